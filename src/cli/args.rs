@@ -1,0 +1,51 @@
+//! The commands and their flags.
+
+use burstlake::{Format, InfoOptions, IngestOptions, Settings, SqlOptions};
+use clap::{Args, Parser, Subcommand};
+
+/// Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
+#[derive(Parser)]
+#[command(name = "burstlake", version, after_help = "Example:\n  burstlake merge run1.prv run2.prv run3.prv")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The lake: a folder or an s3:// URL
+    #[arg(long, global = true, value_name = "PATH|URL", env = "BURSTLAKE_LAKE", default_value = "lake")]
+    #[arg(hide_env_values = true, help_heading = "Common options")]
+    pub lake: Vec<String>,
+    #[command(flatten, next_help_heading = "Common options")]
+    pub settings: Settings,
+}
+
+/// A command's options, and the format of what it prints.
+#[derive(Args)]
+pub struct Printing<T: Args> {
+    #[command(flatten)]
+    pub options: T,
+    /// How to print; formats other than table give the main table alone
+    #[arg(long, value_enum, default_value_t)]
+    pub format: Format,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Add traces to the lake as runs
+    #[command(after_help = "Example:\n  burstlake ingest cache=traces/l2.prv.gz branches=traces/br.prv")]
+    Ingest(Printing<IngestOptions>),
+    /// Query the lake with SQL
+    #[command(after_help = "Example:\n  burstlake sql 'SELECT rank, sum(useful_ns) FROM merged GROUP BY rank'")]
+    Sql(SqlOptions),
+    /// List the runs, counters, tables and columns
+    #[command(after_help = "Example:\n  burstlake info --lake s3://bucket/lake")]
+    Info(Printing<InfoOptions>),
+    /// Take runs out of the lake
+    #[command(after_help = "Example:\n  burstlake remove run3")]
+    Remove {
+        /// The names of the runs
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<String>,
+    },
+    /// Delete the files that a crash left behind
+    #[command(after_help = "Example:\n  burstlake clean")]
+    Clean,
+}

@@ -1,0 +1,95 @@
+//! Parses the command line, calls one function of the library, and prints what it returns.
+
+mod args;
+mod prompt;
+
+use std::io::{BufWriter, ErrorKind, Write};
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use burstlake::{Error, Format, Lake, Report, Result};
+use clap::Parser;
+
+use self::args::{Cli, Command};
+
+/// Whether a signal has come that the running operation has yet to obey.
+static SIGNALLED: AtomicBool = AtomicBool::new(false);
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    watch_signals();
+    // Deep SQL needs more stack than a main thread may have.
+    let worker = std::thread::Builder::new().stack_size(32 << 20).spawn(|| run(cli));
+    match worker.map(std::thread::JoinHandle::join) {
+        Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
+        Ok(Ok(Err(error))) => fail(&error),
+        Ok(Err(_panic)) => ExitCode::FAILURE,
+        Err(cause) => fail(&Error::Refused(format!("cannot start a thread: {cause}"))),
+    }
+}
+
+fn run(cli: Cli) -> Result<()> {
+    let lakes = cli.lake.iter().map(|lake| Lake::open(lake, &cli.settings)).collect::<Result<Vec<_>>>();
+    let lake = || match lakes?.as_slice() {
+        [lake] => Ok(lake.clone()),
+        _ => Err(Error::Usage("this command takes one --lake".to_owned())),
+    };
+    let (report, format) = match cli.command {
+        Command::Ingest(args) => (burstlake::ingest(&lake()?, &args.options)?, args.format),
+        Command::Sql(options) if options.query.is_none() && options.file.is_none() => {
+            return prompt::run(&lake()?, options);
+        }
+        Command::Sql(options) => (burstlake::sql(&lake()?, &options, &mut stdout())?, Format::Table),
+        Command::Info(args) => (burstlake::info(&lake()?, &args.options)?, args.format),
+        Command::Remove { runs } => (burstlake::remove(&lake()?, &runs)?, Format::Table),
+        Command::Clean => (burstlake::clean(&lake()?)?, Format::Table),
+    };
+    print(&report, format)
+}
+
+fn stdout() -> impl Write + Send {
+    BufWriter::with_capacity(64 << 10, std::io::stdout())
+}
+
+fn print(report: &Report, format: Format) -> Result<()> {
+    report.warnings().for_each(|warning| say("warning", &warning));
+    report.write(format, &mut stdout())
+}
+
+fn say(level: &str, text: &str) {
+    let text: String = text.chars().map(|c| if c.is_control() && c != '\n' { '?' } else { c }).collect();
+    // With standard error closed, there is nobody left to tell.
+    let _ = writeln!(std::io::stderr(), "{level}: {text}");
+}
+
+fn fail(error: &Error) -> ExitCode {
+    let status = match error {
+        Error::Output(cause) if cause.kind() == ErrorKind::BrokenPipe => return ExitCode::SUCCESS,
+        Error::Usage(_) => 2,
+        Error::Interrupted => 130,
+        _ => 1,
+    };
+    say("error", &error.to_string());
+    ExitCode::from(status)
+}
+
+/// The first Ctrl-C or SIGTERM lets the operation clean up. A second ends the process, which the lake survives too.
+fn watch_signals() {
+    use tokio::signal::unix::{SignalKind, signal};
+    // SAFETY: ignoring a signal installs no handler. A write past a file size limit then fails like any other.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_io().build() else { return };
+    let signals = runtime.block_on(async { (signal(SignalKind::interrupt()), signal(SignalKind::terminate())) });
+    let (Ok(mut interrupt), Ok(mut terminate)) = signals else { return };
+    std::thread::spawn(move || {
+        loop {
+            runtime.block_on(async {
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            });
+            if SIGNALLED.swap(true, Ordering::SeqCst) {
+                std::process::exit(130);
+            }
+            burstlake::interrupt(true);
+        }
+    });
+}

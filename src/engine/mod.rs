@@ -1,0 +1,106 @@
+//! The DataFusion session: its settings, our functions, and the lake's tables.
+
+mod module;
+mod provider;
+mod rows;
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use futures::TryStreamExt;
+pub(crate) use module::{Query, listed, module, quoted};
+pub(crate) use rows::Columns;
+
+use crate::lake::{DataFile, Lake, Snapshot, Table};
+use crate::{Result, Settings, runtime};
+
+pub(crate) struct Engine {
+    pub context: SessionContext,
+}
+
+impl Engine {
+    /// A session that spreads each query over all threads, and spills or fails before it passes the memory limit.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        // DataFusion accounts only for what its operators keep. The rest is for buffers and the program itself.
+        let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 2;
+        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes as usize)));
+        let config =
+            SessionConfig::new().with_target_partitions(settings.workers(48 << 20)).with_information_schema(true);
+        Ok(Self { context: SessionContext::new_with_config_rt(config, runtime.build_arc()?) })
+    }
+
+    /// A session with the stored tables of a lake.
+    pub fn over(snapshot: &Snapshot) -> Result<Self> {
+        let (engine, manifest) = (Self::new(&snapshot.lake.settings)?, &snapshot.manifest);
+        for table in Table::ALL {
+            let schema = match &manifest.merge {
+                Some(merge) if table.comes_from_merge() => table.schema(merge.counters()),
+                None if table.comes_from_merge() => continue,
+                _ => table.schema(&manifest.counters()),
+            };
+            engine.attach(table.name(), &snapshot.lake, &schema, &manifest.files(table))?;
+        }
+        Ok(engine)
+    }
+
+    /// Makes files of a lake the table `name`, in place of any other of that name.
+    pub fn attach(&self, name: &str, lake: &Lake, schema: &Schema, files: &[DataFile]) -> Result<()> {
+        let store = ObjectStoreUrl::parse(format!("lake://{:x}", crate::hash::text(&lake.root.absolute())))?;
+        self.context.register_object_store(store.as_ref(), lake.root.store.clone());
+        self.context.deregister_table(name)?;
+        self.context.register_table(name, Arc::new(provider::Files::new(lake, store, schema, files)))?;
+        Ok(())
+    }
+
+    pub fn plan(&self, query: &Query) -> Result<DataFrame> {
+        let frame = runtime::run(self.context.sql(&query.text()))?;
+        Ok(if query.parameters.is_empty() { frame } else { frame.with_param_values(query.parameters.clone())? })
+    }
+
+    /// Makes a query the view `name`.
+    pub fn define(&self, name: &str, query: &Query) -> Result<()> {
+        let view = self.plan(query)?.into_view();
+        self.context.deregister_table(name)?;
+        self.context.register_table(name, view)?;
+        Ok(())
+    }
+
+    pub fn stream(&self, query: &Query) -> Result<Batches> {
+        Batches::of(self.plan(query)?)
+    }
+
+    /// The whole result, which must be small enough for memory.
+    pub fn collect(&self, query: &Query) -> Result<RecordBatch> {
+        let batches = self.stream(query)?;
+        let schema = batches.schema();
+        Ok(concat_batches(&schema, &batches.collect::<Result<Vec<_>>>()?)?)
+    }
+}
+
+/// The result of a query, as it is computed.
+pub(crate) struct Batches(SendableRecordBatchStream);
+
+impl Batches {
+    pub fn of(frame: DataFrame) -> Result<Self> {
+        runtime::run(frame.execute_stream()).map(Self)
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.0.schema()
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        runtime::run(self.0.try_next()).transpose()
+    }
+}

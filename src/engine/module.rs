@@ -1,0 +1,62 @@
+//! The SQL files in `sql/`, and how names and values get into them.
+//!
+//! `$name` is a parameter and carries a value. `{{name}}` is replaced by SQL that is made of quoted identifiers.
+
+use std::collections::HashMap;
+
+use datafusion::common::ScalarValue;
+
+/// Embeds `sql/PATH.sql` as a [`Query`].
+macro_rules! module {
+    ($path:literal) => {
+        $crate::engine::Query::new(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/sql/", $path, ".sql")))
+    };
+}
+pub(crate) use module;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Query {
+    template: String,
+    fragments: HashMap<&'static str, String>,
+    pub(super) parameters: HashMap<String, ScalarValue>,
+}
+
+impl Query {
+    pub fn new(template: impl Into<String>) -> Self {
+        Self { template: template.into(), fragments: HashMap::new(), parameters: HashMap::new() }
+    }
+
+    /// Sets `$name`.
+    pub fn bind(mut self, name: &str, value: impl Into<ScalarValue>) -> Self {
+        self.parameters.insert(name.to_owned(), value.into());
+        self
+    }
+
+    /// Sets `{{name}}`.
+    pub fn fill(mut self, name: &'static str, sql: impl Into<String>) -> Self {
+        self.fragments.insert(name, sql.into());
+        self
+    }
+
+    /// The SQL to run. It is filled in one pass, so braces in a fragment stay as they are.
+    pub fn text(&self) -> String {
+        let mut pieces = self.template.split("{{");
+        let mut text = pieces.next().unwrap_or_default().to_owned();
+        for piece in pieces {
+            let filled =
+                piece.split_once("}}").and_then(|(name, rest)| Some((self.fragments.get(name)?.as_str(), rest)));
+            let (fragment, rest) = filled.unwrap_or(("{{", piece));
+            text.extend([fragment, rest]);
+        }
+        text
+    }
+}
+
+pub(crate) fn quoted(identifier: &str) -> String {
+    format!("\"{}\"", identifier.replace('"', "\"\""))
+}
+
+/// Joins a piece of SQL for each item with commas.
+pub(crate) fn listed<T>(items: impl IntoIterator<Item = T>, piece: impl FnMut(T) -> String) -> String {
+    items.into_iter().map(piece).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,92 @@
+//! The first line of a `.prv` file.
+
+use crate::model::{MAX_THREADS, ThreadId};
+
+#[derive(Debug, PartialEq)]
+pub(super) struct Header {
+    pub end_ns: u64,
+    pub unit_ns: u64,
+    pub applications: u64,
+    /// Where each rank's threads begin among all threads of the first application, and then their total.
+    starts: Vec<u32>,
+}
+
+impl Header {
+    pub fn parse(line: &[u8]) -> Result<Self, String> {
+        let line = String::from_utf8_lossy(line);
+        let Some(rest) = line.trim().strip_prefix("#Paraver") else {
+            return Err("not a Paraver trace: it does not start with '#Paraver'".to_owned());
+        };
+        let malformed = |part: &str| format!("the header is malformed: cannot read {part}");
+        let (_date, rest) = rest.split_once("):").ok_or_else(|| malformed("the date"))?;
+        let mut fields = rest.splitn(4, ':').map(str::trim);
+        let end = fields.next().unwrap_or_default();
+        let (end, unit) = end.split_once('_').unwrap_or((end, ""));
+        let unit_ns = match unit {
+            "ns" => 1,
+            "ms" => 1_000_000,
+            _ => 1_000,
+        };
+        let end_ns =
+            end.parse::<u64>().ok().and_then(|end| end.checked_mul(unit_ns)).filter(|&end| end <= super::MAX_NS);
+        let end_ns = end_ns.ok_or_else(|| malformed("the end time"))?;
+        let applications = fields.nth(1).and_then(|count| count.parse().ok()).filter(|&count| count > 0);
+        let applications = applications.ok_or_else(|| malformed("the number of applications"))?;
+        let tasks = fields.next().and_then(|rest| rest.split_once(')')?.0.split_once('('));
+        let (ranks, tasks) = tasks.ok_or_else(|| malformed("the list of tasks"))?;
+        let (mut starts, mut total) = (vec![0], 0usize);
+        for task in tasks.split(',') {
+            let threads = task.split(':').next().and_then(|count| count.trim().parse::<usize>().ok());
+            total = total.saturating_add(threads.filter(|&n| n > 0).ok_or_else(|| malformed("a task's threads"))?);
+            if total > MAX_THREADS {
+                return Err(format!("the header declares more than the limit of {MAX_THREADS} threads"));
+            }
+            starts.push(total as u32);
+        }
+        if ranks.trim().parse() != Ok(starts.len() - 1) {
+            return Err(format!(
+                "the header is malformed: its task count is not the {} that it lists",
+                starts.len() - 1
+            ));
+        }
+        Ok(Self { end_ns, unit_ns, applications, starts })
+    }
+
+    pub fn ranks(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    pub fn thread_count(&self) -> usize {
+        self.starts[self.ranks()] as usize
+    }
+
+    pub fn threads(&self) -> Vec<ThreadId> {
+        let ranks = self.starts.windows(2).zip(0..);
+        ranks
+            .flat_map(|(span, rank)| (0..(span[1] - span[0]) as i32).map(move |thread| ThreadId { rank, thread }))
+            .collect()
+    }
+
+    /// The place in [`Self::threads`] of a record's task and thread, which count from 1.
+    #[inline]
+    pub fn index(&self, task: u64, thread: u64) -> Option<usize> {
+        let end = *self.starts.get(task as usize)?;
+        let start = *self.starts.get((task as usize).wrapping_sub(1))?;
+        (thread.wrapping_sub(1) < u64::from(end - start)).then(|| start as usize + thread as usize - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_units_threads_and_only_the_first_application() {
+        let header = Header::parse(b"#Paraver (26/01/04 at 16:35):260:2(12,12):2:2(3:1,1:2),1(1:1),14\r").unwrap();
+        assert_eq!(header, Header { end_ns: 260_000, unit_ns: 1000, applications: 2, starts: vec![0, 3, 4] });
+        assert_eq!(
+            [(1, 3), (2, 1), (2, 2), (0, 1), (3, 1)].map(|(t, h)| header.index(t, h)),
+            [Some(2), Some(3), None, None, None]
+        );
+    }
+}

@@ -1,0 +1,138 @@
+//! Paraver traces, as Extrae writes them: records in `NAME.prv[.gz]`, labels in `NAME.pcf`.
+//!
+//! Reading takes two passes. [`scan`] parses the text on all cores and sorts it by thread. [`Replay`] then walks one
+//! thread at a time. So neither the order of the lines nor the lateness of a message record can change the result.
+
+mod blocks;
+mod fields;
+mod header;
+mod items;
+mod lines;
+mod messages;
+mod names;
+mod pcf;
+mod replay;
+mod scan;
+mod types;
+
+use std::io::Read;
+
+pub(crate) use replay::Replay;
+pub(crate) use scan::ScanOptions;
+
+use self::blocks::Blocks;
+use self::pcf::Pcf;
+use crate::model::{Counter, Definitions};
+use crate::{Error, Result};
+
+pub(crate) const MAX_PCF_BYTES: u64 = pcf::MAX_BYTES;
+pub(crate) const BLOCK_BYTES: usize = 1 << 20;
+/// The latest time. It leaves room to add two times without overflow.
+const MAX_NS: u64 = (1 << 62) - 1;
+
+/// The files of a trace, with the names by which messages call them.
+pub(crate) struct Input {
+    pub prv_name: String,
+    pub prv: Box<dyn Read + Send>,
+    pub pcf: Option<(String, bytes::Bytes)>,
+}
+
+impl Input {
+    /// What [`Definitions::checksum`] would be, at the cost of reading alone.
+    pub fn checksum(self) -> Result<String> {
+        let mut blocks = Blocks::new(&self.prv_name, self.prv, BLOCK_BYTES)?;
+        blocks.drain()?;
+        Ok(checksum(&blocks, self.pcf.as_ref()))
+    }
+}
+
+fn checksum(blocks: &Blocks, pcf: Option<&(String, bytes::Bytes)>) -> String {
+    let mut checksum = blocks.checksum.clone();
+    pcf.inspect(|(_, labels)| checksum.update(labels));
+    format!("xxh3:{:032x}", checksum.digest128())
+}
+
+/// A trace after the first pass.
+pub(crate) struct Trace {
+    pub definitions: Definitions,
+    pcf: Pcf,
+    scan: scan::Scan,
+    /// The place in `definitions.counters` of each counter code.
+    counter_of_code: Vec<u16>,
+}
+
+impl Trace {
+    pub fn read(input: Input, options: ScanOptions) -> Result<Self> {
+        let parse =
+            |(name, labels): &(String, bytes::Bytes)| Pcf::parse(labels).map_err(|cause| Error::file(name, cause));
+        let pcf = input.pcf.as_ref().map(parse).transpose()?.unwrap_or_default();
+        let mut blocks = Blocks::new(&input.prv_name, input.prv, options.block_bytes)?;
+        let (header, mut scan) = scan::scan(&input.prv_name, &mut blocks, options)?;
+        if scan.facts.records == 0 {
+            return Err(Error::file(input.prv_name, "the trace has a header but no records"));
+        }
+        let was_truncated = !scan.warnings.is_empty();
+        let mut warnings = std::mem::take(&mut scan.warnings);
+        if header.applications > 1 {
+            warnings.push(format!("only the first of its {} applications was read", header.applications));
+        }
+        if !was_truncated && scan.facts.last_ns < header.end_ns / 10 * 9 {
+            let (last, end) = (scan.facts.last_ns, header.end_ns);
+            warnings
+                .push(format!("the records end at {last} ns but the header says {end} ns; the file may be incomplete"));
+        }
+        let (counters, counter_of_code, unnamed) = name_counters(&pcf, &scan.counter_types);
+        if input.pcf.is_none() {
+            warnings
+                .push("no .pcf lies beside it, so it has no call sites and its counters go by their ids".to_owned());
+        } else if unnamed > 0 {
+            warnings.push(format!("its .pcf does not name {unnamed} of its counters, which go by their ids"));
+        }
+        let definitions = Definitions {
+            ranks: header.ranks(),
+            threads: header.threads(),
+            duration_ns: scan.facts.last_ns.max(if was_truncated { 0 } else { header.end_ns }) as i64,
+            counters,
+            communicators: std::mem::take(&mut scan.communicators),
+            checksum: checksum(&blocks, input.pcf.as_ref()),
+            warnings,
+            set_aside: std::mem::take(&mut scan.facts.set_aside),
+        };
+        Ok(Self { definitions, pcf, scan, counter_of_code })
+    }
+
+    /// A measure of the work in replaying a thread.
+    pub fn size_bytes(&self, thread: usize) -> usize {
+        self.scan.bins.size_bytes(2 * thread) + self.scan.bins.size_bytes(2 * thread + 1)
+    }
+
+    pub fn replay(&self) -> Replay<'_> {
+        Replay::new(self)
+    }
+
+    /// Whether the runtime's calls were left untraced, as in burst mode and with task runtimes.
+    fn lacks_calls(&self) -> bool {
+        let facts = &self.scan.facts;
+        !facts.has_other_calls && !(facts.has_init_or_finalize && facts.has_detail_mode)
+    }
+}
+
+/// The counters by ascending type, the place among them of each of `types`, and how many have no label.
+fn name_counters(pcf: &Pcf, types: &[u64]) -> (Vec<Counter>, Vec<u16>, usize) {
+    let mut order: Vec<usize> = (0..types.len()).collect();
+    order.sort_by_key(|&code| types[code]);
+    let (mut counters, mut places, mut unnamed) = (Vec::<Counter>::new(), vec![0; types.len()], 0);
+    for code in order {
+        let counter = pcf.counter(types[code]).unwrap_or_else(|| {
+            unnamed += 1;
+            let name = format!("COUNTER_{}", types[code]);
+            Counter { name, description: String::new(), is_float: false, paraver_type: Some(types[code]) }
+        });
+        let place = counters.iter().position(|other| other.name.eq_ignore_ascii_case(&counter.name));
+        places[code] = place.unwrap_or(counters.len()) as u16;
+        if place.is_none() {
+            counters.push(counter);
+        }
+    }
+    (counters, places, unnamed)
+}

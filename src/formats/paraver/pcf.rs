@@ -1,0 +1,168 @@
+//! The labels in a `.pcf` file, and the names and sites that they spell.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::types;
+use crate::model::Counter;
+
+pub(super) const MAX_BYTES: u64 = 256 << 20;
+const MAX_LABELS: usize = 2_000_000;
+const MAX_LABEL_BYTES: usize = 64 << 10;
+
+#[derive(Debug, Default)]
+pub(super) struct Pcf {
+    /// Each type's label, and the blocks of values that it shares.
+    types: BTreeMap<u64, (String, Vec<usize>)>,
+    blocks: Vec<FxHashMap<u64, String>>,
+}
+
+impl Pcf {
+    /// Lines that make no sense are passed over, as Paraver does.
+    pub fn parse(bytes: &[u8]) -> Result<Self, String> {
+        enum Section {
+            Types,
+            Values,
+            Other,
+        }
+        let (mut pcf, mut section, mut labels) = (Self::default(), Section::Other, 0);
+        let text = String::from_utf8_lossy(bytes);
+        for (index, line) in text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).enumerate() {
+            if line.len() > MAX_LABEL_BYTES {
+                let number = text.split_inclusive(['\n', '\r']).take(index).filter(|l| l.ends_with('\n')).count() + 1;
+                return Err(format!(
+                    "line {number}: a label is longer than the limit of {} KiB",
+                    MAX_LABEL_BYTES >> 10
+                ));
+            }
+            let block = pcf.blocks.len().wrapping_sub(1);
+            match (line, &section, numbered(line)) {
+                ("EVENT_TYPE", ..) => {
+                    pcf.blocks.push(FxHashMap::default());
+                    section = Section::Types;
+                }
+                ("VALUES", Section::Types, _) => section = Section::Values,
+                (_, Section::Types, Some((_gradient, rest))) => {
+                    let Some((event_type, label)) = numbered(rest) else { continue };
+                    // A type is 32 bits wide, and Extrae prints the large ones as negative.
+                    let event_type = if (event_type as i64) < 0 { u64::from(event_type as u32) } else { event_type };
+                    pcf.types.entry(event_type).or_insert_with(|| (label.to_owned(), Vec::new())).1.push(block);
+                }
+                (_, Section::Values, Some((value, label))) => {
+                    pcf.blocks[block].entry(value).or_insert_with(|| label.to_owned());
+                }
+                _ => {
+                    if line.starts_with(|c: char| c.is_ascii_uppercase()) && !line.starts_with("PRECISION") {
+                        section = Section::Other;
+                    }
+                    continue;
+                }
+            }
+            labels += 1;
+            if labels > MAX_LABELS {
+                return Err(format!("more than the limit of {MAX_LABELS} labels"));
+            }
+        }
+        Ok(pcf)
+    }
+
+    pub fn value(&self, event_type: u64, value: u64) -> Option<&str> {
+        let (_, blocks) = self.types.get(&event_type)?;
+        blocks.iter().find_map(|&block| self.blocks[block].get(&value)).map(String::as_str)
+    }
+
+    pub fn declared_types(&self) -> impl Iterator<Item = u64> {
+        self.types.keys().copied()
+    }
+
+    pub fn call_name(&self, event_type: u64, value: u64) -> String {
+        let known = || types::MPI_VALUES.iter().find(|(known, _)| *known == value).map(|(_, name)| *name);
+        let label = self.value(event_type, value).filter(|label| !label.is_empty());
+        label.or_else(known).map_or_else(|| format!("MPI_Unknown_{value}"), str::to_owned)
+    }
+
+    /// `None` if the type has no label.
+    pub fn counter(&self, event_type: u64) -> Option<Counter> {
+        let label = self.types.get(&event_type).map(|(label, _)| label.as_str()).filter(|label| !label.is_empty())?;
+        let name_first = label.split_once(char::is_whitespace).and_then(|(name, rest)| {
+            let rest = rest.trim();
+            let text = rest.strip_prefix("([").map(|text| text.strip_suffix("])").unwrap_or(text));
+            Some((name, text.or_else(|| rest.strip_prefix('[').map(|text| text.strip_suffix(']').unwrap_or(text)))?))
+        });
+        let in_brackets = || label.strip_prefix('(')?.split_once(')').filter(|(name, _)| !name.is_empty());
+        let (name, description) = name_first.or_else(in_brackets).unwrap_or((label, ""));
+        let (name, description) = (name.to_owned(), description.trim().to_owned());
+        Some(Counter { name, description, is_float: false, paraver_type: Some(event_type) })
+    }
+
+    /// One step of a call path, `function (file:line)`, from the (type, value) of each part. Either may be unknown.
+    pub fn frame(&self, function: Option<(u64, u64)>, line: Option<(u64, u64)>) -> Option<String> {
+        let label = |event: Option<(u64, u64)>| event.and_then(|(event_type, value)| self.value(event_type, value));
+        match (label(function).and_then(function_name), label(line).and_then(file_and_line)) {
+            (Some(function), Some(line)) => Some(format!("{function} ({line})")),
+            (function, line) => function.map(str::to_owned).or(line),
+        }
+    }
+}
+
+/// Splits `12  text`.
+fn numbered(line: &str) -> Option<(u64, &str)> {
+    let (number, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let number = number.parse().ok().or_else(|| number.parse::<i64>().ok().map(|negative| negative as u64))?;
+    Some((number, rest.trim_start()))
+}
+
+/// Extrae writes `shortened [in full]`.
+fn in_full(label: &str) -> &str {
+    label.strip_suffix(']').and_then(|label| label.split_once(" [")).map_or(label, |(_, full)| full)
+}
+
+fn is_resolved(name: &str) -> bool {
+    !matches!(name, "" | "?" | "??" | "Unresolved" | "_NOT_Found") && !name.starts_with("0x")
+}
+
+fn function_name(label: &str) -> Option<&str> {
+    let full = in_full(label);
+    let is_name = |(at, _): &(usize, &str)| full[*at..].starts_with("(anonymous") || full[..*at].ends_with("operator");
+    let arguments = full.match_indices('(').find(|bracket| !is_name(bracket)).map_or(full.len(), |(at, _)| at);
+    Some(full[..arguments].trim()).filter(|name| is_resolved(name))
+}
+
+/// Reads `f.c:7 [f.c:7, exe]`, `7 (f.c, exe)` and `7 (f.c) [exe]`, and leaves the executable out.
+fn file_and_line(label: &str) -> Option<String> {
+    fn line_first(text: &str) -> Option<(&str, &str)> {
+        let (line, rest) = text.split_once(" (")?;
+        line.parse::<u32>().ok().and(Some((rest.split([',', ')']).next()?, line)))
+    }
+    let full = in_full(label);
+    let file_first = || full.rsplit_once(", ").map_or(full, |(place, _executable)| place).rsplit_once(':');
+    let (file, line) = line_first(full).or_else(|| line_first(label)).or_else(file_first)?;
+    is_resolved(file).then(|| format!("{file}:{line}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn counter_labels_of_every_style_give_the_name() {
+        let pcf = Pcf::parse(
+            b"EVENT_TYPE\r\n7 1 A:B=0 [x [y]]\r\n7 2 C ([z])\n7\t3\t(D) some text\n0 4 Total cycles (Total)\n0 -1 E",
+        );
+        let pcf = pcf.unwrap();
+        let found =
+            [1, 2, 3, 4, u64::from(u32::MAX)].map(|id| pcf.counter(id).map(|c| c.name + "|" + &c.description).unwrap());
+        assert_eq!(found, ["A:B=0|x [y]", "C|z", "D|some text", "Total cycles (Total)|", "E|"]);
+    }
+
+    #[test]
+    fn sites_leave_out_the_executable_and_the_arguments() {
+        for label in ["f.c:7 [f.c:7, exe]", "7 (f.c, exe)", "7 (f.c) [exe]", "7 (f..c) [7 (f.c, exe)]", "f.c:7"] {
+            assert_eq!(file_and_line(label).as_deref(), Some("f.c:7"), "{label}");
+        }
+        assert_eq!(["??:0 [??:0, ??]", "0 (Unresolved)"].map(file_and_line), [None, None]);
+        assert_eq!(function_name("Sweep(std::vector [Sweep(std::vector<int>, bool)]"), Some("Sweep"));
+        assert_eq!(function_name("A::op [A::operator()(int)]"), Some("A::operator()"));
+    }
+}

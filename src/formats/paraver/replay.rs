@@ -1,0 +1,363 @@
+//! The second pass: turns one thread's items into the model's records, an instant at a time.
+
+use super::items::{self, Code, Items};
+use super::messages::Messages;
+use super::names::Names;
+use super::{Trace, types};
+use crate::model::{Call, Collective, Record, SetAside, Value};
+use crate::{Result, hash, runtime};
+
+/// Everything that the lines of one thread say about one moment.
+#[derive(Default)]
+struct Instant {
+    time_ns: i64,
+    /// The end of the Running state that begins now, if one does.
+    running_until_ns: Option<i64>,
+    readings: Vec<Value>,
+    /// The events that enter and leave calls, in order.
+    calls: Vec<(Code, u64)>,
+    callers: Vec<(Code, u64)>,
+    callers_hash: u64,
+    /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE` are among them.
+    others: Vec<(Code, u64)>,
+    changes_set: bool,
+    /// The counters that the change of set switches on.
+    added: Vec<u16>,
+    in_totals: bool,
+}
+
+/// The call that a thread is in.
+#[derive(Clone, Copy)]
+struct Open {
+    code: Code,
+    call: usize,
+    enter_ns: i64,
+    /// Calls of other types that were entered inside it, as a bit for each type.
+    nested: u32,
+}
+
+/// Replays one thread after another, and keeps its caches between them.
+pub(crate) struct Replay<'a> {
+    trace: &'a Trace,
+    names: Names<'a>,
+    messages: Messages,
+    now: Instant,
+    /// For each counter, the number of the last reading that held it.
+    last_read: Vec<u64>,
+    reading_number: u64,
+    thread: Thread,
+    buffer: Vec<u8>,
+    pub set_aside: SetAside,
+}
+
+#[derive(Default)]
+struct Thread {
+    rank: i32,
+    running_until_ns: Option<i64>,
+    open: Option<Open>,
+    has_readings: bool,
+    outlined_depth: u32,
+    /// Each Running interval is a burst.
+    cuts: bool,
+}
+
+impl<'a> Replay<'a> {
+    pub(super) fn new(trace: &'a Trace) -> Self {
+        Self {
+            trace,
+            names: Names::new(&trace.pcf),
+            messages: Messages::default(),
+            now: Instant::default(),
+            last_read: vec![0; trace.definitions.counters.len()],
+            reading_number: 0,
+            thread: Thread::default(),
+            buffer: Vec::new(),
+            set_aside: SetAside::default(),
+        }
+    }
+
+    pub fn thread(&mut self, index: usize, emit: &mut impl FnMut(Record)) -> Result<()> {
+        let trace = self.trace;
+        let mut buffer = std::mem::take(&mut self.buffer);
+        self.messages.load(&trace.scan.bins, 2 * index + 1, &mut buffer)?;
+        self.thread =
+            Thread { rank: trace.definitions.threads[index].rank, cuts: trace.lacks_calls(), ..Thread::default() };
+        self.names.start_thread();
+        let mut started = false;
+        let mut visit = |piece: &[u8]| {
+            for (code, value) in Items(piece) {
+                if code != items::TIME {
+                    self.collect(code, value);
+                    continue;
+                }
+                if !started && !trace.scan.facts.has_states {
+                    self.now.running_until_ns = Some(trace.definitions.duration_ns);
+                }
+                if started && value as i64 != self.now.time_ns {
+                    self.settle(false, emit);
+                }
+                (self.now.time_ns, started) = (value as i64, true);
+            }
+            runtime::check_interrupt()
+        };
+        if trace.scan.unsorted[index] {
+            let mut whole = Vec::new();
+            trace.scan.bins.read(2 * index, &mut buffer, |piece| {
+                whole.extend_from_slice(piece);
+                Ok(())
+            })?;
+            sorted_by_time(&whole).into_iter().try_for_each(visit)?;
+        } else {
+            trace.scan.bins.read(2 * index, &mut buffer, &mut visit)?;
+        }
+        self.buffer = buffer;
+        if started {
+            self.settle(true, emit);
+        }
+        if let Some(end_ns) = self.thread.running_until_ns {
+            self.pause(end_ns, emit);
+        }
+        if let Some(open) = self.thread.open {
+            self.messages.within(self.names.call_at(open.call), open.enter_ns, i64::MAX, emit);
+        }
+        self.messages.finish(emit);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn collect(&mut self, code: Code, value: u64) {
+        let now = &mut self.now;
+        match code {
+            items::COUNTER.. if !(now.changes_set | now.in_totals) => {
+                now.readings.push((self.trace.counter_of_code[usize::from(code - items::COUNTER)], value as i64));
+            }
+            // After a change of set come the added counters, as zeros that are not readings.
+            items::COUNTER.. if !now.in_totals => {
+                let counter = self.trace.counter_of_code[usize::from(code - items::COUNTER)];
+                if value == 0 { now.added.push(counter) } else { now.readings.push((counter, value as i64)) }
+            }
+            items::CALLER..items::COUNTER => {
+                now.callers.push((code, value));
+                now.callers_hash = now.callers_hash.wrapping_add(hash::add(u64::from(code), value));
+            }
+            items::MPI..items::CALLER => now.calls.push((code, value)),
+            items::RUNNING => {
+                let end_ns = now.time_ns + value as i64;
+                if now.running_until_ns.is_some() {
+                    self.set_aside.count(OVERLAPS);
+                }
+                now.running_until_ns = now.running_until_ns.max(Some(end_ns));
+            }
+            items::COUNTER_SET => now.changes_set = true,
+            _ => {
+                now.in_totals = code == items::ORIGIN || (now.in_totals && code != items::CONFIDENCE);
+                now.others.push((code, value));
+            }
+        }
+    }
+
+    /// Emits the instant: states end, then events happen, then states begin.
+    fn settle(&mut self, is_last: bool, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now.time_ns;
+        if let Some(end_ns) = self.thread.running_until_ns.filter(|&end_ns| end_ns < time_ns) {
+            self.pause(end_ns, emit);
+        }
+        self.reading(is_last, emit);
+        let mut totals = if self.now.others.is_empty() { Vec::new() } else { self.rare_events(emit) };
+        if self.thread.running_until_ns == Some(time_ns) {
+            emit(Record::Pause { time_ns });
+            self.thread.running_until_ns = None;
+            if self.thread.cuts && self.now.calls.is_empty() && !self.now.others.contains(&(items::FLUSH, 1)) {
+                totals.pop().inspect(|values| emit(Record::Totals(values)));
+                emit(Record::Cut { time_ns, site: self.names.callers(&self.now.callers, self.now.callers_hash) });
+            }
+        }
+        for index in 0..self.now.calls.len() {
+            let (code, value) = self.now.calls[index];
+            if self.thread.open.is_none() {
+                totals.pop().inspect(|values| emit(Record::Totals(values)));
+            }
+            self.call_event(code, value, emit);
+        }
+        totals.pop().inspect(|values| emit(Record::Totals(values)));
+        if let Some(end_ns) = self.now.running_until_ns {
+            self.resume(end_ns, emit);
+        }
+        let now = &mut self.now;
+        (now.running_until_ns, now.callers_hash, now.changes_set, now.in_totals) = (None, 0, false, false);
+        now.readings.clear();
+        now.added.clear();
+        now.calls.clear();
+        now.callers.clear();
+        now.others.clear();
+    }
+
+    fn pause(&mut self, time_ns: i64, emit: &mut impl FnMut(Record)) {
+        self.thread.running_until_ns = None;
+        emit(Record::Pause { time_ns });
+        if self.thread.cuts {
+            emit(Record::Cut { time_ns, site: None });
+        }
+    }
+
+    fn resume(&mut self, end_ns: i64, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now.time_ns;
+        if self.thread.running_until_ns.is_some() {
+            self.set_aside.count(OVERLAPS);
+        } else {
+            // Some OpenMP runtimes run a region's body without marking the outlined function.
+            if self.thread.open.is_some_and(|open| open.code >= items::OMP_PARALLEL) {
+                self.leave(emit);
+            }
+            emit(Record::Resume { time_ns });
+        }
+        self.thread.running_until_ns = self.thread.running_until_ns.max(Some(end_ns));
+    }
+
+    fn reading(&mut self, is_last: bool, emit: &mut impl FnMut(Record)) {
+        let Self { now, last_read, thread, .. } = self;
+        if now.readings.is_empty() && !now.changes_set {
+            return;
+        }
+        // The cutter closes every thread with zeros.
+        let enters = || now.calls.iter().any(|&(_, value)| value != 0);
+        if is_last && self.trace.scan.facts.was_cut && now.readings.iter().all(|&(_, value)| value == 0) && !enters() {
+            return;
+        }
+        self.reading_number += 1;
+        let number = self.reading_number;
+        // Only a counter's first reading at an instant belongs to what came before. And the cutter may drop
+        // a change of set, which leaves only the zeros of the added counters to show it.
+        now.readings.retain(|&(counter, value)| {
+            let previous = std::mem::replace(&mut last_read[usize::from(counter)], number);
+            previous != number && !(thread.has_readings && value == 0 && previous + 1 != number)
+        });
+        now.added.iter().for_each(|&counter| last_read[usize::from(counter)] = number);
+        if now.readings.is_empty() && !thread.has_readings {
+            return;
+        }
+        thread.has_readings = true;
+        emit(Record::Reading { time_ns: now.time_ns, values: &now.readings });
+    }
+
+    /// Emits polls and follows the tracing mode. Returns the totals of the bursts that end now, the last first.
+    fn rare_events(&mut self, emit: &mut impl FnMut(Record)) -> Vec<Vec<Value>> {
+        let mut totals: Vec<Vec<Value>> = Vec::new();
+        for &(code, value) in &self.now.others {
+            match (code, totals.first_mut()) {
+                (items::MISSES, _) if value == 0 => emit(Record::PollFailed),
+                (items::MISSES, _) => emit(Record::PollsEnded(value as i64)),
+                (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
+                (items::ORIGIN, _) => totals.insert(0, Vec::new()),
+                (items::COUNTER.., Some(values)) => {
+                    values.push((self.trace.counter_of_code[usize::from(code - items::COUNTER)], value as i64));
+                }
+                _ => {}
+            }
+        }
+        totals
+    }
+
+    fn other(&self, wanted: Code) -> Option<u64> {
+        self.now.others.iter().find(|(code, _)| *code == wanted).map(|&(_, value)| value)
+    }
+
+    fn call_event(&mut self, code: Code, value: u64, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now.time_ns;
+        let enters = match code {
+            items::OMP_FUNCTION => value == 0,
+            items::OMP_LOCK => matches!(value, types::OMP_LOCKING | types::OMP_UNLOCKING),
+            _ => value != 0,
+        };
+        let bit = 1 << (code - items::MPI);
+        match (&mut self.thread.open, enters) {
+            (open, false)
+                if code == items::OMP_FUNCTION && open.is_none_or(|open| open.code >= items::OMP_PARALLEL) =>
+            {
+                *open = None;
+                self.thread.outlined_depth += 1;
+                let line = self.other(items::OMP_FUNCTION_LINE);
+                emit(Record::Leave { time_ns, as_call: Some(self.names.outlined(value, line)) });
+            }
+            // The cutter also writes a 0 for every type, which closes an outlined function that was never open.
+            (None, true) if code == items::OMP_FUNCTION && self.thread.outlined_depth == 0 => {}
+            (None, true) => self.enter(code, value, emit),
+            (Some(open), true) if open.code == code || open.code >= items::OMP_PARALLEL => {
+                // An OpenMP worker stays in its join until it has more to do, so only MPI has lost an exit here.
+                if open.code < items::OMP_PARALLEL {
+                    self.set_aside.count("calls with no exit, which were ended at the next entry");
+                }
+                self.leave(emit);
+                self.enter(code, value, emit);
+            }
+            (Some(open), true) => {
+                open.nested |= bit;
+                self.set_aside.count("calls nested in other calls");
+            }
+            (Some(open), false) if open.nested & bit != 0 => open.nested &= !bit,
+            (Some(open), false)
+                if open.code == code || (open.code, code) == (items::OMP_FUNCTION, items::OMP_PARALLEL) =>
+            {
+                self.leave(emit);
+            }
+            (_, false) => {}
+        }
+    }
+
+    fn enter(&mut self, code: Code, value: u64, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now.time_ns;
+        let index = self.names.call(code, value);
+        self.thread.outlined_depth = self.thread.outlined_depth.saturating_sub(u32::from(code == items::OMP_FUNCTION));
+        let (call, site) = self.names.entry(index, code, &self.now.callers, self.now.callers_hash);
+        emit(Record::Enter { time_ns, call, site });
+        self.thread.open = Some(Open { code, call: index, enter_ns: time_ns, nested: 0 });
+        if !self.now.others.is_empty() && code < items::OMP_PARALLEL {
+            self.collective(self.names.call_at(index)).inspect(|&collective| emit(Record::Collective(collective)));
+        }
+    }
+
+    fn collective(&self, call: &Call) -> Option<Collective> {
+        let number = |code| self.other(code).map(|value| value as i64);
+        let communicator = number(items::COMMUNICATOR);
+        let definitions = &self.trace.definitions;
+        // On a part of the world, Extrae flags the wrong rank as the root of these.
+        let is_doubtful = || {
+            let members = communicator.and_then(|id| definitions.communicators.get(&id));
+            ["gather", "scatter"].iter().any(|verb| call.name.text.to_lowercase().contains(verb))
+                && members.is_none_or(|members| members.len() != definitions.ranks)
+        };
+        let root = self.other(items::IS_ROOT).filter(|&flag| flag != 0 && !is_doubtful()).map(|_| self.thread.rank);
+        let (bytes_sent, bytes_received) = (number(items::BYTES_SENT), number(items::BYTES_RECEIVED));
+        Some(Collective { communicator, root, bytes_sent, bytes_received })
+            .filter(|found| *found != Collective::default())
+    }
+
+    fn leave(&mut self, emit: &mut impl FnMut(Record)) {
+        let Some(open) = self.thread.open.take() else { return };
+        self.messages.within(self.names.call_at(open.call), open.enter_ns, self.now.time_ns, emit);
+        emit(Record::Leave { time_ns: self.now.time_ns, as_call: None });
+        if self.thread.cuts && self.thread.running_until_ns.or(self.now.running_until_ns).is_none() {
+            emit(Record::Cut { time_ns: self.now.time_ns, site: None });
+        }
+    }
+}
+
+const OVERLAPS: &str = "overlaps between Running states";
+
+/// The stretches of a bin that each start with a time, in the order of those times.
+fn sorted_by_time(bin: &[u8]) -> Vec<&[u8]> {
+    let (mut items, mut starts) = (Items(bin), Vec::new());
+    loop {
+        let offset = bin.len() - items.0.len();
+        match items.next() {
+            Some((items::TIME, time_ns)) => starts.push((time_ns, offset)),
+            Some(_) => {}
+            None => break,
+        }
+    }
+    let ends = starts.iter().skip(1).map(|&(_, offset)| offset).chain([bin.len()]);
+    let mut stretches: Vec<_> =
+        starts.iter().zip(ends).map(|(&(time_ns, start), end)| (time_ns, &bin[start..end])).collect();
+    stretches.sort_by_key(|&(time_ns, _)| time_ns);
+    stretches.into_iter().map(|(_, stretch)| stretch).collect()
+}

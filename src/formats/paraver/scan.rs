@@ -1,0 +1,182 @@
+//! The first pass over a trace: all workers parse blocks, and add them to the threads' bins in the file's order.
+
+use std::collections::BTreeMap;
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use super::blocks::Blocks;
+use super::fields::Splitter;
+use super::header::Header;
+use super::lines::{Facts, Parser};
+use crate::runtime::{self, lock};
+use crate::spill::Bins;
+use crate::{Error, Result};
+
+/// How to carry out the pass. Only `allow_truncated` can change its result.
+#[derive(Clone, Copy)]
+pub(crate) struct ScanOptions {
+    pub workers: usize,
+    pub block_bytes: usize,
+    pub budget_bytes: usize,
+    pub allow_truncated: bool,
+}
+
+/// All that the pass collects.
+pub(super) struct Scan {
+    /// Bin `2 * thread` holds a thread's items, and the next its message ends.
+    pub bins: Bins,
+    pub unsorted: Vec<bool>,
+    pub communicators: BTreeMap<i64, Vec<i32>>,
+    pub counter_types: Vec<u64>,
+    pub facts: Facts,
+    pub warnings: Vec<String>,
+    last_ns: Vec<u64>,
+    lines: u64,
+}
+
+struct Turns {
+    scan: Scan,
+    next_block: u64,
+    failure: Option<Error>,
+}
+
+/// Reads up to the header, and gives it with the lines after it and the number of lines before those.
+pub(super) fn read_header(name: &str, blocks: &mut Blocks) -> Result<(Header, Vec<u8>, u64)> {
+    let (mut buffer, mut lines) = (Vec::new(), 0);
+    loop {
+        let block = blocks.next(&mut buffer)?;
+        let is_last = block.is_empty();
+        let mut rest = if is_last { blocks.rest.as_slice() } else { block };
+        if lines == 0 {
+            rest = rest.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(rest);
+        }
+        while !rest.is_empty() {
+            let (line, after) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
+            (rest, lines) = (after, lines + 1);
+            if !line.trim_ascii().is_empty() {
+                let header = Header::parse(line).map_err(|cause| Error::file(name, cause))?;
+                return Ok((header, rest.to_vec(), lines));
+            }
+        }
+        if is_last {
+            let cause =
+                if blocks.gzip_was_cut { "the gzip stream ends before the header" } else { "the file is empty" };
+            return Err(Error::file(name, cause));
+        }
+    }
+}
+
+pub(super) fn scan(name: &str, blocks: &mut Blocks, options: ScanOptions) -> Result<(Header, Scan)> {
+    let (header, first_lines, lines) = read_header(name, blocks)?;
+    let threads = header.thread_count();
+    let mut scan = Scan {
+        bins: Bins::new(2 * threads, options.budget_bytes),
+        unsorted: vec![false; threads],
+        communicators: BTreeMap::new(),
+        counter_types: Vec::new(),
+        facts: Facts::default(),
+        warnings: Vec::new(),
+        last_ns: vec![0; threads],
+        lines,
+    };
+    let counter_types = Mutex::default();
+    let mut parser = Parser::new(&header, &counter_types);
+    let parsed = parser.block(&mut Splitter::new(), &first_lines);
+    let added = scan.add(name, &mut parser, parsed);
+    let mut scan = match added
+        .and_then(|()| in_parallel(name, blocks, scan, options.workers, || Parser::new(&header, &counter_types)))
+    {
+        Ok(scan) => scan,
+        // A damaged gzip stream gives garbage first and fails its checksum last. The damage is the cause to report.
+        Err(malformed) if blocks.is_gzip => return Err(blocks.drain().err().unwrap_or(malformed)),
+        Err(other) => return Err(other),
+    };
+    scan.last_line(name, blocks, &header, &counter_types, options.allow_truncated)?;
+    scan.counter_types = counter_types.into_inner().unwrap_or_else(PoisonError::into_inner);
+    Ok((header, scan))
+}
+
+fn in_parallel<'a>(
+    name: &str,
+    blocks: &mut Blocks,
+    scan: Scan,
+    workers: usize,
+    new_parser: impl Fn() -> Parser<'a> + Sync,
+) -> Result<Scan> {
+    let input = Mutex::new((blocks, 0));
+    let (turns, turn_passed) = (Mutex::new(Turns { scan, next_block: 0, failure: None }), Condvar::new());
+    runtime::on_threads(workers, || {
+        let (mut parser, mut splitter, mut buffer) = (new_parser(), Splitter::new(), Vec::new());
+        loop {
+            let (block, number) = {
+                let (blocks, count) = &mut *lock(&input);
+                *count += 1;
+                (blocks.next(&mut buffer), *count - 1)
+            };
+            let is_last = block.as_ref().is_ok_and(|block| block.is_empty());
+            let parsed = block.map(|block| parser.block(&mut splitter, block));
+            let turn = turn_passed.wait_while(lock(&turns), |turns| turns.next_block != number);
+            let mut turn = turn.unwrap_or_else(PoisonError::into_inner);
+            if turn.failure.is_none() {
+                turn.failure = parsed.and_then(|parsed| turn.scan.add(name, &mut parser, parsed)).err();
+            }
+            turn.next_block += 1;
+            turn_passed.notify_all();
+            if is_last || turn.failure.is_some() {
+                return;
+            }
+        }
+    })?;
+    let turns = turns.into_inner().unwrap_or_else(PoisonError::into_inner);
+    turns.failure.map_or(Ok(turns.scan), Err)
+}
+
+impl Scan {
+    /// Takes over what `parser` made of the next block.
+    fn add(&mut self, name: &str, parser: &mut Parser, parsed: Result<(), String>) -> Result<()> {
+        parsed.map_err(|cause| Error::file(name, format!("line {}: {cause}", self.lines + parser.lines + 1)))?;
+        for thread in parser.touched.drain(..) {
+            let part = &mut parser.parts[thread];
+            self.unsorted[thread] |= part.is_unsorted || part.first_ns < self.last_ns[thread];
+            self.last_ns[thread] = part.last_ns;
+            self.bins.append(2 * thread, part.take())?;
+        }
+        for (thread, mut end) in parser.message_ends.drain(..) {
+            end.line += self.lines;
+            self.bins.append(2 * thread + 1, &end.to_bytes())?;
+        }
+        self.communicators.extend(parser.communicators.drain(..));
+        self.facts.absorb(std::mem::take(&mut parser.facts));
+        self.lines += parser.lines;
+        Ok(())
+    }
+
+    /// Deals with a file that does not end with a line feed.
+    fn last_line(
+        &mut self,
+        name: &str,
+        blocks: &Blocks,
+        header: &Header,
+        counter_types: &Mutex<Vec<u64>>,
+        allow_truncated: bool,
+    ) -> Result<()> {
+        let line = blocks.rest.trim_ascii();
+        if line.is_empty() && !blocks.gzip_was_cut {
+            return Ok(());
+        }
+        // Any number may have lost digits, except a 0. So only a line that ends in one, at the time
+        // where the header says that the trace ends, can be taken for whole.
+        if line.ends_with(b":0") && !blocks.gzip_was_cut {
+            let mut parser = Parser::new(header, counter_types);
+            if parser.block(&mut Splitter::new(), line).is_ok() && parser.facts.last_ns >= header.end_ns {
+                return self.add(name, &mut parser, Ok(()));
+            }
+        }
+        let what = if blocks.gzip_was_cut { "the gzip stream" } else { "the trace" };
+        let cut = format!("line {}: {what} is cut off here", self.lines + 1);
+        if !allow_truncated {
+            return Err(Error::file(name, cut + "; pass --allow-truncated to keep the whole records before it"));
+        }
+        self.warnings.push(cut + "; the records before it were kept");
+        Ok(())
+    }
+}

@@ -1,0 +1,59 @@
+//! The event types and values that Extrae writes.
+
+use std::ops::RangeInclusive;
+
+pub(super) const RUNNING: u64 = 1;
+
+pub(super) const FLUSH: u64 = 40_000_003;
+pub(super) const TRACING_MODE: u64 = 40_000_018;
+pub(super) const DETAIL_MODE: u64 = 1;
+pub(super) const BURST_MODE: u64 = 2;
+pub(super) const COUNTER_SET: u64 = 41_999_999;
+
+pub(super) const MPI: RangeInclusive<u64> = 50_000_001..=50_000_005;
+pub(super) const MPI_INIT: u64 = 31;
+pub(super) const MPI_FINALIZE: u64 = 32;
+pub(super) const IPROBE_MISSES: u64 = 50_000_300;
+pub(super) const TEST_MISSES: u64 = 50_000_304;
+pub(super) const BYTES_SENT: u64 = 50_100_001;
+pub(super) const BYTES_RECEIVED: u64 = 50_100_002;
+pub(super) const IS_ROOT: u64 = 50_100_003;
+pub(super) const COMMUNICATOR: u64 = 50_100_004;
+
+pub(super) const OMP_PARALLEL: u64 = 60_000_001;
+pub(super) const OMP_BARRIER: u64 = 60_000_005;
+pub(super) const OMP_NAMED_LOCK: u64 = 60_000_006;
+pub(super) const OMP_LOCK: u64 = 60_000_007;
+pub(super) const OMP_LOCKING: u64 = 3;
+pub(super) const OMP_UNLOCKING: u64 = 5;
+pub(super) const OMP_FUNCTION: u64 = 60_000_018;
+pub(super) const OMP_FUNCTION_LINE: u64 = 60_000_118;
+
+/// The caller at level N, from 1, has the type `CALLER + N`.
+pub(super) const CALLER: u64 = 70_000_000;
+pub(super) const CALLER_LINE: u64 = 80_000_000;
+pub(super) const CALLER_LEVELS: u64 = 100;
+
+/// Our own two types. The counters between them are the totals of the burst that ends at that instant.
+pub(super) const ORIGIN: u64 = 91_000_001;
+pub(super) const CONFIDENCE: u64 = 91_000_002;
+
+/// Presets, native, uncore and PMAPI events. The millions between them hold absolute readings and `getrusage`.
+pub(super) fn is_counter(event_type: u64) -> bool {
+    matches!(event_type / 1_000_000, 42 | 44 | 46 | 48)
+}
+
+/// The calls that can be named without a `.pcf`.
+#[rustfmt::skip]
+pub(super) const MPI_VALUES: [(u64, &str); 48] = [
+    (1, "MPI_Send"), (2, "MPI_Recv"), (3, "MPI_Isend"), (4, "MPI_Irecv"), (5, "MPI_Wait"), (6, "MPI_Waitall"),
+    (7, "MPI_Bcast"), (8, "MPI_Barrier"), (9, "MPI_Reduce"), (10, "MPI_Allreduce"), (11, "MPI_Alltoall"),
+    (12, "MPI_Alltoallv"), (13, "MPI_Gather"), (14, "MPI_Gatherv"), (15, "MPI_Scatter"), (16, "MPI_Scatterv"),
+    (17, "MPI_Allgather"), (18, "MPI_Allgatherv"), (19, "MPI_Comm_rank"), (20, "MPI_Comm_size"),
+    (21, "MPI_Comm_create"), (22, "MPI_Comm_dup"), (23, "MPI_Comm_split"), (25, "MPI_Comm_free"), (30, "MPI_Scan"),
+    (31, "MPI_Init"), (32, "MPI_Finalize"), (33, "MPI_Bsend"), (34, "MPI_Ssend"), (35, "MPI_Rsend"),
+    (37, "MPI_Issend"), (39, "MPI_Test"), (40, "MPI_Cancel"), (41, "MPI_Sendrecv"), (42, "MPI_Sendrecv_replace"),
+    (43, "MPI_Cart_create"), (59, "MPI_Waitany"), (61, "MPI_Probe"), (62, "MPI_Iprobe"), (115, "MPI_Request_free"),
+    (116, "MPI_Recv_init"), (117, "MPI_Send_init"), (123, "MPI_Start"), (124, "MPI_Startall"), (126, "MPI_Testany"),
+    (155, "MPI_Iallreduce"), (156, "MPI_Ibarrier"), (157, "MPI_Ibcast"),
+];

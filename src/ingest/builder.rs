@@ -1,0 +1,312 @@
+//! Builds bursts, calls and message halves from the records of one thread after another, whatever their format.
+
+use rustc_hash::FxHashMap;
+
+use super::columns::{BATCH_ROWS, Burst, Columns, Event, Side};
+use super::messages::{Half, Outbox};
+use super::tally::{BurstEnd, Tally};
+use crate::lake::TableWriter;
+use crate::model::{Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId};
+use crate::{Error, Result, hash};
+
+pub(super) struct Builder<'a> {
+    run: &'a str,
+    definitions: &'a Definitions,
+    /// A hash of each communicator's members. Ids differ between runs, and members do not.
+    members: &'a FxHashMap<i64, u64>,
+    columns: Columns,
+    thread: Thread,
+    pub tally: Tally,
+    pub outbox: Outbox<'a>,
+    pub bursts: TableWriter,
+    pub events: TableWriter,
+    pub set_aside: SetAside,
+    /// Writing fails rarely and records are many, so a failure waits here for the end of the thread.
+    failure: Option<Error>,
+}
+
+#[derive(Default)]
+struct Thread {
+    id: ThreadId,
+    /// Since when the thread has been Running, if it is.
+    resumed_ns: Option<i64>,
+    /// Up to when useful time has been added to the burst.
+    counted_ns: i64,
+    paused_ns: i64,
+    /// Open outside calls. Inside one, it has ended and waits to learn the call's messages.
+    burst: Option<Burst>,
+    call: Option<OpenCall>,
+    /// Where the burst has ended with no call. It waits to learn whether it is the thread's last.
+    cut: Option<(i64, Side)>,
+    next_burst_seq: i64,
+    next_call_seq: i64,
+    epoch: i64,
+    epoch_seq: i64,
+    /// A series of failed polls has begun, and its first is charged to a burst.
+    is_polling: bool,
+    polls_before_call: i64,
+    /// The call and the time at which each receive was posted.
+    receives: FxHashMap<u64, (Option<i64>, i64)>,
+    sends: FxHashMap<u64, Half>,
+}
+
+struct OpenCall {
+    event: Event,
+    ends_epoch: bool,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(
+        run: &'a str,
+        definitions: &'a Definitions,
+        members: &'a FxHashMap<i64, u64>,
+        outbox: Outbox<'a>,
+        [bursts, events]: [TableWriter; 2],
+    ) -> Self {
+        let mut columns = Columns::default();
+        columns.bursts.counters.resize_with(definitions.counters.len(), Default::default);
+        let (tally, thread, set_aside) = (Tally::new(&definitions.counters), Thread::default(), SetAside::default());
+        Self { run, definitions, members, columns, thread, tally, outbox, bursts, events, set_aside, failure: None }
+    }
+
+    pub fn start_thread(&mut self, id: ThreadId) {
+        self.thread = Thread { id, ..Thread::default() };
+        self.tally.start_thread();
+    }
+
+    #[inline(always)]
+    pub fn record(&mut self, record: Record) {
+        match record {
+            Record::Resume { time_ns } => self.resume(time_ns),
+            Record::Pause { time_ns } => {
+                self.count_up_to(time_ns);
+                (self.thread.resumed_ns, self.thread.paused_ns) = (None, time_ns);
+            }
+            Record::Reading { time_ns, values } => {
+                self.count_up_to(time_ns);
+                let burst = self.thread.burst.as_ref().filter(|_| self.thread.call.is_none());
+                let is_work =
+                    burst.zip(self.thread.resumed_ns).is_some_and(|(b, resumed)| time_ns > resumed.max(b.begin_ns));
+                self.tally.read(
+                    time_ns,
+                    values,
+                    is_work,
+                    burst.map_or(0, |burst| burst.useful_ns),
+                    &mut self.set_aside,
+                );
+            }
+            Record::Totals(values) => self.tally.replace_with(values),
+            Record::Enter { time_ns, call, site } => self.enter(time_ns, call, site),
+            Record::Leave { time_ns, as_call } => self.leave(time_ns, as_call),
+            Record::Cut { time_ns, site } => self.thread.cut = Some((time_ns, self.side(None, site))),
+            Record::Collective(details) => self.collective(details),
+            Record::PollFailed => {
+                self.thread.is_polling = true;
+                self.charge_polls(1);
+            }
+            Record::PollsEnded(count) => {
+                self.thread.polls_before_call = self.thread.polls_before_call.saturating_add(count);
+                let charged = i64::from(std::mem::take(&mut self.thread.is_polling));
+                self.charge_polls(count.saturating_sub(charged));
+            }
+            Record::Send { envelope, done } => self.send(envelope, done),
+            Record::SendDone { request } => {
+                if let Some(half) = self.thread.sends.remove(&request) {
+                    self.outbox.push(Half { done_seq: self.call_seq(), ..half });
+                }
+            }
+            Record::ReceivePosted { request } => {
+                let posted_ns = self.thread.call.as_ref().map_or(self.thread.counted_ns, |call| call.event.enter_ns);
+                self.thread.receives.insert(request, (self.call_seq(), posted_ns));
+            }
+            Record::Received { envelope, request } => self.receive(envelope, request),
+        }
+    }
+
+    #[inline]
+    fn resume(&mut self, time_ns: i64) {
+        self.carry_out_cut(false);
+        self.count_up_to(time_ns);
+        self.thread.resumed_ns = Some(time_ns);
+        if self.thread.burst.is_none() && self.thread.call.is_none() {
+            self.thread.burst = Some(Burst { begin_ns: time_ns, ..Burst::default() });
+        }
+    }
+
+    #[inline]
+    fn count_up_to(&mut self, time_ns: i64) {
+        let elapsed_ns = time_ns - std::mem::replace(&mut self.thread.counted_ns, time_ns);
+        if let Thread { resumed_ns: Some(_), burst: Some(burst), call: None, .. } = &mut self.thread {
+            burst.useful_ns += elapsed_ns;
+        }
+    }
+
+    fn charge_polls(&mut self, count: i64) {
+        if let Some(burst) = &mut self.thread.burst {
+            burst.failed_polls = burst.failed_polls.saturating_add(count);
+        }
+    }
+
+    #[inline]
+    fn side(&mut self, call: Option<&Call>, site: Option<&Label>) -> Side {
+        Side {
+            call: call.map(|call| self.columns.calls.key(&call.name)),
+            site: site.map(|site| self.columns.sites.key(site)),
+            place: hash::add(call.map_or(0, |call| call.name.hash), site.map_or(0, |site| site.hash)),
+            ..Side::default()
+        }
+    }
+
+    #[inline]
+    fn end_burst(&mut self, time_ns: i64, ends_thread: bool) {
+        let Some(burst) = &mut self.thread.burst else { return };
+        burst.end_ns = time_ns;
+        let end = BurstEnd { useful_ns: burst.useful_ns, is_instant: burst.begin_ns == time_ns, ends_thread };
+        self.tally.close(end, &mut self.columns.bursts.counters, &mut self.set_aside);
+    }
+
+    #[inline]
+    fn push_burst(&mut self, next: Side, next_call_seq: Option<i64>) {
+        let thread = &mut self.thread;
+        let Some(burst) = thread.burst.take() else { return };
+        let (seq, epoch, epoch_seq) = (thread.next_burst_seq, thread.epoch, thread.epoch_seq);
+        let burst = Burst { seq, epoch, epoch_seq, next, next_call_seq, ..burst };
+        let whole = |side: Side| hash::add(side.place.wrapping_add(side.peers), side.bytes.unwrap_or(-1) as u64);
+        self.columns.push_burst(thread.id, &burst, hash::add(whole(burst.prev), whole(next)));
+        thread.next_burst_seq += 1;
+        thread.epoch_seq += 1;
+        if self.columns.bursts.rows == BATCH_ROWS {
+            self.flush_bursts();
+        }
+    }
+
+    fn enter(&mut self, time_ns: i64, call: &Call, site: Option<&Label>) {
+        if self.thread.call.is_some() {
+            self.leave(time_ns, None);
+        }
+        self.carry_out_cut(false);
+        self.count_up_to(time_ns);
+        self.end_burst(time_ns, false);
+        let event = Event {
+            seq: self.thread.next_call_seq,
+            kind: call.kind,
+            enter_ns: time_ns,
+            exit_ns: None,
+            side: self.side(Some(call), site),
+            details: Collective::default(),
+            failed_polls: std::mem::take(&mut self.thread.polls_before_call),
+        };
+        self.thread.call = Some(OpenCall { event, ends_epoch: call.ends_epoch });
+    }
+
+    fn leave(&mut self, time_ns: i64, as_call: Option<(&Call, Option<&Label>)>) {
+        if let (None, Some((call, site))) = (&self.thread.call, as_call) {
+            self.enter(time_ns, call, site);
+        }
+        self.count_up_to(time_ns);
+        let Some(side) = self.close_call(Some(time_ns)) else { return };
+        let prev = as_call.map_or(side, |(call, site)| self.side(Some(call), site));
+        self.thread.burst = Some(Burst { begin_ns: time_ns, prev, ..Burst::default() });
+    }
+
+    #[inline]
+    fn close_call(&mut self, exit_ns: Option<i64>) -> Option<Side> {
+        let OpenCall { mut event, ends_epoch } = self.thread.call.take()?;
+        let Collective { bytes_sent, bytes_received, .. } = event.details;
+        event.exit_ns = exit_ns;
+        event.side.bytes =
+            bytes_sent.map_or(bytes_received, |sent| Some(sent.saturating_add(bytes_received.unwrap_or(0))));
+        let is_mpi = event.kind != CallKind::OpenMp;
+        self.push_burst(event.side, is_mpi.then_some(event.seq));
+        if is_mpi {
+            self.columns.push_event(self.thread.id, &event);
+            self.thread.next_call_seq += 1;
+            if self.columns.events.rows == BATCH_ROWS {
+                self.flush_events();
+            }
+        }
+        if ends_epoch {
+            (self.thread.epoch, self.thread.epoch_seq) = (self.thread.epoch + 1, 0);
+        }
+        Some(event.side)
+    }
+
+    #[inline]
+    fn carry_out_cut(&mut self, ends_thread: bool) {
+        let (Some((time_ns, next)), None) = (self.thread.cut.take(), &self.thread.call) else { return };
+        self.thread.burst.take_if(|burst| burst.useful_ns == 0);
+        self.end_burst(time_ns, ends_thread);
+        self.push_burst(next, None);
+    }
+
+    fn collective(&mut self, details: Collective) {
+        let Some(OpenCall { event, .. }) = &mut self.thread.call else { return };
+        event.details = details;
+        event.side.peers = details.communicator.and_then(|id| self.members.get(&id)).copied().unwrap_or(0);
+    }
+
+    fn call_seq(&self) -> Option<i64> {
+        self.thread.call.as_ref().filter(|call| call.event.kind != CallKind::OpenMp).map(|call| call.event.seq)
+    }
+
+    /// Charges a message to the open call, and gives that call's number.
+    fn charge_message(&mut self, envelope: &Envelope, is_receive: bool) -> Option<i64> {
+        let seq = self.call_seq()?;
+        let event = self.thread.call.as_mut().map(|call| &mut call.event).filter(|e| e.enter_ns <= envelope.time_ns)?;
+        let peer = hash::of([u64::from(is_receive), envelope.peer as u64, envelope.tag as u64]);
+        event.side.peers = event.side.peers.wrapping_add(peer);
+        event.details.communicator = event.details.communicator.or(envelope.communicator);
+        let bytes = if is_receive { &mut event.details.bytes_received } else { &mut event.details.bytes_sent };
+        *bytes = Some(bytes.unwrap_or(0).saturating_add(envelope.bytes));
+        Some(seq)
+    }
+
+    fn send(&mut self, envelope: Envelope, done: Done) {
+        let post_seq = self.charge_message(&envelope, false);
+        let done_seq = post_seq.filter(|_| done == Done::InCall);
+        let half =
+            Half { id: self.thread.id, is_receive: false, envelope, posted_ns: envelope.time_ns, post_seq, done_seq };
+        // A request that is used again without a completion leaves its earlier send unfinished.
+        let ready = if let Done::With(request) = done { self.thread.sends.insert(request, half) } else { Some(half) };
+        ready.into_iter().for_each(|half| self.outbox.push(half));
+    }
+
+    fn receive(&mut self, envelope: Envelope, request: Option<u64>) {
+        let done_seq = self.charge_message(&envelope, true);
+        let posted =
+            request.map_or(Some((done_seq, envelope.time_ns)), |request| self.thread.receives.remove(&request));
+        let (post_seq, posted_ns) = posted.unwrap_or((None, envelope.time_ns));
+        self.outbox.push(Half { id: self.thread.id, is_receive: true, envelope, posted_ns, post_seq, done_seq });
+    }
+
+    pub fn end_thread(&mut self) -> Result<()> {
+        self.close_call(None);
+        self.thread.cut.get_or_insert((self.thread.paused_ns, Side::default()));
+        self.carry_out_cut(true);
+        std::mem::take(&mut self.thread.sends).into_values().for_each(|half| self.outbox.push(half));
+        self.failure.take().map_or(Ok(()), Err)
+    }
+
+    #[inline(never)]
+    fn flush_bursts(&mut self) {
+        let columns = self.columns.take_bursts(self.run, &self.definitions.counters);
+        if self.failure.is_none() {
+            self.failure =
+                columns.and_then(|columns| self.bursts.write(&columns)).and_then(|()| self.outbox.flush()).err();
+        }
+    }
+
+    #[inline(never)]
+    fn flush_events(&mut self) {
+        let columns = self.columns.take_events(self.run);
+        if self.failure.is_none() {
+            self.failure = columns.and_then(|columns| self.events.write(&columns)).err();
+        }
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.flush_bursts();
+        self.flush_events();
+        self.failure.take().map_or(Ok(()), Err)
+    }
+}

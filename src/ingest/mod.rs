@@ -1,0 +1,179 @@
+//! Adds traces to a lake as runs.
+
+mod builder;
+mod columns;
+mod messages;
+pub(crate) mod source;
+mod tables;
+mod tally;
+
+use clap::Args;
+pub(crate) use columns::constant;
+
+use self::source::Source;
+use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, column_name};
+use crate::model::Counter;
+use crate::report::{Cell, Report};
+use crate::{Error, Result};
+
+/// What a set of bins may hold before it spills to a temporary file.
+const BIN_BUDGET_BYTES: usize = 16 << 20;
+/// What a worker needs for its buffers and one row group of each table.
+const WORKER_BYTES: u64 = 64 << 20;
+
+/// What to ingest, and how.
+#[derive(Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct IngestOptions {
+    /// A trace, or a folder that holds one; NAME=PATH names the run
+    #[arg(value_name = "TRACE")]
+    pub traces: Vec<String>,
+    /// Replace a run of the same name that has other content
+    #[arg(long)]
+    pub replace: bool,
+    /// Keep the whole records of a trace that is cut off
+    #[arg(long)]
+    pub allow_truncated: bool,
+}
+
+/// Adds the traces to the lake: all of them, or on a failure none.
+pub fn ingest(lake: &Lake, options: &IngestOptions) -> Result<Report> {
+    if options.traces.is_empty() {
+        return Err(Error::Usage("name at least one trace to ingest".to_owned()));
+    }
+    let (transaction, staged) = stage(lake, options)?;
+    let committed = transaction.commit(|manifest| staged.apply(manifest))?;
+    let mut report = Report::default();
+    let rows = staged.runs.iter().map(|(run, outcome)| {
+        let count = |table| Cell::from(run.rows(table));
+        let counters: Vec<&str> = run.counters.iter().map(|counter| counter.column.as_str()).collect();
+        let (name, ranks) = (run.name.as_str().into(), (run.ranks as u64).into());
+        vec![
+            name,
+            (*outcome).into(),
+            ranks,
+            count(Table::Bursts),
+            count(Table::MpiEvents),
+            count(Table::Messages),
+            counters.join(" ").into(),
+        ]
+    });
+    report.rows(&["run", "outcome", "ranks", "bursts", "mpi_events", "messages", "counters"], rows)?;
+    report.warnings = [staged.warnings, committed.warnings].concat();
+    report.warnings.extend(committed.snapshot.manifest.staleness());
+    Ok(report)
+}
+
+/// Runs whose files are written but not yet committed.
+pub(crate) struct Staged {
+    /// In the order given, each with what became of it.
+    pub runs: Vec<(Run, &'static str)>,
+    pub warnings: Vec<String>,
+    replace: bool,
+}
+
+const UNCHANGED: &str = "unchanged";
+
+pub(crate) fn stage(lake: &Lake, options: &IngestOptions) -> Result<(Transaction, Staged)> {
+    let mut staged = Staged { runs: Vec::new(), warnings: Vec::new(), replace: options.replace };
+    let sources = source::resolve(&options.traces, &lake.settings, &mut staged.warnings)?;
+    let mut manifest = lake.snapshot()?.manifest;
+    let transaction = lake.begin()?;
+    for source in &sources {
+        let existing = manifest.run(&source.name).ok();
+        let entry = match existing {
+            // With `--replace` the run is written anew, which also mends damaged files.
+            Some(run) if !options.replace && run.checksum == source.checksum()? => (run.clone(), UNCHANGED),
+            Some(_) if !options.replace => return Err(name_is_taken(&source.name)),
+            _ => {
+                let run = read_run(lake, &transaction, source, &manifest, options, &mut staged.warnings)?;
+                (run, if existing.is_some() { "replaced" } else { "added" })
+            }
+        };
+        staged.runs.push(entry);
+        staged.apply(&mut manifest)?;
+    }
+    Ok((transaction, staged))
+}
+
+fn read_run(
+    lake: &Lake,
+    transaction: &Transaction,
+    source: &Source,
+    manifest: &Manifest,
+    options: &IngestOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Run> {
+    let workers = lake.settings.workers(WORKER_BYTES);
+    let trace = source.open(workers, options.allow_truncated)?;
+    let definitions = trace.definitions();
+    let mut counters = assign_columns(&definitions.counters, manifest);
+    let mut set_aside = definitions.set_aside.clone();
+    let files = tables::write(transaction, &source.name, &trace, &mut counters, workers, &mut set_aside)?;
+    let run = Run {
+        name: source.name.clone(),
+        source: source.file.absolute(),
+        format: trace.format().to_owned(),
+        checksum: definitions.checksum.clone(),
+        ranks: definitions.ranks,
+        threads: definitions.threads.len(),
+        duration_ns: definitions.duration_ns,
+        counters,
+        files,
+    };
+    let is_empty = (run.rows(Table::Bursts) == 0).then(|| "it holds no bursts to match".to_owned());
+    let own = definitions.warnings.iter().cloned().chain(set_aside.warning()).chain(is_empty);
+    warnings.extend(own.map(|warning| format!("{}: {warning}", source.file)));
+    Ok(run)
+}
+
+/// Gives each counter the column that its name has in the lake, or else a free one.
+fn assign_columns(counters: &[Counter], manifest: &Manifest) -> Vec<RunCounter> {
+    let mut known = manifest.counters();
+    let assign = |counter: &Counter| {
+        let Counter { name, description, is_float, paraver_type } = counter.clone();
+        let same = known.iter().find(|other| other.name.eq_ignore_ascii_case(&name));
+        let mut column = same.map_or_else(|| column_name(&name), |same| same.column.clone());
+        for number in 2.. {
+            if same.is_some() || known.iter().all(|other| other.column != column) {
+                break;
+            }
+            column = format!("{}_{number}", column_name(&name));
+        }
+        let counter = RunCounter { name, column, description, is_float, paraver_type, values: 0 };
+        known.push(counter.clone());
+        counter
+    };
+    counters.iter().map(assign).collect()
+}
+
+impl Staged {
+    /// Adds the runs to a manifest, which other writers may have changed since they were staged.
+    pub fn apply(&self, manifest: &mut Manifest) -> Result<()> {
+        for (run, _) in self.runs.iter().filter(|(_, outcome)| *outcome != UNCHANGED) {
+            let clashes = |other: &RunCounter| {
+                run.counters
+                    .iter()
+                    .any(|own| (own.column == other.column) != own.name.eq_ignore_ascii_case(&other.name))
+            };
+            if let Some(other) = manifest.counters().into_iter().find(clashes) {
+                let cause =
+                    format!("another writer gave the column {} to a different counter; ingest again", other.column);
+                return Err(Error::Refused(cause));
+            }
+            match manifest.runs.iter_mut().find(|other| other.name == run.name) {
+                None => manifest.runs.push(run.clone()),
+                Some(other) if self.replace => *other = run.clone(),
+                Some(other) if other.checksum == run.checksum => {}
+                Some(_) => return Err(name_is_taken(&run.name)),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn name_is_taken(name: &str) -> Error {
+    Error::Refused(format!(
+        "the lake has a run '{name}' with other content; pass --replace, or choose another name with NAME=PATH"
+    ))
+}

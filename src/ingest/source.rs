@@ -1,0 +1,139 @@
+//! Finds the trace that an argument means, its side files, and the name of its run.
+
+use std::collections::HashMap;
+
+use crate::formats::Trace;
+use crate::formats::paraver::{self, ScanOptions};
+use crate::store::Location;
+use crate::{Error, Result, Settings, progress};
+
+/// Longer endings first.
+const ENDINGS: [&str; 2] = [".prv.gz", ".prv"];
+const MAX_NAME_BYTES: usize = 255;
+
+/// A trace to ingest.
+pub(crate) struct Source {
+    pub name: String,
+    pub file: Location,
+}
+
+/// The file's name less its ending as a trace, if it has one.
+fn trace_stem(file: &Location) -> Option<&str> {
+    let name = file.name();
+    let stem = |ending: &&str| {
+        let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
+        end.eq_ignore_ascii_case(ending).then_some(stem)
+    };
+    ENDINGS.iter().find_map(stem)
+}
+
+pub(crate) fn stem(file: &Location) -> &str {
+    trace_stem(file).unwrap_or_else(|| file.name().strip_suffix(".gz").unwrap_or(file.name()))
+}
+
+/// The file at `path`, or the one trace in the folder there.
+pub(crate) fn locate(path: &str, settings: &Settings) -> Result<Location> {
+    let location = Location::parse(path, settings)?;
+    let head = location.head();
+    if let Ok(Some(_)) = head {
+        return Ok(location);
+    }
+    // A listing's failure has a body that names its cause, which the answer to HEAD has not.
+    let mut files = location.files().map_err(|failure| match head {
+        Err(earlier) if location.disk_path().is_some() => earlier,
+        _ => failure,
+    })?;
+    let is_folder = !files.is_empty() || location.disk_path().is_some_and(|path| path.is_dir());
+    files.retain(|file| trace_stem(file).is_some() && !file.name().starts_with("._"));
+    match files.as_slice() {
+        [only] => Ok(only.clone()),
+        [] if is_folder => Err(Error::file(location, "this folder holds no trace")),
+        [] => Err(location.head().err().unwrap_or_else(|| Error::file(&location, "no such file"))),
+        several => {
+            let names: Vec<&str> = several.iter().map(Location::name).collect();
+            Err(Error::file(
+                location,
+                format!("this folder holds several traces ({}); name those to read", names.join(", ")),
+            ))
+        }
+    }
+}
+
+/// Resolves `[NAME=]PATH` arguments.
+pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut Vec<String>) -> Result<Vec<Source>> {
+    let mut found: Vec<(Option<&str>, Location)> = Vec::new();
+    for argument in arguments {
+        let named = argument
+            .split_once('=')
+            .filter(|(name, _)| !name.contains('/') && !std::path::Path::new(argument).exists());
+        let (name, file) = (named.map(|(name, _)| name), locate(named.map_or(argument, |(_, path)| path), settings)?);
+        if found.iter().any(|(other_name, other)| *other_name == name && other.is_same_file(&file)) {
+            warnings.push(format!("{file}: the same trace is given twice, and is read once"));
+        } else {
+            found.push((name, file));
+        }
+    }
+    let folder = |file: &Location| file.parent().name().to_owned();
+    let first_choice = |file: &Location| match stem(file) {
+        "traces" | "" if !folder(file).is_empty() => folder(file),
+        stem => stem.to_owned(),
+    };
+    let mut names: Vec<String> =
+        found.iter().map(|(name, file)| name.map_or_else(|| first_choice(file), str::to_owned)).collect();
+    let fallbacks: [&dyn Fn(&Location) -> String; 2] = [&folder, &|file| format!("{}-{}", folder(file), stem(file))];
+    for fallback in fallbacks {
+        for index in colliding(&names).into_iter().filter(|&index| found[index].0.is_none()) {
+            names[index] = fallback(&found[index].1);
+        }
+    }
+    if let Some(&index) = colliding(&names).first() {
+        return Err(Error::Refused(format!(
+            "two traces would both be the run '{}'; name them, as in NAME=PATH",
+            names[index]
+        )));
+    }
+    if names.iter().any(|name| name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control)) {
+        return Err(Error::Usage(format!("a run's name must be 1 to {MAX_NAME_BYTES} bytes of printable text")));
+    }
+    Ok(names.into_iter().zip(found).map(|(name, (_, file))| Source { name, file }).collect())
+}
+
+fn colliding(names: &[String]) -> Vec<usize> {
+    let mut counts = HashMap::<&str, usize>::new();
+    names.iter().for_each(|name| *counts.entry(name).or_default() += 1);
+    (0..names.len()).filter(|&index| counts[names[index].as_str()] > 1).collect()
+}
+
+/// The file with this extension beside a trace, and its content.
+pub(crate) fn side_file(trace: &Location, extension: &str) -> Result<Option<(String, bytes::Bytes)>> {
+    for extension in [extension.to_owned(), extension.to_uppercase()] {
+        let file = trace.parent().child(&format!("{}.{extension}", stem(trace)));
+        if let Some(content) = file.read(paraver::MAX_PCF_BYTES)? {
+            return Ok(Some((file.to_string(), content)));
+        }
+    }
+    Ok(None)
+}
+
+/// Opens a Paraver trace. A progress bar follows the reading.
+pub(crate) fn paraver_input(file: &Location) -> Result<paraver::Input> {
+    let (content, size) = file.open()?;
+    let prv = Box::new(progress::bar(&format!("reading {}", file.name()), Some(size)).wrap_read(content));
+    Ok(paraver::Input { prv_name: file.to_string(), prv, pcf: side_file(file, "pcf")? })
+}
+
+impl Source {
+    pub(super) fn checksum(&self) -> Result<String> {
+        paraver_input(&self.file)?.checksum()
+    }
+
+    pub(super) fn open(&self, workers: usize, allow_truncated: bool) -> Result<Trace> {
+        let options = ScanOptions {
+            workers,
+            block_bytes: paraver::BLOCK_BYTES,
+            budget_bytes: super::BIN_BUDGET_BYTES,
+            allow_truncated,
+        };
+        paraver::Trace::read(paraver_input(&self.file)?, options).map(Trace::Paraver)
+    }
+}

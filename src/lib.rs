@@ -1,0 +1,51 @@
+//! Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
+//!
+//! Open a [`Lake`], and call the function that has the command's name. Each takes that command's options and returns
+//! a [`Report`]. The functions block, so async code must call them on a blocking thread.
+//!
+//! ```no_run
+//! use burstlake::{Format, Lake, MergeOptions, Settings};
+//!
+//! let lake = Lake::open("lake", &Settings::default())?;
+//! let mut options = MergeOptions::default();
+//! options.ingest.traces = vec!["run1.prv".into(), "run2.prv".into()];
+//! burstlake::merge(&lake, &options)?.write(Format::Table, &mut std::io::stdout())?;
+//! # Ok::<(), burstlake::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod engine;
+mod error;
+mod formats;
+mod hash;
+mod info;
+mod ingest;
+mod lake;
+mod model;
+mod progress;
+mod report;
+mod runtime;
+mod settings;
+mod spill;
+mod sql;
+mod store;
+mod upkeep;
+mod views;
+
+pub use error::{Error, Result};
+pub use info::{InfoOptions, info};
+pub use ingest::{IngestOptions, ingest};
+pub use lake::Lake;
+pub use report::{Format, Report};
+pub use runtime::interrupt;
+pub use settings::Settings;
+pub use sql::{SqlOptions, sql};
+pub use upkeep::{clean, remove};
+
+/// The settings of a property test that tries the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}

@@ -1,0 +1,40 @@
+"""What the checks against real traces share: the binary, the traces and a way to query a lake."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = Path(os.environ.get("BURSTLAKE_SHARED", ROOT.parent / "shared"))
+BINARY = os.environ.get("BURSTLAKE", str(ROOT / "target" / "debug" / "burstlake"))
+RECORDED = SHARED / "traces" / "recorded"
+PARAVER = SHARED / "traces" / "public-paraver"
+OTF2 = SHARED / "traces" / "public-otf2"
+
+
+class Lake:
+    def __init__(self, path):
+        self.path = path
+
+    def attempt(self, *args):
+        command = [BINARY, *map(str, args), "--lake", str(self.path)]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    def run(self, *args):
+        done = self.attempt(*args)
+        assert done.returncode == 0, done.stderr
+        return done
+
+    def rows(self, query):
+        return [tuple(row.values()) for row in json.loads(self.run("sql", "--format", "json", query).stdout)]
+
+    def value(self, query):
+        [(value,)] = self.rows(query)
+        return value
+
+
+def split(source, target, *counters):
+    """A copy of a trace with only some counters."""
+    subprocess.run([SHARED / "tools" / "split-counters", source, target, *counters], check=True)
+    return target
