@@ -22,6 +22,7 @@ mod hash;
 mod info;
 mod ingest;
 mod lake;
+mod merge;
 mod model;
 mod progress;
 mod report;
@@ -31,17 +32,20 @@ mod spill;
 mod sql;
 mod store;
 mod upkeep;
+mod validate;
 mod views;
 
 pub use error::{Error, Result};
 pub use info::{InfoOptions, info};
 pub use ingest::{IngestOptions, ingest};
 pub use lake::Lake;
+pub use merge::{MergeOptions, merge};
 pub use report::{Format, Report};
 pub use runtime::interrupt;
 pub use settings::Settings;
 pub use sql::{SqlOptions, sql};
 pub use upkeep::{clean, remove};
+pub use validate::validate;
 
 /// The settings of a property test that tries the same cases every time.
 #[cfg(test)]

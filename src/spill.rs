@@ -105,7 +105,7 @@ mod tests {
         let mut bins = Bins::new(2, 10);
         (0..100u8).for_each(|byte| bins.append(usize::from(byte % 2), &[byte]).unwrap());
         let mut odd = Vec::new();
-        bins.read(1, &mut Vec::new(), |piece| Ok(odd.extend_from_slice(piece))).unwrap();
+        bins.read(1, &mut Vec::new(), |piece| Ok(odd.write_all(piece)?)).unwrap();
         assert!(bins.file.is_some());
         assert_eq!(odd, (1..100).step_by(2).collect::<Vec<u8>>());
     }

@@ -114,7 +114,7 @@ fn execute(
             report.warnings.extend(snapshot.manifest.staleness());
         }
         match view {
-            Some(view) => views::define(engine, snapshot, view, &mut report.warnings)?,
+            Some(view) => views::define(engine, snapshot, view)?,
             None if table.schema() == Some("information_schema") => views::declare_all(engine, snapshot)?,
             None => {}
         }

@@ -1,18 +1,92 @@
-use crate::{Result, engine::Engine, lake::Snapshot};
-#[derive(Clone, Copy)]
-pub(crate) enum View {}
+//! The views of a lake. Each is defined only when a query names it, because some cost a pass over the data.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
+
+use crate::engine::{Engine, module, quoted};
+use crate::lake::Snapshot;
+use crate::merge::held_out;
+use crate::report::{self, Cell};
+use crate::{Result, runtime};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum View {
+    Provenance,
+    Validation,
+}
+
 impl View {
-    pub const ALL: [Self; 0] = [];
+    pub const ALL: [Self; 2] = [Self::Provenance, Self::Validation];
+
     pub fn name(self) -> &'static str {
-        ""
+        match self {
+            Self::Provenance => "provenance",
+            Self::Validation => "validation",
+        }
     }
+
     pub fn needs_merge(self) -> bool {
-        true
+        matches!(self, Self::Provenance | Self::Validation)
     }
 }
-pub(crate) fn define(_: &Engine, _: &Snapshot, _: View, _: &mut Vec<String>) -> Result<()> {
+
+/// Whether a view is to be queried, or only its columns are of interest.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Rows,
+    Columns,
+}
+
+/// Adds a view to `engine`, which holds the lake's tables.
+pub(crate) fn define(engine: &Engine, snapshot: &Snapshot, view: View) -> Result<()> {
+    add(engine, snapshot, view, Need::Rows)
+}
+
+/// Adds the views that are not there yet, for their columns alone.
+pub(crate) fn declare_all(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
+    for view in View::ALL.into_iter().filter(|view| snapshot.manifest.merge.is_some() || !view.needs_merge()) {
+        if !engine.context.table_exist(view.name())? {
+            add(engine, snapshot, view, Need::Columns)?;
+        }
+    }
     Ok(())
 }
-pub(crate) fn declare_all(_: &Engine, _: &Snapshot) -> Result<()> {
-    Ok(())
+
+fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need) -> Result<()> {
+    // A view keeps the tables that it is made of, so its helpers can live in a session that users never see.
+    let inner = Engine::over(snapshot)?.with_functions();
+    let query = match view {
+        View::Provenance => {
+            inner.hold("families", &families(snapshot)?)?;
+            module!("views/provenance")
+        }
+        View::Validation => {
+            validation_inputs(&inner, snapshot, need)?;
+            module!("views/validation")
+        }
+    };
+    engine.define(view.name(), inner.plan(&query)?)
+}
+
+fn families(snapshot: &Snapshot) -> Result<RecordBatch> {
+    let rows = snapshot.manifest.merged()?.families.iter().zip(0u64..).flat_map(|(family, index)| {
+        family.counters.iter().map(move |counter| {
+            vec![index.into(), Cell::from(family.runs.first().cloned()), counter.column.as_str().into()]
+        })
+    });
+    report::table_of(&["family", "first_run", "counter"], rows)
+}
+
+fn validation_inputs(inner: &Engine, snapshot: &Snapshot, need: Need) -> Result<()> {
+    let readings = if need == Need::Rows { held_out::readings(snapshot)? } else { vec![held_out::no_readings()?] };
+    inner.hold("readings", &concat_batches(&readings[0].schema(), &readings)?)?;
+    inner.hold("held_out", &inner.collect(&module!("validate/held_out"))?)?;
+    let drift =
+        |column: &str| inner.plan(&module!("validate/drift").fill("counter", quoted(column)).bind("counter", column));
+    // Any column gives the result's shape, also where there is no counter.
+    let mut drifts = vec![RecordBatch::new_empty(drift("seq")?.schema().inner().clone())];
+    for counter in snapshot.manifest.merged()?.counters().filter(|_| need == Need::Rows) {
+        drifts.extend(runtime::run(drift(&counter.column)?.collect())?);
+    }
+    inner.hold("drifts", &concat_batches(&drifts[0].schema(), &drifts)?)
 }

@@ -1,6 +1,6 @@
 //! The commands and their flags.
 
-use burstlake::{Format, InfoOptions, IngestOptions, Settings, SqlOptions};
+use burstlake::{Format, InfoOptions, IngestOptions, MergeOptions, Settings, SqlOptions};
 use clap::{Args, Parser, Subcommand};
 
 /// Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
@@ -27,17 +27,26 @@ pub struct Printing<T: Args> {
     pub format: Format,
 }
 
+#[derive(Args)]
+pub struct NoOptions {}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Add traces to the lake as runs
     #[command(after_help = "Example:\n  burstlake ingest cache=traces/l2.prv.gz branches=traces/br.prv")]
     Ingest(Printing<IngestOptions>),
+    /// Ingest the traces given, match every run to the base, and write `merged`
+    #[command(after_help = "Example:\n  burstlake merge run1.prv run2.prv run3.prv")]
+    Merge(Printing<MergeOptions>),
     /// Query the lake with SQL
     #[command(after_help = "Example:\n  burstlake sql 'SELECT rank, sum(useful_ns) FROM merged GROUP BY rank'")]
     Sql(SqlOptions),
     /// List the runs, counters, tables and columns
     #[command(after_help = "Example:\n  burstlake info --lake s3://bucket/lake")]
     Info(Printing<InfoOptions>),
+    /// Say how far the merged counters can be trusted
+    #[command(after_help = "Example:\n  burstlake validate")]
+    Validate(Printing<NoOptions>),
     /// Take runs out of the lake
     #[command(after_help = "Example:\n  burstlake remove run3")]
     Remove {

@@ -40,6 +40,8 @@ fn run(cli: Cli) -> Result<()> {
             return prompt::run(&lake()?, options);
         }
         Command::Sql(options) => (burstlake::sql(&lake()?, &options, &mut stdout())?, Format::Table),
+        Command::Merge(args) => (burstlake::merge(&lake()?, &args.options)?, args.format),
+        Command::Validate(args) => (burstlake::validate(&lake()?)?, args.format),
         Command::Info(args) => (burstlake::info(&lake()?, &args.options)?, args.format),
         Command::Remove { runs } => (burstlake::remove(&lake()?, &runs)?, Format::Table),
         Command::Clean => (burstlake::clean(&lake()?)?, Format::Table),

@@ -1,22 +1,24 @@
 //! The DataFusion session: its settings, our functions, and the lake's tables.
 
+mod functions;
 mod module;
 mod provider;
-mod rows;
+mod sheet;
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
 use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted};
-pub(crate) use rows::Columns;
+pub(crate) use sheet::{Sheet, numbered};
 
 use crate::lake::{DataFile, Lake, Snapshot, Table};
 use crate::{Result, Settings, runtime};
@@ -34,6 +36,36 @@ impl Engine {
         let config =
             SessionConfig::new().with_target_partitions(settings.workers(48 << 20)).with_information_schema(true);
         Ok(Self { context: SessionContext::new_with_config_rt(config, runtime.build_arc()?) })
+    }
+
+    /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.
+    pub fn with_functions(self) -> Self {
+        functions::register(&self.context);
+        self
+    }
+
+    /// A session for one worker's tables in memory, which runs each query on the calling thread in one batch.
+    pub fn workspace() -> Self {
+        let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 22);
+        config.options_mut().optimizer.max_passes = 1;
+        config.options_mut().optimizer.enable_dynamic_filter_pushdown = false;
+        config.options_mut().optimizer.enable_join_dynamic_filter_pushdown = false;
+        Self { context: SessionContext::new_with_config(config) }.with_functions()
+    }
+
+    /// Makes rows in memory the table `name`. If its first column is `id`, they must be in that order.
+    pub fn hold(&self, name: &str, rows: &RecordBatch) -> Result<()> {
+        let mut table = MemTable::try_new(rows.schema(), vec![vec![rows.clone()]])?;
+        if rows.schema_ref().fields().first().is_some_and(|field| field.name() == "id") {
+            table = table.with_sort_order(vec![vec![col("id").sort(true, false)]]);
+        }
+        self.replace(name, Arc::new(table))
+    }
+
+    fn replace(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<()> {
+        self.context.deregister_table(name)?;
+        self.context.register_table(name, table)?;
+        Ok(())
     }
 
     /// A session with the stored tables of a lake.
@@ -54,9 +86,7 @@ impl Engine {
     pub fn attach(&self, name: &str, lake: &Lake, schema: &Schema, files: &[DataFile]) -> Result<()> {
         let store = ObjectStoreUrl::parse(format!("lake://{:x}", crate::hash::text(&lake.root.absolute())))?;
         self.context.register_object_store(store.as_ref(), lake.root.store.clone());
-        self.context.deregister_table(name)?;
-        self.context.register_table(name, Arc::new(provider::Files::new(lake, store, schema, files)))?;
-        Ok(())
+        self.replace(name, Arc::new(provider::Files::new(lake, store, schema, files)))
     }
 
     pub fn plan(&self, query: &Query) -> Result<DataFrame> {
@@ -65,11 +95,8 @@ impl Engine {
     }
 
     /// Makes a query the view `name`.
-    pub fn define(&self, name: &str, query: &Query) -> Result<()> {
-        let view = self.plan(query)?.into_view();
-        self.context.deregister_table(name)?;
-        self.context.register_table(name, view)?;
-        Ok(())
+    pub fn define(&self, name: &str, query: DataFrame) -> Result<()> {
+        self.replace(name, query.into_view())
     }
 
     pub fn stream(&self, query: &Query) -> Result<Batches> {

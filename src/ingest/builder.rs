@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::columns::{BATCH_ROWS, Burst, Columns, Event, Side};
+use super::columns::{Burst, Columns, Event, Side};
 use super::messages::{Half, Outbox};
 use super::tally::{BurstEnd, Tally};
-use crate::lake::TableWriter;
+use crate::lake::{PAGE_ROWS, TableWriter};
 use crate::model::{Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId};
 use crate::{Error, Result, hash};
 
@@ -64,7 +64,7 @@ impl<'a> Builder<'a> {
         [bursts, events]: [TableWriter; 2],
     ) -> Self {
         let mut columns = Columns::default();
-        columns.bursts.counters.resize_with(definitions.counters.len(), Default::default);
+        columns.counters.resize_with(definitions.counters.len(), Default::default);
         let (tally, thread, set_aside) = (Tally::new(&definitions.counters), Thread::default(), SetAside::default());
         Self { run, definitions, members, columns, thread, tally, outbox, bursts, events, set_aside, failure: None }
     }
@@ -161,8 +161,15 @@ impl<'a> Builder<'a> {
     fn end_burst(&mut self, time_ns: i64, ends_thread: bool) {
         let Some(burst) = &mut self.thread.burst else { return };
         burst.end_ns = time_ns;
-        let end = BurstEnd { useful_ns: burst.useful_ns, is_instant: burst.begin_ns == time_ns, ends_thread };
-        self.tally.close(end, &mut self.columns.bursts.counters, &mut self.set_aside);
+        let thread = (self.thread.id.rank as u64) << 32 | self.thread.id.thread as u64;
+        let end = BurstEnd {
+            thread,
+            seq: self.thread.next_burst_seq,
+            useful_ns: burst.useful_ns,
+            is_instant: burst.begin_ns == time_ns,
+            ends_thread,
+        };
+        self.tally.close(end, &mut self.columns.counters, &mut self.set_aside);
     }
 
     #[inline]
@@ -170,12 +177,10 @@ impl<'a> Builder<'a> {
         let thread = &mut self.thread;
         let Some(burst) = thread.burst.take() else { return };
         let (seq, epoch, epoch_seq) = (thread.next_burst_seq, thread.epoch, thread.epoch_seq);
-        let burst = Burst { seq, epoch, epoch_seq, next, next_call_seq, ..burst };
-        let whole = |side: Side| hash::add(side.place.wrapping_add(side.peers), side.bytes.unwrap_or(-1) as u64);
-        self.columns.push_burst(thread.id, &burst, hash::add(whole(burst.prev), whole(next)));
+        self.columns.bursts.push(Burst { id: thread.id, seq, epoch, epoch_seq, next, next_call_seq, ..burst });
         thread.next_burst_seq += 1;
         thread.epoch_seq += 1;
-        if self.columns.bursts.rows == BATCH_ROWS {
+        if self.columns.bursts.len() == PAGE_ROWS {
             self.flush_bursts();
         }
     }
@@ -188,6 +193,7 @@ impl<'a> Builder<'a> {
         self.count_up_to(time_ns);
         self.end_burst(time_ns, false);
         let event = Event {
+            id: self.thread.id,
             seq: self.thread.next_call_seq,
             kind: call.kind,
             enter_ns: time_ns,
@@ -219,9 +225,9 @@ impl<'a> Builder<'a> {
         let is_mpi = event.kind != CallKind::OpenMp;
         self.push_burst(event.side, is_mpi.then_some(event.seq));
         if is_mpi {
-            self.columns.push_event(self.thread.id, &event);
+            self.columns.events.push(event);
             self.thread.next_call_seq += 1;
-            if self.columns.events.rows == BATCH_ROWS {
+            if self.columns.events.len() == PAGE_ROWS {
                 self.flush_events();
             }
         }

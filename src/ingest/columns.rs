@@ -1,18 +1,14 @@
-//! Arrow builders for the rows of `bursts` and `mpi_events`.
+//! The rows of `bursts` and `mpi_events`, and their way into Arrow arrays.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{
-    Array, ArrayRef, DictionaryArray, Float64Array, Int32Array, Int32Builder, Int64Builder, StringArray,
-};
-use datafusion::arrow::datatypes::Int32Type;
+use datafusion::arrow::array::{ArrayRef, DictionaryArray, Float64Array, PrimitiveArray, StringArray};
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int32Type, Int64Type};
 use rustc_hash::FxHashMap;
 
-use crate::Result;
 use crate::model::{CallKind, Collective, Counter, Label, ThreadId};
-
-/// Rows gather up to this many before they are encoded, which keeps them in the processor's cache.
-pub(super) const BATCH_ROWS: usize = 8192;
+use crate::{Result, hash};
 
 /// The texts of a dictionary column.
 #[derive(Default)]
@@ -25,16 +21,21 @@ pub(super) struct Dictionary {
 impl Dictionary {
     #[inline]
     pub fn key(&mut self, label: &Label) -> i32 {
-        *self.keys.entry(label.hash).or_insert_with(|| {
-            self.texts.push(label.text.clone());
-            self.array = None;
-            self.texts.len() as i32 - 1
-        })
+        self.keys.get(&label.hash).copied().unwrap_or_else(|| self.add(label))
     }
 
-    fn column(&mut self, keys: &mut Int32Builder) -> Result<ArrayRef> {
+    #[cold]
+    fn add(&mut self, label: &Label) -> i32 {
+        let key = self.texts.len() as i32;
+        self.keys.insert(label.hash, key);
+        self.texts.push(label.text.clone());
+        self.array = None;
+        key
+    }
+
+    fn column<R>(&mut self, rows: &[R], key: impl Fn(&R) -> Option<i32>) -> Result<ArrayRef> {
         let values = self.array.get_or_insert_with(|| Arc::new(StringArray::from_iter_values(&self.texts)));
-        Ok(Arc::new(DictionaryArray::try_new(take_i32(keys), values.clone())?))
+        Ok(Arc::new(DictionaryArray::try_new(gather::<Int32Type, R>(rows, key), values.clone())?))
     }
 }
 
@@ -43,16 +44,19 @@ pub(crate) fn constant(text: &str, rows: usize) -> ArrayRef {
     Arc::new(DictionaryArray::<Int32Type>::new(vec![0; rows].into(), Arc::new(StringArray::from(vec![text]))))
 }
 
-fn take_i32(builder: &mut Int32Builder) -> Int32Array {
-    std::mem::replace(builder, Int32Builder::with_capacity(BATCH_ROWS)).finish()
+#[inline]
+fn gather<T: ArrowPrimitiveType, R>(rows: &[R], value: impl Fn(&R) -> Option<T::Native>) -> PrimitiveArray<T> {
+    let validity = NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |row| value(&rows[row]).is_some()));
+    let values: Vec<T::Native> = rows.iter().map(|row| value(row).unwrap_or_default()).collect();
+    PrimitiveArray::new(values.into(), Some(validity).filter(|validity| validity.null_count() > 0))
 }
 
-fn ints(builder: &mut Int32Builder) -> ArrayRef {
-    Arc::new(take_i32(builder))
+pub(super) fn ints<R>(rows: &[R], value: impl Fn(&R) -> Option<i32>) -> ArrayRef {
+    Arc::new(gather::<Int32Type, R>(rows, value))
 }
 
-fn longs(builder: &mut Int64Builder) -> ArrayRef {
-    Arc::new(std::mem::replace(builder, Int64Builder::with_capacity(BATCH_ROWS)).finish())
+pub(super) fn longs<R>(rows: &[R], value: impl Fn(&R) -> Option<i64>) -> ArrayRef {
+    Arc::new(gather::<Int64Type, R>(rows, value))
 }
 
 /// The call on one side of a burst. The default is no call.
@@ -69,6 +73,7 @@ pub(super) struct Side {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Burst {
+    pub id: ThreadId,
     pub seq: i64,
     pub begin_ns: i64,
     pub end_ns: i64,
@@ -81,8 +86,16 @@ pub(super) struct Burst {
     pub failed_polls: i64,
 }
 
+impl Burst {
+    fn signature(&self) -> i64 {
+        let whole = |side: &Side| hash::add(side.place.wrapping_add(side.peers), side.bytes.unwrap_or(-1) as u64);
+        hash::add(whole(&self.prev), whole(&self.next)) as i64
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Event {
+    pub id: ThreadId,
     pub seq: i64,
     pub kind: CallKind,
     pub enter_ns: i64,
@@ -92,133 +105,71 @@ pub(super) struct Event {
     pub failed_polls: i64,
 }
 
+/// A page of rows for each table.
 #[derive(Default)]
 pub(super) struct Columns {
     pub calls: Dictionary,
     pub sites: Dictionary,
-    pub bursts: BurstColumns,
-    pub events: EventColumns,
-}
-
-#[derive(Default)]
-pub(super) struct BurstColumns {
-    pub rows: usize,
-    ints: [Int32Builder; 8],
-    longs: [Int64Builder; 12],
-    /// Filled when a burst ends, ahead of the other columns, which wait for the end of the call.
-    pub counters: Vec<Int64Builder>,
-}
-
-#[derive(Default)]
-pub(super) struct EventColumns {
-    pub rows: usize,
-    ints: [Int32Builder; 6],
-    longs: [Int64Builder; 7],
+    pub bursts: Vec<Burst>,
+    /// A list for each counter. It grows when a burst ends, while `bursts` waits for the end of the call.
+    pub counters: Vec<Vec<Option<i64>>>,
+    pub events: Vec<Event>,
 }
 
 impl Columns {
-    #[inline]
-    pub fn push_burst(&mut self, id: ThreadId, burst: &Burst, signature: u64) {
-        let BurstColumns { rows, ints, longs, .. } = &mut self.bursts;
-        let [rank, thread, prev_call, next_call, prev_site, next_site, prev_peers, next_peers] = ints;
-        let [seq, begin, end, duration, useful, call_seq, epoch, epoch_seq, hash, prev_bytes, next_bytes, polls] =
-            longs;
-        rank.append_value(id.rank);
-        thread.append_value(id.thread);
-        seq.append_value(burst.seq);
-        begin.append_value(burst.begin_ns);
-        end.append_value(burst.end_ns);
-        duration.append_value(burst.end_ns - burst.begin_ns);
-        useful.append_value(burst.useful_ns);
-        prev_call.append_option(burst.prev.call);
-        next_call.append_option(burst.next.call);
-        prev_site.append_option(burst.prev.site);
-        next_site.append_option(burst.next.site);
-        call_seq.append_option(burst.next_call_seq);
-        epoch.append_value(burst.epoch);
-        epoch_seq.append_value(burst.epoch_seq);
-        hash.append_value(signature as i64);
-        prev_peers.append_value(burst.prev.peers as i32);
-        next_peers.append_value(burst.next.peers as i32);
-        prev_bytes.append_option(burst.prev.bytes);
-        next_bytes.append_option(burst.next.bytes);
-        polls.append_value(burst.failed_polls);
-        *rows += 1;
-    }
-
     pub fn take_bursts(&mut self, run: &str, counters: &[Counter]) -> Result<Vec<ArrayRef>> {
-        let [rank, thread, prev_call, next_call, prev_site, next_site, prev_peers, next_peers] = &mut self.bursts.ints;
-        let [seq, begin, end, duration, useful, call_seq, epoch, epoch_seq, hash, prev_bytes, next_bytes, polls] =
-            self.bursts.longs.each_mut().map(longs);
-        let mut columns = vec![constant(run, std::mem::take(&mut self.bursts.rows)), ints(rank), ints(thread)];
-        columns.extend([
-            seq,
-            begin,
-            end,
-            duration,
-            useful,
-            self.calls.column(prev_call)?,
-            self.calls.column(next_call)?,
-        ]);
-        columns.extend([
-            self.sites.column(prev_site)?,
-            self.sites.column(next_site)?,
-            call_seq,
-            epoch,
-            epoch_seq,
-            hash,
-        ]);
-        columns.extend([ints(prev_peers), ints(next_peers), prev_bytes, next_bytes, polls]);
-        for (builder, counter) in self.bursts.counters.iter_mut().zip(counters) {
-            let bits = longs(builder);
-            let as_floats = || Float64Array::new(bits.to_data().buffers()[0].clone().into(), bits.nulls().cloned());
-            columns.push(if counter.is_float { Arc::new(as_floats()) } else { bits });
+        let rows = self.bursts.as_slice();
+        let mut columns = vec![
+            constant(run, rows.len()),
+            ints(rows, |burst| Some(burst.id.rank)),
+            ints(rows, |burst| Some(burst.id.thread)),
+            longs(rows, |burst| Some(burst.seq)),
+            longs(rows, |burst| Some(burst.begin_ns)),
+            longs(rows, |burst| Some(burst.end_ns)),
+            longs(rows, |burst| Some(burst.end_ns - burst.begin_ns)),
+            longs(rows, |burst| Some(burst.useful_ns)),
+            self.calls.column(rows, |burst| burst.prev.call)?,
+            self.calls.column(rows, |burst| burst.next.call)?,
+            self.sites.column(rows, |burst| burst.prev.site)?,
+            self.sites.column(rows, |burst| burst.next.site)?,
+            longs(rows, |burst| burst.next_call_seq),
+            longs(rows, |burst| Some(burst.epoch)),
+            longs(rows, |burst| Some(burst.epoch_seq)),
+            longs(rows, |burst| Some(burst.signature())),
+            ints(rows, |burst| Some(burst.prev.peers as i32)),
+            ints(rows, |burst| Some(burst.next.peers as i32)),
+            longs(rows, |burst| burst.prev.bytes),
+            longs(rows, |burst| burst.next.bytes),
+            longs(rows, |burst| Some(burst.failed_polls)),
+        ];
+        for (values, counter) in self.counters.iter_mut().zip(counters) {
+            let floats = || values.iter().map(|bits| Some(f64::from_bits((*bits)? as u64))).collect::<Float64Array>();
+            columns.push(if counter.is_float { Arc::new(floats()) } else { longs(values, |value| *value) });
+            values.clear();
         }
+        self.bursts.clear();
         Ok(columns)
     }
 
-    #[inline]
-    pub fn push_event(&mut self, id: ThreadId, event: &Event) {
-        let [rank, thread, call, kind, site, root] = &mut self.events.ints;
-        let [seq, enter, exit, communicator, sent, received, polls] = &mut self.events.longs;
-        rank.append_value(id.rank);
-        thread.append_value(id.thread);
-        seq.append_value(event.seq);
-        call.append_option(event.side.call);
-        kind.append_value(event.kind as i32);
-        enter.append_value(event.enter_ns);
-        exit.append_option(event.exit_ns);
-        site.append_option(event.side.site);
-        communicator.append_option(event.details.communicator);
-        root.append_option(event.details.root);
-        sent.append_option(event.details.bytes_sent);
-        received.append_option(event.details.bytes_received);
-        polls.append_value(event.failed_polls);
-        self.events.rows += 1;
-    }
-
     pub fn take_events(&mut self, run: &str) -> Result<Vec<ArrayRef>> {
-        let [rank, thread, call, kind, site, root] = &mut self.events.ints;
-        let [seq, enter, exit, communicator, sent, received, polls] = self.events.longs.each_mut().map(longs);
-        let kind =
-            Arc::new(DictionaryArray::try_new(take_i32(kind), Arc::new(StringArray::from(CallKind::NAMES.to_vec())))?);
-        let run = constant(run, std::mem::take(&mut self.events.rows));
-        let (call, site) = (self.calls.column(call)?, self.sites.column(site)?);
-        Ok(vec![
-            run,
-            ints(rank),
-            ints(thread),
-            seq,
-            call,
-            kind,
-            enter,
-            exit,
-            site,
-            communicator,
-            ints(root),
-            sent,
-            received,
-            polls,
-        ])
+        let (rows, kinds) = (self.events.as_slice(), Arc::new(StringArray::from(CallKind::NAMES.to_vec())));
+        let columns = vec![
+            constant(run, rows.len()),
+            ints(rows, |event| Some(event.id.rank)),
+            ints(rows, |event| Some(event.id.thread)),
+            longs(rows, |event| Some(event.seq)),
+            self.calls.column(rows, |event| event.side.call)?,
+            Arc::new(DictionaryArray::try_new(gather::<Int32Type, _>(rows, |event| Some(event.kind as i32)), kinds)?),
+            longs(rows, |event| Some(event.enter_ns)),
+            longs(rows, |event| event.exit_ns),
+            self.sites.column(rows, |event| event.side.site)?,
+            longs(rows, |event| event.details.communicator),
+            ints(rows, |event| event.details.root),
+            longs(rows, |event| event.details.bytes_sent),
+            longs(rows, |event| event.details.bytes_received),
+            longs(rows, |event| Some(event.failed_polls)),
+        ];
+        self.events.clear();
+        Ok(columns)
     }
 }

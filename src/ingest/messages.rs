@@ -1,13 +1,13 @@
 //! Joins the two halves of each message, which are built on different threads, into the rows of `messages`.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use datafusion::arrow::array::{ArrayRef, Int32Array, Int64Array};
+use datafusion::arrow::array::ArrayRef;
 
-use super::columns::{BATCH_ROWS, constant};
+use super::columns::{self, constant, ints};
 use crate::Result;
-use crate::lake::TableWriter;
+use crate::lake::{PAGE_ROWS, TableWriter};
 use crate::model::{Envelope, SetAside, ThreadId};
 use crate::runtime::lock;
 use crate::spill::{self, Bins};
@@ -108,7 +108,7 @@ pub(super) fn write(run: &str, bins: &Bins, ranks: Range<usize>, writer: &mut Ta
                 oddities.count("sends or receives with no partner, whose rows have NULLs on the other side");
             }
             rows.push((rank as i32, send, receive));
-            if rows.len() == BATCH_ROWS {
+            if rows.len() == PAGE_ROWS {
                 writer.write(&columns(run, &rows))?;
                 rows.clear();
             }
@@ -139,11 +139,8 @@ fn pairs(halves: &[Stored]) -> Vec<(u32, u32)> {
 }
 
 fn columns(run: &str, rows: &[Pair]) -> Vec<ArrayRef> {
-    fn ints(rows: &[Pair], value: impl Fn(&Pair) -> Option<i32>) -> ArrayRef {
-        Arc::new(rows.iter().map(value).collect::<Int32Array>())
-    }
     fn longs(rows: &[Pair], value: impl Fn(&Option<Stored>, &Option<Stored>) -> Option<i64>) -> ArrayRef {
-        Arc::new(rows.iter().map(|(_, send, receive)| value(send, receive)).collect::<Int64Array>())
+        columns::longs(rows, |(_, send, receive)| value(send, receive))
     }
     let known = |number: i64| (number != -1).then_some(number);
     vec![

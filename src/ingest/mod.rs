@@ -17,7 +17,7 @@ use crate::report::{Cell, Report};
 use crate::{Error, Result};
 
 /// What a set of bins may hold before it spills to a temporary file.
-const BIN_BUDGET_BYTES: usize = 16 << 20;
+const BIN_BUDGET_BYTES: usize = 8 << 20;
 /// What a worker needs for its buffers and one row group of each table.
 const WORKER_BYTES: u64 = 64 << 20;
 
@@ -140,7 +140,7 @@ fn assign_columns(counters: &[Counter], manifest: &Manifest) -> Vec<RunCounter> 
             }
             column = format!("{}_{number}", column_name(&name));
         }
-        let counter = RunCounter { name, column, description, is_float, paraver_type, values: 0 };
+        let counter = RunCounter { name, column, description, is_float, paraver_type, values: 0, gaps: 0 };
         known.push(counter.clone());
         counter
     };

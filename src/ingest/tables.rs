@@ -52,7 +52,9 @@ pub(super) fn write(
     for (bursts, events, values, dropped) in built {
         files.entry(Table::Bursts).or_default().push(bursts);
         files.entry(Table::MpiEvents).or_default().push(events);
-        counters.iter_mut().zip(values).for_each(|(counter, values)| counter.values += values);
+        for (counter, (values, gaps)) in counters.iter_mut().zip(values) {
+            (counter.values, counter.gaps) = (counter.values + values, counter.gaps.wrapping_add(gaps));
+        }
         set_aside.absorb(dropped);
     }
     let halves = halves.into_inner().unwrap_or_else(PoisonError::into_inner);

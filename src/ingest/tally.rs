@@ -1,7 +1,6 @@
 //! Sums a burst's counter readings, and knows when the sum would not be the burst's value.
 
-use datafusion::arrow::array::Int64Builder;
-
+use crate::hash;
 use crate::model::{Counter, SetAside, Value};
 
 /// No processor counts more than this in a nanosecond: 64 operations a cycle at 5 GHz are 320.
@@ -34,14 +33,14 @@ pub(super) struct Tally {
     /// The next reading also holds an earlier burst's work.
     is_owed: bool,
     is_spoilt: bool,
-    /// How many bursts got a value of each counter.
-    pub values: Vec<u64>,
+    /// For each counter, how many bursts got a value, and the sum of a hash of each burst that got none.
+    pub values: Vec<(u64, u64)>,
 }
 
 impl Tally {
     pub fn new(counters: &[Counter]) -> Self {
         let sums = counters.iter().map(|counter| Sum { is_float: counter.is_float, ..Sum::default() }).collect();
-        Self { sums, values: vec![0; counters.len()], ..Self::default() }
+        Self { sums, values: vec![(0, 0); counters.len()], ..Self::default() }
     }
 
     pub fn start_thread(&mut self) {
@@ -89,7 +88,7 @@ impl Tally {
 
     /// Appends the burst's values, and starts on the next.
     #[inline]
-    pub fn close(&mut self, end: BurstEnd, columns: &mut [Int64Builder], set_aside: &mut SetAside) {
+    pub fn close(&mut self, end: BurstEnd, columns: &mut [Vec<Option<i64>>], set_aside: &mut SetAside) {
         let has_unread_tail = self.read_up_to_ns < end.useful_ns;
         let is_whole = !self.is_spoilt && (end.ends_thread || !(has_unread_tail || self.lost_work));
         if !is_whole && self.readings > 0 {
@@ -102,8 +101,11 @@ impl Tally {
                 sum.readings == needed || (end.is_instant && sum.last_reading == self.thread_readings.max(1));
             let total = self.totals.iter().find(|total| usize::from(total.0) == counter).map(|total| total.1);
             let value = total.or(is_known.then_some(sum.value));
-            column.append_option(value);
-            *values += u64::from(value.is_some());
+            column.push(value);
+            match value {
+                Some(_) => values.0 += 1,
+                None => values.1 = values.1.wrapping_add(hash::add(end.thread, end.seq as u64)),
+            }
             (sum.value, sum.readings) = (0, 0);
         }
         self.is_owed |= has_unread_tail;
@@ -113,6 +115,9 @@ impl Tally {
 }
 
 pub(super) struct BurstEnd {
+    /// With `seq`, it tells this burst from all others.
+    pub thread: u64,
+    pub seq: i64,
     pub useful_ns: i64,
     pub is_instant: bool,
     pub ends_thread: bool,

@@ -55,6 +55,8 @@ pub(crate) struct RunCounter {
     pub paraver_type: Option<u64>,
     /// How many bursts have a value of it.
     pub values: u64,
+    /// A hash of which bursts have none. It is the same for counters that were recorded together.
+    pub gaps: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

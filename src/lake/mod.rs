@@ -1,6 +1,8 @@
 //! A lake: folders of Parquet files, and a numbered manifest that says which files count. See `docs/lake.md`.
 
 mod catalog;
+mod chunk;
+mod encoding;
 mod manifest;
 mod reader;
 mod schema;
@@ -11,7 +13,7 @@ mod writer;
 pub(crate) use manifest::{DataFile, Family, Files, Manifest, Merge, Run, RunCounter};
 pub(crate) use schema::{Table, column_name};
 pub(crate) use transaction::Transaction;
-pub(crate) use writer::{ROW_GROUP_ROWS, TableWriter};
+pub(crate) use writer::{PAGE_ROWS, ROW_GROUP_ROWS, TableWriter};
 
 use crate::store::Location;
 use crate::{Error, Result, Settings};

@@ -4,40 +4,52 @@ use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
-use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
-use datafusion::parquet::arrow::async_reader::ParquetObjectReader;
+use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
+use datafusion::parquet::arrow::async_reader::{AsyncFileReader, ParquetRecordBatchStream};
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
 use datafusion::parquet::errors::ParquetError;
+use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use futures::TryStreamExt;
+use futures::future::BoxFuture;
+use object_store::ObjectStoreExt;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::{DataFile, Lake, Snapshot};
+use crate::store::Location;
 use crate::{Error, Result, progress, runtime};
 
 impl Lake {
-    /// Some columns, in the file's order, of some rows of `files` taken as one table. Text comes as dictionaries.
-    pub(crate) fn read_rows(&self, files: &[DataFile], rows: Range<u64>, columns: &[&str]) -> Result<Vec<RecordBatch>> {
-        let (mut batches, mut first) = (Vec::new(), 0);
-        for file in files {
-            let wanted = rows.start.saturating_sub(first)..rows.end.saturating_sub(first).min(file.rows);
-            if !wanted.is_empty() {
-                batches.extend(runtime::run(self.read_file(file, wanted, columns))?);
+    /// Some columns of some rows of `files`, taken as one table. The ranges ascend. Text comes as dictionaries.
+    pub(crate) fn read_rows(&self, files: &[DataFile], ranges: &[Range<u64>], columns: &[&str]) -> Result<RecordBatch> {
+        let (mut schema, mut batches, mut first) = (None, Vec::new(), 0);
+        for (index, file) in files.iter().enumerate() {
+            let within = |row: u64| row.saturating_sub(first).min(file.rows) as usize;
+            let wanted: Vec<_> =
+                ranges.iter().map(|rows| within(rows.start)..within(rows.end)).filter(|r| !r.is_empty()).collect();
+            if !wanted.is_empty() || (index + 1 == files.len() && schema.is_none()) {
+                let selection = RowSelection::from_consecutive_ranges(wanted.into_iter(), file.rows as usize);
+                let stream = runtime::run(self.open_rows(file, selection, columns))?;
+                schema = Some(stream.schema().clone());
+                batches.extend(runtime::run(stream.try_collect::<Vec<_>>())?);
             }
             first += file.rows;
         }
-        Ok(batches)
+        let schema =
+            schema.ok_or_else(|| Error::file(&self.root, "the manifest names no file for a table of a run"))?;
+        Ok(concat_batches(&schema, &batches)?)
     }
 
-    async fn read_file(
+    async fn open_rows(
         &self,
         file: &DataFile,
-        rows: Range<u64>,
+        selection: RowSelection,
         columns: &[&str],
-    ) -> Result<Vec<RecordBatch>, ParquetError> {
-        let location = self.root.child(&file.path);
-        let mut reader = ParquetObjectReader::new(location.store, location.path).with_file_size(file.bytes);
+    ) -> Result<ParquetRecordBatchStream<Stored>, ParquetError> {
+        let mut reader = Stored { location: self.root.child(&file.path), bytes: file.bytes };
         let plain = ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new()).await?;
         let as_dictionary = |field: &Arc<Field>| match field.data_type() {
             DataType::Utf8 => Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable()),
@@ -47,12 +59,42 @@ impl Lake {
         let metadata =
             ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new().with_schema(schema))?;
         let mask = ProjectionMask::columns(metadata.parquet_schema(), columns.iter().copied());
-        let stream = ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata)
+        ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata)
             .with_projection(mask)
             .with_batch_size(super::ROW_GROUP_ROWS)
-            .with_offset(rows.start as usize)
-            .with_limit((rows.end - rows.start) as usize);
-        stream.build()?.try_collect().await
+            .with_row_selection(selection)
+            .build()
+    }
+}
+
+struct Stored {
+    location: Location,
+    bytes: u64,
+}
+
+impl Stored {
+    fn failure(&self, cause: object_store::Error) -> ParquetError {
+        ParquetError::General(self.location.explain(cause).to_string())
+    }
+}
+
+impl AsyncFileReader for Stored {
+    fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
+        Box::pin(async { self.location.store.get_range(&self.location.path, range).await.map_err(|e| self.failure(e)) })
+    }
+
+    fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
+        Box::pin(async move {
+            self.location.store.get_ranges(&self.location.path, &ranges).await.map_err(|e| self.failure(e))
+        })
+    }
+
+    fn get_metadata<'a>(
+        &'a mut self,
+        _: Option<&'a ArrowReaderOptions>,
+    ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
+        let (reader, bytes) = (ParquetMetaDataReader::new().with_prefetch_hint(Some(64 << 10)), self.bytes);
+        Box::pin(async move { reader.load_and_finish(self, bytes).await.map(Arc::new) })
     }
 }
 

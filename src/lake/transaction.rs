@@ -70,7 +70,7 @@ impl Transaction {
     /// Starts a file, which counts once a committed manifest names it.
     pub fn writer(&self, schema: SchemaRef) -> Result<TableWriter> {
         let path = format!("{}/{}.parquet", self.staging_path(), Uuid::new_v4().simple());
-        TableWriter::new(&self.lake.root, path, schema)
+        TableWriter::new(&self.lake.root, path, &schema)
     }
 
     pub fn write(&self, batch: &RecordBatch) -> Result<DataFile> {

@@ -3,26 +3,28 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, RecordBatch};
-use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
-use datafusion::parquet::basic::Encoding;
-use datafusion::parquet::file::properties::{EnabledStatistics, WriterProperties};
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::datatypes::Schema;
+use datafusion::parquet::arrow::ArrowSchemaConverter;
+use datafusion::parquet::file::writer::SerializedFileWriter;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::DataFile;
+use super::chunk::Chunk;
 use crate::Result;
 use crate::store::{Location, Upload};
 
 pub(crate) const ROW_GROUP_ROWS: usize = 1 << 16;
+/// A page of every column fits the processor's cache.
+pub(crate) const PAGE_ROWS: usize = 1 << 12;
 
 pub(crate) struct TableWriter {
     path: String,
-    schema: SchemaRef,
-    sink: Option<Checked>,
-    writer: Option<ArrowWriter<Checked>>,
-    rows: u64,
+    location: Location,
+    file: SerializedFileWriter<Checked>,
+    /// Empty between row groups.
+    chunks: Vec<Chunk>,
+    rows: usize,
 }
 
 struct Checked {
@@ -45,45 +47,99 @@ impl Write for Checked {
 }
 
 impl TableWriter {
-    pub(super) fn new(root: &Location, path: String, schema: SchemaRef) -> Result<Self> {
+    pub(super) fn new(root: &Location, path: String, schema: &Schema) -> Result<Self> {
         let sink = Checked { upload: root.child(&path).upload(), checksum: Xxh3::new(), bytes: 0 };
-        Ok(Self { path, schema, sink: Some(sink), writer: None, rows: 0 })
+        let file = SerializedFileWriter::new(
+            sink,
+            ArrowSchemaConverter::new().convert(schema)?.root_schema_ptr(),
+            Arc::default(),
+        )?;
+        Ok(Self { location: root.child(&path), path, file, chunks: Vec::new(), rows: 0 })
     }
 
-    fn start(&mut self) -> Result<&mut ArrowWriter<Checked>> {
-        if let Some(sink) = self.sink.take() {
-            let mut properties = WriterProperties::builder()
-                .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
-                .set_write_batch_size(8192)
-                .set_statistics_enabled(EnabledStatistics::Chunk);
-            for field in self.schema.fields() {
-                if matches!(field.data_type(), DataType::Int32 | DataType::Int64) && field.name() != "signature" {
-                    let path = || field.name().as_str().into();
-                    properties = properties
-                        .set_column_dictionary_enabled(path(), false)
-                        .set_column_encoding(path(), Encoding::DELTA_BINARY_PACKED);
-                }
-            }
-            let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-            self.writer = Some(ArrowWriter::try_new_with_options(sink, self.schema.clone(), options)?);
-        }
-        Ok(self.writer.as_mut().unwrap())
-    }
-
+    /// Adds rows, given as the schema's columns. Text is fastest as a dictionary.
     pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        let fields = self.schema.fields().iter().zip(columns);
-        let fields: Vec<Field> =
-            fields.map(|(f, c)| f.as_ref().clone().with_data_type(c.data_type().clone())).collect();
-        self.schema = Arc::new(Schema::new(fields));
-        let batch = RecordBatch::try_new(self.schema.clone(), columns.to_vec())?;
-        self.rows += batch.num_rows() as u64;
-        Ok(self.start()?.write(&batch)?)
+        let (mut done, rows) = (0, columns.first().map_or(0, |column| column.len()));
+        while done < rows {
+            if self.chunks.is_empty() {
+                self.chunks = self.file.schema_descr().columns().iter().cloned().map(Chunk::new).collect();
+            }
+            let length = (rows - done).min(PAGE_ROWS).min(ROW_GROUP_ROWS - self.rows % ROW_GROUP_ROWS);
+            self.chunks
+                .iter_mut()
+                .zip(columns)
+                .try_for_each(|(chunk, column)| chunk.add_page(&column.slice(done, length)))?;
+            (done, self.rows) = (done + length, self.rows + length);
+            if self.rows.is_multiple_of(ROW_GROUP_ROWS) {
+                self.end_row_group()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_row_group(&mut self) -> Result<()> {
+        let mut group = self.file.next_row_group()?;
+        for chunk in self.chunks.drain(..) {
+            let (bytes, summary) = chunk.finish()?;
+            group.append_column(&bytes, summary)?;
+        }
+        group.close()?;
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<DataFile> {
-        self.start()?;
-        let Checked { upload, checksum, bytes } = self.writer.unwrap().into_inner()?;
+        if !self.chunks.is_empty() {
+            self.end_row_group()?;
+        }
+        let Checked { upload, checksum, bytes } = self.file.into_inner()?;
         upload.finish()?;
-        Ok(DataFile { path: self.path, bytes, rows: self.rows, checksum: format!("xxh3:{:016x}", checksum.digest()) })
+        self.location.start_sync();
+        Ok(DataFile {
+            path: self.path,
+            bytes,
+            rows: self.rows as u64,
+            checksum: format!("xxh3:{:016x}", checksum.digest()),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::array::{Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+    use datafusion::arrow::compute::concat_batches;
+    use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(24))]
+        #[test]
+        fn the_parquet_crate_reads_back_what_our_encoders_wrote(
+            rows in prop_oneof![0..600usize, Just(ROW_GROUP_ROWS + 77)],
+            bits in 0..=64u32,
+            null_every in 1..40u64,
+            batch in 1..9000usize,
+        ) {
+            let noise = |row: usize| crate::hash::add(7, row as u64);
+            let value = |row: usize| (noise(row) % null_every != 0).then(|| noise(row).checked_shr(64 - bits).unwrap_or(0) as i64);
+            let all = || (0..rows).map(value);
+            let table = RecordBatch::try_from_iter_with_nullable([
+                ("longs", Arc::new(all().collect::<Int64Array>()) as ArrayRef, true),
+                ("rising", Arc::new(Int64Array::from_iter_values((0..rows as i64).map(|row| row * 3 - 9))) as ArrayRef, false),
+                ("ints", Arc::new(all().map(|v| Some(v? as i32)).collect::<Int32Array>()) as ArrayRef, true),
+                ("floats", Arc::new(all().map(|v| Some(v? as f64 / 3.0)).collect::<Float64Array>()) as ArrayRef, true),
+                ("texts", Arc::new(all().map(|v| Some(format!("é{}", v? % 300))).collect::<StringArray>()) as ArrayRef, true),
+            ]).unwrap();
+            let folder = tempfile::tempdir().unwrap();
+            let root = Location::parse(folder.path().to_str().unwrap(), &Default::default()).unwrap();
+            let mut writer = TableWriter::new(&root, "t.parquet".to_owned(), &table.schema()).unwrap();
+            let batch = batch.max(rows / 50);
+            (0..rows).step_by(batch).for_each(|at| writer.write(table.slice(at, batch.min(rows - at)).columns()).unwrap());
+            writer.finish().unwrap();
+            let file = std::fs::File::open(folder.path().join("t.parquet")).unwrap();
+            let read: Vec<_> = ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap().map(Result::unwrap).collect();
+            prop_assert_eq!(concat_batches(&table.schema(), &read).unwrap(), table);
+        }
     }
 }

@@ -36,7 +36,7 @@ pub enum Format {
 
 pub(crate) enum RowWriter<W: Write + Send> {
     Table { out: W, page: Vec<RecordBatch> },
-    Csv(csv::Writer<Remembering<W>>, Failure),
+    Csv(Box<csv::Writer<Remembering<W>>>, Failure),
     Json(json::Writer<W, JsonArray>),
     Parquet(Box<ArrowWriter<W>>),
 }
@@ -47,7 +47,7 @@ impl<W: Write + Send> RowWriter<W> {
             Format::Table => Self::Table { out, page: Vec::new() },
             Format::Csv => {
                 let failure = Failure::default();
-                Self::Csv(csv::Writer::new(Remembering { out, failure: failure.clone() }), failure)
+                Self::Csv(Box::new(csv::Writer::new(Remembering { out, failure: failure.clone() })), failure)
             }
             Format::Json => Self::Json(json::WriterBuilder::new().with_explicit_nulls(true).build(out)),
             Format::Parquet => {

@@ -15,6 +15,8 @@ use crate::Result;
 #[derive(Debug, Default)]
 pub struct Report {
     blocks: Vec<Block>,
+    /// The main table, where that is not the first.
+    pub(crate) data: Option<RecordBatch>,
     pub(crate) warnings: Vec<String>,
 }
 
@@ -40,19 +42,24 @@ impl Report {
 
     /// Writes everything as [`Format::Table`], or the main table alone in any other format.
     pub fn write(&self, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
-        let is_shown = |block: &&Block| format == Format::Table || matches!(block, Block::Table(_));
-        let count = if format == Format::Table { usize::MAX } else { 1 };
-        for (index, block) in self.blocks.iter().filter(is_shown).take(count).enumerate() {
+        let write_table = |batch: &RecordBatch, out: &mut (dyn Write + Send)| {
+            let mut writer = RowWriter::new(format, batch.schema(), out)?;
+            writer.write(batch)?;
+            writer.finish().map(drop)
+        };
+        if format != Format::Table {
+            let first =
+                self.blocks.iter().find_map(|block| if let Block::Table(batch) = block { Some(batch) } else { None });
+            self.data.as_ref().or(first).map_or(Ok(()), |batch| write_table(batch, out))?;
+            return Ok(out.flush()?);
+        }
+        for (index, block) in self.blocks.iter().enumerate() {
             if index > 0 {
                 writeln!(out)?;
             }
             match block {
-                Block::Text(text) => text.lines().try_for_each(|line| writeln!(out, "{}", printable(line)))?,
-                Block::Table(batch) => {
-                    let mut writer = RowWriter::new(format, batch.schema(), &mut *out)?;
-                    writer.write(batch)?;
-                    writer.finish()?;
-                }
+                Block::Text(text) => writeln!(out, "{}", printable(text))?,
+                Block::Table(batch) => write_table(batch, out)?,
             }
         }
         Ok(out.flush()?)
@@ -62,30 +69,31 @@ impl Report {
         self.blocks.push(Block::Text(text.into()));
     }
 
-    /// The first table is the main one.
     pub(crate) fn table(&mut self, batch: RecordBatch) {
         self.blocks.push(Block::Table(batch));
     }
 
     pub(crate) fn rows(&mut self, names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<()> {
-        let rows: Vec<Vec<Cell>> = rows.into_iter().collect();
-        let column = |index: usize| -> ArrayRef {
-            let cells = || rows.iter().map(|row| &row[index]);
-            match cells().find(|cell| !matches!(cell, Cell::Null)) {
-                Some(Cell::Integer(_)) => Arc::new(
-                    cells().map(|c| if let Cell::Integer(n) = c { Some(*n) } else { None }).collect::<Int64Array>(),
-                ),
-                Some(Cell::Float(_)) => Arc::new(
-                    cells().map(|c| if let Cell::Float(x) = c { Some(*x) } else { None }).collect::<Float64Array>(),
-                ),
-                _ => Arc::new(
-                    cells().map(|c| if let Cell::Text(t) = c { Some(t) } else { None }).collect::<StringArray>(),
-                ),
-            }
-        };
-        self.table(RecordBatch::try_from_iter(names.iter().enumerate().map(|(index, name)| (name, column(index))))?);
+        self.table(table_of(names, rows)?);
         Ok(())
     }
+}
+
+pub(crate) fn table_of(names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<RecordBatch> {
+    let rows: Vec<Vec<Cell>> = rows.into_iter().collect();
+    let column = |index: usize| -> ArrayRef {
+        let cells = || rows.iter().map(|row| &row[index]);
+        match cells().find(|cell| !matches!(cell, Cell::Null)) {
+            Some(Cell::Integer(_)) => Arc::new(
+                cells().map(|c| if let Cell::Integer(n) = c { Some(*n) } else { None }).collect::<Int64Array>(),
+            ),
+            Some(Cell::Float(_)) => Arc::new(
+                cells().map(|c| if let Cell::Float(x) = c { Some(*x) } else { None }).collect::<Float64Array>(),
+            ),
+            _ => Arc::new(cells().map(|c| if let Cell::Text(t) = c { Some(t) } else { None }).collect::<StringArray>()),
+        }
+    };
+    Ok(RecordBatch::try_from_iter(names.iter().enumerate().map(|(index, name)| (name, column(index))))?)
 }
 
 impl Cell {

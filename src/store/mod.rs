@@ -170,6 +170,15 @@ impl Location {
         }
     }
 
+    /// Lets the disk get on with a file while other work is done, so that a later [`Self::sync`] has little to wait for.
+    pub fn start_sync(&self) {
+        #[cfg(target_os = "linux")]
+        if let Some(file) = self.disk_path().and_then(|path| std::fs::File::open(path).ok()) {
+            // SAFETY: the descriptor is open. A failure shows again in the real sync.
+            unsafe { libc::sync_file_range(std::os::fd::AsRawFd::as_raw_fd(&file), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+        }
+    }
+
     /// Runs one store call about this location.
     pub fn call<T>(&self, call: impl Future<Output = object_store::Result<T>>) -> Result<T> {
         runtime::run(async { call.await.map_err(|cause| self.explain(cause)) })

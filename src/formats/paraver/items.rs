@@ -1,7 +1,7 @@
 //! The compact form in which a thread's lines wait between the two passes over a trace.
 //!
 //! A thread's bin is a series of items, each a code and a value. An item is two bytes, for the code and the value's
-//! length, and then the value without its leading zero bytes.
+//! length, and then the value in 1, 2, 4 or 8 bytes.
 
 use super::types;
 
@@ -68,7 +68,8 @@ pub(super) fn code_of(event_type: u64) -> Code {
 /// Writes an item at `at`, and returns where the next one goes.
 #[inline(always)]
 pub(super) fn put(buffer: &mut [u8], at: usize, code: Code, value: u64) -> usize {
-    let length = (value | 1).ilog2() as usize / 8 + 1;
+    // Counting leading zeros is slow on some processors that this must run on.
+    let length = 1 + usize::from(value > 0xFF) + 2 * usize::from(value > 0xFFFF) + 4 * usize::from(value > 0xFFFF_FFFF);
     let item = &mut buffer[at..at + MAX_ITEM_BYTES];
     item[..2].copy_from_slice(&(code << 3 | (length - 1) as u16).to_le_bytes());
     item[2..].copy_from_slice(&value.to_le_bytes());

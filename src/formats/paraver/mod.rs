@@ -26,7 +26,7 @@ use crate::model::{Counter, Definitions};
 use crate::{Error, Result};
 
 pub(crate) const MAX_PCF_BYTES: u64 = pcf::MAX_BYTES;
-pub(crate) const BLOCK_BYTES: usize = 1 << 20;
+pub(crate) const BLOCK_BYTES: usize = 256 << 10;
 /// The latest time. It leaves room to add two times without overflow.
 const MAX_NS: u64 = (1 << 62) - 1;
 
@@ -113,7 +113,7 @@ impl Trace {
     /// Whether the runtime's calls were left untraced, as in burst mode and with task runtimes.
     fn lacks_calls(&self) -> bool {
         let facts = &self.scan.facts;
-        !facts.has_other_calls && !(facts.has_init_or_finalize && facts.has_detail_mode)
+        !(facts.has_other_calls || (facts.has_init_or_finalize && facts.has_detail_mode))
     }
 }
 

@@ -100,7 +100,7 @@ fn call_path(pcf: &Pcf, callers: &[(Code, u64)]) -> Option<String> {
         let frame = pcf.frame(event(items::CALLER, types::CALLER), event(items::CALLER_LINE, types::CALLER_LINE));
         // What calls `main` belongs to the C library, and differs between machines.
         let is_main = frame.as_deref().is_some_and(|frame| frame == "main" || frame.starts_with("main ("));
-        frames.extend(frame);
+        frames.extend(frame.filter(|frame| !frame.starts_with("__libc_start")));
         if is_main {
             break;
         }

@@ -72,10 +72,6 @@ impl Pcf {
         blocks.iter().find_map(|&block| self.blocks[block].get(&value)).map(String::as_str)
     }
 
-    pub fn declared_types(&self) -> impl Iterator<Item = u64> {
-        self.types.keys().copied()
-    }
-
     pub fn call_name(&self, event_type: u64, value: u64) -> String {
         let known = || types::MPI_VALUES.iter().find(|(known, _)| *known == value).map(|(_, name)| *name);
         let label = self.value(event_type, value).filter(|label| !label.is_empty());

@@ -228,10 +228,19 @@ impl<'a> Replay<'a> {
         let number = self.reading_number;
         // Only a counter's first reading at an instant belongs to what came before. And the cutter may drop
         // a change of set, which leaves only the zeros of the added counters to show it.
-        now.readings.retain(|&(counter, value)| {
+        let mut kept = 0;
+        while now.readings.get(kept).is_some_and(|&(counter, _)| last_read[usize::from(counter)] + 1 == number) {
+            last_read[usize::from(now.readings[kept].0)] = number;
+            kept += 1;
+        }
+        let unusual = kept..now.readings.len();
+        for index in unusual {
+            let (counter, value) = now.readings[index];
             let previous = std::mem::replace(&mut last_read[usize::from(counter)], number);
-            previous != number && !(thread.has_readings && value == 0 && previous + 1 != number)
-        });
+            now.readings[kept] = (counter, value);
+            kept += usize::from(previous != number && !(thread.has_readings && value == 0 && previous + 1 != number));
+        }
+        now.readings.truncate(kept);
         now.added.iter().for_each(|&counter| last_read[usize::from(counter)] = number);
         if now.readings.is_empty() && !thread.has_readings {
             return;

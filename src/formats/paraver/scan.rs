@@ -11,6 +11,9 @@ use crate::runtime::{self, lock};
 use crate::spill::Bins;
 use crate::{Error, Result};
 
+const MAX_WAITING_BLOCKS: usize = 32;
+const MAX_WAITING_THREAD_PARTS: usize = 1 << 17;
+
 /// How to carry out the pass. Only `allow_truncated` can change its result.
 #[derive(Clone, Copy)]
 pub(crate) struct ScanOptions {
@@ -33,8 +36,12 @@ pub(super) struct Scan {
     lines: u64,
 }
 
-struct Turns {
-    scan: Scan,
+/// Blocks that are parsed and wait for their turn, so that no worker waits for a slower one.
+struct Queue<'a> {
+    parsed: BTreeMap<u64, (Parser<'a>, Result<Result<(), String>>)>,
+    idle: Vec<Parser<'a>>,
+    /// How many more parsers may be made. This bounds the memory.
+    allowance: usize,
     next_block: u64,
     failure: Option<Error>,
 }
@@ -102,32 +109,57 @@ fn in_parallel<'a>(
     workers: usize,
     new_parser: impl Fn() -> Parser<'a> + Sync,
 ) -> Result<Scan> {
-    let input = Mutex::new((blocks, 0));
-    let (turns, turn_passed) = (Mutex::new(Turns { scan, next_block: 0, failure: None }), Condvar::new());
+    let (input, scan) = (Mutex::new((blocks, 0)), Mutex::new(scan));
+    let allowance = workers + (MAX_WAITING_THREAD_PARTS / lock(&scan).unsorted.len()).min(MAX_WAITING_BLOCKS);
+    let queue =
+        Mutex::new(Queue { parsed: BTreeMap::new(), idle: Vec::new(), allowance, next_block: 0, failure: None });
+    let queue_moved = Condvar::new();
     runtime::on_threads(workers, || {
-        let (mut parser, mut splitter, mut buffer) = (new_parser(), Splitter::new(), Vec::new());
+        let (mut splitter, mut buffer) = (Splitter::new(), Vec::new());
         loop {
+            let is_stuck = |queue: &mut Queue| queue.idle.is_empty() && queue.allowance == 0 && queue.failure.is_none();
+            let mut waiting = queue_moved.wait_while(lock(&queue), is_stuck).unwrap_or_else(PoisonError::into_inner);
+            if waiting.failure.is_some() {
+                return;
+            }
+            let idle = waiting.idle.pop();
+            waiting.allowance -= usize::from(idle.is_none());
+            drop(waiting);
+            let mut parser = idle.unwrap_or_else(&new_parser);
             let (block, number) = {
-                let (blocks, count) = &mut *lock(&input);
+                let (blocks, count) = &mut *lock_briefly(&input);
                 *count += 1;
                 (blocks.next(&mut buffer), *count - 1)
             };
-            let is_last = block.as_ref().is_ok_and(|block| block.is_empty());
-            let parsed = block.map(|block| parser.block(&mut splitter, block));
-            let turn = turn_passed.wait_while(lock(&turns), |turns| turns.next_block != number);
-            let mut turn = turn.unwrap_or_else(PoisonError::into_inner);
-            if turn.failure.is_none() {
-                turn.failure = parsed.and_then(|parsed| turn.scan.add(name, &mut parser, parsed)).err();
+            let is_last = !block.as_ref().is_ok_and(|block| !block.is_empty());
+            let outcome = block.map(|block| parser.block(&mut splitter, block));
+            let mut waiting = lock(&queue);
+            waiting.parsed.insert(number, (parser, outcome));
+            // Whoever finds the next block in the queue adds it, and all that follow.
+            while waiting.failure.is_none()
+                && let next = waiting.next_block
+                && let Some((mut parser, outcome)) = waiting.parsed.remove(&next)
+            {
+                drop(waiting);
+                let failure = outcome.and_then(|parsed| lock(&scan).add(name, &mut parser, parsed)).err();
+                waiting = lock(&queue);
+                (waiting.next_block, waiting.failure) = (next + 1, failure);
+                waiting.idle.push(parser);
+                queue_moved.notify_all();
             }
-            turn.next_block += 1;
-            turn_passed.notify_all();
-            if is_last || turn.failure.is_some() {
+            if is_last {
                 return;
             }
         }
     })?;
-    let turns = turns.into_inner().unwrap_or_else(PoisonError::into_inner);
-    turns.failure.map_or(Ok(turns.scan), Err)
+    let failure = lock(&queue).failure.take();
+    failure.map_or(Ok(scan.into_inner().unwrap_or_else(PoisonError::into_inner)), Err)
+}
+
+/// Reading a block takes less time than falling asleep and being woken, so this tries for a while first.
+fn lock_briefly<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    let attempt = |_| mutex.try_lock().inspect_err(|_| std::hint::spin_loop()).ok();
+    (0..4000).find_map(attempt).unwrap_or_else(|| lock(mutex))
 }
 
 impl Scan {

@@ -1,0 +1,22 @@
+-- Stage 1: aligned epochs pair by position for as long as they are identical. That is the whole of an identical
+-- epoch, and the beginning of any other, as in a run that was cut short.
+--
+-- Input:  `base` and `other` with their keys. `epoch` is the base's id at which the aligned epoch begins.
+--         $absolute and $relative: the anchor's tolerance.
+-- Result: id and twin.
+WITH side_by_side AS (
+  SELECT
+    base.id,
+    other.id AS twin,
+    base.epoch,
+    base.signature = other.signature AS is_same,
+    coalesce(abs(base.anchor - other.anchor) <= $absolute + $relative * abs(base.anchor), TRUE) AS anchors_agree
+  FROM other
+  JOIN base ON base.id = other.epoch + other.epoch_seq AND base.epoch = other.epoch
+),
+compared AS (
+  SELECT *, lowest(epoch, CASE WHEN NOT is_same THEN id END) OVER () AS first_difference FROM side_by_side
+)
+SELECT id, twin
+FROM compared
+WHERE anchors_agree AND (first_difference IS NULL OR id < first_difference)

@@ -1,0 +1,45 @@
+-- Gives each burst the narrow integer keys that the stages join on.
+--
+-- Input:  `loaded`, consecutive bursts of one run, numbered by `id`.
+--         $sites, $peers and $sizes are 1 where both runs share that detail, or else 0.
+-- Result: for each burst, in order
+--   start, next_place       the call and site where it starts (or ends, if no call starts it), and where it ends
+--   prev_key, next_key      the call and site on each side, with peers, tags and sizes
+--   site                    both places
+--   signature               both keys, and the failed polls between them
+--   context                 the signature with those of both neighbours
+--   previous                the signature less the next call's messages
+--   earlier_key             the prev_key of the burst before
+WITH places AS (
+  SELECT
+    *,
+    key(prev_call, key(prev_site) * $sites) AS prev_place,
+    key(next_call, key(next_site) * $sites) AS next_place
+  FROM loaded
+),
+sides AS (
+  SELECT
+    id,
+    failed_polls,
+    prev_place,
+    next_place,
+    prev_call IS NULL AS is_unopened,
+    key(prev_place, prev_peers * $peers, key(prev_bytes) * $sizes) AS prev_key,
+    key(next_place, next_peers * $peers, key(next_bytes) * $sizes) AS next_key
+  FROM places
+),
+signed AS (
+  SELECT *, key(prev_key, next_key, failed_polls) AS signature FROM sides
+)
+SELECT
+  CASE WHEN is_unopened THEN next_place ELSE prev_place END AS start,
+  next_place,
+  prev_key,
+  next_key,
+  key(prev_place, next_place) AS site,
+  signature,
+  key(neighbour(signature, -1) OVER (ORDER BY id), signature, neighbour(signature, 1) OVER (ORDER BY id)) AS context,
+  key(prev_key, next_place, failed_polls) AS previous,
+  neighbour(prev_key, -1) OVER (ORDER BY id) AS earlier_key
+FROM signed
+ORDER BY id

@@ -1,0 +1,53 @@
+-- validation: how far the merged counters can be trusted. All shares and errors are fractions.
+--
+-- Example: SELECT counter, held_out_error, floor, verdict FROM validation WHERE kind = 'counter'
+--
+-- Input:  `held_out` and `drifts`, from sql/validate/.
+-- Result: three kinds of row
+--   'origin'   for each `origin` of merged, in `method`: burst_share, time_share and confidence, weighted by time
+--   'method'   the same for each run and method of matches
+--   'counter'  for each run and counter: held_out_error, correlation, within_5_percent, floor, drift and verdict
+WITH sources AS (
+  SELECT 'origin' AS kind, run, origin AS method, useful_ns, confidence FROM merged
+  UNION ALL
+  SELECT 'method', matches.run, method, useful_ns, matches.confidence FROM merged JOIN matches USING (rank, thread, seq)
+),
+totals AS (
+  SELECT kind, run, method, count(*) AS bursts, sum(useful_ns::DOUBLE) AS time, sum(useful_ns * confidence) AS sure_time
+  FROM sources
+  GROUP BY kind, run, method
+),
+coverage AS (
+  SELECT
+    kind,
+    run,
+    method,
+    bursts::DOUBLE / sum(bursts) OVER (PARTITION BY kind, run) AS burst_share,
+    time / nullif(sum(time) OVER (PARTITION BY kind, run), 0) AS time_share,
+    sure_time / nullif(time, 0) AS confidence
+  FROM totals
+),
+judged AS (
+  SELECT
+    'counter' AS kind,
+    drifts.run,
+    drifts.counter,
+    held_out_error,
+    correlation,
+    within_5_percent,
+    floor,
+    drift,
+    CASE
+      WHEN floor > 0.1 THEN 'noisy: trust its averages, not single bursts'
+      WHEN abs(drift) > 0.05 THEN 'its total has drifted'
+      WHEN held_out_error > coalesce(floor, 0) + 0.05 THEN 'good where confidence is high'
+      WHEN held_out_error IS NOT NULL THEN 'good per burst'
+      WHEN drift IS NOT NULL THEN 'total agrees; no second reading to compare'
+      ELSE 'nothing to compare it with'
+    END AS verdict
+  FROM drifts
+  LEFT JOIN held_out ON held_out.run = drifts.run AND held_out.counter = drifts.counter
+)
+SELECT * FROM coverage
+UNION ALL BY NAME
+SELECT * FROM judged

@@ -1,0 +1,140 @@
+//! The epochs of a run, their links to those of another, and the units of work that they are grouped into.
+
+use std::ops::Range;
+
+use datafusion::arrow::array::RecordBatch;
+
+use super::align::{Landmark, align};
+use super::overlap::Detail;
+use crate::Result;
+use crate::engine::{Engine, Query, Sheet, module, quoted};
+use crate::lake::{Lake, Run, Table};
+use crate::model::ThreadId;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Epoch {
+    pub thread: ThreadId,
+    /// Its first burst's place among all of the run's, and in its thread.
+    pub first_row: u64,
+    pub first_seq: u64,
+    pub bursts: u64,
+    digest: i64,
+}
+
+impl Epoch {
+    pub fn rows(&self) -> Range<u64> {
+        self.first_row..self.first_row + self.bursts
+    }
+}
+
+/// The other run's epoch for one of the base's.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Link {
+    pub other: Epoch,
+    pub is_identical: bool,
+    /// An epoch just like it was left out, so it may really belong to another iteration.
+    pub is_ambiguous: bool,
+}
+
+fn scan(lake: &Lake, run: &Run, query: &Query) -> Result<RecordBatch> {
+    let engine = Engine::new(&lake.settings)?.with_functions();
+    engine.attach("run_bursts", lake, &Table::Bursts.schema(&run.counters), run.files(Table::Bursts))?;
+    engine.collect(query)
+}
+
+pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>> {
+    let side = |side: &str| {
+        let parts = [("call", true), ("site", detail.sites), ("peers", detail.peers), ("bytes", detail.sizes)];
+        parts
+            .iter()
+            .filter(|(_, is_shared)| *is_shared)
+            .map(|(part, _)| format!("{side}_{part}"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let signature =
+        if detail == Detail::ALL { "signature".to_owned() } else { format!("{}, {}", side("prev"), side("next")) };
+    let rows = scan(lake, run, &module!("survey/epochs").fill("signature", signature))?;
+    let [ranks, threads, bursts, digests] = ["rank", "thread", "bursts", "digest"].map(|name| rows.integers(name));
+    let (ranks, threads, bursts, digests) = (ranks?, threads?, bursts?, digests?);
+    let mut epochs: Vec<Epoch> = Vec::with_capacity(rows.num_rows());
+    for row in 0..rows.num_rows() {
+        let thread = ThreadId { rank: ranks.value(row) as i32, thread: threads.value(row) as i32 };
+        let first_row = epochs.last().map_or(0, |last| last.rows().end);
+        let first_seq =
+            epochs.last().filter(|last| last.thread == thread).map_or(0, |last| last.first_seq + last.bursts);
+        epochs.push(Epoch {
+            thread,
+            first_row,
+            first_seq,
+            bursts: bursts.value(row) as u64,
+            digest: digests.value(row),
+        });
+    }
+    Ok(epochs)
+}
+
+/// Links the epochs of two runs, each given with its epochs. An anchor that both have sharpens the alignment.
+pub(super) fn link(
+    lake: &Lake,
+    sides: [(&Run, &[Epoch]); 2],
+    detail: Detail,
+    anchor: Option<&str>,
+) -> Result<Vec<Option<Link>>> {
+    let [(_, base), (_, other)] = sides;
+    let identity = |epoch: &Epoch| (epoch.thread, epoch.bursts, epoch.digest);
+    if base.iter().map(identity).eq(other.iter().map(identity)) {
+        return Ok(other.iter().map(|&other| Some(Link { other, is_identical: true, is_ambiguous: false })).collect());
+    }
+    let [base_marks, other_marks] = sides.map(|(run, epochs)| landmarks(lake, run, epochs, detail, anchor));
+    let (base_marks, other_marks) = (base_marks?, other_marks?);
+    let mut links = Vec::with_capacity(base.len());
+    for own in base.chunk_by(|a, b| a.thread == b.thread) {
+        let thread = own[0].thread;
+        let theirs = other.partition_point(|e| e.thread < thread)..other.partition_point(|e| e.thread <= thread);
+        let (own_marks, their_marks) = (&base_marks[links.len()..][..own.len()], &other_marks[theirs.clone()]);
+        let places = align(own_marks, their_marks);
+        let mut is_linked = vec![false; their_marks.len()];
+        places.iter().flatten().for_each(|&place| is_linked[place] = true);
+        let skipped_own = own_marks.iter().zip(&places).filter(|(_, place)| place.is_none()).map(|(mark, _)| mark);
+        let skipped_theirs =
+            their_marks.iter().zip(is_linked).filter(|(_, is_linked)| !is_linked).map(|(mark, _)| mark);
+        let skipped: rustc_hash::FxHashSet<i64> = skipped_own.chain(skipped_theirs).map(|mark| mark.digest).collect();
+        links.extend(own.iter().zip(places).map(|(epoch, place)| {
+            let other = other[theirs.start + place?];
+            Some(Link {
+                other,
+                is_identical: identity(epoch) == identity(&other),
+                is_ambiguous: skipped.contains(&epoch.digest),
+            })
+        }));
+    }
+    Ok(links)
+}
+
+fn landmarks(lake: &Lake, run: &Run, epochs: &[Epoch], detail: Detail, anchor: Option<&str>) -> Result<Vec<Landmark>> {
+    let anchor = format!("{}::DOUBLE", anchor.map_or_else(|| "NULL".to_owned(), quoted));
+    let rows = scan(lake, run, &detail.bind(module!("survey/landmarks")).fill("anchor", anchor))?;
+    let (openers, times, anchors) = (rows.integers("opener")?, rows.floats("useful_ns")?, rows.floats("anchor")?);
+    let marks = epochs.iter().zip(&openers).zip(times.values()).zip(&anchors);
+    let mark = |(((epoch, opener), &useful_ns), anchor): (((&Epoch, _), _), _)| Landmark {
+        opener,
+        digest: epoch.digest,
+        bursts: epoch.bursts,
+        useful_ns,
+        anchor,
+    };
+    Ok(marks.map(mark).collect())
+}
+
+/// Cuts the epochs into ranges of about `bursts` bursts. A longer epoch is a range of its own.
+pub(super) fn units(epochs: &[Epoch], bursts: u64) -> Vec<Range<usize>> {
+    let mut units: Vec<Range<usize>> = Vec::new();
+    for (index, epoch) in epochs.iter().enumerate() {
+        match units.last_mut() {
+            Some(unit) if epoch.rows().end - epochs[unit.start].first_row <= bursts => unit.end = index + 1,
+            _ => units.push(index..index + 1),
+        }
+    }
+    units
+}

@@ -1,0 +1,104 @@
+//! Decides whether two runs are of one program, and how much of their signatures can be compared.
+
+use std::ops::Range;
+
+use datafusion::arrow::array::Int64Array;
+use datafusion::arrow::compute::concat_batches;
+
+use super::epochs::Epoch;
+use super::rows::STRUCTURE;
+use crate::engine::{Engine, Query, Sheet, module};
+use crate::lake::{Lake, Run, Table};
+use crate::model::ThreadId;
+use crate::{Error, Result};
+
+const SAMPLED_THREADS: usize = 4;
+const SAMPLED_BURSTS: u64 = 8192;
+/// Runs of one program share nearly all of their call sites, and runs of two share little but `MPI_Init`.
+const SAME_PROGRAM: f64 = 0.3;
+
+/// The parts of a signature, beyond the calls' names, that two runs share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Detail {
+    pub sites: bool,
+    pub peers: bool,
+    pub sizes: bool,
+}
+
+impl Detail {
+    pub const ALL: Self = Self { sites: true, peers: true, sizes: true };
+
+    pub fn bind(self, query: Query) -> Query {
+        query
+            .bind("sites", i64::from(self.sites))
+            .bind("peers", i64::from(self.peers))
+            .bind("sizes", i64::from(self.sizes))
+    }
+}
+
+pub(super) struct Overlap {
+    pub detail: Detail,
+    /// Why the runs seem to be of different programs, if they do.
+    pub strangeness: Option<String>,
+    /// Why they seem to have had different inputs, if they do.
+    pub other_input: Option<String>,
+    pub sites_differ: bool,
+}
+
+/// The rows of each thread.
+fn threads(epochs: &[Epoch]) -> Vec<(ThreadId, Range<u64>)> {
+    let threads = epochs.chunk_by(|a, b| a.thread == b.thread);
+    threads.map(|own| (own[0].thread, own[0].first_row..own[own.len() - 1].rows().end)).collect()
+}
+
+pub(super) fn measure(lake: &Lake, sides: [(&Run, &[Epoch]); 2]) -> Result<Overlap> {
+    let [own, theirs] = sides.map(|(_, epochs)| threads(epochs));
+    let shared: Vec<[&Range<u64>; 2]> = own
+        .iter()
+        .filter_map(|(thread, rows)| {
+            Some([rows, &theirs[theirs.binary_search_by_key(thread, |other| other.0).ok()?].1])
+        })
+        .collect();
+    let mut samples = Vec::new();
+    for (side, (run, _)) in sides.iter().enumerate() {
+        let first_rows = |rows: &[&Range<u64>; 2]| {
+            rows[side].start
+                ..rows[side].start + rows.iter().map(|rows| rows.end - rows.start).fold(SAMPLED_BURSTS, u64::min)
+        };
+        let ranges: Vec<_> =
+            shared.iter().step_by(shared.len().div_ceil(SAMPLED_THREADS).max(1)).map(first_rows).collect();
+        let sample = lake.read_rows(run.files(Table::Bursts), &ranges, STRUCTURE)?;
+        samples.push(sample.with("side", Int64Array::from_value(side as i64, sample.num_rows()))?);
+    }
+    let engine = Engine::workspace();
+    engine.hold("both", &concat_batches(&samples[0].schema(), &samples)?)?;
+    let shares = engine.collect(&module!("survey/overlap"))?;
+    let share = |name| Ok::<_, Error>(shares.float(name)?.unwrap_or(0.0));
+    let (calls, sites, peers, sizes) = (share("calls")?, share("sites")?, share("peers")?, share("sizes")?);
+    let (have_sites, same_tracer) = (share("has_sites")? > 0.0, sides[0].0.format == sides[1].0.format);
+    // A detail helps as long as most of what matches without it also matches with it.
+    let detail = Detail {
+        sites: sites >= 0.75 * calls,
+        peers: peers >= 0.5 * calls,
+        sizes: same_tracer && sizes >= 0.5 * peers,
+    };
+    let evidence = if have_sites && same_tracer {
+        sites.max(peers)
+    } else if same_tracer {
+        peers
+    } else {
+        calls
+    };
+    let percent = |share: f64| format!("{:.0}%", 100.0 * share);
+    let strangeness = (evidence < SAME_PROGRAM).then(|| {
+        let sites = if have_sites { format!(", {} the same sites", percent(sites)) } else { String::new() };
+        format!(
+            "{} of their first bursts have the same calls{sites} and {} the same peers and tags",
+            percent(calls),
+            percent(peers)
+        )
+    });
+    let other_input = (same_tracer && sizes < 0.5 * calls)
+        .then(|| format!("only {} of their first bursts have the same peers and message sizes", percent(sizes)));
+    Ok(Overlap { detail, strangeness, other_input, sites_differ: have_sites && same_tracer && !detail.sites })
+}

@@ -1,0 +1,71 @@
+//! Says how far the merged counters can be trusted.
+
+use crate::engine::{Engine, Query, Sheet, module};
+use crate::lake::Snapshot;
+use crate::views::{self, View};
+use crate::{Lake, Report, Result, progress};
+
+/// Gives a verdict on the merge, with each run's coverage and each counter's errors. Formats other than
+/// table give the `validation` view.
+pub fn validate(lake: &Lake) -> Result<Report> {
+    lake.read(|snapshot| {
+        let _bar = progress::bar("validating", None);
+        let (merge, engine) = (snapshot.manifest.merged()?, with_validation(snapshot)?);
+        let mut report = Report::default();
+        report.text(verdict(&engine)?);
+        report.table(engine.collect(&module!("validate/coverage"))?);
+        let counters = engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?;
+        if counters.num_rows() > 0 {
+            report.table(counters);
+            report.text(
+                "held_out_error: the difference between two runs' readings when the matching does not look at them.\n\
+                 floor: the same in pairs that are sure, which is the counter's own noise.\n\
+                 drift: the total in `merged` against the total in that run.",
+            );
+        }
+        report.data =
+            Some(engine.collect(&Query::new("SELECT * FROM validation ORDER BY kind DESC, run, method, counter"))?);
+        report.warnings = merge.warnings.clone();
+        Ok(report)
+    })
+}
+
+/// A session in which `validation` has been computed, once.
+pub(crate) fn with_validation(snapshot: &Snapshot) -> Result<Engine> {
+    let engine = Engine::over(snapshot)?;
+    views::define(&engine, snapshot, View::Validation)?;
+    engine.hold("validation", &engine.collect(&Query::new("SELECT * FROM validation"))?)?;
+    Ok(engine)
+}
+
+pub(crate) fn verdict(engine: &Engine) -> Result<String> {
+    let figures = engine.collect(&module!("validate/verdict"))?;
+    let figure = |name| figures.float(name).map(|value| 100.0 * value.unwrap_or(0.0));
+    let (right, drift) = (figure("expected_right")?, figure("worst_drift")?);
+    let judgement = if right >= 90.0 && drift <= 5.0 {
+        "the merged counters can be trusted burst by burst"
+    } else if drift <= 10.0 && figure("missing")? <= 10.0 {
+        "trust sums and averages, and single bursts only where `confidence` is high"
+    } else {
+        "do not rely on this merge, except where `confidence` is high"
+    };
+    let mut lines = vec![
+        format!("Verdict: {judgement}."),
+        format!(
+            "Rows that hold {right:.1}% of the time are expected to be right. {:.1}% of the time has estimates, and {:.1}% lacks a value.",
+            figure("estimated")?,
+            figure("missing")?
+        ),
+    ];
+    if let Some(Some(noisy)) = figures.texts("noisy")?.first() {
+        lines.push(format!(
+            "These vary by more than 10% between runs even where the match is sure, so use their averages: {noisy}."
+        ));
+    }
+    if figure("checks")? == 0.0 {
+        lines.push(
+            "No two runs share a counter, so nothing could be checked. Record PAPI_TOT_INS in every run.".to_owned(),
+        );
+    }
+    Ok(lines.join("\n"))
+}
