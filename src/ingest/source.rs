@@ -38,6 +38,9 @@ pub(crate) fn locate(path: &str, settings: &Settings) -> Result<Location> {
     if let Ok(Some(_)) = head {
         return Ok(location);
     }
+    if head.as_ref().is_err_and(|failure| failure.to_string().contains("endpoint")) {
+        return head.map(|_| location);
+    }
     // A listing's failure has a body that names its cause, which the answer to HEAD has not.
     let mut files = location.files().map_err(|failure| match head {
         Err(earlier) if location.disk_path().is_some() => earlier,

@@ -3,6 +3,8 @@
 mod catalog;
 mod chunk;
 mod encoding;
+#[cfg(test)]
+mod faults;
 mod manifest;
 mod reader;
 mod schema;

@@ -13,6 +13,8 @@ mod names;
 mod pcf;
 mod replay;
 mod scan;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::io::Read;

@@ -1,0 +1,10 @@
+//! Tests of the real binary. They are one program, because linking DataFusion is slow.
+
+mod crashes;
+mod ingest;
+mod lake;
+mod matching;
+mod prv;
+mod remote;
+mod sandbox;
+mod sql;
