@@ -22,8 +22,13 @@ pub fn info(lake: &Lake, options: &InfoOptions) -> Result<Report> {
         let mut report = Report::default();
         let runs = manifest.runs.iter().map(|run| {
             let role = if manifest.base() == Some(run) { "base" } else { "" };
-            let sizes =
-                [run.ranks as u64, run.threads as u64, run.duration_ns as u64, run.rows(Table::Bursts)].map(Cell::from);
+            let sizes = [
+                run.ranks as u64,
+                run.threads_per_rank().sum::<i32>() as u64,
+                run.duration_ns as u64,
+                run.rows(Table::Bursts),
+            ]
+            .map(Cell::from);
             let names = [run.name.as_str(), role, &run.format].map(Cell::from);
             names.into_iter().chain(sizes).chain([run.source.as_str().into()]).collect()
         });

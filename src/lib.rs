@@ -15,8 +15,10 @@
 
 #![warn(missing_docs)]
 
+mod dataset;
 mod engine;
 mod error;
+mod export;
 mod formats;
 mod hash;
 mod info;
@@ -24,6 +26,7 @@ mod ingest;
 mod lake;
 mod merge;
 mod model;
+mod plan;
 mod progress;
 mod report;
 mod runtime;
@@ -31,15 +34,19 @@ mod settings;
 mod spill;
 mod sql;
 mod store;
+mod timeline;
 mod upkeep;
 mod validate;
 mod views;
 
+pub use dataset::{DatasetOptions, Split, dataset};
 pub use error::{Error, Result};
+pub use export::{ExportOptions, export};
 pub use info::{InfoOptions, info};
 pub use ingest::{IngestOptions, ingest};
 pub use lake::Lake;
 pub use merge::{MergeOptions, merge};
+pub use plan::{PlanFormat, PlanOptions, plan};
 pub use report::{Format, Report};
 pub use runtime::interrupt;
 pub use settings::Settings;

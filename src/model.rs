@@ -25,6 +25,10 @@ pub(crate) struct Definitions {
     pub communicators: BTreeMap<i64, Vec<i32>>,
     /// Of the content, whatever its compression.
     pub checksum: String,
+    /// Its last line or record was cut off, and is left out.
+    pub is_truncated: bool,
+    /// `export` wrote it, so some of its counters may be estimates.
+    pub was_exported: bool,
     pub warnings: Vec<String>,
     pub set_aside: SetAside,
 }

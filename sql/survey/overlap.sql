@@ -9,8 +9,9 @@ WITH keyed AS (
     coalesce(next_site, prev_site) IS NOT NULL AS has_site,
     key(prev_call, next_call) AS calls,
     key(prev_call, next_call, prev_site, next_site) AS sites,
-    key(prev_call, next_call, prev_peers, next_peers) AS peers,
-    key(prev_call, next_call, prev_peers, next_peers, prev_bytes, next_bytes) AS sizes
+    -- The messages of one side only, because which two meet in a burst depends on their order.
+    key(prev_call, next_call, next_peers) AS peers,
+    key(prev_call, next_call, next_peers, next_bytes) AS sizes
   FROM "both"
 ),
 found AS (

@@ -1,6 +1,8 @@
 //! The commands and their flags.
 
-use burstlake::{Format, InfoOptions, IngestOptions, MergeOptions, Settings, SqlOptions};
+use burstlake::{
+    DatasetOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PlanOptions, Settings, SqlOptions,
+};
 use clap::{Args, Parser, Subcommand};
 
 /// Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
@@ -47,6 +49,15 @@ pub enum Command {
     /// Say how far the merged counters can be trusted
     #[command(after_help = "Example:\n  burstlake validate")]
     Validate(Printing<NoOptions>),
+    /// Write a training set from one or more merged lakes (--lake repeats)
+    #[command(after_help = "Example:\n  burstlake dataset --lake small --lake large --target ipc -o training")]
+    Dataset(Printing<DatasetOptions>),
+    /// Write the merged run, or one run, as a trace or a table
+    #[command(after_help = "Example:\n  burstlake export -o merged.prv.gz")]
+    Export(ExportOptions),
+    /// Find the fewest runs that cover some counters, and configure the tracer for each
+    #[command(after_help = "Example:\n  burstlake plan PAPI_L1_DCM PAPI_L2_DCM PAPI_BR_MSP --slots 4")]
+    Plan(PlanOptions),
     /// Take runs out of the lake
     #[command(after_help = "Example:\n  burstlake remove run3")]
     Remove {

@@ -29,22 +29,25 @@ pub fn main() -> ExitCode {
 }
 
 fn run(cli: Cli) -> Result<()> {
-    let lakes = cli.lake.iter().map(|lake| Lake::open(lake, &cli.settings)).collect::<Result<Vec<_>>>();
-    let lake = || match lakes?.as_slice() {
-        [lake] => Ok(lake.clone()),
+    let lakes = cli.lake.iter().map(|lake| Lake::open(lake, &cli.settings)).collect::<Result<Vec<_>>>()?;
+    let lake = || match lakes.as_slice() {
+        [lake] => Ok(lake),
         _ => Err(Error::Usage("this command takes one --lake".to_owned())),
     };
     let (report, format) = match cli.command {
-        Command::Ingest(args) => (burstlake::ingest(&lake()?, &args.options)?, args.format),
+        Command::Ingest(args) => (burstlake::ingest(lake()?, &args.options)?, args.format),
         Command::Sql(options) if options.query.is_none() && options.file.is_none() => {
-            return prompt::run(&lake()?, options);
+            return prompt::run(lake()?, options);
         }
-        Command::Sql(options) => (burstlake::sql(&lake()?, &options, &mut stdout())?, Format::Table),
-        Command::Merge(args) => (burstlake::merge(&lake()?, &args.options)?, args.format),
-        Command::Validate(args) => (burstlake::validate(&lake()?)?, args.format),
-        Command::Info(args) => (burstlake::info(&lake()?, &args.options)?, args.format),
-        Command::Remove { runs } => (burstlake::remove(&lake()?, &runs)?, Format::Table),
-        Command::Clean => (burstlake::clean(&lake()?)?, Format::Table),
+        Command::Sql(options) => (burstlake::sql(lake()?, &options, &mut stdout())?, Format::Table),
+        Command::Merge(args) => (burstlake::merge(lake()?, &args.options)?, args.format),
+        Command::Validate(args) => (burstlake::validate(lake()?)?, args.format),
+        Command::Dataset(args) => (burstlake::dataset(&lakes, &args.options)?, args.format),
+        Command::Export(options) => (burstlake::export(lake()?, &options)?, Format::Table),
+        Command::Plan(options) => (burstlake::plan(lake()?, &options)?, Format::Table),
+        Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
+        Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
+        Command::Clean => (burstlake::clean(lake()?)?, Format::Table),
     };
     print(&report, format)
 }

@@ -110,19 +110,25 @@ fn read_run(
     let mut counters = assign_columns(&definitions.counters, manifest);
     let mut set_aside = definitions.set_aside.clone();
     let files = tables::write(transaction, &source.name, &trace, &mut counters, workers, &mut set_aside)?;
+    let threads: Vec<i32> = definitions.threads.chunk_by(|a, b| a.rank == b.rank).map(|own| own.len() as i32).collect();
     let run = Run {
         name: source.name.clone(),
         source: source.file.absolute(),
         format: trace.format().to_owned(),
         checksum: definitions.checksum.clone(),
         ranks: definitions.ranks,
-        threads: definitions.threads.len(),
+        threads: threads.chunk_by(|a, b| a == b).map(|alike| (alike.len(), alike[0])).collect(),
+        is_truncated: definitions.is_truncated,
+        was_exported: definitions.was_exported,
         duration_ns: definitions.duration_ns,
         counters,
         files,
     };
     let is_empty = (run.rows(Table::Bursts) == 0).then(|| "it holds no bursts to match".to_owned());
-    let own = definitions.warnings.iter().cloned().chain(set_aside.warning()).chain(is_empty);
+    let exported = run
+        .was_exported
+        .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
+    let own = definitions.warnings.iter().cloned().chain(set_aside.warning()).chain(is_empty).chain(exported);
     warnings.extend(own.map(|warning| format!("{}: {warning}", source.file)));
     Ok(run)
 }

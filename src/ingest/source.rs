@@ -7,28 +7,12 @@ use crate::formats::paraver::{self, ScanOptions};
 use crate::store::Location;
 use crate::{Error, Result, Settings, progress};
 
-/// Longer endings first.
-const ENDINGS: [&str; 2] = [".prv.gz", ".prv"];
 const MAX_NAME_BYTES: usize = 255;
 
 /// A trace to ingest.
 pub(crate) struct Source {
     pub name: String,
     pub file: Location,
-}
-
-/// The file's name less its ending as a trace, if it has one.
-fn trace_stem(file: &Location) -> Option<&str> {
-    let name = file.name();
-    let stem = |ending: &&str| {
-        let (stem, end) = name.split_at_checked(name.len().checked_sub(ending.len())?)?;
-        end.eq_ignore_ascii_case(ending).then_some(stem)
-    };
-    ENDINGS.iter().find_map(stem)
-}
-
-pub(crate) fn stem(file: &Location) -> &str {
-    trace_stem(file).unwrap_or_else(|| file.name().strip_suffix(".gz").unwrap_or(file.name()))
 }
 
 /// The file at `path`, or the one trace in the folder there.
@@ -47,7 +31,7 @@ pub(crate) fn locate(path: &str, settings: &Settings) -> Result<Location> {
         _ => failure,
     })?;
     let is_folder = !files.is_empty() || location.disk_path().is_some_and(|path| path.is_dir());
-    files.retain(|file| trace_stem(file).is_some() && !file.name().starts_with("._"));
+    files.retain(|file| file.trace_stem().is_some() && !file.name().starts_with("._"));
     match files.as_slice() {
         [only] => Ok(only.clone()),
         [] if is_folder => Err(Error::file(location, "this folder holds no trace")),
@@ -77,13 +61,13 @@ pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut 
         }
     }
     let folder = |file: &Location| file.parent().name().to_owned();
-    let first_choice = |file: &Location| match stem(file) {
+    let first_choice = |file: &Location| match file.stem() {
         "traces" | "" if !folder(file).is_empty() => folder(file),
         stem => stem.to_owned(),
     };
     let mut names: Vec<String> =
         found.iter().map(|(name, file)| name.map_or_else(|| first_choice(file), str::to_owned)).collect();
-    let fallbacks: [&dyn Fn(&Location) -> String; 2] = [&folder, &|file| format!("{}-{}", folder(file), stem(file))];
+    let fallbacks: [&dyn Fn(&Location) -> String; 2] = [&folder, &|file| format!("{}-{}", folder(file), file.stem())];
     for fallback in fallbacks {
         for index in colliding(&names).into_iter().filter(|&index| found[index].0.is_none()) {
             names[index] = fallback(&found[index].1);
@@ -110,7 +94,7 @@ fn colliding(names: &[String]) -> Vec<usize> {
 /// The file with this extension beside a trace, and its content.
 pub(crate) fn side_file(trace: &Location, extension: &str) -> Result<Option<(String, bytes::Bytes)>> {
     for extension in [extension.to_owned(), extension.to_uppercase()] {
-        let file = trace.parent().child(&format!("{}.{extension}", stem(trace)));
+        let file = trace.beside(&extension);
         if let Some(content) = file.read(paraver::MAX_PCF_BYTES)? {
             return Ok(Some((file.to_string(), content)));
         }

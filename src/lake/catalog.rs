@@ -16,7 +16,7 @@ impl Manifest {
             Arc::new(StringArray::from_iter_values(runs().map(|run| &run.source))),
             Arc::new(StringArray::from_iter_values(runs().map(|run| &run.format))),
             Arc::new(Int32Array::from_iter_values(runs().map(|run| run.ranks as i32))),
-            Arc::new(Int32Array::from_iter_values(runs().map(|run| run.threads as i32))),
+            Arc::new(Int32Array::from_iter_values(runs().map(|run| run.threads_per_rank().sum()))),
             Arc::new(Int64Array::from_iter_values(runs().map(|run| run.duration_ns))),
             Arc::new(BooleanArray::from_iter(runs().map(|run| Some(Some(&run.name) == base)))),
         ];

@@ -39,8 +39,10 @@ pub(crate) struct Run {
     pub format: String,
     pub checksum: String,
     pub ranks: usize,
-    /// Of all ranks together.
-    pub threads: usize,
+    /// Stretches of ranks with equally many threads: the number of ranks, and the threads of each.
+    pub threads: Vec<(usize, i32)>,
+    pub is_truncated: bool,
+    pub was_exported: bool,
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,
@@ -84,6 +86,10 @@ pub(crate) struct Family {
 }
 
 impl Run {
+    pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {
+        self.threads.iter().flat_map(|&(ranks, threads)| std::iter::repeat_n(threads, ranks))
+    }
+
     pub fn files(&self, table: Table) -> &[DataFile] {
         self.files.get(&table).map_or(&[], Vec::as_slice)
     }

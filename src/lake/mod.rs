@@ -134,6 +134,6 @@ impl Snapshot {
         }
         let sources =
             self.manifest.runs.iter().filter_map(|run| Location::parse(&run.source, &self.lake.settings).ok());
-        output.check_output(force, &sources.collect::<Vec<_>>())
+        output.check_output(force, &sources.flat_map(|trace| trace.with_side_files()).collect::<Vec<_>>())
     }
 }

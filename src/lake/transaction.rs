@@ -89,10 +89,15 @@ impl Transaction {
             let unchanged = manifest == old && sweep::strays(&lake, &old)?.iter().all(|(named, _)| *named <= version);
             let version = if unchanged { version } else { version + 1 };
             if unchanged || self.try_commit(version, &mut manifest)? {
+                let named: std::collections::HashSet<String> =
+                    manifest.all_files().map(|(_, file)| file.path.clone()).collect();
                 let swept = sweep::sweep(&lake, version, &manifest, &self.id);
+                let superseded = old.all_files().filter(|(_, file)| !named.contains(&file.path)).count();
                 let warning = |cause| format!("old files may be left in the lake, so run `burstlake clean`: {cause}");
-                let (deleted, warnings) =
-                    swept.map_or_else(|cause| (0, vec![warning(cause)]), |count| (count, Vec::new()));
+                let (deleted, warnings) = swept.map_or_else(
+                    |cause| (0, vec![warning(cause)]),
+                    |count| (count.saturating_sub(superseded), Vec::new()),
+                );
                 return Ok(Committed { snapshot: Snapshot { lake, version, manifest }, deleted, warnings });
             }
         }
@@ -195,7 +200,7 @@ enum Outcome {
 
 pub(crate) struct Committed {
     pub snapshot: Snapshot,
-    /// How many files the sweep deleted.
+    /// How many files the sweep deleted that this commit did not supersede.
     pub deleted: usize,
     pub warnings: Vec<String>,
 }

@@ -13,15 +13,22 @@ pub(super) struct Landmark {
     pub anchor: Option<f64>,
 }
 
-/// The cost of leaving an epoch out. Other costs are measured against it.
-const GAP: f32 = 1.0;
 const MAX_CELLS: usize = 1 << 25;
+
+/// The cost of leaving each epoch out: 1, and up to half as much again for a rare one, which is the better landmark.
+fn gaps(epochs: &[Landmark]) -> Vec<f32> {
+    let mut counts = rustc_hash::FxHashMap::<Option<i64>, f32>::default();
+    epochs.iter().for_each(|epoch| *counts.entry(epoch.opener).or_default() += 1.0);
+    let most = counts.values().copied().fold(1.0, f32::max);
+    let cost = |count: f32| if 2.0 * count > most { 1.0 } else { 1.5 - count / most };
+    epochs.iter().map(|epoch| cost(counts[&epoch.opener])).collect()
+}
 
 fn cost(a: &Landmark, b: &Landmark) -> f32 {
     let apart = |a: f64, b: f64| ((a - b).abs() / a.abs().max(b.abs()).max(1.0)) as f32;
     let opener = match (a.opener, b.opener) {
         (a, b) if a == b => 0.0,
-        (Some(_), Some(_)) => 3.0,
+        (Some(_), Some(_)) => 3.5,
         // A run may have been cut to begin anywhere.
         _ => 0.3,
     };
@@ -46,8 +53,16 @@ pub(super) fn align(base: &[Landmark], other: &[Landmark]) -> Vec<Option<usize>>
     let width = (2 * rows.abs_diff(columns) + 65).min((MAX_CELLS / (rows + 1)).max(65)).min(columns + 1);
     // Row i holds the costs of aligning i base epochs with `starts[i] + k` others.
     let mut starts = vec![0];
+    let (base_gaps, other_gaps) = (gaps(base), gaps(other));
     let mut steps = vec![Step::SkipOther; (rows + 1) * width];
-    let mut above: Vec<f32> = (0..width).map(|skipped| skipped as f32 * GAP).collect();
+    let mut above: Vec<f32> = std::iter::once(&0.0)
+        .chain(&other_gaps)
+        .take(width)
+        .scan(0.0, |sum, gap| {
+            *sum += gap;
+            Some(*sum)
+        })
+        .collect();
     for i in 1..=rows {
         let (best, lowest) =
             above.iter().enumerate().fold((0, f32::MAX), |low, (k, &c)| if c < low.1 { (k, c) } else { low });
@@ -59,8 +74,10 @@ pub(super) fn align(base: &[Landmark], other: &[Landmark]) -> Vec<Option<usize>>
         for j in start..start + width {
             let shifted = if i == j { 0.0 } else { 0.004 };
             let pair = j.checked_sub(1).map_or(f32::INFINITY, |j| at(j) + cost(&base[i - 1], &other[j]) + shifted);
-            let options =
-                [(at(j) + GAP, Step::SkipBase), (row.last().map_or(f32::INFINITY, |c| c + GAP), Step::SkipOther)];
+            let options = [
+                (at(j) + base_gaps[i - 1], Step::SkipBase),
+                (row.last().map_or(f32::INFINITY, |c| c + other_gaps[j - 1]), Step::SkipOther),
+            ];
             let (cost, step) =
                 options.into_iter().fold((pair + 1e-4, Step::Pair), |a, b| if b.0 < a.0 { b } else { a });
             steps[i * width + row.len()] = step;

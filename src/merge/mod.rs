@@ -16,7 +16,7 @@ mod rows;
 mod unit;
 
 use self::combine::{Layout, origin_of};
-pub(crate) use self::offer::Origin;
+use self::offer::Origin;
 use self::plan::Plan;
 use self::unit::Unit;
 use crate::engine::Sheet;
@@ -177,9 +177,7 @@ fn summary(lake: &Lake, merge: &Merge, mut runs: Vec<(&Run, Coverage)>) -> Resul
         ]
     });
     report.rows(&["run", "counters", "anchor", "bursts_matched_%", "time_matched_%", "time_estimated_%"], rows)?;
-    let place = lake.root.to_string();
-    let is_plain = place.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:".contains(c));
-    let place = if is_plain { place } else { format!("'{}'", place.replace('\'', r"'\''")) };
+    let place = crate::report::shell_word(&lake.root.to_string());
     report.text(format!(
         "Next:\n  burstlake validate --lake {place}\n  burstlake sql --lake {place} 'SELECT * FROM merged LIMIT 10'"
     ));

@@ -15,7 +15,7 @@ use crate::lake::RunCounter;
 
 /// The values of `origin`, the strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Origin {
+pub(super) enum Origin {
     Measured,
     Matched,
     Estimated,
@@ -23,7 +23,7 @@ pub(crate) enum Origin {
 }
 
 impl Origin {
-    pub const NAMES: [&str; 4] = ["measured", "matched", "estimated", "missing"];
+    pub const NAMES: [&str; 4] = crate::timeline::ORIGINS;
 }
 
 pub(super) struct Offer {

@@ -14,8 +14,6 @@ use crate::{Error, Result};
 
 const SAMPLED_THREADS: usize = 4;
 const SAMPLED_BURSTS: u64 = 8192;
-/// Runs of one program share nearly all of their call sites, and runs of two share little but `MPI_Init`.
-const SAME_PROGRAM: f64 = 0.3;
 
 /// The parts of a signature, beyond the calls' names, that two runs share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,15 +80,15 @@ pub(super) fn measure(lake: &Lake, sides: [(&Run, &[Epoch]); 2]) -> Result<Overl
         peers: peers >= 0.5 * calls,
         sizes: same_tracer && sizes >= 0.5 * peers,
     };
-    let evidence = if have_sites && same_tracer {
-        sites.max(peers)
-    } else if same_tracer {
-        peers
-    } else {
-        calls
+    // Runs of one program share nearly all their sites or, if it was built again, their peers. Two programs always
+    // share some calls that have no peers, so without sites the bar is lower but not low.
+    let is_one_program = match (same_tracer, have_sites) {
+        (true, true) => sites >= 0.3 || peers >= 0.75,
+        (true, false) => peers >= 0.5,
+        (false, _) => calls >= 0.3,
     };
     let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-    let strangeness = (evidence < SAME_PROGRAM).then(|| {
+    let strangeness = (!is_one_program).then(|| {
         let sites = if have_sites { format!(", {} the same sites", percent(sites)) } else { String::new() };
         format!(
             "{} of their first bursts have the same calls{sites} and {} the same peers and tags",

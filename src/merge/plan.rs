@@ -15,6 +15,7 @@ use crate::lake::{Lake, Run, RunCounter};
 use crate::runtime::{lock, parallel_map};
 use crate::{Error, Result};
 
+const MAX_ALIGNMENTS: usize = 8;
 const SURVEYED_BURSTS: u64 = 1 << 15;
 /// Above this share of agreeing pairs, the others are taken for noise and not for a sign of another order.
 const LOCKSTEP_AGREEMENT: f64 = 0.9;
@@ -225,12 +226,31 @@ impl Surveyor<'_> {
         let [own, theirs] = [base.epochs(lake, overlap.detail)?, other.epochs(lake, overlap.detail)?];
         let sides = [(runs[0], own.as_slice()), (runs[1], theirs.as_slice())];
         let mut links = epochs::link(lake, sides, overlap.detail, None)?;
-        let anchor = self.find_anchor([base, other], &own, &links, overlap.detail)?;
-        if let Some(anchor) = anchor.as_ref().filter(|_| own.len() != theirs.len() || links.iter().any(Option::is_none))
-        {
-            links = epochs::link(lake, sides, overlap.detail, Some(&anchor.column))?;
+        let mut anchor = self.find_anchor([base, other], &own, &links, overlap.detail)?;
+        if own.len() != theirs.len() || links.iter().any(Option::is_none) {
+            // If the wrong iteration was left out, the best anchor disagrees too. So each gets to align the runs itself.
+            let found = anchor.as_ref().filter(|anchor| !anchor.shows_other_input).map(|anchor| anchor.column.clone());
+            let candidates = found.as_deref().map_or_else(|| self.shared(runs), |column| vec![column]);
+            for candidate in candidates.into_iter().take(MAX_ALIGNMENTS) {
+                let aligned = epochs::link(lake, sides, overlap.detail, Some(candidate))?;
+                let confirmed = self.find_anchor([base, other], &own, &aligned, overlap.detail)?;
+                if confirmed.as_ref().is_some_and(|anchor| !anchor.shows_other_input) {
+                    (links, anchor) = (aligned, confirmed);
+                    break;
+                }
+            }
         }
         Ok(Survey { overlap, links, anchor })
+    }
+
+    /// The counters that could be the anchor of two runs.
+    fn shared<'r>(&self, [base, other]: [&'r Run; 2]) -> Vec<&'r str> {
+        let is_shared =
+            |column: &&str| other.counter(column).is_some() && self.held_out.iter().all(|held| held != column);
+        let mut shared: Vec<&str> =
+            base.counters.iter().map(|counter| counter.column.as_str()).filter(is_shared).collect();
+        shared.sort_unstable();
+        shared
     }
 
     /// Pairs a sample by its structure alone, and sees which shared counter agrees best.
@@ -242,13 +262,7 @@ impl Surveyor<'_> {
         detail: Detail,
     ) -> Result<Option<Anchor>> {
         let [base, other] = members.map(|member| member.run);
-        let shared = base
-            .counters
-            .iter()
-            .map(|counter| counter.column.as_str())
-            .filter(|column| other.counter(column).is_some());
-        let mut shared: Vec<&str> = shared.filter(|column| self.held_out.iter().all(|held| held != column)).collect();
-        shared.sort_unstable();
+        let shared = self.shared([base, other]);
         let mut units = epochs::units(epochs, SURVEYED_BURSTS);
         let linked_bursts = |unit: &std::ops::Range<usize>| {
             links[unit.clone()].iter().flatten().map(|link| link.other.bursts).sum::<u64>()

@@ -96,6 +96,12 @@ pub(crate) fn table_of(names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>
     Ok(RecordBatch::try_from_iter(names.iter().enumerate().map(|(index, name)| (name, column(index))))?)
 }
 
+/// Text as one word of a shell command.
+pub(crate) fn shell_word(text: &str) -> String {
+    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:,=".contains(c));
+    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 impl Cell {
     /// A share as a percentage with one decimal. Only all gives 100, and only none gives 0.
     pub fn percent(part: f64, whole: f64) -> Self {

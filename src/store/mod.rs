@@ -2,6 +2,7 @@
 
 mod download;
 mod remote;
+mod traces;
 mod upload;
 
 use std::path::PathBuf;

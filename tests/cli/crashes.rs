@@ -16,9 +16,7 @@ fn a_kill_at_any_moment_leaves_the_old_state_or_the_new() {
     sandbox.ok(&["merge", "x.prv", "--lake", "old"]);
     let reset =
         || assert!(sandbox.program("sh").args(["-c", "rm -rf lake; cp -R old lake"]).status().unwrap().success());
-    let state = || {
-        sandbox.rows("SELECT run, count(*) FROM bursts GROUP BY run ORDER BY run; SELECT * FROM merged ORDER BY ALL")
-    };
+    let state = || sandbox.set("lake", "SELECT run, count(*) FROM bursts GROUP BY run; SELECT * FROM merged");
     for command in ["ingest", "merge"] {
         reset();
         let (old, started) = (state(), Instant::now());

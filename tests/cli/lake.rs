@@ -99,7 +99,7 @@ fn a_lake_of_format_version_1_opens_whole_and_takes_more_runs() {
     sandbox.ok(&["info", "--verify"]);
     let tables =
         ["runs", "counters", "bursts", "mpi_events", "messages", "communicators", "matches", "merged", "provenance"];
-    let dump = tables.map(|table| format!("SELECT * FROM {table} ORDER BY ALL")).join(";");
+    let dump = tables.map(|table| format!("SELECT * FROM {table} ORDER BY 1, 2, 3, 4")).join(";");
     insta::assert_snapshot!("lake_v1", sandbox.ok(&["sql", "--format", "csv", &dump]).out);
     // The fixture's runs were made the same way, so the stored signatures must still be the ones that we compute.
     Prv::new(2, &["C"]).burst(0, &[7], SEND, 1).burst(1, &[8], RECV, 2).message(0, 1, 3, 64).save(&sandbox, "z");

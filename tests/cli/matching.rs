@@ -49,8 +49,8 @@ fn neither_threads_nor_the_order_of_the_runs_change_a_row() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["merge", &sample(1), &sample(2), &sample(3), "--threads", "1"]);
     sandbox.ok(&["merge", &sample(3), &sample(2), &sample(1), "--threads", "5", "--base", "run1", "--lake", "other"]);
-    let query = "SELECT * FROM merged ORDER BY rank, seq; SELECT * FROM matches ORDER BY ALL";
-    assert!(sandbox.rows(query) == sandbox.rows_in("other", query));
+    let query = "SELECT * FROM merged ORDER BY rank, seq; SELECT * FROM matches";
+    assert!(sandbox.set("lake", query) == sandbox.set("other", query));
 }
 
 #[test]

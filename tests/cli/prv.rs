@@ -12,7 +12,6 @@ pub const ISEND: u64 = 3;
 pub const IRECV: u64 = 4;
 pub const WAIT: u64 = 5;
 pub const BCAST: u64 = 7;
-pub const BARRIER: u64 = 8;
 pub const ALLREDUCE: u64 = 10;
 
 #[derive(Clone, Debug)]

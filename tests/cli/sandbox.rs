@@ -28,7 +28,7 @@ pub fn sample(run: u32) -> String {
 
 /// Says so past the test harness, which hides `eprintln!`.
 pub fn skip(what: &str) {
-    writeln!(std::io::stderr(), "skipped: {what}").unwrap();
+    std::io::stderr().write_all(format!("skipped: {what}\n").as_bytes()).unwrap();
 }
 
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
@@ -116,12 +116,21 @@ impl Sandbox {
         self.rows_in("lake", query)
     }
 
+    /// The lines of CSV, sorted.
+    #[track_caller]
+    pub fn set(&self, lake: &str, query: &str) -> Vec<String> {
+        let mut lines: Vec<String> =
+            self.ok(&["sql", "--lake", lake, "--format", "csv", query]).out.lines().map(str::to_owned).collect();
+        lines.sort();
+        lines
+    }
+
     /// All that was ingested, less the runs' names.
     #[track_caller]
-    pub fn tables(&self, lake: &str) -> String {
+    pub fn tables(&self, lake: &str) -> Vec<String> {
         let tables = ["bursts", "mpi_events", "messages", "communicators"];
-        let queries = tables.map(|table| format!("SELECT * EXCLUDE (run) FROM {table} ORDER BY ALL"));
-        self.rows_in(lake, &queries.join(";"))
+        let queries = tables.map(|table| format!("SELECT * EXCLUDE (run) FROM {table}"));
+        self.set(lake, &queries.join(";"))
     }
 
     /// Every file below a folder with its content, and every folder with none.

@@ -2,8 +2,8 @@
 
 use crate::model::{MAX_THREADS, ThreadId};
 
-#[derive(Debug, PartialEq)]
 pub(super) struct Header {
+    pub line: String,
     pub end_ns: u64,
     pub unit_ns: u64,
     pub applications: u64,
@@ -49,7 +49,7 @@ impl Header {
                 starts.len() - 1
             ));
         }
-        Ok(Self { end_ns, unit_ns, applications, starts })
+        Ok(Self { line: line.trim().to_owned(), end_ns, unit_ns, applications, starts })
     }
 
     pub fn ranks(&self) -> usize {
@@ -83,7 +83,10 @@ mod tests {
     #[test]
     fn reads_units_threads_and_only_the_first_application() {
         let header = Header::parse(b"#Paraver (26/01/04 at 16:35):260:2(12,12):2:2(3:1,1:2),1(1:1),14\r").unwrap();
-        assert_eq!(header, Header { end_ns: 260_000, unit_ns: 1000, applications: 2, starts: vec![0, 3, 4] });
+        assert_eq!(
+            (header.end_ns, header.unit_ns, header.applications, &header.starts),
+            (260_000, 1000, 2, &vec![0, 3, 4])
+        );
         assert_eq!(
             [(1, 3), (2, 1), (2, 2), (0, 1), (3, 1)].map(|(t, h)| header.index(t, h)),
             [Some(2), Some(3), None, None, None]

@@ -37,6 +37,7 @@ pub(super) struct Facts {
     pub has_init_or_finalize: bool,
     pub has_other_calls: bool,
     pub has_detail_mode: bool,
+    pub has_totals: bool,
     /// Paraver's cutter signed it.
     pub was_cut: bool,
     pub set_aside: SetAside,
@@ -50,6 +51,7 @@ impl Facts {
         self.has_init_or_finalize |= other.has_init_or_finalize;
         self.has_other_calls |= other.has_other_calls;
         self.has_detail_mode |= other.has_detail_mode;
+        self.has_totals |= other.has_totals;
         self.was_cut |= other.was_cut;
         self.set_aside.absorb(other.set_aside);
     }
@@ -187,6 +189,7 @@ impl<'a> Parser<'a> {
         let is_boundary = code < items::OMP_PARALLEL && matches!(value, types::MPI_INIT | types::MPI_FINALIZE);
         self.facts.has_init_or_finalize |= code >= items::MPI && is_boundary;
         self.facts.has_other_calls |= code >= items::MPI && value != 0 && !is_boundary;
+        self.facts.has_totals |= code == items::ORIGIN;
         self.facts.has_detail_mode |= code == items::TRACING_MODE && value == types::DETAIL_MODE;
     }
 

@@ -16,6 +16,7 @@ mod scan;
 #[cfg(test)]
 mod tests;
 mod types;
+pub(crate) mod write;
 
 use std::io::Read;
 
@@ -98,6 +99,8 @@ impl Trace {
             communicators: std::mem::take(&mut scan.communicators),
             checksum: checksum(&blocks, input.pcf.as_ref()),
             warnings,
+            is_truncated: was_truncated,
+            was_exported: scan.facts.has_totals,
             set_aside: std::mem::take(&mut scan.facts.set_aside),
         };
         Ok(Self { definitions, pcf, scan, counter_of_code })

@@ -61,7 +61,9 @@ pub(super) fn read_header(name: &str, blocks: &mut Blocks) -> Result<(Header, Ve
             (rest, lines) = (after, lines + 1);
             if !line.trim_ascii().is_empty() {
                 let header = Header::parse(line).map_err(|cause| Error::file(name, cause))?;
-                return Ok((header, rest.to_vec(), lines));
+                let rest = rest.to_vec();
+                blocks.rest.drain(..if is_last { blocks.rest.len() } else { 0 });
+                return Ok((header, rest, lines));
             }
         }
         if is_last {

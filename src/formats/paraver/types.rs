@@ -57,3 +57,15 @@ pub(super) const MPI_VALUES: [(u64, &str); 48] = [
     (116, "MPI_Recv_init"), (117, "MPI_Send_init"), (123, "MPI_Start"), (124, "MPI_Startall"), (126, "MPI_Testany"),
     (155, "MPI_Iallreduce"), (156, "MPI_Ibarrier"), (157, "MPI_Ibcast"),
 ];
+
+/// The type under which Extrae writes one of PAPI's common presets.
+pub(super) fn preset(name: &str) -> Option<u64> {
+    #[rustfmt::skip]
+    const PRESETS: [(&str, u64); 21] = [
+        ("L1_DCM", 0), ("L1_ICM", 1), ("L2_DCM", 2), ("L2_ICM", 3), ("L1_TCM", 6), ("L2_TCM", 7), ("L3_TCM", 8),
+        ("TLB_DM", 20), ("BR_UCN", 42), ("BR_CN", 43), ("BR_MSP", 46), ("TOT_INS", 50), ("FP_INS", 52), ("LD_INS", 53),
+        ("SR_INS", 54), ("BR_INS", 55), ("TOT_CYC", 59), ("FP_OPS", 102), ("VEC_SP", 105), ("VEC_DP", 106),
+        ("REF_CYC", 107),
+    ];
+    PRESETS.iter().find(|(preset, _)| name.strip_prefix("PAPI_") == Some(preset)).map(|(_, number)| 42_000_000 + number)
+}

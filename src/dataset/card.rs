@@ -1,0 +1,86 @@
+//! Describes a training set: for programs in `card.json`, and for the user who made it.
+
+use serde_json::{Value, json};
+
+use super::split::SPLITS;
+use super::{DEFAULT_MIN_DURATION_NS, FILTERS, Set, Split};
+use crate::engine::listed;
+use crate::report::Cell;
+use crate::store::Location;
+use crate::{Report, Result};
+
+impl Set<'_> {
+    fn rows_in(&self, split: usize) -> u64 {
+        self.blocks.iter().filter(|block| block.split == split).map(|block| block.rows).sum()
+    }
+
+    fn total_ns(&self) -> f64 {
+        (0..=FILTERS.len()).map(|filter| self.tally(filter).1).sum()
+    }
+}
+
+pub(super) fn json(set: &Set) -> Value {
+    let Set { options, selection, .. } = set;
+    let sources = set.sources.iter().map(|source| {
+        let (manifest, merge) = (&source.snapshot.manifest, source.snapshot.manifest.merge.as_ref());
+        json!({
+            "lake": source.snapshot.lake.root.to_string(),
+            "base": merge.map(|merge| &merge.base),
+            "runs": merge.map(|merge| &merge.runs),
+            "stale": manifest.staleness(),
+            "rows": source.kept().0,
+        })
+    });
+    let column = |name: &str, role: &str, unit: Option<&str>| json!({"name": name, "role": role, "unit": unit});
+    let identity = ["lake", "rank", "thread", "seq", "next_site", "origin", "confidence"]
+        .map(|name| column(name, "identity", None));
+    let features = selection.features.iter().map(|feature| column(&feature.name, "feature", Some(&feature.unit)));
+    let last = [
+        column("target", "target", Some(&set.target)),
+        column("weight", "weight", Some("useful time over its lake's mean")),
+    ];
+    let filters = FILTERS.iter().enumerate().map(|(index, name)| {
+        json!({"name": name, "rows_dropped": set.tally(index).0, "time_share": set.tally(index).1 / set.total_ns().max(1.0)})
+    });
+    let splits = SPLITS.iter().enumerate().map(|(split, name)| {
+        let blocks = set.blocks.iter().enumerate().filter(|(_, block)| block.split == split);
+        let blocks = blocks
+            .map(|(index, block)| json!({"source": block.lake, "from_ns": block.first_ns, "to_ns": set.end_of(index)}));
+        ((*name).to_owned(), json!({"rows": set.rows_in(split), "blocks": blocks.collect::<Value>()}))
+    });
+    json!({
+        "sources": sources.collect::<Value>(),
+        "options": {
+            "target": set.target,
+            "per": selection.per,
+            "min_duration_ns": options.min_duration_ns.unwrap_or(DEFAULT_MIN_DURATION_NS),
+            "min_confidence": options.min_confidence,
+            "no_estimated": options.no_estimated,
+            "where": options.condition,
+            "split": if set.split == Split::Lake { "lake" } else { "time" },
+            "seed": options.seed,
+        },
+        "features": selection.features.iter().map(|feature| feature.name.as_str()).collect::<Value>(),
+        "columns": identity.into_iter().chain(features).chain(last).collect::<Value>(),
+        "left_out": selection.left_out.iter().map(|(name, reason)| json!({"name": name, "reason": reason})).collect::<Value>(),
+        "filters": filters.collect::<Value>(),
+        "splits": splits.collect::<serde_json::Map<_, _>>(),
+    })
+}
+
+pub(super) fn summary(set: &Set, folder: &Location) -> Result<Report> {
+    let mut report = Report::default();
+    let sizes = listed(SPLITS.iter().enumerate(), |(split, name)| format!("{} {name}", set.rows_in(split)));
+    let features = listed(&set.selection.features, |feature| feature.name.clone());
+    let left_out: String =
+        set.selection.left_out.iter().map(|(name, reason)| format!("\nLeft out: {name}, because {reason}.")).collect();
+    report.text(format!("Wrote {sizes} rows to {folder}.\nTarget: {}\nFeatures: {features}{left_out}", set.target));
+    let rows = FILTERS.into_iter().chain(["(kept)"]).enumerate().map(|(index, name)| {
+        vec![name.into(), set.tally(index).0.into(), Cell::percent(set.tally(index).1, set.total_ns())]
+    });
+    report.rows(&["filter", "rows", "time_%"], rows)?;
+    report.warnings.extend(set.sources.iter().filter_map(|source| source.snapshot.manifest.staleness()));
+    let empty = SPLITS.iter().enumerate().filter(|(split, _)| set.rows_in(*split) == 0);
+    report.warnings.extend(empty.map(|(_, name)| format!("there are too few rows to give {name}.parquet any")));
+    Ok(report)
+}

@@ -1,0 +1,117 @@
+//! Writes the merged run, or one run, as a trace or a table.
+
+mod paraver;
+mod perfetto;
+mod subject;
+
+use self::subject::Subject;
+use crate::ingest::source;
+use crate::lake::Snapshot;
+use crate::report::{Format, RowWriter};
+use crate::store::Location;
+use crate::{Error, Lake, Report, Result};
+
+/// What to export, and where to.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// The file to write; its ending chooses the format: .prv, .prv.gz, .otf2, .parquet, .csv or .json (Perfetto)
+    #[arg(short, long, value_name = "FILE")]
+    pub output: String,
+    /// Export this run alone [default: the merged run]
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Where the base's trace is now, if it has moved
+    #[arg(long, value_name = "TRACE")]
+    pub source: Option<String>,
+    /// Overwrite the output if it exists
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// One export in the making.
+struct Job<'a> {
+    snapshot: &'a Snapshot,
+    subject: Subject<'a>,
+    options: &'a ExportOptions,
+    output: &'a Location,
+    warnings: Vec<String>,
+}
+
+/// Writes one file, or the files of one trace.
+pub fn export(lake: &Lake, options: &ExportOptions) -> Result<Report> {
+    let output = Location::parse(&options.output, &lake.settings)?;
+    let name = output.name().to_lowercase();
+    let write: fn(&mut Job) -> Result<()> = match name.rsplit_once('.').map(|(_, ending)| ending) {
+        Some("prv") => paraver::write,
+        Some("gz") if name.ends_with(".prv.gz") => paraver::write,
+        Some("json") => perfetto::write,
+        Some("parquet") => |job| job.table(Format::Parquet),
+        Some("csv") => |job| job.table(Format::Csv),
+        _ => {
+            return Err(Error::Usage("the output must end in .prv, .prv.gz, .otf2, .parquet, .csv or .json".to_owned()));
+        }
+    };
+    lake.read(|snapshot| {
+        let subject = Subject::new(snapshot, options.run.as_deref())?;
+        let warnings = snapshot.manifest.staleness().filter(|_| subject.is_merged).into_iter().collect();
+        let mut job = Job { snapshot, subject, options, output: &output, warnings };
+        job.check_output(&output)?;
+        write(&mut job)?;
+        let mut report = Report::default();
+        let bursts = job.subject.pieces().last().map_or(0, |rows| rows.end);
+        report.text(format!("Wrote {bursts} bursts with {} counters to {output}.", job.subject.counters.len()));
+        report.warnings = job.warnings;
+        Ok(report)
+    })
+}
+
+impl Job<'_> {
+    fn check_output(&self, file: &Location) -> Result<()> {
+        let moved = self.options.source.iter().map(|path| source::locate(path, &self.snapshot.lake.settings));
+        for trace in moved.collect::<Result<Vec<_>>>()? {
+            file.check_output(true, &trace.with_side_files())?;
+        }
+        self.snapshot.check_output(file, self.options.force)
+    }
+
+    /// The run's own trace, if it is of this format and at hand. Otherwise the user learns what that costs.
+    fn source(&mut self, format: &str) -> Result<Option<Location>> {
+        let (run, settings) = (self.subject.run, &self.snapshot.lake.settings);
+        let (found, reason) = match &self.options.source {
+            _ if run.format != format => (None, format!("{} is not a trace of this format", run.name)),
+            // Its counters are marked by origin already, and a second mark would contradict the first.
+            _ if run.was_exported => (None, format!("{} was itself written by `export`", run.name)),
+            Some(path) => (Some(source::locate(path, settings)?), String::new()),
+            None => {
+                (source::locate(&run.source, settings).ok(), format!("{} is gone (--source says where to)", run.source))
+            }
+        };
+        if found.is_none() {
+            self.warnings.push(format!(
+                "{reason}, so the trace is built from the tables. It has the bursts, calls, messages and counters, \
+                 and leaves out all other events and states, and what was counted inside calls"
+            ));
+        }
+        Ok(found)
+    }
+
+    fn changed(&self, source: &Location) -> Error {
+        Error::file(
+            source,
+            format!("this is not the trace that was ingested as {}; pass that one as --source", self.subject.run.name),
+        )
+    }
+
+    fn table(&self, format: Format) -> Result<()> {
+        let schema = self.subject.table().schema(&self.subject.counters);
+        let columns: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+        let mut writer = RowWriter::new(format, self.subject.read(&(0..0), &columns)?.schema(), self.output.upload())?;
+        for rows in crate::progress::bar("exporting", Some(self.subject.pieces().len() as u64))
+            .wrap_iter(self.subject.pieces().iter())
+        {
+            writer.write(&self.subject.read(rows, &columns)?)?;
+        }
+        writer.finish()?.finish()
+    }
+}

@@ -1,0 +1,206 @@
+//! `export`, `dataset` and `plan`.
+
+use std::collections::HashSet;
+
+use datafusion::parquet::file::reader::{FileReader, SerializedFileReader};
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::prv::*;
+use crate::remote::Bucket;
+use crate::sandbox::{Sandbox, sample, seeded};
+
+/// Checks that ingesting `file` gives the merged counters, and the base's bursts, calls and messages.
+#[track_caller]
+pub fn assert_round_trip(sandbox: &Sandbox, file: &str, counters: &str) {
+    sandbox.ok(&["ingest", file, "--lake", "back", "--replace"]);
+    let bursts = format!(
+        "rank, thread, seq, begin_ns, end_ns, useful_ns, prev_call, next_call, prev_site, next_site, {counters}"
+    );
+    let rest = |filter: &str| {
+        format!(
+            "SELECT rank, thread, seq, call, enter_ns, exit_ns, site FROM mpi_events {filter};
+             SELECT src_rank, dst_rank, tag, bytes, send_ns, recv_ns, send_post_seq, recv_post_seq, recv_done_seq FROM messages {filter}"
+        )
+    };
+    let before = format!("SELECT {bursts} FROM merged; {}", rest("WHERE run = (SELECT run FROM runs WHERE is_base)"));
+    let (before, after) =
+        (sandbox.set("lake", &before), sandbox.set("back", &format!("SELECT {bursts} FROM bursts; {}", rest(""))));
+    assert_eq!(before.iter().zip(&after).find(|(before, after)| before != after), None);
+    assert_eq!(before.len(), after.len());
+}
+
+#[test]
+fn an_exported_trace_keeps_every_record_and_ingests_to_the_merged_counters() {
+    let sandbox = Sandbox::merged();
+    sandbox.ok(&["export", "-o", "all.prv"]);
+    assert_round_trip(&sandbox, "all.prv", "sw_blocks, sw_loads, sw_stores, sim_l1_miss, cpu_time_ns");
+    let source =
+        std::io::read_to_string(flate2::read::GzDecoder::new(std::fs::File::open(sample(1)).unwrap())).unwrap();
+    assert!(sandbox.read("all.prv").lines().filter(|line| !line.contains(":91000001:")).eq(source.lines()));
+    assert!(sandbox.read("all.pcf").contains("7 42000902 SW_LOADS ["));
+    assert!(sandbox.read("all.row").contains("THREAD 1.4.1"));
+}
+
+proptest! {
+    #![proptest_config(seeded(5))]
+    #[test]
+    fn any_merge_survives_export_with_or_without_its_source(steps in steps(), dropped in 0..8usize) {
+        let sandbox = Sandbox::new();
+        // Both runs call their first counter 42000001, so the export must move one.
+        program(&steps, &["A"], &[1]).save(&sandbox, "x");
+        program(&steps[dropped..], &["B"], &[2]).save(&sandbox, "y");
+        sandbox.ok(&["merge", "x.prv", "y.prv", "--force", "--no-estimate"]);
+        sandbox.ok(&["export", "-o", "out.prv.gz"]);
+        assert_round_trip(&sandbox, "out.prv.gz", "a, b");
+        std::fs::remove_file(sandbox.path("x.prv")).unwrap();
+        prop_assert!(sandbox.ok(&["export", "-o", "out.prv", "--force"]).err.contains("built from the tables"));
+        assert_round_trip(&sandbox, "out.prv", "a, b");
+    }
+}
+
+fn one_run(label: &str) -> Sandbox {
+    let (sandbox, mut prv) = (Sandbox::new(), Prv::new(1, &["A"]));
+    prv.burst(0, &[5], SEND, 1).save(&sandbox, "x");
+    sandbox.write("x.pcf", prv.pcf() + &format!("\nEVENT_TYPE\n9 50000001 MPI\nVALUES\n1 {label}\n"));
+    sandbox.ok(&["merge", "x.prv"]);
+    sandbox
+}
+
+#[test]
+fn export_finds_a_moved_source_and_refuses_a_changed_one() {
+    let sandbox = one_run("MPI_Send");
+    sandbox.refuses(&["export", "-o", "x.prv.gz", "--force"], "x.pcf: this is an input");
+    ["prv", "pcf"]
+        .iter()
+        .for_each(|ending| sandbox.write(&format!("moved/x.{ending}"), sandbox.read(&format!("x.{ending}"))));
+    sandbox.write("x.prv", sandbox.read("x.prv").replace(":5:", ":6:"));
+    sandbox.refuses(&["export", "-o", "out.prv"], "not the trace that was ingested");
+    assert_eq!(sandbox.ok(&["export", "-o", "out.prv", "--source", "moved"]).err, "");
+    sandbox.refuses(&["export", "-o", "out.prv", "--source", "moved"], "--force");
+    sandbox.refuses(&["export", "-o", "out.csv", "--run", "z"], "the nearest: x");
+}
+
+#[test]
+fn labels_stay_text_in_csv_and_json() {
+    let sandbox = one_run("=cmd|\"</script>\"");
+    sandbox.ok(&["export", "-o", "out.csv"]);
+    assert!(sandbox.read("out.csv").contains(",\"'=cmd|\"\"</script>\"\"\","));
+    sandbox.ok(&["export", "-o", "out.json"]);
+    let events = serde_json::from_str::<Value>(&sandbox.read("out.json")).unwrap()["traceEvents"].take();
+    assert_eq!(
+        (&events[1]["args"]["a"], &events[1]["dur"], &events[2]["name"]),
+        (&json!(5), &json!(0.1), &json!("=cmd|\"</script>\""))
+    );
+    sandbox.ok(&["export", "-o", "out.parquet"]);
+    assert_eq!(column(&sandbox, "out.parquet", "a"), ["5"]);
+}
+
+fn column(sandbox: &Sandbox, file: &str, name: &str) -> Vec<String> {
+    let reader = SerializedFileReader::new(std::fs::File::open(sandbox.path(file)).unwrap()).unwrap();
+    let rows = reader.get_row_iter(None).unwrap().map(Result::unwrap);
+    rows.map(|row| row.get_column_iter().find(|(own, _)| *own == name).unwrap().1.to_string()).collect()
+}
+
+/// Two ranks with a start-up burst, a tiny one, one without cycles, and 40 good ones each at an IPC of 1.5.
+fn training_lake(sandbox: &Sandbox, lake: &str) {
+    let mut prv = Prv::new(2, &["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_REF_CYC", "PAPI_L2_DCM"]);
+    for rank in 0..2 {
+        prv.timed(rank, (50_000, 10), &[9, 9, 9, 9], SEND, 1).burst(rank, &[9, 9, 9, 9], SEND, 1);
+        prv.timed(rank, (20_000, 10), &[9, 0, 9, 9], SEND, 1);
+        (0..40).for_each(|_| _ = prv.timed(rank, (20_000, 10), &[3000, 2000, 1000, 30], SEND, 2));
+    }
+    prv.save(sandbox, "x");
+    sandbox.ok(&["merge", "x.prv", "--lake", lake]);
+}
+
+#[test]
+fn a_training_set_has_no_leak_and_splits_by_time_across_ranks() {
+    let sandbox = Sandbox::new();
+    training_lake(&sandbox, "lake");
+    insta::assert_snapshot!("dataset", sandbox.ok(&["dataset", "-o", "set", "--target", "ipc"]).out);
+    let card: Value = serde_json::from_str(&sandbox.read("set/card.json")).unwrap();
+    assert_eq!(card["features"], json!(["papi_l2_dcm_per_ins"]));
+    let splits = |set: &str| {
+        ["train", "validation", "test"].map(|split| column(&sandbox, &format!("{set}/{split}.parquet"), "seq"))
+    };
+    assert_eq!(
+        splits("set").map(|seqs| (seqs.len(), seqs.iter().collect::<HashSet<_>>().len())),
+        [(56, 28), (12, 6), (12, 6)]
+    );
+    assert_eq!(
+        ["target", "papi_l2_dcm_per_ins", "weight"].map(|name| column(&sandbox, "set/test.parquet", name).remove(0)),
+        ["1.5", "0.01", "1.0"]
+    );
+    sandbox.ok(&["dataset", "-o", "same", "--target", "papi_tot_ins / papi_tot_cyc", "--threads", "1"]);
+    sandbox.ok(&["dataset", "-o", "other", "--target", "ipc", "--seed", "1"]);
+    assert!(splits("same") == splits("set") && splits("other") != splits("set"));
+}
+
+#[test]
+fn three_lakes_go_whole_into_the_splits() {
+    let sandbox = Sandbox::new();
+    ["p", "q", "r"].iter().for_each(|lake| training_lake(&sandbox, lake));
+    sandbox.ok(&["dataset", "-o", "set", "--target", "ipc", "--lake", "p", "--lake", "q", "--lake", "r"]);
+    let lakes = ["train", "validation", "test"]
+        .map(|split| HashSet::<String>::from_iter(column(&sandbox, &format!("set/{split}.parquet"), "lake")));
+    assert!(lakes.iter().all(|own| own.len() == 1) && lakes.iter().flatten().collect::<HashSet<_>>().len() == 3);
+}
+
+#[test]
+fn dataset_names_what_is_wrong() {
+    let sandbox = Sandbox::new();
+    training_lake(&sandbox, "lake");
+    let refuses = |args: &[&str], words| sandbox.refuses(&[&["dataset", "-o", "set"], args].concat(), words);
+    refuses(&["--target", "papi_l2_dmc"], "the nearest: papi_l2_dcm");
+    refuses(&["--target", "ipc", "--per", "papi_tot_inst"], "the nearest: papi_tot_ins");
+    refuses(&["--target", "ipc", "--per", "PAPI_REF_CYC"], "give the target away");
+    refuses(&["--target", "ipc", "--where", "rank > 5"], "startup_shutdown 2, min_duration 2, where 82, missing 0");
+    refuses(&["--target", "1 FROM merged; --"], "FROM");
+    sandbox.write("set/test.parquet", "");
+    refuses(&["--target", "ipc"], "--force");
+}
+
+#[test]
+fn dataset_and_export_write_to_s3() {
+    let Some(Bucket { sandbox, url, .. }) = Bucket::new("outputs on S3") else { return };
+    let (lake, set, trace) = (format!("{url}/lake"), format!("{url}/set"), format!("{url}/out.prv.gz"));
+    training_lake(&sandbox, &lake);
+    sandbox.ok(&["dataset", "-o", &set, "--target", "ipc", "--lake", &lake]);
+    sandbox.refuses(&["dataset", "-o", &set, "--target", "ipc", "--lake", &lake], "train.parquet: the file exists");
+    sandbox.ok(&["export", "-o", &trace, "--lake", &lake]);
+    sandbox.ok(&["ingest", &trace]);
+    assert_eq!(sandbox.rows("SELECT sum(papi_l2_dcm) FROM bursts"), "2454");
+}
+
+fn plan(sandbox: &Sandbox, args: &str) -> Value {
+    let args: Vec<&str> = ["plan", "--format", "json"].into_iter().chain(args.split(' ')).collect();
+    serde_json::from_str::<Value>(&sandbox.ok(&args).out).unwrap()["runs"].take()
+}
+
+#[test]
+fn plan_finds_the_fewest_runs_under_constraints() {
+    let sandbox = Sandbox::new();
+    let (ins, cyc) = ("PAPI_TOT_INS", "PAPI_TOT_CYC");
+    assert_eq!(plan(&sandbox, "A B a C PAPI_TOT_INS --slots 4"), json!([[ins, cyc, "A", "B"], [ins, cyc, "C"]]));
+    assert_eq!(
+        plan(&sandbox, "A,B,C,D --slots 3 --anchor X --apart A,B --together B,C"),
+        json!([["X", "A", "D"], ["X", "B", "C"]])
+    );
+    // Placing the largest first, each where it fits, would take three runs.
+    let groups = "a,b,c d,e,f g,h i,j k,l m,n".replace(' ', " --together ");
+    let runs = plan(&sandbox, &format!("a,b,c,d,e,f,g,h,i,j,k,l,m,n --slots 7 --anchor none --together {groups}"));
+    assert_eq!(runs.as_array().unwrap().len(), 2);
+    sandbox.refuses(&["plan", "A,B,C", "--slots", "4", "--together", "A,B,C"], "do not fit");
+    sandbox.refuses(&["plan", "L2_DCM", "--slots", "4", "--apart", "L2_DMC,X"], "the nearest: L2_DCM");
+    assert_eq!(sandbox.run(&["plan", "A", "--slots", "2"]).status, Some(2));
+}
+
+#[test]
+fn plan_leaves_out_what_the_lake_has_and_quotes_names() {
+    let sandbox = one_run("MPI_Send");
+    assert_eq!(plan(&sandbox, "A B --slots 2 --anchor X"), json!([["X", "B"]]));
+    let printed = |format| sandbox.ok(&["plan", "<$(b)'>", "--slots", "1", "--anchor", "none", "--format", format]).out;
+    assert!(printed("extrae").contains(">&lt;$(b)'&gt;</set>"));
+    assert!(printed("scorep").contains(r"SCOREP_METRIC_PAPI='<$(b)'\''>'"));
+}
