@@ -6,6 +6,15 @@ use crate::hash;
 
 pub(crate) const MAX_THREADS: usize = 1 << 21;
 pub(crate) const MAX_COUNTERS: usize = 1024;
+/// The latest time. It leaves room to add two times without overflow.
+pub(crate) const MAX_NS: u64 = (1 << 62) - 1;
+
+/// Whether a counter can change by `value` in `elapsed_ns`. No processor counts 1024 events in a nanosecond (64
+/// operations a cycle at 5 GHz are 320), and a millisecond is allowed for coarse clocks.
+#[inline]
+pub(crate) fn is_countable(value: i64, elapsed_ns: i64) -> bool {
+    value >= 0 && (value >> 10) - 1_000_000 <= elapsed_ns
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ThreadId {
@@ -23,8 +32,6 @@ pub(crate) struct Definitions {
     pub counters: Vec<Counter>,
     /// The members of each communicator, as world ranks in the communicator's own order.
     pub communicators: BTreeMap<i64, Vec<i32>>,
-    /// Of the content, whatever its compression.
-    pub checksum: String,
     /// Its last line or record was cut off, and is left out.
     pub is_truncated: bool,
     /// `export` wrote it, so some of its counters may be estimates.
@@ -230,6 +237,10 @@ pub(crate) enum Record<'a> {
         request: u64,
     },
     ReceivePosted {
+        request: u64,
+    },
+    /// A send or a receive that was posted will not take place.
+    Cancelled {
         request: u64,
     },
     /// A receive completes. Without a request it was posted by the same call.

@@ -1,5 +1,6 @@
 //! The DataFusion session: its settings, our functions, and the lake's tables.
 
+mod errors;
 mod functions;
 mod module;
 mod provider;

@@ -1,5 +1,6 @@
 //! Writes the merged run, or one run, as a trace or a table.
 
+mod otf2;
 mod paraver;
 mod perfetto;
 mod subject;
@@ -45,11 +46,14 @@ pub fn export(lake: &Lake, options: &ExportOptions) -> Result<Report> {
     let write: fn(&mut Job) -> Result<()> = match name.rsplit_once('.').map(|(_, ending)| ending) {
         Some("prv") => paraver::write,
         Some("gz") if name.ends_with(".prv.gz") => paraver::write,
+        Some("otf2") => otf2::write,
         Some("json") => perfetto::write,
         Some("parquet") => |job| job.table(Format::Parquet),
         Some("csv") => |job| job.table(Format::Csv),
         _ => {
-            return Err(Error::Usage("the output must end in .prv, .prv.gz, .otf2, .parquet, .csv or .json".to_owned()));
+            return Err(Error::Usage(
+                "the output must end in .prv, .prv.gz, .otf2, .parquet, .csv or .json".to_owned(),
+            ));
         }
     };
     lake.read(|snapshot| {
@@ -88,12 +92,16 @@ impl Job<'_> {
             }
         };
         if found.is_none() {
-            self.warnings.push(format!(
-                "{reason}, so the trace is built from the tables. It has the bursts, calls, messages and counters, \
-                 and leaves out all other events and states, and what was counted inside calls"
-            ));
+            self.warn_of_tables(&reason);
         }
         Ok(found)
+    }
+
+    fn warn_of_tables(&mut self, reason: &str) {
+        self.warnings.push(format!(
+            "{reason}, so the trace is built from the tables. It has the bursts, calls, messages and counters, \
+             and leaves out all other events and states, and what was counted inside calls"
+        ));
     }
 
     fn changed(&self, source: &Location) -> Error {

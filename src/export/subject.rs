@@ -22,7 +22,7 @@ pub(super) struct Subject<'a> {
     files: Vec<DataFile>,
 }
 
-type Rows<'a, T> = Peekable<Box<dyn Iterator<Item = Result<(ThreadId, i64, T)>> + 'a>>;
+pub(super) type Rows<'a, T> = Peekable<Box<dyn Iterator<Item = Result<(ThreadId, i64, T)>> + 'a>>;
 
 impl<'a> Subject<'a> {
     pub fn new(snapshot: &'a Snapshot, run: Option<&str>) -> Result<Self> {
@@ -134,7 +134,7 @@ impl<'a> Subject<'a> {
     }
 
     /// Each burst with its thread and the number of the call that ends it, or -1.
-    fn bursts(&self) -> Rows<'_, Burst> {
+    pub fn bursts(&self, only_added: bool) -> Rows<'_, Burst> {
         const COLUMNS: [&str; 10] = [
             "rank",
             "thread",
@@ -151,7 +151,7 @@ impl<'a> Subject<'a> {
         rows(bar.wrap_iter(self.pieces().into_iter()).map(move |rows| {
             let batch = self.read(&rows, &COLUMNS)?;
             let ([begin, end, useful], fill) =
-                (numbers(&batch, ["begin_ns", "end_ns", "useful_ns"])?, self.values(&rows, &batch, false)?);
+                (numbers(&batch, ["begin_ns", "end_ns", "useful_ns"])?, self.values(&rows, &batch, only_added)?);
             let [mut prev_call, mut next_call, mut prev_site, mut next_site] =
                 texts(&batch, ["prev_call", "next_call", "prev_site", "next_site"])?;
             keyed(&batch, "next_call_seq", |row| {
@@ -242,7 +242,7 @@ impl<'a> Subject<'a> {
 
     /// Walks every thread's bursts and calls in order.
     pub fn walk(&self, threads: &[ThreadId], mut visit: impl FnMut(Step) -> Result<()>) -> Result<()> {
-        let (mut bursts, mut calls, mut transfers) = (self.bursts(), self.calls(), self.transfers()?);
+        let (mut bursts, mut calls, mut transfers) = (self.bursts(false), self.calls(), self.transfers()?);
         for &thread in threads {
             visit(Step::Thread(thread))?;
             let mut burst = next_of(&mut bursts, thread, |_| true)?;
@@ -273,7 +273,11 @@ impl<'a> Subject<'a> {
 }
 
 /// The next row, if it is this thread's and its number is wanted.
-fn next_of<T>(rows: &mut Rows<T>, thread: ThreadId, is_wanted: impl Fn(i64) -> bool) -> Result<Option<(i64, T)>> {
+pub(super) fn next_of<T>(
+    rows: &mut Rows<T>,
+    thread: ThreadId,
+    is_wanted: impl Fn(i64) -> bool,
+) -> Result<Option<(i64, T)>> {
     let row = rows.next_if(|row| row.as_ref().map_or(true, |(id, seq, _)| *id == thread && is_wanted(*seq)));
     Ok(row.transpose()?.map(|(_, seq, row)| (seq, row)))
 }

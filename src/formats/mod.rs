@@ -1,5 +1,6 @@
 //! Trace formats: bytes to the model's records, and back. Nothing here knows of SQL or lakes.
 
+pub(crate) mod otf2;
 pub(crate) mod paraver;
 
 use crate::Result;
@@ -7,24 +8,36 @@ use crate::model::{Definitions, Record, SetAside};
 
 /// An open trace of any format.
 pub(crate) enum Trace {
-    Paraver(paraver::Trace),
+    Paraver(Box<paraver::Trace>),
+    Otf2(Box<otf2::Trace>),
 }
 
 /// Walks the threads of a [`Trace`]. Each worker has its own.
 pub(crate) enum Replay<'a> {
-    Paraver(paraver::Replay<'a>),
+    Paraver(Box<paraver::Replay<'a>>),
+    Otf2(&'a otf2::Trace),
 }
 
 impl Trace {
     pub fn format(&self) -> &'static str {
         match self {
             Self::Paraver(_) => "paraver",
+            Self::Otf2(_) => "otf2",
         }
     }
 
     pub fn definitions(&self) -> &Definitions {
         match self {
             Self::Paraver(trace) => &trace.definitions,
+            Self::Otf2(trace) => &trace.definitions,
+        }
+    }
+
+    /// The checksum and the duration. An OTF2 archive knows them only when every thread has been replayed.
+    pub fn checksum_and_duration_ns(&self) -> (String, i64) {
+        match self {
+            Self::Paraver(trace) => (trace.checksum.clone(), trace.definitions.duration_ns),
+            Self::Otf2(trace) => (trace.checksum(), trace.duration_ns()),
         }
     }
 
@@ -32,27 +45,30 @@ impl Trace {
     pub fn size_bytes(&self, thread: usize) -> usize {
         match self {
             Self::Paraver(trace) => trace.size_bytes(thread),
+            Self::Otf2(trace) => trace.size_bytes(thread),
         }
     }
 
     pub fn replay(&self) -> Replay<'_> {
         match self {
-            Self::Paraver(trace) => Replay::Paraver(trace.replay()),
+            Self::Paraver(trace) => Replay::Paraver(Box::new(trace.replay())),
+            Self::Otf2(trace) => Replay::Otf2(trace),
         }
     }
 }
 
 impl Replay<'_> {
-    /// Emits the records of the thread at this place in [`Definitions::threads`].
-    pub fn thread(&mut self, index: usize, emit: &mut impl FnMut(Record)) -> Result<()> {
+    /// Emits the records of the thread at this place in [`Definitions::threads`], and counts what cannot be used.
+    pub fn thread(&mut self, index: usize, emit: &mut impl FnMut(Record)) -> Result<SetAside> {
         match self {
-            Self::Paraver(replay) => replay.thread(index, emit),
+            Self::Paraver(replay) => replay.thread(index, emit).map(|()| std::mem::take(&mut replay.set_aside)),
+            Self::Otf2(trace) => trace.replay(index, emit),
         }
     }
+}
 
-    pub fn into_set_aside(self) -> SetAside {
-        match self {
-            Self::Paraver(replay) => replay.set_aside,
-        }
-    }
+/// A function's name up to its list of arguments.
+fn without_arguments(name: &str) -> &str {
+    let is_part_of_name = |at: usize| name[at..].starts_with("(anonymous") || name[..at].ends_with("operator");
+    name[..name.match_indices('(').map(|(at, _)| at).find(|&at| !is_part_of_name(at)).unwrap_or(name.len())].trim()
 }

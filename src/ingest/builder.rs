@@ -115,6 +115,10 @@ impl<'a> Builder<'a> {
                     self.outbox.push(Half { done_seq: self.call_seq(), ..half });
                 }
             }
+            Record::Cancelled { request } => {
+                self.thread.sends.remove(&request);
+                self.thread.receives.remove(&request);
+            }
             Record::ReceivePosted { request } => {
                 let posted_ns = self.thread.call.as_ref().map_or(self.thread.counted_ns, |call| call.event.enter_ns);
                 self.thread.receives.insert(request, (self.call_seq(), posted_ns));

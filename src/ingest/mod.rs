@@ -83,7 +83,9 @@ pub(crate) fn stage(lake: &Lake, options: &IngestOptions) -> Result<(Transaction
         let existing = manifest.run(&source.name).ok();
         let entry = match existing {
             // With `--replace` the run is written anew, which also mends damaged files.
-            Some(run) if !options.replace && run.checksum == source.checksum()? => (run.clone(), UNCHANGED),
+            Some(run) if !options.replace && run.checksum == source.checksum(lake.settings.thread_count())? => {
+                (run.clone(), UNCHANGED)
+            }
             Some(_) if !options.replace => return Err(name_is_taken(&source.name)),
             _ => {
                 let run = read_run(lake, &transaction, source, &manifest, options, &mut staged.warnings)?;
@@ -110,17 +112,20 @@ fn read_run(
     let mut counters = assign_columns(&definitions.counters, manifest);
     let mut set_aside = definitions.set_aside.clone();
     let files = tables::write(transaction, &source.name, &trace, &mut counters, workers, &mut set_aside)?;
+    // An OTF2 archive defines metrics that it never samples.
+    counters.retain(|counter| counter.values > 0 || counter.paraver_type.is_some());
+    let (checksum, duration_ns) = trace.checksum_and_duration_ns();
     let threads: Vec<i32> = definitions.threads.chunk_by(|a, b| a.rank == b.rank).map(|own| own.len() as i32).collect();
     let run = Run {
         name: source.name.clone(),
         source: source.file.absolute(),
         format: trace.format().to_owned(),
-        checksum: definitions.checksum.clone(),
+        checksum,
         ranks: definitions.ranks,
         threads: threads.chunk_by(|a, b| a == b).map(|alike| (alike.len(), alike[0])).collect(),
         is_truncated: definitions.is_truncated,
         was_exported: definitions.was_exported,
-        duration_ns: definitions.duration_ns,
+        duration_ns,
         counters,
         files,
     };

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::formats::Trace;
 use crate::formats::paraver::{self, ScanOptions};
+use crate::formats::{Trace, otf2};
 use crate::store::Location;
 use crate::{Error, Result, Settings, progress};
 
@@ -110,17 +110,27 @@ pub(crate) fn paraver_input(file: &Location) -> Result<paraver::Input> {
 }
 
 impl Source {
-    pub(super) fn checksum(&self) -> Result<String> {
+    fn is_otf2(&self) -> bool {
+        self.file.name().to_lowercase().ends_with(".otf2")
+    }
+
+    pub(super) fn checksum(&self, workers: usize) -> Result<String> {
+        if self.is_otf2() {
+            return otf2::Trace::open(&self.file)?.read_checksum(workers);
+        }
         paraver_input(&self.file)?.checksum()
     }
 
     pub(super) fn open(&self, workers: usize, allow_truncated: bool) -> Result<Trace> {
+        if self.is_otf2() {
+            return Ok(Trace::Otf2(Box::new(otf2::Trace::open(&self.file)?)));
+        }
         let options = ScanOptions {
             workers,
             block_bytes: paraver::BLOCK_BYTES,
             budget_bytes: super::BIN_BUDGET_BYTES,
             allow_truncated,
         };
-        paraver::Trace::read(paraver_input(&self.file)?, options).map(Trace::Paraver)
+        paraver::Trace::read(paraver_input(&self.file)?, options).map(Box::new).map(Trace::Paraver)
     }
 }

@@ -40,12 +40,12 @@ pub(super) fn write(
         let mut replay = trace.replay();
         for thread in threads.clone() {
             builder.start_thread(definitions.threads[thread]);
-            replay.thread(thread, &mut |record| builder.record(record))?;
+            let unusable = replay.thread(thread, &mut |record| builder.record(record))?;
+            builder.set_aside.absorb(unusable);
             builder.end_thread()?;
             bar.inc(sizes[thread] as u64);
         }
         builder.flush()?;
-        builder.set_aside.absorb(replay.into_set_aside());
         Ok((builder.bursts.finish()?, builder.events.finish()?, builder.tally.values, builder.set_aside))
     })?;
     let mut files = Files::new();

@@ -1,12 +1,7 @@
 //! Sums a burst's counter readings, and knows when the sum would not be the burst's value.
 
 use crate::hash;
-use crate::model::{Counter, SetAside, Value};
-
-/// No processor counts more than this in a nanosecond: 64 operations a cycle at 5 GHz are 320.
-const MAX_EVENTS_PER_NS: i64 = 1024;
-/// Allows for clocks that tick in milliseconds.
-const CLOCK_SLACK_NS: i64 = 1_000_000;
+use crate::model::{Counter, SetAside, Value, is_countable};
 
 #[derive(Clone, Copy, Default)]
 struct Sum {
@@ -16,12 +11,13 @@ struct Sum {
     /// The number of the thread's last reading that held it.
     last_reading: u64,
     is_float: bool,
+    /// The burst's value, where the trace gives it whole.
+    total: Option<i64>,
 }
 
 #[derive(Default)]
 pub(super) struct Tally {
     sums: Vec<Sum>,
-    totals: Vec<Value>,
     /// In this burst, and in this thread.
     readings: u64,
     thread_readings: u64,
@@ -65,7 +61,6 @@ impl Tally {
         self.readings += 1;
         // Counting may have begun before a cut trace does, so a first reading has no bound but the absurd.
         let elapsed_ns = if self.thread_readings == 1 { elapsed_ns.max(1 << 36) } else { elapsed_ns };
-        let limit = elapsed_ns.saturating_add(CLOCK_SLACK_NS).saturating_mul(MAX_EVENTS_PER_NS);
         for &(counter, value) in values {
             let sum = &mut self.sums[usize::from(counter)];
             sum.last_reading = self.thread_readings;
@@ -73,7 +68,7 @@ impl Tally {
                 let float = f64::from_bits(sum.value as u64) + f64::from_bits(value as u64);
                 float.is_finite().then_some(float.to_bits() as i64)
             } else {
-                sum.value.checked_add(value).filter(|_| (0..=limit).contains(&value))
+                sum.value.checked_add(value).filter(|_| is_countable(value, elapsed_ns))
             };
             match added {
                 Some(value) => (sum.value, sum.readings) = (value, sum.readings + 1),
@@ -83,7 +78,7 @@ impl Tally {
     }
 
     pub fn replace_with(&mut self, totals: &[Value]) {
-        self.totals = totals.to_vec();
+        totals.iter().rev().for_each(|&(counter, value)| self.sums[usize::from(counter)].total = Some(value));
     }
 
     /// Appends the burst's values, and starts on the next.
@@ -95,12 +90,11 @@ impl Tally {
             set_aside.count("bursts' counters, which were not read where the burst begins or ends");
         }
         let needed = if is_whole && self.readings > 0 { self.readings } else { u64::MAX };
-        for (counter, ((sum, column), values)) in self.sums.iter_mut().zip(columns).zip(&mut self.values).enumerate() {
+        for ((sum, column), values) in self.sums.iter_mut().zip(columns).zip(&mut self.values) {
             // Nothing is counted in no time, so a counter that is active needs no reading.
             let is_known =
                 sum.readings == needed || (end.is_instant && sum.last_reading == self.thread_readings.max(1));
-            let total = self.totals.iter().find(|total| usize::from(total.0) == counter).map(|total| total.1);
-            let value = total.or(is_known.then_some(sum.value));
+            let value = sum.total.take().or(is_known.then_some(sum.value));
             column.push(value);
             match value {
                 Some(_) => values.0 += 1,
@@ -110,7 +104,6 @@ impl Tally {
         }
         self.is_owed |= has_unread_tail;
         (self.readings, self.read_up_to_ns, self.lost_work, self.is_spoilt) = (0, 0, false, false);
-        self.totals.clear();
     }
 }
 

@@ -78,8 +78,9 @@ pub(super) fn align(base: &[Landmark], other: &[Landmark]) -> Vec<Option<usize>>
                 (at(j) + base_gaps[i - 1], Step::SkipBase),
                 (row.last().map_or(f32::INFINITY, |c| c + other_gaps[j - 1]), Step::SkipOther),
             ];
-            let (cost, step) =
-                options.into_iter().fold((pair + 1e-4, Step::Pair), |a, b| if b.0 < a.0 { b } else { a });
+            let skip = if options[1].0 < options[0].0 { options[1] } else { options[0] };
+            // The path is read from its end, so a tie that goes to the gap puts the gap late.
+            let (cost, step) = if skip.0 < pair + 1e-4 { skip } else { (pair, Step::Pair) };
             steps[i * width + row.len()] = step;
             row.push(cost);
         }

@@ -4,6 +4,7 @@ mod crashes;
 mod ingest;
 mod lake;
 mod matching;
+mod otf2;
 mod outputs;
 mod prv;
 mod remote;

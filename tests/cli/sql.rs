@@ -52,7 +52,8 @@ fn mistakes_are_named() {
 #[test]
 fn no_output_overwrites_an_input_or_leaves_a_part() {
     let sandbox = lake();
-    sandbox.refuses(&["sql", "SELECT 1", "-o", "t.pcf"], "--force");
+    sandbox.write("notes.txt", "");
+    sandbox.refuses(&["sql", "SELECT 1", "-o", "notes.txt"], "--force");
     sandbox.refuses(&["sql", "SELECT 1", "-o", "t.prv", "--force"], "this is an input");
     sandbox.refuses(&["sql", "SELECT 1", "-o", "lake/bursts/x.parquet"], "the lake's own folders");
     sandbox.refuses(&["sql", "SELECT 1 / (value - 400000) FROM range(500000)", "-o", "x.csv"], "ivide by zero");

@@ -25,13 +25,11 @@ pub(crate) use scan::ScanOptions;
 
 use self::blocks::Blocks;
 use self::pcf::Pcf;
-use crate::model::{Counter, Definitions};
+use crate::model::{Counter, Definitions, MAX_NS};
 use crate::{Error, Result};
 
 pub(crate) const MAX_PCF_BYTES: u64 = pcf::MAX_BYTES;
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
-/// The latest time. It leaves room to add two times without overflow.
-const MAX_NS: u64 = (1 << 62) - 1;
 
 /// The files of a trace, with the names by which messages call them.
 pub(crate) struct Input {
@@ -41,7 +39,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    /// What [`Definitions::checksum`] would be, at the cost of reading alone.
+    /// What [`Trace::checksum`] would be, at the cost of reading alone.
     pub fn checksum(self) -> Result<String> {
         let mut blocks = Blocks::new(&self.prv_name, self.prv, BLOCK_BYTES)?;
         blocks.drain()?;
@@ -58,6 +56,8 @@ fn checksum(blocks: &Blocks, pcf: Option<&(String, bytes::Bytes)>) -> String {
 /// A trace after the first pass.
 pub(crate) struct Trace {
     pub definitions: Definitions,
+    /// Of the content, whatever its compression.
+    pub checksum: String,
     pcf: Pcf,
     scan: scan::Scan,
     /// The place in `definitions.counters` of each counter code.
@@ -97,13 +97,12 @@ impl Trace {
             duration_ns: scan.facts.last_ns.max(if was_truncated { 0 } else { header.end_ns }) as i64,
             counters,
             communicators: std::mem::take(&mut scan.communicators),
-            checksum: checksum(&blocks, input.pcf.as_ref()),
             warnings,
             is_truncated: was_truncated,
             was_exported: scan.facts.has_totals,
             set_aside: std::mem::take(&mut scan.facts.set_aside),
         };
-        Ok(Self { definitions, pcf, scan, counter_of_code })
+        Ok(Self { definitions, checksum: checksum(&blocks, input.pcf.as_ref()), pcf, scan, counter_of_code })
     }
 
     /// A measure of the work in replaying a thread.

@@ -119,10 +119,7 @@ fn is_resolved(name: &str) -> bool {
 }
 
 fn function_name(label: &str) -> Option<&str> {
-    let full = in_full(label);
-    let is_name = |(at, _): &(usize, &str)| full[*at..].starts_with("(anonymous") || full[..*at].ends_with("operator");
-    let arguments = full.match_indices('(').find(|bracket| !is_name(bracket)).map_or(full.len(), |(at, _)| at);
-    Some(full[..arguments].trim()).filter(|name| is_resolved(name))
+    Some(crate::formats::without_arguments(in_full(label))).filter(|name| is_resolved(name))
 }
 
 /// Reads `f.c:7 [f.c:7, exe]`, `7 (f.c, exe)` and `7 (f.c) [exe]`, and leaves the executable out.
