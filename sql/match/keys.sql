@@ -2,6 +2,7 @@
 --
 -- Input:  `loaded`, consecutive bursts of one run, numbered by `id`.
 --         $sites, $peers and $sizes are 1 where both runs share that detail, or else 0.
+--         Failed polls count as a size: tracers that disagree on the one disagree on the other.
 -- Result: for each burst, in order
 --   start, next_place       the call and site where it starts (or ends, if no call starts it), and where it ends
 --   prev_key, next_key      the call and site on each side, with peers, tags and sizes
@@ -20,7 +21,7 @@ WITH places AS (
 sides AS (
   SELECT
     id,
-    failed_polls,
+    failed_polls * $sizes AS failed_polls,
     prev_place,
     next_place,
     prev_call IS NULL AS is_unopened,

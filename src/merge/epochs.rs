@@ -54,7 +54,7 @@ pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>>
     };
     let signature =
         if detail == Detail::ALL { "signature".to_owned() } else { format!("{}, {}", side("prev"), side("next")) };
-    let rows = scan(lake, run, &module!("survey/epochs").fill("signature", signature))?;
+    let rows = scan(lake, run, &module!("survey/epochs").fill("signature", signature + if detail.sizes { ", failed_polls" } else { "" }))?;
     let [ranks, threads, bursts, digests] = ["rank", "thread", "bursts", "digest"].map(|name| rows.integers(name));
     let (ranks, threads, bursts, digests) = (ranks?, threads?, bursts?, digests?);
     let mut epochs: Vec<Epoch> = Vec::with_capacity(rows.num_rows());

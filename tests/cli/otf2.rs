@@ -37,7 +37,7 @@ fn the_sample_converts_to_an_archive_that_merges_with_paraver_runs() {
 fn a_bad_archive_is_named_with_the_cause() {
     let sandbox = Sandbox::new();
     let mut prv = Prv::new(1, &["A"]);
-    (0..4000).for_each(|k| _ = prv.burst(0, &[k], SEND, 1));
+    (0..8000).for_each(|k| _ = prv.burst(0, &[k], SEND, 1));
     prv.save(&sandbox, "x");
     sandbox.ok(&["merge", "x.prv"]);
     sandbox.ok(&["export", "-o", "t.otf2"]);

@@ -28,7 +28,9 @@ def test_public_traces_give_the_expected_figures(lake, name):
     assert sums == {counter: expected["useful_counter_sums"][counter] for counter in wanted}
 
 
-@pytest.mark.parametrize("trace", sorted(RECORDED.glob("*/*.prv.gz")), ids=lambda path: f"{path.parent.name}/{path.name}")
+@pytest.mark.parametrize(
+    "trace", sorted(RECORDED.glob("*/*.prv.gz")), ids=lambda path: f"{path.parent.name}/{path.name}"
+)
 def test_recorded_traces_keep_all_useful_time_and_messages(lake, trace):
     sys.path.insert(0, str(SHARED / "tools"))
     import prv

@@ -1,0 +1,164 @@
+"""Makes the benchmark's inputs. Each is made once, and exists under its name only when it is whole."""
+
+import gzip
+import multiprocessing
+import random
+import shutil
+import struct
+import subprocess
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+SETS = [
+    ["SW_BLOCKS", "CPU_TIME_NS", "SW_DIVS"],
+    ["SW_BLOCKS", "CPU_TIME_NS", "SW_LOADS", "SW_CMPS", "SIM_L1_MISS"],
+    ["SW_BLOCKS", "CPU_TIME_NS", "SW_STORES", "SIM_L2_MISS"],
+]
+# How many copies of a run with all eight counters make 1 GB.
+COPIES = {"kripke": 108, "lulesh": 90}
+
+
+class Inputs:
+    def __init__(self, shared: Path, folder: Path) -> None:
+        self.shared, self.folder = shared, folder
+
+    def made(self, name: str, make: Callable[[Path], object]) -> Path:
+        """The file `name`, in a folder of its own with whatever `make` puts beside it."""
+        home, draft = self.folder / name.replace(".", "_"), self.folder / "draft" / name
+        if not home.exists():
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir(parents=True)
+            # In a process of its own, because a child's peak memory starts at its parent's.
+            maker = multiprocessing.get_context("fork").Process(target=make, args=(draft / name,))
+            maker.start()
+            maker.join()
+            if maker.exitcode:
+                raise SystemExit(f"cannot make {name}")
+            draft.rename(home)
+        return home / name
+
+    def tool(self, name: str, *args: object) -> None:
+        subprocess.run([self.shared / "tools" / name, *map(str, args)], check=True)
+
+    def recorded(self, program: str, run: int) -> Path:
+        return self.shared / "traces" / "recorded" / program / f"run{run}.prv.gz"
+
+    def tiled(self, program: str, gigabytes: float) -> Path:
+        source, copies = self.recorded(program, 1), round(COPIES[program] * gigabytes)
+        return self.made(f"{program}-{gigabytes}.prv", lambda target: self.tool("tile", source, target, copies))
+
+    def gzipped(self, program: str, gigabytes: float) -> Path:
+        def make(target: Path) -> None:
+            source = self.tiled(program, gigabytes)
+            with open(source, "rb") as plain, gzip.open(target, "wb", compresslevel=6) as packed:
+                shutil.copyfileobj(plain, packed)
+            shutil.copy(source.with_suffix(".pcf"), target.parent)
+
+        return self.made(f"{program}-{gigabytes}.prv.gz", make)
+
+    def three_sets(self, program: str, gigabytes: float) -> list[Path]:
+        """Three runs, each tiled as for `gigabytes` and cut to its own counter set."""
+
+        def one(run: int) -> Path:
+            source, copies = self.recorded(program, run), round(COPIES[program] * gigabytes)
+            cut = self.made(
+                f"{program}-cut{run}.prv", lambda to: self.tool("split-counters", source, to, *SETS[run - 1])
+            )
+            return self.made(f"{program}-{gigabytes}-set{run}.prv", lambda to: self.tool("tile", cut, to, copies))
+
+        return [one(run) for run in (1, 2, 3)]
+
+    def synthetic(self, name: str, ranks: int, run: int, lines: Iterable[str]) -> Path:
+        def make(target: Path) -> None:
+            members = "".join(f":{task}" for task in range(1, ranks + 1))
+            with open(target, "w") as out:
+                out.write(f"#Paraver (01/01/2026 at 00:00):1_ns:0:1:{ranks}({','.join(['1:1'] * ranks)}),1\n")
+                out.write(f"c:1:1:{ranks}{members}\n")
+                out.writelines(lines)
+            target.with_suffix(".pcf").write_text(f"EVENT_TYPE\n7 42000050 PAPI_TOT_INS\n7 42000001 SET_{run}\n")
+
+        return self.made(f"{name}-{run}.prv", make)
+
+    def ring(self, ranks: int) -> list[Path]:
+        """Three runs of 2.1 million bursts each, in which every rank sends to the next and all then reduce."""
+
+        def lines() -> Iterator[str]:
+            for step in range((1 << 21) // ranks):
+                begin, call = 10**9 + step * 10_000, ["50000001:41", "50000002:10:50100004:1"][step % 8 == 7]
+                enter, leave = begin + 7000, begin + 10_000
+                for task in range(1, ranks + 1):
+                    work = 5000 + (step * 7919 + task * 31) % 3000
+                    yield f"1:0:1:{task}:1:{begin}:{enter}:1\n"
+                    yield f"2:0:1:{task}:1:{enter}:{call}:42000050:{work}:42000001:{work // 3}\n"
+                for task in range(1, ranks + 1):
+                    yield f"2:0:1:{task}:1:{leave}:{call[:8]}:0:42000050:900:42000001:70\n"
+                    if step % 8 != 7:
+                        receiver = f"0:1:{task % ranks + 1}:1:{enter}:{leave - 1}"
+                        yield f"3:0:1:{task}:1:{enter}:{enter}:{receiver}:4096:{step % 8}\n"
+
+        return [self.synthetic(f"ring{ranks}", ranks, run, lines()) for run in (1, 2, 3)]
+
+    def monotone(self, bursts: int) -> list[Path]:
+        """Two runs of one rank with one signature and no collective. The second has the work in another order."""
+
+        def lines(run: int) -> Iterator[str]:
+            works = [1000 + 37 * index % 900_000 for index in range(bursts + run)]
+            random.Random(run).shuffle(works)
+            for index, work in enumerate(works):
+                begin, enter, leave = (index * 10_000 + offset for offset in (0, 9000, 10_000))
+                yield f"1:0:1:1:1:{begin}:{enter}:1\n"
+                yield f"2:0:1:1:1:{enter}:50000001:5:42000050:{work}:42000001:{work // 3}\n"
+                yield f"2:0:1:1:1:{leave}:50000001:0:42000050:9:42000001:7\n"
+
+        return [self.synthetic("monotone", 1, run, lines(run)) for run in (1, 2)]
+
+    def archive(self, events: int) -> Path:
+        """`synthetic-multichunk` with its events repeated, later each time, until there are about `events`."""
+
+        def make(target: Path) -> None:
+            source = next((self.shared / "traces" / "public-otf2" / "synthetic-multichunk").glob("*.otf2"))
+            shutil.copyfile(source, target)
+            shutil.copyfile(source.with_suffix(".def"), target.with_suffix(".def"))
+            target.with_suffix("").mkdir()
+            files = {file.name: file.read_bytes() for file in source.with_suffix("").iterdir()}
+            parsed = {name: parse_events(data) for name, data in files.items() if name.endswith(".evt")}
+            times = [time for records in parsed.values() for time, _ in records]
+            for name, data in files.items():
+                if name in parsed:
+                    data = tile_events(parsed[name], events // len(times) + 1, max(times) - min(times) + 1000)
+                (target.with_suffix("") / name).write_bytes(data)
+
+        return self.made("multichunk.otf2", make)
+
+
+CHUNK = 256 << 10
+
+
+def parse_events(data: bytes) -> list[tuple[int, bytes]]:
+    """The time and the bytes of each event of a little-endian file with short records and no attributes."""
+    records, now = [], 0
+    for start in range(0, len(data), CHUNK):
+        at = start + 18
+        while data[at] not in (0, 2):
+            if data[at] == 5:
+                now, at = int.from_bytes(data[at + 1 : at + 9], "little"), at + 9
+                continue
+            end = at + 2 + data[at + 1] % 255
+            records.append((now, data[at:end]))
+            at = end
+    return records
+
+
+def tile_events(records: list[tuple[int, bytes]], copies: int, span: int) -> bytes:
+    out, body, first, count, now = bytearray(), bytearray(), 1, 0, -1
+    for copy in range(copies):
+        for time, record in records:
+            if len(body) > CHUNK - 400:
+                out += (struct.pack("<BBQQ", 3, 0x42, first, count) + body).ljust(CHUNK, b"\0")
+                body, first, now = bytearray(), count + 1, -1
+            if now != time + copy * span:
+                now = time + copy * span
+                body += struct.pack("<BQ", 5, now)
+            body += record
+            count += 1
+    return bytes(out + struct.pack("<BBQQ", 3, 0x42, first, count) + body + b"\2\1")

@@ -1,0 +1,171 @@
+"""Measures burstlake against md5sum, gzip and otf2-print, as ratios of wall time in one run.
+
+usage: python3 benches/ratios.py [--bin BINARY] [--shared DIR] [--work DIR] [--repeats N] [CASE...]
+
+It makes its inputs once, from the recorded traces in the shared folder, and keeps them in the work folder. They take
+about 25 GB. Each figure is the best of the repeats, with the inputs in the page cache. docs/performance.md has results.
+"""
+
+import argparse
+import importlib.util
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from inputs import Inputs
+
+ROOT = Path(__file__).resolve().parent.parent
+MIB = 1 << 20
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_bytes: int
+
+
+class Bench:
+    def __init__(self, binary: str, inputs: Inputs, repeats: int) -> None:
+        self.binary, self.inputs, self.repeats = binary, inputs, repeats
+        self.lake = inputs.folder / "lake"
+        self.missed = 0
+
+    def time(self, *command: str | Path, before: Callable[[], None] = lambda: None) -> Cost:
+        costs = []
+        for _ in range(self.repeats):
+            before()
+            os.sync()
+            start = time.perf_counter()
+            child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+            _, status, usage = os.wait4(child.pid, 0)
+            costs.append(Cost(time.perf_counter() - start, usage.ru_maxrss * 1024))
+            if status:
+                sys.exit(f"failed: {' '.join(map(str, command))}")
+        return Cost(min(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs))
+
+    def on_lake(self, *args: str | Path) -> Cost:
+        return self.time(self.binary, *args, "--lake", self.lake)
+
+    def afresh(self, *args: str | Path, threads: int = 2) -> Cost:
+        command = (self.binary, *args, "--lake", self.lake, "--threads", str(threads))
+        return self.time(*command, before=lambda: shutil.rmtree(self.lake, ignore_errors=True))
+
+    def show(self, what: str, value: float, target: float, detail: str, at_least: bool = False) -> None:
+        is_met = value >= target if at_least else value <= target
+        self.missed += not is_met
+        bound = "at least" if at_least else "at most"
+        print(f"{what:48} {value:8.2f}  {bound} {target:<5} {'met' if is_met else 'MISSED':6} {detail}", flush=True)
+
+    def ratio(self, what: str, ours: Cost, theirs: Cost, target: float, at_least: bool = False) -> None:
+        detail = f"{ours.seconds:.2f} s / {theirs.seconds:.2f} s"
+        self.show(what, ours.seconds / theirs.seconds, target, detail, at_least)
+
+    def memory(self, what: str, cost: Cost, target_mib: int) -> None:
+        self.show(f"{what}, peak MiB", cost.peak_bytes / MIB, target_mib, f"{cost.seconds:.2f} s")
+
+    def ingest(self) -> None:
+        trace, gzipped = self.inputs.tiled("kripke", 1), self.inputs.gzipped("kripke", 1)
+        md5, one, two = (
+            self.time("md5sum", trace),
+            self.afresh("ingest", trace, threads=1),
+            self.afresh("ingest", trace),
+        )
+        self.ratio("ingest kripke / md5sum", two, md5, 1.0)
+        self.ratio("ingest, one thread / two", one, two, 1.7, at_least=True)
+        self.ratio("ingest gzipped / gzip -dc", self.afresh("ingest", gzipped), self.time("gzip", "-dc", gzipped), 0.8)
+
+    def peer(self) -> None:
+        if not importlib.util.find_spec("pypop"):
+            print("skipped: PyPOP's reader, because NAG-PyPOP is not installed")
+            return
+        trace = self.inputs.tiled("kripke", 0.1)
+        script = "import sys, pypop.prv; pypop.prv.PRV(sys.argv[1], ignore_cache=True)"
+        self.ratio(
+            "ingest 0.1 GB / PyPOP", self.afresh("ingest", trace), self.time(sys.executable, "-c", script, trace), 1
+        )
+
+    def merge(self) -> None:
+        for program, target in [("lulesh", 2), ("kripke", 4)]:
+            traces = self.inputs.three_sets(program, 1)
+            md5, merge = self.time("md5sum", *traces), self.afresh("merge", *traces)
+            self.ratio(f"merge {program} / md5sum", merge, md5, target)
+            self.memory(f"merge {program}", merge, 1024)
+        query = self.on_lake("sql", "SELECT next_call, sum(sw_loads) FROM merged GROUP BY next_call")
+        self.show("GROUP BY over merged, seconds", query.seconds, 0.3, "")
+        self.ratio(
+            "merge kripke, one thread / two", self.afresh("merge", *traces, threads=1), merge, 1.7, at_least=True
+        )
+        self.memory(
+            "merge kripke with --memory-limit 512M", self.afresh("merge", *traces, "--memory-limit", "512M"), 512
+        )
+
+    def export(self) -> None:
+        trace, output = self.inputs.tiled("kripke", 1), self.inputs.folder / "export.prv"
+        ingest = self.afresh("ingest", trace)
+        subprocess.run(
+            [self.binary, "merge", self.inputs.three_sets("kripke", 1)[1], "--lake", self.lake],
+            capture_output=True,
+            check=True,
+        )
+        command = (self.binary, "export", "-o", output, "--force", "--lake", self.lake)
+        export = self.time(*command, before=lambda: output.unlink(missing_ok=True))
+        output.unlink()
+        self.ratio("export .prv / ingest", export, ingest, 2)
+        self.memory("export .prv", export, 500)
+
+    def length(self) -> None:
+        short, long = (self.afresh("merge", *self.inputs.three_sets("kripke", size)) for size in (0.3, 3))
+        self.ratio("merge of 3 GB runs / 0.3 GB, time", long, short, 11)
+        detail = f"{long.peak_bytes // MIB} MiB / {short.peak_bytes // MIB} MiB"
+        self.show("merge of 3 GB runs / 0.3 GB, memory", long.peak_bytes / short.peak_bytes, 1.5, detail)
+
+    def width(self) -> None:
+        narrow, wide = (self.afresh("merge", *self.inputs.ring(ranks)) for ranks in (4, 16384))
+        self.ratio("merge of 16,384 ranks / 4", wide, narrow, 2)
+        self.memory("merge of 16,384 ranks", wide, 1024)
+        self.show("files in that lake", len(list(self.lake.glob("*/*.parquet"))), 16383, "")
+
+    def one_signature(self) -> None:
+        merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
+        self.show("merge of a million bursts of one signature, s", merge.seconds, 10, f"{merge.peak_bytes // MIB} MiB")
+
+    def otf2(self) -> None:
+        if not shutil.which("otf2-print"):
+            print("skipped: OTF2, because otf2-print is not installed")
+            return
+        archive = self.inputs.archive(10_000_000)
+        self.ratio(
+            "ingest OTF2 / otf2-print --silent",
+            self.afresh("ingest", archive),
+            self.time("otf2-print", "--silent", archive),
+            2,
+        )
+
+
+CASES = ["ingest", "peer", "merge", "export", "length", "width", "one_signature", "otf2"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; default: all")
+    parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "burstlake"))
+    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
+    parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "burstlake-bench")
+    parser.add_argument("--repeats", type=int, default=3)
+    args = parser.parse_args()
+    if unknown := set(args.cases) - set(CASES):
+        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    bench = Bench(args.bin, Inputs(args.shared, args.work), args.repeats)
+    for case in args.cases or CASES:
+        getattr(bench, case)()
+    print(f"{bench.missed} targets missed")
+
+
+if __name__ == "__main__":
+    main()
