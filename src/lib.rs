@@ -15,6 +15,8 @@
 
 #![warn(missing_docs)]
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod dataset;
 mod engine;
 mod error;
@@ -39,6 +41,8 @@ mod upkeep;
 mod validate;
 mod views;
 
+#[cfg(feature = "cluster")]
+pub use cluster::{ExecutorOptions, SchedulerOptions, executor, scheduler};
 pub use dataset::{DatasetOptions, Split, dataset};
 pub use error::{Error, Result};
 pub use export::{ExportOptions, export};

@@ -16,7 +16,7 @@ pub(crate) fn is_countable(value: i64, elapsed_ns: i64) -> bool {
     value >= 0 && (value >> 10) - 1_000_000 <= elapsed_ns
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub(crate) struct ThreadId {
     pub rank: i32,
     pub thread: i32,

@@ -58,6 +58,14 @@ pub enum Command {
     /// Find the fewest runs that cover some counters, and configure the tracer for each
     #[command(after_help = "Example:\n  burstlake plan PAPI_L1_DCM PAPI_L2_DCM PAPI_BR_MSP --slots 4")]
     Plan(PlanOptions),
+    /// Start a Ballista scheduler
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  burstlake scheduler --listen 10.0.0.1:50050")]
+    Scheduler(burstlake::SchedulerOptions),
+    /// Start a Ballista executor for the scheduler that --cluster names
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  burstlake executor --cluster df://10.0.0.1:50050 --listen 10.0.0.2:50051")]
+    Executor(burstlake::ExecutorOptions),
     /// Take runs out of the lake
     #[command(after_help = "Example:\n  burstlake remove run3")]
     Remove {

@@ -47,6 +47,10 @@ fn run(cli: Cli) -> Result<()> {
         Command::Plan(options) => (burstlake::plan(lake()?, &options)?, Format::Table),
         Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
         Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
+        #[cfg(feature = "cluster")]
+        Command::Scheduler(options) => return burstlake::scheduler(&cli.settings, &options),
+        #[cfg(feature = "cluster")]
+        Command::Executor(options) => return burstlake::executor(&cli.settings, &options),
         Command::Clean => (burstlake::clean(lake()?)?, Format::Table),
     };
     print(&report, format)

@@ -19,6 +19,8 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
 use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted};
+#[cfg(feature = "cluster")]
+pub(crate) use provider::Files;
 pub(crate) use sheet::{Sheet, numbered};
 
 use crate::lake::{DataFile, Lake, Snapshot, Table};
@@ -30,7 +32,12 @@ pub(crate) struct Engine {
 
 impl Engine {
     /// A session that spreads each query over all threads, and spills or fails before it passes the memory limit.
+    /// With [`Settings::cluster`], its queries run there.
     pub fn new(settings: &Settings) -> Result<Self> {
+        #[cfg(feature = "cluster")]
+        if let Some(url) = &settings.cluster {
+            return crate::cluster::connect(url, settings).map(|context| Self { context });
+        }
         // DataFusion accounts only for what its operators keep. The rest is for buffers and the program itself.
         let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 2;
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes as usize)));
@@ -85,9 +92,9 @@ impl Engine {
 
     /// Makes files of a lake the table `name`, in place of any other of that name.
     pub fn attach(&self, name: &str, lake: &Lake, schema: &Schema, files: &[DataFile]) -> Result<()> {
-        let store = ObjectStoreUrl::parse(format!("lake://{:x}", crate::hash::text(&lake.root.absolute())))?;
+        let store = ObjectStoreUrl::parse(lake.root.store_url())?;
         self.context.register_object_store(store.as_ref(), lake.root.store.clone());
-        self.replace(name, Arc::new(provider::Files::new(lake, store, schema, files)))
+        self.replace(name, Arc::new(provider::Files::new(lake, schema, files)))
     }
 
     pub fn plan(&self, query: &Query) -> Result<DataFrame> {

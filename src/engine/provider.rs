@@ -19,31 +19,34 @@ use datafusion::physical_plan::empty::EmptyExec;
 use crate::lake::{DataFile, Lake};
 
 #[derive(Debug)]
-pub(super) struct Files {
-    store: ObjectStoreUrl,
-    schema: SchemaRef,
-    files: Vec<PartitionedFile>,
+pub(crate) struct Files {
+    pub listing: Listing,
+    pub schema: SchemaRef,
+}
+
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Listing {
+    store: String,
+    /// Each file's path in the store, and its size.
+    files: Vec<(String, u64)>,
     rows: u64,
 }
 
 impl Files {
-    pub fn new(lake: &Lake, store: ObjectStoreUrl, schema: &Schema, files: &[DataFile]) -> Self {
-        // Views into a Parquet dictionary spare a copy of each site in each row.
+    pub fn new(lake: &Lake, schema: &Schema, files: &[DataFile]) -> Self {
+        // Views into a Parquet dictionary spare a copy of each site in each row, unless they must be sent elsewhere.
         let as_view = |field: &Arc<Field>| match field.data_type() {
-            DataType::Utf8 => field.as_ref().clone().with_data_type(DataType::Utf8View),
+            DataType::Utf8 if lake.settings.cluster.is_none() => {
+                field.as_ref().clone().with_data_type(DataType::Utf8View)
+            }
             _ => field.as_ref().clone(),
         };
-        let located = |file: &DataFile| {
-            let mut located = PartitionedFile::new("", file.bytes);
-            located.object_meta.location = lake.root.child(&file.path).path;
-            located
-        };
-        Self {
-            store,
-            schema: Arc::new(Schema::new(schema.fields().iter().map(as_view).collect::<Vec<_>>())),
-            files: files.iter().map(located).collect(),
+        let listing = Listing {
+            store: lake.root.store_url(),
+            files: files.iter().map(|file| (lake.root.child(&file.path).path.into(), file.bytes)).collect(),
             rows: files.iter().map(|file| file.rows).sum(),
-        }
+        };
+        Self { listing, schema: Arc::new(Schema::new(schema.fields().iter().map(as_view).collect::<Vec<_>>())) }
     }
 }
 
@@ -64,15 +67,21 @@ impl TableProvider for Files {
         _filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        if self.files.is_empty() {
+        let Listing { store, files, rows } = &self.listing;
+        if files.is_empty() {
             return Ok(Arc::new(EmptyExec::new(datafusion::common::project_schema(&self.schema, projection)?)));
         }
         let source =
             ParquetSource::new(self.schema.clone()).with_table_parquet_options(state.table_options().parquet.clone());
         // An inexact count steers joins, and still makes `count(*)` open the files and so notice a lost one.
-        let statistics = Statistics::new_unknown(&self.schema).with_num_rows(Precision::Inexact(self.rows as usize));
-        let config = FileScanConfigBuilder::new(self.store.clone(), Arc::new(source))
-            .with_file_group(FileGroup::new(self.files.clone()))
+        let statistics = Statistics::new_unknown(&self.schema).with_num_rows(Precision::Inexact(*rows as usize));
+        let located = |(path, bytes): &(String, u64)| {
+            let mut file = PartitionedFile::new("", *bytes);
+            file.object_meta.location = object_store::path::Path::parse(path)?;
+            Ok(file)
+        };
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(store)?, Arc::new(source))
+            .with_file_group(FileGroup::new(files.iter().map(located).collect::<Result<_>>()?))
             .with_statistics(statistics)
             .with_projection_indices(projection.cloned())?
             .with_limit(limit);

@@ -111,7 +111,7 @@ fn read_run(
     let definitions = trace.definitions();
     let mut counters = assign_columns(&definitions.counters, manifest);
     let mut set_aside = definitions.set_aside.clone();
-    let files = tables::write(transaction, &source.name, &trace, &mut counters, workers, &mut set_aside)?;
+    let files = tables::write(&transaction.staging, &source.name, &trace, &mut counters, workers, &mut set_aside)?;
     // An OTF2 archive defines metrics that it never samples.
     counters.retain(|counter| counter.values > 0 || counter.paraver_type.is_some());
     let (checksum, duration_ns) = trace.checksum_and_duration_ns();

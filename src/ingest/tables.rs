@@ -10,7 +10,7 @@ use super::builder::Builder;
 use super::columns::constant;
 use super::messages::{self, Outbox};
 use crate::formats::Trace;
-use crate::lake::{DataFile, Files, RunCounter, Table, Transaction};
+use crate::lake::{DataFile, Files, RunCounter, Staging, Table};
 use crate::model::{Definitions, SetAside};
 use crate::runtime::parallel_map;
 use crate::spill::Bins;
@@ -18,7 +18,7 @@ use crate::{Result, hash, progress};
 
 /// Adds the number of values to each of `counters`, and to `set_aside` what could not be used.
 pub(super) fn write(
-    transaction: &Transaction,
+    staging: &Staging,
     run: &str,
     trace: &Trace,
     counters: &mut [RunCounter],
@@ -34,8 +34,7 @@ pub(super) fn write(
     let sizes: Vec<usize> = (0..definitions.threads.len()).map(|thread| trace.size_bytes(thread)).collect();
     let bar = progress::bar(&format!("writing {run}"), Some(sizes.iter().sum::<usize>() as u64));
     let built = parallel_map(workers, &shares(&sizes), |threads| {
-        let writers =
-            [transaction.writer(Table::Bursts.schema(&*counters))?, transaction.writer(Table::MpiEvents.schema([]))?];
+        let writers = [staging.writer(Table::Bursts.schema(&*counters))?, staging.writer(Table::MpiEvents.schema([]))?];
         let mut builder = Builder::new(run, definitions, &members, Outbox::new(&halves), writers);
         let mut replay = trace.replay();
         for thread in threads.clone() {
@@ -60,14 +59,14 @@ pub(super) fn write(
     let halves = halves.into_inner().unwrap_or_else(PoisonError::into_inner);
     let sizes: Vec<usize> = (0..definitions.ranks).map(|rank| halves.size_bytes(rank)).collect();
     let paired = parallel_map(workers, &shares(&sizes), |ranks| {
-        let mut writer = transaction.writer(Table::Messages.schema([]))?;
+        let mut writer = staging.writer(Table::Messages.schema([]))?;
         Ok((messages::write(run, &halves, ranks.clone(), &mut writer)?, writer.finish()?))
     })?;
     for (dropped, file) in paired {
         files.entry(Table::Messages).or_default().push(file);
         set_aside.absorb(dropped);
     }
-    files.insert(Table::Communicators, vec![communicators(transaction, run, definitions)?]);
+    files.insert(Table::Communicators, vec![communicators(staging, run, definitions)?]);
     Ok(files)
 }
 
@@ -85,12 +84,12 @@ fn shares(sizes: &[usize]) -> Vec<Range<usize>> {
     shares
 }
 
-fn communicators(transaction: &Transaction, run: &str, definitions: &Definitions) -> Result<DataFile> {
+fn communicators(staging: &Staging, run: &str, definitions: &Definitions) -> Result<DataFile> {
     let all = || definitions.communicators.iter();
     let ids: Int64Array = all().flat_map(|(&id, ranks)| std::iter::repeat_n(id, ranks.len())).collect();
     let ranks: Int32Array = all().flat_map(|(_, ranks)| ranks.iter().copied()).collect();
     let positions: Int32Array = all().flat_map(|(_, ranks)| 0..ranks.len() as i32).collect();
-    let mut writer = transaction.writer(Table::Communicators.schema([]))?;
+    let mut writer = staging.writer(Table::Communicators.schema([]))?;
     writer.write(&[constant(run, ids.len()), Arc::new(ids), Arc::new(ranks), Arc::new(positions)])?;
     writer.finish()
 }

@@ -14,7 +14,7 @@ mod writer;
 
 pub(crate) use manifest::{DataFile, Family, Files, Manifest, Merge, Run, RunCounter};
 pub(crate) use schema::{Table, column_name};
-pub(crate) use transaction::Transaction;
+pub(crate) use transaction::{Staging, Transaction};
 pub(crate) use writer::{PAGE_ROWS, ROW_GROUP_ROWS, TableWriter};
 
 use crate::store::Location;
@@ -43,6 +43,11 @@ pub(crate) struct Snapshot {
 impl Lake {
     /// Names the lake at a path or an `s3://` URL. Nothing is read or created until an operation needs it.
     pub fn open(location: &str, settings: &Settings) -> Result<Self> {
+        if settings.cluster.is_some() && cfg!(not(feature = "cluster")) {
+            return Err(Error::Usage(
+                "--cluster needs a burstlake that was built with `--features cluster`".to_owned(),
+            ));
+        }
         let root = Location::parse(location, settings)?;
         root.require_writable()?;
         if root.disk_path().is_some_and(|path| path.exists() && !path.is_dir()) {

@@ -21,8 +21,7 @@ use crate::{Error, Result, runtime};
 const HEARTBEAT: Duration = Duration::from_secs(60);
 
 pub(crate) struct Transaction {
-    lake: Lake,
-    id: String,
+    pub staging: Staging,
     heartbeat: tokio::task::JoinHandle<()>,
     /// The folders on disk that did not exist before, innermost first.
     new_folders: Vec<PathBuf>,
@@ -53,7 +52,7 @@ impl Lake {
                 let _ = store.put(&path, "".into()).await;
             }
         });
-        let transaction = Transaction { lake: self.clone(), id, heartbeat, new_folders };
+        let transaction = Transaction { staging: Staging { lake: self.clone(), id }, heartbeat, new_folders };
         alive.call(alive.store.put(&alive.path, "".into())).map_err(|failure| match failure {
             Error::File { cause, .. } => Error::file(&self.root, format!("cannot write here: {cause}")),
             other => other,
@@ -62,27 +61,38 @@ impl Lake {
     }
 }
 
-impl Transaction {
-    fn staging_path(&self) -> String {
+/// Where one transaction's files wait for its commit. Any process that knows the id can add to them.
+pub(crate) struct Staging {
+    pub lake: Lake,
+    pub id: String,
+}
+
+impl Staging {
+    fn path(&self) -> String {
         format!("{HOME}/staging/{}", self.id)
+    }
+
+    pub fn folder(&self) -> Location {
+        self.lake.root.child(&self.path())
     }
 
     /// Starts a file, which counts once a committed manifest names it.
     pub fn writer(&self, schema: SchemaRef) -> Result<TableWriter> {
-        let path = format!("{}/{}.parquet", self.staging_path(), Uuid::new_v4().simple());
-        TableWriter::new(&self.lake.root, path, &schema)
+        TableWriter::new(&self.lake.root, format!("{}/{}.parquet", self.path(), Uuid::new_v4().simple()), &schema)
     }
 
-    pub fn write(&self, batch: &RecordBatch) -> Result<DataFile> {
+    fn write(&self, batch: &RecordBatch) -> Result<DataFile> {
         let mut writer = self.writer(batch.schema())?;
         writer.write(batch.columns())?;
         writer.finish()
     }
+}
 
+impl Transaction {
     /// Applies `change` to the newest manifest and commits the result, as often as it takes to beat other writers.
     pub fn commit(&self, change: impl Fn(&mut Manifest) -> Result<()>) -> Result<Committed> {
         loop {
-            let Snapshot { version, manifest: old, lake } = self.lake.snapshot()?;
+            let Snapshot { version, manifest: old, lake } = self.staging.lake.snapshot()?;
             let mut manifest = old.clone();
             change(&mut manifest)?;
             // Files that are named for the next version may be a live writer's. Taking that version settles it.
@@ -91,7 +101,7 @@ impl Transaction {
             if unchanged || self.try_commit(version, &mut manifest)? {
                 let named: std::collections::HashSet<String> =
                     manifest.all_files().map(|(_, file)| file.path.clone()).collect();
-                let swept = sweep::sweep(&lake, version, &manifest, &self.id);
+                let swept = sweep::sweep(&lake, version, &manifest, &self.staging.id);
                 let superseded = old.all_files().filter(|(_, file)| !named.contains(&file.path)).count();
                 let warning = |cause| format!("old files may be left in the lake, so run `burstlake clean`: {cause}");
                 let (deleted, warnings) = swept.map_or_else(
@@ -105,14 +115,15 @@ impl Transaction {
 
     /// `false` if another writer took the version first.
     fn try_commit(&self, version: u64, manifest: &mut Manifest) -> Result<bool> {
-        (manifest.format_version, manifest.transaction) = (FORMAT_VERSION, self.id.clone());
-        let (runs, counters) = (self.write(&manifest.runs_table()?)?, self.write(&manifest.counters_table()?)?);
+        (manifest.format_version, manifest.transaction) = (FORMAT_VERSION, self.staging.id.clone());
+        let (runs, counters) =
+            (self.staging.write(&manifest.runs_table()?)?, self.staging.write(&manifest.counters_table()?)?);
         manifest.files = [(Table::Runs, vec![runs]), (Table::Counters, vec![counters])].into();
         let mut placed = Vec::new();
         let outcome = match self.place_files(version, manifest, &mut placed) {
             Ok(()) => self.publish(version, manifest),
             // The winner's sweep may have deleted a file between its placing and its sync.
-            Err(_) if self.lake.latest_version().is_ok_and(|latest| latest >= version) => Outcome::Lost,
+            Err(_) if self.staging.lake.latest_version().is_ok_and(|latest| latest >= version) => Outcome::Lost,
             Err(failure) => Outcome::Failed(failure),
         };
         if matches!(outcome, Outcome::Lost | Outcome::Failed(_)) {
@@ -127,8 +138,8 @@ impl Transaction {
     }
 
     fn place_files(&self, version: u64, manifest: &mut Manifest, placed: &mut Vec<Location>) -> Result<()> {
-        let root = &self.lake.root;
-        let prefix = self.staging_path() + "/";
+        let root = &self.staging.lake.root;
+        let prefix = self.staging.path() + "/";
         let mut moves = Vec::new();
         for (table, file) in manifest.all_files_mut() {
             let Some(name) = file.path.strip_prefix(&prefix) else { continue };
@@ -150,14 +161,14 @@ impl Transaction {
     }
 
     fn publish(&self, version: u64, manifest: &Manifest) -> Outcome {
-        let file = self.lake.manifest_file(version);
+        let file = self.staging.lake.manifest_file(version);
         let json = match serde_json::to_vec_pretty(manifest) {
             Ok(json) => json,
             Err(cause) => return Outcome::Failed(Error::file(file, cause)),
         };
         let created = if file.disk_path().is_some() {
             // The content must be on the disk before it has its name.
-            let draft = self.lake.staging().child(&self.id).child(&format!("{version}.json"));
+            let draft = self.staging.folder().child(&format!("{version}.json"));
             if let Err(failure) = draft.write(json) {
                 return Outcome::Failed(failure);
             }
@@ -168,8 +179,8 @@ impl Transaction {
         // A request can fail and yet have been carried out, so only the store can say who won.
         if let Err(cause) = created {
             let was_refused = matches!(cause, object_store::Error::AlreadyExists { .. });
-            match self.lake.manifest(version) {
-                Ok(Some(winner)) if winner.transaction == self.id => {}
+            match self.staging.lake.manifest(version) {
+                Ok(Some(winner)) if winner.transaction == self.staging.id => {}
                 Ok(Some(_)) => return Outcome::Lost,
                 // S3 also refuses while another writer's request is still under way.
                 Ok(None) if was_refused => return Outcome::Lost,
@@ -177,7 +188,7 @@ impl Transaction {
                 Ok(None) | Err(_) => return Outcome::Unknown(file.explain(cause)),
             }
         }
-        let folders = [file.parent(), self.lake.root.child(HOME)];
+        let folders = [file.parent(), self.staging.lake.root.child(HOME)];
         folders.iter().try_for_each(Location::sync).map_or_else(Outcome::Unknown, |()| Outcome::Won)
     }
 }
@@ -209,7 +220,7 @@ impl Drop for Transaction {
     fn drop(&mut self) {
         self.heartbeat.abort();
         // A later sweep deletes what is left here.
-        let _ = sweep::delete_folder(&self.lake.staging().child(&self.id));
+        let _ = sweep::delete_folder(&self.staging.folder());
         // A first command that fails leaves no empty lake behind. Folders that are in use refuse to go.
         let _ = self.new_folders.iter().try_for_each(std::fs::remove_dir);
     }

@@ -11,7 +11,7 @@ use crate::engine::{Engine, Query, Sheet, module};
 use crate::lake::{Lake, Run};
 
 /// How far two values of an anchor may lie apart: `absolute + relative * value`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Tolerance {
     absolute: f64,
     relative: f64,

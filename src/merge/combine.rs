@@ -13,7 +13,7 @@ use super::unit::Unit;
 use crate::Result;
 use crate::engine::Sheet;
 use crate::ingest::constant;
-use crate::lake::{DataFile, Family, RunCounter, Table, Transaction};
+use crate::lake::{DataFile, Family, RunCounter, Staging, Table};
 
 /// A group of one run's counters: the partner, or `None` for the base, and the group's place.
 type Source = (Option<usize>, usize);
@@ -66,9 +66,9 @@ impl Layout {
         self.families.iter().flat_map(|family| &family.counters)
     }
 
-    pub fn write(&self, transaction: &Transaction, unit: &Unit) -> Result<[(Table, DataFile); 3]> {
+    pub fn write(&self, staging: &Staging, unit: &Unit) -> Result<[(Table, DataFile); 3]> {
         let write = |table: Table, batches: &[Vec<ArrayRef>]| -> Result<_> {
-            let mut writer = transaction.writer(table.schema(self.counters()))?;
+            let mut writer = staging.writer(table.schema(self.counters()))?;
             batches.iter().try_for_each(|columns| writer.write(columns))?;
             Ok((table, writer.finish()?))
         };

@@ -11,7 +11,7 @@ use crate::engine::{Engine, Query, Sheet, module, quoted};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Epoch {
     pub thread: ThreadId,
     /// Its first burst's place among all of the run's, and in its thread.
@@ -28,7 +28,7 @@ impl Epoch {
 }
 
 /// The other run's epoch for one of the base's.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(super) struct Link {
     pub other: Epoch,
     pub is_identical: bool,
@@ -54,7 +54,11 @@ pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>>
     };
     let signature =
         if detail == Detail::ALL { "signature".to_owned() } else { format!("{}, {}", side("prev"), side("next")) };
-    let rows = scan(lake, run, &module!("survey/epochs").fill("signature", signature + if detail.sizes { ", failed_polls" } else { "" }))?;
+    let rows = scan(
+        lake,
+        run,
+        &module!("survey/epochs").fill("signature", signature + if detail.sizes { ", failed_polls" } else { "" }),
+    )?;
     let [ranks, threads, bursts, digests] = ["rank", "thread", "bursts", "digest"].map(|name| rows.integers(name));
     let (ranks, threads, bursts, digests) = (ranks?, threads?, bursts?, digests?);
     let mut epochs: Vec<Epoch> = Vec::with_capacity(rows.num_rows());

@@ -13,7 +13,11 @@ mod overlap;
 mod pairing;
 mod plan;
 mod rows;
+#[cfg(feature = "cluster")]
+pub(crate) mod shares;
 mod unit;
+
+use std::ops::Range;
 
 use self::combine::{Layout, origin_of};
 use self::offer::Origin;
@@ -21,7 +25,7 @@ use self::plan::Plan;
 use self::unit::Unit;
 use crate::engine::Sheet;
 use crate::ingest::{self, IngestOptions};
-use crate::lake::{Files, Lake, Manifest, Merge, Run, Table, Transaction};
+use crate::lake::{DataFile, Files, Lake, Manifest, Merge, Run, Staging, Table, Transaction};
 use crate::report::{Cell, Report};
 use crate::runtime::parallel_map;
 use crate::{Error, Result, progress};
@@ -29,7 +33,7 @@ use crate::{Error, Result, progress};
 /// The bursts in a unit of work. It is fixed, so that neither threads nor memory can change a result.
 const UNIT_BURSTS: u64 = 1 << 16;
 /// What a worker needs for one unit.
-const WORKER_BYTES: u64 = 192 << 20;
+pub(crate) const WORKER_BYTES: u64 = 192 << 20;
 
 /// What to merge, and how.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -90,12 +94,7 @@ fn merge_runs(
     let plan = Plan::new(lake, base, &manifest.runs, options, &[])?;
     drop(bar);
     let (layout, units) = (Layout::new(&plan), epochs::units(&plan.epochs, UNIT_BURSTS));
-    let bar = progress::bar("matching", Some(units.len() as u64));
-    let done = parallel_map(lake.settings.workers(WORKER_BYTES), &units, |epochs| {
-        let unit = unit::match_unit(&plan, epochs.clone(), !options.no_estimate)?;
-        bar.inc(1);
-        Ok((layout.write(transaction, &unit)?, coverage(&unit)?))
-    })?;
+    let done = do_units(&plan, &layout, &transaction.staging, &units, !options.no_estimate)?;
     let (mut files, mut totals) = (Files::new(), vec![Coverage::default(); 1 + plan.partners.len()]);
     for (written, coverage) in done {
         for (table, file) in written {
@@ -128,6 +127,31 @@ fn merge_runs(
     let runs = std::iter::once(base).chain(plan.partners.iter().map(|partner| partner.member.run));
     let report = summary(lake, &merge, runs.zip(totals).collect())?;
     Ok((merge, report))
+}
+
+/// The files that a unit wrote, and its coverage.
+type Done = ([(Table, DataFile); 3], Vec<Coverage>);
+
+fn do_units(
+    plan: &Plan,
+    layout: &Layout,
+    staging: &Staging,
+    units: &[Range<usize>],
+    estimate: bool,
+) -> Result<Vec<Done>> {
+    #[cfg(feature = "cluster")]
+    if plan.lake.settings.cluster.is_some() {
+        let _bar = progress::bar("matching on the cluster", None);
+        return shares::hand_out(plan, staging, units, estimate);
+    }
+    let bar = progress::bar("matching", Some(units.len() as u64));
+    let workers = plan.lake.settings.workers(WORKER_BYTES);
+    parallel_map(workers, units, |epochs| do_unit(plan, layout, staging, epochs, estimate).inspect(|_| bar.inc(1)))
+}
+
+fn do_unit(plan: &Plan, layout: &Layout, staging: &Staging, epochs: &Range<usize>, estimate: bool) -> Result<Done> {
+    let unit = unit::match_unit(plan, epochs.clone(), estimate)?;
+    Ok((layout.write(staging, &unit)?, coverage(&unit)?))
 }
 
 /// For each [`Origin`], the base's bursts and their useful time.

@@ -16,7 +16,7 @@ const SAMPLED_THREADS: usize = 4;
 const SAMPLED_BURSTS: u64 = 8192;
 
 /// The parts of a signature, beyond the calls' names, that two runs share.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub(super) struct Detail {
     pub sites: bool,
     pub peers: bool,

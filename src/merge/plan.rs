@@ -49,7 +49,7 @@ pub(super) struct Partner<'a> {
     pub has_other_input: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(super) struct Anchor {
     pub column: String,
     pub tolerance: Tolerance,
@@ -62,7 +62,7 @@ pub(super) struct Anchor {
 }
 
 impl<'a> Member<'a> {
-    fn new(run: &'a Run) -> Self {
+    pub fn new(run: &'a Run) -> Self {
         let mut counters: Vec<&RunCounter> = run.counters.iter().collect();
         counters.sort_by_key(|counter| (std::cmp::Reverse(counter.values), counter.gaps));
         let groups = counters.chunk_by(|a, b| (a.values, a.gaps) == (b.values, b.gaps)).map(<[_]>::to_vec).collect();

@@ -98,6 +98,14 @@ impl Location {
         self.disk_path().map_or_else(|| self.shown.clone(), |path| path.display().to_string())
     }
 
+    /// The store's own address: `file://` or `s3://bucket`.
+    pub fn store_url(&self) -> String {
+        match self.kind {
+            Kind::Disk => "file://".to_owned(),
+            _ => self.shown.split('/').take(3).collect::<Vec<_>>().join("/"),
+        }
+    }
+
     pub fn is_same_file(&self, other: &Self) -> bool {
         let resolved = |location: &Self| location.disk_path()?.canonicalize().ok();
         self.absolute() == other.absolute() || resolved(self).is_some_and(|path| Some(path) == resolved(other))

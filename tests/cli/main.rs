@@ -1,6 +1,9 @@
 //! Tests of the real binary. They are one program, because linking DataFusion is slow.
 
+#[cfg(feature = "cluster")]
+mod cluster;
 mod crashes;
+mod docs;
 mod ingest;
 mod lake;
 mod matching;

@@ -22,6 +22,7 @@ pub struct Bucket {
     pub sandbox: Sandbox,
     pub url: String,
     store: object_store::aws::AmazonS3,
+    runtime: tokio::runtime::Runtime,
 }
 
 impl Bucket {
@@ -34,13 +35,27 @@ impl Bucket {
         let builder = object_store::aws::AmazonS3Builder::new().with_endpoint(&endpoint).with_allow_http(true);
         let store =
             builder.with_bucket_name("test").with_access_key_id(KEY).with_secret_access_key(SECRET).build().unwrap();
-        Some(Self { sandbox: with_endpoint(&endpoint), url: format!("s3://test/{} é", uuid::Uuid::new_v4()), store })
+        Some(Self {
+            sandbox: with_endpoint(&endpoint),
+            url: format!("s3://test/{} é", uuid::Uuid::new_v4()),
+            store,
+            runtime: tokio::runtime::Runtime::new().unwrap(),
+        })
     }
 
     pub fn put(&self, name: &str, content: Vec<u8>) -> String {
         let path = object_store::path::Path::parse(format!("{}/{name}", &self.url["s3://test/".len()..])).unwrap();
-        tokio::runtime::Runtime::new().unwrap().block_on(self.store.put(&path, content.into())).unwrap();
+        self.runtime.block_on(self.store.put(&path, content.into())).unwrap();
         format!("{}/{name}", self.url)
+    }
+
+    /// Whether any object of this test has this name.
+    #[cfg(feature = "cluster")]
+    pub fn holds(&self, name: &str) -> bool {
+        let prefix = object_store::path::Path::parse(&self.url["s3://test/".len()..]).unwrap();
+        let objects =
+            futures::TryStreamExt::try_collect::<Vec<_>>(object_store::ObjectStore::list(&self.store, Some(&prefix)));
+        self.runtime.block_on(objects).unwrap().iter().any(|object| object.location.filename() == Some(name))
     }
 
     /// Copies a run of the sample, and gives its URL.

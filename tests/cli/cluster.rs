@@ -1,0 +1,83 @@
+//! A scheduler and two executors on loopback, with the lake on S3.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use crate::prv::*;
+use crate::remote::Bucket;
+use crate::sandbox::{Sandbox, sample};
+
+struct Server(Child);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+fn wait_until(what: &str, is_so: impl Fn() -> bool) {
+    assert!(
+        (0..3000).any(|_| is_so() || (std::thread::sleep(Duration::from_millis(50)), false).1),
+        "{what} never happened"
+    );
+}
+
+/// Starts a server on a free port, whose next is free too, and gives its address.
+fn start(sandbox: &Sandbox, args: &[&str]) -> (Server, String) {
+    let free = || {
+        let port = TcpListener::bind("127.0.0.1:0").ok()?.local_addr().ok()?.port();
+        TcpListener::bind(("127.0.0.1", port.checked_add(1)?)).ok().map(|_| format!("127.0.0.1:{port}"))
+    };
+    let address = std::iter::repeat_with(free).flatten().next().unwrap();
+    let server = Server(sandbox.command(args).args(["--listen", &address, "--threads", "1"]).spawn().unwrap());
+    wait_until("the server's start", || TcpStream::connect(&address).is_ok());
+    (server, address)
+}
+
+#[test]
+fn a_cluster_gives_the_rows_of_one_process_and_survives_losing_an_executor() {
+    let Some(bucket) = Bucket::new("the cluster") else { return };
+    let (sandbox, lake) = (&bucket.sandbox, format!("{}/lake", bucket.url));
+    let (_scheduler, address) = start(sandbox, &["scheduler"]);
+    let mut executors: Vec<_> = (0..2).map(|_| start(sandbox, &["executor", "--cluster", &address])).collect();
+    let on_cluster = |args: &[&str]| sandbox.ok(&[args, &["--cluster", &address, "--lake", &lake]].concat()).out;
+
+    on_cluster(&["merge", &sample(1), &sample(2), &sample(3)]);
+    sandbox.ok(&["merge", &sample(1), &sample(2), &sample(3)]);
+    let everything = "SELECT * FROM merged; SELECT * FROM matches";
+    assert!(sandbox.set(&lake, everything) == sandbox.set("lake", everything));
+    let query = ["sql", "SELECT counter, origin, count(*) FROM provenance GROUP BY 1, 2 ORDER BY 1, 2"];
+    assert_eq!(on_cluster(&query), sandbox.ok(&query).out);
+    let dataset = ["dataset", "--target", "sw_loads / sw_blocks", "-o", "set", "--force"];
+    assert_eq!(on_cluster(&dataset), sandbox.ok(&dataset).out);
+
+    // Three ranks that are each too long to share a unit, so that both executors have work.
+    for (name, counter, factor) in [("x", "A", 1), ("y", "B", 2)] {
+        let mut prv = Prv::new(3, &[counter]);
+        (0..3 * 40_000).for_each(|k| _ = prv.burst(k as usize % 3, &[factor * k], SEND, 1));
+        prv.save(sandbox, name);
+    }
+    let long = format!("{}/long", bucket.url);
+    sandbox.ok(&["ingest", "x.prv", "y.prv", "--lake", &long]);
+    let mut merge = sandbox.command(&["merge", "--cluster", &address, "--lake", &long]);
+    let merge = merge.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the handing out of the merge", || bucket.holds("order-2.json"));
+    std::thread::sleep(Duration::from_millis(300));
+    executors.pop();
+    let outcome = merge.wait_with_output().unwrap();
+    sandbox.ok(&["info", "--verify", "--lake", &long]);
+    if outcome.status.success() {
+        assert_eq!(sandbox.rows_in(&long, "SELECT count(*), sum((b = 2 * a)::INT) FROM merged"), "120000,120000");
+    } else {
+        assert!(String::from_utf8_lossy(&outcome.stderr).contains("the merge failed on the cluster"), "{outcome:?}");
+        sandbox.refuses(&["sql", "SELECT * FROM merged", "--lake", &long], "has not been merged");
+    }
+}
+
+#[test]
+fn an_absent_scheduler_is_named() {
+    let (sandbox, closed) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
+    sandbox.refuses(&["merge", &sample(1), "--cluster", &closed.to_string()], "no scheduler answers");
+}
