@@ -119,6 +119,11 @@ class Bench:
         self.ratio("export .prv / ingest", export, ingest, 2)
         self.memory("export .prv", export, 500)
 
+    def analyses(self) -> None:
+        ingest = self.afresh("ingest", self.inputs.tiled("kripke", 1))
+        for command in ["waits", "efficiency", "patterns"]:
+            self.ratio(f"{command} / ingest", self.on_lake(command), ingest, 2)
+
     def length(self) -> None:
         short, long = (self.afresh("merge", *self.inputs.three_sets("kripke", size)) for size in (0.3, 3))
         self.ratio("merge of 3 GB runs / 0.3 GB, time", long, short, 11)
@@ -148,7 +153,7 @@ class Bench:
         )
 
 
-CASES = ["ingest", "peer", "merge", "export", "length", "width", "one_signature", "otf2"]
+CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "one_signature", "otf2"]
 
 
 def main() -> None:

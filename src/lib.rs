@@ -15,6 +15,7 @@
 
 #![warn(missing_docs)]
 
+mod analysis;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod dataset;
@@ -41,6 +42,11 @@ mod upkeep;
 mod validate;
 mod views;
 
+pub use analysis::RunOptions;
+pub use analysis::diff::{DiffOptions, diff};
+pub use analysis::efficiency::efficiency;
+pub use analysis::patterns::patterns;
+pub use analysis::waits::{WaitsOptions, waits};
 #[cfg(feature = "cluster")]
 pub use cluster::{ExecutorOptions, SchedulerOptions, executor, scheduler};
 pub use dataset::{DatasetOptions, Split, dataset};

@@ -3,7 +3,8 @@
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 
-use crate::engine::{Engine, module, quoted};
+use crate::analysis::{diff, efficiency, patterns, waits};
+use crate::engine::{Engine, Query, module, quoted};
 use crate::lake::Snapshot;
 use crate::merge::held_out;
 use crate::report::{self, Cell};
@@ -13,15 +14,39 @@ use crate::{Result, runtime};
 pub(crate) enum View {
     Provenance,
     Validation,
+    WaitStates,
+    WaitProfile,
+    ClockOffsets,
+    Efficiency,
+    Differences,
+    Patterns,
+    Iterations,
 }
 
 impl View {
-    pub const ALL: [Self; 2] = [Self::Provenance, Self::Validation];
+    pub const ALL: [Self; 9] = [
+        Self::Provenance,
+        Self::Validation,
+        Self::WaitStates,
+        Self::WaitProfile,
+        Self::ClockOffsets,
+        Self::Efficiency,
+        Self::Differences,
+        Self::Patterns,
+        Self::Iterations,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Provenance => "provenance",
             Self::Validation => "validation",
+            Self::WaitStates => "wait_states",
+            Self::WaitProfile => "wait_profile",
+            Self::ClockOffsets => "clock_offsets",
+            Self::Efficiency => "efficiency",
+            Self::Differences => "differences",
+            Self::Patterns => "patterns",
+            Self::Iterations => "iterations",
         }
     }
 
@@ -54,18 +79,32 @@ pub(crate) fn declare_all(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
 
 fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need) -> Result<()> {
     // A view keeps the tables that it is made of, so its helpers can live in a session that users never see.
-    let inner = Engine::over(snapshot)?.with_functions();
-    let query = match view {
+    let (inner, lake) = (Engine::over(snapshot)?.with_functions(), &snapshot.lake);
+    let runs = if need == Need::Rows { snapshot.manifest.runs.as_slice() } else { &[] };
+    let frame = match view {
         View::Provenance => {
             inner.hold("families", &families(snapshot)?)?;
-            module!("views/provenance")
+            inner.plan(&module!("views/provenance"))
         }
         View::Validation => {
             validation_inputs(&inner, snapshot, need)?;
-            module!("views/validation")
+            inner.plan(&module!("views/validation"))
+        }
+        View::WaitStates => waits::wait_states(lake, runs),
+        View::WaitProfile => inner.plan(&module!("analysis/wait_profile")),
+        View::ClockOffsets => waits::clock_offsets(lake, runs),
+        View::Efficiency => inner.plan(&efficiency::query(snapshot)),
+        View::Differences => diff::differences(snapshot, need == Need::Rows),
+        View::Patterns | View::Iterations => {
+            inner.hold("patterns", &patterns::table(lake, &runs.iter().collect::<Vec<_>>())?)?;
+            inner.plan(&if view == View::Patterns {
+                Query::new("SELECT * FROM patterns")
+            } else {
+                module!("analysis/iterations")
+            })
         }
     };
-    engine.define(view.name(), inner.plan(&query)?)
+    engine.define(view.name(), frame?)
 }
 
 fn families(snapshot: &Snapshot) -> Result<RecordBatch> {

@@ -1,7 +1,8 @@
 //! The commands and their flags.
 
 use burstlake::{
-    DatasetOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PlanOptions, Settings, SqlOptions,
+    DatasetOptions, DiffOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PlanOptions,
+    RunOptions, Settings, SqlOptions, WaitsOptions,
 };
 use clap::{Args, Parser, Subcommand};
 
@@ -58,6 +59,18 @@ pub enum Command {
     /// Find the fewest runs that cover some counters, and configure the tracer for each
     #[command(after_help = "Example:\n  burstlake plan PAPI_L1_DCM PAPI_L2_DCM PAPI_BR_MSP --slots 4")]
     Plan(PlanOptions),
+    /// Find the time that calls spent waiting for other ranks, and who caused it
+    #[command(after_help = "Example:\n  burstlake waits --run run1 --estimate")]
+    Waits(Printing<WaitsOptions>),
+    /// Give POP's efficiency factors, and their scaling across runs
+    #[command(after_help = "Example:\n  burstlake efficiency")]
+    Efficiency(Printing<RunOptions>),
+    /// Compare variants of a program with a reference, region by region
+    #[command(after_help = "Example:\n  burstlake diff before after")]
+    Diff(Printing<DiffOptions>),
+    /// Find the nested loops of each thread
+    #[command(after_help = "Example:\n  burstlake patterns --run run1")]
+    Patterns(Printing<RunOptions>),
     /// Start a Ballista scheduler
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  burstlake scheduler --listen 10.0.0.1:50050")]

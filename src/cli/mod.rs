@@ -45,6 +45,10 @@ fn run(cli: Cli) -> Result<()> {
         Command::Dataset(args) => (burstlake::dataset(&lakes, &args.options)?, args.format),
         Command::Export(options) => (burstlake::export(lake()?, &options)?, Format::Table),
         Command::Plan(options) => (burstlake::plan(lake()?, &options)?, Format::Table),
+        Command::Waits(args) => (burstlake::waits(lake()?, &args.options)?, args.format),
+        Command::Efficiency(args) => (burstlake::efficiency(lake()?, &args.options)?, args.format),
+        Command::Diff(args) => (burstlake::diff(lake()?, &args.options)?, args.format),
+        Command::Patterns(args) => (burstlake::patterns(lake()?, &args.options)?, args.format),
         Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
         Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
         #[cfg(feature = "cluster")]

@@ -28,7 +28,7 @@ use crate::{Error, Result, Settings, runtime};
 /// An executor that has been silent for six of these is taken for dead, and its tasks go to others.
 const HEARTBEAT_SECONDS: u64 = 5;
 /// How many partitions a query is spread over, unless the client has more threads.
-const PARTITIONS: usize = 16;
+const PARTITIONS: usize = 8;
 
 /// Where a scheduler listens.
 #[derive(clap::Args, Clone, Debug)]
@@ -155,7 +155,9 @@ pub(crate) fn connect(url: &str, settings: &Settings) -> Result<SessionContext> 
             "no scheduler answers at {host}:{port} ({cause}); start one with `burstlake scheduler`"
         )));
     }
+    // Ballista 55's adaptive planner never finishes an outer join with an empty side.
     let config = SessionConfig::new_with_ballista()
+        .with_ballista_adaptive_query_planner(false)
         .with_information_schema(true)
         .with_target_partitions(settings.thread_count().max(PARTITIONS))
         .with_ballista_logical_extension_codec(Arc::new(codec::Codec::default()));

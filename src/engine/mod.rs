@@ -113,9 +113,7 @@ impl Engine {
 
     /// The whole result, which must be small enough for memory.
     pub fn collect(&self, query: &Query) -> Result<RecordBatch> {
-        let batches = self.stream(query)?;
-        let schema = batches.schema();
-        Ok(concat_batches(&schema, &batches.collect::<Result<Vec<_>>>()?)?)
+        self.stream(query)?.concatenated()
     }
 }
 
@@ -125,6 +123,10 @@ pub(crate) struct Batches(SendableRecordBatchStream);
 impl Batches {
     pub fn of(frame: DataFrame) -> Result<Self> {
         runtime::run(frame.execute_stream()).map(Self)
+    }
+
+    pub fn concatenated(self) -> Result<RecordBatch> {
+        Ok(concat_batches(&self.schema(), &self.collect::<Result<Vec<_>>>()?)?)
     }
 
     pub fn schema(&self) -> SchemaRef {

@@ -15,6 +15,7 @@ mod plan;
 mod rows;
 #[cfg(feature = "cluster")]
 pub(crate) mod shares;
+pub(crate) mod twins;
 mod unit;
 
 use std::ops::Range;
@@ -33,7 +34,7 @@ use crate::{Error, Result, progress};
 /// The bursts in a unit of work. It is fixed, so that neither threads nor memory can change a result.
 const UNIT_BURSTS: u64 = 1 << 16;
 /// What a worker needs for one unit.
-pub(crate) const WORKER_BYTES: u64 = 192 << 20;
+pub(crate) const WORKER_BYTES: u64 = 320 << 20;
 
 /// What to merge, and how.
 #[derive(clap::Args, Clone, Debug, Default)]

@@ -1,5 +1,6 @@
 //! Tests of the real binary. They are one program, because linking DataFusion is slow.
 
+mod analyses;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod crashes;

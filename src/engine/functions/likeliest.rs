@@ -49,6 +49,8 @@ struct Burst {
     position: f32,
     keys: [u32; 5],
     row: u32,
+    /// Among the donors of its class.
+    place: u32,
 }
 
 impl Burst {
@@ -101,7 +103,16 @@ fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
         let [log_anchor, log_duration, log_polls] = [anchor.max(0.0), duration, polls].map(|x| log1p(x as f32));
         let keys =
             std::array::from_fn(|index| if keys[index].is_valid(row) { keys[index].value(row) as u32 } else { 0 });
-        Burst { anchor, log_anchor, log_duration, log_polls, position: position as f32, keys, row: row as u32 }
+        Burst {
+            anchor,
+            log_anchor,
+            log_duration,
+            log_polls,
+            position: position as f32,
+            keys,
+            row: row as u32,
+            place: 0,
+        }
     };
     let mut members = FxHashMap::<i64, (Vec<usize>, Vec<usize>)>::default();
     (0..ids.len())
@@ -114,7 +125,10 @@ fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     for (seekers, mut donors) in members.into_values().filter(|(_, donors)| !donors.is_empty()) {
         // The order in which a union delivers its rows must not decide ties.
         donors.sort_by_key(|&row| ids.value(row));
-        let mut class = Class::new(donors.into_iter().map(burst).collect());
+        let mut class = Class {
+            donors: donors.into_iter().zip(0..).map(|(row, place)| Burst { place, ..burst(row) }).collect(),
+            orders: Default::default(),
+        };
         for row in seekers {
             let tolerance = |anchor: f64| numbers[1].value(row) + numbers[2].value(row) * anchor;
             let seeker = burst(row);
@@ -139,36 +153,28 @@ fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 
 struct Class {
     donors: Vec<Burst>,
-    /// For each [`Order`], once it is needed: the donors' sort keys and places.
-    orders: [Vec<(u64, u32)>; 4],
-    /// For each donor, the last seeker that tried it.
-    tried_by: Vec<u32>,
+    /// For each [`Order`], once it is needed: the sort keys, and a copy of the donors so that a search reads them in a row.
+    orders: [(Vec<u64>, Vec<Burst>); 4],
 }
 
 impl Class {
-    fn new(donors: Vec<Burst>) -> Self {
-        Self { tried_by: vec![u32::MAX; donors.len()], orders: Default::default(), donors }
-    }
-
     fn choose(&mut self, seeker: &Burst, tolerance: f64, witnesses: &Witnesses) -> Choice {
         let by_size = if seeker.anchor.is_nan() { Order::Duration } else { Order::Anchor };
         // The bits of a distance sort as it does, and the donor's place below them breaks ties.
         let mut nearest = [u64::MAX; NEAREST];
-        for (order, reach) in [Order::Messages, Order::Position, by_size].into_iter().zip(REACH.into_iter().rev()) {
-            let sorted = &mut self.orders[order as usize];
-            if sorted.is_empty() {
-                sorted.extend(self.donors.iter().zip(0..).map(|(donor, place)| (donor.sort_key(order), place)));
-                sorted.sort_unstable();
+        for (order, reach) in [by_size, Order::Messages, Order::Position].into_iter().zip(REACH) {
+            let (keys, sorted) = &mut self.orders[order as usize];
+            if keys.is_empty() {
+                let mut places: Vec<(u64, u32)> =
+                    self.donors.iter().map(|donor| (donor.sort_key(order), donor.place)).collect();
+                places.sort_unstable();
+                (*keys, *sorted) = places.into_iter().map(|(key, place)| (key, self.donors[place as usize])).unzip();
             }
             let key = seeker.sort_key(order);
-            let middle = sorted.partition_point(|&(other, _)| other < key);
-            for &(_, place) in &sorted[middle.saturating_sub(reach)..sorted.len().min(middle + reach)] {
-                if std::mem::replace(&mut self.tried_by[place as usize], seeker.row) == seeker.row {
-                    continue;
-                }
-                let mut entry = u64::from(distance(seeker, &self.donors[place as usize], tolerance).to_bits()) << 32
-                    | u64::from(place);
-                if entry < nearest[NEAREST - 1] {
+            let middle = keys.partition_point(|&other| other < key);
+            for donor in &sorted[middle.saturating_sub(reach)..sorted.len().min(middle + reach)] {
+                let mut entry = u64::from(distance(seeker, donor, tolerance).to_bits()) << 32 | u64::from(donor.place);
+                if entry < nearest[NEAREST - 1] && !nearest.contains(&entry) {
                     nearest.iter_mut().for_each(|slot| (*slot, entry) = (entry.min(*slot), entry.max(*slot)));
                 }
             }

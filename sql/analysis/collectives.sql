@@ -1,0 +1,43 @@
+-- Pairs up one run's blocking collectives: a member's k-th call of a kind on a communicator meets the others' k-th.
+--
+-- Input:  `mpi_events` and `communicators` of one run, and $ranks.
+-- Result: a row for each call in which a rank can wait
+--   kind        the wait state that it can have
+--   instance    the same for all members' calls
+--   is_paired   every member made this call equally often; if not, the k-th calls need not belong together
+--   is_world_sync  no rank can leave it before all have entered
+WITH calls AS (
+  SELECT
+    rank, thread, seq, call, communicator, enter_ns, exit_ns,
+    coalesce(root = rank, FALSE) AS is_root,
+    CASE
+      WHEN call = 'MPI_Barrier' THEN 'wait_at_barrier'
+      WHEN call IN (
+        'MPI_Allreduce', 'MPI_Allgather', 'MPI_Allgatherv', 'MPI_Alltoall', 'MPI_Reduce_scatter', 'MPI_Reduce_scatter_block'
+      ) THEN 'wait_at_nxn'
+      WHEN call IN ('MPI_Reduce', 'MPI_Gather', 'MPI_Gatherv') THEN 'early_reduce'
+      WHEN call IN ('MPI_Bcast', 'MPI_Scatter', 'MPI_Scatterv') THEN 'late_broadcast'
+      WHEN call IN ('MPI_Scan', 'MPI_Exscan') THEN 'early_scan'
+    END AS kind
+  FROM mpi_events
+  WHERE kind = 'collective'
+),
+members AS (
+  SELECT communicator, rank, position, count(*) OVER (PARTITION BY communicator) AS size FROM communicators
+),
+numbered AS (
+  SELECT
+    calls.*,
+    position,
+    size,
+    row_number() OVER (PARTITION BY calls.communicator, call, calls.rank ORDER BY enter_ns, thread, seq) AS k
+  FROM members
+  JOIN calls ON calls.communicator = members.communicator AND calls.rank = members.rank
+  WHERE kind IS NOT NULL AND size > 1
+)
+SELECT
+  rank, thread, seq, kind, position, is_root, enter_ns, exit_ns,
+  key(communicator, call, k) AS instance,
+  count(*) OVER (PARTITION BY communicator, call) = size * max(k) OVER (PARTITION BY communicator, call) AS is_paired,
+  size = $ranks AND kind IN ('wait_at_barrier', 'wait_at_nxn') AS is_world_sync
+FROM numbered

@@ -1,0 +1,10 @@
+-- What `patterns` prints: the loop that covers the most bursts in each thread, with threads that agree in one row.
+WITH longest AS (
+  SELECT *, count(*) OVER (PARTITION BY run, rank, thread) AS loops
+  FROM patterns
+  QUALIFY row_number() OVER (PARTITION BY run, rank, thread ORDER BY length * iterations DESC, first_seq) = 1
+)
+SELECT run, count(*) AS threads, min(rank) AS first_rank, min(first_seq) AS first_seq, length, iterations, max(loops) AS all_loops
+FROM longest
+GROUP BY run, length, iterations
+ORDER BY run, threads DESC, first_rank, length, iterations

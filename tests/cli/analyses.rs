@@ -1,0 +1,119 @@
+//! `waits`, `efficiency`, `diff` and `patterns`.
+
+use crate::prv::*;
+use crate::sandbox::Sandbox;
+
+const BARRIER: u64 = 8;
+const REDUCE: u64 = 9;
+const SCAN: u64 = 30;
+const WAITS: &str = "SELECT kind, rank, wait_ns, cause_rank, cause_seq FROM wait_states ORDER BY seq, rank";
+
+#[test]
+fn each_kind_of_waiting_is_charged_to_the_burst_that_caused_it() {
+    let (sandbox, mut prv) = (Sandbox::new(), Prv::new(2, &["A"]));
+    // In each step both ranks take 100 ns, and one enters the call so much later.
+    for (late, by_ns, calls) in
+        [(0, 10, [SEND, RECV]), (1, 20, [SEND, RECV]), (0, 30, [BARRIER; 2]), (1, 40, [ALLREDUCE; 2])]
+            .into_iter()
+            .chain([
+                (1, 50, [REDUCE; 2]),
+                (0, 60, [BCAST; 2]),
+                (0, 70, [SCAN; 2]),
+                (1, 80, [SCAN; 2]),
+                (1, 85, [BCAST; 2]),
+            ])
+    {
+        for (rank, call) in calls.into_iter().enumerate() {
+            let burst_ns = if rank == late { 5 + by_ns } else { 5 };
+            prv.timed(rank, (burst_ns, 100 - burst_ns), &[by_ns], call, 1);
+        }
+        if calls[0] == SEND {
+            prv.message(0, 1, 1, 8);
+        }
+    }
+    let flag_root = |line: &str| {
+        if line.starts_with("2:0:1:1:") && line.contains(":50100004:") {
+            format!("{line}:50100003:1\n")
+        } else {
+            format!("{line}\n")
+        }
+    };
+    sandbox.write(
+        "t.prv",
+        prv.text().replace(":50000001:30", ":50000002:30:50100004:1").lines().map(flag_root).collect::<String>(),
+    );
+    sandbox.write("t.pcf", prv.pcf());
+    sandbox.ok(&["ingest", "t.prv"]);
+    let expected = "late_sender,1,10,0,0 late_receiver,0,20,1,1 wait_at_barrier,1,30,0,2 wait_at_nxn,0,40,1,3 \
+                    early_reduce,0,50,1,4 late_broadcast,1,60,0,5 early_scan,1,70,0,6";
+    assert_eq!(sandbox.rows(WAITS), expected);
+    insta::assert_snapshot!("waits", sandbox.ok(&["waits", "--estimate"]).out);
+}
+
+#[test]
+fn a_clock_that_is_off_is_corrected_and_not_counted_as_waiting() {
+    let (sandbox, mut prv) = (Sandbox::new(), Prv::new(2, &[]));
+    prv.timed(0, (100, 0), &[], BARRIER, 1).timed(1, (9100, 0), &[], BARRIER, 1);
+    prv.timed(0, (100, 30), &[], BARRIER, 1).timed(1, (130, 0), &[], BARRIER, 1).save(&sandbox, "t");
+    sandbox.ok(&["ingest", "t.prv"]);
+    assert!(sandbox.ok(&["waits"]).err.contains("2 collective calls ended before another rank entered; 0 still do"));
+    assert_eq!(sandbox.rows("SELECT offset_ns FROM clock_offsets ORDER BY rank"), "9000 0");
+    assert_eq!(sandbox.rows(WAITS), "wait_at_barrier,0,30,1,1");
+}
+
+#[test]
+fn a_message_that_arrives_before_it_is_sent_is_no_waiting() {
+    let (sandbox, mut prv) = (Sandbox::new(), Prv::new(2, &[]));
+    prv.timed(0, (900, 10), &[], SEND, 1).timed(1, (10, 500), &[], RECV, 1).message(0, 1, 1, 8).save(&sandbox, "t");
+    sandbox.ok(&["ingest", "t.prv"]);
+    assert_eq!(sandbox.rows(WAITS), "");
+    sandbox.refuses(&["waits"], "1 messages are left out");
+    sandbox.refuses(&["patterns"], "no loop");
+}
+
+#[test]
+fn efficiency_scales_against_the_smallest_run() {
+    let (sandbox, counters) = (Sandbox::new(), ["PAPI_TOT_INS", "PAPI_TOT_CYC"]);
+    Prv::new(1, &counters).timed(0, (900, 100), &[1800, 900], SEND, 1).save(&sandbox, "one");
+    let mut two = Prv::new(2, &counters);
+    two.timed(0, (800, 200), &[1200, 1600], SEND, 1).timed(1, (400, 600), &[1200, 800], SEND, 1).save(&sandbox, "two");
+    sandbox.ok(&["ingest", "two.prv", "one.prv"]);
+    let query =
+        "SELECT load_balance, communication_efficiency, ipc, computation_scaling, instruction_scaling, ipc_scaling,
+                 frequency_scaling FROM efficiency WHERE run = 'two'";
+    assert_eq!(sandbox.rows(query), "0.75,0.8,1.0,0.75,0.75,0.5,2.0");
+    assert!(sandbox.ok(&["efficiency"]).out.contains("| parallel_efficiency      | 0.9000 | 0.6000 |"));
+}
+
+#[test]
+fn diff_ranks_regions_by_gain_and_says_what_bounds_them() {
+    let sandbox = Sandbox::new();
+    for (name, times, counted) in
+        [("reference", [1000, 2000], 100), ("lean", [1000, 500], 50), ("cached", [100, 2000], 100)]
+    {
+        let mut prv = Prv::new(1, &["A"]);
+        (0..10).for_each(|k| _ = prv.timed(0, (times[k % 2], 10), &[counted], ALLREDUCE, 1 + k as u64 % 2));
+        prv.save(&sandbox, name);
+        sandbox.ok(&["ingest", &format!("{name}.prv")]);
+    }
+    insta::assert_snapshot!(
+        "diff",
+        sandbox.ok(&["diff", "reference", "--without-arithmetic", "lean", "--without-memory", "cached"]).out
+    );
+    assert_eq!(
+        sandbox.rows("SELECT run, site, saturation, a_change FROM differences ORDER BY gain_ns DESC LIMIT 1"),
+        "lean,app.c:2,0.25,-0.5"
+    );
+    assert!(!sandbox.path("lake/merged").exists());
+    sandbox.refuses(&["diff", "reference", "leen"], "the nearest: lean");
+}
+
+#[test]
+fn each_burst_knows_its_iteration() {
+    let (sandbox, mut prv) = (Sandbox::new(), Prv::new(1, &[]));
+    [9, 1, 2, 2, 1, 2, 2, 8].into_iter().for_each(|site| _ = prv.burst(0, &[], SEND, site));
+    prv.save(&sandbox, "t");
+    sandbox.ok(&["ingest", "t.prv"]);
+    assert_eq!(sandbox.rows("SELECT depth, first_seq, length, iterations FROM patterns ORDER BY 1"), "0,1,3,2 1,2,1,2");
+    assert_eq!(sandbox.rows("SELECT coalesce(iteration, -1) FROM iterations ORDER BY seq"), "-1 0 0 0 1 1 1 -1");
+}

@@ -1,0 +1,79 @@
+"""The analyses against planted, published and official figures."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from harness import OTF2, PARAVER, RECORDED
+
+
+def test_planted_waits_are_found_on_every_rank(lake):
+    lake.run("ingest", RECORDED / "planted-waits")
+    expected = json.loads((RECORDED / "planted-waits" / "expected.json").read_text())["wait_ns_per_rank"]
+    found = {row[:2]: row[2] for row in lake.rows("SELECT kind, rank, sum(wait_ns) FROM wait_states GROUP BY 1, 2")}
+    estimated = dict(lake.rows("SELECT kind, sum(wait_ns) FROM wait_profile GROUP BY 1"))
+    for kind, per_rank in expected.items():
+        assert [found.get((kind, rank), 0) for rank in range(4)] == pytest.approx(per_rank, rel=0.01, abs=1e5), kind
+    for kind in ["late_sender", "wait_at_nxn"]:
+        assert estimated[kind] == pytest.approx(sum(expected[kind]), rel=0.1)
+
+
+def test_late_senders_agree_with_otf2_print(lake):
+    [anchor] = (OTF2 / "casita-late-sender").glob("*.otf2")
+    rate = json.loads(anchor.with_name("expected.json").read_text())["timer_resolution"]
+    entered, sends, receives = {}, {}, {}
+    for line in subprocess.run(["otf2-print", anchor], capture_output=True, text=True, check=True).stdout.splitlines():
+        if found := re.match(r"(ENTER|MPI_SEND|MPI_RECV) +(\d+) +(\d+) +\w+: (\S+)", line):
+            kind, location, time, peer = found.groups()
+            if kind == "ENTER":
+                entered[location] = int(time)
+            elif kind == "MPI_SEND":
+                sends[location, peer] = entered[location]
+            else:
+                receives[peer, location] = entered[location]
+    waits = sorted((sends[pair] - receives[pair]) * 1e9 / rate for pair in sends if sends[pair] > receives[pair])
+    lake.run("ingest", anchor)
+    ours = [wait for (wait,) in lake.rows("SELECT wait_ns FROM wait_states WHERE kind = 'late_sender' ORDER BY 1")]
+    assert waits and ours == pytest.approx(waits, abs=2)
+
+
+def test_eztrace_clocks_are_corrected_and_its_missing_receives_counted(lake):
+    lake.run("ingest", OTF2 / "eztrace-lammps" / "run1")
+    assert "8136 messages are left out" in lake.run("waits").stderr
+    query = """WITH calls AS (
+        SELECT call, row_number() OVER (PARTITION BY rank, call ORDER BY seq) AS k,
+               enter_ns + offset_ns AS enter_ns, exit_ns + offset_ns AS exit_ns
+        FROM mpi_events JOIN clock_offsets USING (run, rank)
+        WHERE call IN ('MPI_Barrier', 'MPI_Allreduce') AND communicator = 0)
+      SELECT count(*), sum(broken::INT) FROM (SELECT min(exit_ns) < max(enter_ns) AS broken FROM calls GROUP BY call, k)"""
+    assert lake.rows(query) == [(95, 0)]
+
+
+def test_wrongly_paired_messages_are_counted_and_left_out(lake):
+    lake.run("ingest", RECORDED / "quicksilver" / "run1.prv.gz")
+    assert "arrive before they are sent" in lake.run("waits").stderr
+    assert lake.value("SELECT count(*) FROM wait_states WHERE kind IN ('late_sender', 'late_receiver')") == 0
+
+
+def test_pop_factors_equal_the_published_ones(lake):
+    patterns = ["epoch-4", "poisson-v1-*", "prime-v1-*", "btmz-2x2"]
+    folders = [folder for pattern in patterns for folder in PARAVER.glob(pattern)]
+    lake.run("ingest", *folders)
+    found = {row["run"]: row for row in json.loads(lake.run("efficiency", "--format", "json").stdout)}
+    for folder in folders:
+        expected = json.loads((folder / "expected.json").read_text())["pop"]
+        assert {name: found[folder.name][name] for name in expected} == pytest.approx(expected, abs=1e-4)
+
+
+def test_variants_give_the_known_saturations_and_verdicts(lake):
+    lake.run("ingest", *(RECORDED / "variants").glob("*.gz"))
+    flags = ["--without-arithmetic", "memory-only", "--without-memory", "arithmetic-only"]
+    printed = lake.run("diff", "reference", *flags).stdout
+    assert re.search(r"var.c:16.*\| 1.04 +\| 0.1 +\| memory-bound", printed)
+    assert re.search(r"var.c:26.*\| 0.16 +\| 0.95 +\| compute-bound", printed)
+
+
+def test_the_time_step_loop_is_found_on_every_rank(lake):
+    lake.run("ingest", RECORDED / "lulesh" / "run1.prv.gz")
+    assert lake.value("SELECT count(DISTINCT rank) FROM patterns WHERE depth = 0 AND iterations IN (59, 60)") == 8
