@@ -1,15 +1,15 @@
 -- What `waits` prints first. The estimate covers only late senders, barriers and N x N.
 WITH both_ways AS (
-  SELECT run::VARCHAR AS run, kind, 1 AS calls, wait_ns, NULL AS estimate_ns FROM wait_states
+  SELECT run::VARCHAR AS run, kind, 1 AS calls, wait_ns AS exact_ns, NULL::BIGINT AS estimate_ns FROM wait_states
   UNION ALL
-  SELECT run::VARCHAR, kind, 0, 0, wait_ns FROM wait_profile WHERE $estimate
+  SELECT run::VARCHAR AS run, kind, 0 AS calls, 0 AS exact_ns, wait_ns AS estimate_ns FROM wait_profile WHERE $estimate
 )
 SELECT
   b.run,
   kind,
   sum(calls) AS calls,
-  sum(wait_ns) AS wait_ns,
-  round(100.0 * sum(wait_ns) / nullif(max(duration_ns::DOUBLE * ranks), 0), 2) AS "of_rank_time_%",
+  sum(exact_ns) AS wait_ns,
+  round(100.0 * sum(exact_ns) / nullif(max(duration_ns::DOUBLE * ranks), 0), 2) AS "of_rank_time_%",
   sum(estimate_ns) AS estimate_ns
 FROM both_ways AS b
 JOIN runs ON runs.run = b.run

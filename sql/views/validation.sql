@@ -7,10 +7,16 @@
 --   'origin'   for each `origin` of merged, in `method`: burst_share, time_share and confidence, weighted by time
 --   'method'   the same for each run and method of matches
 --   'counter'  for each run and counter: held_out_error, correlation, within_5_percent, floor, drift and verdict
-WITH sources AS (
-  SELECT 'origin' AS kind, run, origin AS method, useful_ns, confidence FROM merged
+WITH between_calls AS (
+  -- Start-up can take most of a short run's time, differs wildly between runs, and is of no interest.
+  SELECT * FROM merged WHERE (prev_call IS NULL) = (next_call IS NULL)
+),
+sources AS (
+  SELECT 'origin' AS kind, run, origin AS method, useful_ns, confidence FROM between_calls
   UNION ALL
-  SELECT 'method', matches.run, method, useful_ns, matches.confidence FROM merged JOIN matches USING (rank, thread, seq)
+  SELECT 'method', matches.run, method, useful_ns, matches.confidence
+  FROM between_calls
+  JOIN matches USING (rank, thread, seq)
 ),
 totals AS (
   SELECT kind, run, method, count(*) AS bursts, sum(useful_ns::DOUBLE) AS time, sum(useful_ns * confidence) AS sure_time

@@ -1,8 +1,8 @@
 //! The commands and their flags.
 
 use burstlake::{
-    DatasetOptions, DiffOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PlanOptions,
-    RunOptions, Settings, SqlOptions, WaitsOptions,
+    DatasetOptions, DiffOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PackOptions,
+    PlanOptions, RunOptions, Settings, SqlOptions, WaitsOptions,
 };
 use clap::{Args, Parser, Subcommand};
 
@@ -71,6 +71,9 @@ pub enum Command {
     /// Find the nested loops of each thread
     #[command(after_help = "Example:\n  burstlake patterns --run run1")]
     Patterns(Printing<RunOptions>),
+    /// Write a run as one compact file, which ingest reads
+    #[command(after_help = "Example:\n  burstlake pack --run run1 -o run1.pack")]
+    Pack(PackOptions),
     /// Start a Ballista scheduler
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  burstlake scheduler --listen 10.0.0.1:50050")]

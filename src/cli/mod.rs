@@ -49,6 +49,7 @@ fn run(cli: Cli) -> Result<()> {
         Command::Efficiency(args) => (burstlake::efficiency(lake()?, &args.options)?, args.format),
         Command::Diff(args) => (burstlake::diff(lake()?, &args.options)?, args.format),
         Command::Patterns(args) => (burstlake::patterns(lake()?, &args.options)?, args.format),
+        Command::Pack(options) => (burstlake::pack(lake()?, &options)?, Format::Table),
         Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
         Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
         #[cfg(feature = "cluster")]

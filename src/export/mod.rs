@@ -84,6 +84,9 @@ impl Job<'_> {
         let (run, settings) = (self.subject.run, &self.snapshot.lake.settings);
         let (found, reason) = match &self.options.source {
             _ if run.format != format => (None, format!("{} is not a trace of this format", run.name)),
+            _ if run.pack_tolerance.is_some() && self.options.source.is_none() => {
+                (None, format!("{} came from a pack", run.name))
+            }
             // Its counters are marked by origin already, and a second mark would contradict the first.
             _ if run.was_exported => (None, format!("{} was itself written by `export`", run.name)),
             Some(path) => (Some(source::locate(path, settings)?), String::new()),

@@ -124,13 +124,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn model_counters(&self) -> Vec<Counter> {
-        let counter = |c: &RunCounter| Counter {
-            name: c.name.clone(),
-            description: c.description.clone(),
-            is_float: c.is_float,
-            paraver_type: c.paraver_type,
-        };
-        self.counters.iter().map(counter).collect()
+        Run::model_counters(&self.counters)
     }
 
     /// Each burst with its thread and the number of the call that ends it, or -1.

@@ -13,6 +13,7 @@ pub(crate) use columns::constant;
 use self::source::Source;
 use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, column_name};
 use crate::model::Counter;
+use crate::pack::Pack;
 use crate::report::{Cell, Report};
 use crate::{Error, Result};
 
@@ -106,6 +107,9 @@ fn read_run(
     options: &IngestOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Run> {
+    if Pack::is_one(&source.file)? {
+        return unpack(transaction, source, manifest).inspect(|run| warnings.extend(run.rounding()));
+    }
     let workers = lake.settings.workers(WORKER_BYTES);
     let trace = source.open(workers, options.allow_truncated)?;
     let definitions = trace.definitions();
@@ -126,6 +130,7 @@ fn read_run(
         is_truncated: definitions.is_truncated,
         was_exported: definitions.was_exported,
         duration_ns,
+        pack_tolerance: None,
         counters,
         files,
     };
@@ -135,6 +140,15 @@ fn read_run(
         .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
     let own = definitions.warnings.iter().cloned().chain(set_aside.warning()).chain(is_empty).chain(exported);
     warnings.extend(own.map(|warning| format!("{}: {warning}", source.file)));
+    Ok(run)
+}
+
+fn unpack(transaction: &Transaction, source: &Source, manifest: &Manifest) -> Result<Run> {
+    let pack = Pack::read(&source.file)?;
+    let mut run = Run { name: source.name.clone(), source: source.file.absolute(), ..pack.run.clone() };
+    let assigned = assign_columns(&Run::model_counters(&run.counters), manifest);
+    run.counters.iter_mut().zip(assigned).for_each(|(counter, assigned)| counter.column = assigned.column);
+    run.files = pack.write(&transaction.staging, &run)?;
     Ok(run)
 }
 

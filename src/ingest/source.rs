@@ -115,6 +115,9 @@ impl Source {
     }
 
     pub(super) fn checksum(&self, workers: usize) -> Result<String> {
+        if crate::pack::Pack::is_one(&self.file)? {
+            return Ok(crate::pack::Pack::read(&self.file)?.run.checksum);
+        }
         if self.is_otf2() {
             return otf2::Trace::open(&self.file)?.read_checksum(workers);
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Table;
 use crate::error::unknown_name;
+use crate::model::Counter;
 use crate::{Error, Result};
 
 pub(super) const FORMAT_VERSION: u64 = 1;
@@ -43,6 +44,8 @@ pub(crate) struct Run {
     pub threads: Vec<(usize, i32)>,
     pub is_truncated: bool,
     pub was_exported: bool,
+    /// It came from a pack, whose values may be off by this share.
+    pub pack_tolerance: Option<f64>,
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,
@@ -86,6 +89,22 @@ pub(crate) struct Family {
 }
 
 impl Run {
+    /// Warns of a run whose values are not the measured ones.
+    pub fn rounding(&self) -> Option<String> {
+        let percent = (self.pack_tolerance.filter(|&share| share > 0.0)? * 1e4).round() / 100.0;
+        Some(format!("{} came from a pack, and its times and counters are rounded by up to {percent}%", self.name))
+    }
+
+    pub fn model_counters(counters: &[RunCounter]) -> Vec<Counter> {
+        let counter = |c: &RunCounter| Counter {
+            name: c.name.clone(),
+            description: c.description.clone(),
+            is_float: c.is_float,
+            paraver_type: c.paraver_type,
+        };
+        counters.iter().map(counter).collect()
+    }
+
     pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {
         self.threads.iter().flat_map(|&(ranks, threads)| std::iter::repeat_n(threads, ranks))
     }

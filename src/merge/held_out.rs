@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch, new_empty_array};
-use datafusion::arrow::compute::cast;
+use datafusion::arrow::compute::kernels::cmp::neq;
+use datafusion::arrow::compute::{cast, is_null, nullif};
 use datafusion::arrow::datatypes::{DataType, Float64Type};
 
 use super::offer::Offer;
 use super::plan::Plan;
 use super::unit::{Unit, match_unit};
 use super::{MergeOptions, epochs};
+use crate::engine::Sheet;
 use crate::ingest::constant;
 use crate::lake::Snapshot;
 use crate::{Error, Result};
@@ -32,14 +34,21 @@ pub(crate) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     for epochs in units.iter().step_by(units.len().div_ceil(SAMPLED_UNITS)) {
         let matched = |plan| match_unit(plan, epochs.clone(), merge.estimate).map(|unit| (plan, unit));
         let (usual, blind) = (matched(&usual)?, blind.as_ref().map(matched).transpose()?);
+        let [prev, next] =
+            ["prev_call", "next_call"].map(|call| usual.1.base.work.get(call).and_then(|calls| Ok(is_null(calls)?)));
+        // A thread's start-up and shut-down are not judged.
+        let is_outer = neq(&prev?, &next?)?;
         for family in merge.families.iter().filter(|family| family.runs.len() > 1) {
             for (counter, run) in
                 family.counters.iter().flat_map(|c| family.runs[1..].iter().map(move |run| (&c.column, run)))
             {
                 let unaided = blind.as_ref().filter(|_| anchors.contains(counter)).unwrap_or(&usual);
                 let values = |of, run: &str, min_confidence| offered(of, run, counter, min_confidence);
-                let columns =
-                    [values(&usual, &family.runs[0], SURE)?, values(unaided, run, 0.0)?, values(&usual, run, SURE)?];
+                let columns = [
+                    nullif(&values(&usual, &family.runs[0], SURE)?, &is_outer)?,
+                    values(unaided, run, 0.0)?,
+                    values(&usual, run, SURE)?,
+                ];
                 batches.push(batch([run, counter].map(|text| constant(text, usual.1.base.len())), columns)?);
             }
         }

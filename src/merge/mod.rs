@@ -74,6 +74,7 @@ pub fn merge(lake: &Lake, options: &MergeOptions) -> Result<Report> {
     })?;
     report.warnings = [staged.warnings, merge.warnings, committed.warnings].concat();
     report.warnings.extend(committed.snapshot.manifest.staleness());
+    report.warnings.dedup();
     Ok(report)
 }
 
@@ -122,7 +123,7 @@ fn merge_runs(
         chosen_anchors: options.anchor.clone(),
         anchors: anchors.collect(),
         families: layout.families,
-        warnings: plan.warnings.clone(),
+        warnings: plan.warnings.iter().cloned().chain(manifest.runs.iter().filter_map(Run::rounding)).collect(),
         files,
     };
     let runs = std::iter::once(base).chain(plan.partners.iter().map(|partner| partner.member.run));

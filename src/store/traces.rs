@@ -17,7 +17,7 @@ impl Location {
 
     /// What the names of a trace's other files begin with.
     pub fn stem(&self) -> &str {
-        self.trace_stem().unwrap_or_else(|| self.name().strip_suffix(".gz").unwrap_or(self.name()))
+        self.trace_stem().unwrap_or_else(|| self.name().trim_end_matches(".gz").trim_end_matches(".pack"))
     }
 
     pub fn beside(&self, extension: &str) -> Self {

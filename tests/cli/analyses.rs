@@ -117,3 +117,41 @@ fn each_burst_knows_its_iteration() {
     assert_eq!(sandbox.rows("SELECT depth, first_seq, length, iterations FROM patterns ORDER BY 1"), "0,1,3,2 1,2,1,2");
     assert_eq!(sandbox.rows("SELECT coalesce(iteration, -1) FROM iterations ORDER BY seq"), "-1 0 0 0 1 1 1 -1");
 }
+
+#[test]
+fn a_lossless_pack_ingests_to_identical_tables_and_a_damaged_one_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["ingest", &crate::sandbox::sample(1)]);
+    sandbox.ok(&["pack", "-o", "run1.pack"]);
+    assert_eq!(sandbox.ok(&["ingest", "run1.pack", "--lake", "back"]).err, "");
+    assert!(sandbox.tables("back") == sandbox.tables("lake"));
+    assert!(sandbox.ok(&["ingest", "run1.pack"]).out.contains("unchanged"));
+    let mut bytes = std::fs::read(sandbox.path("run1.pack")).unwrap();
+    bytes[2000] ^= 1;
+    for damaged in [&bytes[..], &bytes[..10]] {
+        sandbox.write("bad.pack", damaged);
+        sandbox.refuses(&["ingest", "bad.pack"], "bad.pack: this pack is damaged");
+    }
+}
+
+#[test]
+fn a_rounded_pack_stays_within_its_tolerance_and_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["ingest", &crate::sandbox::sample(1)]);
+    sandbox.ok(&["pack", "-o", "near.pack", "--tolerance", "5%"]);
+    assert!(sandbox.ok(&["merge", "near.pack"]).err.contains("rounded by up to 5%"));
+    let query =
+        "SELECT count(*), max(abs(a.duration_ns - b.duration_ns) / a.duration_ns::DOUBLE) BETWEEN 0.01 AND 0.05,
+                   max(abs(a.cpu_time_ns - b.cpu_time_ns) / a.cpu_time_ns::DOUBLE) BETWEEN 0.01 AND 0.05,
+                   max(abs(a.end_ns - b.end_ns)) <= 0.05 * (SELECT max(duration_ns) FROM runs)
+                 FROM bursts a JOIN bursts b USING (rank, seq, signature) WHERE a.run = 'run1' AND b.run = 'near'";
+    assert_eq!(sandbox.rows(query), "1829,true,true,true");
+}
+
+#[test]
+fn a_pack_of_version_1_opens_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["ingest", &crate::sandbox::project("tests/data/v1.pack")]);
+    sandbox.ok(&["ingest", &crate::sandbox::sample(1), "--lake", "original"]);
+    assert!(sandbox.tables("lake") == sandbox.tables("original"));
+}

@@ -106,9 +106,10 @@ fn ordinary_variations_of_a_file_give_the_same_tables() {
     let (sandbox, text, pcf) = (Sandbox::new(), small().text(), small().pcf());
     small().save(&sandbox, "clean");
     sandbox.ok(&["ingest", "clean.prv"]);
+    let end = text.split_once("):").unwrap().1.split('_').next().unwrap();
     let mut reversed: Vec<&str> = text.lines().collect();
     reversed[2..].reverse();
-    let variations: [(&str, &str, Vec<u8>, String); 6] = [
+    let variations: [(&str, &str, Vec<u8>, String); 7] = [
         (
             "crlf.prv",
             "crlf.pcf",
@@ -117,6 +118,7 @@ fn ordinary_variations_of_a_file_give_the_same_tables() {
         ),
         ("blank.prv", "blank.pcf", format!("\n{}", text.replace('\n', " \t\n\n")).into(), pcf.replace('\n', "  \n")),
         ("UP.PRV.GZ", "UP.PCF", gzip(&text), pcf.clone()),
+        ("unended.prv", "unended.pcf", format!("{text}2:0:1:1:1:{end}:40000001:0:40000050:77").into(), pcf.clone()),
         ("plain.prv", "plain.pcf", gzip(&text), pcf.clone()),
         ("é 100%/a.b #1.prv", "é 100%/a.b #1.pcf", text.clone().into(), pcf.clone()),
         ("reversed.prv", "reversed.pcf", (reversed.join("\n") + "\n").into(), pcf.clone()),
@@ -135,10 +137,11 @@ fn bad_input_gets_one_message_and_changes_nothing() {
     let (sandbox, text) = (Sandbox::new(), small().text());
     let mut corrupt = std::fs::read(sample(1)).unwrap();
     corrupt[30_000] ^= 0x55;
-    let cases: [(Vec<u8>, &str); 11] = [
+    let cases: [(Vec<u8>, &str); 12] = [
         (Vec::new(), "the file is empty"),
         ("name,value\n1,2\n".into(), "not a Paraver trace"),
         (text.lines().next().unwrap().into(), "no records"),
+        (text.replace('\n', "\r").into(), "bare carriage returns"),
         (corrupt, "gzip stream is corrupt"),
         (text.replacen("1:0:1:2:1:0:5:1", "1:0:1:2:1:0:five:1", 1).into(), "line 4: field 7 is 'five'"),
         (text.replacen("1:0:1:2:1:0:5:1", "1:0:1:9:1:0:5:1", 1).into(), "line 4: the header declares no thread 1.9.1"),

@@ -5,7 +5,7 @@ import re
 import subprocess
 
 import pytest
-from harness import OTF2, PARAVER, RECORDED
+from harness import OTF2, PARAVER, RECORDED, Lake
 
 
 def test_planted_waits_are_found_on_every_rank(lake):
@@ -46,7 +46,8 @@ def test_eztrace_clocks_are_corrected_and_its_missing_receives_counted(lake):
                enter_ns + offset_ns AS enter_ns, exit_ns + offset_ns AS exit_ns
         FROM mpi_events JOIN clock_offsets USING (run, rank)
         WHERE call IN ('MPI_Barrier', 'MPI_Allreduce') AND communicator = 0)
-      SELECT count(*), sum(broken::INT) FROM (SELECT min(exit_ns) < max(enter_ns) AS broken FROM calls GROUP BY call, k)"""
+      SELECT count(*), sum(broken::INT)
+      FROM (SELECT min(exit_ns) < max(enter_ns) AS broken FROM calls GROUP BY call, k)"""
     assert lake.rows(query) == [(95, 0)]
 
 
@@ -77,3 +78,31 @@ def test_variants_give_the_known_saturations_and_verdicts(lake):
 def test_the_time_step_loop_is_found_on_every_rank(lake):
     lake.run("ingest", RECORDED / "lulesh" / "run1.prv.gz")
     assert lake.value("SELECT count(DISTINCT rank) FROM patterns WHERE depth = 0 AND iterations IN (59, 60)") == 8
+
+
+XZ_BYTES = {
+    RECORDED / "lulesh" / "run1.prv.gz": 905_400,
+    RECORDED / "kripke" / "run1.prv.gz": 729_776,
+    PARAVER / "epoch-4": 395_944,
+    PARAVER / "poisson-v1-a": 1_896_044,
+}
+
+
+@pytest.mark.parametrize(
+    "trace", [*XZ_BYTES, OTF2 / "sst-nonblocking", RECORDED / "lulesh-omp" / "run1.prv.gz"], ids=str
+)
+def test_packs_are_lossless_and_small(lake, tmp_path, trace):
+    lake.run("ingest", f"x={trace}")
+    lake.run("pack", "-o", tmp_path / "x.pack")
+    lake.run("pack", "-o", tmp_path / "near.pack", "--tolerance", "5%")
+    back = Lake(tmp_path / "back")
+    back.run("ingest", tmp_path / "x.pack")
+    for table in ["counters", "bursts", "mpi_events", "messages", "communicators"]:
+        ours, theirs = (each.run("sql", "--format", "csv", f"SELECT * FROM {table}").stdout for each in (back, lake))
+        assert sorted(ours.splitlines()) == sorted(theirs.splitlines()), table
+    exact, near = ((tmp_path / name).stat().st_size for name in ["x.pack", "near.pack"])
+    print(trace, exact, near)
+    if trace in XZ_BYTES:
+        assert exact <= XZ_BYTES[trace] / 3
+    if trace.parent.name == "lulesh":
+        assert near <= exact / 2

@@ -17,6 +17,9 @@ impl Header {
         let Some(rest) = line.trim().strip_prefix("#Paraver") else {
             return Err("not a Paraver trace: it does not start with '#Paraver'".to_owned());
         };
+        if rest.contains('\r') {
+            return Err("its lines end in bare carriage returns; convert them to line feeds".to_owned());
+        }
         let malformed = |part: &str| format!("the header is malformed: cannot read {part}");
         let (_date, rest) = rest.split_once("):").ok_or_else(|| malformed("the date"))?;
         let mut fields = rest.splitn(4, ':').map(str::trim);

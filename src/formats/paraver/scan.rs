@@ -7,6 +7,7 @@ use super::blocks::Blocks;
 use super::fields::Splitter;
 use super::header::Header;
 use super::lines::{Facts, Parser};
+use super::{items, types};
 use crate::runtime::{self, lock};
 use crate::spill::Bins;
 use crate::{Error, Result};
@@ -197,9 +198,13 @@ impl Scan {
         if line.is_empty() && !blocks.gzip_was_cut {
             return Ok(());
         }
-        // Any number may have lost digits, except a 0. So only a line that ends in one, at the time
-        // where the header says that the trace ends, can be taken for whole.
-        if line.ends_with(b":0") && !blocks.gzip_was_cut {
+        // The last number may have lost digits. That does no harm if it is a 0 or belongs to an event that is not read.
+        // At the time where the header says that the trace ends, such a line is taken for whole.
+        let last_type =
+            line.rsplit(|&byte| byte == b':').nth(1).and_then(|field| std::str::from_utf8(field).ok()?.parse().ok());
+        let is_unread = |event_type| !types::is_counter(event_type) && items::code_of(event_type) == items::IGNORED;
+        let is_harmless = line.ends_with(b":0") || (line.starts_with(b"2:") && last_type.is_some_and(is_unread));
+        if is_harmless && !blocks.gzip_was_cut {
             let mut parser = Parser::new(header, counter_types);
             if parser.block(&mut Splitter::new(), line).is_ok() && parser.facts.last_ns >= header.end_ns {
                 return self.add(name, &mut parser, Ok(()));
