@@ -2,7 +2,7 @@
 --
 -- Input:  `messages` and `mpi_events` of one run, and `clocks`.
 -- Result: for each message, its ends and times, and `fault`
---   'unpaired'   it has no partner
+--   'unpaired'   the call that sends it or the one that receives it is not in the trace
 --   'backwards'  it arrives before it is sent, or more than one in twenty of its channel do. A tracer that pairs one
 --                message wrongly shifts all that follow, so the others on that channel are suspect too.
 WITH calls AS (
@@ -32,7 +32,7 @@ timed AS (
 SELECT
   *,
   CASE
-    WHEN send_ns IS NULL OR recv_ns IS NULL THEN 'unpaired'
+    WHEN sent_ns IS NULL OR recv_enter_ns IS NULL THEN 'unpaired'
     WHEN is_backwards OR avg(is_backwards::INT) OVER (PARTITION BY src_rank, dst_rank, communicator, tag) > 0.05 THEN 'backwards'
   END AS fault
 FROM timed

@@ -17,8 +17,8 @@ message_waits AS (
     CASE WHEN is_receiver THEN recv_done_seq ELSE send_done_seq END AS seq,
     CASE WHEN is_receiver THEN 'late_sender' ELSE 'late_receiver' END AS kind,
     CASE
-      WHEN is_receiver AND sent_ns IS NOT NULL THEN least(sent_ns, recv_exit_ns) - recv_enter_ns
-      WHEN NOT is_receiver AND posted_ns < send_exit_ns THEN posted_ns - send_enter_ns
+      WHEN is_receiver THEN least(sent_ns, recv_exit_ns) - recv_enter_ns
+      WHEN posted_ns < send_exit_ns THEN posted_ns - send_enter_ns
     END AS wait_ns,
     CASE WHEN is_receiver THEN src_rank ELSE dst_rank END AS cause_rank,
     CASE WHEN is_receiver THEN src_thread ELSE dst_thread END AS cause_thread,

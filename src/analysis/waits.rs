@@ -91,7 +91,7 @@ impl Corrected {
                     format!("{count} collective calls are left out, because not every member made as many")
                 }
                 (_, Some("unpaired")) => {
-                    format!("{count} messages are left out, because the trace lacks their other end")
+                    format!("{count} messages are left out, because the trace lacks the call at one of their ends")
                 }
                 _ => format!(
                     "{count} messages are left out, because they or others on their channel arrive before they are sent"

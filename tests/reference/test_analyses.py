@@ -53,8 +53,11 @@ def test_eztrace_clocks_are_corrected_and_its_missing_receives_counted(lake):
 
 def test_wrongly_paired_messages_are_counted_and_left_out(lake):
     lake.run("ingest", RECORDED / "quicksilver" / "run1.prv.gz")
-    assert "arrive before they are sent" in lake.run("waits").stderr
-    assert lake.value("SELECT count(*) FROM wait_states WHERE kind IN ('late_sender', 'late_receiver')") == 0
+    # The 1,738 messages with tag 2300 follow an MPI_Cancel, and 1,469 of them arrive before they are sent.
+    assert "1738 messages are left out" in lake.run("waits").stderr
+    query = """SELECT DISTINCT tag FROM wait_states JOIN messages ON (rank = dst_rank AND seq = recv_done_seq)
+               OR (rank = src_rank AND seq = send_done_seq)"""
+    assert lake.rows(query) == [(13,)]
 
 
 def test_pop_factors_equal_the_published_ones(lake):

@@ -63,7 +63,11 @@ fn replay(trace: Trace) {
 /// The input is a `.prv` and then a `.pcf`.
 pub fn paraver(input: &[u8]) {
     let mut next = files(input);
-    let input = paraver::Input { prv_name: String::new(), prv: Box::new(std::io::Cursor::new(next())), pcf: Some((String::new(), next().into())) };
+    let input = paraver::Input {
+        prv_name: String::new(),
+        prv: Box::new(std::io::Cursor::new(next())),
+        pcf: Some((String::new(), next().into())),
+    };
     let options = paraver::ScanOptions { workers: 1, block_bytes: 1024, budget_bytes: 1 << 20, allow_truncated: true };
     if let Ok(trace) = paraver::Trace::read(input, options) {
         replay(Trace::Paraver(Box::new(trace)));
@@ -74,7 +78,9 @@ pub fn paraver(input: &[u8]) {
 pub fn otf2(input: &[u8]) {
     let (folder, mut next) = (tempfile::tempdir().unwrap(), files(input));
     std::fs::create_dir(folder.path().join("t")).unwrap();
-    ["t.otf2", "t.def", "t/0.def", "t/0.evt"].iter().for_each(|name| std::fs::write(folder.path().join(name), next()).unwrap());
+    ["t.otf2", "t.def", "t/0.def", "t/0.evt"]
+        .iter()
+        .for_each(|name| std::fs::write(folder.path().join(name), next()).unwrap());
     let anchor = store::Location::parse(folder.path().join("t.otf2").to_str().unwrap(), &Settings::default()).unwrap();
     if let Ok(trace) = otf2::Trace::open(&anchor) {
         replay(Trace::Otf2(Box::new(trace)));
