@@ -85,7 +85,13 @@ class Bench:
             print("skipped: PyPOP's reader, because NAG-PyPOP is not installed")
             return
         trace = self.inputs.tiled("kripke", 0.1)
-        script = "import sys, pypop.prv; pypop.prv.PRV(sys.argv[1], ignore_cache=True)"
+        # Some versions cache beside the trace, so each repeat reads it through a new link.
+        script = (
+            "import os, sys, tempfile, pypop.prv\n"
+            "with tempfile.TemporaryDirectory() as folder:\n"
+            "    for ending in ('prv', 'pcf'): os.symlink(sys.argv[1][:-3] + ending, f'{folder}/t.{ending}')\n"
+            "    pypop.prv.PRV(f'{folder}/t.prv')"
+        )
         self.ratio(
             "ingest 0.1 GB / PyPOP", self.afresh("ingest", trace), self.time(sys.executable, "-c", script, trace), 1
         )
