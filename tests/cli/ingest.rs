@@ -48,6 +48,12 @@ fn a_counter_that_is_switched_in_a_burst_is_null_there() {
 }
 
 #[test]
+fn a_counter_that_stays_on_survives_a_change_of_set_without_readings() {
+    let records = "2:0:1:1:1:0:A:0:B:0  1:0:1:1:1:0:10:1  2:0:1:1:1:5:41999999:2:C:0  2:0:1:1:1:10:50000001:1:A:3:C:4";
+    assert_eq!(bursts(1, records, "a, b, c").0, "3,,");
+}
+
+#[test]
 fn junk_readings_and_backward_states_are_set_aside_and_counted() {
     let records =
         "1:0:1:1:1:0:10:1  1:0:1:1:1:9:3:1  2:0:1:1:1:10:50000001:1:A:18446744073709551615:B:900000000000000:C:3";

@@ -219,6 +219,16 @@ impl<'a> Replay<'a> {
         if now.readings.is_empty() && !now.changes_set {
             return;
         }
+        // Some changes of set come without the old set's values. The counters that stay on go on counting, which a
+        // reading of zeros says, and the added ones are not in it.
+        if now.readings.is_empty() && thread.has_readings {
+            if thread.running_until_ns.is_none_or(|end_ns| end_ns <= now.time_ns) {
+                now.added.iter().for_each(|&counter| last_read[usize::from(counter)] = self.reading_number);
+                return;
+            }
+            let active = last_read.iter().zip(0..).filter(|(last, _)| **last == self.reading_number);
+            now.readings.extend(active.map(|(_, counter)| (counter, 0)));
+        }
         // The cutter closes every thread with zeros.
         let enters = || now.calls.iter().any(|&(_, value)| value != 0);
         if is_last && self.trace.scan.facts.was_cut && now.readings.iter().all(|&(_, value)| value == 0) && !enters() {
