@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
 use datafusion::prelude::{DataFrame, lit};
 
 use super::{RunOptions, chosen, over_run, united};
-use crate::engine::{Engine, Query, Sheet, module};
+use crate::engine::{Batches, Engine, Query, Sheet, module};
 use crate::lake::{Run, Snapshot};
 use crate::report::table_of;
 use crate::{Error, Lake, Report, Result, progress};
@@ -137,7 +137,7 @@ fn summarise(snapshot: &Snapshot, options: &WaitsOptions) -> Result<Report> {
         // The summary needs the messages twice, and they are few beside the calls.
         corrected.engine.hold("transfers", &corrected.engine.collect(&Query::new("SELECT * FROM transfers"))?)?;
         if corrected.review(&mut report.warnings)? {
-            states.push(corrected.engine.collect(&module!("analysis/wait_states").bind("run", run.name.as_str()))?);
+            states.push(Batches::of(corrected.wait_states()?)?.concatenated()?);
             analysed.push(vec![run.name.as_str().into()]);
         } else {
             hopeless.push(format!(

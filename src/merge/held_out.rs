@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch, new_empty_array};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::kernels::cmp::neq;
-use datafusion::arrow::compute::{cast, is_null, nullif};
-use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::arrow::compute::{is_null, nullif};
+use datafusion::arrow::datatypes::DataType;
 
 use super::offer::Offer;
 use super::plan::Plan;
@@ -70,9 +70,10 @@ fn batch(names: [ArrayRef; 2], values: [ArrayRef; 3]) -> Result<RecordBatch> {
 fn offered((plan, unit): &(&Plan, Unit), run: &str, counter: &str, min_confidence: f64) -> Result<ArrayRef> {
     let partner = plan.partners.iter().position(|partner| partner.member.run.name == run);
     let offers: &[Offer] = partner.map_or(&unit.own, |partner| &unit.matches[partner].offers);
-    let found = offers.iter().find_map(|offer| Some((offer, offer.get(counter)?)));
-    let (offer, values) = found.ok_or_else(|| Error::Refused(format!("the run {run} lacks {counter}; merge again")))?;
-    let values = cast(values, &DataType::Float64)?;
-    let rows = values.as_primitive::<Float64Type>().iter().zip(&offer.confidence);
-    Ok(Arc::new(rows.map(|(value, &chance)| value.filter(|_| chance >= min_confidence)).collect::<Float64Array>()))
+    for offer in offers {
+        if let Some(values) = offer.sure(counter, min_confidence)? {
+            return Ok(Arc::new(values));
+        }
+    }
+    Err(Error::Refused(format!("the run {run} lacks {counter}; merge again")))
 }

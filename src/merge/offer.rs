@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{cast, is_not_null, take};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Float64Type};
 
 use super::pairing::Twins;
 use super::rows::Rows;
@@ -61,6 +61,14 @@ impl Offer {
         self.values.iter().find(|(own, _)| own == column).map(|(_, values)| values)
     }
 
+    /// A counter's values as floats, with NULL where the offer is less sure than `min_confidence`.
+    pub fn sure(&self, column: &str, min_confidence: f64) -> Result<Option<Float64Array>> {
+        let Some(values) = self.get(column) else { return Ok(None) };
+        let values = cast(values, &DataType::Float64)?;
+        let rows = values.as_primitive::<Float64Type>().iter().zip(&self.confidence);
+        Ok(Some(rows.map(|(value, &chance)| value.filter(|_| chance >= min_confidence)).collect()))
+    }
+
     /// Takes the result of `4_estimate.sql` for the bursts that are still `wanted`, which then no longer are.
     pub fn add_estimates(&mut self, found: &RecordBatch, donors: &Rows, wanted: &mut [bool]) -> Result<()> {
         let (mut sources, mut scales) = (vec![None; wanted.len()], vec![1.0; wanted.len()]);
@@ -76,8 +84,7 @@ impl Offer {
         for (column, values) in &mut self.values {
             let is_whole = values.data_type() == &DataType::Int64;
             let taken = take(&donors.stored.floats(column)?, &sources, None)?;
-            let unscaled =
-                datafusion::arrow::array::AsArray::as_primitive::<datafusion::arrow::datatypes::Float64Type>(&taken);
+            let unscaled = taken.as_primitive::<Float64Type>();
             let scaled = unscaled
                 .values()
                 .iter()

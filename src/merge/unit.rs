@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use datafusion::arrow::array::{Array, AsArray, Float64Array, Int64Array};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type};
 
 use super::anchors::Tolerance;
 use super::estimate::{Estimator, estimable};
@@ -100,16 +98,12 @@ impl Matcher<'_> {
     /// The base's values of a partner's anchor, and how sure each is.
     fn base_anchor(&self, partner: &Partner, earlier: &[Matches]) -> Result<(Float64Array, Option<Vec<f64>>)> {
         let Some(anchor) = &partner.anchor else { return Ok((Float64Array::new_null(self.base.len()), None)) };
-        let lent = anchor
-            .lender
-            .and_then(|lender| earlier[lender].offers.iter().find_map(|o| Some((o, o.get(&anchor.column)?))));
-        let Some((offer, values)) = lent else { return Ok((self.base.stored.floats(&anchor.column)?, None)) };
-        let values = cast(values, &DataType::Float64)?;
-        let sure = values.as_primitive::<Float64Type>().iter().zip(&offer.confidence);
-        Ok((
-            sure.map(|(value, &chance)| value.filter(|_| chance >= LENDING_CONFIDENCE)).collect(),
-            Some(offer.confidence.clone()),
-        ))
+        for offer in anchor.lender.iter().flat_map(|&lender| &earlier[lender].offers) {
+            if let Some(lent) = offer.sure(&anchor.column, LENDING_CONFIDENCE)? {
+                return Ok((lent, Some(offer.confidence.clone())));
+            }
+        }
+        Ok((self.base.stored.floats(&anchor.column)?, None))
     }
 
     fn match_run(&mut self, partner: &Partner, earlier: &[Matches]) -> Result<Matches> {
