@@ -1,7 +1,9 @@
 //! The compact form in which a thread's lines wait between the two passes over a trace.
 //!
 //! A thread's bin is a series of items, each a code and a value. An item is two bytes, for the code and the value's
-//! length, and then the value in 1, 2, 4 or 8 bytes.
+//! length, and then the value in up to 8 bytes. Two kinds of item stand for a run of events, by its number in the
+//! catalogue: callers, and counters. The latter is followed by a bit for each value that is not 0, and then those values,
+//! all of the width that is added to its code.
 
 use super::types;
 
@@ -34,8 +36,10 @@ pub(super) const CALLER_LINE: Code = CALLER + types::CALLER_LEVELS as Code;
 pub(super) const COUNTER: Code = 256;
 pub(super) const IGNORED: Code = Code::MAX;
 
-/// The room that [`put`] needs.
-pub(super) const MAX_ITEM_BYTES: usize = 10;
+/// The room that writing one event needs at most.
+pub(super) const MAX_EVENT_BYTES: usize = 20;
+/// A longer run of counters is cut into several.
+pub(super) const MAX_SET_COUNTERS: usize = 16;
 
 /// The code of any event type but a counter.
 pub(super) fn code_of(event_type: u64) -> Code {
@@ -65,19 +69,77 @@ pub(super) fn code_of(event_type: u64) -> Code {
     }
 }
 
+/// How many bytes hold `value`: 1, 2, 3, 4, 5, 6 or 8. Counting leading zeros is slow on some processors.
+#[inline(always)]
+fn width(value: u64) -> usize {
+    let above = |bits: u32| usize::from(value >> bits != 0);
+    if value >> 24 == 0 { 1 + above(8) + above(16) } else { 4 + above(32) + above(40) + 2 * above(48) }
+}
+
 /// Writes an item at `at`, and returns where the next one goes.
 #[inline(always)]
 pub(super) fn put(buffer: &mut [u8], at: usize, code: Code, value: u64) -> usize {
-    // Counting leading zeros is slow on some processors that this must run on.
-    let length = 1 + usize::from(value > 0xFF) + 2 * usize::from(value > 0xFFFF) + 4 * usize::from(value > 0xFFFF_FFFF);
-    let item = &mut buffer[at..at + MAX_ITEM_BYTES];
+    let (length, item) = (width(value), &mut buffer[at..at + 10]);
     item[..2].copy_from_slice(&(code << 3 | (length - 1) as u16).to_le_bytes());
     item[2..].copy_from_slice(&value.to_le_bytes());
     at + 2 + length
 }
 
+/// Writes the values of a set of counters. `all_bits` is their bitwise or.
+#[inline(always)]
+pub(super) fn put_readings(buffer: &mut [u8], at: usize, set: u64, values: &[u64], all_bits: u64) -> usize {
+    let (width, head) = (width(all_bits), at);
+    let (mut at, mut present) = (put(buffer, at, COUNTER, set) + 2, 0u16);
+    let mask_at = at - 2;
+    for &value in values.iter().rev() {
+        present = present << 1 | u16::from(value != 0);
+    }
+    for &value in values {
+        buffer[at..at + 8].copy_from_slice(&value.to_le_bytes());
+        at += if value != 0 { width } else { 0 };
+    }
+    buffer[head] |= (width as u8 - 1) << 3;
+    buffer[mask_at..mask_at + 2].copy_from_slice(&present.to_le_bytes());
+    at
+}
+
 /// The items of a piece of a bin.
 pub(super) struct Items<'a>(pub &'a [u8]);
+
+impl Items<'_> {
+    /// The number in the next `length` bytes, which are left in place.
+    #[inline(always)]
+    fn peek(&self, length: usize) -> u64 {
+        match self.0.first_chunk::<8>() {
+            Some(bytes) => u64::from_le_bytes(*bytes) & (u64::MAX >> (64 - 8 * length)),
+            None => self.0.iter().take(length).rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
+        }
+    }
+
+    #[inline(always)]
+    fn skip_bytes(&mut self, length: usize) {
+        self.0 = self.0.get(length..).unwrap_or_default();
+    }
+
+    /// The values that follow an item with a code from [`COUNTER`] on. All of the set's must be taken.
+    #[inline(always)]
+    pub fn readings(&mut self, code: Code) -> impl FnMut() -> u64 {
+        let (width, mut present) = (usize::from(code - COUNTER) % 8 + 1, self.peek(2));
+        self.skip_bytes(2);
+        move || {
+            let is_present = (present & 1).wrapping_neg();
+            let value = self.peek(width) & is_present;
+            self.skip_bytes(width & is_present as usize);
+            present >>= 1;
+            value
+        }
+    }
+
+    pub fn skip_readings(&mut self, code: Code) {
+        let mut next = self.readings(code);
+        (0..MAX_SET_COUNTERS).for_each(|_| _ = next());
+    }
+}
 
 impl Iterator for Items<'_> {
     type Item = (Code, u64);
@@ -87,11 +149,9 @@ impl Iterator for Items<'_> {
         let (head, rest) = self.0.split_first_chunk::<2>()?;
         let head = u16::from_le_bytes(*head);
         let length = usize::from(head & 7) + 1;
-        let value = match rest.first_chunk::<8>() {
-            Some(bytes) => u64::from_le_bytes(*bytes) & (u64::MAX >> (64 - 8 * length)),
-            None => rest.get(..length)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
-        };
-        self.0 = rest.get(length..)?;
+        self.0 = rest;
+        let value = self.peek(length);
+        self.skip_bytes(length);
         Some((head >> 3, value))
     }
 }

@@ -1,13 +1,12 @@
 //! Turns the lines of one block into items, sorted by thread. Blocks are independent, so any worker can take any.
 
-use std::sync::Mutex;
-
-use super::fields::{Line, Splitter, parse_slowly};
+use super::events::Events;
+use super::fields::{Fields, parse_slowly};
 use super::header::Header;
 use super::items::{self, Code, MessageEnd};
+use super::splitter::{Line, Splitter};
 use super::{MAX_NS, types};
-use crate::model::{MAX_COUNTERS, SetAside};
-use crate::runtime::lock;
+use crate::model::SetAside;
 
 /// What one block holds for one thread.
 #[derive(Default)]
@@ -21,6 +20,25 @@ pub(super) struct ThreadPart {
 }
 
 impl ThreadPart {
+    /// Readies the part for `count` items at `time_ns`.
+    #[inline(always)]
+    fn open(&mut self, time_ns: u64, count: usize, on_first: impl FnOnce()) {
+        let needed = self.length + (count + 1) * items::MAX_EVENT_BYTES;
+        if self.buffer.len() < needed {
+            self.buffer.resize(needed * 2, 0);
+        }
+        if self.length == 0 {
+            on_first();
+            self.first_ns = time_ns;
+        } else if self.last_ns == time_ns {
+            return;
+        } else {
+            self.is_unsorted |= time_ns < self.last_ns;
+        }
+        self.last_ns = time_ns;
+        self.length = items::put(&mut self.buffer, self.length, items::TIME, time_ns);
+    }
+
     /// Empties the part, and gives what it held.
     pub fn take(&mut self) -> &[u8] {
         self.is_unsorted = false;
@@ -44,6 +62,18 @@ pub(super) struct Facts {
 }
 
 impl Facts {
+    #[inline(always)]
+    pub fn note(&mut self, code: Code, value: u64) {
+        if code >= items::MPI {
+            let is_boundary = code < items::OMP_PARALLEL && matches!(value, types::MPI_INIT | types::MPI_FINALIZE);
+            self.has_init_or_finalize |= is_boundary;
+            self.has_other_calls |= value != 0 && !is_boundary;
+        } else {
+            self.has_totals |= code == items::ORIGIN;
+            self.has_detail_mode |= code == items::TRACING_MODE && value == types::DETAIL_MODE;
+        }
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.last_ns = self.last_ns.max(other.last_ns);
         self.records += other.records;
@@ -59,10 +89,7 @@ impl Facts {
 
 pub(super) struct Parser<'a> {
     header: &'a Header,
-    /// The event type of each counter code, shared by all workers.
-    counter_types: &'a Mutex<Vec<u64>>,
-    /// A direct-mapped cache from event type to code.
-    codes: Box<[(u64, Code); 1024]>,
+    events: Events<'a>,
     pub parts: Vec<ThreadPart>,
     /// The threads whose part is not empty.
     pub touched: Vec<usize>,
@@ -75,11 +102,10 @@ pub(super) struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(header: &'a Header, counter_types: &'a Mutex<Vec<u64>>) -> Self {
+    pub fn new(header: &'a Header, events: Events<'a>) -> Self {
         Self {
             header,
-            counter_types,
-            codes: Box::new([(0, items::IGNORED); _]),
+            events,
             parts: std::iter::repeat_with(ThreadPart::default).take(header.thread_count()).collect(),
             touched: Vec::new(),
             message_ends: Vec::new(),
@@ -94,7 +120,7 @@ impl<'a> Parser<'a> {
         let mut numbers = Vec::new();
         splitter.lines(block, |line| {
             match line {
-                Line::Numbers(fields) => self.record(fields)?,
+                Line::Plain(fields) => self.record(&fields)?,
                 Line::Other(text) => self.unusual_line(text, &mut numbers)?,
             }
             self.lines += 1;
@@ -117,7 +143,7 @@ impl<'a> Parser<'a> {
             }
             record => {
                 parse_slowly(record, numbers)?;
-                self.record(numbers)
+                self.record(&*numbers)
             }
         }
     }
@@ -136,108 +162,47 @@ impl<'a> Parser<'a> {
         }
     }
 
-    #[inline]
-    fn record(&mut self, fields: &[u64]) -> Result<(), String> {
+    #[inline(always)]
+    fn record(&mut self, fields: &impl Fields) -> Result<(), String> {
         self.facts.records += 1;
-        match *fields {
-            [2, _, application, task, thread, time, ref pairs @ ..] if !pairs.is_empty() && pairs.len() % 2 == 0 => {
-                let time_ns = self.time(time)?;
-                self.thread(application, task, thread)?.map_or(Ok(()), |index| self.events(index, time_ns, pairs))
+        match (fields.digit(0), fields.count()) {
+            (2, count @ 8..) if count % 2 == 0 => {
+                let time_ns = self.time(fields.number(5))?;
+                let Some(index) = self.thread(fields, 2)? else { return Ok(()) };
+                let part = &mut self.parts[index];
+                part.open(time_ns, count / 2 - 3, || self.touched.push(index));
+                part.length = self.events.put(fields, 6, &mut part.buffer, part.length, &mut self.facts)?;
+                Ok(())
             }
-            [1, _, application, task, thread, begin, end, state] => {
-                let (begin_ns, end_ns) = (self.time(begin)?, self.time(end)?);
-                let Some(index) = self.thread(application, task, thread)? else { return Ok(()) };
+            (1, 8) => {
+                let (begin_ns, end_ns) = (self.time(fields.number(5))?, self.time(fields.number(6))?);
+                let Some(index) = self.thread(fields, 2)? else { return Ok(()) };
                 self.facts.has_states = true;
                 if end_ns < begin_ns {
                     self.facts.set_aside.count("states that end before they begin");
-                } else if state == types::RUNNING && end_ns > begin_ns {
-                    let part = self.open(index, begin_ns, 1);
+                } else if fields.number(7) == types::RUNNING && end_ns > begin_ns {
+                    let part = &mut self.parts[index];
+                    part.open(begin_ns, 1, || self.touched.push(index));
                     part.length = items::put(&mut part.buffer, part.length, items::RUNNING, end_ns - begin_ns);
                 }
                 Ok(())
             }
-            [3, ..] if fields.len() == 15 => self.message(fields),
-            [4, ..] => Ok(()),
-            _ => Err(wrong_shape(fields)),
+            (3, 15) => self.message(fields),
+            (4, _) => Ok(()),
+            (kind, count) => Err(wrong_shape(kind, count)),
         }
     }
 
-    #[inline]
-    fn events(&mut self, index: usize, time_ns: u64, pairs: &[u64]) -> Result<(), String> {
-        let part = self.open(index, time_ns, pairs.len() / 2);
-        let (mut buffer, mut at) = (std::mem::take(&mut part.buffer), part.length);
-        for &[event_type, value] in pairs.as_chunks().0 {
-            let slot = (event_type.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize;
-            if self.codes[slot].0 != event_type {
-                self.codes[slot] = (event_type, self.look_up(event_type)?);
-            }
-            let code = self.codes[slot].1;
-            if code < items::CALLER {
-                self.note(code, value);
-            }
-            if code != items::IGNORED {
-                at = items::put(&mut buffer, at, code, value);
-            }
-        }
-        let part = &mut self.parts[index];
-        (part.buffer, part.length) = (buffer, at);
-        Ok(())
-    }
-
-    #[inline]
-    fn note(&mut self, code: Code, value: u64) {
-        let is_boundary = code < items::OMP_PARALLEL && matches!(value, types::MPI_INIT | types::MPI_FINALIZE);
-        self.facts.has_init_or_finalize |= code >= items::MPI && is_boundary;
-        self.facts.has_other_calls |= code >= items::MPI && value != 0 && !is_boundary;
-        self.facts.has_totals |= code == items::ORIGIN;
-        self.facts.has_detail_mode |= code == items::TRACING_MODE && value == types::DETAIL_MODE;
-    }
-
-    #[cold]
-    fn look_up(&self, event_type: u64) -> Result<Code, String> {
-        if !types::is_counter(event_type) {
-            return Ok(items::code_of(event_type));
-        }
-        let mut known = lock(self.counter_types);
-        let place = known.iter().position(|&other| other == event_type).unwrap_or(known.len());
-        if place == MAX_COUNTERS {
-            return Err(format!("the trace has more than the limit of {MAX_COUNTERS} counters"));
-        }
-        if place == known.len() {
-            known.push(event_type);
-        }
-        Ok(items::COUNTER + place as Code)
-    }
-
-    /// Readies a thread's part for `count` items at `time_ns`.
-    #[inline(always)]
-    fn open(&mut self, index: usize, time_ns: u64, count: usize) -> &mut ThreadPart {
-        let part = &mut self.parts[index];
-        let needed = part.length + (count + 1) * items::MAX_ITEM_BYTES;
-        if part.buffer.len() < needed {
-            part.buffer.resize(needed * 2, 0);
-        }
-        if part.length == 0 {
-            self.touched.push(index);
-            part.first_ns = time_ns;
-        } else if part.last_ns == time_ns {
-            return part;
-        } else {
-            part.is_unsorted |= time_ns < part.last_ns;
-        }
-        part.last_ns = time_ns;
-        part.length = items::put(&mut part.buffer, part.length, items::TIME, time_ns);
-        part
-    }
-
-    fn message(&mut self, fields: &[u64]) -> Result<(), String> {
-        let (send, receive) = (&fields[1..7], &fields[7..13]);
-        let mut ends = [None; 2];
-        for (end, (own, other, is_receive)) in ends.iter_mut().zip([(send, receive, false), (receive, send, true)]) {
-            let (logical_ns, physical_ns) = (self.time(own[4])? as i64, self.time(own[5])? as i64);
-            let (peer, bytes, tag) = ((other[2] as i32).wrapping_sub(1), fields[13] as i64, fields[14] as i64);
+    #[inline(never)]
+    fn message(&mut self, fields: &impl Fields) -> Result<(), String> {
+        let (bytes, tag, mut ends) = (fields.number(13) as i64, fields.number(14) as i64, [None; 2]);
+        // Each side is an application, a task, a thread and two times.
+        for (end, (own, other, is_receive)) in ends.iter_mut().zip([(2, 8, false), (8, 2, true)]) {
+            let logical_ns = self.time(fields.number(own + 3))? as i64;
+            let physical_ns = self.time(fields.number(own + 4))? as i64;
+            let peer = (fields.number(other + 1) as i32).wrapping_sub(1);
             let message_end = MessageEnd { is_receive, peer, line: self.lines, logical_ns, physical_ns, bytes, tag };
-            *end = self.thread(own[1], own[2], own[3])?.map(|index| (index, message_end));
+            *end = self.thread(fields, own)?.map(|index| (index, message_end));
         }
         if let [Some(send), Some(receive)] = ends {
             self.message_ends.extend([send, receive]);
@@ -255,9 +220,10 @@ impl<'a> Parser<'a> {
         Ok(time_ns)
     }
 
-    /// `None` for a thread of another application.
+    /// The thread that three fields name, or `None` for one of another application.
     #[inline(always)]
-    fn thread(&self, application: u64, task: u64, thread: u64) -> Result<Option<usize>, String> {
+    fn thread(&self, fields: &impl Fields, first: usize) -> Result<Option<usize>, String> {
+        let (application, task, thread) = (fields.digit(first), fields.number(first + 1), fields.digit(first + 2));
         match self.header.index(task, thread) {
             Some(index) if application == 1 => Ok(Some(index)),
             _ if (2..=self.header.applications).contains(&application) => Ok(None),
@@ -267,12 +233,11 @@ impl<'a> Parser<'a> {
 }
 
 #[cold]
-fn wrong_shape(fields: &[u64]) -> String {
-    let count = fields.len();
-    match fields.first() {
-        Some(1) => format!("a state record has 8 fields, and this one has {count}"),
-        Some(2) => format!("an event record has 6 fields and then pairs of type and value, and this one has {count}"),
-        Some(3) => format!("a message record has 15 fields, and this one has {count}"),
+fn wrong_shape(kind: u64, count: usize) -> String {
+    match kind {
+        1 => format!("a state record has 8 fields, and this one has {count}"),
+        2 => format!("an event record has 6 fields and then pairs of type and value, and this one has {count}"),
+        3 => format!("a message record has 15 fields, and this one has {count}"),
         _ => "a record starts with 1, 2, 3 or 4".to_owned(),
     }
 }

@@ -4,6 +4,7 @@
 //! thread at a time. So neither the order of the lines nor the lateness of a message record can change the result.
 
 mod blocks;
+mod events;
 mod fields;
 mod header;
 mod items;
@@ -13,6 +14,7 @@ mod names;
 mod pcf;
 mod replay;
 mod scan;
+mod splitter;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -60,8 +62,8 @@ pub(crate) struct Trace {
     pub checksum: String,
     pcf: Pcf,
     scan: scan::Scan,
-    /// The place in `definitions.counters` of each counter code.
-    counter_of_code: Vec<u16>,
+    /// The places in `definitions.counters` of each set of the catalogue.
+    counter_sets: Vec<Vec<u16>>,
 }
 
 impl Trace {
@@ -70,7 +72,7 @@ impl Trace {
             |(name, labels): &(String, bytes::Bytes)| Pcf::parse(labels).map_err(|cause| Error::file(name, cause));
         let pcf = input.pcf.as_ref().map(parse).transpose()?.unwrap_or_default();
         let mut blocks = Blocks::new(&input.prv_name, input.prv, options.block_bytes)?;
-        let (header, mut scan) = scan::scan(&input.prv_name, &mut blocks, options)?;
+        let (header, mut scan) = scan::scan(&input.prv_name, &mut blocks, &pcf, options)?;
         if scan.facts.records == 0 {
             return Err(Error::file(input.prv_name, "the trace has a header but no records"));
         }
@@ -84,7 +86,10 @@ impl Trace {
             warnings
                 .push(format!("the records end at {last} ns but the header says {end} ns; the file may be incomplete"));
         }
-        let (counters, counter_of_code, unnamed) = name_counters(&pcf, &scan.counter_types);
+        let (counters, counter_of_code, unnamed) = name_counters(&pcf, &scan.catalogue.counter_types.things);
+        let place = |code: &items::Code| counter_of_code[usize::from(code - items::COUNTER)];
+        let counter_sets =
+            scan.catalogue.counter_sets.things.iter().map(|set| set.iter().map(place).collect()).collect();
         if input.pcf.is_none() {
             warnings
                 .push("no .pcf lies beside it, so it has no call sites and its counters go by their ids".to_owned());
@@ -102,7 +107,7 @@ impl Trace {
             was_exported: scan.facts.has_totals,
             set_aside: std::mem::take(&mut scan.facts.set_aside),
         };
-        Ok(Self { definitions, checksum: checksum(&blocks, input.pcf.as_ref()), pcf, scan, counter_of_code })
+        Ok(Self { definitions, checksum: checksum(&blocks, input.pcf.as_ref()), pcf, scan, counter_sets })
     }
 
     /// A measure of the work in replaying a thread.

@@ -8,11 +8,13 @@ use super::types;
 use crate::hash;
 use crate::model::{Call, Label};
 
-/// Raw addresses make every caller a new one, so the cache of sites starts afresh at this size.
+/// Raw addresses make every outlined function a new one, so the cache of sites starts afresh at this size.
 const MAX_CACHED_SITES: usize = 1 << 18;
 
 pub(super) struct Names<'a> {
     pcf: &'a Pcf,
+    /// The runs of callers, by their numbers.
+    runs: &'a [Vec<(Code, u64)>],
     calls: Vec<Call>,
     call_places: FxHashMap<(Code, u64), usize>,
     sites: FxHashMap<u64, Option<Label>>,
@@ -21,8 +23,15 @@ pub(super) struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(pcf: &'a Pcf) -> Self {
-        Self { pcf, calls: Vec::new(), call_places: FxHashMap::default(), sites: FxHashMap::default(), outlined: None }
+    pub fn new(pcf: &'a Pcf, runs: &'a [Vec<(Code, u64)>]) -> Self {
+        Self {
+            pcf,
+            runs,
+            calls: Vec::new(),
+            call_places: FxHashMap::default(),
+            sites: FxHashMap::default(),
+            outlined: None,
+        }
     }
 
     /// The number of the call that this event enters.
@@ -46,16 +55,16 @@ impl<'a> Names<'a> {
 
     /// A call with its site. Inside a parallel region, OpenMP calls have the region's.
     #[inline]
-    pub fn entry(&mut self, index: usize, code: Code, callers: &[(Code, u64)], key: u64) -> (&Call, Option<&Label>) {
+    pub fn entry(&mut self, index: usize, code: Code, callers: &[u64]) -> (&Call, Option<&Label>) {
         let site = match callers {
             [] if code > items::OMP_PARALLEL => self.outlined.as_ref(),
-            _ => cached(&mut self.sites, key, || call_path(self.pcf, callers)),
+            _ => cached(&mut self.sites, key(callers), || call_path(self.pcf, self.runs, callers)),
         };
         (&self.calls[index], site)
     }
 
-    pub fn callers(&mut self, callers: &[(Code, u64)], key: u64) -> Option<&Label> {
-        cached(&mut self.sites, key, || call_path(self.pcf, callers))
+    pub fn callers(&mut self, callers: &[u64]) -> Option<&Label> {
+        cached(&mut self.sites, key(callers), || call_path(self.pcf, self.runs, callers))
     }
 
     /// The fork that starts an outlined function, with that function as its site.
@@ -77,6 +86,11 @@ impl<'a> Names<'a> {
 }
 
 #[inline]
+fn key(callers: &[u64]) -> u64 {
+    callers.iter().fold(0, |key, &run| hash::add(key, run))
+}
+
+#[inline]
 fn cached(
     sites: &mut FxHashMap<u64, Option<Label>>,
     key: u64,
@@ -90,11 +104,14 @@ fn cached(
 
 /// The callers from the innermost to `main`, or `None` if none has a label.
 #[cold]
-fn call_path(pcf: &Pcf, callers: &[(Code, u64)]) -> Option<String> {
+fn call_path(pcf: &Pcf, runs: &[Vec<(Code, u64)>], callers: &[u64]) -> Option<String> {
     let mut frames = Vec::new();
     for level in 0..types::CALLER_LEVELS {
         let event = |first_code: Code, first_type: u64| {
-            let found = callers.iter().find(|&&(code, value)| code == first_code + level as Code && value != 0);
+            let found = callers
+                .iter()
+                .flat_map(|&run| &runs[run as usize])
+                .find(|(code, _)| *code == first_code + level as Code);
             found.map(|&(_, value)| (first_type + level + 1, value))
         };
         let frame = pcf.frame(event(items::CALLER, types::CALLER), event(items::CALLER_LINE, types::CALLER_LINE));

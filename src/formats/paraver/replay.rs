@@ -5,7 +5,7 @@ use super::messages::Messages;
 use super::names::Names;
 use super::{Trace, types};
 use crate::model::{Call, Collective, Record, SetAside, Value};
-use crate::{Result, hash, runtime};
+use crate::{Result, runtime};
 
 /// Everything that the lines of one thread say about one moment.
 #[derive(Default)]
@@ -16,8 +16,10 @@ struct Instant {
     readings: Vec<Value>,
     /// The events that enter and leave calls, in order.
     calls: Vec<(Code, u64)>,
-    callers: Vec<(Code, u64)>,
-    callers_hash: u64,
+    /// The numbers of its runs of callers.
+    callers: Vec<u64>,
+    /// How many sets of counters it has, and the number of the last.
+    sets: (usize, u64),
     /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE` are among them.
     others: Vec<(Code, u64)>,
     changes_set: bool,
@@ -45,6 +47,8 @@ pub(crate) struct Replay<'a> {
     /// For each counter, the number of the last reading that held it.
     last_read: Vec<u64>,
     reading_number: u64,
+    /// The set whose counters are exactly those that are active, if one is known to be.
+    steady_set: Option<u64>,
     thread: Thread,
     buffer: Vec<u8>,
     pub set_aside: SetAside,
@@ -65,11 +69,12 @@ impl<'a> Replay<'a> {
     pub(super) fn new(trace: &'a Trace) -> Self {
         Self {
             trace,
-            names: Names::new(&trace.pcf),
+            names: Names::new(&trace.pcf, &trace.scan.catalogue.callers.things),
             messages: Messages::default(),
             now: Instant::default(),
             last_read: vec![0; trace.definitions.counters.len()],
             reading_number: 0,
+            steady_set: None,
             thread: Thread::default(),
             buffer: Vec::new(),
             set_aside: SetAside::default(),
@@ -83,9 +88,15 @@ impl<'a> Replay<'a> {
         self.thread =
             Thread { rank: trace.definitions.threads[index].rank, cuts: trace.lacks_calls(), ..Thread::default() };
         self.names.start_thread();
+        self.steady_set = None;
         let mut started = false;
         let mut visit = |piece: &[u8]| {
-            for (code, value) in Items(piece) {
+            let mut items = Items(piece);
+            while let Some((code, value)) = items.next() {
+                if code >= items::COUNTER {
+                    self.collect_readings(value, items.readings(code));
+                    continue;
+                }
                 if code != items::TIME {
                     self.collect(code, value);
                     continue;
@@ -125,21 +136,27 @@ impl<'a> Replay<'a> {
     }
 
     #[inline(always)]
+    fn collect_readings(&mut self, set: u64, mut next_value: impl FnMut() -> u64) {
+        let now = &mut self.now;
+        let readings = self.trace.counter_sets[set as usize].iter().map(|&counter| (counter, next_value() as i64));
+        if now.in_totals {
+            now.others.extend(readings.map(|(counter, value)| (items::COUNTER + counter, value as u64)));
+        } else if now.changes_set {
+            // After a change of set come the added counters, as zeros that are not readings.
+            for (counter, value) in readings {
+                if value == 0 { now.added.push(counter) } else { now.readings.push((counter, value)) }
+            }
+        } else {
+            now.readings.extend(readings);
+            now.sets = (now.sets.0 + 1, set);
+        }
+    }
+
+    #[inline(always)]
     fn collect(&mut self, code: Code, value: u64) {
         let now = &mut self.now;
         match code {
-            items::COUNTER.. if !(now.changes_set | now.in_totals) => {
-                now.readings.push((self.trace.counter_of_code[usize::from(code - items::COUNTER)], value as i64));
-            }
-            // After a change of set come the added counters, as zeros that are not readings.
-            items::COUNTER.. if !now.in_totals => {
-                let counter = self.trace.counter_of_code[usize::from(code - items::COUNTER)];
-                if value == 0 { now.added.push(counter) } else { now.readings.push((counter, value as i64)) }
-            }
-            items::CALLER..items::COUNTER => {
-                now.callers.push((code, value));
-                now.callers_hash = now.callers_hash.wrapping_add(hash::add(u64::from(code), value));
-            }
+            items::CALLER => now.callers.push(value),
             items::MPI..items::CALLER => now.calls.push((code, value)),
             items::RUNNING => {
                 let end_ns = now.time_ns + value as i64;
@@ -162,14 +179,21 @@ impl<'a> Replay<'a> {
         if let Some(end_ns) = self.thread.running_until_ns.filter(|&end_ns| end_ns < time_ns) {
             self.pause(end_ns, emit);
         }
-        self.reading(is_last, emit);
+        let only_set = Some(self.now.sets.1).filter(|_| self.now.sets.0 == 1 && !self.now.changes_set);
+        if only_set.is_some() && only_set == self.steady_set && !is_last {
+            emit(Record::Reading { time_ns, values: &self.now.readings });
+        } else if !self.now.readings.is_empty() || self.now.changes_set {
+            let count = self.now.readings.len();
+            self.reading(is_last, emit);
+            self.steady_set = only_set.filter(|_| self.now.readings.len() == count);
+        }
         let mut totals = if self.now.others.is_empty() { Vec::new() } else { self.rare_events(emit) };
         if self.thread.running_until_ns == Some(time_ns) {
             emit(Record::Pause { time_ns });
             self.thread.running_until_ns = None;
             if self.thread.cuts && self.now.calls.is_empty() && !self.now.others.contains(&(items::FLUSH, 1)) {
                 totals.pop().inspect(|values| emit(Record::Totals(values)));
-                emit(Record::Cut { time_ns, site: self.names.callers(&self.now.callers, self.now.callers_hash) });
+                emit(Record::Cut { time_ns, site: self.names.callers(&self.now.callers) });
             }
         }
         for index in 0..self.now.calls.len() {
@@ -184,7 +208,7 @@ impl<'a> Replay<'a> {
             self.resume(end_ns, emit);
         }
         let now = &mut self.now;
-        (now.running_until_ns, now.callers_hash, now.changes_set, now.in_totals) = (None, 0, false, false);
+        (now.running_until_ns, now.sets, now.changes_set, now.in_totals) = (None, (0, 0), false, false);
         now.readings.clear();
         now.added.clear();
         now.calls.clear();
@@ -214,11 +238,10 @@ impl<'a> Replay<'a> {
         self.thread.running_until_ns = self.thread.running_until_ns.max(Some(end_ns));
     }
 
+    /// Emits a reading that may not hold the same counters as the last.
+    #[inline(never)]
     fn reading(&mut self, is_last: bool, emit: &mut impl FnMut(Record)) {
         let Self { now, last_read, thread, .. } = self;
-        if now.readings.is_empty() && !now.changes_set {
-            return;
-        }
         // Some changes of set come without the old set's values. The counters that stay on go on counting, which a
         // reading of zeros says, and the added ones are not in it.
         if now.readings.is_empty() && thread.has_readings {
@@ -268,9 +291,7 @@ impl<'a> Replay<'a> {
                 (items::MISSES, _) => emit(Record::PollsEnded(value as i64)),
                 (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
                 (items::ORIGIN, _) => totals.insert(0, Vec::new()),
-                (items::COUNTER.., Some(values)) => {
-                    values.push((self.trace.counter_of_code[usize::from(code - items::COUNTER)], value as i64));
-                }
+                (items::COUNTER.., Some(values)) => values.push((code - items::COUNTER, value as i64)),
                 _ => {}
             }
         }
@@ -327,7 +348,7 @@ impl<'a> Replay<'a> {
         let time_ns = self.now.time_ns;
         let index = self.names.call(code, value);
         self.thread.outlined_depth = self.thread.outlined_depth.saturating_sub(u32::from(code == items::OMP_FUNCTION));
-        let (call, site) = self.names.entry(index, code, &self.now.callers, self.now.callers_hash);
+        let (call, site) = self.names.entry(index, code, &self.now.callers);
         emit(Record::Enter { time_ns, call, site });
         self.thread.open = Some(Open { code, call: index, enter_ns: time_ns, nested: 0 });
         if !self.now.others.is_empty() && code < items::OMP_PARALLEL {
@@ -370,6 +391,7 @@ fn sorted_by_time(bin: &[u8]) -> Vec<&[u8]> {
         let offset = bin.len() - items.0.len();
         match items.next() {
             Some((items::TIME, time_ns)) => starts.push((time_ns, offset)),
+            Some((code @ items::COUNTER.., _)) => items.skip_readings(code),
             Some(_) => {}
             None => break,
         }

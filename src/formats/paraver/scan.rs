@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::blocks::Blocks;
-use super::fields::Splitter;
+use super::events::{Catalogue, Events};
 use super::header::Header;
 use super::lines::{Facts, Parser};
+use super::pcf::Pcf;
+use super::splitter::Splitter;
 use super::{items, types};
 use crate::runtime::{self, lock};
 use crate::spill::Bins;
@@ -30,7 +32,7 @@ pub(super) struct Scan {
     pub bins: Bins,
     pub unsorted: Vec<bool>,
     pub communicators: BTreeMap<i64, Vec<i32>>,
-    pub counter_types: Vec<u64>,
+    pub catalogue: Catalogue,
     pub facts: Facts,
     pub warnings: Vec<String>,
     last_ns: Vec<u64>,
@@ -75,33 +77,32 @@ pub(super) fn read_header(name: &str, blocks: &mut Blocks) -> Result<(Header, Ve
     }
 }
 
-pub(super) fn scan(name: &str, blocks: &mut Blocks, options: ScanOptions) -> Result<(Header, Scan)> {
+pub(super) fn scan(name: &str, blocks: &mut Blocks, pcf: &Pcf, options: ScanOptions) -> Result<(Header, Scan)> {
     let (header, first_lines, lines) = read_header(name, blocks)?;
     let threads = header.thread_count();
     let mut scan = Scan {
         bins: Bins::new(2 * threads, options.budget_bytes),
         unsorted: vec![false; threads],
         communicators: BTreeMap::new(),
-        counter_types: Vec::new(),
+        catalogue: Catalogue::default(),
         facts: Facts::default(),
         warnings: Vec::new(),
         last_ns: vec![0; threads],
         lines,
     };
-    let counter_types = Mutex::default();
-    let mut parser = Parser::new(&header, &counter_types);
+    let catalogue = Mutex::default();
+    let new_parser = || Parser::new(&header, Events::new(pcf, &catalogue));
+    let mut parser = new_parser();
     let parsed = parser.block(&mut Splitter::new(), &first_lines);
     let added = scan.add(name, &mut parser, parsed);
-    let mut scan = match added
-        .and_then(|()| in_parallel(name, blocks, scan, options.workers, || Parser::new(&header, &counter_types)))
-    {
+    let mut scan = match added.and_then(|()| in_parallel(name, blocks, scan, options.workers, new_parser)) {
         Ok(scan) => scan,
         // A damaged gzip stream gives garbage first and fails its checksum last. The damage is the cause to report.
         Err(malformed) if blocks.is_gzip => return Err(blocks.drain().err().unwrap_or(malformed)),
         Err(other) => return Err(other),
     };
-    scan.last_line(name, blocks, &header, &counter_types, options.allow_truncated)?;
-    scan.counter_types = counter_types.into_inner().unwrap_or_else(PoisonError::into_inner);
+    scan.last_line(name, blocks, header.end_ns, new_parser(), options.allow_truncated)?;
+    scan.catalogue = std::mem::take(&mut lock(&catalogue));
     Ok((header, scan))
 }
 
@@ -190,8 +191,8 @@ impl Scan {
         &mut self,
         name: &str,
         blocks: &Blocks,
-        header: &Header,
-        counter_types: &Mutex<Vec<u64>>,
+        end_ns: u64,
+        mut parser: Parser,
         allow_truncated: bool,
     ) -> Result<()> {
         let line = blocks.rest.trim_ascii();
@@ -204,11 +205,9 @@ impl Scan {
             line.rsplit(|&byte| byte == b':').nth(1).and_then(|field| std::str::from_utf8(field).ok()?.parse().ok());
         let is_unread = |event_type| !types::is_counter(event_type) && items::code_of(event_type) == items::IGNORED;
         let is_harmless = line.ends_with(b":0") || (line.starts_with(b"2:") && last_type.is_some_and(is_unread));
-        if is_harmless && !blocks.gzip_was_cut {
-            let mut parser = Parser::new(header, counter_types);
-            if parser.block(&mut Splitter::new(), line).is_ok() && parser.facts.last_ns >= header.end_ns {
-                return self.add(name, &mut parser, Ok(()));
-            }
+        let is_whole = is_harmless && !blocks.gzip_was_cut && parser.block(&mut Splitter::new(), line).is_ok();
+        if is_whole && parser.facts.last_ns >= end_ns {
+            return self.add(name, &mut parser, Ok(()));
         }
         let what = if blocks.gzip_was_cut { "the gzip stream" } else { "the trace" };
         let cut = format!("line {}: {what} is cut off here", self.lines + 1);

@@ -1,7 +1,6 @@
 //! Builds an archive from a timeline. A tick is a nanosecond, and a call's site becomes the regions around it.
 
 use std::collections::HashMap;
-use std::hash::Hash;
 
 use super::super::Archive;
 use super::super::anchor::Anchor;
@@ -10,6 +9,7 @@ use super::super::codes::{self, event, global};
 use super::counters::Counters;
 use super::{Chunks, Written};
 use crate::Result;
+use crate::formats::numbered::Numbered;
 use crate::model::Definitions;
 use crate::timeline::{Burst, Call, Role, Step, Transfer, frames};
 
@@ -20,19 +20,6 @@ const OPERATIONS: [&str; 17] = [
     "barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv", "alltoall", "alltoallv",
     "alltoallw", "allreduce", "reduce", "reduce_scatter", "scan", "exscan", "reduce_scatter_block",
 ];
-
-/// Numbers things from 0 as they are first seen.
-struct Numbered<T>(HashMap<T, u64>, Vec<T>);
-
-impl<T: Clone + Eq + Hash> Numbered<T> {
-    fn new() -> Self {
-        Self(HashMap::new(), Vec::new())
-    }
-
-    fn id(&mut self, thing: T) -> u64 {
-        *self.0.entry(thing).or_insert_with_key(|thing| (self.1.len() as u64, self.1.push(thing.clone())).0)
-    }
-}
 
 pub(crate) struct Synthesis<'a> {
     definitions: &'a Definitions,
@@ -57,7 +44,7 @@ pub(crate) struct Synthesis<'a> {
 impl<'a> Synthesis<'a> {
     pub fn new(definitions: &'a Definitions, target: &'a Archive) -> Self {
         let places = |members: &Vec<i32>| members.iter().copied().zip(0..).collect();
-        let mut strings = Numbered::new();
+        let mut strings = Numbered::default();
         strings.id(String::new());
         Self {
             communicators: definitions
@@ -67,7 +54,7 @@ impl<'a> Synthesis<'a> {
                 .map(|((&id, members), new)| (id, (new, places(members))))
                 .collect(),
             counters: Counters::new(definitions.counters.iter().enumerate().collect(), 0),
-            regions: Numbered::new(),
+            regions: Numbered::default(),
             written: Written::default(),
             definitions,
             target,
@@ -255,8 +242,9 @@ impl<'a> Synthesis<'a> {
             records.push((global::LOCATION, head.raw(&[1]).numbers([events, id.rank as u64])));
         }
         let world = name("MPI_COMM_WORLD".to_owned());
-        for (&[region, file, line], id) in self.regions.1.iter().zip(0..) {
-            let paradigm = if self.strings.1[region as usize].starts_with("MPI_") { codes::PARADIGM_MPI } else { 1 };
+        for (&[region, file, line], id) in self.regions.things.iter().zip(0..) {
+            let paradigm =
+                if self.strings.things[region as usize].starts_with("MPI_") { codes::PARADIGM_MPI } else { 1 };
             let old = fields().numbers([id, region, 0]).raw(&[1]).numbers([file, line, line]);
             records.push((global::REGION, old.numbers([region]).raw(&[1, paradigm]).numbers([0])));
         }
@@ -289,12 +277,12 @@ impl<'a> Synthesis<'a> {
             &fields().numbers([1_000_000_000, 0, definitions.duration_ns as u64, UNDEFINED]).bytes,
         )?;
         self.strings
-            .1
+            .things
             .iter()
             .zip(0..)
             .try_for_each(|(text, id)| out.definition(global::STRING, &fields().numbers([id]).text(text).bytes))?;
         records.into_iter().try_for_each(|(code, fields)| out.definition(code, &fields.bytes))?;
-        self.counters.define(&mut out, self.strings.1.len() as u64, 0)?;
+        self.counters.define(&mut out, self.strings.things.len() as u64, 0)?;
         let id =
             self.event_counts.iter().fold(definitions.duration_ns as u64, |id, &count| crate::hash::add(id, count));
         let anchor = Anchor::encode(chunk_bytes, self.event_counts.len() as u64, out.records, id);

@@ -1,0 +1,153 @@
+//! Turns the events of a line into items. Counters and callers come in runs that repeat, so each run gets a number.
+
+use std::sync::Mutex;
+
+use rustc_hash::FxHashMap;
+
+use super::fields::Fields;
+use super::items::{self, Code, MAX_SET_COUNTERS};
+use super::lines::Facts;
+use super::pcf::Pcf;
+use super::types;
+use crate::formats::numbered::Numbered;
+use crate::model::MAX_COUNTERS;
+use crate::runtime::lock;
+
+/// Raw addresses make every run of callers a new one, so a worker's memory of them starts afresh at this size.
+const MAX_KNOWN_RUNS: usize = 1 << 14;
+
+/// What the numbers in items stand for. All workers share it.
+#[derive(Default)]
+pub(super) struct Catalogue {
+    /// The event type of each counter code.
+    pub counter_types: Numbered<u64>,
+    pub counter_sets: Numbered<Vec<Code>>,
+    /// Only the callers that have a label, which bounds their number.
+    pub callers: Numbered<Vec<(Code, u64)>>,
+}
+
+pub(super) struct Events<'a> {
+    pcf: &'a Pcf,
+    catalogue: &'a Mutex<Catalogue>,
+    /// A direct-mapped cache from the key of an event's type to its code.
+    codes: Box<[(u64, Code); 1024]>,
+    /// The numbers of runs, by their hashes.
+    counter_sets: FxHashMap<u64, u64>,
+    callers: FxHashMap<u64, u64>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(pcf: &'a Pcf, catalogue: &'a Mutex<Catalogue>) -> Self {
+        let (counter_sets, callers) = Default::default();
+        Self { pcf, catalogue, codes: Box::new([(0, items::IGNORED); _]), counter_sets, callers }
+    }
+
+    /// Writes the events from `field` on at `at`, and returns where the next item goes.
+    #[inline(always)]
+    pub fn put(
+        &mut self,
+        fields: &impl Fields,
+        mut field: usize,
+        buffer: &mut [u8],
+        mut at: usize,
+        facts: &mut Facts,
+    ) -> Result<usize, String> {
+        while let Some((key, value)) = fields.events(field).next() {
+            let mut count = 1;
+            match self.code(key, fields, field)? {
+                items::IGNORED => {}
+                items::COUNTER.. => (count, at) = self.readings(fields, field, buffer, at)?,
+                items::CALLER.. => (count, at) = self.callers(fields, field, buffer, at)?,
+                code => {
+                    facts.note(code, value);
+                    at = items::put(buffer, at, code, value);
+                }
+            }
+            field += 2 * count;
+        }
+        Ok(at)
+    }
+
+    #[inline(always)]
+    fn code(&mut self, key: u64, fields: &impl Fields, field: usize) -> Result<Code, String> {
+        let slot = &mut self.codes[(key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
+        if slot.0 != key {
+            *slot = (key, look_up(self.catalogue, fields.number(field))?);
+        }
+        Ok(slot.1)
+    }
+
+    /// Writes a run of counters as one item. Returns its length, and where the next item goes.
+    #[inline(always)]
+    fn readings(
+        &mut self,
+        fields: &impl Fields,
+        first: usize,
+        buffer: &mut [u8],
+        at: usize,
+    ) -> Result<(usize, usize), String> {
+        let (mut codes, mut values) = ([0; MAX_SET_COUNTERS], [0; MAX_SET_COUNTERS]);
+        let (mut count, mut digest, mut all_bits) = (0, 0u64, 0);
+        for (key, value) in fields.events(first) {
+            let code = self.code(key, fields, first + 2 * count)?;
+            if !(items::COUNTER..items::IGNORED).contains(&code) || count >= MAX_SET_COUNTERS {
+                break;
+            }
+            (codes[count], values[count]) = (code, value);
+            digest = (digest.rotate_left(23) ^ u64::from(code)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+            (count, all_bits) = (count + 1, all_bits | value);
+        }
+        let set =
+            known(&mut self.counter_sets, digest, || lock(self.catalogue).counter_sets.id(codes[..count].to_vec()));
+        Ok((count, items::put_readings(buffer, at, set, &values[..count], all_bits)))
+    }
+
+    /// The same for a run of callers.
+    #[inline(always)]
+    fn callers(
+        &mut self,
+        fields: &impl Fields,
+        first: usize,
+        buffer: &mut [u8],
+        at: usize,
+    ) -> Result<(usize, usize), String> {
+        let mut end = first;
+        for (key, _) in fields.events(first) {
+            if !(items::CALLER..items::COUNTER).contains(&self.code(key, fields, end)?) {
+                break;
+            }
+            end += 2;
+        }
+        let id = known(&mut self.callers, fields.digest(first..end), || {
+            let events = (first..end).step_by(2).map(|field| (fields.number(field), fields.number(field + 1)));
+            let labelled =
+                events.filter(|&(event_type, value)| value != 0 && self.pcf.value(event_type, value).is_some());
+            let callers = labelled.map(|(event_type, value)| (items::code_of(event_type), value)).collect();
+            lock(self.catalogue).callers.id(callers)
+        });
+        Ok(((end - first) / 2, items::put(buffer, at, items::CALLER, id)))
+    }
+}
+
+#[inline(always)]
+fn known(ids: &mut FxHashMap<u64, u64>, digest: u64, find: impl FnOnce() -> u64) -> u64 {
+    #[cold]
+    fn learn(ids: &mut FxHashMap<u64, u64>, digest: u64, find: impl FnOnce() -> u64) -> u64 {
+        if ids.len() == MAX_KNOWN_RUNS {
+            ids.clear();
+        }
+        *ids.entry(digest).or_insert_with(find)
+    }
+    ids.get(&digest).copied().unwrap_or_else(|| learn(ids, digest, find))
+}
+
+#[cold]
+fn look_up(catalogue: &Mutex<Catalogue>, event_type: u64) -> Result<Code, String> {
+    if !types::is_counter(event_type) {
+        return Ok(items::code_of(event_type));
+    }
+    match lock(catalogue).counter_types.id(event_type) {
+        place if place < MAX_COUNTERS as u64 => Ok(items::COUNTER + place as Code),
+        _ => Err(format!("the trace has more than the limit of {MAX_COUNTERS} counters")),
+    }
+}
