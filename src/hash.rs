@@ -1,9 +1,19 @@
 //! The hash behind signatures and join keys. Lakes store its results, so it can never change.
 
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 pub(crate) fn text(text: &str) -> u64 {
     xxh3_64(text.as_bytes())
+}
+
+/// How a manifest spells a checksum, with as many digits as its type holds.
+pub(crate) fn checksum<T: std::fmt::LowerHex>(sum: T) -> String {
+    format!("xxh3:{sum:0digits$x}", digits = 2 * size_of::<T>())
+}
+
+/// The checksum of a trace that has many files.
+pub(crate) fn of_checksums<'a>(sums: impl Iterator<Item = &'a u128>) -> String {
+    checksum(xxh3_128(&sums.flat_map(|sum| sum.to_le_bytes()).collect::<Vec<u8>>()))
 }
 
 /// Adds `value` to a running hash that starts at 0. The order of the values matters.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::hash;
+use crate::partitioned::Partitioned;
 
 pub(crate) const MAX_THREADS: usize = 1 << 21;
 pub(crate) const MAX_COUNTERS: usize = 1024;
@@ -141,9 +142,9 @@ impl Call {
             CallKind::OpenMp
         } else if COLLECTIVES.contains(&blocking.trim_start_matches("neighbor_")) {
             CallKind::Collective
-        } else if sends || receives || blocking.ends_with("probe") {
+        } else if sends || receives || blocking.ends_with("probe") || verb.starts_with("pready") {
             CallKind::PointToPoint
-        } else if verb.starts_with("wait") || matches!(verb, "test" | "testall" | "testany" | "testsome") {
+        } else if verb.starts_with("wait") || matches!(verb, "parrived" | "test" | "testall" | "testany" | "testsome") {
             CallKind::Completion
         } else if verb.starts_with("win_") || ONE_SIDED.contains(&verb) {
             CallKind::OneSided
@@ -248,6 +249,7 @@ pub(crate) enum Record<'a> {
         envelope: Envelope,
         request: Option<u64>,
     },
+    Partitioned(&'a Partitioned),
 }
 
 /// Counts what a trace holds that cannot be used, by reason.

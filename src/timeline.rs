@@ -1,6 +1,7 @@
 //! A run as the tables hold it, one thread at a time: what the writers of traces take.
 
 use crate::model::{Collective, ThreadId};
+use crate::partitioned::Partitioned;
 
 /// What the threads do, in order.
 pub(crate) enum Step {
@@ -19,6 +20,8 @@ pub(crate) struct Burst {
     pub prev_site: Option<String>,
     pub next_site: Option<String>,
     pub values: Values,
+    /// Failed polls for partitions.
+    pub polls: Vec<Partitioned>,
 }
 
 /// What a burst counted.
@@ -41,6 +44,7 @@ pub(crate) struct Call {
     pub details: Collective,
     pub failed_polls: i64,
     pub transfers: Vec<Transfer>,
+    pub partitioned: Vec<Partitioned>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,7 +3,7 @@
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 
-use crate::analysis::{diff, efficiency, patterns, waits};
+use crate::analysis::{diff, efficiency, patterns, wait_states};
 use crate::engine::{Engine, Query, module, quoted};
 use crate::lake::Snapshot;
 use crate::merge::held_out;
@@ -16,6 +16,7 @@ pub(crate) enum View {
     Validation,
     WaitStates,
     WaitProfile,
+    PartitionOverlap,
     ClockOffsets,
     Efficiency,
     Differences,
@@ -24,11 +25,12 @@ pub(crate) enum View {
 }
 
 impl View {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Provenance,
         Self::Validation,
         Self::WaitStates,
         Self::WaitProfile,
+        Self::PartitionOverlap,
         Self::ClockOffsets,
         Self::Efficiency,
         Self::Differences,
@@ -42,6 +44,7 @@ impl View {
             Self::Validation => "validation",
             Self::WaitStates => "wait_states",
             Self::WaitProfile => "wait_profile",
+            Self::PartitionOverlap => "partition_overlap",
             Self::ClockOffsets => "clock_offsets",
             Self::Efficiency => "efficiency",
             Self::Differences => "differences",
@@ -90,9 +93,10 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need) -> Result<(
             validation_inputs(&inner, snapshot, need)?;
             inner.plan(&module!("views/validation"))
         }
-        View::WaitStates => waits::wait_states(lake, runs),
-        View::WaitProfile => inner.plan(&module!("analysis/wait_profile")),
-        View::ClockOffsets => waits::clock_offsets(lake, runs),
+        View::WaitStates => wait_states::wait_states(lake, runs),
+        View::WaitProfile => inner.plan(&wait_states::wait_profile()),
+        View::PartitionOverlap => inner.plan(&module!("analysis/partition_overlap")),
+        View::ClockOffsets => wait_states::clock_offsets(lake, runs),
         View::Efficiency => inner.plan(&efficiency::query(snapshot)),
         View::Differences => diff::differences(snapshot, need == Need::Rows),
         View::Patterns | View::Iterations => {

@@ -12,9 +12,7 @@ WITH calls AS (
     coalesce(root = rank, FALSE) AS is_root,
     CASE
       WHEN call = 'MPI_Barrier' THEN 'wait_at_barrier'
-      WHEN call IN (
-        'MPI_Allreduce', 'MPI_Allgather', 'MPI_Allgatherv', 'MPI_Alltoall', 'MPI_Reduce_scatter', 'MPI_Reduce_scatter_block'
-      ) THEN 'wait_at_nxn'
+      WHEN call IN ({{n_by_n}}) THEN 'wait_at_nxn'
       WHEN call IN ('MPI_Reduce', 'MPI_Gather', 'MPI_Gatherv') THEN 'early_reduce'
       WHEN call IN ('MPI_Bcast', 'MPI_Scatter', 'MPI_Scatterv') THEN 'late_broadcast'
       WHEN call IN ('MPI_Scan', 'MPI_Exscan') THEN 'early_scan'

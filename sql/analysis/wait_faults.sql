@@ -2,3 +2,7 @@
 SELECT 'message' AS what, fault, count(*) AS count FROM transfers GROUP BY fault
 UNION ALL
 SELECT 'collective', CASE WHEN NOT is_paired THEN 'unpaired' END, count(*) FROM collectives GROUP BY 2
+UNION ALL
+SELECT 'partitioned', CASE WHEN sent_in IS NULL OR received_in IS NULL THEN 'unpaired' END, count(DISTINCT transfer)
+FROM partitions
+GROUP BY 2

@@ -3,31 +3,47 @@
 --
 -- Example: SELECT call, sum(wait_ns) FROM wait_profile GROUP BY call
 --
+-- Input:  `mpi_events` of the traces, and `call_profile` of the runs that were only counted.
 -- Result: run, rank, call, size_class (floor of log2 of the bytes), kind, calls, total_ns, min_ns and wait_ns.
-WITH profile AS (
+--         `kind` and `wait_ns` are NULL for the calls that the estimate does not cover.
+WITH traced AS (
+  SELECT
+    *,
+    CASE kind WHEN 'collective' THEN coalesce(bytes_received, 0) ELSE coalesce(bytes_received, bytes_sent) END AS bytes
+  FROM mpi_events
+  WHERE exit_ns IS NOT NULL
+),
+counted AS (
   SELECT
     run,
     rank,
     call,
-    floor(log2(greatest(coalesce(bytes_received, 0), 1)) + 1e-9)::INT AS size_class,
-    CASE
-      WHEN call = 'MPI_Barrier' THEN 'wait_at_barrier'
-      WHEN kind = 'collective' THEN 'wait_at_nxn'
-      ELSE 'late_sender'
-    END AS kind,
-    count(exit_ns) AS calls,
+    CASE WHEN bytes IS NOT NULL THEN floor(log2(greatest(bytes, 1)) + 1e-9)::INT END AS size_class,
+    kind <> 'collective' AND bytes_received IS NOT NULL AS receives,
+    count(*) AS calls,
     sum(exit_ns - enter_ns) AS total_ns,
     min(exit_ns - enter_ns) AS min_ns
-  FROM mpi_events
-  WHERE call IN (
-      'MPI_Barrier', 'MPI_Allreduce', 'MPI_Allgather', 'MPI_Allgatherv', 'MPI_Alltoall', 'MPI_Reduce_scatter',
-      'MPI_Reduce_scatter_block'
-    )
-    OR (kind <> 'collective' AND bytes_received IS NOT NULL AND call NOT LIKE 'MPI\_Test%')
+  FROM traced
   GROUP BY 1, 2, 3, 4, 5
+  UNION ALL
+  SELECT run, rank, call, size_class, receives, calls, total_ns, min_ns FROM call_profile
+),
+profile AS (
+  SELECT
+    run, rank, call, size_class,
+    CASE
+      WHEN call = 'MPI_Barrier' THEN 'wait_at_barrier'
+      WHEN call IN ({{n_by_n}}) THEN 'wait_at_nxn'
+      WHEN receives AND call NOT LIKE 'MPI\_Test%' AND call <> 'MPI_Improbe' THEN 'late_sender'
+    END AS kind,
+    calls, total_ns, min_ns
+  FROM counted
 )
 SELECT
   *,
-  -- In a collective some rank always comes last, so the shortest call of any rank is the better floor.
-  total_ns - calls * CASE kind WHEN 'late_sender' THEN min_ns ELSE min(min_ns) OVER (PARTITION BY run, call, size_class) END AS wait_ns
+  total_ns - calls * CASE
+    WHEN kind = 'late_sender' THEN min_ns
+    -- In a collective some rank always comes last, so the shortest call of any rank is the better floor.
+    WHEN kind IS NOT NULL THEN min(min_ns) OVER (PARTITION BY run, call, size_class)
+  END AS wait_ns
 FROM profile

@@ -53,7 +53,12 @@ fn compare(snapshot: &Snapshot, runs: Option<[&Run; 2]>, warnings: &mut Vec<Stri
 pub(crate) fn differences(snapshot: &Snapshot, with_rows: bool) -> Result<DataFrame> {
     let base = snapshot.manifest.base().filter(|_| with_rows);
     let pairs = base.into_iter().flat_map(|base| {
-        snapshot.manifest.runs.iter().filter(move |run| run.name != base.name).map(move |run| [base, run])
+        snapshot
+            .manifest
+            .runs
+            .iter()
+            .filter(move |run| run.name != base.name && !run.is_profile())
+            .map(move |run| [base, run])
     });
     let frames = pairs
         .map(|runs| compare(snapshot, Some(runs), &mut Vec::new()))
@@ -74,7 +79,11 @@ pub fn diff(lake: &Lake, options: &DiffOptions) -> Result<Report> {
         let (_bar, mut report, manifest) = (progress::bar("comparing", None), Report::default(), &snapshot.manifest);
         let columns = compare(snapshot, None, &mut Vec::new())?;
         let frames = variants.iter().map(|name| {
-            compare(snapshot, Some([manifest.run(&options.reference)?, manifest.run(name)?]), &mut report.warnings)
+            compare(
+                snapshot,
+                Some([manifest.run(&options.reference)?.require_events()?, manifest.run(name)?.require_events()?]),
+                &mut report.warnings,
+            )
         });
         let engine = Engine::new(&lake.settings)?;
         engine.hold("differences", &Batches::of(united(columns, frames)?)?.concatenated()?)?;

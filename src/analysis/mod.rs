@@ -4,6 +4,7 @@ pub(crate) mod diff;
 pub(crate) mod efficiency;
 mod loops;
 pub(crate) mod patterns;
+pub(crate) mod wait_states;
 pub(crate) mod waits;
 
 use datafusion::prelude::DataFrame;
@@ -34,7 +35,7 @@ pub struct RunOptions {
 /// A session whose tables hold one run, or with `None` no rows.
 fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
     let engine = Engine::new(&lake.settings)?.with_functions();
-    for table in [Table::Bursts, Table::MpiEvents, Table::Messages, Table::Communicators] {
+    for table in [Table::Bursts, Table::MpiEvents, Table::Messages, Table::Communicators, Table::PartitionEvents] {
         engine.attach(table.name(), lake, &table.schema([]), run.map_or(&[], |run| run.files(table)))?;
     }
     Ok(engine)

@@ -1,18 +1,14 @@
-//! Wait states, on clocks that have been corrected where causality is broken.
+//! Sums up the waiting: the wait states of traces, and the estimates of profiles.
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
-use datafusion::prelude::{DataFrame, lit};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::arrow::compute::concat_batches;
 
-use super::{RunOptions, chosen, over_run, united};
-use crate::engine::{Batches, Engine, Query, Sheet, module};
+use super::{RunOptions, chosen, wait_states};
+use crate::engine::{Engine, module};
 use crate::lake::{Run, Snapshot};
-use crate::report::table_of;
 use crate::{Error, Lake, Report, Result, progress};
-
-/// Constant offsets settle in a few steps. Clocks that drift never do.
-const MAX_CLOCK_STEPS: usize = 12;
 
 /// Whose waiting to report.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -26,146 +22,67 @@ pub struct WaitsOptions {
     pub estimate: bool,
 }
 
-/// One run, with the tables `collectives`, `clocks` and `transfers`.
-struct Corrected {
-    name: String,
-    engine: Engine,
-    /// How many collective calls end before another rank enters, before the correction and after it.
-    violations: [i64; 2],
-    largest_offset_ns: i64,
-}
-
-impl Corrected {
-    fn new(lake: &Lake, run: Option<&Run>) -> Result<Self> {
-        let (engine, ranks) = (over_run(lake, run)?, run.map_or(0, |run| run.ranks));
-        engine.hold("collectives", &engine.collect(&module!("analysis/collectives").bind("ranks", ranks as i64))?)?;
-        let mut clocks = RecordBatch::try_from_iter([
-            ("rank", Arc::new(Int32Array::from_iter_values(0..ranks as i32)) as ArrayRef),
-            ("offset_ns", Arc::new(Int64Array::from_value(0, ranks))),
-        ])?;
-        let mut tried: Vec<(i64, RecordBatch)> = Vec::new();
-        while tried.len() < MAX_CLOCK_STEPS && tried.last().is_none_or(|(violations, _)| *violations > 0) {
-            engine.hold("clocks", &clocks)?;
-            let next = engine.collect(&module!("analysis/clock_step"))?;
-            tried.push((
-                next.integers("violations")?.values().iter().sum(),
-                std::mem::replace(&mut clocks, next.project(&[0, 1])?),
-            ));
-        }
-        let (left, best) = tried.iter().fold(&tried[0], |best, next| if next.0 < best.0 { next } else { best });
-        engine.hold("clocks", best)?;
-        engine.define("transfers", engine.plan(&module!("analysis/transfers"))?)?;
-        let offsets = best.integers("offset_ns")?;
-        let largest_offset_ns =
-            offsets.values().iter().max().zip(offsets.values().iter().min()).map_or(0, |(high, low)| high - low);
-        Ok(Self {
-            name: run.map(|run| run.name.clone()).unwrap_or_default(),
-            engine,
-            violations: [tried[0].0, *left],
-            largest_offset_ns,
-        })
-    }
-
-    fn wait_states(&self) -> Result<DataFrame> {
-        self.engine.plan(&module!("analysis/wait_states").bind("run", self.name.as_str()))
-    }
-
-    fn offsets(&self) -> Result<DataFrame> {
-        let clocks = self.engine.plan(&Query::new("SELECT rank, offset_ns FROM clocks"))?;
-        Ok(clocks.with_column("run", lit(&self.name))?.select_columns(&["run", "rank", "offset_ns"])?)
-    }
-
-    /// Says what was corrected and what was left out. `false` if nothing is left to analyse.
-    fn review(&self, warnings: &mut Vec<String>) -> Result<bool> {
-        let (counts, mut is_usable) = (self.engine.collect(&module!("analysis/wait_faults"))?, false);
-        let mut notes = Vec::new();
-        for ((what, fault), count) in
-            counts.texts("what")?.iter().zip(counts.texts("fault")?).zip(counts.integers("count")?.values())
-        {
-            notes.push(match (what.as_deref(), fault.as_deref()) {
-                (_, None) => {
-                    is_usable = true;
-                    continue;
-                }
-                (Some("collective"), _) => {
-                    format!("{count} collective calls are left out, because not every member made as many")
-                }
-                (_, Some("unpaired")) => {
-                    format!("{count} messages are left out, because the trace lacks the call at one of their ends")
-                }
-                _ => format!(
-                    "{count} messages are left out, because they or others on their channel arrive before they are sent"
-                ),
-            });
-        }
-        notes.sort();
-        let [before, after] = self.violations;
-        if before > 0 {
-            let by = self.largest_offset_ns;
-            notes.push(format!("{before} collective calls ended before another rank entered; {after} still do with clocks moved by up to {by} ns"));
-        }
-        warnings.extend(notes.iter().map(|note| format!("{}: {note}", self.name)));
-        Ok(is_usable)
-    }
-}
-
-fn of_all_runs(lake: &Lake, runs: &[Run], frame: fn(&Corrected) -> Result<DataFrame>) -> Result<DataFrame> {
-    united(
-        frame(&Corrected::new(lake, runs.first())?)?,
-        runs.iter().skip(1).map(|run| frame(&Corrected::new(lake, Some(run))?)),
-    )
-}
-
-pub(crate) fn wait_states(lake: &Lake, runs: &[Run]) -> Result<DataFrame> {
-    of_all_runs(lake, runs, Corrected::wait_states)
-}
-
-pub(crate) fn clock_offsets(lake: &Lake, runs: &[Run]) -> Result<DataFrame> {
-    of_all_runs(lake, runs, Corrected::offsets)
-}
-
 /// Sums the waiting by kind, by rank and by site.
 pub fn waits(lake: &Lake, options: &WaitsOptions) -> Result<Report> {
-    lake.read(|snapshot| summarise(snapshot, options))
+    lake.read(|snapshot| {
+        let (_bar, mut report) = (progress::bar("finding wait states", None), Report::default());
+        let runs = chosen(snapshot, &options.runs.runs)?;
+        let engine = analyse(snapshot, &runs, &mut report.warnings)?;
+        let has_profile = runs.iter().any(|run| run.is_profile());
+        let estimate = options.estimate || has_profile;
+        let by_kind = engine.collect(&module!("analysis/waits_by_kind").bind("estimate", estimate))?;
+        report.table(by_kind.project(&(0..by_kind.num_columns() - usize::from(!estimate)).collect::<Vec<_>>())?);
+        if by_kind.num_rows() == 0 {
+            report.text("No call waited.");
+        }
+        let estimates = ("A profile has only estimates. The largest:", module!("analysis/estimates_by_call"));
+        let details = [
+            ("Who waits longest, and for whom:", module!("analysis/waits_by_rank")),
+            ("Where:", module!("analysis/waits_by_site")),
+            ("For which partitions:", module!("analysis/waits_by_partition")),
+            ("Overlap on offer, from the first partition ready to the last:", module!("analysis/overlap_by_channel")),
+        ];
+        for (title, query) in details.into_iter().chain(has_profile.then_some(estimates)) {
+            let rows = engine.collect(&query)?;
+            if rows.num_rows() > 0 {
+                report.text(title);
+                report.table(rows);
+            }
+        }
+        Ok(report)
+    })
 }
 
-fn summarise(snapshot: &Snapshot, options: &WaitsOptions) -> Result<Report> {
-    let (_bar, mut report) = (progress::bar("finding wait states", None), Report::default());
+/// A session with `wait_states` of these runs, the views on waiting, and `analysed`: the runs whose waiting can be seen.
+pub(crate) fn analyse(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<String>) -> Result<Engine> {
     let (mut states, mut analysed, mut hopeless) = (Vec::new(), Vec::new(), Vec::new());
-    for run in chosen(snapshot, &options.runs.runs)? {
-        let corrected = Corrected::new(&snapshot.lake, Some(run))?;
-        // The summary needs the messages twice, and they are few beside the calls.
-        corrected.engine.hold("transfers", &corrected.engine.collect(&Query::new("SELECT * FROM transfers"))?)?;
-        if corrected.review(&mut report.warnings)? {
-            states.push(Batches::of(corrected.wait_states()?)?.concatenated()?);
-            analysed.push(vec![run.name.as_str().into()]);
+    for &run in runs {
+        let found = if run.is_profile() { None } else { wait_states::reviewed(&snapshot.lake, run, warnings)? };
+        if found.is_some() || run.is_profile() {
+            analysed.push(run);
         } else {
+            let name = &run.name;
             hopeless.push(format!(
-                "{} has no paired messages and no collectives with known members, so its waiting cannot be seen",
-                run.name
+                "{name} has no paired messages and no collectives with known members, so its waiting cannot be seen"
             ));
         }
+        states.extend(found);
     }
-    let Some(first) = states.first() else {
-        return Err(Error::Refused([hopeless, report.warnings].concat().join("; ")));
-    };
-    report.warnings.extend(hopeless);
+    if analysed.is_empty() {
+        return Err(Error::Refused([hopeless, std::mem::take(warnings)].concat().join("; ")));
+    }
+    warnings.extend(hopeless);
     let engine = Engine::over(snapshot)?;
-    engine.hold("wait_states", &datafusion::arrow::compute::concat_batches(&first.schema(), &states)?)?;
-    engine.hold("analysed", &table_of(&["run"], analysed)?)?;
-    engine.define("wait_profile", engine.plan(&module!("analysis/wait_profile"))?)?;
-    let by_kind = engine.collect(&module!("analysis/waits_by_kind").bind("estimate", options.estimate))?;
-    report.table(by_kind.project(&(0..by_kind.num_columns() - usize::from(!options.estimate)).collect::<Vec<_>>())?);
-    if states.iter().all(|states| states.num_rows() == 0) {
-        report.text("No call waited.");
-        return Ok(report);
+    match states.first() {
+        Some(first) => engine.hold("wait_states", &concat_batches(&first.schema(), &states)?)?,
+        None => engine.define("wait_states", wait_states::wait_states(&snapshot.lake, &[])?)?,
     }
-    for (title, query) in [
-        ("Who waits longest, and for whom:", module!("analysis/waits_by_rank")),
-        ("Where:", module!("analysis/waits_by_site")),
-    ] {
-        report.text(title);
-        report.table(engine.collect(&query)?);
-    }
-    Ok(report)
+    let columns: [(_, ArrayRef); 2] = [
+        ("run", Arc::new(StringArray::from_iter_values(analysed.iter().map(|run| &run.name)))),
+        ("is_profile", Arc::new(analysed.iter().map(|run| Some(run.is_profile())).collect::<BooleanArray>())),
+    ];
+    engine.hold("analysed", &RecordBatch::try_from_iter(columns)?)?;
+    engine.define("wait_profile", engine.plan(&wait_states::wait_profile())?)?;
+    engine.define("partition_overlap", engine.plan(&module!("analysis/partition_overlap"))?)?;
+    Ok(engine)
 }

@@ -2,7 +2,7 @@
 
 use burstlake::{
     DatasetOptions, DiffOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PackOptions,
-    PlanOptions, RunOptions, Settings, SqlOptions, WaitsOptions,
+    PlanOptions, RecordOptions, RunOptions, Settings, SqlOptions, WaitsOptions,
 };
 use clap::{Args, Parser, Subcommand};
 
@@ -74,6 +74,9 @@ pub enum Command {
     /// Write a run as one compact file, which ingest reads
     #[command(after_help = "Example:\n  burstlake pack --run run1 -o run1.pack")]
     Pack(PackOptions),
+    /// Run an MPI program under the probe, for a profile of its waiting or a trace with partitioned calls
+    #[command(after_help = "Example:\n  burstlake record -- mpirun -n 4 ./app")]
+    Record(RecordOptions),
     /// Start a Ballista scheduler
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  burstlake scheduler --listen 10.0.0.1:50050")]

@@ -7,7 +7,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use burstlake::{Error, Format, Lake, Report, Result};
+use burstlake::{Error, Format, Lake, Recorded, Report, Result};
 use clap::Parser;
 
 use self::args::{Cli, Command};
@@ -21,14 +21,14 @@ pub fn main() -> ExitCode {
     // Deep SQL needs more stack than a main thread may have.
     let worker = std::thread::Builder::new().stack_size(32 << 20).spawn(|| run(cli));
     match worker.map(std::thread::JoinHandle::join) {
-        Ok(Ok(Ok(()))) => ExitCode::SUCCESS,
+        Ok(Ok(Ok(status))) => status,
         Ok(Ok(Err(error))) => fail(&error),
         Ok(Err(_panic)) => ExitCode::FAILURE,
         Err(cause) => fail(&Error::Refused(format!("cannot start a thread: {cause}"))),
     }
 }
 
-fn run(cli: Cli) -> Result<()> {
+fn run(cli: Cli) -> Result<ExitCode> {
     let lakes = cli.lake.iter().map(|lake| Lake::open(lake, &cli.settings)).collect::<Result<Vec<_>>>()?;
     let lake = || match lakes.as_slice() {
         [lake] => Ok(lake),
@@ -37,7 +37,7 @@ fn run(cli: Cli) -> Result<()> {
     let (report, format) = match cli.command {
         Command::Ingest(args) => (burstlake::ingest(lake()?, &args.options)?, args.format),
         Command::Sql(options) if options.query.is_none() && options.file.is_none() => {
-            return prompt::run(lake()?, options);
+            return prompt::run(lake()?, options).map(succeed);
         }
         Command::Sql(options) => (burstlake::sql(lake()?, &options, &mut stdout())?, Format::Table),
         Command::Merge(args) => (burstlake::merge(lake()?, &args.options)?, args.format),
@@ -50,15 +50,36 @@ fn run(cli: Cli) -> Result<()> {
         Command::Diff(args) => (burstlake::diff(lake()?, &args.options)?, args.format),
         Command::Patterns(args) => (burstlake::patterns(lake()?, &args.options)?, args.format),
         Command::Pack(options) => (burstlake::pack(lake()?, &options)?, Format::Table),
+        Command::Record(options) => return burstlake::record(lake()?, &options).map(pass_on),
         Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
         Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
         #[cfg(feature = "cluster")]
-        Command::Scheduler(options) => return burstlake::scheduler(&cli.settings, &options),
+        Command::Scheduler(options) => return burstlake::scheduler(&cli.settings, &options).map(succeed),
         #[cfg(feature = "cluster")]
-        Command::Executor(options) => return burstlake::executor(&cli.settings, &options),
+        Command::Executor(options) => return burstlake::executor(&cli.settings, &options).map(succeed),
         Command::Clean => (burstlake::clean(lake()?)?, Format::Table),
     };
-    print(&report, format)
+    print(&report, format).map(succeed)
+}
+
+fn succeed((): ()) -> ExitCode {
+    ExitCode::SUCCESS
+}
+
+/// Standard output is the recorded program's alone, and so is the status, unless it would hide our own failure.
+fn pass_on(recorded: Recorded) -> ExitCode {
+    match recorded.outcome {
+        Ok(report) => {
+            report.warnings().for_each(|warning| say("warning", &warning));
+            // With standard error closed, there is nobody left to tell.
+            let _ = report.write(Format::Table, &mut std::io::stderr());
+            recorded.status.into()
+        }
+        Err(error) => {
+            say("error", &error.to_string());
+            recorded.status.max(1).into()
+        }
+    }
 }
 
 fn stdout() -> impl Write + Send {

@@ -4,6 +4,7 @@ mod otf2;
 mod paraver;
 mod perfetto;
 mod subject;
+mod walk;
 
 use self::subject::Subject;
 use crate::ingest::source;

@@ -1,11 +1,11 @@
 //! Exports an OTF2 archive.
 
 use super::Job;
-use super::subject::next_of;
+use super::walk::next_of;
 use crate::formats::otf2::write::{self, Synthesis};
 use crate::formats::otf2::{Archive, Trace};
 use crate::lake::Table;
-use crate::{Error, Result};
+use crate::{Error, Result, formats};
 
 pub(super) fn write(job: &mut Job) -> Result<()> {
     let target = Archive(job.output.clone());
@@ -15,10 +15,12 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
     }
     let mut trace = None;
     if let Some(source) = job.source("otf2")? {
-        let opened = Trace::open(&source)?;
-        if opened.read_checksum(job.snapshot.lake.settings.thread_count())? != job.subject.run.checksum {
+        let checksum = formats::Trace::Otf2(Box::new(Trace::open(&source)?))
+            .read_checksum(job.snapshot.lake.settings.thread_count())?;
+        if checksum != job.subject.run.checksum {
             return Err(job.changed(&source));
         }
+        let opened = Trace::open(&source)?;
         if !opened.can_be_copied() {
             job.warn_of_tables(&format!("{source} breaks OTF2's rules on definitions"));
         }
@@ -42,5 +44,5 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
         .is_merged
         .then(|| definitions.counters.iter().enumerate().filter(|(place, _)| has_gaps(*place)).collect());
     let mut bursts = subject.bursts(true);
-    write::copy(&trace, &target, added, |thread| Ok(next_of(&mut bursts, thread, |_| true)?.map(|(_, burst)| burst)))
+    write::copy(&trace, &target, added, |thread| Ok(next_of(&mut bursts, thread, |_, _| true)?.map(|(_, burst)| burst)))
 }

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::sync::{Mutex, PoisonError};
 
 use super::Job;
-use super::subject::numbers;
+use super::walk::numbers;
 use crate::formats::paraver::write::{self, Labels, Lines, Synthesis};
 use crate::ingest::source;
-use crate::lake::Table;
+use crate::lake::{Run, Table};
 use crate::model::ThreadId;
 use crate::runtime::{lock, parallel_map};
 use crate::store::Location;
@@ -67,7 +67,8 @@ fn copy_with_additions(job: &Job, trace: &Location, lines: Lines, out: &mut impl
     let (subject, input) = (&job.subject, source::paraver_input(trace)?);
     let own: Vec<Option<u64>> =
         subject.counters.iter().map(|counter| subject.run.counter(&counter.column)?.paraver_type).collect();
-    let labels = Labels::new(input.pcf.as_ref().map(|(_, pcf)| pcf.as_ref()), &subject.model_counters(), &own);
+    let labels =
+        Labels::new(input.pcf.as_ref().map(|(_, pcf)| pcf.as_ref()), &Run::model_counters(&subject.counters), &own);
     let (lines, pieces) = (Mutex::new(lines), if subject.is_merged { subject.pieces() } else { Vec::new() });
     // A piece's lines wait apart and are added in one go. Bursts of one thread that end at one instant must keep
     // their order, so each line carries its row.

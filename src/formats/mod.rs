@@ -3,20 +3,24 @@
 mod numbered;
 pub(crate) mod otf2;
 pub(crate) mod paraver;
+pub(crate) mod probe;
 
 use crate::Result;
 use crate::model::{Definitions, Record, SetAside};
+use crate::runtime::parallel_map;
 
 /// An open trace of any format.
 pub(crate) enum Trace {
     Paraver(Box<paraver::Trace>),
     Otf2(Box<otf2::Trace>),
+    Probe(Box<probe::Trace>),
 }
 
 /// Walks the threads of a [`Trace`]. Each worker has its own.
 pub(crate) enum Replay<'a> {
     Paraver(Box<paraver::Replay<'a>>),
     Otf2(&'a otf2::Trace),
+    Probe(&'a probe::Trace),
 }
 
 impl Trace {
@@ -24,6 +28,8 @@ impl Trace {
         match self {
             Self::Paraver(_) => "paraver",
             Self::Otf2(_) => "otf2",
+            Self::Probe(trace) if trace.is_profile => probe::PROFILE,
+            Self::Probe(_) => "probe",
         }
     }
 
@@ -31,14 +37,16 @@ impl Trace {
         match self {
             Self::Paraver(trace) => &trace.definitions,
             Self::Otf2(trace) => &trace.definitions,
+            Self::Probe(trace) => &trace.definitions,
         }
     }
 
-    /// The checksum and the duration. An OTF2 archive knows them only when every thread has been replayed.
+    /// The checksum and the duration. Only a Paraver trace knows them before every thread has been replayed.
     pub fn checksum_and_duration_ns(&self) -> (String, i64) {
         match self {
             Self::Paraver(trace) => (trace.checksum.clone(), trace.definitions.duration_ns),
             Self::Otf2(trace) => (trace.checksum(), trace.duration_ns()),
+            Self::Probe(trace) => (trace.checksum(), trace.definitions.duration_ns),
         }
     }
 
@@ -47,13 +55,22 @@ impl Trace {
         match self {
             Self::Paraver(trace) => trace.size_bytes(thread),
             Self::Otf2(trace) => trace.size_bytes(thread),
+            Self::Probe(trace) => trace.size_bytes(thread),
         }
+    }
+
+    /// Reads every thread for the checksum alone.
+    pub fn read_checksum(&self, workers: usize) -> Result<String> {
+        let threads: Vec<usize> = (0..self.definitions().threads.len()).collect();
+        parallel_map(workers, &threads, |&thread| self.replay().thread(thread, &mut |_| {}))?;
+        Ok(self.checksum_and_duration_ns().0)
     }
 
     pub fn replay(&self) -> Replay<'_> {
         match self {
             Self::Paraver(trace) => Replay::Paraver(Box::new(trace.replay())),
             Self::Otf2(trace) => Replay::Otf2(trace),
+            Self::Probe(trace) => Replay::Probe(trace),
         }
     }
 }
@@ -64,6 +81,7 @@ impl Replay<'_> {
         match self {
             Self::Paraver(replay) => replay.thread(index, emit).map(|()| std::mem::take(&mut replay.set_aside)),
             Self::Otf2(trace) => trace.replay(index, emit),
+            Self::Probe(trace) => trace.replay(index, emit),
         }
     }
 }

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::columns::{Burst, Columns, Event, Side};
 use super::messages::{Half, Outbox};
+use super::partitions::Partitions;
 use super::tally::{BurstEnd, Tally};
 use crate::lake::{PAGE_ROWS, TableWriter};
 use crate::model::{Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId};
@@ -20,6 +21,7 @@ pub(super) struct Builder<'a> {
     pub outbox: Outbox<'a>,
     pub bursts: TableWriter,
     pub events: TableWriter,
+    pub partitions: Partitions,
     pub set_aside: SetAside,
     /// Writing fails rarely and records are many, so a failure waits here for the end of the thread.
     failure: Option<Error>,
@@ -61,12 +63,26 @@ impl<'a> Builder<'a> {
         definitions: &'a Definitions,
         members: &'a FxHashMap<i64, u64>,
         outbox: Outbox<'a>,
-        [bursts, events]: [TableWriter; 2],
+        [bursts, events, partitions]: [TableWriter; 3],
     ) -> Self {
         let mut columns = Columns::default();
         columns.counters.resize_with(definitions.counters.len(), Default::default);
         let (tally, thread, set_aside) = (Tally::new(&definitions.counters), Thread::default(), SetAside::default());
-        Self { run, definitions, members, columns, thread, tally, outbox, bursts, events, set_aside, failure: None }
+        let partitions = Partitions::new(partitions);
+        Self {
+            run,
+            definitions,
+            members,
+            columns,
+            thread,
+            tally,
+            outbox,
+            bursts,
+            events,
+            partitions,
+            set_aside,
+            failure: None,
+        }
     }
 
     pub fn start_thread(&mut self, id: ThreadId) {
@@ -124,6 +140,7 @@ impl<'a> Builder<'a> {
                 self.thread.receives.insert(request, (self.call_seq(), posted_ns));
             }
             Record::Received { envelope, request } => self.receive(envelope, request),
+            Record::Partitioned(event) => self.partitions.add(self.thread.id, self.call_seq(), *event),
         }
     }
 
@@ -207,6 +224,9 @@ impl<'a> Builder<'a> {
             failed_polls: std::mem::take(&mut self.thread.polls_before_call),
         };
         self.thread.call = Some(OpenCall { event, ends_epoch: call.ends_epoch });
+        if call.kind != CallKind::OpenMp {
+            self.partitions.assign_polls(event.id, Some(event.seq));
+        }
     }
 
     fn leave(&mut self, time_ns: i64, as_call: Option<(&Call, Option<&Label>)>) {
@@ -291,6 +311,7 @@ impl<'a> Builder<'a> {
 
     pub fn end_thread(&mut self) -> Result<()> {
         self.close_call(None);
+        self.partitions.assign_polls(self.thread.id, None);
         self.thread.cut.get_or_insert((self.thread.paused_ns, Side::default()));
         self.carry_out_cut(true);
         std::mem::take(&mut self.thread.sends).into_values().for_each(|half| self.outbox.push(half));
@@ -310,7 +331,10 @@ impl<'a> Builder<'a> {
     fn flush_events(&mut self) {
         let columns = self.columns.take_events(self.run);
         if self.failure.is_none() {
-            self.failure = columns.and_then(|columns| self.events.write(&columns)).err();
+            self.failure = columns
+                .and_then(|columns| self.events.write(&columns))
+                .and_then(|()| self.partitions.flush(self.run))
+                .err();
         }
     }
 

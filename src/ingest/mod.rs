@@ -3,6 +3,8 @@
 mod builder;
 mod columns;
 mod messages;
+mod partitions;
+mod profile;
 pub(crate) mod source;
 mod tables;
 mod tally;
@@ -10,7 +12,7 @@ mod tally;
 use clap::Args;
 pub(crate) use columns::constant;
 
-use self::source::Source;
+use self::source::{Content, Source};
 use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, column_name};
 use crate::model::Counter;
 use crate::pack::Pack;
@@ -76,11 +78,21 @@ pub(crate) struct Staged {
 const UNCHANGED: &str = "unchanged";
 
 pub(crate) fn stage(lake: &Lake, options: &IngestOptions) -> Result<(Transaction, Staged)> {
-    let mut staged = Staged { runs: Vec::new(), warnings: Vec::new(), replace: options.replace };
-    let sources = source::resolve(&options.traces, &lake.settings, &mut staged.warnings)?;
+    let mut warnings = Vec::new();
+    let sources = source::resolve(&options.traces, &lake.settings, &mut warnings)?;
+    stage_sources(lake, &sources, options, warnings)
+}
+
+pub(crate) fn stage_sources(
+    lake: &Lake,
+    sources: &[Source],
+    options: &IngestOptions,
+    warnings: Vec<String>,
+) -> Result<(Transaction, Staged)> {
+    let mut staged = Staged { runs: Vec::new(), warnings, replace: options.replace };
     let mut manifest = lake.snapshot()?.manifest;
     let transaction = lake.begin()?;
-    for source in &sources {
+    for source in sources {
         let existing = manifest.run(&source.name).ok();
         let entry = match existing {
             // With `--replace` the run is written anew, which also mends damaged files.
@@ -107,11 +119,13 @@ fn read_run(
     options: &IngestOptions,
     warnings: &mut Vec<String>,
 ) -> Result<Run> {
-    if Pack::is_one(&source.file)? {
-        return unpack(transaction, source, manifest).inspect(|run| warnings.extend(run.rounding()));
-    }
     let workers = lake.settings.workers(WORKER_BYTES);
-    let trace = source.open(workers, options.allow_truncated)?;
+    let trace = match source.open(workers, options.allow_truncated)? {
+        Content::Trace(trace) => trace,
+        Content::Pack(pack) => {
+            return unpack(transaction, source, &pack, manifest).inspect(|run| warnings.extend(run.rounding()));
+        }
+    };
     let definitions = trace.definitions();
     let mut counters = assign_columns(&definitions.counters, manifest);
     let mut set_aside = definitions.set_aside.clone();
@@ -134,7 +148,8 @@ fn read_run(
         counters,
         files,
     };
-    let is_empty = (run.rows(Table::Bursts) == 0).then(|| "it holds no bursts to match".to_owned());
+    let is_empty =
+        (run.rows(Table::Bursts) == 0 && !run.is_profile()).then(|| "it holds no bursts to match".to_owned());
     let exported = run
         .was_exported
         .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
@@ -143,8 +158,7 @@ fn read_run(
     Ok(run)
 }
 
-fn unpack(transaction: &Transaction, source: &Source, manifest: &Manifest) -> Result<Run> {
-    let pack = Pack::read(&source.file)?;
+fn unpack(transaction: &Transaction, source: &Source, pack: &Pack, manifest: &Manifest) -> Result<Run> {
     let mut run = Run { name: source.name.clone(), source: source.file.absolute(), ..pack.run.clone() };
     let assigned = assign_columns(&Run::model_counters(&run.counters), manifest);
     run.counters.iter_mut().zip(assigned).for_each(|(counter, assigned)| counter.column = assigned.column);

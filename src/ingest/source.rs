@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use crate::formats::paraver::{self, ScanOptions};
-use crate::formats::{Trace, otf2};
+use crate::formats::{Trace, otf2, probe};
+use crate::pack::Pack;
 use crate::store::Location;
 use crate::{Error, Result, Settings, progress};
 
@@ -13,6 +14,15 @@ const MAX_NAME_BYTES: usize = 255;
 pub(crate) struct Source {
     pub name: String,
     pub file: Location,
+    format: Format,
+}
+
+#[derive(PartialEq)]
+enum Format {
+    Paraver,
+    Otf2,
+    Probe,
+    Pack,
 }
 
 /// The file at `path`, or the one trace in the folder there.
@@ -79,10 +89,14 @@ pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut 
             names[index]
         )));
     }
-    if names.iter().any(|name| name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control)) {
+    names.into_iter().zip(found).map(|(name, (_, file))| Source::new(name, file)).collect()
+}
+
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || name.contains(char::is_control) {
         return Err(Error::Usage(format!("a run's name must be 1 to {MAX_NAME_BYTES} bytes of printable text")));
     }
-    Ok(names.into_iter().zip(found).map(|(name, (_, file))| Source { name, file }).collect())
+    Ok(())
 }
 
 fn colliding(names: &[String]) -> Vec<usize> {
@@ -109,31 +123,47 @@ pub(crate) fn paraver_input(file: &Location) -> Result<paraver::Input> {
     Ok(paraver::Input { prv_name: file.to_string(), prv, pcf: side_file(file, "pcf")? })
 }
 
+impl Format {
+    fn of(file: &Location) -> Result<Self> {
+        Ok(match file.name().to_lowercase().rsplit_once('.') {
+            Some((_, "otf2")) => Self::Otf2,
+            Some((_, "probe")) => Self::Probe,
+            _ if Pack::is_one(file)? => Self::Pack,
+            _ => Self::Paraver,
+        })
+    }
+}
+
+/// What a source holds.
+pub(super) enum Content {
+    Trace(Trace),
+    Pack(Box<Pack>),
+}
+
 impl Source {
-    fn is_otf2(&self) -> bool {
-        self.file.name().to_lowercase().ends_with(".otf2")
+    pub fn new(name: String, file: Location) -> Result<Self> {
+        check_name(&name)?;
+        Ok(Self { name, format: Format::of(&file)?, file })
     }
 
     pub(super) fn checksum(&self, workers: usize) -> Result<String> {
-        if crate::pack::Pack::is_one(&self.file)? {
-            return Ok(crate::pack::Pack::read(&self.file)?.run.checksum);
+        if self.format == Format::Paraver {
+            return paraver_input(&self.file)?.checksum();
         }
-        if self.is_otf2() {
-            return otf2::Trace::open(&self.file)?.read_checksum(workers);
+        match self.open(workers, false)? {
+            Content::Trace(trace) => trace.read_checksum(workers),
+            Content::Pack(pack) => Ok(pack.run.checksum),
         }
-        paraver_input(&self.file)?.checksum()
     }
 
-    pub(super) fn open(&self, workers: usize, allow_truncated: bool) -> Result<Trace> {
-        if self.is_otf2() {
-            return Ok(Trace::Otf2(Box::new(otf2::Trace::open(&self.file)?)));
-        }
-        let options = ScanOptions {
-            workers,
-            block_bytes: paraver::BLOCK_BYTES,
-            budget_bytes: super::BIN_BUDGET_BYTES,
-            allow_truncated,
-        };
-        paraver::Trace::read(paraver_input(&self.file)?, options).map(Box::new).map(Trace::Paraver)
+    pub(super) fn open(&self, workers: usize, allow_truncated: bool) -> Result<Content> {
+        let (block_bytes, budget_bytes) = (paraver::BLOCK_BYTES, super::BIN_BUDGET_BYTES);
+        let options = ScanOptions { workers, block_bytes, budget_bytes, allow_truncated };
+        Ok(Content::Trace(match self.format {
+            Format::Paraver => Trace::Paraver(Box::new(paraver::Trace::read(paraver_input(&self.file)?, options)?)),
+            Format::Otf2 => Trace::Otf2(Box::new(otf2::Trace::open(&self.file)?)),
+            Format::Probe => Trace::Probe(Box::new(probe::Trace::open(&self.file)?)),
+            Format::Pack => return Ok(Content::Pack(Box::new(Pack::read(&self.file)?))),
+        }))
     }
 }

@@ -34,7 +34,11 @@ pub(super) fn write(
     let sizes: Vec<usize> = (0..definitions.threads.len()).map(|thread| trace.size_bytes(thread)).collect();
     let bar = progress::bar(&format!("writing {run}"), Some(sizes.iter().sum::<usize>() as u64));
     let built = parallel_map(workers, &shares(&sizes), |threads| {
-        let writers = [staging.writer(Table::Bursts.schema(&*counters))?, staging.writer(Table::MpiEvents.schema([]))?];
+        let writers = [
+            staging.writer(Table::Bursts.schema(&*counters))?,
+            staging.writer(Table::MpiEvents.schema([]))?,
+            staging.writer(Table::PartitionEvents.schema([]))?,
+        ];
         let mut builder = Builder::new(run, definitions, &members, Outbox::new(&halves), writers);
         let mut replay = trace.replay();
         for thread in threads.clone() {
@@ -45,12 +49,18 @@ pub(super) fn write(
             bar.inc(sizes[thread] as u64);
         }
         builder.flush()?;
-        Ok((builder.bursts.finish()?, builder.events.finish()?, builder.tally.values, builder.set_aside))
+        let files = [
+            (Table::Bursts, Some(builder.bursts.finish()?)),
+            (Table::MpiEvents, Some(builder.events.finish()?)),
+            (Table::PartitionEvents, builder.partitions.finish()?),
+        ];
+        Ok((files, builder.tally.values, builder.set_aside))
     })?;
     let mut files = Files::new();
-    for (bursts, events, values, dropped) in built {
-        files.entry(Table::Bursts).or_default().push(bursts);
-        files.entry(Table::MpiEvents).or_default().push(events);
+    for (written, values, dropped) in built {
+        for (table, file) in written.into_iter().filter_map(|(table, file)| Some((table, file?))) {
+            files.entry(table).or_default().push(file);
+        }
         for (counter, (values, gaps)) in counters.iter_mut().zip(values) {
             (counter.values, counter.gaps) = (counter.values + values, counter.gaps.wrapping_add(gaps));
         }
@@ -67,6 +77,11 @@ pub(super) fn write(
         set_aside.absorb(dropped);
     }
     files.insert(Table::Communicators, vec![communicators(staging, run, definitions)?]);
+    if let Trace::Probe(recording) = trace
+        && recording.is_profile
+    {
+        files.insert(Table::CallProfile, vec![super::profile::write(staging, run, &recording.cells)?]);
+    }
     Ok(files)
 }
 

@@ -89,6 +89,16 @@ pub(crate) struct Family {
 }
 
 impl Run {
+    /// It has sums of calls and no events, so a merge passes it over.
+    pub fn is_profile(&self) -> bool {
+        self.files.contains_key(&Table::CallProfile)
+    }
+
+    pub fn require_events(&self) -> Result<&Self> {
+        let cause = format!("{} is a profile, which has no bursts or events; record it with --trace", self.name);
+        if self.is_profile() { Err(Error::Refused(cause)) } else { Ok(self) }
+    }
+
     /// Warns of a run whose values are not the measured ones.
     pub fn rounding(&self) -> Option<String> {
         let percent = (self.pack_tolerance.filter(|&share| share > 0.0)? * 1e4).round() / 100.0;
@@ -163,16 +173,24 @@ impl Manifest {
         counters
     }
 
+    /// The runs that have events.
+    pub fn traced_runs(&self) -> Vec<Run> {
+        self.runs.iter().filter(|run| !run.is_profile()).cloned().collect()
+    }
+
     /// The base of the merge, or else the run that a merge would take for it.
     pub fn base(&self) -> Option<&Run> {
-        self.merge.as_ref().and_then(|merge| self.run(&merge.base).ok()).or(self.runs.first())
+        self.merge
+            .as_ref()
+            .and_then(|merge| self.run(&merge.base).ok())
+            .or(self.runs.iter().find(|run| !run.is_profile()))
     }
 
     /// Says how the runs have changed since the merge, if they have.
     pub fn staleness(&self) -> Option<String> {
         let merge = self.merge.as_ref()?;
         let added_or_replaced = self.runs.iter().filter_map(|run| match merge.runs.get(&run.name) {
-            None => Some(format!("{} was added", run.name)),
+            None => (!run.is_profile()).then(|| format!("{} was added", run.name)),
             Some(checksum) => (*checksum != run.checksum).then(|| format!("{} was replaced", run.name)),
         });
         let removed =

@@ -121,7 +121,7 @@ impl Snapshot {
                 runtime::check_interrupt()?;
                 checksum.update(&buffer[..length]);
             }
-            if format!("xxh3:{:016x}", checksum.digest()) != file.checksum {
+            if crate::hash::checksum(checksum.digest()) != file.checksum {
                 return damage(file, "damaged (its checksum has changed)");
             }
         }

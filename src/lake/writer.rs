@@ -77,6 +77,10 @@ impl TableWriter {
         Ok(())
     }
 
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     fn end_row_group(&mut self) -> Result<()> {
         let mut group = self.file.next_row_group()?;
         for chunk in self.chunks.drain(..) {
@@ -98,7 +102,7 @@ impl TableWriter {
             path: self.path,
             bytes,
             rows: self.rows as u64,
-            checksum: format!("xxh3:{:016x}", checksum.digest()),
+            checksum: crate::hash::checksum(checksum.digest()),
         })
     }
 }

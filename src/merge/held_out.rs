@@ -25,8 +25,8 @@ pub(crate) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     let (manifest, merge) = (&snapshot.manifest, snapshot.manifest.merged()?);
     manifest.staleness().map_or(Ok(()), |stale| Err(Error::Refused(stale)))?;
     let options = MergeOptions { anchor: merge.chosen_anchors.clone(), force: merge.force, ..MergeOptions::default() };
-    let plan =
-        |held_out: &[String]| Plan::new(&snapshot.lake, manifest.run(&merge.base)?, &manifest.runs, &options, held_out);
+    let runs = manifest.traced_runs();
+    let plan = |held_out: &[String]| Plan::new(&snapshot.lake, manifest.run(&merge.base)?, &runs, &options, held_out);
     let anchors: Vec<String> = merge.anchors.values().cloned().collect();
     let (usual, blind) = (plan(&[])?, if anchors.is_empty() { None } else { Some(plan(&anchors)?) });
     let units = epochs::units(&usual.epochs, SAMPLED_UNIT_BURSTS);

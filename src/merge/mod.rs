@@ -84,16 +84,18 @@ fn merge_runs(
     manifest: &Manifest,
     options: &MergeOptions,
 ) -> Result<(Merge, Report)> {
-    let base = options.base.as_ref().map(|name| manifest.run(name)).transpose()?.or(manifest.base());
-    let base = base.ok_or_else(|| Error::Refused("the lake has no runs; name the traces to merge".to_owned()))?;
-    if let Some(empty) = manifest.runs.iter().find(|run| run.rows(Table::Bursts) == 0) {
+    let base = options.base.as_ref().map(|name| manifest.run(name)?.require_events()).transpose()?.or(manifest.base());
+    let base =
+        base.ok_or_else(|| Error::Refused("the lake has no traced runs; name the traces to merge".to_owned()))?;
+    let runs = manifest.traced_runs();
+    if let Some(empty) = runs.iter().find(|run| run.rows(Table::Bursts) == 0) {
         return Err(Error::Refused(format!(
             "the run {} holds no bursts to match; leave it out, or remove it",
             empty.name
         )));
     }
     let bar = progress::bar("comparing the runs", None);
-    let plan = Plan::new(lake, base, &manifest.runs, options, &[])?;
+    let plan = Plan::new(lake, base, &runs, options, &[])?;
     drop(bar);
     let (layout, units) = (Layout::new(&plan), epochs::units(&plan.epochs, UNIT_BURSTS));
     let done = do_units(&plan, &layout, &transaction.staging, &units, !options.no_estimate)?;
@@ -117,13 +119,13 @@ fn merge_runs(
         plan.partners.iter().filter_map(|p| Some((p.member.run.name.clone(), p.anchor.as_ref()?.column.clone())));
     let merge = Merge {
         base: base.name.clone(),
-        runs: manifest.runs.iter().map(|run| (run.name.clone(), run.checksum.clone())).collect(),
+        runs: runs.iter().map(|run| (run.name.clone(), run.checksum.clone())).collect(),
         estimate: !options.no_estimate,
         force: options.force,
         chosen_anchors: options.anchor.clone(),
         anchors: anchors.collect(),
         families: layout.families,
-        warnings: plan.warnings.iter().cloned().chain(manifest.runs.iter().filter_map(Run::rounding)).collect(),
+        warnings: plan.warnings.iter().cloned().chain(runs.iter().filter_map(Run::rounding)).collect(),
         files,
     };
     let runs = std::iter::once(base).chain(plan.partners.iter().map(|partner| partner.member.run));

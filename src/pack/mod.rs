@@ -22,6 +22,8 @@ use crate::{Error, Lake, Report, Result, progress};
 const MAGIC: &[u8; 8] = b"BURSTPAK";
 const VERSION: u32 = 1;
 const TABLES: [Table; 4] = [Table::Bursts, Table::MpiEvents, Table::Messages, Table::Communicators];
+/// Only runs of the probe have these. They follow the others, as they are.
+const RARE_TABLES: [Table; 2] = [Table::PartitionEvents, Table::CallProfile];
 
 /// What to pack, and how closely.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -57,6 +59,8 @@ struct Header {
     tolerance: u32,
     texts: Vec<String>,
     rows: [usize; 4],
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    rare_rows: Vec<(Table, usize)>,
 }
 
 /// Writes a run as one file, which `ingest` reads.
@@ -86,7 +90,18 @@ pub fn pack(lake: &Lake, options: &PackOptions) -> Result<Report> {
 fn encode(lake: &Lake, run: &Run, tolerance: u32) -> Result<Vec<u8>> {
     let mut texts = HashMap::new();
     let mut tables: [Columns; 4] = Default::default();
-    for (table, columns) in TABLES.into_iter().zip(&mut tables) {
+    let rare_rows: Vec<(Table, usize)> = RARE_TABLES
+        .into_iter()
+        .filter(|table| run.files.contains_key(table))
+        .map(|table| (table, run.rows(table) as usize))
+        .collect();
+    if let Some((table, _)) = rare_rows.first().filter(|_| tolerance > 0) {
+        return Err(Error::Refused(format!("the times in {} cannot be rounded; leave out --tolerance", table.name())));
+    }
+    let mut rare: Vec<(Table, Columns)> = rare_rows.iter().map(|(table, _)| (*table, Columns::new())).collect();
+    for (table, columns) in
+        TABLES.into_iter().zip(&mut tables).chain(rare.iter_mut().map(|(table, columns)| (*table, columns)))
+    {
         for field in &table.schema(&run.counters).fields()[1..] {
             let rows = lake.read_rows(run.files(table), std::slice::from_ref(&(0..u64::MAX)), &[field.name()])?;
             let values = match field.data_type() {
@@ -106,11 +121,12 @@ fn encode(lake: &Lake, run: &Run, tolerance: u32) -> Result<Vec<u8>> {
     // The source's path is private to the machine, and its files mean nothing elsewhere.
     let described = Run { source: String::new(), files: Files::new(), ..run.clone() };
     let rows = TABLES.map(|table| run.rows(table) as usize);
-    let header = Header { run: described, tolerance, texts: texts.into_iter().map(|(text, _)| text).collect(), rows };
+    let header =
+        Header { run: described, tolerance, texts: texts.into_iter().map(|(text, _)| text).collect(), rows, rare_rows };
     let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
     streams::put(&mut bytes, &serde_json::to_vec(&header).map_err(std::io::Error::from)?)?;
-    for (table, columns) in TABLES.into_iter().zip(&tables) {
-        streams::put_table(&mut bytes, columns, &relations::measures(table, &run.counters))?;
+    for (table, columns) in TABLES.into_iter().zip(tables).chain(rare) {
+        streams::put_table(&mut bytes, &columns, &relations::measures(table, &run.counters))?;
     }
     bytes.extend(xxh3_128(&bytes).to_le_bytes());
     Ok(bytes)
@@ -129,7 +145,7 @@ fn number_texts(column: &ArrayRef, texts: &mut HashMap<String, i64>) -> Int64Arr
 pub(crate) struct Pack {
     pub run: Run,
     texts: ArrayRef,
-    tables: [Columns; 4],
+    tables: Vec<(Table, Columns)>,
 }
 
 impl Pack {
@@ -160,30 +176,38 @@ impl Pack {
         }
         let header: Header =
             streams::take(&mut rest).and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(damaged)?;
-        let Header { mut run, tolerance, texts, rows } = header;
+        let Header { mut run, tolerance, texts, rows, rare_rows } = header;
+        let mut take = |table: Table, rows| {
+            let names = table.schema(&run.counters).fields()[1..].iter().map(|field| field.name().clone()).collect();
+            streams::take_table(&mut rest, names, &relations::measures(table, &run.counters), rows).ok_or_else(damaged)
+        };
         let mut tables: [Columns; 4] = Default::default();
         for ((table, columns), rows) in TABLES.into_iter().zip(&mut tables).zip(rows) {
-            let names = table.schema(&run.counters).fields()[1..].iter().map(|field| field.name().clone()).collect();
-            *columns = streams::take_table(&mut rest, names, &relations::measures(table, &run.counters), rows)
-                .ok_or_else(damaged)?;
+            *columns = take(table, rows)?;
         }
+        let rare =
+            rare_rows.into_iter().map(|(table, rows)| Ok((table, take(table, rows)?))).collect::<Result<Vec<_>>>()?;
         relations::add(&mut tables, &run.counters, tolerance);
         let earlier = 1.0 + run.pack_tolerance.unwrap_or(0.0);
         run.pack_tolerance = Some(earlier * (1.0 + f64::from(tolerance) / 1e6) - 1.0);
         if tolerance > 0 {
-            run.checksum = format!("xxh3:{:032x}", u128::from_le_bytes(*checksum));
+            run.checksum = crate::hash::checksum(u128::from_le_bytes(*checksum));
             run.duration_ns = tables[0]["end_ns"]
                 .iter()
                 .chain(&tables[1]["exit_ns"])
                 .fold(run.duration_ns, |last, &time| last.max(time));
         }
-        Ok(Self { run, texts: Arc::new(StringArray::from(texts)), tables })
+        Ok(Self {
+            run,
+            texts: Arc::new(StringArray::from(texts)),
+            tables: TABLES.into_iter().zip(tables).chain(rare).collect(),
+        })
     }
 
     /// Writes the tables of `run`, which is the pack's run under its name and columns in a lake.
     pub fn write(&self, staging: &Staging, run: &Run) -> Result<Files> {
         let mut files = Files::new();
-        for (table, columns) in TABLES.into_iter().zip(&self.tables) {
+        for &(table, ref columns) in &self.tables {
             let (schema, rows) = (table.schema(&self.run.counters), columns.values().next().map_or(0, Vec::len));
             let arrays = schema.fields()[1..].iter().map(|field| self.array(field, &columns[field.name()]));
             let arrays = std::iter::once(Ok(crate::ingest::constant(&run.name, rows)))

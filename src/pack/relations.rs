@@ -20,6 +20,7 @@ pub(super) fn measures(table: Table, counters: &[RunCounter]) -> Vec<String> {
             .chain(counters.iter().map(|c| c.column.clone()))
             .collect(),
         Table::Messages => ["send_ns", "recv_ns"].map(String::from).into(),
+        Table::PartitionEvents => ["seq", "time_ns", "round"].map(String::from).into(),
         _ => Vec::new(),
     }
 }

@@ -3,7 +3,7 @@
 use super::Location;
 
 /// Longer endings first.
-const ENDINGS: [&str; 3] = [".prv.gz", ".prv", ".otf2"];
+const ENDINGS: [&str; 4] = [".prv.gz", ".prv", ".otf2", ".probe"];
 
 impl Location {
     /// The file's name less its ending as a trace, if it has one.

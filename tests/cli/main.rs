@@ -11,6 +11,7 @@ mod matching;
 mod otf2;
 mod outputs;
 mod prv;
+mod record;
 mod remote;
 mod sandbox;
 mod sql;

@@ -23,6 +23,7 @@ pub(super) mod event {
     pub const OMP_FORK: u8 = 24;
     pub const OMP_JOIN: u8 = 25;
     pub const METRIC: u8 = 31;
+    pub const INTEGER_PARAMETER: u8 = 33;
     pub const THREAD_FORK: u8 = 53;
     pub const THREAD_JOIN: u8 = 54;
     pub const TEAM_BEGIN: u8 = 55;
@@ -50,6 +51,7 @@ pub(super) mod global {
     pub const METRIC_CLASS: u8 = 20;
     pub const METRIC_INSTANCE: u8 = 21;
     pub const COMM: u8 = 22;
+    pub const PARAMETER: u8 = 23;
     pub const INTER_COMM: u8 = 43;
 }
 
@@ -67,5 +69,8 @@ pub(super) const DOUBLE: u8 = 10;
 
 /// The region that stands for a burst with no call on either side, in archives that we write.
 pub(super) const BURST_REGION: &str = "burstlake burst";
+pub(super) const INTEGER_PARAMETER: u8 = 1;
+/// What the names of the parameters begin with that carry the parts of a partitioned event.
+pub(super) const PARTITIONED_PREFIX: &str = "burstlake partitioned ";
 pub(super) const ORIGIN_METRIC: &str = "burstlake origin";
 pub(super) const CONFIDENCE_METRIC: &str = "burstlake confidence";

@@ -10,6 +10,7 @@ use super::local::Local;
 use super::metrics::Metrics;
 use crate::hash;
 use crate::model::{Call, CallKind, Collective, Done, Envelope, Label, Record, SetAside};
+use crate::partitioned::Partitioned;
 
 /// Deeper frames are left out of a site, so that recursion does not make every call a new one.
 const SITE_FRAMES: usize = 16;
@@ -35,6 +36,7 @@ pub(super) struct Interpreter<'a> {
     resume_ns: Option<i64>,
     /// Messages that a matching probe found, and the receives that were posted for them.
     probed: [FxHashMap<u64, Option<Envelope>>; 2],
+    partitioned: Partitioned,
     pub set_aside: SetAside,
 }
 
@@ -67,6 +69,7 @@ impl<'a> Interpreter<'a> {
             burst_begin_ns,
             resume_ns: None,
             probed,
+            partitioned: Partitioned::default(),
             set_aside,
         }
     }
@@ -105,6 +108,14 @@ impl<'a> Interpreter<'a> {
             event::METRIC => {
                 if let Some(places) = self.trace.global.classes.get(&self.local.metrics.global(fields.number())) {
                     self.metrics.sample(places, fields, self.ticks);
+                }
+            }
+            event::INTEGER_PARAMETER => {
+                if let Some(&part) = self.trace.global.parameters.get(&self.local.parameters.global(fields.number())) {
+                    let time_ns = self.now(emit);
+                    self.partitioned
+                        .add(part, fields.number() as i64, time_ns)
+                        .inspect(|event| emit(Record::Partitioned(event)));
                 }
             }
             event::SEND..=event::COLLECTIVE_END | event::PROBE..=event::IMRECV => {

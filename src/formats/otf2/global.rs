@@ -10,6 +10,7 @@ use super::codec::Fields;
 use super::codes::{self, global};
 use crate::formats::without_arguments;
 use crate::model::{Call, Counter, Definitions, MAX_COUNTERS, MAX_THREADS, ThreadId};
+use crate::partitioned::PARTS;
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -51,6 +52,8 @@ pub(super) struct Global {
     pub locations: Vec<u64>,
     pub regions: FxHashMap<u64, Region>,
     pub peers: FxHashMap<u64, Peers>,
+    /// The part of a partitioned event that each of our parameters carries.
+    pub parameters: FxHashMap<u64, usize>,
     pub series: Vec<Series>,
     /// For each metric class, the series of each member that has one.
     pub classes: FxHashMap<u64, Vec<Option<usize>>>,
@@ -77,6 +80,8 @@ struct Raw {
     locations: Vec<(u64, u8, u64)>,
     /// Id, name, file and line.
     regions: Vec<[u64; 4]>,
+    /// Id and name.
+    parameters: Vec<(u64, u64)>,
     world: Option<Vec<u64>>,
     groups: FxHashMap<u64, Group>,
     /// Name, description, mode and value type.
@@ -101,6 +106,8 @@ pub(super) fn read(file: &Location, anchor: &Anchor) -> Result<(Global, Definiti
     raw.counters(&mut global, &mut definitions).map_err(|cause| Error::file(file, cause))?;
     global.regions =
         raw.regions.iter().map(|&[id, name, file, line]| (id, region(raw.text(name), raw.text(file), line))).collect();
+    let part = |name: &str| PARTS.iter().position(|part| name.strip_prefix(codes::PARTITIONED_PREFIX) == Some(part));
+    global.parameters = raw.parameters.iter().filter_map(|&(id, name)| Some((id, part(raw.text(name))?))).collect();
     Ok((global, definitions))
 }
 
@@ -114,7 +121,7 @@ impl Raw {
             (all.ticks_per_second, all.offset_ticks, all.length_ticks) =
                 (fields.number(), fields.number(), fields.number());
         }
-        if !matches!(code, global::STRING | global::LOCATION_GROUP..=global::REGION | global::GROUP..=global::COMM | global::INTER_COMM)
+        if !matches!(code, global::STRING | global::LOCATION_GROUP..=global::REGION | global::GROUP..=global::PARAMETER | global::INTER_COMM)
         {
             return;
         }
@@ -142,6 +149,7 @@ impl Raw {
             global::REGION => {
                 self.regions.push([id, name, (fields.number(), fields.byte(), fields.number()).2, fields.number()])
             }
+            global::PARAMETER => self.parameters.push((id, name)),
             global::GROUP => self.group(id, fields),
             global::METRIC_MEMBER => {
                 self.members.insert(id, (name, fields.number(), (fields.byte(), fields.byte()).1, fields.byte()));

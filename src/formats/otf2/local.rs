@@ -22,6 +22,7 @@ pub(super) struct Local {
     pub regions: Mapping,
     pub metrics: Mapping,
     pub communicators: Mapping,
+    pub parameters: Mapping,
     /// Times with their offsets, ascending.
     offsets: Vec<(u64, i64)>,
     pub checksum: u128,
@@ -42,6 +43,7 @@ impl Local {
                     3 => &mut all.regions,
                     5 => &mut all.metrics,
                     6 => &mut all.communicators,
+                    7 => &mut all.parameters,
                     _ => return Ok(()),
                 };
                 let (count, is_sparse) = (fields.count(), fields.byte() != 0);

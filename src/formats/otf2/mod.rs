@@ -119,9 +119,7 @@ impl Trace {
 
     /// The checksum, once every thread has been replayed.
     pub fn checksum(&self) -> String {
-        let all: Vec<u8> =
-            lock(&self.checksums).iter().chain([&self.global.checksum]).flat_map(|sum| sum.to_le_bytes()).collect();
-        format!("xxh3:{:032x}", xxhash_rust::xxh3::xxh3_128(&all))
+        crate::hash::of_checksums(lock(&self.checksums).iter().chain([&self.global.checksum]))
     }
 
     /// The duration, once every thread has been replayed.
@@ -129,11 +127,5 @@ impl Trace {
         let declared =
             self.global.offset_ticks.checked_add(self.global.length_ticks).map_or(0, |end| self.nanoseconds(end));
         declared.max(self.last_ns.load(Ordering::Relaxed))
-    }
-
-    /// Reads every thread for the checksum alone.
-    pub fn read_checksum(&self, workers: usize) -> Result<String> {
-        parallel_map(workers, &(0..self.sizes.len()).collect::<Vec<_>>(), |&thread| self.replay(thread, &mut |_| {}))?;
-        Ok(self.checksum())
     }
 }

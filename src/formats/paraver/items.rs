@@ -24,13 +24,15 @@ pub(super) const COMMUNICATOR: Code = 9;
 pub(super) const OMP_FUNCTION_LINE: Code = 10;
 pub(super) const ORIGIN: Code = 11;
 pub(super) const CONFIDENCE: Code = 12;
-/// The codes from here to `CALLER` enter and leave calls.
+/// The codes from here to `PARTITIONED` enter and leave calls.
 pub(super) const MPI: Code = 16;
 pub(super) const OMP_PARALLEL: Code = 21;
 pub(super) const OMP_FUNCTION: Code = 22;
 pub(super) const OMP_BARRIER: Code = 23;
 pub(super) const OMP_LOCK: Code = 24;
-pub(super) const CALLER: Code = 32;
+/// The parts of a partitioned event. They are among the calls to keep their order with them.
+pub(super) const PARTITIONED: Code = 32;
+pub(super) const CALLER: Code = 48;
 pub(super) const CALLER_LINE: Code = CALLER + types::CALLER_LEVELS as Code;
 /// Counters are numbered from here, as they are first seen.
 pub(super) const COUNTER: Code = 256;
@@ -60,6 +62,9 @@ pub(super) fn code_of(event_type: u64) -> Code {
         types::OMP_LOCK | types::OMP_NAMED_LOCK => OMP_LOCK,
         types::ORIGIN => ORIGIN,
         types::CONFIDENCE => CONFIDENCE,
+        _ if types::PARTITIONED.contains(&event_type) => {
+            PARTITIONED + (event_type - types::PARTITIONED.start()) as Code
+        }
         _ if types::MPI.contains(&event_type) => MPI + (event_type - types::MPI.start()) as Code,
         _ => match (level(types::CALLER), level(types::CALLER_LINE)) {
             (Some(level), _) => CALLER + level as Code,

@@ -52,7 +52,7 @@ impl Input {
 fn checksum(blocks: &Blocks, pcf: Option<&(String, bytes::Bytes)>) -> String {
     let mut checksum = blocks.checksum.clone();
     pcf.inspect(|(_, labels)| checksum.update(labels));
-    format!("xxh3:{:032x}", checksum.digest128())
+    crate::hash::checksum(checksum.digest128())
 }
 
 /// A trace after the first pass.

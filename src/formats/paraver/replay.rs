@@ -5,6 +5,7 @@ use super::messages::Messages;
 use super::names::Names;
 use super::{Trace, types};
 use crate::model::{Call, Collective, Record, SetAside, Value};
+use crate::partitioned::Partitioned;
 use crate::{Result, runtime};
 
 /// Everything that the lines of one thread say about one moment.
@@ -61,6 +62,7 @@ struct Thread {
     open: Option<Open>,
     has_readings: bool,
     outlined_depth: u32,
+    partitioned: Partitioned,
     /// Each Running interval is a burst.
     cuts: bool,
 }
@@ -198,6 +200,13 @@ impl<'a> Replay<'a> {
         }
         for index in 0..self.now.calls.len() {
             let (code, value) = self.now.calls[index];
+            if let Some(part) = code.checked_sub(items::PARTITIONED) {
+                self.thread
+                    .partitioned
+                    .add(part.into(), value as i64, time_ns)
+                    .inspect(|event| emit(Record::Partitioned(event)));
+                continue;
+            }
             if self.thread.open.is_none() {
                 totals.pop().inspect(|values| emit(Record::Totals(values)));
             }

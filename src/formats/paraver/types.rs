@@ -38,6 +38,9 @@ pub(super) const CALLER_LEVELS: u64 = 100;
 pub(super) const ORIGIN: u64 = 91_000_001;
 pub(super) const CONFIDENCE: u64 = 91_000_002;
 
+/// Also ours: the parts of a partitioned event, in the model's order.
+pub(super) const PARTITIONED: RangeInclusive<u64> = 91_000_101..=91_000_109;
+
 /// Presets, native, uncore and PMAPI events. The millions between them hold absolute readings and `getrusage`.
 pub(super) fn is_counter(event_type: u64) -> bool {
     matches!(event_type / 1_000_000, 42 | 44 | 46 | 48)

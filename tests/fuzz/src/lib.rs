@@ -10,6 +10,8 @@ mod formats;
 mod hash;
 #[path = "../../../src/model.rs"]
 mod model;
+#[path = "../../../src/partitioned.rs"]
+mod partitioned;
 #[path = "../../../src/runtime.rs"]
 mod runtime;
 #[path = "../../../src/settings.rs"]

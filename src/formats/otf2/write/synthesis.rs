@@ -11,6 +11,7 @@ use super::{Chunks, Written};
 use crate::Result;
 use crate::formats::numbered::Numbered;
 use crate::model::Definitions;
+use crate::partitioned::{self, Partitioned};
 use crate::timeline::{Burst, Call, Role, Step, Transfer, frames};
 
 const EVENT_CHUNK_BYTES: u64 = 256 << 10;
@@ -33,6 +34,7 @@ pub(crate) struct Synthesis<'a> {
     /// For each communicator, its new id and each member's place in it. 0 is a world of our own.
     communicators: HashMap<i64, (u64, HashMap<i32, u64>)>,
     event_counts: Vec<u64>,
+    has_partitioned: bool,
     rank: i32,
     ticks: u64,
     /// The regions of the OpenMP call that the thread is in, the outermost first.
@@ -61,6 +63,7 @@ impl<'a> Synthesis<'a> {
             out: None,
             strings,
             event_counts: Vec::new(),
+            has_partitioned: false,
             rank: 0,
             ticks: 0,
             in_openmp: Vec::new(),
@@ -134,6 +137,22 @@ impl<'a> Synthesis<'a> {
         self.unfinished_call.take().map_or(Ok(()), |(exit_ns, regions)| self.leave(exit_ns as i64, &regions))
     }
 
+    fn partitioned(&mut self, events: &[Partitioned]) -> Result<()> {
+        self.has_partitioned |= !events.is_empty();
+        for mut event in events.iter().copied() {
+            let communicator = &mut event.fields[partitioned::COMMUNICATOR];
+            *communicator = communicator.map(|id| self.address(Some(id), self.rank)[0] as i64);
+            for (part, value) in event.parts() {
+                self.event(
+                    event.time_ns,
+                    event::INTEGER_PARAMETER,
+                    Encoder::default().numbers([part as u64, value as u64]),
+                )?;
+            }
+        }
+        Ok(())
+    }
+
     fn burst(&mut self, burst: &Burst) -> Result<()> {
         let Burst { begin_ns, end_ns, .. } = *burst;
         let is_openmp = |call: &&str| call.starts_with("OMP_");
@@ -161,6 +180,7 @@ impl<'a> Synthesis<'a> {
         {
             self.event(from_ns, event::FLUSH, Encoder::default().fixed(to_ns as u64, 8))?;
         }
+        self.partitioned(&burst.polls)?;
         self.sample(end_ns, burst, true)?;
         self.leave(end_ns, &own)?;
         if let Some(call) = burst.next_call.as_deref().filter(is_openmp) {
@@ -188,6 +208,9 @@ impl<'a> Synthesis<'a> {
         };
         let mut transfers: Vec<&Transfer> = call.transfers.iter().collect();
         transfers.sort_by_key(|transfer| time_of(transfer));
+        let (early, late) =
+            call.partitioned.split_at(call.partitioned.partition_point(|event| event.time_ns <= call.enter_ns));
+        self.partitioned(early)?;
         for transfer in transfers {
             let [communicator, peer] = self.address(transfer.communicator, transfer.peer);
             let envelope =
@@ -203,6 +226,7 @@ impl<'a> Synthesis<'a> {
             };
             self.event(time_of(transfer), code, fields)?;
         }
+        self.partitioned(late)?;
         let operation =
             OPERATIONS.iter().position(|name| call.name.get(4..).is_some_and(|own| own.eq_ignore_ascii_case(name)));
         if let (Some(operation), Some(_)) = (operation, call.details.communicator) {
@@ -240,6 +264,10 @@ impl<'a> Synthesis<'a> {
         for ((id, &events), location) in definitions.threads.iter().zip(&self.event_counts).zip(0..) {
             let head = fields().numbers([location, name(format!("Thread {}", id.thread))]);
             records.push((global::LOCATION, head.raw(&[1]).numbers([events, id.rank as u64])));
+        }
+        for (part, id) in partitioned::PARTS.iter().zip(0..).filter(|_| self.has_partitioned) {
+            let head = fields().numbers([id, name(format!("{}{part}", codes::PARTITIONED_PREFIX))]);
+            records.push((global::PARAMETER, head.raw(&[codes::INTEGER_PARAMETER])));
         }
         let world = name("MPI_COMM_WORLD".to_owned());
         for (&[region, file, line], id) in self.regions.things.iter().zip(0..) {

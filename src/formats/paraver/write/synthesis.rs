@@ -8,6 +8,7 @@ use super::labels::one_line;
 use super::{Labels, Lines, push_fields};
 use crate::Result;
 use crate::model::{self, CallKind, Definitions, ThreadId};
+use crate::partitioned::{self, Partitioned};
 use crate::timeline::{Burst, Call, Role, Step, frames};
 
 const IO_STATE: i64 = 12;
@@ -25,6 +26,7 @@ pub(crate) struct Synthesis<'a> {
     /// The values of the callers' functions, and of their lines.
     callers: [HashMap<String, i64>; 2],
     depth: u64,
+    has_partitioned: bool,
     /// The thread is in burst mode.
     cuts: bool,
 }
@@ -32,7 +34,7 @@ pub(crate) struct Synthesis<'a> {
 impl<'a> Synthesis<'a> {
     pub fn new(definitions: &'a Definitions, lines: Lines) -> Self {
         let (labels, (id, calls, callers)) = (Labels::new(None, &definitions.counters, &[]), Default::default());
-        Self { definitions, labels, lines, count: 0, id, calls, callers, depth: 1, cuts: false }
+        Self { definitions, labels, lines, count: 0, id, calls, callers, depth: 1, has_partitioned: false, cuts: false }
     }
 
     pub fn step(&mut self, step: &Step) -> Result<()> {
@@ -85,6 +87,17 @@ impl<'a> Synthesis<'a> {
         self.site(site, [types::CALLER + 1, types::CALLER_LINE + 1], types::CALLER_LEVELS)
     }
 
+    fn partitioned(&mut self, events: &[Partitioned]) -> Result<()> {
+        self.has_partitioned |= !events.is_empty();
+        for mut event in events.iter().copied() {
+            let communicator = &mut event.fields[partitioned::COMMUNICATOR];
+            *communicator = communicator.map(|id| self.communicator(id));
+            let pairs = event.parts().map(|(part, value)| [*types::PARTITIONED.start() as i64 + part as i64, value]);
+            self.events(event.time_ns, &pairs.collect::<Vec<_>>())?;
+        }
+        Ok(())
+    }
+
     fn burst(&mut self, burst: &Burst) -> Result<()> {
         let pair = |event_type: u64, value: u64| vec![[event_type as i64, value as i64]];
         let cuts = burst.prev_call.is_none() && burst.next_call.is_none();
@@ -114,6 +127,7 @@ impl<'a> Synthesis<'a> {
             self.events(resume_ns, &pair(types::FLUSH, 0))?;
         }
         self.state(resume_ns, burst.end_ns, types::RUNNING as i64)?;
+        self.partitioned(&burst.polls)?;
         self.line(b'2', burst.end_ns, |text, labels| labels.totals(&burst.values, text))?;
         let closing = match burst.next_call.as_deref() {
             Some("OMP_Fork") => [pair(types::OMP_PARALLEL, 3), self.callers(burst.next_site.as_deref())].concat(),
@@ -163,6 +177,7 @@ impl<'a> Synthesis<'a> {
                 push_fields(text, [send.bytes, send.tag]);
             })?;
         }
+        self.partitioned(&call.partitioned)?;
         call.exit_ns.map_or(Ok(()), |exit_ns| self.events(exit_ns, &[[event_type, 0]]))
     }
 
@@ -206,6 +221,13 @@ impl<'a> Synthesis<'a> {
             pcf += &format!(
                 "\n\nEVENT_TYPE\n{levels}0 {outlined} Executed OpenMP parallel function{what}\nVALUES\n0 End\n{values}"
             );
+        }
+        for (event_type, part) in types::PARTITIONED.zip(partitioned::PARTS).filter(|_| self.has_partitioned) {
+            pcf += &format!("\n\nEVENT_TYPE\n0 {event_type} Partitioned communication: {part}\n");
+        }
+        if self.has_partitioned {
+            pcf += "VALUES\n";
+            pcf.extend(partitioned::EVENTS.iter().zip(1..).map(|(event, value)| format!("{value} {event}\n")));
         }
         Ok([pcf.into_bytes(), self.labels.pcf(true)].concat())
     }

@@ -1,0 +1,122 @@
+//! Turns one thread's log into the model's records.
+
+use std::collections::HashMap;
+
+use super::records::{Entry, kind};
+use super::{Rank, Trace};
+use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside};
+use crate::partitioned::{EVENTS, Partitioned};
+
+pub(super) struct Interpreter<'a> {
+    trace: &'a Trace,
+    rank: &'a Rank,
+    calls: HashMap<String, Call>,
+    /// Nothing tells when any thread but a rank's first began, so it is taken to begin with its first record.
+    is_running: bool,
+    last_ns: i64,
+    pub set_aside: SetAside,
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(trace: &'a Trace, rank: &'a Rank, is_first: bool, emit: &mut impl FnMut(Record)) -> Self {
+        let (calls, set_aside) = Default::default();
+        let mut own = Self { trace, rank, calls, is_running: false, last_ns: 0, set_aside };
+        if is_first {
+            own.run_from(rank.header.time_ns, emit);
+        }
+        own
+    }
+
+    fn now(&mut self, time_ns: i64) -> i64 {
+        self.last_ns = time_ns.saturating_add(self.rank.shift_ns).clamp(self.last_ns, MAX_NS as i64);
+        self.last_ns
+    }
+
+    fn run_from(&mut self, time_ns: i64, emit: &mut impl FnMut(Record)) {
+        if !std::mem::replace(&mut self.is_running, true) {
+            emit(Record::Resume { time_ns: self.now(time_ns) });
+        }
+    }
+
+    /// The entry's communicator, and its peer as a rank of the world.
+    fn address(&self, entry: &Entry) -> (Option<i64>, Option<i32>) {
+        let id = self.rank.communicators.get(&entry.communicator).copied();
+        let members = id.and_then(|id| self.trace.definitions.communicators.get(&id));
+        (id, members.and_then(|members| members.get(entry.peer as usize).copied()))
+    }
+
+    fn envelope(&mut self, entry: &Entry) -> Option<Envelope> {
+        let (communicator, Some(peer)) = self.address(entry) else {
+            self.set_aside.count("messages on inter-communicators, or with another job");
+            return None;
+        };
+        let (time_ns, tag) = (self.now(entry.time_ns), i64::from(entry.tag));
+        Some(Envelope { time_ns, peer, communicator, tag, bytes: entry.bytes, message: None })
+    }
+
+    pub fn entry(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
+        let request = entry.request as u64;
+        let record = match entry.kind {
+            kind::ENTER => return self.enter(entry, emit),
+            kind::PARTITIONED.. => return self.partitioned(entry, emit),
+            kind::LEAVE => Some(Record::Leave { time_ns: self.now(entry.time_ns), as_call: None }),
+            kind::COLLECTIVE => {
+                let (communicator, root) = self.address(entry);
+                let (bytes_sent, bytes_received) = (Some(entry.bytes), Some(entry.request));
+                Some(Record::Collective(Collective { communicator, root, bytes_sent, bytes_received }))
+            }
+            kind::SEND => self.envelope(entry).map(|envelope| Record::Send { envelope, done: Done::InCall }),
+            kind::POST_SEND => {
+                self.envelope(entry).map(|envelope| Record::Send { envelope, done: Done::With(request) })
+            }
+            kind::RECEIVE => {
+                let request = (entry.request >= 0).then_some(request);
+                self.envelope(entry).map(|envelope| Record::Received { envelope, request })
+            }
+            kind::POST_RECEIVE => Some(Record::ReceivePosted { request }),
+            kind::SEND_DONE => Some(Record::SendDone { request }),
+            kind::CANCELLED => Some(Record::Cancelled { request }),
+            _ => None,
+        };
+        record.into_iter().for_each(emit);
+    }
+
+    fn enter(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
+        let (time_ns, name, failed_polls) = (self.now(entry.time_ns), entry.name(), entry.request);
+        if failed_polls > 0 {
+            emit(Record::PollsEnded(failed_polls));
+        }
+        if !self.calls.contains_key(name) {
+            self.calls.insert(name.to_owned(), Call::named(name));
+        }
+        emit(Record::Enter { time_ns, call: &self.calls[name], site: None });
+        self.run_from(entry.time_ns, emit);
+    }
+
+    fn partitioned(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
+        let (event, (communicator, peer)) = ((entry.kind - kind::PARTITIONED) as usize, self.address(entry));
+        if event >= EVENTS.len() {
+            return;
+        }
+        self.run_from(entry.time_ns, emit);
+        let known = |number: i64| (number >= 0).then_some(number);
+        let fields = [
+            Some(entry.request),
+            known(entry.round),
+            known(entry.partition.into()),
+            peer.map(i64::from),
+            communicator,
+            Some(entry.tag.into()),
+            Some(entry.partitions.into()),
+            Some(entry.bytes),
+        ];
+        emit(Record::Partitioned(&Partitioned { time_ns: self.now(entry.time_ns), event, fields }));
+    }
+
+    /// `end_ns` is when the thread is known to have run until, on its own clock.
+    pub fn finish(&mut self, end_ns: Option<i64>, emit: &mut impl FnMut(Record)) {
+        if self.is_running {
+            emit(Record::Pause { time_ns: self.now(end_ns.unwrap_or(i64::MIN)) });
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! The probe's records, as `src/record/probe/log.h` lays them out: 64 bytes each, in the machine's byte order.
+
+use std::io::Read;
+
+use crate::store::Location;
+use crate::{Error, Result, runtime};
+
+pub(super) const VERSION: i32 = 1;
+const RECORD_BYTES: usize = 64;
+
+pub(super) mod flag {
+    pub const FINALIZED: i32 = 1;
+    pub const LOST: i32 = 2;
+    pub const TRACING: i32 = 4;
+}
+
+pub(super) mod kind {
+    pub const END: i32 = 0;
+    pub const HEADER: i32 = 1;
+    pub const CELL: i32 = 2;
+    pub const MEMBERS: i32 = 3;
+    pub const ENTER: i32 = 4;
+    pub const LEAVE: i32 = 5;
+    pub const COLLECTIVE: i32 = 6;
+    pub const SEND: i32 = 7;
+    pub const RECEIVE: i32 = 8;
+    pub const POST_SEND: i32 = 9;
+    pub const POST_RECEIVE: i32 = 10;
+    pub const SEND_DONE: i32 = 11;
+    pub const CANCELLED: i32 = 12;
+    /// The partitioned events follow from here, in the model's order.
+    pub const PARTITIONED: i32 = 13;
+}
+
+/// The fields have the names that they have in a message. Other kinds of record put other things in them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    pub kind: i32,
+    pub partition: i32,
+    pub time_ns: i64,
+    pub request: i64,
+    pub bytes: i64,
+    pub peer: i32,
+    pub tag: i32,
+    pub communicator: i32,
+    pub partitions: i32,
+    pub round: i64,
+    /// The last five fields, as text.
+    name: [u8; 32],
+}
+
+impl Entry {
+    fn parse(bytes: &[u8; RECORD_BYTES]) -> Self {
+        let int = |index: usize| i32::from_ne_bytes(bytes.as_chunks().0[index]);
+        let long = |index: usize| i64::from_ne_bytes(bytes.as_chunks().0[index]);
+        Self {
+            kind: int(0),
+            partition: int(1),
+            time_ns: long(1),
+            request: long(2),
+            bytes: long(3),
+            peer: int(8),
+            tag: int(9),
+            communicator: int(10),
+            partitions: int(11),
+            round: long(6),
+            name: bytes.as_chunks().0[1],
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        std::str::from_utf8(self.name.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default()
+    }
+}
+
+/// Visits a file's records, and returns their checksum. The rest of the file was claimed and never written.
+pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128> {
+    let ((mut input, _), mut block, mut checksum) = (file.open()?, Vec::new(), xxhash_rust::xxh3::Xxh3::new());
+    loop {
+        runtime::check_interrupt()?;
+        block.clear();
+        input.by_ref().take(1 << 16).read_to_end(&mut block).map_err(|cause| Error::file(file, cause))?;
+        checksum.update(&block);
+        let entries = block.as_chunks().0.iter().map(Entry::parse).take_while(|entry| entry.kind != kind::END);
+        if entries.map(&mut visit).count() * RECORD_BYTES < 1 << 16 {
+            return Ok(checksum.digest128());
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Collects the rows of `partition_events`.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::StringArray;
+
+use super::columns::{constant, ints, longs};
+use crate::Result;
+use crate::lake::{DataFile, TableWriter};
+use crate::model::ThreadId;
+use crate::partitioned::{EVENTS, FIELD_COUNT, Partitioned};
+
+pub(super) struct Partitions {
+    writer: TableWriter,
+    /// Each with the number of its call.
+    rows: Vec<(ThreadId, Option<i64>, Partitioned)>,
+    /// Failed polls, which belong to the next call.
+    polls: Vec<Partitioned>,
+}
+
+impl Partitions {
+    pub fn new(writer: TableWriter) -> Self {
+        Self { writer, rows: Vec::new(), polls: Vec::new() }
+    }
+
+    /// `seq` is the open call, if there is one.
+    #[cold]
+    pub fn add(&mut self, id: ThreadId, seq: Option<i64>, event: Partitioned) {
+        if seq.is_none() && event.is_failed_poll() { self.polls.push(event) } else { self.rows.push((id, seq, event)) }
+    }
+
+    /// A call begins, or with `None` the thread ends.
+    #[inline]
+    pub fn assign_polls(&mut self, id: ThreadId, seq: Option<i64>) {
+        if !self.polls.is_empty() {
+            self.rows.extend(self.polls.drain(..).map(|poll| (id, seq, poll)));
+        }
+    }
+
+    pub fn flush(&mut self, run: &str) -> Result<()> {
+        let rows = std::mem::take(&mut self.rows);
+        let mut columns = vec![
+            constant(run, rows.len()),
+            ints(&rows, |(id, ..)| Some(id.rank)),
+            ints(&rows, |(id, ..)| Some(id.thread)),
+            longs(&rows, |(_, seq, _)| *seq),
+            longs(&rows, |(.., event)| Some(event.time_ns)),
+            Arc::new(StringArray::from_iter_values(rows.iter().map(|(.., event)| EVENTS[event.event]))),
+        ];
+        columns.extend((0..FIELD_COUNT).map(|field| longs(&rows, |(.., event)| event.fields[field])));
+        self.writer.write(&columns)
+    }
+
+    /// Most runs have no such event, and get no file.
+    pub fn finish(self) -> Result<Option<DataFile>> {
+        (self.writer.rows() > 0).then(|| self.writer.finish()).transpose()
+    }
+}

@@ -1,0 +1,66 @@
+/* Wraps the collectives. Their bytes are those of the buffers on this rank. */
+
+/* Between two groups the counts mean other things, so those calls get no details. */
+static int locate(MPI_Comm comm, int *size, int *me) {
+    int is_inter = 1;
+    PMPI_Comm_test_inter(comm, &is_inter);
+    return !is_inter && !PMPI_Comm_size(comm, size) && !PMPI_Comm_rank(comm, me);
+}
+
+static void collective(call *c, MPI_Comm comm, int root, int64_t sent, int64_t got) {
+    c->bytes = got;
+    emit((record){.kind = COLLECTIVE, .communicator = id_of(comm), .root = root, .bytes = sent, .bytes_received = got});
+}
+
+static int64_t sum(const int counts[], int size) {
+    int64_t total = 0;
+    while (size--) total += counts[size];
+    return total;
+}
+
+#define SPREAD(...) __VA_ARGS__
+#define DETAILS(root, sent, got) int size; int me; if (locate(comm, &size, &me)) collective(&c, comm, root, sent, got)
+#define COLLECTS(blocking, immediate, parameters, arguments, root, sent, got) \
+    WRAP(blocking, parameters, arguments, DETAILS(root, sent, got)) \
+    WRAP(immediate, (SPREAD parameters, MPI_Request *request), (SPREAD arguments, request), DETAILS(root, sent, got))
+#define OUT const void *data, int n, MPI_Datatype type
+#define OUT_EACH const void *data, const int counts[], const int places[], MPI_Datatype type
+#define IN void *into, int room, MPI_Datatype into_type
+#define IN_EACH void *into, const int rooms[], const int into_places[], MPI_Datatype into_type
+#define REDUCING const void *data, void *into, int n, MPI_Datatype type, MPI_Op op
+#define OWN size_of(n, type)
+/* With MPI_IN_PLACE, and off the root, some counts and types may be garbage. */
+#define SENT(bytes) (data == MPI_IN_PLACE ? 0 : (bytes))
+#define KEPT(bytes) (into == MPI_IN_PLACE ? 0 : (bytes))
+#define AT_ROOT(bytes) (me == root ? (bytes) : 0)
+#define FROM_ALL size_of((int64_t)room * size, into_type)
+#define FROM_EACH size_of(sum(rooms, size), into_type)
+
+COLLECTS(Barrier, Ibarrier, (MPI_Comm comm), (comm), NONE, 0, 0)
+COLLECTS(Bcast, Ibcast, (void *data, int n, MPI_Datatype type, int root, MPI_Comm comm), (data, n, type, root, comm), root,
+         AT_ROOT(OWN), me == root ? 0 : OWN)
+COLLECTS(Reduce, Ireduce, (REDUCING, int root, MPI_Comm comm), (data, into, n, type, op, root, comm), root, OWN, AT_ROOT(OWN))
+COLLECTS(Allreduce, Iallreduce, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE, OWN, OWN)
+COLLECTS(Scan, Iscan, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE, OWN, OWN)
+COLLECTS(Exscan, Iexscan, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE, OWN, me ? OWN : 0)
+COLLECTS(Reduce_scatter_block, Ireduce_scatter_block, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE,
+         OWN * size, OWN)
+COLLECTS(Reduce_scatter, Ireduce_scatter, (const void *data, void *into, const int counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm),
+         (data, into, counts, type, op, comm), NONE, size_of(sum(counts, size), type), size_of(counts[me], type))
+COLLECTS(Gather, Igather, (OUT, IN, int root, MPI_Comm comm), (data, n, type, into, room, into_type, root, comm), root,
+         SENT(OWN), AT_ROOT(FROM_ALL))
+COLLECTS(Gatherv, Igatherv, (OUT, IN_EACH, int root, MPI_Comm comm),
+         (data, n, type, into, rooms, into_places, into_type, root, comm), root, SENT(OWN), AT_ROOT(FROM_EACH))
+COLLECTS(Scatter, Iscatter, (OUT, IN, int root, MPI_Comm comm), (data, n, type, into, room, into_type, root, comm), root,
+         AT_ROOT(OWN * size), KEPT(size_of(room, into_type)))
+COLLECTS(Scatterv, Iscatterv, (OUT_EACH, IN, int root, MPI_Comm comm),
+         (data, counts, places, type, into, room, into_type, root, comm), root, AT_ROOT(size_of(sum(counts, size), type)),
+         KEPT(size_of(room, into_type)))
+COLLECTS(Allgather, Iallgather, (OUT, IN, MPI_Comm comm), (data, n, type, into, room, into_type, comm), NONE,
+         size_of(room, into_type), FROM_ALL)
+COLLECTS(Allgatherv, Iallgatherv, (OUT, IN_EACH, MPI_Comm comm), (data, n, type, into, rooms, into_places, into_type, comm),
+         NONE, size_of(rooms[me], into_type), FROM_EACH)
+COLLECTS(Alltoall, Ialltoall, (OUT, IN, MPI_Comm comm), (data, n, type, into, room, into_type, comm), NONE, FROM_ALL, FROM_ALL)
+COLLECTS(Alltoallv, Ialltoallv, (OUT_EACH, IN_EACH, MPI_Comm comm),
+         (data, counts, places, type, into, rooms, into_places, into_type, comm), NONE,
+         data == MPI_IN_PLACE ? FROM_EACH : size_of(sum(counts, size), type), FROM_EACH)

@@ -1,0 +1,209 @@
+//! `record`, on the programs in `tests/mpi` under MPICH. The ignored tests hold planted delays against what is found,
+//! so they need the machine to themselves; `.ci/run` runs them one at a time.
+
+use std::process::Command;
+
+use crate::sandbox::{Outcome, Sandbox, project, skip};
+
+/// A sandbox with the program compiled, and the launcher. `None` without MPICH 4.
+fn compiled(program: &str) -> Option<(Sandbox, String)> {
+    let is_mpich_4 = |suffix: &&str| {
+        let macros = Command::new(format!("mpicc{suffix}"))
+            .args(["-E", "-dM", "-include", "mpi.h", "-xc", "/dev/null"])
+            .output();
+        let macros = macros.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
+        macros.contains("MPICH_VERSION") && !macros.contains("#define MPI_VERSION 3")
+    };
+    let Some(suffix) = [".mpich", ""].into_iter().find(is_mpich_4) else {
+        skip("a test of `record`, because there is no mpicc of MPICH 4");
+        return None;
+    };
+    let (mut sandbox, mpicc) = (Sandbox::new(), format!("mpicc{suffix}"));
+    let source = project(&format!("tests/mpi/{program}.c"));
+    assert!(sandbox.program(&mpicc).args([&source, "-w", "-pthread", "-o", program]).status().unwrap().success());
+    let variables = [("MPICC", mpicc.as_str()), ("UCX_TLS", "self,posix"), ("HYDRA_IFACE", "lo")];
+    sandbox.variables.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    Some((sandbox, format!("mpiexec{suffix} -launcher fork -hosts 127.0.0.1")))
+}
+
+fn record(sandbox: &Sandbox, line: &str) -> Outcome {
+    sandbox.run(&format!("record {line}").split(' ').collect::<Vec<_>>())
+}
+
+fn leftovers(sandbox: &Sandbox) -> Vec<String> {
+    let names =
+        std::fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.starts_with("burstlake-record-")).collect()
+}
+
+#[test]
+fn a_trace_has_every_message_and_collective_and_the_program_is_unchanged() {
+    let Some((sandbox, mpiexec)) = compiled("calls") else { return };
+    let outcome = record(&sandbox, &format!("--trace -- {mpiexec} -n 3 ./calls"));
+    assert_eq!((outcome.status, outcome.out.as_str()), (Some(3), "to standard output\n"), "{}", outcome.err);
+    assert!(
+        outcome.err.starts_with("to standard error\nRecorded ") && leftovers(&sandbox).is_empty(),
+        "{}",
+        outcome.err
+    );
+    let by_tag = "SELECT tag, (dst_rank - src_rank + 3) % 3, communicator, count(send_done_seq), count(recv_post_seq), sum(bytes)
+                  FROM messages GROUP BY 1, 2, 3 ORDER BY 1";
+    assert_eq!(sandbox.rows(by_tag), "1,1,1,60,60,2520 2,1,2,6,6,24 3,2,3,3,3,12");
+    assert_eq!(sandbox.rows("SELECT rank FROM communicators WHERE communicator = 3 ORDER BY position"), "2 1 0");
+    let collectives = "SELECT call, communicator, root, bytes_sent, bytes_received FROM mpi_events
+                       WHERE kind = 'collective' AND rank = 2 ORDER BY seq";
+    assert_eq!(sandbox.rows(collectives), "MPI_Allgather,1,,4,12 MPI_Gatherv,3,2,4,12 MPI_Ibcast,1,1,0,8");
+    assert_eq!(sandbox.rows("SELECT (SELECT count(*) FROM bursts) - (SELECT count(*) FROM mpi_events)"), "3");
+}
+
+#[test]
+fn a_profile_counts_the_calls_that_a_trace_logs_and_a_merge_passes_it_over() {
+    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    for flags in ["--", "--trace --"] {
+        assert_eq!(record(&sandbox, &format!("{flags} {mpiexec} -n 2 ./waits")).status, Some(0));
+    }
+    assert_eq!(sandbox.rows("SELECT run, format, is_base FROM runs"), "waits,profile,false waits-2,probe,true");
+    let of = |run| {
+        sandbox
+            .set("lake", &format!("SELECT rank, call, size_class, kind, calls FROM wait_profile WHERE run = '{run}'"))
+    };
+    assert_eq!(of("waits"), of("waits-2"));
+    assert!(of("waits").contains(&"1,MPI_Wait,6,late_sender,20".to_owned()), "{:?}", of("waits"));
+    assert!(sandbox.ok(&["waits", "--run", "waits"]).out.contains("A profile has only estimates"));
+    assert_eq!(sandbox.ok(&["merge"]).err, "");
+    sandbox.refuses(&["export", "--run", "waits", "-o", "x.prv"], "waits is a profile");
+    sandbox.refuses(&["record", "--run", "waits", "--", "touch", "ran"], "pass --replace");
+    sandbox.ok(&["pack", "--run", "waits", "-o", "waits.pack"]);
+    sandbox.ok(&["ingest", "waits.pack", "--lake", "copy"]);
+    assert_eq!(sandbox.set("copy", "SELECT * FROM call_profile"), sandbox.set("lake", "SELECT * FROM call_profile"));
+}
+
+#[test]
+fn partitioned_events_of_any_thread_come_back_from_every_export() {
+    let Some((sandbox, mpiexec)) = compiled("partitions") else { return };
+    for mode in ["poll-all", "thread"] {
+        let outcome = record(&sandbox, &format!("--trace --lake {mode} -- {mpiexec} -n 2 ./partitions 4 3 2 {mode}"));
+        assert_eq!(outcome.status, Some(0), "{}", outcome.err);
+        let counts =
+            "SELECT event, count(*) FROM partition_events WHERE event NOT LIKE '%arrived' GROUP BY 1 ORDER BY 1";
+        let expected = "free,2 ready,12 recv_complete,3 recv_init,1 send_complete,3 send_init,1 start,6";
+        assert_eq!(sandbox.rows_in(mode, counts), expected);
+        let tables = "SELECT * EXCLUDE (run) FROM partition_events; SELECT * EXCLUDE (run) FROM wait_states;
+                      SELECT rank, thread, seq, call, enter_ns, exit_ns FROM mpi_events";
+        for (command, ending) in [("export", "prv"), ("export", "otf2"), ("pack", "pack")] {
+            let (file, copy) = (format!("out-{mode}.{ending}"), format!("{mode}-{ending}"));
+            sandbox.ok(&[command, "--lake", mode, "-o", &file]);
+            sandbox.ok(&["ingest", "--lake", &copy, &file]);
+            assert_eq!(sandbox.set(&copy, tables), sandbox.set(mode, tables), "{file}");
+        }
+        match sandbox.program("otf2-print").args(["-Werror", "-A", &format!("out-{mode}.otf2")]).output() {
+            Ok(printed) => assert!(
+                printed.status.success() && String::from_utf8_lossy(&printed.stdout).contains("PARAMETER_INT64")
+            ),
+            Err(_) => skip("reading partitioned events with otf2-print, because it is not installed"),
+        }
+    }
+    assert_eq!(sandbox.rows_in("poll-all", "SELECT count(*) FROM partition_events WHERE event = 'arrived'"), "9");
+    assert_eq!(
+        sandbox.rows_in("thread", "SELECT event, round, partition FROM partition_events WHERE thread = 1"),
+        "ready,1,2"
+    );
+}
+
+#[test]
+fn what_the_ranks_wrote_is_kept_when_one_is_killed() {
+    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    for flags in ["--", "--trace --"] {
+        let outcome = record(&sandbox, &format!("{flags} {mpiexec} -n 2 ./waits die"));
+        assert!(
+            outcome.status != Some(0) && outcome.err.contains("ranks 0, 1 died or ended before"),
+            "{}",
+            outcome.err
+        );
+    }
+    assert_eq!(sandbox.rows("SELECT calls FROM wait_profile WHERE call = 'MPI_Send'"), "39 39");
+}
+
+#[test]
+fn a_probe_that_cannot_write_lets_the_program_finish() {
+    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    // A folder stands where rank 1's log would go.
+    sandbox.write("job.sh", format!("mkdir ${{BURSTLAKE_PROBE#*:}}/1.0.log; exec {mpiexec} -n 2 ./waits"));
+    let outcome = record(&sandbox, "--trace -- sh job.sh");
+    assert!(outcome.status == Some(0) && outcome.err.contains("rank 1 could not go on recording"), "{}", outcome.err);
+    assert_eq!(sandbox.rows("SELECT rank, count(*) FROM mpi_events GROUP BY rank"), "0,122");
+}
+
+#[test]
+fn a_recording_that_cannot_be_stored_is_kept_for_ingest() {
+    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    sandbox.write("job.sh", format!("{mpiexec} -n 2 ./waits; {mpiexec} -n 2 ./waits; mkdir lake; touch lake/other"));
+    let outcome = record(&sandbox, "-- sh job.sh");
+    assert!(outcome.status == Some(1) && outcome.err.contains("The recording is kept"), "{}", outcome.err);
+    sandbox.ok(&["ingest", "--lake", "second", &leftovers(&sandbox)[0]]);
+    assert_eq!(sandbox.rows_in("second", "SELECT calls FROM wait_profile WHERE call = 'MPI_Send'"), "40");
+}
+
+#[test]
+fn a_command_without_mpi_keeps_its_output_and_status_and_makes_no_lake() {
+    let Some((mut sandbox, _)) = compiled("waits") else { return };
+    sandbox.variables.push(("XDG_CACHE_HOME".to_owned(), sandbox.path("a cache").display().to_string()));
+    let outcome = sandbox.run(&["record", "--", "sh", "-c", "echo \"$1\"; exit 7", "sh", "a  b; $c"]);
+    assert_eq!((outcome.status, outcome.out.as_str()), (Some(7), "a  b; $c\n"));
+    assert!(outcome.err.lines().count() == 1 && outcome.err.contains("never called MPI_Init"), "{}", outcome.err);
+    assert_eq!(sandbox.run(&["record", "--", "sh", "-c", "kill -TERM $$"]).status, Some(143));
+    assert!(!sandbox.path("lake").exists() && leftovers(&sandbox).is_empty());
+    sandbox.refuses(&["record", "--", "./absent"], "./absent: cannot run it");
+}
+
+#[test]
+fn a_program_of_another_mpi_runs_without_the_probe() {
+    let Some((sandbox, mpiexec)) = compiled("calls") else { return };
+    if sandbox.program("mpicc.openmpi").arg("--version").output().is_err() {
+        return skip("compiling the probe for Open MPI, because mpicc.openmpi is not installed");
+    }
+    let outcome = record(&sandbox, &format!("--mpicc mpicc.openmpi -- {mpiexec} -n 3 ./calls"));
+    assert_eq!((outcome.status, outcome.out.as_str()), (Some(3), "to standard output\n"), "{}", outcome.err);
+    assert!(outcome.err.contains("it uses another MPI"), "{}", outcome.err);
+}
+
+#[test]
+fn without_a_compiler_the_command_is_not_started() {
+    let sandbox = Sandbox::new();
+    sandbox.refuses(&["record", "--mpicc", "absent-mpicc", "--", "touch", "ran"], "cannot run absent-mpicc");
+}
+
+#[track_caller]
+fn assert_within_a_tenth(found: &str, planted: &str) {
+    let [found, planted] = [found, planted].map(|number| number.trim().parse::<f64>().unwrap());
+    assert!((found / planted - 1.0).abs() < 0.1, "found {found} ns of {planted} ns");
+}
+
+#[test]
+#[ignore = "needs two idle cores"]
+fn the_profile_finds_planted_waiting() {
+    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    let planted = record(&sandbox, &format!("-- {mpiexec} -n 2 ./waits")).out;
+    for (kind, planted) in ["late_sender", "wait_at_nxn"].into_iter().zip(planted.split(' ')) {
+        assert_within_a_tenth(
+            &sandbox.rows(&format!("SELECT sum(wait_ns) FROM wait_profile WHERE kind = '{kind}'")),
+            planted,
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs two idle cores"]
+fn a_late_partition_is_charged_to_its_rank_and_number() {
+    let Some((sandbox, mpiexec)) = compiled("partitions") else { return };
+    for case in ["4 4 2 wait", "8 2 5 wait", "8 2 5 poll", "3 8 1 poll", "6 4 4 poll-all", "4 2 3 thread"] {
+        let planted = record(&sandbox, &format!("--trace --replace -- {mpiexec} -n 2 ./partitions {case}")).out;
+        let longest = "SELECT kind, rank, cause_rank, cause_partition, wait_ns FROM wait_states
+                       WHERE kind = 'late_partition' ORDER BY wait_ns DESC LIMIT 1";
+        let longest = sandbox.rows(longest);
+        let (cause, wait_ns) = longest.rsplit_once(',').unwrap();
+        assert_eq!(cause, format!("late_partition,1,0,{}", &case[4..5]), "{case}");
+        assert_within_a_tenth(wait_ns, &planted);
+        assert_within_a_tenth(&sandbox.rows("SELECT overlap_ns FROM partition_overlap WHERE round = 1"), &planted);
+    }
+}
