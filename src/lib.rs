@@ -43,6 +43,7 @@ mod store;
 mod timeline;
 mod upkeep;
 mod validate;
+mod vector;
 mod views;
 
 pub use analysis::RunOptions;

@@ -46,9 +46,21 @@ pub(crate) fn constant(text: &str, rows: usize) -> ArrayRef {
 
 #[inline]
 fn gather<T: ArrowPrimitiveType, R>(rows: &[R], value: impl Fn(&R) -> Option<T::Native>) -> PrimitiveArray<T> {
-    let validity = NullBuffer::new(BooleanBuffer::collect_bool(rows.len(), |row| value(&rows[row]).is_some()));
-    let values: Vec<T::Native> = rows.iter().map(|row| value(row).unwrap_or_default()).collect();
-    PrimitiveArray::new(values.into(), Some(validity).filter(|validity| validity.null_count() > 0))
+    let (mut values, mut validity) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len().div_ceil(64)));
+    for rows in rows.chunks(64) {
+        let mut unknown = 0u64;
+        values.extend(rows.iter().map(|row| {
+            let value = value(row);
+            unknown = unknown >> 1 | u64::from(value.is_none()) << 63;
+            value.unwrap_or_default()
+        }));
+        validity.push((!(unknown >> (64 - rows.len()))).to_le());
+    }
+    let has_nulls = validity.iter().any(|&word| word != u64::MAX);
+    PrimitiveArray::new(
+        values.into(),
+        has_nulls.then(|| NullBuffer::new(BooleanBuffer::new(validity.into(), 0, rows.len()))),
+    )
 }
 
 pub(super) fn ints<R>(rows: &[R], value: impl Fn(&R) -> Option<i32>) -> ArrayRef {

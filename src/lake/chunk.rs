@@ -22,6 +22,7 @@ use datafusion::parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
 
 use super::encoding;
+use crate::vector;
 
 /// Deltas up to this wide are kept without trying a dictionary, which would be slower and hardly smaller.
 const GOOD_DELTA_BITS: usize = 12;
@@ -48,6 +49,14 @@ struct Numbers {
     recent: Vec<(i64, u32)>,
 }
 
+#[inline(never)]
+fn look_up(value: i64, places: &mut FxHashMap<i64, u32>, entries: &mut Vec<i64>) -> u32 {
+    *places.entry(value).or_insert_with(|| {
+        entries.push(value);
+        entries.len() as u32 - 1
+    })
+}
+
 impl Numbers {
     fn places(&mut self, values: &[i64]) -> Vec<u32> {
         self.recent.resize(1024, (0, UNSEEN));
@@ -55,18 +64,15 @@ impl Numbers {
         let mut place = |value: i64| {
             let slot = &mut recent[((value as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
             if slot.0 != value || slot.1 == UNSEEN {
-                let place = places.entry(value).or_insert_with(|| {
-                    entries.push(value);
-                    entries.len() as u32 - 1
-                });
-                *slot = (value, *place);
+                *slot = (value, look_up(value, places, entries));
             }
             slot.1
         };
-        match values.first() {
-            Some(&first) if values.iter().all(|&value| value == first) => vec![place(first); values.len()],
-            _ => values.iter().map(|&value| place(value)).collect(),
+        let is_constant = |chunk: &[i64]| chunk.iter().fold(0, |differs, value| differs | (value ^ values[0])) == 0;
+        if !values.is_empty() && values.chunks(64).all(is_constant) {
+            return vec![place(values[0]); values.len()];
         }
+        values.iter().map(|&value| place(value)).collect()
     }
 }
 
@@ -158,7 +164,10 @@ impl Chunk {
         self.widen_range(values);
         match encoding {
             Encoding::PLAIN => page.extend(values.iter().flat_map(|value| value.to_le_bytes())),
-            _ => encoding::deltas(page, values),
+            _ => vector::widest(
+                #[inline(always)]
+                || encoding::deltas(page, values),
+            ),
         }
     }
 
@@ -182,8 +191,11 @@ impl Chunk {
 
     fn widen_range(&mut self, values: &[i64]) {
         let Some(&first) = values.first() else { return };
-        self.range =
-            Some(values.iter().fold(self.range.unwrap_or((first, first)), |(low, high), &v| (low.min(v), high.max(v))));
+        let widen = |(low, high): (i64, i64), &value: &i64| (low.min(value), high.max(value));
+        self.range = Some(vector::widest(
+            #[inline(always)]
+            || values.iter().fold(self.range.unwrap_or((first, first)), widen),
+        ));
     }
 
     fn dictionary_page(&self) -> Page {

@@ -1,7 +1,9 @@
 //! Parquet's run-length, bit-packed and delta encodings, a page at a time.
 
+use crate::vector;
+
 /// Appends the low `width` bits of each value, whose other bits are 0. The last byte is padded.
-#[inline]
+#[inline(always)]
 fn pack(out: &mut Vec<u8>, values: impl ExactSizeIterator<Item = u64>, width: u32) {
     let (start, length) = (out.len(), (values.len() * width as usize).div_ceil(8));
     out.resize(start + length + 16, 0);
@@ -69,11 +71,21 @@ pub(super) fn indices(out: &mut Vec<u8>, indices: &[u32], entries: usize) {
     let groups = indices.len().div_ceil(8);
     varint(out, (groups << 1 | 1) as u64);
     let end = out.len() + groups * width as usize;
-    pack(out, indices.iter().map(|&index| u64::from(index)), width);
+    let (whole, rest) = if width <= 7 { indices.as_chunks::<8>() } else { (&[][..], indices) };
+    // Eight narrow indices are a whole number of bytes, and go as one value.
+    let join = |group: &[u32; 8]| group.iter().rev().fold(0, |word, &index| word << width | u64::from(index));
+    vector::widest(
+        #[inline(always)]
+        || {
+            pack(out, whole.iter().map(join), 8 * width);
+            pack(out, rest.iter().map(|&index| u64::from(index)), width);
+        },
+    );
     out.resize(end, 0);
 }
 
 /// `DELTA_BINARY_PACKED`, in blocks of 256 values and four miniblocks.
+#[inline(always)]
 pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64]) {
     const BLOCK: usize = 256;
     const MINIBLOCK: usize = 64;
@@ -94,7 +106,12 @@ pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64]) {
             std::array::from_fn(|i| 64 - miniblocks[i].iter().fold(0, |all, delta| all | delta).leading_zeros() as u8);
         out.extend(widths);
         for (miniblock, width) in miniblocks.iter().zip(widths).filter(|(_, width)| *width > 0) {
-            pack(out, miniblock.iter().map(|&delta| delta as u64), u32::from(width));
+            let (width, join) = (u32::from(width), |&[low, high]: &[i64; 2]| (high << width | low) as u64);
+            if width <= 28 {
+                pack(out, miniblock.as_chunks().0.iter().map(join), 2 * width)
+            } else {
+                pack(out, miniblock.iter().map(|&delta| delta as u64), width)
+            }
         }
     }
 }

@@ -10,11 +10,14 @@ use super::lines::Facts;
 use super::pcf::Pcf;
 use super::types;
 use crate::formats::numbered::Numbered;
+use crate::hash;
 use crate::model::MAX_COUNTERS;
 use crate::runtime::lock;
 
 /// Raw addresses make every run of callers a new one, so a worker's memory of them starts afresh at this size.
 const MAX_KNOWN_RUNS: usize = 1 << 14;
+/// Threads that rotate their counter sets need not be in step.
+const RECENT_SETS: usize = 4;
 
 /// What the numbers in items stand for. All workers share it.
 #[derive(Default)]
@@ -31,6 +34,9 @@ pub(super) struct Events<'a> {
     catalogue: &'a Mutex<Catalogue>,
     /// A direct-mapped cache from the key of an event's type to its code.
     codes: Box<[(u64, Code); 1024]>,
+    /// The number and the keys of the last few runs of counters, the latest first.
+    recent_sets: Vec<(u64, Vec<u64>)>,
+    values: [u64; MAX_SET_COUNTERS],
     /// The numbers of runs, by their hashes.
     counter_sets: FxHashMap<u64, u64>,
     callers: FxHashMap<u64, u64>,
@@ -38,8 +44,8 @@ pub(super) struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub fn new(pcf: &'a Pcf, catalogue: &'a Mutex<Catalogue>) -> Self {
-        let (counter_sets, callers) = Default::default();
-        Self { pcf, catalogue, codes: Box::new([(0, items::IGNORED); _]), counter_sets, callers }
+        let (recent_sets, values, counter_sets, callers) = Default::default();
+        Self { pcf, catalogue, codes: Box::new([(0, items::IGNORED); _]), recent_sets, values, counter_sets, callers }
     }
 
     /// Writes the events from `field` on at `at`, and returns where the next item goes.
@@ -52,13 +58,14 @@ impl<'a> Events<'a> {
         mut at: usize,
         facts: &mut Facts,
     ) -> Result<usize, String> {
-        while let Some((key, value)) = fields.events(field).next() {
+        while let Some(key) = fields.key(field) {
             let mut count = 1;
             match self.code(key, fields, field)? {
                 items::IGNORED => {}
                 items::COUNTER.. => (count, at) = self.readings(fields, field, buffer, at)?,
                 items::CALLER.. => (count, at) = self.callers(fields, field, buffer, at)?,
                 code => {
+                    let value = fields.number(field + 1);
                     facts.note(code, value);
                     at = items::put(buffer, at, code, value);
                 }
@@ -70,7 +77,7 @@ impl<'a> Events<'a> {
 
     #[inline(always)]
     fn code(&mut self, key: u64, fields: &impl Fields, field: usize) -> Result<Code, String> {
-        let slot = &mut self.codes[(key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
+        let slot = &mut self.codes[slot(key)];
         if slot.0 != key {
             *slot = (key, look_up(self.catalogue, fields.number(field))?);
         }
@@ -86,20 +93,39 @@ impl<'a> Events<'a> {
         buffer: &mut [u8],
         at: usize,
     ) -> Result<(usize, usize), String> {
-        let (mut codes, mut values) = ([0; MAX_SET_COUNTERS], [0; MAX_SET_COUNTERS]);
-        let (mut count, mut digest, mut all_bits) = (0, 0u64, 0);
-        for (key, value) in fields.events(first) {
-            let code = self.code(key, fields, first + 2 * count)?;
-            if !(items::COUNTER..items::IGNORED).contains(&code) || count >= MAX_SET_COUNTERS {
-                break;
+        // A run that goes on after a known one is another, unless it is cut there anyway.
+        let ends_after = |count: usize| {
+            let next = fields.key(first + 2 * count).filter(|_| count < MAX_SET_COUNTERS);
+            next.is_none_or(
+                |key| matches!(self.codes[slot(key)], (known, ..items::COUNTER | items::IGNORED) if known == key),
+            )
+        };
+        for (set, keys) in &self.recent_sets {
+            if ends_after(keys.len()) && fields.values(first, keys, &mut self.values) {
+                return Ok((keys.len(), items::put_readings(buffer, at, *set, &self.values[..keys.len()])));
             }
-            (codes[count], values[count]) = (code, value);
-            digest = (digest.rotate_left(23) ^ u64::from(code)).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-            (count, all_bits) = (count + 1, all_bits | value);
         }
-        let set =
-            known(&mut self.counter_sets, digest, || lock(self.catalogue).counter_sets.id(codes[..count].to_vec()));
-        Ok((count, items::put_readings(buffer, at, set, &values[..count], all_bits)))
+        let (set, count) = self.other_readings(fields, first)?;
+        Ok((count, items::put_readings(buffer, at, set, &self.values[..count])))
+    }
+
+    /// Reads a run into `values`, and gives its number and its length.
+    #[inline(never)]
+    fn other_readings(&mut self, fields: &impl Fields, first: usize) -> Result<(u64, usize), String> {
+        let (mut codes, mut keys) = (Vec::with_capacity(MAX_SET_COUNTERS), Vec::with_capacity(MAX_SET_COUNTERS));
+        while let field = first + 2 * codes.len()
+            && let Some(key) = fields.key(field).filter(|_| codes.len() < MAX_SET_COUNTERS)
+            && let code @ items::COUNTER..items::IGNORED = self.code(key, fields, field)?
+        {
+            self.values[codes.len()] = fields.number(field + 1);
+            codes.push(code);
+            keys.push(key);
+        }
+        let (count, digest) = (codes.len(), codes.iter().fold(0, |digest, &code| hash::add(digest, code.into())));
+        let set = known(&mut self.counter_sets, digest, || lock(self.catalogue).counter_sets.id(codes));
+        self.recent_sets.insert(0, (set, keys));
+        self.recent_sets.truncate(RECENT_SETS);
+        Ok((set, count))
     }
 
     /// The same for a run of callers.
@@ -112,7 +138,7 @@ impl<'a> Events<'a> {
         at: usize,
     ) -> Result<(usize, usize), String> {
         let mut end = first;
-        for (key, _) in fields.events(first) {
+        while let Some(key) = fields.key(end) {
             if !(items::CALLER..items::COUNTER).contains(&self.code(key, fields, end)?) {
                 break;
             }
@@ -127,6 +153,11 @@ impl<'a> Events<'a> {
         });
         Ok(((end - first) / 2, items::put(buffer, at, items::CALLER, id)))
     }
+}
+
+#[inline(always)]
+fn slot(key: u64) -> usize {
+    (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize
 }
 
 #[inline(always)]

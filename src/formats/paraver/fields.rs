@@ -21,8 +21,13 @@ pub(super) trait Fields {
         self.number(field)
     }
 
-    /// From `field` on, each event's type as a key and its value. Equal keys stand for equal types.
-    fn events(&self, field: usize) -> impl Iterator<Item = (u64, u64)>;
+    /// The key of the event type in this field, if the line has such a field. Equal keys stand for equal types.
+    fn key(&self, field: usize) -> Option<u64>;
+
+    /// Reads the values of the events from `field` on, if their types have these keys. It may also decline.
+    fn values(&self, _field: usize, _keys: &[u64], _values: &mut [u64]) -> bool {
+        false
+    }
 
     /// A hash of these fields.
     fn digest(&self, fields: Range<usize>) -> u64;
@@ -80,14 +85,23 @@ impl Fields for Digits<'_> {
 
     /// Extrae's types have eight digits, whose text is their key. As a word it is above any number of 16 digits.
     #[inline(always)]
-    fn events(&self, field: usize) -> impl Iterator<Item = (u64, u64)> {
-        let mut before = self.ends[field];
-        self.ends[field + 1..].as_chunks().0.iter().map(move |&[middle, end]| {
-            let key =
-                if middle.wrapping_sub(before) == 9 { self.word(middle, 0) } else { self.between(before, middle) };
-            before = end;
-            (key, self.between(middle, end))
-        })
+    fn key(&self, field: usize) -> Option<u64> {
+        let &[before, end] = self.ends.get(field..)?.first_chunk()?;
+        Some(if end.wrapping_sub(before) == 9 { self.word(end, 0) } else { self.between(before, end) })
+    }
+
+    #[inline(always)]
+    fn values(&self, field: usize, keys: &[u64], values: &mut [u64]) -> bool {
+        let Some(([first], ends)) = self.ends.get(field..=field + 2 * keys.len()).and_then(<[u16]>::split_first_chunk)
+        else {
+            return false;
+        };
+        let (mut before, mut differences) = (*first, 0);
+        for ((&[middle, end], key), value) in ends.as_chunks().0.iter().zip(keys).zip(values) {
+            differences |= self.word(middle, 0) ^ key | u64::from(middle.wrapping_sub(before) ^ 9);
+            (*value, before) = (self.between(middle, end), end);
+        }
+        differences == 0
     }
 
     #[inline(always)]
@@ -108,9 +122,8 @@ impl Fields for Vec<u64> {
     }
 
     /// No type that is read has more than [`MAX_DIGITS`], so those share the key of the type 0, which is not read either.
-    fn events(&self, field: usize) -> impl Iterator<Item = (u64, u64)> {
-        let key = |event_type: u64| if event_type < 10u64.pow(MAX_DIGITS.into()) { event_type } else { 0 };
-        self[field..].as_chunks().0.iter().map(move |&[event_type, value]| (key(event_type), value))
+    fn key(&self, field: usize) -> Option<u64> {
+        self.get(field).map(|&event_type| if event_type < 10u64.pow(MAX_DIGITS.into()) { event_type } else { 0 })
     }
 
     fn digest(&self, fields: Range<usize>) -> u64 {

@@ -90,22 +90,20 @@ pub(super) fn put(buffer: &mut [u8], at: usize, code: Code, value: u64) -> usize
     at + 2 + length
 }
 
-/// Writes the values of a set of counters. `all_bits` is their bitwise or.
+/// Writes the values of a set of counters.
 #[inline(always)]
-pub(super) fn put_readings(buffer: &mut [u8], at: usize, set: u64, values: &[u64], all_bits: u64) -> usize {
-    let (width, head) = (width(all_bits), at);
-    let (mut at, mut present) = (put(buffer, at, COUNTER, set) + 2, 0u16);
-    let mask_at = at - 2;
-    for &value in values.iter().rev() {
-        present = present << 1 | u16::from(value != 0);
-    }
+pub(super) fn put_readings(buffer: &mut [u8], at: usize, set: u64, values: &[u64]) -> usize {
+    let width = width(values.iter().fold(0, |all, value| all | value));
+    let start = put(buffer, at, COUNTER + width as Code - 1, set);
+    let Some((mask, room)) = buffer[start..].split_first_chunk_mut::<2>() else { return start };
+    let (mut length, mut present) = (0, 0u32);
     for &value in values {
-        buffer[at..at + 8].copy_from_slice(&value.to_le_bytes());
-        at += if value != 0 { width } else { 0 };
+        room[length..][..8].copy_from_slice(&value.to_le_bytes());
+        length += width & usize::from(value != 0).wrapping_neg();
+        present = present >> 1 | u32::from(value != 0) << MAX_SET_COUNTERS;
     }
-    buffer[head] |= (width as u8 - 1) << 3;
-    buffer[mask_at..mask_at + 2].copy_from_slice(&present.to_le_bytes());
-    at
+    *mask = ((present >> (MAX_SET_COUNTERS + 1 - values.len())) as u16).to_le_bytes();
+    start + 2 + length
 }
 
 /// The items of a piece of a bin.
@@ -126,23 +124,16 @@ impl Items<'_> {
         self.0 = self.0.get(length..).unwrap_or_default();
     }
 
-    /// The values that follow an item with a code from [`COUNTER`] on. All of the set's must be taken.
+    /// Visits the values that follow an item with a code from [`COUNTER`] on and are not 0, with their places in the set.
     #[inline(always)]
-    pub fn readings(&mut self, code: Code) -> impl FnMut() -> u64 {
+    pub fn readings(&mut self, code: Code, mut visit: impl FnMut(usize, u64)) {
         let (width, mut present) = (usize::from(code - COUNTER) % 8 + 1, self.peek(2));
         self.skip_bytes(2);
-        move || {
-            let is_present = (present & 1).wrapping_neg();
-            let value = self.peek(width) & is_present;
-            self.skip_bytes(width & is_present as usize);
-            present >>= 1;
-            value
+        while present != 0 {
+            visit(present.trailing_zeros() as usize, self.peek(width));
+            self.skip_bytes(width);
+            present &= present - 1;
         }
-    }
-
-    pub fn skip_readings(&mut self, code: Code) {
-        let mut next = self.readings(code);
-        (0..MAX_SET_COUNTERS).for_each(|_| _ = next());
     }
 }
 

@@ -7,6 +7,7 @@ use super::items::{self, Code, MessageEnd};
 use super::splitter::{Line, Splitter};
 use super::{MAX_NS, types};
 use crate::model::SetAside;
+use crate::vector;
 
 /// What one block holds for one thread.
 #[derive(Default)]
@@ -118,14 +119,23 @@ impl<'a> Parser<'a> {
     pub fn block(&mut self, splitter: &mut Splitter, block: &[u8]) -> Result<(), String> {
         self.lines = 0;
         let mut numbers = Vec::new();
-        splitter.lines(block, |line| {
-            match line {
-                Line::Plain(fields) => self.record(&fields)?,
-                Line::Other(text) => self.unusual_line(text, &mut numbers)?,
-            }
-            self.lines += 1;
-            Ok(())
-        })
+        vector::widest(
+            #[inline(always)]
+            || {
+                splitter.lines(
+                    block,
+                    #[inline(always)]
+                    |line| {
+                        match line {
+                            Line::Plain(fields) => self.record(&fields)?,
+                            Line::Other(text) => self.unusual_line(text, &mut numbers)?,
+                        }
+                        self.lines += 1;
+                        Ok(())
+                    },
+                )
+            },
+        )
     }
 
     #[inline(never)]

@@ -27,7 +27,7 @@ pub(crate) use scan::ScanOptions;
 
 use self::blocks::Blocks;
 use self::pcf::Pcf;
-use crate::model::{Counter, Definitions, MAX_NS};
+use crate::model::{Counter, Definitions, MAX_NS, Value};
 use crate::{Error, Result};
 
 pub(crate) const MAX_PCF_BYTES: u64 = pcf::MAX_BYTES;
@@ -62,8 +62,8 @@ pub(crate) struct Trace {
     pub checksum: String,
     pcf: Pcf,
     scan: scan::Scan,
-    /// The places in `definitions.counters` of each set of the catalogue.
-    counter_sets: Vec<Vec<u16>>,
+    /// Each set of the catalogue as a reading of zeros.
+    counter_sets: Vec<Vec<Value>>,
 }
 
 impl Trace {
@@ -87,7 +87,7 @@ impl Trace {
                 .push(format!("the records end at {last} ns but the header says {end} ns; the file may be incomplete"));
         }
         let (counters, counter_of_code, unnamed) = name_counters(&pcf, &scan.catalogue.counter_types.things);
-        let place = |code: &items::Code| counter_of_code[usize::from(code - items::COUNTER)];
+        let place = |code: &items::Code| (counter_of_code[usize::from(code - items::COUNTER)], 0);
         let counter_sets =
             scan.catalogue.counter_sets.things.iter().map(|set| set.iter().map(place).collect()).collect();
         if input.pcf.is_none() {

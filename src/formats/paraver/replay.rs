@@ -96,7 +96,7 @@ impl<'a> Replay<'a> {
             let mut items = Items(piece);
             while let Some((code, value)) = items.next() {
                 if code >= items::COUNTER {
-                    self.collect_readings(value, items.readings(code));
+                    self.collect_readings(code, value, &mut items);
                     continue;
                 }
                 if code != items::TIME {
@@ -138,18 +138,19 @@ impl<'a> Replay<'a> {
     }
 
     #[inline(always)]
-    fn collect_readings(&mut self, set: u64, mut next_value: impl FnMut() -> u64) {
+    fn collect_readings(&mut self, code: Code, set: u64, items: &mut Items) {
         let now = &mut self.now;
-        let readings = self.trace.counter_sets[set as usize].iter().map(|&counter| (counter, next_value() as i64));
+        let start = now.readings.len();
+        now.readings.extend_from_slice(&self.trace.counter_sets[set as usize]);
+        let own = &mut now.readings[start..];
+        items.readings(code, |place, value| own[place].1 = value as i64);
         if now.in_totals {
-            now.others.extend(readings.map(|(counter, value)| (items::COUNTER + counter, value as u64)));
+            now.others
+                .extend(now.readings.drain(start..).map(|(counter, value)| (items::COUNTER + counter, value as u64)));
         } else if now.changes_set {
             // After a change of set come the added counters, as zeros that are not readings.
-            for (counter, value) in readings {
-                if value == 0 { now.added.push(counter) } else { now.readings.push((counter, value)) }
-            }
+            now.added.extend(now.readings.extract_if(start.., |(_, value)| *value == 0).map(|(counter, _)| counter));
         } else {
-            now.readings.extend(readings);
             now.sets = (now.sets.0 + 1, set);
         }
     }
@@ -400,7 +401,7 @@ fn sorted_by_time(bin: &[u8]) -> Vec<&[u8]> {
         let offset = bin.len() - items.0.len();
         match items.next() {
             Some((items::TIME, time_ns)) => starts.push((time_ns, offset)),
-            Some((code @ items::COUNTER.., _)) => items.skip_readings(code),
+            Some((code @ items::COUNTER.., _)) => items.readings(code, |_, _| {}),
             Some(_) => {}
             None => break,
         }

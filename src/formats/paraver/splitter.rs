@@ -40,7 +40,7 @@ impl Splitter {
     }
 
     /// Visits each line of `block`.
-    #[inline]
+    #[inline(always)]
     pub fn lines<E>(&mut self, mut block: &[u8], mut visit: impl FnMut(Line) -> Result<(), E>) -> Result<(), E> {
         while !block.is_empty() {
             let window = &mut *self.window;
@@ -56,10 +56,11 @@ impl Splitter {
                     is_plain = false;
                     continue;
                 }
-                visit(match is_plain && !(window.has_misfits && has_misfits(ends)) {
-                    true => Line::Plain(Digits { text: &window.text, ends }),
-                    false => Line::Other(&block[start..end]),
-                })?;
+                if is_plain && !(window.has_misfits && has_misfits(ends)) {
+                    visit(Line::Plain(Digits { text: &window.text, ends }))?;
+                } else {
+                    visit(Line::Other(&block[start..end]))?;
+                }
                 (start, first_field, is_plain) = (end + 1, next_field, true);
             }
             // No line ended in the window: it is longer than that, or the last and unterminated.
@@ -154,11 +155,7 @@ fn split_with_avx2(window: &mut Window) {
 
 fn best_split() -> fn(&mut Window) {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt")
-    {
+    if crate::vector::has_avx2() {
         // SAFETY: the processor has the features, as was just checked.
         return |window| unsafe { split_with_avx2(window) };
     }

@@ -22,6 +22,8 @@ mod spill;
 mod store;
 #[path = "../../../src/timeline.rs"]
 mod timeline;
+#[path = "../../../src/vector.rs"]
+mod vector;
 
 use error::{Error, Result};
 use formats::{Trace, otf2, paraver};
