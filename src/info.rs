@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::lake::{Snapshot, Table};
-use crate::report::{Cell, Report};
+use crate::output::{Cell, Report};
 use crate::views::{self, View};
 use crate::{Lake, Result, runtime};
 

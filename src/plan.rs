@@ -182,7 +182,7 @@ fn render(format: PlanFormat, runs: &[Vec<&str>], skipped: &[&str]) -> String {
     let one = |(index, run): (usize, &Vec<&str>)| {
         let (title, list) = (format!("run {} of {}", index + 1, runs.len()), run.join(","));
         if format == PlanFormat::Scorep {
-            return format!("# {title}\nexport SCOREP_METRIC_PAPI={}", crate::report::shell_word(&list));
+            return format!("# {title}\nexport SCOREP_METRIC_PAPI={}", crate::output::shell_word(&list));
         }
         let list = list.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
         format!(

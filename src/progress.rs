@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::report::printable;
+use crate::output::printable;
 
 /// A bar over `total` steps, or a spinner where the total is unknown. It disappears when dropped.
 pub(crate) fn bar(task: &str, total: Option<u64>) -> ProgressBar {

@@ -11,7 +11,7 @@ use datafusion::sql::parser::{DFParser, Statement};
 use crate::engine::{Batches, Engine};
 use crate::error::unknown_name;
 use crate::lake::{Lake, Snapshot, Table};
-use crate::report::{Format, Report, RowWriter};
+use crate::output::{Format, Report, RowWriter};
 use crate::store::Location;
 use crate::views::{self, View};
 use crate::{Error, Result, progress, runtime};

@@ -1,9 +1,13 @@
 //! Says how far the merged counters can be trusted.
 
-use crate::engine::{Engine, Query, Sheet, module};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
+use datafusion::prelude::DataFrame;
+
+use crate::engine::{Batches, Engine, Query, Sheet, module, quoted};
 use crate::lake::Snapshot;
-use crate::views::{self, View};
-use crate::{Lake, Report, Result, progress};
+use crate::merge::held_out;
+use crate::{Lake, Report, Result, progress, runtime};
 
 /// Gives a verdict on the merge, with each run's coverage and each counter's errors. Formats other than
 /// table give the `validation` view.
@@ -30,11 +34,26 @@ pub fn validate(lake: &Lake) -> Result<Report> {
     })
 }
 
-/// A session in which `validation` has been computed, once.
+/// The `validation` view. Its inputs are added to `engine`, which holds the lake's tables.
+pub(crate) fn view(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Result<DataFrame> {
+    let readings = if with_rows { held_out::readings(snapshot)? } else { vec![held_out::no_readings()?] };
+    engine.hold("readings", &concat_batches(&readings[0].schema(), &readings)?)?;
+    engine.hold("held_out", &engine.collect(&module!("validate/held_out"))?)?;
+    let drift =
+        |column: &str| engine.plan(&module!("validate/drift").fill("counter", quoted(column)).bind("counter", column));
+    // Any column gives the result's shape, also where there is no counter.
+    let mut drifts = vec![RecordBatch::new_empty(drift("seq")?.schema().inner().clone())];
+    for counter in snapshot.manifest.merged()?.counters().filter(|_| with_rows) {
+        drifts.extend(runtime::run(drift(&counter.column)?.collect())?);
+    }
+    engine.hold("drifts", &concat_batches(&drifts[0].schema(), &drifts)?)?;
+    engine.plan(&module!("views/validation"))
+}
+
+/// A session in which `validation` has been computed, once, beside the `readings` that it rests on.
 pub(crate) fn with_validation(snapshot: &Snapshot) -> Result<Engine> {
-    let engine = Engine::over(snapshot)?;
-    views::define(&engine, snapshot, View::Validation)?;
-    engine.hold("validation", &engine.collect(&Query::new("SELECT * FROM validation"))?)?;
+    let engine = Engine::over(snapshot)?.with_functions();
+    engine.hold("validation", &Batches::of(view(&engine, snapshot, true)?)?.concatenated()?)?;
     Ok(engine)
 }
 

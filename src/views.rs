@@ -1,14 +1,12 @@
 //! The views of a lake. Each is defined only when a query names it, because some cost a pass over the data.
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::concat_batches;
 
 use crate::analysis::{diff, efficiency, patterns, wait_states};
-use crate::engine::{Engine, Query, module, quoted};
+use crate::engine::{Engine, Query, module};
 use crate::lake::Snapshot;
-use crate::merge::held_out;
-use crate::report::{self, Cell};
-use crate::{Result, runtime};
+use crate::output::{self, Cell};
+use crate::{Result, validate};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum View {
@@ -89,10 +87,7 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need) -> Result<(
             inner.hold("families", &families(snapshot)?)?;
             inner.plan(&module!("views/provenance"))
         }
-        View::Validation => {
-            validation_inputs(&inner, snapshot, need)?;
-            inner.plan(&module!("views/validation"))
-        }
+        View::Validation => validate::view(&inner, snapshot, need == Need::Rows),
         View::WaitStates => wait_states::wait_states(lake, runs),
         View::WaitProfile => inner.plan(&wait_states::wait_profile()),
         View::PartitionOverlap => inner.plan(&module!("analysis/partition_overlap")),
@@ -117,19 +112,5 @@ fn families(snapshot: &Snapshot) -> Result<RecordBatch> {
             vec![index.into(), Cell::from(family.runs.first().cloned()), counter.column.as_str().into()]
         })
     });
-    report::table_of(&["family", "first_run", "counter"], rows)
-}
-
-fn validation_inputs(inner: &Engine, snapshot: &Snapshot, need: Need) -> Result<()> {
-    let readings = if need == Need::Rows { held_out::readings(snapshot)? } else { vec![held_out::no_readings()?] };
-    inner.hold("readings", &concat_batches(&readings[0].schema(), &readings)?)?;
-    inner.hold("held_out", &inner.collect(&module!("validate/held_out"))?)?;
-    let drift =
-        |column: &str| inner.plan(&module!("validate/drift").fill("counter", quoted(column)).bind("counter", column));
-    // Any column gives the result's shape, also where there is no counter.
-    let mut drifts = vec![RecordBatch::new_empty(drift("seq")?.schema().inner().clone())];
-    for counter in snapshot.manifest.merged()?.counters().filter(|_| need == Need::Rows) {
-        drifts.extend(runtime::run(drift(&counter.column)?.collect())?);
-    }
-    inner.hold("drifts", &concat_batches(&drifts[0].schema(), &drifts)?)
+    output::table_of(&["family", "first_run", "counter"], rows)
 }

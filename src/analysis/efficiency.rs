@@ -1,10 +1,12 @@
 //! POP's efficiency factors.
 
+use datafusion::arrow::array::RecordBatch;
+
 use super::{RunOptions, chosen};
 use crate::dataset::features::{CYCLES, INSTRUCTIONS};
 use crate::engine::{Engine, Query, Sheet, module, quoted};
 use crate::lake::{Run, Snapshot};
-use crate::report::Cell;
+use crate::output::Cell;
 use crate::{Error, Lake, Report, Result};
 
 /// The query of the view, for a session with the lake's tables.
@@ -17,18 +19,23 @@ pub(crate) fn query(snapshot: &Snapshot) -> Query {
     module!("analysis/efficiency").fill("instructions", any_of(&INSTRUCTIONS)).fill("cycles", any_of(&CYCLES))
 }
 
+/// The rows of the view, as if the lake had only these runs.
+pub(crate) fn factors(snapshot: &Snapshot, runs: Vec<Run>) -> Result<RecordBatch> {
+    let mut only = snapshot.clone();
+    only.manifest.runs = runs;
+    let engine = Engine::over(&only)?;
+    engine.define("efficiency", engine.plan(&query(&only))?)?;
+    engine.collect(&Query::new("SELECT * FROM efficiency ORDER BY threads, run"))
+}
+
 /// Gives the factors as a table with a column for each run. Formats other than table give the `efficiency` view.
 pub fn efficiency(lake: &Lake, options: &RunOptions) -> Result<Report> {
     lake.read(|snapshot| {
-        let (runs, mut only): (Vec<Run>, _) =
-            (chosen(snapshot, &options.runs)?.into_iter().cloned().collect(), snapshot.clone());
-        only.manifest.runs = runs;
-        let engine = Engine::over(&only)?;
-        engine.define("efficiency", engine.plan(&query(&only))?)?;
-        let factors = engine.collect(&Query::new("SELECT * FROM efficiency ORDER BY threads, run"))?;
+        let runs: Vec<Run> = chosen(snapshot, &options.runs)?.into_iter().cloned().collect();
+        let factors = factors(snapshot, runs.clone())?;
         let (names, mut report): (Vec<String>, _) =
             (factors.texts("run")?.into_iter().flatten().collect(), Report::default());
-        let idle = only.manifest.runs.iter().filter(|run| !names.contains(&run.name));
+        let idle = runs.iter().filter(|run| !names.contains(&run.name));
         report.warnings = idle.map(|run| format!("{} has no useful time, so it has no efficiency", run.name)).collect();
         if names.is_empty() {
             return Err(Error::Refused(report.warnings.join("; ")));

@@ -2,7 +2,7 @@
 
 use burstlake::{
     DatasetOptions, DiffOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PackOptions,
-    PlanOptions, RecordOptions, RunOptions, Settings, SqlOptions, WaitsOptions,
+    PlanOptions, RecordOptions, ReportOptions, RunOptions, Settings, SqlOptions, WaitsOptions,
 };
 use clap::{Args, Parser, Subcommand};
 
@@ -50,6 +50,9 @@ pub enum Command {
     /// Say how far the merged counters can be trusted
     #[command(after_help = "Example:\n  burstlake validate")]
     Validate(Printing<NoOptions>),
+    /// Picture the merge on one page, which opens offline
+    #[command(after_help = "Example:\n  burstlake report -o report.html")]
+    Report(ReportOptions),
     /// Write a training set from one or more merged lakes (--lake repeats)
     #[command(after_help = "Example:\n  burstlake dataset --lake small --lake large --target ipc -o training")]
     Dataset(Printing<DatasetOptions>),
@@ -95,4 +98,15 @@ pub enum Command {
     /// Delete the files that a crash left behind
     #[command(after_help = "Example:\n  burstlake clean")]
     Clean,
+    /// Print a script that completes commands and flags in a shell
+    #[command(
+        after_help = "Example:\n  burstlake completions bash > ~/.local/share/bash-completion/completions/burstlake"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page
+    #[command(after_help = "Example:\n  burstlake man | man -l -")]
+    Man,
 }

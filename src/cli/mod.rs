@@ -1,6 +1,7 @@
 //! Parses the command line, calls one function of the library, and prints what it returns.
 
 mod args;
+mod manual;
 mod prompt;
 
 use std::io::{BufWriter, ErrorKind, Write};
@@ -51,12 +52,15 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Patterns(args) => (burstlake::patterns(lake()?, &args.options)?, args.format),
         Command::Pack(options) => (burstlake::pack(lake()?, &options)?, Format::Table),
         Command::Record(options) => return burstlake::record(lake()?, &options).map(pass_on),
+        Command::Report(options) => (burstlake::report(lake()?, &options)?, Format::Table),
         Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
         Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
         #[cfg(feature = "cluster")]
         Command::Scheduler(options) => return burstlake::scheduler(&cli.settings, &options).map(succeed),
         #[cfg(feature = "cluster")]
         Command::Executor(options) => return burstlake::executor(&cli.settings, &options).map(succeed),
+        Command::Completions { shell } => return manual::completions(shell, &mut stdout()).map(succeed),
+        Command::Man => return manual::man_page(&mut stdout()).map(succeed),
         Command::Clean => (burstlake::clean(lake()?)?, Format::Table),
     };
     print(&report, format).map(succeed)

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::split::SPLITS;
 use super::{DEFAULT_MIN_DURATION_NS, FILTERS, Set, Split};
 use crate::engine::listed;
-use crate::report::Cell;
+use crate::output::Cell;
 use crate::store::Location;
 use crate::{Report, Result};
 

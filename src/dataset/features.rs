@@ -24,7 +24,7 @@ pub(super) struct Selection {
     pub per: Option<String>,
 }
 
-pub(super) fn find(counters: &[RunCounter], names: &[&'static str]) -> Option<&'static str> {
+pub(crate) fn find(counters: &[RunCounter], names: &[&'static str]) -> Option<&'static str> {
     names.iter().copied().find(|name| counters.iter().any(|counter| counter.column == *name))
 }
 

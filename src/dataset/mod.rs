@@ -11,7 +11,7 @@ use self::features::{CYCLES, INSTRUCTIONS, Selection};
 use self::split::{Block, SPLITS};
 use crate::engine::{Engine, Query, Sheet, listed, module, quoted};
 use crate::lake::{RunCounter, Snapshot};
-use crate::report::{Format, RowWriter};
+use crate::output::{Format, RowWriter};
 use crate::sql::with_suggestions;
 use crate::store::Location;
 use crate::{Error, Lake, Report, Result, progress, runtime};

@@ -3,13 +3,13 @@
 mod otf2;
 mod paraver;
 mod perfetto;
-mod subject;
+pub(crate) mod subject;
 mod walk;
 
 use self::subject::Subject;
 use crate::ingest::source;
 use crate::lake::Snapshot;
-use crate::report::{Format, RowWriter};
+use crate::output::{Format, RowWriter};
 use crate::store::Location;
 use crate::{Error, Lake, Report, Result};
 

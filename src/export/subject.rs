@@ -12,13 +12,13 @@ use crate::model::{Definitions, ThreadId};
 use crate::timeline::{ORIGINS, Values};
 use crate::{Error, Result};
 
-pub(super) struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub lake: &'a Lake,
     /// The base, for a merge.
     pub run: &'a Run,
     pub is_merged: bool,
     pub counters: Vec<RunCounter>,
-    files: Vec<DataFile>,
+    pub files: Vec<DataFile>,
 }
 
 impl<'a> Subject<'a> {

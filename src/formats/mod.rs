@@ -1,6 +1,5 @@
 //! Trace formats: bytes to the model's records, and back. Nothing here knows of SQL or lakes.
 
-mod numbered;
 pub(crate) mod otf2;
 pub(crate) mod paraver;
 pub(crate) mod probe;

@@ -15,8 +15,8 @@ pub(crate) use columns::constant;
 use self::source::{Content, Source};
 use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, column_name};
 use crate::model::Counter;
+use crate::output::{Cell, Report};
 use crate::pack::Pack;
-use crate::report::{Cell, Report};
 use crate::{Error, Result};
 
 /// What a set of bins may hold before it spills to a temporary file.

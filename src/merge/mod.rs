@@ -27,7 +27,7 @@ use self::unit::Unit;
 use crate::engine::Sheet;
 use crate::ingest::{self, IngestOptions};
 use crate::lake::{DataFile, Files, Lake, Manifest, Merge, Run, Staging, Table, Transaction};
-use crate::report::{Cell, Report};
+use crate::output::{Cell, Report};
 use crate::runtime::parallel_map;
 use crate::{Error, Result, progress};
 
@@ -205,7 +205,7 @@ fn summary(lake: &Lake, merge: &Merge, mut runs: Vec<(&Run, Coverage)>) -> Resul
         ]
     });
     report.rows(&["run", "counters", "anchor", "bursts_matched_%", "time_matched_%", "time_estimated_%"], rows)?;
-    let place = crate::report::shell_word(&lake.root.to_string());
+    let place = crate::output::shell_word(&lake.root.to_string());
     report.text(format!(
         "Next:\n  burstlake validate --lake {place}\n  burstlake sql --lake {place} 'SELECT * FROM merged LIMIT 10'"
     ));

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use crate::ingest::source::{self, Source};
 use crate::ingest::{self, IngestOptions};
 use crate::lake::{Manifest, Run, Table};
-use crate::report::shell_word;
+use crate::output::shell_word;
 use crate::store::Location;
 use crate::{Error, Lake, Report, Result};
 

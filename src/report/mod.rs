@@ -1,138 +1,151 @@
-//! What an operation has to say: text and tables for standard output, and warnings for standard error.
+//! One page of pictures, which opens offline. The queries in `sql/report/` bound what it holds, whatever the run's size.
 
-mod format;
+mod behaviour;
+mod correlation;
+mod html;
+mod timeline;
+mod trust;
 
-use std::io::Write;
-use std::sync::Arc;
+use datafusion::arrow::array::RecordBatch;
+use serde_json::{Value, json};
 
-use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
-pub use format::Format;
-pub(crate) use format::{RowWriter, printable};
+use crate::dataset::features::{self, CYCLES, INSTRUCTIONS};
+use crate::engine::{Engine, Query, module, quoted};
+use crate::export::subject::Subject;
+use crate::lake::{Snapshot, Table};
+use crate::output::{Format, RowWriter};
+use crate::store::Location;
+use crate::{Error, Lake, Report, Result, progress};
 
-use crate::Result;
+/// No picture has more rows or columns of ranks than this. Beyond it, neighbouring ranks are grouped.
+const MAX_RANK_GROUPS: usize = 64;
 
-/// The outcome of an operation.
-#[derive(Debug, Default)]
-pub struct Report {
-    blocks: Vec<Block>,
-    /// The main table, where that is not the first.
-    pub(crate) data: Option<RecordBatch>,
-    pub(crate) warnings: Vec<String>,
+/// What to picture, and where to.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReportOptions {
+    /// The HTML file to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: String,
+    /// Picture this run alone [default: the merged run, or without a merge the first]
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Overwrite the output if it exists
+    #[arg(long)]
+    pub force: bool,
 }
 
-#[derive(Debug)]
-enum Block {
-    Text(String),
-    Table(RecordBatch),
+/// What the sections are made from.
+struct Page<'a> {
+    snapshot: &'a Snapshot,
+    subject: Subject<'a>,
+    /// The lake's tables, the subject's bursts as `pictured`, and `between_calls`.
+    engine: Engine,
 }
 
-/// A value of a small table that is put together by hand.
-pub(crate) enum Cell {
-    Text(String),
-    Integer(i64),
-    Float(f64),
-    Null,
-}
-
-impl Report {
-    /// What the user should know although the operation succeeded.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.warnings.iter().map(|warning| printable(warning))
-    }
-
-    /// Writes everything as [`Format::Table`], or the main table alone in any other format.
-    pub fn write(&self, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
-        let write_table = |batch: &RecordBatch, out: &mut (dyn Write + Send)| {
-            let mut writer = RowWriter::new(format, batch.schema(), out)?;
-            writer.write(batch)?;
-            writer.finish().map(drop)
-        };
-        if format != Format::Table {
-            let first =
-                self.blocks.iter().find_map(|block| if let Block::Table(batch) = block { Some(batch) } else { None });
-            self.data.as_ref().or(first).map_or(Ok(()), |batch| write_table(batch, out))?;
-            return Ok(out.flush()?);
+/// Writes the page.
+pub fn report(lake: &Lake, options: &ReportOptions) -> Result<Report> {
+    let output = Location::parse(&options.output, &lake.settings)?;
+    lake.read(|snapshot| {
+        snapshot.check_output(&output, options.force)?;
+        let (page, mut report) = (Page::new(snapshot, options.run.as_deref())?, Report::default());
+        report.warnings.extend(snapshot.manifest.staleness().filter(|_| options.run.is_none()));
+        let sections: [(&str, Section); 7] = [
+            ("trust", trust::section),
+            ("timeline", timeline::section),
+            ("correlation", correlation::section),
+            ("regions", behaviour::regions),
+            ("waits", behaviour::waits),
+            ("efficiency", behaviour::efficiency),
+            ("traffic", behaviour::traffic),
+        ];
+        let (mut content, bar) = (page.heading(), progress::bar("drawing", Some(sections.len() as u64)));
+        for (name, section) in bar.wrap_iter(sections.into_iter()) {
+            content[name] = match section(&page) {
+                Err(Error::Refused(why)) => json!({"why": why}),
+                other => other?,
+            };
         }
-        for (index, block) in self.blocks.iter().enumerate() {
-            if index > 0 {
-                writeln!(out)?;
-            }
-            match block {
-                Block::Text(text) => writeln!(out, "{}", printable(text))?,
-                Block::Table(batch) => write_table(batch, out)?,
-            }
+        output.write(html::render(&content)?)?;
+        report.text(format!("Wrote {output}. It opens in a browser, with no network."));
+        Ok(report)
+    })
+}
+
+/// Gives a section's data. [`Error::Refused`] says why it has none, and the page shows that.
+type Section = fn(&Page) -> Result<Value>;
+
+impl<'a> Page<'a> {
+    fn new(snapshot: &'a Snapshot, run: Option<&str>) -> Result<Self> {
+        let manifest = &snapshot.manifest;
+        let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run to picture".to_owned()));
+        let is_current = manifest.merge.is_some() && manifest.staleness().is_none();
+        let run = if run.is_some() || is_current { run } else { Some(base?.name.as_str()) };
+        let (subject, engine) = (Subject::new(snapshot, run)?, Engine::over(snapshot)?.with_functions());
+        let schema = subject.table().schema(&subject.counters);
+        engine.attach("pictured", &snapshot.lake, &schema, &subject.files)?;
+        if !subject.is_merged {
+            let as_merged = Query::new("SELECT *, 'measured' AS origin, 1.0 AS confidence FROM pictured");
+            engine.define("pictured", engine.plan(&as_merged)?)?;
         }
-        Ok(out.flush()?)
+        engine.define("between_calls", engine.plan(&module!("report/between_calls"))?)?;
+        Ok(Self { snapshot, subject, engine })
     }
 
-    pub(crate) fn text(&mut self, text: impl Into<String>) {
-        self.blocks.push(Block::Text(text.into()));
+    fn heading(&self) -> Value {
+        let (run, runs) = (self.subject.run, self.snapshot.manifest.traced_runs());
+        let runs: Vec<_> = runs.iter().filter(|other| self.subject.is_merged || other.name == run.name).collect();
+        let counters = self.subject.counters.iter().map(|counter| {
+            let recorded: Vec<bool> = runs.iter().map(|run| run.counter(&counter.column).is_some()).collect();
+            json!({"name": counter.name, "column": counter.column, "description": counter.description, "recorded": recorded})
+        });
+        json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "run": run.name,
+            "is_merged": self.subject.is_merged,
+            "runs": runs.iter().map(|run| &run.name).collect::<Vec<_>>(),
+            "counters": counters.collect::<Vec<_>>(),
+            "ranks": run.ranks,
+            "rank_group": self.rank_group(),
+            "bursts": run.rows(Table::Bursts),
+            "duration_ns": run.duration_ns,
+        })
     }
 
-    pub(crate) fn table(&mut self, batch: RecordBatch) {
-        self.blocks.push(Block::Table(batch));
+    fn rank_group(&self) -> i64 {
+        self.subject.run.ranks.div_ceil(MAX_RANK_GROUPS).max(1) as i64
     }
 
-    pub(crate) fn rows(&mut self, names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<()> {
-        self.table(table_of(names, rows)?);
-        Ok(())
-    }
-}
-
-pub(crate) fn table_of(names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<RecordBatch> {
-    let rows: Vec<Vec<Cell>> = rows.into_iter().collect();
-    let column = |index: usize| -> ArrayRef {
-        let cells = || rows.iter().map(|row| &row[index]);
-        match cells().find(|cell| !matches!(cell, Cell::Null)) {
-            Some(Cell::Integer(_)) => Arc::new(
-                cells().map(|c| if let Cell::Integer(n) = c { Some(*n) } else { None }).collect::<Int64Array>(),
-            ),
-            Some(Cell::Float(_)) => Arc::new(
-                cells().map(|c| if let Cell::Float(x) = c { Some(*x) } else { None }).collect::<Float64Array>(),
-            ),
-            _ => Arc::new(cells().map(|c| if let Cell::Text(t) = c { Some(t) } else { None }).collect::<StringArray>()),
-        }
-    };
-    Ok(RecordBatch::try_from_iter(names.iter().enumerate().map(|(index, name)| (name, column(index))))?)
-}
-
-/// Text as one word of a shell command.
-pub(crate) fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:,=".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-impl Cell {
-    /// A share as a percentage with one decimal. Only all gives 100, and only none gives 0.
-    pub fn percent(part: f64, whole: f64) -> Self {
-        match part / whole {
-            share if !share.is_finite() => Self::Null,
-            share if share > 0.0 && share < 1.0 => Self::Float((share * 1000.0).round().clamp(1.0, 999.0) / 10.0),
-            share => Self::Float((share * 1000.0).round() / 10.0),
-        }
+    /// The aggregate for instructions per cycle, over the bursts that have both.
+    fn ipc(&self) -> Option<String> {
+        let find = |names: &[&'static str]| features::find(&self.subject.counters, names).map(quoted);
+        let (instructions, cycles) = (find(&INSTRUCTIONS)?, find(&CYCLES)?);
+        Some(ratio(&instructions, &cycles))
     }
 }
 
-impl From<&str> for Cell {
-    fn from(text: &str) -> Self {
-        Self::Text(text.to_owned())
-    }
+/// The aggregate for the ratio of two columns' sums, over the rows that have both.
+fn ratio(above: &str, below: &str) -> String {
+    let sum = |own: &str, other: &str| format!("sum(CASE WHEN {other} IS NOT NULL THEN {own}::DOUBLE END)");
+    format!("{} / nullif({}, 0)", sum(above, below), sum(below, above))
 }
 
-impl From<String> for Cell {
-    fn from(text: String) -> Self {
-        Self::Text(text)
-    }
+/// An object for each row.
+fn objects(batch: &RecordBatch) -> Result<Vec<Value>> {
+    let mut writer = RowWriter::new(Format::Json, batch.schema(), Vec::new())?;
+    writer.write(batch)?;
+    Ok(serde_json::from_slice(&writer.finish()?).map_err(std::io::Error::from)?)
 }
 
-impl From<u64> for Cell {
-    fn from(number: u64) -> Self {
-        Self::Integer(number as i64)
-    }
+/// The same, where no row is a reason to show nothing.
+fn some_objects(batch: &RecordBatch, why_none: &str) -> Result<Vec<Value>> {
+    if batch.num_rows() == 0 { Err(Error::Refused(why_none.to_owned())) } else { objects(batch) }
 }
 
-impl<T: Into<Cell>> From<Option<T>> for Cell {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::Null, Into::into)
+/// With four digits, which is more than a colour or a tooltip shows.
+fn rounded(value: Option<f64>) -> Value {
+    match value.and_then(|value| format!("{value:.3e}").parse::<f64>().ok()) {
+        Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => json!(whole as i64),
+        other => json!(other),
     }
 }

@@ -9,9 +9,9 @@ use super::items::{self, Code, MAX_SET_COUNTERS};
 use super::lines::Facts;
 use super::pcf::Pcf;
 use super::types;
-use crate::formats::numbered::Numbered;
 use crate::hash;
 use crate::model::MAX_COUNTERS;
+use crate::numbered::Numbered;
 use crate::runtime::lock;
 
 /// Raw addresses make every run of callers a new one, so a worker's memory of them starts afresh at this size.
@@ -115,7 +115,8 @@ impl<'a> Events<'a> {
         let (mut codes, mut keys) = (Vec::with_capacity(MAX_SET_COUNTERS), Vec::with_capacity(MAX_SET_COUNTERS));
         while let field = first + 2 * codes.len()
             && let Some(key) = fields.key(field).filter(|_| codes.len() < MAX_SET_COUNTERS)
-            && let code @ items::COUNTER..items::IGNORED = self.code(key, fields, field)?
+            && let code = self.code(key, fields, field)?
+            && (items::COUNTER..items::IGNORED).contains(&code)
         {
             self.values[codes.len()] = fields.number(field + 1);
             codes.push(code);

@@ -10,6 +10,8 @@ mod formats;
 mod hash;
 #[path = "../../../src/model.rs"]
 mod model;
+#[path = "../../../src/numbered.rs"]
+mod numbered;
 #[path = "../../../src/partitioned.rs"]
 mod partitioned;
 #[path = "../../../src/runtime.rs"]

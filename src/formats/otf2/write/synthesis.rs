@@ -9,8 +9,8 @@ use super::super::codes::{self, event, global};
 use super::counters::Counters;
 use super::{Chunks, Written};
 use crate::Result;
-use crate::formats::numbered::Numbered;
 use crate::model::Definitions;
+use crate::numbered::Numbered;
 use crate::partitioned::{self, Partitioned};
 use crate::timeline::{Burst, Call, Role, Step, Transfer, frames};
 

@@ -1,0 +1,42 @@
+//! Fills the template in `page/`. Text from a trace is escaped in the HTML, and reaches the script only as JSON.
+
+use minijinja::{Environment, context};
+use serde_json::Value;
+
+use crate::{Error, Result};
+
+const ECHARTS: &str = include_str!("page/echarts/echarts.min.js");
+const SCRIPT: &str =
+    concat!(include_str!("page/common.js"), include_str!("page/timeline.js"), include_str!("page/charts.js"));
+const UNKNOWN: &str = "–";
+
+pub(super) fn render(content: &Value) -> Result<String> {
+    let mut templates = Environment::new();
+    templates.set_trim_blocks(true);
+    templates.set_lstrip_blocks(true);
+    templates.add_filter("time", time);
+    templates.add_filter("count", count);
+    templates.add_filter("fixed", |value: Option<f64>, digits: usize| {
+        value.map_or(UNKNOWN.to_owned(), |v| format!("{v:.digits$}"))
+    });
+    templates.add_filter("percent", |share: Option<f64>| {
+        share.map_or(UNKNOWN.to_owned(), |share| format!("{:.1}%", 100.0 * share))
+    });
+    // Only `<` can end a script element, and JSON has it nowhere but in strings.
+    let json = content.to_string().replace('<', "\\u003c");
+    let assets = context! { json, echarts => ECHARTS, script => SCRIPT, style => include_str!("page/style.css") };
+    let values = context! { assets, ..minijinja::Value::from_serialize(content) };
+    let page = templates.render_named_str("page.html", include_str!("page/page.html"), values);
+    page.map_err(|cause| Error::Query(format!("cannot fill the page: {cause}")))
+}
+
+fn time(ns: f64) -> String {
+    let (size, unit) =
+        [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(size, _)| ns >= *size).unwrap_or((1.0, "ns"));
+    let digits = if ns / size >= 100.0 || unit == "ns" { 0 } else { 1 + usize::from(ns / size < 10.0) };
+    format!("{:.digits$} {unit}", ns / size)
+}
+
+fn count(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}

@@ -1,0 +1,129 @@
+// The other charts, and the start of the drawing. The template leaves out the element of a chart that has no data.
+
+function drawCoverage(rows) {
+  const runs = [...new Set(rows.map((row) => row.run))];
+  const measures = ["bursts", "time"];
+  const share = (run, origin, measure) => 100 * (rows.find((row) => row.run === run && row.origin === origin)?.[measure] ?? 0);
+  const label = { show: true, formatter: ({ value }) => (value >= 22 ? percent(value / 100) : "") };
+  chart("coverage", 90 + 34 * runs.length).setOption({
+    animation: false,
+    legend: { top: 4 },
+    tooltip: { trigger: "axis", axisPointer: { type: "none" }, confine: true, valueFormatter: (value) => `${number(value)}%` },
+    grid: [{ left: "22%", width: "35%", top: 36, bottom: 44 }, { left: "62%", width: "35%", top: 36, bottom: 44 }],
+    xAxis: measures.map((measure, gridIndex) => axis(`% of ${measure}`, 26, { gridIndex, max: 100, interval: 25 })),
+    yAxis: measures.map((_, gridIndex) => ({
+      gridIndex, type: "category", inverse: true, data: runs.map((run) => run ?? "merged"), axisTick: { show: false },
+      axisLabel: { show: !gridIndex, width: 110, overflow: "truncate" },
+    })),
+    series: measures.flatMap((measure, index) =>
+      Object.entries(ORIGINS).map(([name, color]) => ({
+        type: "bar", name, color, label, stack: measure, xAxisIndex: index, yAxisIndex: index, data: runs.map((run) => share(run, name, measure)),
+      })),
+    ),
+  });
+}
+
+function drawAgreement(rows) {
+  const plot = chart("agreement", 330);
+  element("shared").append(...rows.map((row, place) => new Option(`${row.counter}, ${row.run}`, place)));
+  follow("shared", (place) => {
+    const { counter, run, reference, points } = rows[place];
+    // A logarithmic axis has no 0, so those readings are drawn at its edge.
+    const positive = points.flat().filter((value) => value > 0);
+    const [min, max] = [10 ** Math.floor(Math.log10(Math.min(...positive, 1e18))), 10 ** Math.ceil(Math.log10(Math.max(...positive, 1)) + 1e-9)];
+    const range = { type: "log", min: Math.min(min, max / 10), max, axisLabel: { formatter: compact } };
+    plot.setOption({
+      animation: false,
+      grid: { left: 70, right: 24, top: 12, bottom: 48 },
+      xAxis: axis(`Count per burst in ${reference}`, 28, range),
+      yAxis: axis(`Count per burst in ${run}`, 48, range),
+      tooltip: { confine: true, formatter: ({ value }) => tooltip(counter, [[reference, number(value[2])], [run, number(value[3])]]) },
+      series: [
+        { type: "line", silent: true, symbol: "none", z: 1, lineStyle: { color: "#9aa1ad", width: 1 }, data: [[range.min, range.min], [max, max]] },
+        { type: "scatter", symbolSize: 5, itemStyle: { color: SERIES[0], opacity: 0.4 }, data: points.map((pair) => [...pair.map((value) => Math.max(value, range.min)), ...pair]) },
+      ],
+    });
+  });
+}
+
+function drawCorrelation({ size, pairs }) {
+  const names = page.counters.slice(0, size).map(({ name }) => name);
+  const plot = chart("correlation", 130 + (size - 1) * (size > 20 ? 18 : 32));
+  const labels = { interval: 0, width: 150, overflow: "truncate", fontSize: size > 20 ? 10 : 12 };
+  const side = { type: "category", axisTick: { show: false }, axisLine: { show: false } };
+  const text = ({ needs_merge }, value) => [needs_merge ? "★" : "", size > 20 ? "" : (value?.toFixed(2) ?? "constant")].join(" ").trim();
+  follow("measure", (measure) =>
+    plot.setOption({
+      animation: false,
+      grid: { left: 170, width: Math.min(plot.getWidth() - 270, (size - 1) * 110), top: 8, bottom: 110 },
+      xAxis: { ...side, data: names.slice(0, -1), axisLabel: { ...labels, rotate: 35 } },
+      yAxis: { ...side, data: names.slice(1), inverse: true, axisLabel: labels },
+      visualMap: { min: -1, max: 1, dimension: 2, precision: 2, right: 10, top: 0, itemHeight: 100, text: ["r = 1", "r = −1"], inRange: { color: DIVERGING } },
+      tooltip: {
+        confine: true,
+        formatter: ({ dataIndex, data: { pair } }) =>
+          tooltip(`${names[pair.row]} and ${names[pair.column]}`, [["r", number(pairs[dataIndex][measure])], ["recorded together", pair.needs_merge ? "in no run" : "yes"]]),
+      },
+      series: {
+        type: "heatmap",
+        itemStyle: { borderColor: "white", borderWidth: 2 },
+        label: { show: true, formatter: ({ data: { pair } }) => text(pair, pair[measure]) },
+        data: pairs.map((pair) => ({
+          pair, value: [pair.column, pair.row - 1, pair[measure] ?? 0], label: { color: Math.abs(pair[measure]) > 0.8 ? "white" : "#1d2330" },
+        })),
+      },
+    }),
+  );
+}
+
+function drawWaits({ by_kind, by_rank }) {
+  const groups = rankGroups(page.rank_group);
+  const ranksIn = (group) => Math.min(page.rank_group, page.ranks - group * page.rank_group);
+  const mean = (kind, group) => (by_rank.find((row) => row.kind === kind && row.lane === group)?.wait_ns ?? 0) / ranksIn(group);
+  const [size, unit] = timeUnit(Math.max(...by_rank.map((row) => row.wait_ns / ranksIn(row.lane))));
+  chart("waits", 280).setOption({
+    animation: false,
+    color: SERIES,
+    legend: { top: 0, type: "scroll" },
+    grid: { left: 60, right: 12, top: 36, bottom: 46 },
+    tooltip: { trigger: "axis", confine: true, valueFormatter: (value) => time(value * size) },
+    xAxis: axis(page.rank_group > 1 ? "Ranks" : "Rank", 28, { type: "category", data: groups }),
+    yAxis: axis(`Waiting per rank (${unit})`, 42),
+    series: by_kind.map(({ kind }) => ({ type: "bar", name: kind, stack: "all", barMaxWidth: 48, data: groups.map((_, group) => mean(kind, group) / size) })),
+  });
+}
+
+function drawTraffic(cells) {
+  const [plot, groups] = [chart("traffic", 380), rankGroups(page.rank_group)];
+  const side = { type: "category", data: groups, axisTick: { show: false } };
+  const gap = 16 + 7 * groups.at(-1).length;
+  follow("volume", (measure) => {
+    const max = Math.max(1, ...cells.map((cell) => cell[measure]));
+    plot.setOption({
+      animation: false,
+      grid: { left: gap + 24, right: 110, top: 8, bottom: 46, show: true, backgroundColor: "#f4f5f7" },
+      xAxis: axis("Receiving rank", 28, side),
+      yAxis: axis("Sending rank", gap, { ...side, inverse: true }),
+      visualMap: { min: 0, max, dimension: 2, right: 0, top: "middle", text: [`${compact(max)} ${measure}`, "0"], formatter: compact, inRange: { color: SEQUENTIAL } },
+      tooltip: {
+        confine: true,
+        formatter: ({ dataIndex }) => {
+          const { sender, receiver, messages, bytes } = cells[dataIndex];
+          return tooltip(`From ${groups[sender]} to ${groups[receiver]}`, [["messages", number(messages)], ["bytes", number(bytes)]]);
+        },
+      },
+      series: { type: "heatmap", data: cells.map((cell) => [cell.receiver, cell.sender, cell[measure]]) },
+    });
+  });
+}
+
+const drawings = {
+  coverage: () => drawCoverage(page.trust.coverage),
+  timeline: () => drawTimeline(page.timeline),
+  agreement: () => drawAgreement(page.trust.agreement),
+  correlation: () => drawCorrelation(page.correlation),
+  waits: () => drawWaits(page.waits),
+  traffic: () => drawTraffic(page.traffic.cells),
+};
+const drawn = Object.entries(drawings).filter(([id]) => element(id)).map(async ([, draw]) => draw());
+Promise.all(drawn).then(() => document.body.classList.add("drawn"));

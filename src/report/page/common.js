@@ -1,0 +1,47 @@
+// What all charts share. Text from a trace goes to a canvas, to `textContent`, or through `tooltip`.
+"use strict";
+
+const page = JSON.parse(document.getElementById("data").textContent);
+const element = (id) => document.getElementById(id);
+
+// Okabe and Ito's colours, viridis, and a scale from blue to orange all stay apart for colour-blind readers.
+const ORIGINS = { measured: "#0072b2", matched: "#56b4e9", estimated: "#e69f00", missing: "#3b3b3b" };
+const SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#3b3b3b"];
+const SEQUENTIAL = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
+const DIVERGING = ["#2166ac", "#92c5de", "#f7f7f7", "#fdb863", "#c85a00"];
+const UNKNOWN = "#c9ccd2";
+
+function chart(id, height) {
+  element(id).style.height = `${height}px`;
+  const made = echarts.init(element(id));
+  addEventListener("resize", () => made.resize());
+  return made;
+}
+
+const number = (value) => (value === null ? "unknown" : value.toLocaleString("en", { maximumSignificantDigits: Number.isInteger(value) ? 21 : 4 }));
+const compact = (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }).replace("B", "G");
+const percent = (share) => `${number(Math.round(share * 1000) / 10)}%`;
+const timeUnit = (ns) => [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]].find(([size]) => ns >= size) ?? [1, "ns"];
+const time = (ns) => `${number(ns / timeUnit(ns)[0])} ${timeUnit(ns)[1]}`;
+
+function tooltip(title, rows) {
+  const escape = (text) => echarts.format.encodeHTML(String(text));
+  const lines = rows.map(([name, value]) => `<tr><td>${escape(name)}</td><td class="number">${escape(value)}</td></tr>`);
+  return `<b>${escape(title)}</b><table>${lines.join("")}</table>`;
+}
+
+const axis = (name, nameGap, more) => ({ name, nameGap, nameLocation: "middle", ...more });
+
+// The labels of the ranks, in groups of `size`.
+function rankGroups(size) {
+  return Array.from({ length: Math.ceil(page.ranks / size) }, (_, group) => {
+    const [first, last] = [group * size, Math.min(page.ranks, (group + 1) * size) - 1];
+    return first === last ? `${first}` : `${first}–${last}`;
+  });
+}
+
+// Draws now, and again whenever the choice changes.
+function follow(id, draw) {
+  element(id).addEventListener("change", () => draw(element(id).value));
+  draw(element(id).value);
+}
