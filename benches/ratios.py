@@ -69,6 +69,60 @@ class Bench:
     def memory(self, what: str, cost: Cost, target_mib: int) -> None:
         self.show(f"{what}, peak MiB", cost.peak_bytes / MIB, target_mib, f"{cost.seconds:.2f} s")
 
+    def require(self, condition: str) -> None:
+        """A fast merge counts only if it is right."""
+        query = f"SELECT {condition} FROM merged"
+        found = subprocess.check_output([self.binary, "sql", "--lake", self.lake, "--format", "csv", query], text=True)
+        if found.splitlines()[-1] != "true":
+            sys.exit(f"wrong result: {query}")
+
+    def report(self, what: str) -> None:
+        page = self.inputs.folder / "report.html"
+        self.show(f"report of {what}, s", self.on_lake("report", "-o", page, "--force").seconds, 10, "")
+        self.show(f"report of {what}, MB", page.stat().st_size / 1e6, 5, "")
+
+    def queries(self) -> None:
+        """Each needs gigabytes, so it must spill, or fail and name the flag."""
+        for what, query in [
+            ("sort", "SELECT * FROM bursts ORDER BY duration_ns, next_site"),
+            ("GROUP BY", "SELECT run, rank, seq, next_site, sum(useful_ns) FROM bursts GROUP BY 1, 2, 3, 4"),
+            ("join", "SELECT * FROM bursts JOIN mpi_events USING (run, rank, thread, seq)"),
+        ]:
+            command: list[str | Path] = [self.binary, "sql", "--lake", self.lake, "--memory-limit", "512M"]
+            child = subprocess.Popen(
+                [*command, "--format", "csv", query], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+            )
+            said = child.stderr.read() if child.stderr else ""
+            _, status, usage = os.wait4(child.pid, 0)
+            if status and "--memory-limit" not in said:
+                sys.exit(f"failed: {query}: {said}")
+            outcome = "named the flag" if status else "finished"
+            self.show(f"{what} with --memory-limit 512M, peak MiB", usage.ru_maxrss / 1024, 512, outcome)
+
+    def probe(self) -> None:
+        mpicc, program = shutil.which("mpicc.mpich") or shutil.which("mpicc"), self.inputs.folder / "calls"
+        if not mpicc:
+            print("skipped: the probe, because mpicc is not installed")
+            return
+        self.inputs.folder.mkdir(parents=True, exist_ok=True)
+        subprocess.run([mpicc, "-O2", ROOT / "benches" / "calls.c", "-o", program], check=True)
+
+        def best(calls: int, *launcher: str | Path) -> list[float]:
+            """The nanoseconds of a call, and the KiB in memory at the end."""
+            command = [*launcher, program, str(calls)]
+            runs = (
+                subprocess.run(command, capture_output=True, check=True, cwd=program.parent)
+                for _ in range(self.repeats)
+            )
+            return [min(map(float, figures)) for figures in zip(*(run.stdout.split() for run in runs), strict=True)]
+
+        shutil.rmtree(self.lake, ignore_errors=True)
+        record = (self.binary, "record", "--lake", self.lake, "--mpicc", mpicc, "--")
+        plain, long, short = best(10_000_000), best(10_000_000, *record), best(1000, *record)
+        self.show("probe, ns added to a call", long[0] - plain[0], 100, f"{long[0]:.0f} ns - {plain[0]:.0f} ns")
+        detail = f"{long[1]:.0f} KiB / {short[1]:.0f} KiB"
+        self.show("probe, memory after 10^7 calls / 10^3", long[1] / short[1], 1.02, detail)
+
     def ingest(self) -> None:
         trace, gzipped = self.inputs.tiled("kripke", 1), self.inputs.gzipped("kripke", 1)
         md5, one, two = (
@@ -104,6 +158,8 @@ class Bench:
             self.memory(f"merge {program}", merge, 1024)
         query = self.on_lake("sql", "SELECT next_call, sum(sw_loads) FROM merged GROUP BY next_call")
         self.show("GROUP BY over merged, seconds", query.seconds, 0.3, "")
+        self.report("2.5 million bursts")
+        self.queries()
         self.ratio(
             "merge kripke, one thread / two", self.afresh("merge", *traces, threads=1), merge, 1.7, at_least=True
         )
@@ -141,9 +197,12 @@ class Bench:
         self.ratio("merge of 16,384 ranks / 4", wide, narrow, 2)
         self.memory("merge of 16,384 ranks", wide, 1024)
         self.show("files in that lake", len(list(self.lake.glob("*/*.parquet"))), 16383, "")
+        self.require("count(*) = 1 << 21 AND bool_and(set_2 = set_1 AND set_3 = set_1)")
+        self.report("16,384 ranks")
 
     def one_signature(self) -> None:
         merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
+        self.require("count(*) = 1000000 AND bool_and(abs(set_2 - set_1) <= 0.01 * set_1)")
         self.show("merge of a million bursts of one signature, s", merge.seconds, 10, f"{merge.peak_bytes // MIB} MiB")
 
     def otf2(self) -> None:
@@ -159,7 +218,7 @@ class Bench:
         )
 
 
-CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "one_signature", "otf2"]
+CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "one_signature", "otf2", "probe"]
 
 
 def main() -> None:
@@ -172,7 +231,7 @@ def main() -> None:
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    bench = Bench(args.bin, Inputs(args.shared, args.work), args.repeats)
+    bench = Bench(os.path.abspath(args.bin), Inputs(args.shared, args.work.resolve()), args.repeats)
     for case in args.cases or CASES:
         getattr(bench, case)()
     print(f"{bench.missed} targets missed")

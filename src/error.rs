@@ -18,6 +18,17 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// A server cannot be reached, or stays silent.
+    #[error("{location}: {cause}; check its address and the network")]
+    Unreachable {
+        /// The URL that was asked for, without credentials.
+        location: String,
+        /// What came of asking.
+        cause: String,
+    },
+    /// Arrow or Parquet data cannot be read, written or computed with.
+    #[error("{0}")]
+    Data(String),
     /// The request is well formed, but the data cannot support it.
     #[error("{0}")]
     Refused(String),

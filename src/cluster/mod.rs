@@ -189,7 +189,7 @@ pub(crate) fn match_shares(settings: &Settings, orders: &[String]) -> Result<Vec
     let partitions = orders.iter().map(partition).collect::<Result<Vec<_>>>()?;
     engine.context.register_table("orders", Arc::new(MemTable::try_new(partitions[0][0].schema(), partitions)?))?;
     let failed = |cause| match cause {
-        Error::Query(cause) => {
+        Error::Query(cause) | Error::Data(cause) => {
             Error::Refused(format!("the merge failed on the cluster, and the lake is unchanged: {cause}"))
         }
         other => other,

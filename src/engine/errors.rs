@@ -8,7 +8,13 @@ use crate::Error;
 
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
+        use DataFusionError as Root;
         Self::Query(match error.find_root() {
+            root @ (Root::ArrowError(..)
+            | Root::ParquetError(_)
+            | Root::ObjectStore(_)
+            | Root::IoError(_)
+            | Root::External(_)) => return Self::Data(root.strip_backtrace()),
             DataFusionError::ResourcesExhausted(_) => {
                 "the query needs more memory than it may use; raise --memory-limit or ask for less".to_owned()
             }
@@ -22,7 +28,7 @@ impl From<ArrowError> for Error {
     fn from(error: ArrowError) -> Self {
         match error {
             ArrowError::IoError(_, cause) => cause.into(),
-            other => Self::Query(other.to_string()),
+            other => Self::Data(other.to_string()),
         }
     }
 }
@@ -32,9 +38,9 @@ impl From<ParquetError> for Error {
         match error {
             ParquetError::External(cause) => match cause.downcast::<std::io::Error>() {
                 Ok(cause) => (*cause).into(),
-                Err(other) => Self::Query(other.to_string()),
+                Err(other) => Self::Data(other.to_string()),
             },
-            other => Self::Query(other.to_string()),
+            other => Self::Data(other.to_string()),
         }
     }
 }

@@ -48,7 +48,7 @@ pub(crate) trait Sheet: Sized {
 impl Sheet for RecordBatch {
     fn get(&self, name: &str) -> Result<&ArrayRef> {
         self.column_by_name(name)
-            .ok_or_else(|| Error::Query(format!("a Parquet file or a result lacks the column {name}")))
+            .ok_or_else(|| Error::Data(format!("a Parquet file or a result lacks the column {name}")))
     }
 
     fn with(&self, name: &str, column: impl Array + 'static) -> Result<Self> {

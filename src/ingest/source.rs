@@ -32,7 +32,7 @@ pub(crate) fn locate(path: &str, settings: &Settings) -> Result<Location> {
     if let Ok(Some(_)) = head {
         return Ok(location);
     }
-    if head.as_ref().is_err_and(|failure| failure.to_string().contains("endpoint")) {
+    if let Err(Error::Unreachable { .. }) = head {
         return head.map(|_| location);
     }
     // A listing's failure has a body that names its cause, which the answer to HEAD has not.

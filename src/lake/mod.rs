@@ -102,12 +102,13 @@ impl Lake {
         loop {
             let snapshot = self.snapshot()?;
             let failure = match work(&snapshot) {
-                Err(failure @ (Error::Query(_) | Error::File { .. })) => failure,
+                Err(failure @ Error::Data(_)) => failure,
+                // A cluster hands back the failures of its executors as text.
+                Err(failure @ Error::Query(_)) if self.settings.cluster.is_some() => failure,
                 other => return other,
             };
             // What the Parquet reader says of a bad file often leaves out which file it is.
-            let is_about_data = ["arquet", "Arrow", "bject"].iter().any(|word| failure.to_string().contains(word));
-            let Some(damage) = is_about_data.then(|| snapshot.find_damage().ok()).flatten().flatten() else {
+            let Ok(Some(damage)) = snapshot.find_damage() else {
                 return Err(failure);
             };
             if self.latest_version()? == snapshot.version {

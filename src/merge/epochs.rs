@@ -25,6 +25,15 @@ impl Epoch {
     pub fn rows(&self) -> Range<u64> {
         self.first_row..self.first_row + self.bursts
     }
+
+    fn part(self, start: u64, most: u64) -> Self {
+        Self {
+            first_row: self.first_row + start,
+            first_seq: self.first_seq + start,
+            bursts: most.min(self.bursts - start),
+            ..self
+        }
+    }
 }
 
 /// The other run's epoch for one of the base's.
@@ -129,6 +138,24 @@ fn landmarks(lake: &Lake, run: &Run, epochs: &[Epoch], detail: Detail, anchor: O
         anchor,
     };
     Ok(marks.map(mark).collect())
+}
+
+/// Cuts each epoch that is longer than `bursts` into pieces, if every run has the same calls in it or lacks it.
+/// `links` has a list for each of those runs, and is cut likewise.
+pub(super) fn cut_identical(epochs: &[Epoch], links: &mut [&mut Vec<Option<Link>>], bursts: u64) -> Vec<Epoch> {
+    let whole: Vec<Vec<Option<Link>>> = links.iter_mut().map(|own| std::mem::take(*own)).collect();
+    let mut pieces = Vec::with_capacity(epochs.len());
+    for (index, epoch) in epochs.iter().enumerate() {
+        let is_cut = epoch.bursts > bursts && whole.iter().all(|own| own[index].is_none_or(|link| link.is_identical));
+        for start in (0..if is_cut { epoch.bursts } else { 1 }).step_by(bursts as usize) {
+            let piece = |of: Epoch| if is_cut { of.part(start, bursts) } else { of };
+            pieces.push(piece(*epoch));
+            for (cut, own) in links.iter_mut().zip(&whole) {
+                cut.push(own[index].map(|link| Link { other: piece(link.other), ..link }));
+            }
+        }
+    }
+    pieces
 }
 
 /// Cuts the epochs into ranges of about `bursts` bursts. A longer epoch is a range of its own.

@@ -15,6 +15,7 @@ mod plan;
 mod rows;
 #[cfg(feature = "cluster")]
 pub(crate) mod shares;
+mod survey;
 pub(crate) mod twins;
 mod unit;
 
@@ -35,6 +36,8 @@ use crate::{Error, Result, progress};
 const UNIT_BURSTS: u64 = 1 << 16;
 /// What a worker needs for one unit.
 pub(crate) const WORKER_BYTES: u64 = 320 << 20;
+/// What it needs for each burst of a longer one.
+const BURST_BYTES: u64 = 1800;
 
 /// What to merge, and how.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -149,7 +152,8 @@ fn do_units(
         return shares::hand_out(plan, staging, units, estimate);
     }
     let bar = progress::bar("matching", Some(units.len() as u64));
-    let workers = plan.lake.settings.workers(WORKER_BYTES);
+    let longest = plan.epochs.iter().map(|epoch| epoch.bursts).max().unwrap_or(0);
+    let workers = plan.lake.settings.workers(WORKER_BYTES.max(longest * BURST_BYTES));
     parallel_map(workers, units, |epochs| do_unit(plan, layout, staging, epochs, estimate).inspect(|_| bar.inc(1)))
 }
 

@@ -6,9 +6,10 @@ use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int6
 
 use super::epochs::{Epoch, Link};
 use super::overlap::Detail;
-use crate::Result;
+use super::{BURST_BYTES, WORKER_BYTES};
 use crate::engine::{Engine, Sheet, module, numbered};
 use crate::lake::{Lake, Run, Table};
+use crate::{Error, Result};
 
 /// The columns that keys are made of.
 pub(super) const STRUCTURE: &[&str] = &[
@@ -38,6 +39,14 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn read(lake: &Lake, run: &Run, ranges: &[Range<u64>], columns: &[&str]) -> Result<Self> {
+        let rows: u64 = ranges.iter().map(|rows| rows.end - rows.start).sum();
+        if rows * BURST_BYTES > lake.settings.memory_bytes().max(WORKER_BYTES) {
+            return Err(Error::Refused(format!(
+                "{} has {rows} bursts between two collectives that differ between the runs, so they must be matched at once; raise --memory-limit to {}M",
+                run.name,
+                (rows * BURST_BYTES).div_ceil(1 << 20)
+            )));
+        }
         let stored = lake.read_rows(run.files(Table::Bursts), ranges, columns)?;
         let structure: Vec<usize> =
             STRUCTURE.iter().filter_map(|name| stored.schema_ref().index_of(name).ok()).collect();
@@ -109,6 +118,9 @@ impl Rows {
             let stretch = epoch.bursts as f64 / other.bursts as f64;
             positions.extend((0..other.bursts).map(|index| epoch.first_seq as f64 + index as f64 * stretch));
         }
+        // The place in a piece of an epoch counts from that piece's start.
+        let places = links.iter().flatten().flat_map(|link| 0..link.other.bursts as i64);
+        self.set("epoch_seq", Int64Array::from_iter_values(places))?;
         self.set("epoch", Int64Array::from(ids))?;
         self.set("position", Float64Array::from(positions))
     }

@@ -2,19 +2,20 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Mutex;
 
-use datafusion::arrow::array::{Array, AsArray, Float64Array, Int64Array};
+use datafusion::arrow::array::{Array, AsArray, Float64Array, Int64Array, RecordBatch};
 
 use super::anchors::Tolerance;
-use super::estimate::{Estimator, estimable};
+use super::estimate::{Donors, Estimator, estimable};
 use super::offer::{Offer, Origin};
 use super::overlap::Detail;
-use super::pairing::{Method, Pairing};
-use super::plan::{Partner, Plan};
+use super::pairing::{Method, Pairing, Twins};
+use super::plan::{Partner, Plan, cached};
 use super::rows::{Rows, STRUCTURE};
 use crate::Result;
 use crate::engine::{Engine, Sheet};
-use crate::lake::Table;
+use crate::lake::{RunCounter, Table};
 
 /// A borrowed anchor is used where its own match is at least this sure.
 const LENDING_CONFIDENCE: f64 = 0.9;
@@ -37,13 +38,16 @@ pub(super) struct Matches {
     pub offers: Vec<Offer>,
 }
 
+/// The donors of a run's main counters, and the estimates that were found among them.
+type Search = (Donors, Option<RecordBatch>);
+
 struct Matcher<'a> {
     plan: &'a Plan<'a>,
     epochs: Range<usize>,
     estimate: bool,
     engine: Engine,
     base: Rows,
-    keyed: HashMap<Detail, Rows>,
+    keyed: Mutex<HashMap<Detail, Rows>>,
 }
 
 pub(super) fn match_unit(plan: &Plan, epochs: Range<usize>, estimate: bool) -> Result<Unit> {
@@ -51,7 +55,7 @@ pub(super) fn match_unit(plan: &Plan, epochs: Range<usize>, estimate: bool) -> R
     let schema = Table::Bursts.schema(&plan.base.run.counters);
     let columns: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
     let base = Rows::read(plan.lake, plan.base.run, &[rows], &columns)?;
-    let mut matcher = Matcher { plan, epochs, estimate, engine: Engine::workspace(), base, keyed: HashMap::new() };
+    let matcher = Matcher { plan, epochs, estimate, engine: Engine::workspace(), base, keyed: Mutex::default() };
     let own = matcher.own_offers()?;
     let mut matches = Vec::new();
     for partner in &plan.partners {
@@ -61,13 +65,12 @@ pub(super) fn match_unit(plan: &Plan, epochs: Range<usize>, estimate: bool) -> R
 }
 
 impl Matcher<'_> {
-    fn keyed_base(&mut self, detail: Detail) -> Result<Rows> {
-        let keyed = self.keyed.remove(&detail).map_or_else(|| self.base.clone().with_keys(&self.engine, detail), Ok)?;
-        Ok(self.keyed.entry(detail).or_insert(keyed).clone())
+    fn keyed_base(&self, detail: Detail) -> Result<Rows> {
+        cached(&self.keyed, detail, || self.base.clone().with_keys(&self.engine, detail))
     }
 
     /// The base's readings, with estimates for the bursts in which it recorded another counter set.
-    fn own_offers(&mut self) -> Result<Vec<Offer>> {
+    fn own_offers(&self) -> Result<Vec<Offer>> {
         let (lake, member) = (self.plan.lake, &self.plan.base);
         let mut offers = Vec::new();
         for (index, group) in member.groups.iter().enumerate() {
@@ -106,68 +109,88 @@ impl Matcher<'_> {
         Ok((self.base.stored.floats(&anchor.column)?, None))
     }
 
-    fn match_run(&mut self, partner: &Partner, earlier: &[Matches]) -> Result<Matches> {
-        let (lake, member, detail) = (self.plan.lake, &partner.member, partner.detail);
-        let (epochs, links) = (&self.plan.epochs[self.epochs.clone()], &partner.links[self.epochs.clone()]);
-        let anchor = partner.anchor.as_ref().map(|anchor| anchor.column.as_str());
-        let tolerance = partner.anchor.as_ref().map_or(Tolerance::EXACT, |anchor| anchor.tolerance);
+    /// The partner's bursts in this unit's epochs.
+    fn load(&self, partner: &Partner, with_keys: bool) -> Result<Rows> {
+        let (run, links) = (partner.member.run, &partner.links[self.epochs.clone()]);
+        let counters = run.counters.iter().map(|counter| counter.column.as_str());
+        let columns: Vec<&str> = if with_keys { STRUCTURE } else { &["seq"] }.iter().copied().chain(counters).collect();
+        let mut other = Rows::linked(self.plan.lake, run, links, &columns)?;
+        if with_keys {
+            other = other.with_keys(&self.engine, partner.detail)?;
+            other.set_linked_epochs(&self.plan.epochs[self.epochs.clone()], links)?;
+        }
+        other.set_anchor(partner.anchor_column()).map(|()| other)
+    }
+
+    /// Whether a run that is in lockstep lacks values that can be estimated, as one does that rotated its counter sets.
+    fn has_gaps(&self, partner: &Partner, other: &Rows) -> Result<bool> {
+        for group in &partner.member.groups {
+            let values = other.counter(&group[0].column)?;
+            if values.null_count() > 0 && estimable(&self.base, |id| values.is_null(id))?.contains(&true) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn estimator<'e>(&'e self, partner: &'e Partner, group: &'e [&'e RunCounter]) -> Estimator<'e> {
+        let (lake, engine, member, detail) = (self.plan.lake, &self.engine, &partner.member, partner.detail);
+        Estimator {
+            lake,
+            engine,
+            member,
+            group,
+            detail,
+            anchor: partner.anchor_column(),
+            tolerance: partner.tolerance(),
+        }
+    }
+
+    /// Runs the stages that pair bursts. If the last had to search for estimates, what it found is given too.
+    fn pair(&self, partner: &Partner, base: &Rows, other: &Rows) -> Result<(Twins, Option<Search>)> {
+        let estimator = self.estimator(partner, partner.member.groups.first().map_or(&[], Vec::as_slice));
+        let donors = estimator.donors(other.clone())?;
+        let mut pairing = Pairing::new(&self.engine, base, other, partner.tolerance());
+        pairing.by_structure()?;
+        pairing.weigh(&donors.rows.work)?;
+        if !pairing.twins.methods.contains(&Method::None) {
+            return Ok((pairing.twins, None));
+        }
+        let has_values = donors.rows.work.pick("has_values", &pairing.twins.ids())?;
+        let lacks: Vec<bool> = has_values.as_boolean().iter().map(|has| has != Some(true)).collect();
+        let found = estimator.search(base, &lacks, &donors, "start")?;
+        pairing.by_nearness(&donors.rows.work, &found, partner.anchor.is_some())?;
+        Ok((pairing.twins, Some((donors, Some(found)))))
+    }
+
+    fn match_run(&self, partner: &Partner, earlier: &[Matches]) -> Result<Matches> {
+        let links = &partner.links[self.epochs.clone()];
         let (base_anchor, anchor_confidence) = self.base_anchor(partner, earlier)?;
         let in_lockstep = partner.anchor.as_ref().is_none_or(|anchor| anchor.is_reliable)
             && links.iter().all(|link| link.is_some_and(|link| link.is_identical && !link.is_ambiguous));
-        let load = |engine: &Engine, with_keys: bool| {
-            let counters = member.run.counters.iter().map(|counter| counter.column.as_str());
-            let columns: Vec<&str> =
-                if with_keys { STRUCTURE } else { &["seq"] }.iter().copied().chain(counters).collect();
-            let mut other = Rows::linked(lake, member.run, links, &columns)?;
-            if with_keys {
-                other = other.with_keys(engine, detail)?;
-                other.set_linked_epochs(epochs, links)?;
-            }
-            other.set_anchor(anchor).map(|()| other)
-        };
-        let other = load(&self.engine, !in_lockstep)?;
-        // In lockstep, keys are needed only for the estimates of a run that rotated its counter sets.
-        let has_gaps = |counter: &crate::lake::RunCounter| {
-            let values = other.counter(&counter.column)?;
-            Ok::<_, crate::Error>(
-                values.null_count() > 0 && estimable(&self.base, |id| values.is_null(id))?.contains(&true),
-            )
-        };
-        let needs_keys = !in_lockstep
-            || member.groups.iter().map(|group| has_gaps(group[0])).collect::<Result<Vec<_>>>()?.contains(&true);
-        let mut base = if needs_keys { self.keyed_base(detail)? } else { self.base.clone() };
+        let mut other = self.load(partner, !in_lockstep)?;
+        let mut base = self.base.clone();
+        if !in_lockstep {
+            base = self.keyed_base(partner.detail)?;
+            base.set_base_epochs(&self.plan.epochs[self.epochs.clone()], links)?;
+        } else if self.has_gaps(partner, &other)? {
+            (base, other) = (self.keyed_base(partner.detail)?, self.load(partner, true)?);
+        }
         base.set("anchor", base_anchor.clone())?;
-        let engine = &self.engine;
-        let estimator = |group| Estimator { lake, engine, member, group, detail, anchor, tolerance };
-        let mut first_search = None;
-        let twins = if in_lockstep {
-            let mut pairing = Pairing::new(engine, &base, &other, tolerance);
+        let (twins, mut search) = if in_lockstep {
+            let mut pairing = Pairing::new(&self.engine, &base, &other, partner.tolerance());
             pairing.in_lockstep()?;
-            pairing.twins
+            (pairing.twins, None)
         } else {
-            base.set_base_epochs(epochs, links)?;
-            let estimator = estimator(member.groups.first().map_or(&[], Vec::as_slice));
-            let donors = estimator.donors(other.clone())?;
-            let mut pairing = Pairing::new(engine, &base, &other, tolerance);
-            pairing.by_structure()?;
-            pairing.weigh(&donors.rows.work)?;
-            let (has_values, twins) = (donors.rows.work.pick("has_values", &pairing.twins.ids())?, &pairing.twins);
-            let lacks: Vec<bool> = has_values.as_boolean().iter().map(|has| has != Some(true)).collect();
-            if twins.methods.contains(&Method::None) {
-                let found = estimator.search(&base, &lacks, &donors, "start")?;
-                pairing.by_nearness(&donors.rows.work, &found, anchor.is_some())?;
-                first_search = Some((donors, Some(found)));
-            }
-            pairing.twins
+            self.pair(partner, &base, &other)?
         };
         let mut offers = Vec::new();
-        for group in &member.groups {
-            let (mut offer, estimator) = (Offer::matched(&other, &twins, group)?, estimator(group));
-            let first_search = first_search.take();
+        for group in &partner.member.groups {
+            let (mut offer, estimator, search) =
+                (Offer::matched(&other, &twins, group)?, self.estimator(partner, group), search.take());
             if self.estimate {
-                let keyed = || if in_lockstep { load(engine, true) } else { Ok(other.clone()) };
                 estimator.fill(&base, &mut offer, || {
-                    first_search.map_or_else(|| Ok((estimator.donors(keyed()?)?, None)), Ok)
+                    search.map_or_else(|| Ok((estimator.donors(other.clone())?, None)), Ok)
                 })?;
             }
             offers.push(offer);

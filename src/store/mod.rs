@@ -197,7 +197,8 @@ impl Location {
         if self.kind == Kind::Disk {
             return Ok(runtime::block_on(call));
         }
-        let silent = |_| Error::file(self, "the endpoint does not answer; check its address and the network");
+        let silent =
+            |_| Error::Unreachable { location: self.to_string(), cause: "the endpoint does not answer".to_owned() };
         runtime::run(async { tokio::time::timeout(PATIENCE, call).await.map_err(silent) })
     }
 
@@ -206,12 +207,18 @@ impl Location {
         while let Some(source) = root.source() {
             root = source;
         }
-        let cause = match (&error, self.kind) {
-            (object_store::Error::NotFound { .. }, Kind::Disk) => "no such file".to_owned(),
-            (_, Kind::Disk) => root.to_string(),
-            _ => remote::explain(&error, &root.to_string()),
-        };
-        Error::file(self, self.secrets.iter().fold(cause, |text, secret| text.replace(secret, "[hidden]")))
+        let hide = |cause| self.secrets.iter().fold(cause, |text: String, secret| text.replace(secret, "[hidden]"));
+        match (&error, self.kind) {
+            (object_store::Error::NotFound { .. }, Kind::Disk) => Error::file(self, "no such file"),
+            (_, Kind::Disk) => Error::file(self, root),
+            _ => match remote::explain(&error, &root.to_string()) {
+                Some(cause) => Error::file(self, hide(cause)),
+                None => Error::Unreachable {
+                    location: self.to_string(),
+                    cause: hide(format!("cannot reach the endpoint ({root})")),
+                },
+            },
+        }
     }
 }
 

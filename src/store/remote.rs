@@ -118,12 +118,12 @@ pub(super) fn http(text: &str) -> Result<Location> {
     Ok(Location { store: Arc::new(store), path, kind: Kind::Http, shown, secrets })
 }
 
-/// A server's reply can quote keys and signatures, so only its error code is passed on.
-pub(super) fn explain(error: &object_store::Error, root: &str) -> String {
+/// A server's reply can quote keys and signatures, so only its error code is passed on. `None` if none replied.
+pub(super) fn explain(error: &object_store::Error, root: &str) -> Option<String> {
     use object_store::Error::{NotFound, PermissionDenied, Precondition, Unauthenticated};
     let text = format!("{error} {root}");
     let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>")).map(|(code, _)| code);
-    match (code, error) {
+    Some(match (code, error) {
         (Some("NoSuchBucket"), _) => "the bucket does not exist; create it or correct its name".to_owned(),
         (Some(code @ ("InvalidAccessKeyId" | "SignatureDoesNotMatch" | "ExpiredToken" | "InvalidToken")), _) => {
             format!("the credentials were rejected ({code}); check the access key and its secret")
@@ -134,9 +134,7 @@ pub(super) fn explain(error: &object_store::Error, root: &str) -> String {
         (_, NotFound { .. }) => "no such file".to_owned(),
         (_, Precondition { .. }) => "it changed while it was being read".to_owned(),
         (Some(code), _) => format!("the server answered {code}"),
-        _ if text.contains("error sending request") => {
-            format!("cannot reach the endpoint ({root}); check its address and the network")
-        }
+        _ if text.contains("error sending request") => return None,
         _ => root.to_owned(),
-    }
+    })
 }

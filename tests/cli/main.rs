@@ -13,5 +13,6 @@ mod outputs;
 mod prv;
 mod record;
 mod remote;
+mod report;
 mod sandbox;
 mod sql;

@@ -187,3 +187,15 @@ fn another_input_and_the_same_trace_twice_draw_warnings() {
     assert!(sandbox.ok(&["merge", "x.prv", "x.prv", "--lake", "twice"]).err.contains("the same trace"));
     assert!(sandbox.ok(&["merge", "p=x.prv", "q=x.prv", "--lake", "named"]).err.contains("p and q are the same trace"));
 }
+
+#[test]
+fn a_long_epoch_is_matched_in_pieces_where_the_calls_are_the_same() {
+    let sandbox = Sandbox::new();
+    let bursts = |count: u64| (0..count).map(|index| (1000 + index, SEND, 1 + index % 3));
+    run(&sandbox, "x", &["A"], bursts(190_000));
+    run(&sandbox, "y", &["A", "B"], bursts(190_000));
+    run(&sandbox, "z", &["A", "C"], bursts(190_001));
+    sandbox.ok(&["merge", "x.prv", "y.prv", "--memory-limit", "256M"]);
+    assert_eq!(sandbox.rows(BY_ORIGIN), "matched,190000,190000");
+    sandbox.refuses(&["merge", "z.prv", "--memory-limit", "256M"], "raise --memory-limit to 327M");
+}

@@ -48,14 +48,14 @@ function drawAgreement(rows) {
 
 function drawCorrelation({ size, pairs }) {
   const names = page.counters.slice(0, size).map(({ name }) => name);
-  const plot = chart("correlation", 130 + (size - 1) * (size > 20 ? 18 : 32));
+  const plot = chart("correlation", 100 + (size - 1) * (size > 20 ? 18 : 32));
   const labels = { interval: 0, width: 150, overflow: "truncate", fontSize: size > 20 ? 10 : 12 };
   const side = { type: "category", axisTick: { show: false }, axisLine: { show: false } };
   const text = ({ needs_merge }, value) => [needs_merge ? "★" : "", size > 20 ? "" : (value?.toFixed(2) ?? "constant")].join(" ").trim();
   follow("measure", (measure) =>
     plot.setOption({
       animation: false,
-      grid: { left: 170, width: Math.min(plot.getWidth() - 270, (size - 1) * 110), top: 8, bottom: 110 },
+      grid: { left: 170, width: Math.min(plot.getWidth() - 270, (size - 1) * 110), top: 8, bottom: 84 },
       xAxis: { ...side, data: names.slice(0, -1), axisLabel: { ...labels, rotate: 35 } },
       yAxis: { ...side, data: names.slice(1), inverse: true, axisLabel: labels },
       visualMap: { min: -1, max: 1, dimension: 2, precision: 2, right: 10, top: 0, itemHeight: 100, text: ["r = 1", "r = −1"], inRange: { color: DIVERGING } },

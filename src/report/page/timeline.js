@@ -64,8 +64,9 @@ function visibleBoxes(boxes, [from, to], pixels) {
 
 function renderBox({ coordSys }, api) {
   const [[begin, middle], [end]] = [1, 2].map((dimension) => api.coord([api.value(dimension), api.value(0)]));
-  const [x, height] = [Math.max(begin, coordSys.x), api.size([0, 1])[1] * 0.86];
-  const width = Math.max(Math.min(end, coordSys.x + coordSys.width) - x, 0.7);
+  // Whole pixels, because blended edges would give thin boxes colours that are not on the scale.
+  const [x, height] = [Math.floor(Math.max(begin, coordSys.x)), api.size([0, 1])[1] * 0.86];
+  const width = Math.max(Math.floor(Math.min(end, coordSys.x + coordSys.width)) - x, 1);
   return { type: "rect", shape: { x, y: middle - height / 2, width, height }, style: { fill: api.visual("color") } };
 }
 
@@ -81,7 +82,7 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
   const redraw = () => {
     const [size, unit] = timeUnit(view[1]);
     const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10((view[1] - view[0]) / size / 20))));
-    const shown = visibleBoxes(boxes, view, plot.getWidth()).map((box) => [boxes.lane[box], boxes.begin_ns[box], boxes.begin_ns[box] + boxes.duration_ns[box], choice.value(box), box]);
+    const shown = visibleBoxes(boxes, view, plot.getWidth() - 110).map((box) => [boxes.lane[box], boxes.begin_ns[box], boxes.begin_ns[box] + boxes.duration_ns[box], choice.value(box), box]);
     plot.setOption({
       xAxis: { name: `Time (${unit})`, axisLabel: { formatter: (ns) => (ns / size).toFixed(digits) } },
       series: [{ data: shown.filter((box) => box[3] !== null) }, { data: shown.filter((box) => box[3] === null) }],
