@@ -202,7 +202,7 @@ class Bench:
 
     def one_signature(self) -> None:
         merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
-        self.require("count(*) = 1000000 AND bool_and(abs(set_2 - set_1) <= 0.01 * set_1)")
+        self.require("count(*) = 1000001 AND bool_and(abs(set_2 - set_1) <= 0.01 * set_1)")
         self.show("merge of a million bursts of one signature, s", merge.seconds, 10, f"{merge.peak_bytes // MIB} MiB")
 
     def otf2(self) -> None:

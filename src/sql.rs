@@ -60,7 +60,7 @@ pub fn sql(lake: &Lake, options: &SqlOptions, out: &mut (dyn Write + Send)) -> R
         Some(file) => {
             snapshot.check_output(file, options.force)?;
             file.check_output(true, script_file.as_slice())?;
-            let mut upload = file.upload();
+            let (mut upload, _bar) = (file.upload(), progress::bar(&format!("writing {}", file.name()), None));
             let report = run(snapshot, &statements, format, &mut upload)?;
             upload.finish().map(|()| report)
         }

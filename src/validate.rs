@@ -1,13 +1,16 @@
 //! Says how far the merged counters can be trusted.
 
+use std::sync::Arc;
+
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::concat_batches;
+use datafusion::arrow::compute::{cast, concat_batches};
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::prelude::DataFrame;
 
 use crate::engine::{Batches, Engine, Query, Sheet, module, quoted};
-use crate::lake::Snapshot;
+use crate::lake::{RunCounter, Snapshot};
 use crate::merge::held_out;
-use crate::{Lake, Report, Result, progress, runtime};
+use crate::{Lake, Report, Result, progress};
 
 /// Gives a verdict on the merge, with each run's coverage and each counter's errors. Formats other than
 /// table give the `validation` view.
@@ -39,15 +42,37 @@ pub(crate) fn view(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Res
     let readings = if with_rows { held_out::readings(snapshot)? } else { vec![held_out::no_readings()?] };
     engine.hold("readings", &concat_batches(&readings[0].schema(), &readings)?)?;
     engine.hold("held_out", &engine.collect(&module!("validate/held_out"))?)?;
-    let drift =
-        |column: &str| engine.plan(&module!("validate/drift").fill("counter", quoted(column)).bind("counter", column));
-    // Any column gives the result's shape, also where there is no counter.
-    let mut drifts = vec![RecordBatch::new_empty(drift("seq")?.schema().inner().clone())];
-    for counter in snapshot.manifest.merged()?.counters().filter(|_| with_rows) {
-        drifts.extend(runtime::run(drift(&counter.column)?.collect())?);
-    }
-    engine.hold("drifts", &concat_batches(&drifts[0].schema(), &drifts)?)?;
+    engine.hold("drifts", &drifts(engine, snapshot, with_rows)?)?;
     engine.plan(&module!("views/validation"))
+}
+
+fn drifts(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Result<RecordBatch> {
+    let counters: Vec<_> = snapshot.manifest.merged()?.counters().filter(|_| with_rows).zip(0..).collect();
+    let total = |(counter, place): &(&RunCounter, usize)| {
+        format!(", count({0}) AS count{place}, sum({0}::DOUBLE) AS sum{place}", quoted(&counter.column))
+    };
+    let mut drifts = vec![RecordBatch::new_empty(Arc::new(Schema::new(vec![
+        Field::new("run", DataType::Utf8, true),
+        Field::new("counter", DataType::Utf8, true),
+        Field::new("drift", DataType::Float64, true),
+    ])))];
+    for table in ["merged", "bursts"].into_iter().filter(|_| !counters.is_empty()) {
+        let totals = module!("validate/totals")
+            .fill("table", table)
+            .fill("totals", counters.iter().map(total).collect::<String>());
+        engine.hold(&format!("{table}_totals"), &engine.collect(&totals)?)?;
+    }
+    for (counter, place) in counters {
+        let query = module!("validate/drift").fill("count", format!("count{place}")).fill("sum", format!("sum{place}"));
+        let rows = engine.collect(&query.bind("counter", counter.column.as_str()))?;
+        let columns = rows
+            .columns()
+            .iter()
+            .zip(drifts[0].schema_ref().fields())
+            .map(|(column, field)| cast(column, field.data_type()));
+        drifts.push(RecordBatch::try_new(drifts[0].schema(), columns.collect::<Result<_, _>>()?)?);
+    }
+    Ok(concat_batches(&drifts[0].schema(), &drifts)?)
 }
 
 /// A session in which `validation` has been computed, once, beside the `readings` that it rests on.

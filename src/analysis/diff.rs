@@ -1,9 +1,10 @@
 //! Differential analysis: what each region gains or loses in variants of a program.
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::prelude::DataFrame;
 
 use super::united;
-use crate::engine::{Batches, Engine, Query, module, quoted};
+use crate::engine::{Batches, Engine, Query, module, quoted, ratio};
 use crate::lake::{Run, Snapshot, Table};
 use crate::merge::twins::{self, no_twins};
 use crate::{Error, Lake, Report, Result, progress};
@@ -41,10 +42,8 @@ fn compare(snapshot: &Snapshot, runs: Option<[&Run; 2]>, warnings: &mut Vec<Stri
         query = query.bind(parameter, runs.map_or("", |runs| &runs[side].name));
     }
     let change = |column: &str| {
-        let sum = |own: &str, other: &str| {
-            format!("sum(CASE WHEN {other}.{0} IS NOT NULL THEN {own}.{0}::DOUBLE END)", quoted(column))
-        };
-        format!(", {} / nullif({}, 0) - 1 AS {}", sum("v", "r"), sum("r", "v"), quoted(&format!("{column}_change")))
+        let [variant, reference] = ["v", "r"].map(|side| format!("{side}.{}", quoted(column)));
+        format!(", {} - 1 AS {}", ratio(&variant, &reference), quoted(&format!("{column}_change")))
     };
     engine.plan(&query.fill("changes", counters.iter().map(|counter| change(&counter.column)).collect::<String>()))
 }
@@ -88,25 +87,7 @@ pub fn diff(lake: &Lake, options: &DiffOptions) -> Result<Report> {
         let engine = Engine::new(&lake.settings)?;
         engine.hold("differences", &Batches::of(united(columns, frames)?)?.concatenated()?)?;
         let all = engine.collect(&Query::new("SELECT * FROM differences ORDER BY gain_ns DESC, run, site"))?;
-        let changes = all
-            .schema_ref()
-            .fields()
-            .iter()
-            .zip(all.columns())
-            .filter(|(f, c)| f.name().ends_with("_change") && c.null_count() < c.len());
-        let changes: String = changes
-            .map(|(field, _)| {
-                format!(
-                    ", round(100 * {}, 1) AS {}",
-                    quoted(field.name()),
-                    quoted(&field.name().replace("_change", "_%"))
-                )
-            })
-            .collect();
-        report.table(engine.collect(&Query::new(format!(
-            "SELECT run, site, bursts, round(saturation, 2) AS saturation, round(saturation_low, 2) AS low, \
-             round(saturation_high, 2) AS high, gain_ns{changes} FROM differences ORDER BY gain_ns DESC, run, site"
-        )))?);
+        report.table(engine.collect(&module!("analysis/differences_shown").fill("changes", percentages(&all)))?);
         if options.without_arithmetic.is_some() || options.without_memory.is_some() {
             let name = |run: &Option<String>| run.clone().unwrap_or_default();
             let query = module!("analysis/verdicts").bind("without_arithmetic", name(&options.without_arithmetic));
@@ -115,4 +96,15 @@ pub fn diff(lake: &Lake, options: &DiffOptions) -> Result<Report> {
         report.data = Some(all);
         Ok(report)
     })
+}
+
+/// A column of percentages for each counter that has a change.
+fn percentages(differences: &RecordBatch) -> String {
+    let columns = differences.schema_ref().fields().iter().zip(differences.columns());
+    let filled = columns.filter(|(_, column)| column.null_count() < column.len()).map(|(field, _)| field.name());
+    let percentage = |name: &String| {
+        let shown = quoted(&format!("{}_%", name.strip_suffix("_change")?));
+        Some(format!(", round(100 * {}, 1) AS {shown}", quoted(name)))
+    };
+    filled.filter_map(percentage).collect()
 }

@@ -7,7 +7,7 @@ use crate::dataset::features::{CYCLES, INSTRUCTIONS};
 use crate::engine::{Engine, Query, Sheet, module, quoted};
 use crate::lake::{Run, Snapshot};
 use crate::output::Cell;
-use crate::{Error, Lake, Report, Result};
+use crate::{Error, Lake, Report, Result, progress};
 
 /// The query of the view, for a session with the lake's tables.
 pub(crate) fn query(snapshot: &Snapshot) -> Query {
@@ -32,6 +32,7 @@ pub(crate) fn factors(snapshot: &Snapshot, runs: Vec<Run>) -> Result<RecordBatch
 pub fn efficiency(lake: &Lake, options: &RunOptions) -> Result<Report> {
     lake.read(|snapshot| {
         let runs: Vec<Run> = chosen(snapshot, &options.runs)?.into_iter().cloned().collect();
+        let _bar = progress::bar("summing useful time", None);
         let factors = factors(snapshot, runs.clone())?;
         let (names, mut report): (Vec<String>, _) =
             (factors.texts("run")?.into_iter().flatten().collect(), Report::default());

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::source::{DEFAULT_MIN_DURATION_NS, FILTERS};
 use super::split::SPLITS;
-use super::{DEFAULT_MIN_DURATION_NS, FILTERS, Set, Split};
+use super::{Set, Split};
 use crate::engine::listed;
 use crate::output::Cell;
 use crate::store::Location;

@@ -18,7 +18,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
 use futures::TryStreamExt;
-pub(crate) use module::{Query, listed, module, quoted};
+pub(crate) use module::{Query, listed, module, quoted, ratio};
 #[cfg(feature = "cluster")]
 pub(crate) use provider::Files;
 pub(crate) use sheet::{Sheet, numbered};

@@ -56,6 +56,12 @@ pub(crate) fn quoted(identifier: &str) -> String {
     format!("\"{}\"", identifier.replace('"', "\"\""))
 }
 
+/// The aggregate for the ratio of two columns' sums, over the rows that have both.
+pub(crate) fn ratio(above: &str, below: &str) -> String {
+    let sum = |own: &str, other: &str| format!("sum(CASE WHEN {other} IS NOT NULL THEN {own}::DOUBLE END)");
+    format!("{} / nullif({}, 0)", sum(above, below), sum(below, above))
+}
+
 /// Joins a piece of SQL for each item with commas.
 pub(crate) fn listed<T>(items: impl IntoIterator<Item = T>, piece: impl FnMut(T) -> String) -> String {
     items.into_iter().map(piece).collect::<Vec<_>>().join(", ")

@@ -11,7 +11,7 @@ use crate::ingest::source;
 use crate::lake::Snapshot;
 use crate::output::{Format, RowWriter};
 use crate::store::Location;
-use crate::{Error, Lake, Report, Result};
+use crate::{Error, Lake, Report, Result, progress};
 
 /// What to export, and where to.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -62,6 +62,7 @@ pub fn export(lake: &Lake, options: &ExportOptions) -> Result<Report> {
         let warnings = snapshot.manifest.staleness().filter(|_| subject.is_merged).into_iter().collect();
         let mut job = Job { snapshot, subject, options, output: &output, warnings };
         job.check_output(&output)?;
+        let _bar = progress::bar(&format!("writing {}", output.name()), None);
         write(&mut job)?;
         let mut report = Report::default();
         let bursts = job.subject.pieces().last().map_or(0, |rows| rows.end);
@@ -119,8 +120,8 @@ impl Job<'_> {
         let schema = self.subject.table().schema(&self.subject.counters);
         let columns: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
         let mut writer = RowWriter::new(format, self.subject.read(&(0..0), &columns)?.schema(), self.output.upload())?;
-        for rows in crate::progress::bar("exporting", Some(self.subject.pieces().len() as u64))
-            .wrap_iter(self.subject.pieces().iter())
+        for rows in
+            progress::bar("exporting", Some(self.subject.pieces().len() as u64)).wrap_iter(self.subject.pieces().iter())
         {
             writer.write(&self.subject.read(rows, &columns)?)?;
         }

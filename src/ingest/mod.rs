@@ -17,7 +17,7 @@ use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, column_na
 use crate::model::Counter;
 use crate::output::{Cell, Report};
 use crate::pack::Pack;
-use crate::{Error, Result};
+use crate::{Error, Result, progress};
 
 /// What a set of bins may hold before it spills to a temporary file.
 const BIN_BUDGET_BYTES: usize = 8 << 20;
@@ -93,6 +93,7 @@ pub(crate) fn stage_sources(
     let mut manifest = lake.snapshot()?.manifest;
     let transaction = lake.begin()?;
     for source in sources {
+        let _bar = progress::bar(&format!("ingesting {}", source.name), None);
         let existing = manifest.run(&source.name).ok();
         let entry = match existing {
             // With `--replace` the run is written anew, which also mends damaged files.

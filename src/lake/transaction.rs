@@ -16,7 +16,7 @@ use uuid::Uuid;
 use super::manifest::FORMAT_VERSION;
 use super::{DataFile, HOME, Lake, Manifest, Snapshot, Table, TableWriter, sweep};
 use crate::store::Location;
-use crate::{Error, Result, runtime};
+use crate::{Error, Result, progress, runtime};
 
 const HEARTBEAT: Duration = Duration::from_secs(60);
 
@@ -91,6 +91,7 @@ impl Staging {
 impl Transaction {
     /// Applies `change` to the newest manifest and commits the result, as often as it takes to beat other writers.
     pub fn commit(&self, change: impl Fn(&mut Manifest) -> Result<()>) -> Result<Committed> {
+        let _bar = progress::bar("committing", None);
         loop {
             let Snapshot { version, manifest: old, lake } = self.staging.lake.snapshot()?;
             let mut manifest = old.clone();

@@ -1,5 +1,6 @@
 //! Matches a sample again with shared counters left out, so that their two readings can judge the merge.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
@@ -7,13 +8,15 @@ use datafusion::arrow::compute::kernels::cmp::neq;
 use datafusion::arrow::compute::{is_null, nullif};
 use datafusion::arrow::datatypes::DataType;
 
+use super::epochs::Epoch;
 use super::offer::Offer;
 use super::plan::Plan;
 use super::unit::{Unit, match_unit};
 use super::{MergeOptions, epochs};
 use crate::engine::Sheet;
 use crate::ingest::constant;
-use crate::lake::Snapshot;
+use crate::lake::{Merge, Snapshot};
+use crate::runtime::parallel_map;
 use crate::{Error, Result};
 
 const SAMPLED_UNITS: usize = 4;
@@ -29,28 +32,53 @@ pub(crate) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     let plan = |held_out: &[String]| Plan::new(&snapshot.lake, manifest.run(&merge.base)?, &runs, &options, held_out);
     let anchors: Vec<String> = merge.anchors.values().cloned().collect();
     let (usual, blind) = (plan(&[])?, if anchors.is_empty() { None } else { Some(plan(&anchors)?) });
-    let units = epochs::units(&usual.epochs, SAMPLED_UNIT_BURSTS);
-    let mut batches = vec![no_readings()?];
-    for epochs in units.iter().step_by(units.len().div_ceil(SAMPLED_UNITS)) {
-        let matched = |plan| match_unit(plan, epochs.clone(), merge.estimate).map(|unit| (plan, unit));
-        let (usual, blind) = (matched(&usual)?, blind.as_ref().map(matched).transpose()?);
-        let [prev, next] =
-            ["prev_call", "next_call"].map(|call| usual.1.base.work.get(call).and_then(|calls| Ok(is_null(calls)?)));
-        // A thread's start-up and shut-down are not judged.
-        let is_outer = neq(&prev?, &next?)?;
-        for family in merge.families.iter().filter(|family| family.runs.len() > 1) {
-            for (counter, run) in
-                family.counters.iter().flat_map(|c| family.runs[1..].iter().map(move |run| (&c.column, run)))
-            {
-                let unaided = blind.as_ref().filter(|_| anchors.contains(counter)).unwrap_or(&usual);
-                let values = |of, run: &str, min_confidence| offered(of, run, counter, min_confidence);
-                let columns = [
-                    nullif(&values(&usual, &family.runs[0], SURE)?, &is_outer)?,
-                    values(unaided, run, 0.0)?,
-                    values(&usual, run, SURE)?,
-                ];
-                batches.push(batch([run, counter].map(|text| constant(text, usual.1.base.len())), columns)?);
-            }
+    // The plans can link other epochs, and so cut other ones. Both can match what neither has cut.
+    let is_border = |epoch: &Epoch| {
+        blind
+            .as_ref()
+            .is_none_or(|blind| blind.epochs.binary_search_by_key(&epoch.first_row, |own| own.first_row).is_ok())
+    };
+    let mut common: Vec<Epoch> = Vec::new();
+    for epoch in usual.epochs.iter() {
+        match common.last_mut() {
+            Some(last) if !is_border(epoch) => last.bursts += epoch.bursts,
+            _ => common.push(*epoch),
+        }
+    }
+    let units = epochs::units(&common, SAMPLED_UNIT_BURSTS);
+    let sampled = units.iter().step_by(units.len().div_ceil(SAMPLED_UNITS));
+    let sampled: Vec<_> = sampled.map(|unit| common[unit.start].first_row..common[unit.end - 1].rows().end).collect();
+    let batches = parallel_map(usual.workers(), &sampled, |rows| {
+        let matched = |plan| match_unit(plan, with_rows(plan, rows), merge.estimate).map(|unit| (plan, unit));
+        of_unit(merge, &matched(&usual)?, blind.as_ref().map(matched).transpose()?.as_ref())
+    })?;
+    Ok(std::iter::once(no_readings()?).chain(batches.into_iter().flatten()).collect())
+}
+
+/// The places of the plan's epochs that hold these rows.
+fn with_rows(plan: &Plan, rows: &Range<u64>) -> Range<usize> {
+    let place = |row: u64| plan.epochs.partition_point(|epoch| epoch.first_row < row);
+    place(rows.start)..place(rows.end)
+}
+
+/// `blind` is the unit matched without the anchors.
+fn of_unit(merge: &Merge, usual: &(&Plan, Unit), blind: Option<&(&Plan, Unit)>) -> Result<Vec<RecordBatch>> {
+    let work = &usual.1.base.work;
+    // A thread's start-up and shut-down are not judged.
+    let is_outer = neq(&is_null(work.get("prev_call")?)?, &is_null(work.get("next_call")?)?)?;
+    let mut batches = Vec::new();
+    for family in merge.families.iter().filter(|family| family.runs.len() > 1) {
+        for (counter, run) in
+            family.counters.iter().flat_map(|c| family.runs[1..].iter().map(move |run| (&c.column, run)))
+        {
+            let unaided = blind.filter(|_| merge.anchors.values().any(|anchor| anchor == counter)).unwrap_or(usual);
+            let values = |of, run: &str, min_confidence| offered(of, run, counter, min_confidence);
+            let columns = [
+                nullif(&values(usual, &family.runs[0], SURE)?, &is_outer)?,
+                values(unaided, run, 0.0)?,
+                values(usual, run, SURE)?,
+            ];
+            batches.push(batch([run, counter].map(|text| constant(text, work.num_rows())), columns)?);
         }
     }
     Ok(batches)

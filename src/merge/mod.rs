@@ -152,9 +152,9 @@ fn do_units(
         return shares::hand_out(plan, staging, units, estimate);
     }
     let bar = progress::bar("matching", Some(units.len() as u64));
-    let longest = plan.epochs.iter().map(|epoch| epoch.bursts).max().unwrap_or(0);
-    let workers = plan.lake.settings.workers(WORKER_BYTES.max(longest * BURST_BYTES));
-    parallel_map(workers, units, |epochs| do_unit(plan, layout, staging, epochs, estimate).inspect(|_| bar.inc(1)))
+    parallel_map(plan.workers(), units, |epochs| {
+        do_unit(plan, layout, staging, epochs, estimate).inspect(|_| bar.inc(1))
+    })
 }
 
 fn do_unit(plan: &Plan, layout: &Layout, staging: &Staging, epochs: &Range<usize>, estimate: bool) -> Result<Done> {

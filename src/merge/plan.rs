@@ -146,6 +146,12 @@ impl<'a> Plan<'a> {
         Ok(plan)
     }
 
+    /// How many units fit the threads and the memory at once.
+    pub fn workers(&self) -> usize {
+        let longest = self.epochs.iter().map(|epoch| epoch.bursts).max().unwrap_or(0);
+        self.lake.settings.workers(super::WORKER_BYTES.max(longest * super::BURST_BYTES))
+    }
+
     /// Refuses another program, and warns of anything else that is odd. Returns whether the input seems to differ.
     fn check(
         &mut self,

@@ -5,7 +5,7 @@ use datafusion::arrow::compute::concat_batches;
 
 use super::plan::Plan;
 use super::unit::match_unit;
-use super::{MergeOptions, UNIT_BURSTS, WORKER_BYTES, epochs};
+use super::{MergeOptions, UNIT_BURSTS, epochs};
 use crate::engine::Sheet;
 use crate::lake::{Lake, Run, Table};
 use crate::runtime::parallel_map;
@@ -23,11 +23,10 @@ pub(crate) fn by_structure(lake: &Lake, runs: [&Run; 2], warnings: &mut Vec<Stri
     }
     let runs = runs.map(|run| Run { counters: Vec::new(), ..run.clone() });
     let plan = Plan::new(lake, &runs[0], &runs, &MergeOptions::default(), &[])?;
-    let batches =
-        parallel_map(lake.settings.workers(WORKER_BYTES), &epochs::units(&plan.epochs, UNIT_BURSTS), |epochs| {
-            let unit = match_unit(&plan, epochs.clone(), false)?;
-            unit.base.stored.project(&[1, 2, 3])?.with("run_seq", unit.matches[0].run_seq.clone())
-        })?;
+    let batches = parallel_map(plan.workers(), &epochs::units(&plan.epochs, UNIT_BURSTS), |epochs| {
+        let unit = match_unit(&plan, epochs.clone(), false)?;
+        unit.base.stored.project(&[1, 2, 3])?.with("run_seq", unit.matches[0].run_seq.clone())
+    })?;
     let twins = concat_batches(&batches[0].schema(), &batches)?;
     let (lonely, [reference, variant]) = (twins.get("run_seq")?.null_count(), &runs);
     warnings.extend(plan.warnings);

@@ -22,7 +22,9 @@ const SOURCES: [(&str, &str); 8] = sources!(
 
 /// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
 pub(super) fn library(mpicc: &Path, fallback: &Path) -> Result<PathBuf> {
-    let name = format!("libburstlake-probe-{:016x}.so", identity(mpicc)?);
+    // Not every wrapper knows this flag.
+    let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
+    let name = format!("libburstlake-probe-{:016x}.so", identity(mpicc, &flags)?);
     let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
     let cache = cache.map(|cache| cache.join("burstlake"));
@@ -39,18 +41,18 @@ pub(super) fn library(mpicc: &Path, fallback: &Path) -> Result<PathBuf> {
     let _bar = progress::bar("compiling the probe", None);
     let mut command = Command::new(mpicc);
     command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(draft.path().join("probe.c"));
+    // The launcher loads the probe too, and may not know where the MPI library is.
+    command.args(flags.split_whitespace().filter_map(|flag| Some(format!("-Wl,-rpath,{}", flag.strip_prefix("-L")?))));
     run(command.arg("-o").arg(draft.path().join(&name)).arg("-ldl"))?;
     std::fs::rename(draft.path().join(&name), &library).map_err(failed)?;
     Ok(library)
 }
 
 /// Changes with the sources, the compiler and the MPI behind it, which a module system can swap under one name.
-fn identity(mpicc: &Path) -> Result<u64> {
+fn identity(mpicc: &Path, flags: &str) -> Result<u64> {
     let mut preprocess = Command::new(mpicc);
     let header = run(preprocess.args(["-E", "-dD", "-include", "mpi.h", "-x", "c", "/dev/null"]))?;
-    // Not every wrapper knows this flag.
-    let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
-    let texts = SOURCES.iter().map(|(_, text)| *text).chain([header.as_str(), &flags, std::env::consts::ARCH]);
+    let texts = SOURCES.iter().map(|(_, text)| *text).chain([header.as_str(), flags, std::env::consts::ARCH]);
     Ok(texts.map(hash::text).fold(0, hash::add))
 }
 

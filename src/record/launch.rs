@@ -13,6 +13,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Returns the exit status. `setting` tells the probe what to record, and where.
 pub(super) fn launch(words: &[OsString], library: &Path, setting: OsString) -> Result<u8> {
+    check_loads(library)?;
     let mut command = Command::new(&words[0]);
     command.args(&words[1..]).env("BURSTLAKE_PROBE", setting);
     preload(&mut command, library)?;
@@ -22,6 +23,18 @@ pub(super) fn launch(words: &[OsString], library: &Path, setting: OsString) -> R
     let program = Path::new(&words[0]).display();
     let mut child = command.spawn().map_err(|cause| Error::file(&program, format!("cannot run it: {cause}")))?;
     wait(&mut child).map_err(|cause| Error::file(&program, cause))
+}
+
+/// The loader ends any process whose preloaded library lacks a library of its own.
+fn check_loads(library: &Path) -> Result<()> {
+    let mut trial = Command::new("/bin/sh");
+    preload(trial.args(["-c", ":"]), library)?;
+    let Some(failed) = trial.output().ok().filter(|output| !output.status.success()) else { return Ok(()) };
+    let said = String::from_utf8_lossy(&failed.stderr);
+    Err(Error::Refused(format!(
+        "the probe cannot be loaded; add your MPI's libraries to LD_LIBRARY_PATH ({})",
+        said.trim()
+    )))
 }
 
 fn preload(command: &mut Command, library: &Path) -> Result<()> {

@@ -107,7 +107,7 @@ fn store(lake: &Lake, options: &RecordOptions, marker: &Path) -> Result<Report> 
         );
     } else if !has(".rank") {
         report.warnings.push(
-            "the command never called MPI_Init through a shared library's C interface, so nothing was recorded"
+            "nothing was recorded: the command never called MPI_Init (in a shared library's C interface), or failed in it"
                 .to_owned(),
         );
     }

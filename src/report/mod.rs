@@ -10,15 +10,18 @@ use datafusion::arrow::array::RecordBatch;
 use serde_json::{Value, json};
 
 use crate::dataset::features::{self, CYCLES, INSTRUCTIONS};
-use crate::engine::{Engine, Query, module, quoted};
+use crate::engine::{Engine, Query, module, quoted, ratio};
 use crate::export::subject::Subject;
 use crate::lake::{Snapshot, Table};
 use crate::output::{Format, RowWriter};
+use crate::runtime::parallel_map;
 use crate::store::Location;
 use crate::{Error, Lake, Report, Result, progress};
 
 /// No picture has more rows or columns of ranks than this. Beyond it, neighbouring ranks are grouped.
 const MAX_RANK_GROUPS: usize = 64;
+/// What the making of a section can need.
+const SECTION_BYTES: u64 = 1 << 30;
 
 /// What to picture, and where to.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -50,22 +53,25 @@ pub fn report(lake: &Lake, options: &ReportOptions) -> Result<Report> {
         snapshot.check_output(&output, options.force)?;
         let (page, mut report) = (Page::new(snapshot, options.run.as_deref())?, Report::default());
         report.warnings.extend(snapshot.manifest.staleness().filter(|_| options.run.is_none()));
+        // The slowest come first.
         let sections: [(&str, Section); 7] = [
             ("trust", trust::section),
+            ("waits", behaviour::waits),
             ("timeline", timeline::section),
             ("correlation", correlation::section),
             ("regions", behaviour::regions),
-            ("waits", behaviour::waits),
             ("efficiency", behaviour::efficiency),
             ("traffic", behaviour::traffic),
         ];
         let (mut content, bar) = (page.heading(), progress::bar("drawing", Some(sections.len() as u64)));
-        for (name, section) in bar.wrap_iter(sections.into_iter()) {
-            content[name] = match section(&page) {
-                Err(Error::Refused(why)) => json!({"why": why}),
-                other => other?,
-            };
-        }
+        let made = parallel_map(lake.settings.workers(SECTION_BYTES), &sections, |(_, section)| {
+            match section(&page) {
+                Err(Error::Refused(why)) => Ok(json!({"why": why})),
+                other => other,
+            }
+            .inspect(|_| bar.inc(1))
+        })?;
+        sections.iter().zip(made).for_each(|((name, _), data)| content[name] = data);
         output.write(html::render(&content)?)?;
         report.text(format!("Wrote {output}. It opens in a browser, with no network."));
         Ok(report)
@@ -122,12 +128,6 @@ impl<'a> Page<'a> {
         let (instructions, cycles) = (find(&INSTRUCTIONS)?, find(&CYCLES)?);
         Some(ratio(&instructions, &cycles))
     }
-}
-
-/// The aggregate for the ratio of two columns' sums, over the rows that have both.
-fn ratio(above: &str, below: &str) -> String {
-    let sum = |own: &str, other: &str| format!("sum(CASE WHEN {other} IS NOT NULL THEN {own}::DOUBLE END)");
-    format!("{} / nullif({}, 0)", sum(above, below), sum(below, above))
 }
 
 /// An object for each row.

@@ -4,10 +4,10 @@ use std::io::Write;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use datafusion::arrow::array::RecordBatch;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{MAX_RANK_GROUPS, Page, ratio, rounded};
-use crate::engine::{Sheet, module, quoted};
+use super::{MAX_RANK_GROUPS, Page, rounded};
+use crate::engine::{Sheet, module, quoted, ratio};
 use crate::lake::Table;
 use crate::numbered::Numbered;
 use crate::timeline::ORIGINS;
@@ -98,12 +98,9 @@ fn boxes(page: &Page, layout: &Layout, from_ns: i64, to_ns: i64) -> Result<Recor
 fn columns(page: &Page, layout: &Layout, boxes: &RecordBatch) -> Result<Value> {
     let whole = |name: &str| Ok::<Value, Error>(boxes.integers(name)?.iter().collect());
     let short = |name: &str| Ok::<Value, Error>(boxes.floats(name)?.iter().map(rounded).collect());
-    let mut columns = Map::new();
-    for name in ["lane", "bursts"] {
-        columns.insert(name.to_owned(), whole(name)?);
-    }
+    let mut columns = json!({"lane": whole("lane")?, "bursts": whole("bursts")?});
     for name in ORIGINS.into_iter().chain(["confidence", "ipc"]) {
-        columns.insert(name.to_owned(), short(name)?);
+        columns[name] = short(name)?;
     }
     let [begin, end, useful] = [boxes.integers("begin_ns")?, boxes.integers("end_ns")?, boxes.integers("useful_ns")?];
     let rows = || 0..boxes.num_rows();
@@ -112,7 +109,6 @@ fn columns(page: &Page, layout: &Layout, boxes: &RecordBatch) -> Result<Value> {
         let is_count = layout.is_exact && !page.subject.counters[place].is_float;
         if is_count { whole(&format!("#{place}")) } else { short(&format!("#{place}")) }
     };
-    let mut columns = Value::Object(columns);
     columns["gap_ns"] =
         rows().map(|row| begin.value(row) - row.checked_sub(1).map_or(0, |row| end.value(row))).collect();
     columns["duration_ns"] = rows().map(|row| end.value(row) - begin.value(row)).collect();

@@ -25,8 +25,11 @@ TIMELINE = "echarts.getInstanceByDom(document.getElementById('timeline'))"
 def chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    offline = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    for argument in ["--headless", "--no-sandbox", "--disable-dev-shm-usage", "--window-size=1300,1400", *offline]:
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+    offline = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    # Chromium will not start as root with its sandbox on.
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    for argument in ["--headless", "--disable-dev-shm-usage", "--window-size=1300,1400", *quiet, *offline, *as_root]:
         options.add_argument(argument)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     with webdriver.Chrome(options, Service(shutil.which("chromedriver"))) as driver:

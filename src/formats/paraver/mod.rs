@@ -7,6 +7,7 @@ mod blocks;
 mod events;
 mod fields;
 mod header;
+mod instant;
 mod items;
 mod lines;
 mod messages;

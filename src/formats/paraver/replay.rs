@@ -1,5 +1,6 @@
 //! The second pass: turns one thread's items into the model's records, an instant at a time.
 
+use super::instant::{Instant, OVERLAPS};
 use super::items::{self, Code, Items};
 use super::messages::Messages;
 use super::names::Names;
@@ -7,27 +8,6 @@ use super::{Trace, types};
 use crate::model::{Call, Collective, Record, SetAside, Value};
 use crate::partitioned::Partitioned;
 use crate::{Result, runtime};
-
-/// Everything that the lines of one thread say about one moment.
-#[derive(Default)]
-struct Instant {
-    time_ns: i64,
-    /// The end of the Running state that begins now, if one does.
-    running_until_ns: Option<i64>,
-    readings: Vec<Value>,
-    /// The events that enter and leave calls, in order.
-    calls: Vec<(Code, u64)>,
-    /// The numbers of its runs of callers.
-    callers: Vec<u64>,
-    /// How many sets of counters it has, and the number of the last.
-    sets: (usize, u64),
-    /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE` are among them.
-    others: Vec<(Code, u64)>,
-    changes_set: bool,
-    /// The counters that the change of set switches on.
-    added: Vec<u16>,
-    in_totals: bool,
-}
 
 /// The call that a thread is in.
 #[derive(Clone, Copy)]
@@ -96,11 +76,11 @@ impl<'a> Replay<'a> {
             let mut items = Items(piece);
             while let Some((code, value)) = items.next() {
                 if code >= items::COUNTER {
-                    self.collect_readings(code, value, &mut items);
+                    self.now.add_readings(code, value, &trace.counter_sets[value as usize], &mut items);
                     continue;
                 }
                 if code != items::TIME {
-                    self.collect(code, value);
+                    self.now.add(code, value, &mut self.set_aside);
                     continue;
                 }
                 if !started && !trace.scan.facts.has_states {
@@ -135,45 +115,6 @@ impl<'a> Replay<'a> {
         }
         self.messages.finish(emit);
         Ok(())
-    }
-
-    #[inline(always)]
-    fn collect_readings(&mut self, code: Code, set: u64, items: &mut Items) {
-        let now = &mut self.now;
-        let start = now.readings.len();
-        now.readings.extend_from_slice(&self.trace.counter_sets[set as usize]);
-        let own = &mut now.readings[start..];
-        items.readings(code, |place, value| own[place].1 = value as i64);
-        if now.in_totals {
-            now.others
-                .extend(now.readings.drain(start..).map(|(counter, value)| (items::COUNTER + counter, value as u64)));
-        } else if now.changes_set {
-            // After a change of set come the added counters, as zeros that are not readings.
-            now.added.extend(now.readings.extract_if(start.., |(_, value)| *value == 0).map(|(counter, _)| counter));
-        } else {
-            now.sets = (now.sets.0 + 1, set);
-        }
-    }
-
-    #[inline(always)]
-    fn collect(&mut self, code: Code, value: u64) {
-        let now = &mut self.now;
-        match code {
-            items::CALLER => now.callers.push(value),
-            items::MPI..items::CALLER => now.calls.push((code, value)),
-            items::RUNNING => {
-                let end_ns = now.time_ns + value as i64;
-                if now.running_until_ns.is_some() {
-                    self.set_aside.count(OVERLAPS);
-                }
-                now.running_until_ns = now.running_until_ns.max(Some(end_ns));
-            }
-            items::COUNTER_SET => now.changes_set = true,
-            _ => {
-                now.in_totals = code == items::ORIGIN || (now.in_totals && code != items::CONFIDENCE);
-                now.others.push((code, value));
-            }
-        }
     }
 
     /// Emits the instant: states end, then events happen, then states begin.
@@ -217,13 +158,7 @@ impl<'a> Replay<'a> {
         if let Some(end_ns) = self.now.running_until_ns {
             self.resume(end_ns, emit);
         }
-        let now = &mut self.now;
-        (now.running_until_ns, now.sets, now.changes_set, now.in_totals) = (None, (0, 0), false, false);
-        now.readings.clear();
-        now.added.clear();
-        now.calls.clear();
-        now.callers.clear();
-        now.others.clear();
+        self.now.clear();
     }
 
     fn pause(&mut self, time_ns: i64, emit: &mut impl FnMut(Record)) {
@@ -308,10 +243,6 @@ impl<'a> Replay<'a> {
         totals
     }
 
-    fn other(&self, wanted: Code) -> Option<u64> {
-        self.now.others.iter().find(|(code, _)| *code == wanted).map(|&(_, value)| value)
-    }
-
     fn call_event(&mut self, code: Code, value: u64, emit: &mut impl FnMut(Record)) {
         let time_ns = self.now.time_ns;
         let enters = match code {
@@ -326,7 +257,7 @@ impl<'a> Replay<'a> {
             {
                 *open = None;
                 self.thread.outlined_depth += 1;
-                let line = self.other(items::OMP_FUNCTION_LINE);
+                let line = self.now.other(items::OMP_FUNCTION_LINE);
                 emit(Record::Leave { time_ns, as_call: Some(self.names.outlined(value, line)) });
             }
             // The cutter also writes a 0 for every type, which closes an outlined function that was never open.
@@ -367,7 +298,7 @@ impl<'a> Replay<'a> {
     }
 
     fn collective(&self, call: &Call) -> Option<Collective> {
-        let number = |code| self.other(code).map(|value| value as i64);
+        let number = |code| self.now.other(code).map(|value| value as i64);
         let communicator = number(items::COMMUNICATOR);
         let definitions = &self.trace.definitions;
         // On a part of the world, Extrae flags the wrong rank as the root of these.
@@ -376,7 +307,7 @@ impl<'a> Replay<'a> {
             ["gather", "scatter"].iter().any(|verb| call.name.text.to_lowercase().contains(verb))
                 && members.is_none_or(|members| members.len() != definitions.ranks)
         };
-        let root = self.other(items::IS_ROOT).filter(|&flag| flag != 0 && !is_doubtful()).map(|_| self.thread.rank);
+        let root = self.now.other(items::IS_ROOT).filter(|&flag| flag != 0 && !is_doubtful()).map(|_| self.thread.rank);
         let (bytes_sent, bytes_received) = (number(items::BYTES_SENT), number(items::BYTES_RECEIVED));
         Some(Collective { communicator, root, bytes_sent, bytes_received })
             .filter(|found| *found != Collective::default())
@@ -391,8 +322,6 @@ impl<'a> Replay<'a> {
         }
     }
 }
-
-const OVERLAPS: &str = "overlaps between Running states";
 
 /// The stretches of a bin that each start with a time, in the order of those times.
 fn sorted_by_time(bin: &[u8]) -> Vec<&[u8]> {

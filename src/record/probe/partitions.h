@@ -1,6 +1,7 @@
 /* Wraps MPI 4's partitioned calls, where the library has them. */
 
-#if MPI_VERSION >= 4
+/* Open MPI 5 has them, and still calls itself MPI 3.1. */
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
 static void set_up(call *c, int kind, int partitions, int64_t bytes, int peer, int tag, MPI_Comm comm, MPI_Request handle) {
     record e = envelope(kind, 0, peer, tag, comm, bytes);
     e.partitions = partitions;

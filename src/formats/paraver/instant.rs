@@ -1,0 +1,81 @@
+//! Gathers the items that one thread has at one time, which its lines may give in any order.
+
+use super::items::{self, Code, Items};
+use crate::model::{SetAside, Value};
+
+pub(super) const OVERLAPS: &str = "overlaps between Running states";
+
+/// Everything that the lines of one thread say about one moment.
+#[derive(Default)]
+pub(super) struct Instant {
+    pub time_ns: i64,
+    /// The end of the Running state that begins now, if one does.
+    pub running_until_ns: Option<i64>,
+    pub readings: Vec<Value>,
+    /// The events that enter and leave calls, in order.
+    pub calls: Vec<(Code, u64)>,
+    /// The numbers of its runs of callers.
+    pub callers: Vec<u64>,
+    /// How many sets of counters it has, and the number of the last.
+    pub sets: (usize, u64),
+    /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE` are among them.
+    pub others: Vec<(Code, u64)>,
+    pub changes_set: bool,
+    /// The counters that the change of set switches on.
+    pub added: Vec<u16>,
+    pub in_totals: bool,
+}
+
+impl Instant {
+    /// `zeros` is the set as a reading of zeros.
+    #[inline(always)]
+    pub fn add_readings(&mut self, code: Code, set: u64, zeros: &[Value], items: &mut Items) {
+        let start = self.readings.len();
+        self.readings.extend_from_slice(zeros);
+        let own = &mut self.readings[start..];
+        items.readings(code, |place, value| own[place].1 = value as i64);
+        if self.in_totals {
+            self.others
+                .extend(self.readings.drain(start..).map(|(counter, value)| (items::COUNTER + counter, value as u64)));
+        } else if self.changes_set {
+            // After a change of set come the added counters, as zeros that are not readings.
+            self.added.extend(self.readings.extract_if(start.., |(_, value)| *value == 0).map(|(counter, _)| counter));
+        } else {
+            self.sets = (self.sets.0 + 1, set);
+        }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, code: Code, value: u64, set_aside: &mut SetAside) {
+        match code {
+            items::CALLER => self.callers.push(value),
+            items::MPI..items::CALLER => self.calls.push((code, value)),
+            items::RUNNING => {
+                let end_ns = self.time_ns + value as i64;
+                if self.running_until_ns.is_some() {
+                    set_aside.count(OVERLAPS);
+                }
+                self.running_until_ns = self.running_until_ns.max(Some(end_ns));
+            }
+            items::COUNTER_SET => self.changes_set = true,
+            _ => {
+                self.in_totals = code == items::ORIGIN || (self.in_totals && code != items::CONFIDENCE);
+                self.others.push((code, value));
+            }
+        }
+    }
+
+    pub fn other(&self, wanted: Code) -> Option<u64> {
+        self.others.iter().find(|(code, _)| *code == wanted).map(|&(_, value)| value)
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.running_until_ns, self.sets, self.changes_set, self.in_totals) = (None, (0, 0), false, false);
+        self.readings.clear();
+        self.added.clear();
+        self.calls.clear();
+        self.callers.clear();
+        self.others.clear();
+    }
+}
