@@ -211,7 +211,8 @@ fn summary(lake: &Lake, merge: &Merge, mut runs: Vec<(&Run, Coverage)>) -> Resul
     report.rows(&["run", "counters", "anchor", "bursts_matched_%", "time_matched_%", "time_estimated_%"], rows)?;
     let place = crate::output::shell_word(&lake.root.to_string());
     report.text(format!(
-        "Next:\n  burstlake validate --lake {place}\n  burstlake sql --lake {place} 'SELECT * FROM merged LIMIT 10'"
+        "Next:\n  burstlake validate --lake {place}\n  burstlake report --lake {place} -o report.html\n  \
+         burstlake sql --lake {place} 'SELECT * FROM merged LIMIT 10'"
     ));
     Ok(report)
 }

@@ -5,11 +5,15 @@ mod format;
 use std::io::Write;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray};
 pub use format::Format;
 pub(crate) use format::{RowWriter, printable};
 
 use crate::Result;
+
+/// The column that lists names with spaces between them, and the width at which an aligned table folds it.
+const LIST: &str = "counters";
+const LIST_WIDTH: usize = 28;
 
 /// The outcome of an operation.
 #[derive(Debug, Default)]
@@ -59,7 +63,7 @@ impl Report {
             }
             match block {
                 Block::Text(text) => writeln!(out, "{}", printable(text))?,
-                Block::Table(batch) => write_table(batch, out)?,
+                Block::Table(batch) => write_table(&with_lists_folded(batch)?, out)?,
             }
         }
         Ok(out.flush()?)
@@ -77,6 +81,26 @@ impl Report {
         self.table(table_of(names, rows)?);
         Ok(())
     }
+}
+
+fn with_lists_folded(batch: &RecordBatch) -> Result<RecordBatch> {
+    let fold = |list: &str| {
+        let mut lines: Vec<String> = Vec::new();
+        for name in list.split(' ') {
+            match lines.last_mut() {
+                Some(line) if line.len() + 1 + name.len() <= LIST_WIDTH => line.extend([" ", name]),
+                _ => lines.push(name.to_owned()),
+            }
+        }
+        lines.join("\n")
+    };
+    let mut columns = batch.columns().to_vec();
+    if let Ok(place) = batch.schema_ref().index_of(LIST)
+        && let Some(lists) = columns[place].as_string_opt::<i32>()
+    {
+        columns[place] = Arc::new(lists.iter().map(|list| list.map(fold)).collect::<StringArray>());
+    }
+    Ok(RecordBatch::try_new(batch.schema(), columns)?)
 }
 
 pub(crate) fn table_of(names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<RecordBatch> {

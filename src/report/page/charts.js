@@ -51,7 +51,7 @@ function drawCorrelation({ size, pairs }) {
   const plot = chart("correlation", 100 + (size - 1) * (size > 20 ? 18 : 32));
   const labels = { interval: 0, width: 150, overflow: "truncate", fontSize: size > 20 ? 10 : 12 };
   const side = { type: "category", axisTick: { show: false }, axisLine: { show: false } };
-  const text = ({ needs_merge }, value) => [needs_merge ? "★" : "", size > 20 ? "" : (value?.toFixed(2) ?? "constant")].join(" ").trim();
+  const text = ({ needs_merge }, value) => [needs_merge ? "★" : "", size > 20 ? "" : (value?.toFixed(2) ?? "none")].join(" ").trim();
   follow("measure", (measure) =>
     plot.setOption({
       animation: false,

@@ -96,7 +96,7 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
     animation: false,
     grid: { left: 90, right: 20, top: 44, bottom: 86 },
     xAxis: axis("", 26, { min: whole[0], max: whole[1], splitLine: { show: false }, axisLabel: { showMinLabel: false, showMaxLabel: false } }),
-    yAxis: axis(laneName, 16 + 7 * lanes.at(-1).length, { type: "category", data: lanes, inverse: true, axisTick: { show: false }, axisLine: { onZero: false } }),
+    yAxis: axis(laneName, 16 + 7 * lanes.at(-1).length, { type: "category", data: lanes, inverse: true, axisTick: { show: false }, axisLine: { onZero: false }, axisLabel: { interval: Math.ceil(lanes.length / 20) - 1 } }),
     dataZoom: [
       { type: "inside", zoomOnMouseWheel: "ctrl", ...zoom },
       { type: "slider", height: 18, bottom: 12, showDataShadow: false, showDetail: false, realtime: false, ...zoom },
