@@ -38,8 +38,8 @@ impl Engine {
         if let Some(url) = &settings.cluster {
             return crate::cluster::connect(url, settings).map(|context| Self { context });
         }
-        // DataFusion accounts only for what its operators keep. The rest is for buffers and the program itself.
-        let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 2;
+        // DataFusion accounts only for what its operators keep, and one that spills holds more than twice that.
+        let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 3;
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes as usize)));
         let config =
             SessionConfig::new().with_target_partitions(settings.workers(48 << 20)).with_information_schema(true);
