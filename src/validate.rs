@@ -7,9 +7,10 @@ use datafusion::arrow::compute::{cast, concat_batches};
 use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::prelude::DataFrame;
 
-use crate::engine::{Batches, Engine, Query, Sheet, module, quoted};
+use crate::engine::{Batches, Engine, Query, RIGHT_SHARE, module, quoted};
 use crate::lake::{RunCounter, Snapshot};
 use crate::merge::held_out;
+use crate::output::table_of;
 use crate::{Lake, Report, Result, progress};
 
 /// Gives a verdict on the merge, with each run's coverage and each counter's errors. Formats other than
@@ -19,15 +20,16 @@ pub fn validate(lake: &Lake) -> Result<Report> {
         let _bar = progress::bar("validating", None);
         let (merge, engine) = (snapshot.manifest.merged()?, with_validation(snapshot)?);
         let mut report = Report::default();
-        report.text(verdict(&engine)?);
+        report.text(merge.verdict().lines().join("\n"));
         report.table(engine.collect(&module!("validate/coverage"))?);
         let counters = engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?;
         if counters.num_rows() > 0 {
             report.table(counters);
             report.text(
-                "held_out_error: the difference between two runs' readings when the matching does not look at them.\n\
-                 floor: the same in pairs that are sure, which is the counter's own noise.\n\
-                 drift: the total in `merged` against the total in that run.",
+                "left_out_error: how far two runs' readings differ when the counter is left out of the matching.\n\
+                 noise: the same in pairs that are sure.\n\
+                 total_difference: the total in `merged` against the total in that run.\n\
+                 The view `validation` calls these held_out_error, floor and drift.",
             );
         }
         report.data =
@@ -43,7 +45,9 @@ pub(crate) fn view(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Res
     engine.hold("readings", &concat_batches(&readings[0].schema(), &readings)?)?;
     engine.hold("held_out", &engine.collect(&module!("validate/held_out"))?)?;
     engine.hold("drifts", &drifts(engine, snapshot, with_rows)?)?;
-    engine.plan(&module!("views/validation"))
+    let outvoted = snapshot.manifest.merged()?.outvoted.iter().map(|run| vec![run.as_str().into()]);
+    engine.hold("outvoted", &table_of(&["run"], outvoted)?)?;
+    engine.plan(&module!("views/validation").bind("max_noise", RIGHT_SHARE))
 }
 
 fn drifts(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Result<RecordBatch> {
@@ -56,6 +60,8 @@ fn drifts(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Result<Recor
         Field::new("counter", DataType::Utf8, true),
         Field::new("drift", DataType::Float64, true),
     ])))];
+    let runs = snapshot.manifest.merged()?.runs.keys().map(|run| vec![run.as_str().into()]);
+    engine.hold("merged_runs", &table_of(&["run"], runs)?)?;
     for table in ["merged", "bursts"].into_iter().filter(|_| !counters.is_empty()) {
         let totals = module!("validate/totals")
             .fill("table", table)
@@ -80,36 +86,4 @@ pub(crate) fn with_validation(snapshot: &Snapshot) -> Result<Engine> {
     let engine = Engine::over(snapshot)?.with_functions();
     engine.hold("validation", &Batches::of(view(&engine, snapshot, true)?)?.concatenated()?)?;
     Ok(engine)
-}
-
-pub(crate) fn verdict(engine: &Engine) -> Result<String> {
-    let figures = engine.collect(&module!("validate/verdict"))?;
-    let figure = |name| figures.float(name).map(|value| 100.0 * value.unwrap_or(0.0));
-    let (right, drift) = (figure("expected_right")?, figure("worst_drift")?);
-    let judgement = if right >= 90.0 && drift <= 5.0 {
-        "the merged counters can be trusted burst by burst"
-    } else if drift <= 10.0 && figure("missing")? <= 10.0 {
-        "trust sums and averages, and single bursts only where `confidence` is high"
-    } else {
-        "do not rely on this merge, except where `confidence` is high"
-    };
-    let mut lines = vec![
-        format!("Verdict: {judgement}."),
-        format!(
-            "Rows that hold {right:.1}% of the time are expected to be right. {:.1}% of the time has estimates, and {:.1}% lacks a value.",
-            figure("estimated")?,
-            figure("missing")?
-        ),
-    ];
-    if let Some(Some(noisy)) = figures.texts("noisy")?.first() {
-        lines.push(format!(
-            "These vary by more than 10% between runs even where the match is sure, so use their averages: {noisy}."
-        ));
-    }
-    if figure("checks")? == 0.0 {
-        lines.push(
-            "No two runs share a counter, so nothing could be checked. Record PAPI_TOT_INS in every run.".to_owned(),
-        );
-    }
-    Ok(lines.join("\n"))
 }

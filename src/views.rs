@@ -2,7 +2,7 @@
 
 use datafusion::arrow::array::RecordBatch;
 
-use crate::analysis::{diff, efficiency, patterns, wait_states};
+use crate::analysis::{diff, efficiency, patterns, repeats, wait_states};
 use crate::engine::{Engine, Query, module};
 use crate::lake::Snapshot;
 use crate::output::{self, Cell};
@@ -11,6 +11,9 @@ use crate::{Result, validate};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum View {
     Provenance,
+    Readings,
+    Consensus,
+    Verdict,
     Validation,
     WaitStates,
     WaitProfile,
@@ -23,8 +26,11 @@ pub(crate) enum View {
 }
 
 impl View {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 13] = [
         Self::Provenance,
+        Self::Readings,
+        Self::Consensus,
+        Self::Verdict,
         Self::Validation,
         Self::WaitStates,
         Self::WaitProfile,
@@ -39,6 +45,9 @@ impl View {
     pub fn name(self) -> &'static str {
         match self {
             Self::Provenance => "provenance",
+            Self::Readings => "readings",
+            Self::Consensus => "consensus",
+            Self::Verdict => "verdict",
             Self::Validation => "validation",
             Self::WaitStates => "wait_states",
             Self::WaitProfile => "wait_profile",
@@ -52,7 +61,7 @@ impl View {
     }
 
     pub fn needs_merge(self) -> bool {
-        matches!(self, Self::Provenance | Self::Validation)
+        matches!(self, Self::Provenance | Self::Readings | Self::Consensus | Self::Verdict | Self::Validation)
     }
 }
 
@@ -87,6 +96,9 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need) -> Result<(
             inner.hold("families", &families(snapshot)?)?;
             inner.plan(&module!("views/provenance"))
         }
+        View::Readings => repeats::readings(&inner, snapshot),
+        View::Consensus => repeats::consensus(&inner, snapshot),
+        View::Verdict => Ok(inner.context.read_batch(snapshot.manifest.merged()?.verdict().row()?)?),
         View::Validation => validate::view(&inner, snapshot, need == Need::Rows),
         View::WaitStates => wait_states::wait_states(lake, runs),
         View::WaitProfile => inner.plan(&wait_states::wait_profile()),

@@ -1,6 +1,6 @@
 -- Tests a counter that disagrees pair by pair for the one innocent cause: the same work came in another order.
 --
--- Input:  `base` and `other` as keys.sql leaves them, with the counter as `anchor`.
+-- Input:  `base` and `other` as 01_keys.sql leaves them, with the counter as `anchor`.
 -- Result: of the base's large values that are unique in their rank and site, the share that the other run has there.
 WITH unique_values AS (
   SELECT key(rank, site, anchor) AS value FROM base WHERE anchor >= 100 GROUP BY 1 HAVING count(*) = 1

@@ -2,11 +2,13 @@
 --
 -- Example: SELECT counter, held_out_error, floor, verdict FROM validation WHERE kind = 'counter'
 --
--- Input:  `held_out` and `drifts`, from sql/validate/.
+-- Input:  `held_out` and `drifts`, from sql/validate/. `outvoted`: the names of those runs. $max_noise: of a counter that repeats.
 -- Result: three kinds of row
 --   'origin'   for each `origin` of merged, in `method`: burst_share, time_share and confidence, weighted by time
 --   'method'   the same for each run and method of matches
 --   'counter'  for each run and counter: held_out_error, correlation, within_5_percent, floor, drift and verdict
+--
+-- $max_error = 0.05       of a total, and of single bursts beyond their noise
 WITH between_calls AS (
   -- Start-up can take most of a short run's time, differs wildly between runs, and is of no interest.
   SELECT * FROM merged WHERE (prev_call IS NULL) = (next_call IS NULL)
@@ -44,15 +46,17 @@ judged AS (
     floor,
     drift,
     CASE
-      WHEN floor > 0.1 THEN 'noisy: trust its averages, not single bursts'
-      WHEN abs(drift) > 0.05 THEN 'its total has drifted'
-      WHEN held_out_error > coalesce(floor, 0) + 0.05 THEN 'good where confidence is high'
+      WHEN outvoted.run IS NOT NULL THEN 'outvoted: the other runs agree, and this one differs'
+      WHEN floor > $max_noise THEN 'noisy: trust its averages, not single bursts'
+      WHEN abs(drift) > $max_error THEN 'its total has drifted'
+      WHEN held_out_error > coalesce(floor, 0) + $max_error THEN 'good where confidence is high'
       WHEN held_out_error IS NOT NULL THEN 'good per burst'
       WHEN drift IS NOT NULL THEN 'total agrees; no second reading to compare'
       ELSE 'nothing to compare it with'
     END AS verdict
   FROM drifts
   LEFT JOIN held_out ON held_out.run = drifts.run AND held_out.counter = drifts.counter
+  LEFT JOIN outvoted ON outvoted.run = drifts.run
 )
 SELECT * FROM coverage
 UNION ALL BY NAME

@@ -4,6 +4,7 @@ pub(crate) mod diff;
 pub(crate) mod efficiency;
 mod loops;
 pub(crate) mod patterns;
+pub(crate) mod repeats;
 pub(crate) mod wait_states;
 pub(crate) mod waits;
 

@@ -194,7 +194,7 @@ pub(crate) fn match_shares(settings: &Settings, orders: &[String]) -> Result<Vec
         }
         other => other,
     };
-    let done = engine.collect(&module!("match/shares")).map_err(failed)?;
+    let done = engine.collect(&module!("cluster/shares")).map_err(failed)?;
     let mut receipts: std::collections::HashMap<_, _> =
         done.texts("file")?.into_iter().zip(done.texts("receipt")?).collect();
     let receipt = |order: &String| receipts.remove(&Some(order.clone())).flatten();

@@ -6,6 +6,7 @@ use super::source::{DEFAULT_MIN_DURATION_NS, FILTERS};
 use super::split::SPLITS;
 use super::{Set, Split};
 use crate::engine::listed;
+use crate::lake::{Judgement, Verdict};
 use crate::output::Cell;
 use crate::store::Location;
 use crate::{Report, Result};
@@ -20,6 +21,15 @@ impl Set<'_> {
     }
 }
 
+/// The row of the view `verdict`, and the lines that `merge` printed.
+fn verdict(verdict: &Verdict) -> Value {
+    let mut row: serde_json::Map<_, _> =
+        verdict.texts().into_iter().map(|(name, text)| (name.into(), json!(text))).collect();
+    row.extend(verdict.figures().into_iter().map(|(name, share)| (name.into(), json!(share))));
+    row.insert("text".into(), json!(verdict.lines()));
+    row.into()
+}
+
 pub(super) fn json(set: &Set) -> Value {
     let Set { options, selection, .. } = set;
     let sources = set.sources.iter().map(|source| {
@@ -28,6 +38,7 @@ pub(super) fn json(set: &Set) -> Value {
             "lake": source.snapshot.lake.root.to_string(),
             "base": merge.map(|merge| &merge.base),
             "runs": merge.map(|merge| &merge.runs),
+            "verdict": merge.map(|merge| verdict(&merge.verdict())),
             "stale": manifest.staleness(),
             "rows": source.kept().0,
         })
@@ -81,6 +92,14 @@ pub(super) fn summary(set: &Set, folder: &Location) -> Result<Report> {
     });
     report.rows(&["filter", "rows", "time_%"], rows)?;
     report.warnings.extend(set.sources.iter().filter_map(|source| source.snapshot.manifest.staleness()));
+    for source in &set.sources {
+        let verdict = source.snapshot.manifest.merged()?.verdict();
+        if verdict.judgement == Judgement::Unreliable {
+            report
+                .warnings
+                .push(format!("the merge in {} is unreliable: {}", source.snapshot.lake.root, verdict.reason));
+        }
+    }
     let empty = SPLITS.iter().enumerate().filter(|(split, _)| set.rows_in(*split) == 0);
     report.warnings.extend(empty.map(|(_, name)| format!("there are too few rows to give {name}.parquet any")));
     Ok(report)

@@ -17,6 +17,7 @@ use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
+pub(crate) use functions::{RIGHT_SHARE, is_right};
 use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted, ratio};
 #[cfg(feature = "cluster")]

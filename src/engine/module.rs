@@ -1,6 +1,7 @@
 //! The SQL files in `sql/`, and how names and values get into them.
 //!
 //! `$name` is a parameter and carries a value. `{{name}}` is replaced by SQL that is made of quoted identifiers.
+//! A file names its own constants in comments of the form `-- $name = 0.5  why`.
 
 use std::collections::HashMap;
 
@@ -9,7 +10,7 @@ use datafusion::common::ScalarValue;
 /// Embeds `sql/PATH.sql` as a [`Query`].
 macro_rules! module {
     ($path:literal) => {
-        $crate::engine::Query::new(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/sql/", $path, ".sql")))
+        $crate::engine::Query::with_constants(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/sql/", $path, ".sql")))
     };
 }
 pub(crate) use module;
@@ -24,6 +25,12 @@ pub(crate) struct Query {
 impl Query {
     pub fn new(template: impl Into<String>) -> Self {
         Self { template: template.into(), fragments: HashMap::new(), parameters: HashMap::new() }
+    }
+
+    /// A query with the constants that its comments name.
+    pub fn with_constants(template: &str) -> Self {
+        let constants = template.lines().filter_map(constant);
+        constants.fold(Self::new(template), |query, (name, value)| query.bind(name, value))
     }
 
     /// Sets `$name`.
@@ -50,6 +57,13 @@ impl Query {
         }
         text
     }
+}
+
+/// The name and value in a line such as `-- $name = 0.5  why`.
+fn constant(line: &str) -> Option<(&str, f64)> {
+    let (name, rest) = line.strip_prefix("-- $")?.split_once(" = ")?;
+    let value = rest.split_whitespace().next()?.parse().ok()?;
+    Some((name.trim_end(), value))
 }
 
 pub(crate) fn quoted(identifier: &str) -> String {

@@ -31,6 +31,12 @@ pub(crate) trait Sheet: Sized {
         Ok(cast(self.get(name)?, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
     }
 
+    /// NULL counts as false.
+    fn flags(&self, name: &str) -> Result<Vec<bool>> {
+        let column = cast(self.get(name)?, &DataType::Boolean)?;
+        Ok(column.as_boolean().iter().map(|flag| flag == Some(true)).collect())
+    }
+
     fn texts(&self, name: &str) -> Result<Vec<Option<String>>> {
         Ok(cast(self.get(name)?, &DataType::Utf8)?
             .as_string::<i32>()

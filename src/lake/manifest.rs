@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Table;
+use super::{Table, Verdict};
 use crate::error::unknown_name;
 use crate::model::Counter;
 use crate::{Error, Result};
@@ -77,6 +77,15 @@ pub(crate) struct Merge {
     pub anchors: BTreeMap<String, String>,
     pub families: Vec<Family>,
     pub warnings: Vec<String>,
+    /// The runs that the user left out.
+    #[serde(default)]
+    pub excluded: Vec<String>,
+    /// The runs that the others outvoted.
+    #[serde(default)]
+    pub outvoted: Vec<String>,
+    /// The first release stored none.
+    #[serde(default)]
+    pub verdict: Option<Verdict>,
     pub files: Files,
 }
 
@@ -84,7 +93,7 @@ pub(crate) struct Merge {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Family {
     pub counters: Vec<RunCounter>,
-    /// The runs that recorded them: the base if it did, then the others by name.
+    /// The runs that recorded them: the base if it did, then the others by name, those that were outvoted last.
     pub runs: Vec<String>,
 }
 
@@ -178,6 +187,13 @@ impl Manifest {
         self.runs.iter().filter(|run| !run.is_profile()).cloned().collect()
     }
 
+    /// The runs that have events, less those that the merge left out.
+    pub fn merged_runs(&self) -> Vec<Run> {
+        let mut runs = self.traced_runs();
+        runs.retain(|run| self.merge.as_ref().is_none_or(|merge| !merge.excluded.contains(&run.name)));
+        runs
+    }
+
     /// The base of the merge, or else the run that a merge would take for it.
     pub fn base(&self) -> Option<&Run> {
         self.merge
@@ -190,6 +206,7 @@ impl Manifest {
     pub fn staleness(&self) -> Option<String> {
         let merge = self.merge.as_ref()?;
         let added_or_replaced = self.runs.iter().filter_map(|run| match merge.runs.get(&run.name) {
+            None if merge.excluded.contains(&run.name) => None,
             None => (!run.is_profile()).then(|| format!("{} was added", run.name)),
             Some(checksum) => (*checksum != run.checksum).then(|| format!("{} was replaced", run.name)),
         });

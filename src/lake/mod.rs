@@ -10,11 +10,13 @@ mod reader;
 mod schema;
 mod sweep;
 mod transaction;
+mod verdict;
 mod writer;
 
 pub(crate) use manifest::{DataFile, Family, Files, Manifest, Merge, Run, RunCounter};
 pub(crate) use schema::{Table, column_name};
 pub(crate) use transaction::{Staging, Transaction};
+pub(crate) use verdict::{CounterVerdict, Judgement, Repeats, Shares, Verdict, percent};
 pub(crate) use writer::{PAGE_ROWS, ROW_GROUP_ROWS, TableWriter};
 
 use crate::store::Location;

@@ -177,6 +177,9 @@ impl Table {
                 ("run_seq", Int64, true),
                 ("method", Utf8, false),
                 ("confidence", Float64, false),
+                ("twin_rank", Int32, true),
+                ("twin_thread", Int32, true),
+                ("twin_seq", Int64, true),
             ],
             Self::Substitutes => &[
                 ("rank", Int32, false),
@@ -187,6 +190,9 @@ impl Table {
                 ("run_seq", Int64, true),
                 ("origin", Utf8, false),
                 ("confidence", Float64, false),
+                ("twin_rank", Int32, true),
+                ("twin_thread", Int32, true),
+                ("twin_seq", Int64, true),
             ],
         }
     }

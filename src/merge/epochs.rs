@@ -6,6 +6,7 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::align::{Landmark, align};
 use super::overlap::Detail;
+use super::shift;
 use crate::Result;
 use crate::engine::{Engine, Query, Sheet, module, quoted};
 use crate::lake::{Lake, Run, Table};
@@ -24,6 +25,10 @@ pub(super) struct Epoch {
 impl Epoch {
     pub fn rows(&self) -> Range<u64> {
         self.first_row..self.first_row + self.bursts
+    }
+
+    fn identity(&self) -> (ThreadId, u64, i64) {
+        (self.thread, self.bursts, self.digest)
     }
 
     fn part(self, start: u64, most: u64) -> Self {
@@ -45,7 +50,7 @@ pub(super) struct Link {
     pub is_ambiguous: bool,
 }
 
-fn scan(lake: &Lake, run: &Run, query: &Query) -> Result<RecordBatch> {
+pub(super) fn scan(lake: &Lake, run: &Run, query: &Query) -> Result<RecordBatch> {
     let engine = Engine::new(&lake.settings)?.with_functions();
     engine.attach("run_bursts", lake, &Table::Bursts.schema(&run.counters), run.files(Table::Bursts))?;
     engine.collect(query)
@@ -87,18 +92,52 @@ pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>>
     Ok(epochs)
 }
 
-/// Links the epochs of two runs, each given with its epochs. An anchor that both have sharpens the alignment.
-pub(super) fn link(
-    lake: &Lake,
-    sides: [(&Run, &[Epoch]); 2],
-    detail: Detail,
-    anchor: Option<&str>,
-) -> Result<Vec<Option<Link>>> {
+/// The rows of each thread.
+pub(super) fn threads(epochs: &[Epoch]) -> Vec<(ThreadId, Range<u64>)> {
+    let threads = epochs.chunk_by(|a, b| a.thread == b.thread);
+    threads.map(|own| (own[0].thread, own[0].first_row..own[own.len() - 1].rows().end)).collect()
+}
+
+/// Two runs, each with its epochs.
+pub(super) type Sides<'a> = [(&'a Run, &'a [Epoch]); 2];
+
+/// Links the epochs of two runs. An anchor that both have sharpens the alignment.
+pub(super) fn link(lake: &Lake, sides: Sides, detail: Detail, anchor: Option<&str>) -> Result<Vec<Option<Link>>> {
     let [(_, base), (_, other)] = sides;
-    let identity = |epoch: &Epoch| (epoch.thread, epoch.bursts, epoch.digest);
-    if base.iter().map(identity).eq(other.iter().map(identity)) {
+    if base.iter().map(Epoch::identity).eq(other.iter().map(Epoch::identity)) {
         return Ok(other.iter().map(|&other| Some(Link { other, is_identical: true, is_ambiguous: false })).collect());
     }
+    link_threads(lake, sides, detail, anchor, |own, theirs| (align(own, theirs), false))
+}
+
+/// The links, if the work shows that a thread's tracing began later in one run than in the other.
+pub(super) fn link_shifted(
+    lake: &Lake,
+    sides: Sides,
+    detail: Detail,
+    counter: Option<&str>,
+) -> Result<Option<Vec<Option<Link>>>> {
+    let mut is_any_shifted = false;
+    let links = link_threads(lake, sides, detail, counter, |own, theirs| {
+        let places = align(own, theirs);
+        let Some(shift) = shift::find(own, theirs, &places) else { return (places, false) };
+        is_any_shifted = true;
+        let (own_start, their_start) = ((-shift).max(0) as usize, shift.max(0) as usize);
+        let rest = align(&own[own_start..], &theirs[their_start..]).into_iter().map(|place| Some(place? + their_start));
+        (std::iter::repeat_n(None, own_start).chain(rest).collect(), true)
+    })?;
+    Ok(is_any_shifted.then_some(links))
+}
+
+/// `place` gives each epoch of a thread its place in the other run's, and says whether the work confirms those.
+fn link_threads(
+    lake: &Lake,
+    sides: Sides,
+    detail: Detail,
+    anchor: Option<&str>,
+    mut place: impl FnMut(&[Landmark], &[Landmark]) -> (Vec<Option<usize>>, bool),
+) -> Result<Vec<Option<Link>>> {
+    let [(_, base), (_, other)] = sides;
     let [base_marks, other_marks] = sides.map(|(run, epochs)| landmarks(lake, run, epochs, detail, anchor));
     let (base_marks, other_marks) = (base_marks?, other_marks?);
     let mut links = Vec::with_capacity(base.len());
@@ -106,7 +145,7 @@ pub(super) fn link(
         let thread = own[0].thread;
         let theirs = other.partition_point(|e| e.thread < thread)..other.partition_point(|e| e.thread <= thread);
         let (own_marks, their_marks) = (&base_marks[links.len()..][..own.len()], &other_marks[theirs.clone()]);
-        let places = align(own_marks, their_marks);
+        let (places, are_confirmed) = place(own_marks, their_marks);
         let mut is_linked = vec![false; their_marks.len()];
         places.iter().flatten().for_each(|&place| is_linked[place] = true);
         let skipped_own = own_marks.iter().zip(&places).filter(|(_, place)| place.is_none()).map(|(mark, _)| mark);
@@ -117,8 +156,8 @@ pub(super) fn link(
             let other = other[theirs.start + place?];
             Some(Link {
                 other,
-                is_identical: identity(epoch) == identity(&other),
-                is_ambiguous: skipped.contains(&epoch.digest),
+                is_identical: epoch.identity() == other.identity(),
+                is_ambiguous: !are_confirmed && skipped.contains(&epoch.digest),
             })
         }));
     }

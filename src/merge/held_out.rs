@@ -9,10 +9,9 @@ use datafusion::arrow::compute::{is_null, nullif};
 use datafusion::arrow::datatypes::DataType;
 
 use super::epochs::Epoch;
-use super::offer::Offer;
 use super::plan::Plan;
 use super::unit::{Unit, match_unit};
-use super::{MergeOptions, epochs};
+use super::{MergeOptions, SURE, epochs};
 use crate::engine::Sheet;
 use crate::ingest::constant;
 use crate::lake::{Merge, Snapshot};
@@ -21,14 +20,13 @@ use crate::{Error, Result};
 
 const SAMPLED_UNITS: usize = 4;
 const SAMPLED_UNIT_BURSTS: u64 = 1 << 15;
-const SURE: f64 = 0.99;
 
 /// The input of `sql/validate/held_out.sql`.
 pub(crate) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     let (manifest, merge) = (&snapshot.manifest, snapshot.manifest.merged()?);
     manifest.staleness().map_or(Ok(()), |stale| Err(Error::Refused(stale)))?;
     let options = MergeOptions { anchor: merge.chosen_anchors.clone(), force: merge.force, ..MergeOptions::default() };
-    let runs = manifest.traced_runs();
+    let runs = manifest.merged_runs();
     let plan = |held_out: &[String]| Plan::new(&snapshot.lake, manifest.run(&merge.base)?, &runs, &options, held_out);
     let anchors: Vec<String> = merge.anchors.values().cloned().collect();
     let (usual, blind) = (plan(&[])?, if anchors.is_empty() { None } else { Some(plan(&anchors)?) });
@@ -96,10 +94,9 @@ fn batch(names: [ArrayRef; 2], values: [ArrayRef; 3]) -> Result<RecordBatch> {
 
 /// What `run` gives for a counter, and NULL where it is less sure than `min_confidence`.
 fn offered((plan, unit): &(&Plan, Unit), run: &str, counter: &str, min_confidence: f64) -> Result<ArrayRef> {
-    let partner = plan.partners.iter().position(|partner| partner.member.run.name == run);
-    let offers: &[Offer] = partner.map_or(&unit.own, |partner| &unit.matches[partner].offers);
-    for offer in offers {
-        if let Some(values) = offer.sure(counter, min_confidence)? {
+    let number = plan.members().position(|member| member.run.name == run).unwrap_or(0);
+    for candidate in unit.candidates(number) {
+        if let Some(values) = candidate.sure(counter, min_confidence)? {
             return Ok(Arc::new(values));
         }
     }

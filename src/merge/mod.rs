@@ -1,37 +1,58 @@
 //! Matches every run to the base, and writes `matches` and `merged`. `docs/matching.md` explains the method.
 //!
-//! The matching itself is in `sql/survey/` and `sql/match/`. This module loads the rows, and orders the stages.
+//! A merge has four steps, and their SQL is in `sql/survey/`, `sql/match/` and `sql/verdict/`:
+//!
+//! 1. [`plan`] surveys each run against the base.
+//! 2. [`unit`] takes a range of the base's epochs through the [`stages`], and [`combine`] writes its rows.
+//! 3. [`votes`] holds the runs against each other. If one is outvoted, step 2 is done again without its values.
+//! 4. [`verdict`] judges the whole.
 
+mod agreement;
 mod align;
-mod anchors;
+mod candidate;
+mod choice;
+mod cohorts;
 mod combine;
 mod epochs;
 mod estimate;
+mod evidence;
 pub(crate) mod held_out;
-mod offer;
+mod layout;
+mod matches;
+mod moved;
+mod nature;
 mod overlap;
 mod pairing;
 mod plan;
+mod repeatability;
 mod rows;
 #[cfg(feature = "cluster")]
 pub(crate) mod shares;
+mod shift;
+mod stages;
+mod summary;
 mod survey;
+mod tally;
 pub(crate) mod twins;
 mod unit;
+mod verdict;
+mod votes;
+mod warnings;
 
 use std::ops::Range;
 
-use self::combine::{Layout, origin_of};
-use self::offer::Origin;
+use self::layout::Layout;
 use self::plan::Plan;
-use self::unit::Unit;
-use crate::engine::Sheet;
+use self::tally::Tally;
+use self::votes::Votes;
 use crate::ingest::{self, IngestOptions};
-use crate::lake::{DataFile, Files, Lake, Manifest, Merge, Run, Staging, Table, Transaction};
-use crate::output::{Cell, Report};
+use crate::lake::{DataFile, Files, Lake, Manifest, Merge, Run, Staging, Table};
+use crate::output::Report;
 use crate::runtime::parallel_map;
 use crate::{Error, Result, progress};
 
+/// A reading with this confidence is sure: it counts in `consensus` and in votes, and can be lent as an anchor.
+pub(crate) const SURE: f64 = 0.9;
 /// The bursts in a unit of work. It is fixed, so that neither threads nor memory can change a result.
 const UNIT_BURSTS: u64 = 1 << 16;
 /// What a worker needs for one unit.
@@ -52,6 +73,9 @@ pub struct MergeOptions {
     /// Match by this shared counter [default: the one that repeats best]
     #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
     pub anchor: Vec<String>,
+    /// Leave this run in the lake and out of the merge
+    #[arg(long, value_name = "RUN")]
+    pub exclude: Vec<String>,
     /// Leave NULL where a burst has no twin
     #[arg(long)]
     pub no_estimate: bool,
@@ -62,6 +86,9 @@ pub struct MergeOptions {
 
 /// Ingests the traces and merges all runs of the lake, in one commit: a failure leaves the lake as it was.
 pub fn merge(lake: &Lake, options: &MergeOptions) -> Result<Report> {
+    if let Some(base) = options.base.as_ref().filter(|base| options.exclude.contains(base)) {
+        return Err(Error::Usage(format!("{base} cannot be both the base and left out")));
+    }
     if options.ingest.traces.is_empty() {
         lake.snapshot()?.require_lake()?;
     }
@@ -69,7 +96,7 @@ pub fn merge(lake: &Lake, options: &MergeOptions) -> Result<Report> {
     let (merge, mut report) = lake.with_snapshot(|snapshot| {
         let mut manifest = snapshot.manifest.clone();
         staged.apply(&mut manifest)?;
-        merge_runs(lake, &transaction, &manifest, options)
+        merge_runs(lake, &transaction.staging, &manifest, options)
     })?;
     let committed = transaction.commit(|manifest| {
         manifest.merge = Some(merge.clone());
@@ -81,29 +108,78 @@ pub fn merge(lake: &Lake, options: &MergeOptions) -> Result<Report> {
     Ok(report)
 }
 
-fn merge_runs(
-    lake: &Lake,
-    transaction: &Transaction,
-    manifest: &Manifest,
-    options: &MergeOptions,
-) -> Result<(Merge, Report)> {
-    let base = options.base.as_ref().map(|name| manifest.run(name)?.require_events()).transpose()?.or(manifest.base());
-    let base =
-        base.ok_or_else(|| Error::Refused("the lake has no traced runs; name the traces to merge".to_owned()))?;
-    let runs = manifest.traced_runs();
-    if let Some(empty) = runs.iter().find(|run| run.rows(Table::Bursts) == 0) {
-        return Err(Error::Refused(format!(
-            "the run {} holds no bursts to match; leave it out, or remove it",
-            empty.name
-        )));
+/// The runs to merge, and the place of the base among them.
+fn choose_runs(manifest: &Manifest, options: &MergeOptions) -> Result<(Vec<Run>, usize)> {
+    for name in &options.exclude {
+        manifest.run(name)?;
     }
+    let mut runs = manifest.traced_runs();
+    if runs.is_empty() {
+        return Err(Error::Refused("the lake has no traced runs; name the traces to merge".to_owned()));
+    }
+    runs.retain(|run| !options.exclude.contains(&run.name));
+    if runs.is_empty() {
+        return Err(Error::Refused("--exclude leaves no run to merge".to_owned()));
+    }
+    if let Some(empty) = runs.iter().find(|run| run.rows(Table::Bursts) == 0) {
+        let name = &empty.name;
+        return Err(Error::Refused(format!("the run {name} holds no bursts to match; leave it out with --exclude")));
+    }
+    let named = options.base.as_ref().map(|name| manifest.run(name)?.require_events()).transpose()?;
+    let base = named.or(manifest.base()).and_then(|base| runs.iter().position(|run| run.name == base.name));
+    Ok((runs, base.unwrap_or(0)))
+}
+
+fn merge_runs(lake: &Lake, staging: &Staging, manifest: &Manifest, options: &MergeOptions) -> Result<(Merge, Report)> {
+    let (runs, base) = choose_runs(manifest, options)?;
     let bar = progress::bar("comparing the runs", None);
-    let plan = Plan::new(lake, base, &runs, options, &[])?;
+    let mut plan = Plan::new(lake, &runs[base], &runs, options, &[])?;
+    let mut warnings = plan.warnings.clone();
+    for member in plan.members() {
+        warnings.extend(warnings::unread_ranks(lake, member.run)?);
+        warnings.extend(member.run.rounding());
+    }
     drop(bar);
-    let (layout, units) = (Layout::new(&plan), epochs::units(&plan.epochs, UNIT_BURSTS));
-    let done = do_units(&plan, &layout, &transaction.staging, &units, !options.no_estimate)?;
-    let (mut files, mut totals) = (Files::new(), vec![Coverage::default(); 1 + plan.partners.len()]);
-    for (written, coverage) in done {
+
+    let mut layout = Layout::new(&plan);
+    let (mut files, mut tally) = do_units(&plan, &layout, staging, !options.no_estimate)?;
+    plan.votes = Votes::count(&layout, &tally.readings)?;
+    if plan.votes.change_rows() {
+        layout = Layout::new(&plan);
+        (files, tally) = do_units(&plan, &layout, staging, !options.no_estimate)?;
+    }
+    warnings.extend(plan.votes.warnings.iter().cloned());
+    warnings.extend(verdict::other_work(&plan, &layout, &tally).into_iter().map(|found| found.warning));
+
+    let anchors = plan
+        .partners
+        .iter()
+        .filter_map(|partner| Some((partner.member.run.name.clone(), partner.relation.anchor_column()?.to_owned())));
+    let excluded = manifest.runs.iter().map(|run| &run.name).filter(|name| options.exclude.contains(name));
+    let merge = Merge {
+        base: runs[base].name.clone(),
+        runs: runs.iter().map(|run| (run.name.clone(), run.checksum.clone())).collect(),
+        estimate: !options.no_estimate,
+        force: options.force,
+        chosen_anchors: options.anchor.clone(),
+        anchors: anchors.collect(),
+        verdict: Some(verdict::judge(&plan, &layout, &tally)?),
+        families: layout.families,
+        warnings,
+        excluded: excluded.cloned().collect(),
+        outvoted: plan.votes.outvoted.clone(),
+        files,
+    };
+    let report = summary::summary(lake, &merge, plan.members().map(|member| member.run).zip(&tally.runs).collect())?;
+    Ok((merge, report))
+}
+
+/// The files that a unit wrote, and what it counted.
+type Done = ([(Table, DataFile); 3], Tally);
+
+fn do_units(plan: &Plan, layout: &Layout, staging: &Staging, estimate: bool) -> Result<(Files, Tally)> {
+    let (mut files, mut tally) = (Files::new(), Tally::default());
+    for (written, counted) in do_each(plan, layout, staging, &epochs::units(&plan.epochs, UNIT_BURSTS), estimate)? {
         for (table, file) in written {
             // A table needs one file for its schema, and no other empty one.
             let kept = files.entry(table).or_default();
@@ -111,35 +187,12 @@ fn merge_runs(
                 kept.push(file);
             }
         }
-        totals
-            .iter_mut()
-            .flatten()
-            .flatten()
-            .zip(coverage.iter().flatten().flatten())
-            .for_each(|(total, part)| *total += part);
+        tally.add(counted);
     }
-    let anchors =
-        plan.partners.iter().filter_map(|p| Some((p.member.run.name.clone(), p.anchor.as_ref()?.column.clone())));
-    let merge = Merge {
-        base: base.name.clone(),
-        runs: runs.iter().map(|run| (run.name.clone(), run.checksum.clone())).collect(),
-        estimate: !options.no_estimate,
-        force: options.force,
-        chosen_anchors: options.anchor.clone(),
-        anchors: anchors.collect(),
-        families: layout.families,
-        warnings: plan.warnings.iter().cloned().chain(runs.iter().filter_map(Run::rounding)).collect(),
-        files,
-    };
-    let runs = std::iter::once(base).chain(plan.partners.iter().map(|partner| partner.member.run));
-    let report = summary(lake, &merge, runs.zip(totals).collect())?;
-    Ok((merge, report))
+    Ok((files, tally))
 }
 
-/// The files that a unit wrote, and its coverage.
-type Done = ([(Table, DataFile); 3], Vec<Coverage>);
-
-fn do_units(
+fn do_each(
     plan: &Plan,
     layout: &Layout,
     staging: &Staging,
@@ -159,60 +212,6 @@ fn do_units(
 
 fn do_unit(plan: &Plan, layout: &Layout, staging: &Staging, epochs: &Range<usize>, estimate: bool) -> Result<Done> {
     let unit = unit::match_unit(plan, epochs.clone(), estimate)?;
-    Ok((layout.write(staging, &unit)?, coverage(&unit)?))
-}
-
-/// For each [`Origin`], the base's bursts and their useful time.
-type Coverage = [[f64; 2]; 4];
-
-/// The base's coverage of its own counters, then each partner's of the base.
-fn coverage(unit: &Unit) -> Result<Vec<Coverage>> {
-    let useful = unit.base.stored.integers("useful_ns")?;
-    let tally = |origin: &dyn Fn(usize) -> Origin| {
-        let mut coverage = Coverage::default();
-        for (id, &useful_ns) in useful.values().iter().enumerate() {
-            let [bursts, time] = &mut coverage[origin(id) as usize];
-            (*bursts, *time) = (*bursts + 1.0, *time + useful_ns as f64);
-        }
-        coverage
-    };
-    let own = tally(&|id| unit.own.iter().map(|offer| offer.origins[id]).max().unwrap_or(Origin::Measured));
-    Ok(std::iter::once(own)
-        .chain(unit.matches.iter().map(|matches| tally(&|id| origin_of(matches.methods[id]))))
-        .collect())
-}
-
-fn summary(lake: &Lake, merge: &Merge, mut runs: Vec<(&Run, Coverage)>) -> Result<Report> {
-    let (mut report, base) = (Report::default(), runs[0].0);
-    runs[1..].sort_by_key(|(run, _)| &run.name);
-    let (bursts, counters) = (base.rows(Table::Bursts), merge.counters().count());
-    let plural = if runs.len() == 1 { "" } else { "s" };
-    report.text(format!(
-        "Merged {} run{plural} into {bursts} bursts with {counters} counters. The base is {}.",
-        runs.len(),
-        base.name
-    ));
-    let rows = runs.iter().map(|(run, coverage)| {
-        let share = |origin: Origin, by: usize| {
-            Cell::percent(coverage[origin as usize][by], coverage.iter().map(|c| c[by]).sum())
-        };
-        let matched = |by| if run.name == base.name { Cell::Float(100.0) } else { share(Origin::Matched, by) };
-        let counters: Vec<&str> = run.counters.iter().map(|counter| counter.column.as_str()).collect();
-        let anchor = merge.anchors.get(&run.name).map_or("", String::as_str);
-        vec![
-            run.name.as_str().into(),
-            counters.join(" ").into(),
-            anchor.into(),
-            matched(0),
-            matched(1),
-            share(Origin::Estimated, 1),
-        ]
-    });
-    report.rows(&["run", "counters", "anchor", "bursts_matched_%", "time_matched_%", "time_estimated_%"], rows)?;
-    let place = crate::output::shell_word(&lake.root.to_string());
-    report.text(format!(
-        "Next:\n  burstlake validate --lake {place}\n  burstlake report --lake {place} -o report.html\n  \
-         burstlake sql --lake {place} 'SELECT * FROM merged LIMIT 10'"
-    ));
-    Ok(report)
+    let combined = combine::combine(layout, &unit, &plan.votes)?;
+    Ok((combine::write(layout, staging, &unit, &combined)?, Tally::of(plan, layout, &unit, &combined)?))
 }

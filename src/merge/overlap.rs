@@ -5,15 +5,18 @@ use std::ops::Range;
 use datafusion::arrow::array::Int64Array;
 use datafusion::arrow::compute::concat_batches;
 
-use super::epochs::Epoch;
+use super::epochs::{Sides, threads};
 use super::rows::STRUCTURE;
 use crate::engine::{Engine, Query, Sheet, module};
-use crate::lake::{Lake, Run, Table};
-use crate::model::ThreadId;
+use crate::lake::{Lake, Table};
 use crate::{Error, Result};
 
 const SAMPLED_THREADS: usize = 4;
 const SAMPLED_BURSTS: u64 = 8192;
+// Shares of the sampled bursts that must also occur in the other run.
+const FEW: f64 = 0.3;
+const HALF: f64 = 0.5;
+const MOST: f64 = 0.75;
 
 /// The parts of a signature, beyond the calls' names, that two runs share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -37,19 +40,13 @@ impl Detail {
 pub(super) struct Overlap {
     pub detail: Detail,
     /// Why the runs seem to be of different programs, if they do.
-    pub strangeness: Option<String>,
+    pub mismatch_reason: Option<String>,
     /// Why they seem to have had different inputs, if they do.
     pub other_input: Option<String>,
     pub sites_differ: bool,
 }
 
-/// The rows of each thread.
-fn threads(epochs: &[Epoch]) -> Vec<(ThreadId, Range<u64>)> {
-    let threads = epochs.chunk_by(|a, b| a.thread == b.thread);
-    threads.map(|own| (own[0].thread, own[0].first_row..own[own.len() - 1].rows().end)).collect()
-}
-
-pub(super) fn measure(lake: &Lake, sides: [(&Run, &[Epoch]); 2]) -> Result<Overlap> {
+pub(super) fn measure(lake: &Lake, sides: Sides) -> Result<Overlap> {
     let [own, theirs] = sides.map(|(_, epochs)| threads(epochs));
     let shared: Vec<[&Range<u64>; 2]> = own
         .iter()
@@ -76,19 +73,19 @@ pub(super) fn measure(lake: &Lake, sides: [(&Run, &[Epoch]); 2]) -> Result<Overl
     let (have_sites, same_tracer) = (share("has_sites")? > 0.0, sides[0].0.format == sides[1].0.format);
     // A detail helps as long as most of what matches without it also matches with it.
     let detail = Detail {
-        sites: sites >= 0.75 * calls,
-        peers: peers >= 0.5 * calls,
-        sizes: same_tracer && sizes >= 0.5 * peers,
+        sites: sites >= MOST * calls,
+        peers: peers >= HALF * calls,
+        sizes: same_tracer && sizes >= HALF * peers,
     };
     // Runs of one program share nearly all their sites or, if it was built again, their peers. Two programs always
     // share some calls that have no peers, so without sites the bar is lower but not low.
     let is_one_program = match (same_tracer, have_sites) {
-        (true, true) => sites >= 0.3 || peers >= 0.75,
-        (true, false) => peers >= 0.5,
-        (false, _) => calls >= 0.3,
+        (true, true) => sites >= FEW || peers >= MOST,
+        (true, false) => peers >= HALF,
+        (false, _) => calls >= FEW,
     };
     let percent = |share: f64| format!("{:.0}%", 100.0 * share);
-    let strangeness = (!is_one_program).then(|| {
+    let mismatch_reason = (!is_one_program).then(|| {
         let sites = if have_sites { format!(", {} the same sites", percent(sites)) } else { String::new() };
         format!(
             "{} of their first bursts have the same calls{sites} and {} the same peers and tags",
@@ -96,7 +93,7 @@ pub(super) fn measure(lake: &Lake, sides: [(&Run, &[Epoch]); 2]) -> Result<Overl
             percent(peers)
         )
     });
-    let other_input = (same_tracer && sizes < 0.5 * calls)
+    let other_input = (same_tracer && sizes < HALF * calls)
         .then(|| format!("only {} of their first bursts have the same peers and message sizes", percent(sizes)));
-    Ok(Overlap { detail, strangeness, other_input, sites_differ: have_sites && same_tracer && !detail.sites })
+    Ok(Overlap { detail, mismatch_reason, other_input, sites_differ: have_sites && same_tracer && !detail.sites })
 }

@@ -3,17 +3,26 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use super::MergeOptions;
-use super::anchors::{Habits, Tolerance};
+use serde::{Deserialize, Serialize};
+
+use super::agreement::Tolerance;
 use super::epochs::{self, Epoch, Link};
-use super::overlap::{Detail, Overlap};
+use super::moved::Moves;
+use super::overlap::Detail;
+use super::repeatability::Repeatability;
 use super::rows::{Rows, STRUCTURE};
-use super::survey::{Survey, Surveyor};
+use super::survey::{Anchor, Shared, Showing, Surveyor};
+use super::votes::Votes;
+use super::{MergeOptions, warnings};
 use crate::engine::Engine;
 use crate::error::unknown_name;
 use crate::lake::{Lake, Run, RunCounter};
 use crate::runtime::{lock, parallel_map};
 use crate::{Error, Result};
+
+/// The donors from all over a run. A prime number of stretches falls in step with no number of ranks.
+const POOL_STRETCHES: u64 = 61;
+const POOL_STRETCH_BURSTS: u64 = 1024;
 
 pub(super) struct Plan<'a> {
     pub lake: &'a Lake,
@@ -21,6 +30,8 @@ pub(super) struct Plan<'a> {
     pub epochs: Arc<Vec<Epoch>>,
     /// In the order of their matching: a run that lends its anchor comes before the one that borrows it.
     pub partners: Vec<Partner<'a>>,
+    /// Empty until a first pass over the units has shown what the runs say of each other.
+    pub votes: Votes,
     pub warnings: Vec<String>,
 }
 
@@ -29,34 +40,30 @@ pub(super) struct Member<'a> {
     pub run: &'a Run,
     /// Its counters, by the bursts in which they were recorded. The best covered come first.
     pub groups: Vec<Vec<&'a RunCounter>>,
-    habits: Mutex<Option<Arc<Habits>>>,
+    repeatability: Mutex<Option<Arc<Repeatability>>>,
     epochs: Mutex<HashMap<Detail, Arc<Vec<Epoch>>>>,
     pool: Mutex<HashMap<Detail, Rows>>,
 }
 
 pub(super) struct Partner<'a> {
     pub member: Member<'a>,
+    pub relation: Relation,
+}
+
+/// How a run relates to the base.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Relation {
     pub detail: Detail,
     /// For each of the base's epochs.
     pub links: Vec<Option<Link>>,
     pub anchor: Option<Anchor>,
-    /// It seems to have had another input, so equal calls are no proof of equal work.
-    pub has_other_input: bool,
+    pub shared: Vec<Shared>,
+    pub moves: Moves,
+    /// Why equal calls are no proof of equal work, if they are not.
+    pub other_work: Option<String>,
 }
 
-#[derive(Clone, serde::Serialize, serde::Deserialize)]
-pub(super) struct Anchor {
-    pub column: String,
-    pub tolerance: Tolerance,
-    /// Nearly all pairs agree on it.
-    pub is_reliable: bool,
-    /// The partner whose matched values stand in for the base's, if the base lacks the counter.
-    pub lender: Option<usize>,
-    /// The two runs disagree on it, although each repeats it well.
-    pub shows_other_input: bool,
-}
-
-impl Partner<'_> {
+impl Relation {
     pub fn anchor_column(&self) -> Option<&str> {
         self.anchor.as_ref().map(|anchor| anchor.column.as_str())
     }
@@ -71,13 +78,13 @@ impl<'a> Member<'a> {
         let mut counters: Vec<&RunCounter> = run.counters.iter().collect();
         counters.sort_by_key(|counter| (std::cmp::Reverse(counter.values), counter.gaps));
         let groups = counters.chunk_by(|a, b| (a.values, a.gaps) == (b.values, b.gaps)).map(<[_]>::to_vec).collect();
-        Self { run, groups, habits: Mutex::default(), epochs: Mutex::default(), pool: Mutex::default() }
+        Self { run, groups, repeatability: Mutex::default(), epochs: Mutex::default(), pool: Mutex::default() }
     }
 
-    pub fn habits(&self, lake: &Lake) -> Result<Arc<Habits>> {
-        let mut habits = lock(&self.habits);
-        let known = habits.take().map_or_else(|| Habits::learn(lake, self.run).map(Arc::new), Ok)?;
-        Ok(habits.insert(known).clone())
+    pub fn repeatability(&self, lake: &Lake) -> Result<Arc<Repeatability>> {
+        let mut cache = lock(&self.repeatability);
+        let known = cache.take().map_or_else(|| Repeatability::learn(lake, self.run).map(Arc::new), Ok)?;
+        Ok(cache.insert(known).clone())
     }
 
     pub fn epochs(&self, lake: &Lake, detail: Detail) -> Result<Arc<Vec<Epoch>>> {
@@ -87,7 +94,8 @@ impl<'a> Member<'a> {
     /// Donors from all over the run, for bursts that find none nearby.
     pub fn pool(&self, lake: &Lake, detail: Detail) -> Result<Rows> {
         cached(&self.pool, detail, || {
-            Rows::sample(lake, self.run, 61, 1024, STRUCTURE)?.with_keys(&Engine::workspace(), detail)
+            let sample = Rows::sample(lake, self.run, POOL_STRETCHES, POOL_STRETCH_BURSTS, STRUCTURE)?;
+            sample.with_keys(&Engine::workspace(), detail)
         })
     }
 }
@@ -103,7 +111,7 @@ pub(super) fn cached<T: Clone>(
 }
 
 impl<'a> Plan<'a> {
-    /// `held_out` are counters that must not become anchors.
+    /// `held_out` are counters that the matching must not look at.
     pub fn new(
         lake: &'a Lake,
         base: &'a Run,
@@ -122,27 +130,32 @@ impl<'a> Plan<'a> {
         let chosen = options.anchor.iter().map(|name| anchor_column(name, runs)).collect::<Result<Vec<_>>>()?;
         let surveyor = Surveyor { lake, chosen, held_out };
         let base = Member::new(base);
-        let mut plan =
-            Self { lake, epochs: base.epochs(lake, Detail::ALL)?, base, partners: Vec::new(), warnings: Vec::new() };
+        let epochs = base.epochs(lake, Detail::ALL)?;
+        let mut plan = Self { lake, epochs, base, partners: Vec::new(), votes: Votes::default(), warnings: Vec::new() };
         let members: Vec<Member> = others.into_iter().map(Member::new).collect();
-        let surveys = parallel_map(lake.settings.workers(super::WORKER_BYTES), &members, |other| {
-            surveyor.survey(&plan.base, other)
-        })?;
+        let workers = lake.settings.workers(super::WORKER_BYTES);
+        let surveys = parallel_map(workers, &members, |other| surveyor.survey(&plan.base, other))?;
         let mut waiting = Vec::new();
-        for (member, Survey { overlap, links, anchor }) in members.into_iter().zip(surveys) {
-            let has_other_input = plan.check(&member, &overlap, &links, anchor.as_ref(), options.force)?;
-            let partner = Partner { member, detail: overlap.detail, links, anchor, has_other_input };
-            if partner.anchor.is_some() { plan.partners.push(partner) } else { waiting.push(partner) }
+        for (member, survey) in members.into_iter().zip(surveys) {
+            let detail = survey.overlap.detail;
+            let found =
+                warnings::of_pair(plan.base.run, member.run, &member.epochs(lake, detail)?, &survey, options.force)?;
+            plan.warnings.extend(found.warnings);
+            let relation = Relation {
+                detail,
+                links: survey.links,
+                anchor: survey.anchor,
+                shared: survey.shared,
+                moves: survey.moves,
+                other_work: found.other_work,
+            };
+            let list = if relation.anchor.is_some() { &mut plan.partners } else { &mut waiting };
+            list.push(Partner { member, relation });
         }
         plan.lend_anchors(waiting, &surveyor)?;
-        let mut links: Vec<_> = plan.partners.iter_mut().map(|partner| &mut partner.links).collect();
+        let mut links: Vec<_> = plan.partners.iter_mut().map(|partner| &mut partner.relation.links).collect();
         plan.epochs = Arc::new(epochs::cut_identical(&plan.epochs, &mut links, super::UNIT_BURSTS));
-        let mut all: Vec<&Run> = runs.iter().collect();
-        all.sort_by_key(|run| (&run.checksum, &run.name));
-        for same in all.windows(2).filter(|pair| pair[0].checksum == pair[1].checksum) {
-            plan.warnings
-                .push(format!("{} and {} are the same trace, so one adds nothing", same[0].name, same[1].name));
-        }
+        plan.warnings.extend(warnings::same_traces(runs));
         Ok(plan)
     }
 
@@ -152,40 +165,9 @@ impl<'a> Plan<'a> {
         self.lake.settings.workers(super::WORKER_BYTES.max(longest * super::BURST_BYTES))
     }
 
-    /// Refuses another program, and warns of anything else that is odd. Returns whether the input seems to differ.
-    fn check(
-        &mut self,
-        other: &Member,
-        overlap: &Overlap,
-        links: &[Option<Link>],
-        anchor: Option<&Anchor>,
-        force: bool,
-    ) -> Result<bool> {
-        let both = format!("{} and {}", self.base.run.name, other.run.name);
-        if let Some(evidence) = &overlap.strangeness {
-            let verdict = format!("{both} seem to be runs of different programs: {evidence}");
-            if !force {
-                return Err(Error::Refused(verdict + "; pass --force to merge them all the same"));
-            }
-            self.warnings.push(verdict);
-            return Ok(true);
-        }
-        if overlap.sites_differ {
-            self.warnings
-                .push(format!("{both} have different call sites, as different builds do; they are matched without"));
-        }
-        let disagreement = anchor.filter(|anchor| anchor.shows_other_input);
-        let disagreement =
-            disagreement.map(|anchor| format!("{} repeats within each run but not between them", anchor.column));
-        let other_input = overlap.other_input.clone().or(disagreement);
-        self.warnings
-            .extend(other_input.iter().map(|evidence| format!("{both} seem to have had different inputs: {evidence}")));
-        let (own, theirs) = (links.len(), other.epochs(self.lake, overlap.detail)?.len());
-        if other_input.is_none() && (links.iter().flatten().count() as f64) < 0.9 * own.max(theirs) as f64 {
-            self.warnings
-                .push(format!("{both} have {own} and {theirs} epochs: one was cut short, or had another input"));
-        }
-        Ok(other_input.is_some())
+    /// The base, then the partners. A run's place in this list is its number.
+    pub fn members(&self) -> impl Iterator<Item = &Member<'a>> {
+        std::iter::once(&self.base).chain(self.partners.iter().map(|partner| &partner.member))
     }
 
     /// Adds the runs that share no anchor with the base, each after a run that it shares one with, if there is such.
@@ -197,14 +179,16 @@ impl<'a> Plan<'a> {
             }
             for mut partner in std::mem::take(&mut waiting) {
                 let holder = &self.partners[lender].member;
-                let can_lend = |counter: &RunCounter| {
-                    holder.run.counter(&counter.column).is_some() && self.base.run.counter(&counter.column).is_none()
-                };
-                if partner.member.run.counters.iter().any(can_lend) {
+                let can_lend =
+                    |column: &str| holder.run.counter(column).is_some() && self.base.run.counter(column).is_none();
+                if partner.member.run.counters.iter().any(|counter| can_lend(&counter.column)) {
+                    // Two runs that disagree say nothing of which one is like the base.
                     let anchor = surveyor.survey(holder, &partner.member)?.anchor;
-                    partner.anchor = anchor.map(|anchor| Anchor { lender: Some(lender), ..anchor });
+                    let anchor = anchor.filter(|anchor| anchor.shows == Showing::SameWork && can_lend(&anchor.column));
+                    partner.relation.anchor = anchor.map(|anchor| Anchor { lender: Some(lender), ..anchor });
                 }
-                if partner.anchor.is_some() { self.partners.push(partner) } else { waiting.push(partner) }
+                let list = if partner.relation.anchor.is_some() { &mut self.partners } else { &mut waiting };
+                list.push(partner);
             }
             lender += 1;
         }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::compute::nullif;
 
 use super::epochs::{Epoch, Link};
 use super::overlap::Detail;
@@ -35,6 +36,8 @@ pub(super) struct Rows {
     /// `id`, then `STRUCTURE` and whatever has been worked out.
     pub work: RecordBatch,
     pub stored: RecordBatch,
+    /// Their places among all of the run's.
+    pub ranges: Vec<Range<u64>>,
 }
 
 impl Rows {
@@ -51,7 +54,7 @@ impl Rows {
         let structure: Vec<usize> =
             STRUCTURE.iter().filter_map(|name| stored.schema_ref().index_of(name).ok()).collect();
         let work = numbered(stored.num_rows())?.beside(&stored.project(&structure)?)?;
-        Ok(Self { work, stored })
+        Ok(Self { work, stored, ranges: ranges.to_vec() })
     }
 
     /// Evenly spaced stretches of a run, or all of a short one, with every counter.
@@ -65,18 +68,33 @@ impl Rows {
 
     /// The bursts of the epochs that `links` lead to.
     pub fn linked(lake: &Lake, run: &Run, links: &[Option<Link>], columns: &[&str]) -> Result<Self> {
-        let mut ranges: Vec<Range<u64>> = Vec::new();
-        for rows in links.iter().flatten().map(|link| link.other.rows()) {
-            match ranges.last_mut() {
-                Some(last) if last.end == rows.start => last.end = rows.end,
-                _ => ranges.push(rows),
-            }
-        }
-        Self::read(lake, run, &ranges, columns)
+        Self::read(lake, run, &joined(links.iter().flatten().map(|link| link.other.rows())), columns)
     }
 
     pub fn len(&self) -> usize {
         self.stored.num_rows()
+    }
+
+    /// Each burst's place among all of the run's.
+    pub fn places(&self) -> impl Iterator<Item = u64> {
+        self.ranges.iter().cloned().flatten()
+    }
+
+    /// Start-up can take most of a short run's time, differs wildly between runs, and is of no interest.
+    pub fn are_between_calls(&self) -> Result<Vec<bool>> {
+        let (prev, next) = (self.work.get("prev_call")?, self.work.get("next_call")?);
+        Ok((0..self.len()).map(|id| prev.is_null(id) == next.is_null(id)).collect())
+    }
+
+    /// Takes the calls and keys of a run that made the same calls, which spares reading them.
+    pub fn with_keys_of(mut self, twin: &Self) -> Result<Self> {
+        self.work = twin.work.beside(&self.work)?;
+        Ok(self)
+    }
+
+    /// Makes `anchor` NULL in the bursts in which it says nothing.
+    pub fn blind_anchor(&mut self, is_blind: Vec<bool>) -> Result<()> {
+        self.set("anchor", nullif(self.work.get("anchor")?, &BooleanArray::from(is_blind))?)
     }
 
     pub fn set(&mut self, name: &str, column: impl Array + 'static) -> Result<()> {
@@ -84,10 +102,10 @@ impl Rows {
         Ok(())
     }
 
-    /// Adds the columns of `keys.sql`, and `position`, which is the burst's `seq` unless it is set again.
+    /// Adds the columns of `01_keys.sql`, and `position`, which is the burst's `seq` unless it is set again.
     pub fn with_keys(mut self, engine: &Engine, detail: Detail) -> Result<Self> {
         engine.hold("loaded", &self.work)?;
-        self.work = self.work.beside(&engine.collect(&detail.bind(module!("match/keys")))?)?;
+        self.work = self.work.beside(&engine.collect(&detail.bind(module!("match/01_keys")))?)?;
         self.set("position", self.work.floats("seq")?)?;
         Ok(self)
     }
@@ -128,4 +146,16 @@ impl Rows {
     pub fn counter(&self, column: &str) -> Result<&ArrayRef> {
         self.stored.get(column)
     }
+}
+
+/// Ascending ranges, with those that touch made one.
+pub(super) fn joined(ranges: impl Iterator<Item = Range<u64>>) -> Vec<Range<u64>> {
+    let mut joined: Vec<Range<u64>> = Vec::new();
+    for rows in ranges {
+        match joined.last_mut() {
+            Some(last) if last.end == rows.start => last.end = rows.end,
+            _ => joined.push(rows),
+        }
+    }
+    joined
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::combine::Layout;
-use super::epochs::{Epoch, Link};
-use super::overlap::Detail;
-use super::plan::{Anchor, Member, Partner, Plan};
+use super::epochs::Epoch;
+use super::layout::Layout;
+use super::plan::{Member, Partner, Plan, Relation};
+use super::votes::Votes;
 use super::{Done, do_unit};
 use crate::lake::{Run, Staging};
 use crate::store::Location;
@@ -28,16 +28,8 @@ struct Order {
     base: Run,
     epochs: Vec<Epoch>,
     units: Vec<Range<usize>>,
-    partners: Vec<PartnerOrder>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct PartnerOrder {
-    run: Run,
-    detail: Detail,
-    links: Vec<Option<Link>>,
-    anchor: Option<Anchor>,
-    has_other_input: bool,
+    partners: Vec<(Run, Relation)>,
+    votes: Votes,
 }
 
 fn garbled(cause: serde_json::Error) -> Error {
@@ -50,12 +42,18 @@ pub(super) fn hand_out(plan: &Plan, staging: &Staging, units: &[Range<usize>], e
     let mut files = Vec::new();
     for share in units.chunks(units.len().div_ceil(MAX_SHARES)) {
         let epochs = share[0].start..share[share.len() - 1].end;
-        let partner = |partner: &Partner| PartnerOrder {
-            run: partner.member.run.clone(),
-            detail: partner.detail,
-            links: partner.links[epochs.clone()].to_vec(),
-            anchor: partner.anchor.clone(),
-            has_other_input: partner.has_other_input,
+        let rows = plan.epochs[epochs.start].first_row..plan.epochs[epochs.end - 1].rows().end;
+        let partner = |Partner { member, relation }: &Partner| {
+            let links = relation.links[epochs.clone()].to_vec();
+            let part = Relation {
+                detail: relation.detail,
+                moves: relation.moves.part(&rows, links.iter().flatten().flat_map(|link| link.other.rows())),
+                links,
+                anchor: relation.anchor.clone(),
+                shared: relation.shared.clone(),
+                other_work: relation.other_work.clone(),
+            };
+            (member.run.clone(), part)
         };
         let order = Order {
             version: VERSION.to_owned(),
@@ -66,6 +64,7 @@ pub(super) fn hand_out(plan: &Plan, staging: &Staging, units: &[Range<usize>], e
             epochs: plan.epochs[epochs.clone()].to_vec(),
             units: share.iter().map(|unit| unit.start - epochs.start..unit.end - epochs.start).collect(),
             partners: plan.partners.iter().map(partner).collect(),
+            votes: plan.votes.clone(),
         };
         let file = staging.folder().child(&format!("order-{}.json", files.len()));
         file.write(serde_json::to_vec(&order).map_err(garbled)?)?;
@@ -89,18 +88,14 @@ pub(crate) fn carry_out(file: &str, settings: &Settings) -> Result<String> {
         )));
     }
     let lake = Lake::open(&order.lake, settings)?;
-    let partners = order.partners.iter().map(|PartnerOrder { run, detail, links, anchor, has_other_input }| Partner {
-        member: Member::new(run),
-        detail: *detail,
-        links: links.clone(),
-        anchor: anchor.clone(),
-        has_other_input: *has_other_input,
-    });
+    let partners = order.partners.iter();
+    let partners = partners.map(|(run, relation)| Partner { member: Member::new(run), relation: relation.clone() });
     let plan = Plan {
         lake: &lake,
         base: Member::new(&order.base),
         epochs: Arc::new(order.epochs),
         partners: partners.collect(),
+        votes: order.votes,
         warnings: Vec::new(),
     };
     let (layout, staging) = (Layout::new(&plan), Staging { lake: lake.clone(), id: order.transaction });

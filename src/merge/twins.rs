@@ -25,7 +25,7 @@ pub(crate) fn by_structure(lake: &Lake, runs: [&Run; 2], warnings: &mut Vec<Stri
     let plan = Plan::new(lake, &runs[0], &runs, &MergeOptions::default(), &[])?;
     let batches = parallel_map(plan.workers(), &epochs::units(&plan.epochs, UNIT_BURSTS), |epochs| {
         let unit = match_unit(&plan, epochs.clone(), false)?;
-        unit.base.stored.project(&[1, 2, 3])?.with("run_seq", unit.matches[0].run_seq.clone())
+        unit.base.stored.project(&[1, 2, 3])?.with("run_seq", unit.matches[0].run_seq(&unit.base)?)
     })?;
     let twins = concat_batches(&batches[0].schema(), &batches)?;
     let (lonely, [reference, variant]) = (twins.get("run_seq")?.null_count(), &runs);

@@ -26,7 +26,7 @@ pub(super) fn waits(page: &Page) -> Result<Value> {
 
 pub(super) fn efficiency(page: &Page) -> Result<Value> {
     let runs =
-        if page.subject.is_merged { page.snapshot.manifest.traced_runs() } else { vec![page.subject.run.clone()] };
+        if page.subject.is_merged { page.snapshot.manifest.merged_runs() } else { vec![page.subject.run.clone()] };
     Ok(json!({"rows": some_objects(&efficiency::factors(page.snapshot, runs)?, "no run has useful time")?}))
 }
 

@@ -29,7 +29,7 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     if sample.num_rows() < MIN_BURSTS {
         return Err(Error::Refused(format!("a correlation needs {MIN_BURSTS} bursts between calls")));
     }
-    let (engine, runs) = (Engine::workspace(), page.snapshot.manifest.traced_runs());
+    let (engine, runs) = (Engine::workspace(), page.snapshot.manifest.merged_runs());
     engine.hold("sample", &sample)?;
     let mut pairs = Vec::new();
     for (row, counter) in counters.iter().enumerate().skip(1) {

@@ -99,7 +99,7 @@ impl<'a> Page<'a> {
     }
 
     fn heading(&self) -> Value {
-        let (run, runs) = (self.subject.run, self.snapshot.manifest.traced_runs());
+        let (run, runs) = (self.subject.run, self.snapshot.manifest.merged_runs());
         let runs: Vec<_> = runs.iter().filter(|other| self.subject.is_merged || other.name == run.name).collect();
         let counters = self.subject.counters.iter().map(|counter| {
             let recorded: Vec<bool> = runs.iter().map(|run| run.counter(&counter.column).is_some()).collect();

@@ -18,7 +18,7 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     }
     let engine = validate::with_validation(page.snapshot)?;
     let mut agreement = objects(&engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?)?;
-    agreement.retain(|row| !row["held_out_error_%"].is_null());
+    agreement.retain(|row| !row["left_out_error_%"].is_null());
     let points = (MAX_POINTS[0] / agreement.len().max(1)).clamp(1, MAX_POINTS[1]);
     let pairs = engine.collect(&module!("report/pairs").bind("points", points as i64))?;
     let (runs, counters) = (pairs.texts("run")?, pairs.texts("counter")?);
@@ -33,7 +33,7 @@ pub(super) fn section(page: &Page) -> Result<Value> {
         (row["points"], row["reference"]) = (points, json!(family.and_then(|family| family.runs.first())));
     }
     Ok(json!({
-        "verdict": validate::verdict(&engine)?.lines().collect::<Vec<_>>(),
+        "verdict": merge.verdict().lines(),
         "warnings": merge.warnings,
         "coverage": objects(&engine.collect(&module!("report/coverage"))?)?,
         "agreement": agreement,

@@ -1,240 +1,239 @@
-//! `likeliest`: a nearest-neighbour search, which SQL could only say as a quadratic join.
+//! `likeliest`: a nearest-neighbour search, which SQL could only say as a quadratic join, and a test of that search.
 //!
-//! Each seeker is compared with a fixed number of donors of its class: its neighbours in size, in position, and in
-//! position among those that start with the same messages. `sql/match/4_estimate.sql` shows the arguments.
+//! The test hides a donor's values and estimates them. With them it hides every donor that lies nearer than those of a
+//! real seeker did, so that it is as hard as the real search. `sql/match/11_estimate.sql` shows the arguments.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Array, StructArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Field, Fields};
-use datafusion::common::Result;
-use rustc_hash::FxHashMap;
+use datafusion::common::{Result, exec_err};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Window, Witnesses, floats, integers};
+use super::neighbours::{Burst, Choice, Class, VOTERS, Voters, log1p};
+use super::{Values, Window, floats, integers};
 
-const FIRST_WITNESS: usize = 14;
-const NEAREST: usize = 8;
-/// How many donors are tried on either side, in each of the three orders.
-const REACH: [usize; 3] = [16, 8, 8];
-
-// Distances are in nats: a donor's vote falls by a factor of e with each unit.
-const OTHER_ANCHOR: f32 = 2.0;
-const PER_LOG_ANCHOR: f32 = 3.0;
-const PER_LOG_DURATION: f32 = 1.0;
-const PER_LOG_POLLS: f32 = 1.5;
-const PER_LOG_POSITION: f32 = 0.25;
-/// For another rank, prev_key, next_key, next_place and earlier_key.
-const PER_KEY: [f32; 5] = [0.5, 1.5, 0.5, 1.0, 0.5];
-/// The share of the votes with which a value wins. Below it, the median is the better guess.
-const QUORUM: f64 = 0.4;
+/// The trials for each class and grade of estimate.
+const MAX_TRIALS: usize = 64;
+const GRADES: usize = 4;
 
 fn fields() -> Fields {
-    let floats = ["scale", "agreeing", "dissenting", "distance"].map(|name| (name, DataType::Float64));
-    let all = [("donor", DataType::Int64), ("anchors_agree", DataType::Boolean)].into_iter().chain(floats);
+    let flags = ["anchors_agree", "is_foreign"].map(|name| (name, DataType::Boolean));
+    let floats = ["scale", "agreeing", "dissenting", "distance", "log_excess", "trials", "trials_right"];
+    let floats = floats.map(|name| (name, DataType::Float64));
+    let all = [("donor", DataType::Int64)].into_iter().chain(flags).chain(floats);
     all.map(|(name, data_type)| Field::new(name, data_type, true)).collect()
 }
 
 pub(super) fn window() -> Window {
-    Window::new("likeliest", FIRST_WITNESS + 1, DataType::Struct(fields()), evaluate)
+    Window::new("likeliest", 1, DataType::Struct(fields()), evaluate)
 }
 
-#[derive(Clone, Copy)]
-struct Burst {
-    /// NaN if unknown.
-    anchor: f64,
-    log_anchor: f32,
-    log_duration: f32,
-    log_polls: f32,
-    position: f32,
-    keys: [u32; 5],
-    row: u32,
-    /// Among the donors of its class.
-    place: u32,
+struct Arguments {
+    id: Int64Array,
+    is_donor: BooleanArray,
+    class: Int64Array,
+    anchor: Float64Array,
+    absolute: Float64Array,
+    relative: Float64Array,
+    useful_ns: Float64Array,
+    failed_polls: Float64Array,
+    position: Float64Array,
+    rank: Int64Array,
+    prev_key: Int64Array,
+    next_key: Int64Array,
+    next_place: Int64Array,
+    earlier_key: Int64Array,
+    values: Values,
 }
 
-impl Burst {
-    /// The burst's place in one of the orders. Both orders of size give the first [`REACH`].
-    fn sort_key(&self, order: Order) -> u64 {
-        let in_time = u64::from(self.keys[0] & 0xFFFF) << 24 | u64::from(self.position.to_bits() >> 7);
-        let first = match order {
-            Order::Anchor => self.log_anchor.to_bits() >> 7,
-            Order::Duration => self.log_duration.to_bits() >> 7,
-            Order::Position => return u64::from(self.keys[0]) << 32 | u64::from(self.position.to_bits()),
-            Order::Messages => self.keys[1] ^ self.keys[3],
-        };
-        u64::from(first) << 40 | in_time
+impl Arguments {
+    fn new(arguments: &[ArrayRef]) -> Result<Self> {
+        let mut rest = arguments.iter();
+        let mut next = || rest.next().map_or_else(|| exec_err!("likeliest lacks an argument"), Ok);
+        Ok(Self {
+            id: integers(next()?)?,
+            is_donor: cast(next()?, &DataType::Boolean)?.as_boolean().clone(),
+            class: integers(next()?)?,
+            anchor: floats(next()?)?,
+            absolute: floats(next()?)?,
+            relative: floats(next()?)?,
+            useful_ns: floats(next()?)?,
+            failed_polls: floats(next()?)?,
+            position: floats(next()?)?,
+            rank: integers(next()?)?,
+            prev_key: integers(next()?)?,
+            next_key: integers(next()?)?,
+            next_place: integers(next()?)?,
+            earlier_key: integers(next()?)?,
+            values: Values::new(rest.as_slice())?,
+        })
     }
-}
 
-#[derive(Clone, Copy)]
-enum Order {
-    Anchor,
-    Duration,
-    Position,
-    Messages,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Choice {
-    row: usize,
-    anchors_agree: bool,
-    scale: f64,
-    agreeing: f64,
-    dissenting: f64,
-    distance: f64,
-}
-
-/// ln(1 + x), to within 0.06, from the bits of a float. It is monotonic, and the same on every machine.
-#[inline]
-fn log1p(x: f32) -> f32 {
-    ((1.0 + x).to_bits() - 1f32.to_bits()) as f32 * (std::f32::consts::LN_2 / (1 << 23) as f32)
-}
-
-fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let (ids, classes) = (integers(&arguments[0])?, integers(&arguments[2])?);
-    let is_donor = cast(&arguments[1], &DataType::Boolean)?.as_boolean().clone();
-    let numbers = arguments[3..9].iter().map(floats).collect::<Result<Vec<_>>>()?;
-    let keys = arguments[9..FIRST_WITNESS].iter().map(integers).collect::<Result<Vec<_>>>()?;
-    let witnesses = Witnesses::new(&arguments[FIRST_WITNESS..])?;
-    let burst = |row: usize| {
-        let [anchor, _, _, duration, polls, position] = std::array::from_fn(|index| numbers[index].value(row).abs());
-        let anchor = if numbers[0].is_valid(row) { anchor } else { f64::NAN };
-        let [log_anchor, log_duration, log_polls] = [anchor.max(0.0), duration, polls].map(|x| log1p(x as f32));
-        let keys =
-            std::array::from_fn(|index| if keys[index].is_valid(row) { keys[index].value(row) as u32 } else { 0 });
+    fn burst(&self, row: usize) -> Burst {
+        let anchor = if self.anchor.is_valid(row) { self.anchor.value(row).abs() } else { f64::NAN };
+        let key = |keys: &Int64Array| if keys.is_valid(row) { keys.value(row) as u32 } else { 0 };
         Burst {
             anchor,
-            log_anchor,
-            log_duration,
-            log_polls,
-            position: position as f32,
-            keys,
+            log_anchor: log1p(anchor.max(0.0) as f32),
+            log_duration: log1p(self.useful_ns.value(row).abs() as f32),
+            log_polls: log1p(self.failed_polls.value(row).abs() as f32),
+            position: self.position.value(row).abs() as f32,
+            rank: key(&self.rank),
+            prev_key: key(&self.prev_key),
+            next_key: key(&self.next_key),
+            next_place: key(&self.next_place),
+            earlier_key: key(&self.earlier_key),
             row: row as u32,
             place: 0,
         }
-    };
+    }
+
+    fn tolerance(&self, burst: &Burst) -> f64 {
+        let row = burst.row as usize;
+        self.absolute.value(row) + self.relative.value(row) * burst.anchor
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Estimate {
+    row: usize,
+    choice: Choice,
+    /// No donor of the class is of the seeker's rank, or none ends where it does.
+    is_foreign: bool,
+    /// The log of the seeker's size over that of the largest donor.
+    log_excess: f32,
+    trials: Trials,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Trials {
+    count: u32,
+    right: u32,
+}
+
+/// Estimates with equal anchors, and those that other donors support, are right more often. Each is tested apart.
+fn grade(choice: &Choice) -> usize {
+    let is_supported = choice.agreeing - 1.0 > choice.dissenting;
+    2 * usize::from(choice.donor.anchors_agree) + usize::from(is_supported)
+}
+
+fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let arguments = Arguments::new(arguments)?;
+    let rows = arguments.id.len();
     let mut members = FxHashMap::<i64, (Vec<usize>, Vec<usize>)>::default();
-    (0..ids.len())
-        .filter(|&row| !is_donor.value(row))
-        .for_each(|row| members.entry(classes.value(row)).or_default().0.push(row));
-    for row in is_donor.values().set_indices() {
-        members.entry(classes.value(row)).and_modify(|(_, donors)| donors.push(row));
+    for row in (0..rows).filter(|&row| !arguments.is_donor.value(row)) {
+        let (seekers, _) = members.entry(arguments.class.value(row)).or_default();
+        seekers.push(row);
     }
-    let mut choices: Vec<(usize, Choice)> = Vec::new();
-    for (seekers, mut donors) in members.into_values().filter(|(_, donors)| !donors.is_empty()) {
+    for row in arguments.is_donor.values().set_indices() {
+        members.entry(arguments.class.value(row)).and_modify(|(_, donors)| donors.push(row));
+    }
+    let mut estimates = Vec::new();
+    for (mut seekers, mut donors) in members.into_values() {
         // The order in which a union delivers its rows must not decide ties.
-        donors.sort_by_key(|&row| ids.value(row));
-        let mut class = Class {
-            donors: donors.into_iter().zip(0..).map(|(row, place)| Burst { place, ..burst(row) }).collect(),
-            orders: Default::default(),
-        };
-        for row in seekers {
-            let tolerance = |anchor: f64| numbers[1].value(row) + numbers[2].value(row) * anchor;
-            let seeker = burst(row);
-            choices.push((row, class.choose(&seeker, tolerance(seeker.anchor), &witnesses)));
+        seekers.sort_by_key(|&row| arguments.id.value(row));
+        donors.sort_by_key(|&row| arguments.id.value(row));
+        let donors = donors.into_iter().zip(0..).map(|(row, place)| Burst { place, ..arguments.burst(row) });
+        estimates.extend(estimate_class(&arguments, &seekers, Class::new(donors.collect())));
+    }
+    as_column(&arguments, &estimates)
+}
+
+fn estimate_class(arguments: &Arguments, seekers: &[usize], mut class: Class) -> Vec<Estimate> {
+    let ranks: FxHashSet<u32> = class.donors.iter().map(|donor| donor.rank).collect();
+    let ends: FxHashSet<u32> = class.donors.iter().map(|donor| donor.next_place).collect();
+    let largest = class.donors.iter().map(|donor| donor.log_anchor).fold(0.0, f32::max);
+    let longest = class.donors.iter().map(|donor| donor.log_duration).fold(0.0, f32::max);
+    let has_anchors = class.donors.iter().any(|donor| !donor.anchor.is_nan());
+    let mut estimates = Vec::with_capacity(seekers.len());
+    let mut by_grade: [Vec<(Burst, Voters)>; GRADES] = Default::default();
+    for &row in seekers {
+        let seeker = arguments.burst(row);
+        let voters = class.nearest(&seeker, seeker.position, arguments.tolerance(&seeker), |_| false);
+        let Some(choice) = voters.vote(&arguments.values) else { break };
+        let is_anchored = has_anchors && !seeker.anchor.is_nan();
+        estimates.push(Estimate {
+            row,
+            choice,
+            is_foreign: !ranks.contains(&seeker.rank) || !ends.contains(&seeker.next_place),
+            log_excess: if is_anchored { seeker.log_anchor - largest } else { seeker.log_duration - longest },
+            trials: Trials::default(),
+        });
+        by_grade[grade(&choice)].push((seeker, voters));
+    }
+    let mut trials = [Trials::default(); GRADES];
+    for searches in &by_grade {
+        let count = MAX_TRIALS.min(VOTERS * searches.len());
+        for turn in 0..count {
+            let (seeker, voters) = &searches[turn * searches.len() / count];
+            if let Some((grade, is_right)) = trial(arguments, &mut class, seeker, voters, turn % VOTERS) {
+                trials[grade].count += 1;
+                trials[grade].right += u32::from(is_right);
+            }
         }
     }
-    choices.sort_unstable_by_key(|(row, _)| *row);
-    let spread = |value: &dyn Fn(&Choice) -> f64| {
-        let mut values = vec![0.0; ids.len()];
-        choices.iter().for_each(|(row, choice)| values[*row] = value(choice));
-        Arc::new(Float64Array::from(values)) as ArrayRef
-    };
-    let (mut donors, mut has_donor, mut agree) = (vec![0; ids.len()], vec![false; ids.len()], vec![false; ids.len()]);
-    for (row, choice) in &choices {
-        (donors[*row], has_donor[*row], agree[*row]) = (ids.value(choice.row), true, choice.anchors_agree);
+    for estimate in &mut estimates {
+        estimate.trials = trials[grade(&estimate.choice)];
     }
-    let mut columns: Vec<ArrayRef> =
-        vec![Arc::new(Int64Array::new(donors.into(), Some(has_donor.into()))), Arc::new(BooleanArray::from(agree))];
-    columns.extend([spread(&|c| c.scale), spread(&|c| c.agreeing), spread(&|c| c.dissenting), spread(&|c| c.distance)]);
+    estimates
+}
+
+/// Estimates one of a seeker's voters from as far away as the seeker was. Gives the grade, and whether it was right.
+fn trial(
+    arguments: &Arguments,
+    class: &mut Class,
+    seeker: &Burst,
+    voters: &Voters,
+    voter: usize,
+) -> Option<(usize, bool)> {
+    let hidden = class.donors[voters.as_slice().get(voter)?.place];
+    let (mut gap, mut gap_on_rank) = (f32::INFINITY, f32::INFINITY);
+    for donor in voters.as_slice().iter().map(|voter| &class.donors[voter.place]) {
+        let apart = (donor.position - seeker.position).abs();
+        gap = gap.min(apart);
+        if donor.rank == seeker.rank {
+            gap_on_rank = gap_on_rank.min(apart);
+        }
+    }
+    let had_equal_anchor = voters.as_slice().iter().any(|voter| voter.anchors_agree);
+    let tolerance = arguments.tolerance(&hidden);
+    let is_hidden = |donor: &Burst| {
+        let least_gap = if donor.rank == hidden.rank { gap_on_rank } else { gap };
+        let is_too_near = (donor.position - hidden.position).abs() < least_gap;
+        let is_too_equal = !had_equal_anchor && (donor.anchor - hidden.anchor).abs() <= tolerance;
+        donor.place == hidden.place || is_too_near || is_too_equal
+    };
+    let away_from_seeker = (hidden.position - gap.copysign(seeker.position - hidden.position)).max(0.0);
+    let choice = class.nearest(&hidden, away_from_seeker, tolerance, is_hidden).vote(&arguments.values)?;
+    let is_right = arguments.values.are_alike((choice.donor.row, choice.donor.scale), (hidden.row as usize, 1.0));
+    Some((grade(&choice), is_right))
+}
+
+/// A row for each row of the arguments. `donor` is NULL in those that have no estimate.
+fn as_column(arguments: &Arguments, estimates: &[Estimate]) -> Result<ArrayRef> {
+    fn spread<T: Clone + Default>(rows: usize, estimates: &[Estimate], value: impl Fn(&Estimate) -> T) -> Vec<T> {
+        let mut values = vec![T::default(); rows];
+        estimates.iter().for_each(|estimate| values[estimate.row] = value(estimate));
+        values
+    }
+    let rows = arguments.id.len();
+    let flag = |value: fn(&Estimate) -> bool| Arc::new(BooleanArray::from(spread(rows, estimates, value))) as ArrayRef;
+    let float = |value: fn(&Estimate) -> f64| Arc::new(Float64Array::from(spread(rows, estimates, value))) as ArrayRef;
+    let donors = spread(rows, estimates, |estimate| arguments.id.value(estimate.choice.donor.row));
+    let has_donor = spread(rows, estimates, |_| true);
+    let columns = vec![
+        Arc::new(Int64Array::new(donors.into(), Some(has_donor.into()))),
+        flag(|estimate| estimate.choice.donor.anchors_agree),
+        flag(|estimate| estimate.is_foreign),
+        float(|estimate| estimate.choice.donor.scale),
+        float(|estimate| estimate.choice.agreeing),
+        float(|estimate| estimate.choice.dissenting),
+        float(|estimate| estimate.choice.donor.distance),
+        float(|estimate| estimate.log_excess.into()),
+        float(|estimate| estimate.trials.count.into()),
+        float(|estimate| estimate.trials.right.into()),
+    ];
     Ok(Arc::new(StructArray::try_new(fields(), columns, None)?))
-}
-
-struct Class {
-    donors: Vec<Burst>,
-    /// For each [`Order`], once it is needed: the sort keys, and a copy of the donors so that a search reads them in a row.
-    orders: [(Vec<u64>, Vec<Burst>); 4],
-}
-
-impl Class {
-    fn choose(&mut self, seeker: &Burst, tolerance: f64, witnesses: &Witnesses) -> Choice {
-        let by_size = if seeker.anchor.is_nan() { Order::Duration } else { Order::Anchor };
-        // The bits of a distance sort as it does, and the donor's place below them breaks ties.
-        let mut nearest = [u64::MAX; NEAREST];
-        for (order, reach) in [by_size, Order::Messages, Order::Position].into_iter().zip(REACH) {
-            let (keys, sorted) = &mut self.orders[order as usize];
-            if keys.is_empty() {
-                let mut places: Vec<(u64, u32)> =
-                    self.donors.iter().map(|donor| (donor.sort_key(order), donor.place)).collect();
-                places.sort_unstable();
-                (*keys, *sorted) = places.into_iter().map(|(key, place)| (key, self.donors[place as usize])).unzip();
-            }
-            let key = seeker.sort_key(order);
-            let middle = keys.partition_point(|&other| other < key);
-            for donor in &sorted[middle.saturating_sub(reach)..sorted.len().min(middle + reach)] {
-                let mut entry = u64::from(distance(seeker, donor, tolerance).to_bits()) << 32 | u64::from(donor.place);
-                if entry < nearest[NEAREST - 1] && !nearest.contains(&entry) {
-                    nearest.iter_mut().for_each(|slot| (*slot, entry) = (entry.min(*slot), entry.max(*slot)));
-                }
-            }
-        }
-        let mut voters = [Choice::default(); NEAREST];
-        let count = nearest.partition_point(|&entry| entry != u64::MAX);
-        for (voter, entry) in voters.iter_mut().zip(&nearest[..count]) {
-            let donor = &self.donors[*entry as u32 as usize];
-            let difference = (donor.anchor - seeker.anchor).abs();
-            let scale = if difference > tolerance { (seeker.anchor + 1.0) / (donor.anchor + 1.0) } else { 1.0 };
-            let distance = f64::from(f32::from_bits((entry >> 32) as u32));
-            *voter =
-                Choice { row: donor.row as usize, anchors_agree: difference <= tolerance, scale, distance, ..*voter };
-        }
-        vote(&mut voters[..count], witnesses)
-    }
-}
-
-#[inline]
-fn distance(seeker: &Burst, donor: &Burst, tolerance: f64) -> f32 {
-    let difference = (donor.anchor - seeker.anchor).abs();
-    let size = if difference > tolerance {
-        OTHER_ANCHOR + PER_LOG_ANCHOR * (seeker.log_anchor - donor.log_anchor).abs()
-    } else if difference.is_nan() {
-        let unanchored = if seeker.anchor.is_nan() { 0.0 } else { OTHER_ANCHOR };
-        unanchored + PER_LOG_DURATION * (seeker.log_duration - donor.log_duration).abs()
-    } else {
-        OTHER_ANCHOR / 2.0 * (difference / (tolerance + 1e-9)) as f32
-    };
-    let keys: f32 =
-        (0..PER_KEY.len()).map(|index| PER_KEY[index] * f32::from(seeker.keys[index] != donor.keys[index])).sum();
-    size + keys
-        + PER_LOG_POLLS * (seeker.log_polls - donor.log_polls).abs()
-        + PER_LOG_POSITION * log1p((seeker.position - donor.position).abs())
-}
-
-/// Chooses among the nearest donors, which come nearest first.
-fn vote(voters: &mut [Choice], witnesses: &Witnesses) -> Choice {
-    let (mut weights, mut sizes) = ([0.0; NEAREST], [0.0; NEAREST]);
-    for (index, voter) in voters.iter().enumerate() {
-        weights[index] = (voters[0].distance - voter.distance).exp();
-        sizes[index] = witnesses.row(voter.row).iter().sum::<f64>() * voter.scale;
-    }
-    let total: f64 = weights.iter().sum();
-    let mut best = (f64::NEG_INFINITY, 0);
-    for index in 0..voters.len() {
-        let own = (voters[index].row, voters[index].scale);
-        let (mut agreeing, mut loss) = (0.0, 0.0);
-        for (other, voter) in voters.iter().enumerate() {
-            agreeing += weights[other] * f64::from(witnesses.are_alike(own, (voter.row, voter.scale)));
-            loss += weights[other] * (sizes[other] - sizes[index]).abs();
-        }
-        (voters[index].agreeing, voters[index].dissenting) = (agreeing, (total - agreeing).max(0.0));
-        let score = if agreeing > QUORUM * total { agreeing } else { -loss };
-        if score > best.0 {
-            best = (score, index);
-        }
-        if agreeing >= total {
-            break;
-        }
-    }
-    voters[best.1]
 }

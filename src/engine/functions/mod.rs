@@ -2,6 +2,7 @@
 
 mod key;
 mod likeliest;
+mod neighbours;
 mod partitions;
 
 use std::hash::{Hash, Hasher};
@@ -92,13 +93,23 @@ fn floats(array: &ArrayRef) -> Result<Float64Array> {
     Ok(cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
 }
 
-/// The values of the counters that repeat well, row by row. NULL is NaN, which is like nothing.
-struct Witnesses {
+/// A value is right if it lies within this share of the truth, or within [`RIGHT_COUNTS`].
+pub(crate) const RIGHT_SHARE: f64 = 0.02;
+const RIGHT_COUNTS: f64 = 2.0;
+
+/// Whether a value is near enough to the truth. `confidence` is the chance of this.
+#[inline]
+pub(crate) fn is_right(value: f64, truth: f64) -> bool {
+    (value - truth).abs() <= (RIGHT_SHARE * truth.abs()).max(RIGHT_COUNTS)
+}
+
+/// The values of the counters that bursts are compared by, row by row. NULL is NaN, which is like nothing.
+struct Values {
     values: Vec<f64>,
     count: usize,
 }
 
-impl Witnesses {
+impl Values {
     fn new(columns: &[ArrayRef]) -> Result<Self> {
         let (rows, count) = (columns.first().map_or(0, |column| column.len()), columns.len());
         let mut values = vec![0.0; rows * count];
@@ -114,12 +125,10 @@ impl Witnesses {
         &self.values[row * self.count..][..self.count]
     }
 
-    /// Whether one row's scaled values would count as right for another's: within 2%, or 2 counts.
+    /// Whether one row's scaled values would count as right for another's.
     #[inline]
     fn are_alike(&self, (a, a_scale): (usize, f64), (b, b_scale): (usize, f64)) -> bool {
         let pairs = self.row(a).iter().zip(self.row(b));
-        pairs.fold(true, |all, (a, b)| {
-            all & ((a * a_scale - b * b_scale).abs() <= (0.02 * (b * b_scale).abs()).max(2.0))
-        })
+        pairs.fold(true, |all, (a, b)| all & is_right(a * a_scale, b * b_scale))
     }
 }

@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Fields};
 use datafusion::common::Result;
 use rustc_hash::FxHashMap;
 
-use super::{Window, Witnesses, floats, integers};
+use super::{Values, Window, floats, integers};
 use crate::hash;
 
 /// How many rivals on either side of a burst are compared with it.
@@ -93,15 +93,15 @@ fn rivals_fields() -> Fields {
     ["count", "alike"].map(|name| Field::new(name, DataType::Float64, false)).to_vec().into()
 }
 
-/// `rivals(k, witness...)`: of the nearest rows with the same `k`, how many there are and how many are alike.
+/// `rivals(k, value...)`: of the nearest rows with the same `k`, how many there are and how many are alike.
 fn rivals(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let ((rows, count), witnesses) = (partitions(&arguments[0])?, Witnesses::new(&arguments[1..])?);
+    let ((rows, count), values) = (partitions(&arguments[0])?, Values::new(&arguments[1..])?);
     let mut recent = vec![[u32::MAX; RIVALS]; count];
     let mut tallies = vec![[0u8; 2]; rows.len()];
     for (row, &partition) in rows.iter().enumerate().filter(|(row, _)| arguments[1].is_valid(*row)) {
         let recent = &mut recent[partition as usize];
         for rival in recent.iter().take_while(|&&rival| rival != u32::MAX).map(|&rival| rival as usize) {
-            let is_alike = u8::from(witnesses.are_alike((row, 1.0), (rival, 1.0)));
+            let is_alike = u8::from(values.are_alike((row, 1.0), (rival, 1.0)));
             for each in [row, rival] {
                 tallies[each] = [tallies[each][0] + 1, tallies[each][1] + is_alike];
             }

@@ -1,12 +1,15 @@
 -- Says of each burst how like its rivals it is. Rivals are the bursts of its own run that a stage could mistake it
 -- for. Where they all hold the same values, such a mistake costs nothing.
 --
--- Input:  `donors`, bursts of one run with their keys. The witnesses are those of its counters that repeat well.
+-- Input:  `donors`, bursts of one run with their keys. {{values}} are the counters that they are compared by.
 --         $absolute and $relative: the anchor's tolerance.
 -- Result: for each burst, in order
 --   likeness     the log-odds that a rival has its values; the average of its site stands in where rivals are few
 --   is_typical   it has several rivals, and all have its values
---   fingerprint  a hash of its witnesses
+--   fingerprint  a hash of its values
+--
+-- $site_weight = 2        the site's average counts as this many rivals
+-- $several = 4            rivals
 WITH classed AS (
   SELECT
     *,
@@ -17,7 +20,7 @@ WITH classed AS (
   FROM donors
 ),
 compared AS (
-  SELECT id, site, key({{witnesses}}) AS fingerprint, rivals(class, {{witnesses}}) OVER (ORDER BY id) AS rivals
+  SELECT id, site, key({{values}}) AS fingerprint, rivals(class, {{values}}) OVER (ORDER BY id) AS rivals
   FROM classed
 ),
 counted AS (
@@ -27,8 +30,8 @@ pooled AS (
   SELECT *, (total(site, alike) OVER () + 0.5) / (total(site, count) OVER () + 1) AS site_share FROM counted
 )
 SELECT
-  ln((alike + 2 * site_share) / (count - alike + 2 * (1 - site_share))) AS likeness,
-  count >= 4 AND alike = count AS is_typical,
+  ln((alike + $site_weight * site_share) / (count - alike + $site_weight * (1 - site_share))) AS likeness,
+  count >= $several AND alike = count AS is_typical,
   fingerprint
 FROM pooled
 ORDER BY id

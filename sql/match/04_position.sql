@@ -1,22 +1,23 @@
--- Stage 1: aligned epochs pair by position for as long as they are identical. That is the whole of an identical
--- epoch, and the beginning of any other, as in a run that was cut short.
+-- Aligned epochs pair by position for as long as they are identical. That is the whole of an identical epoch, and the
+-- beginning of any other, as in a run that was cut short.
 --
 -- Input:  `base` and `other` with their keys. `epoch` is the base's id at which the aligned epoch begins.
 --         $absolute and $relative: the anchor's tolerance.
--- Result: id and twin.
+-- Result: id, twin, and whether the anchors differ.
 WITH side_by_side AS (
   SELECT
     base.id,
     other.id AS twin,
     base.epoch,
     base.signature = other.signature AS is_same,
-    coalesce(abs(base.anchor - other.anchor) <= $absolute + $relative * abs(base.anchor), TRUE) AS anchors_agree
+    base.is_paired OR other.is_paired AS is_paired,
+    abs(base.anchor - other.anchor) > $absolute + $relative * abs(base.anchor) AS differs
   FROM other
   JOIN base ON base.id = other.epoch + other.epoch_seq AND base.epoch = other.epoch
 ),
 compared AS (
   SELECT *, lowest(epoch, CASE WHEN NOT is_same THEN id END) OVER () AS first_difference FROM side_by_side
 )
-SELECT id, twin
+SELECT id, twin, differs
 FROM compared
-WHERE anchors_agree AND (first_difference IS NULL OR id < first_difference)
+WHERE NOT is_paired AND (first_difference IS NULL OR id < first_difference)

@@ -1,0 +1,102 @@
+-- Sums up what speaks for and against the pairs of each cohort. A cohort is the pairs of one site whose anchors
+--   'agree'       are equal
+--   'contradict'  are equal, while another exact counter is not
+--   'differ'      are not equal
+--   'blind'       are unknown, or read 0 although there was work
+--
+-- Input:  `cohorts`, with their `site`, `state` and `pairs`; how many have a near stranger (`strangers`) and one with
+--         the same anchor (`equal_strangers`); and the share of far strangers with the same values (`far_alike`).
+--         `differences` and `resemblance`, from the two stages before. $in_lockstep: the runs made the same calls.
+-- Result: for each cohort, in order
+--   paired        the chance that a pair is the same piece of work
+--   ceiling       the most that its confidence can be, however like its rivals the twin is
+--   is_kept       its pairs stand although their anchors differ
+--   has_factor    the other run did more or less work at this site throughout
+--   is_confirmed  a shared counter speaks for the pairs
+--   is_refuted    something speaks against them
+--
+-- $doubt = 1              log-odds, before any evidence, that an exact counter differs because the work does
+-- $blind_doubt = -5       the same for a counter that is not exact
+-- $max_borrowed = 3       log-odds that other sites can add to those
+-- $decisive = 2           log-odds at which a site counts as evidence for other sites
+-- $untested = 0.2         the chance that pairs are right where nothing at all has been shown
+-- $most_unproven = 0.97   what cannot be refuted is not yet proven
+-- $rare = 0.1             real counters take in an interrupt now and then, so fewer odd pairs than this are kept
+-- $min_pairs = 8          that can show a common factor
+-- $least = 0.02           a pair that is not the same work can still have the same values
+WITH work AS (
+  SELECT cohort, max(real_odds) AS most_real, min(real_odds) AS least_real, count(log_factor) > 0 AS differs_in_level
+  FROM differences
+  GROUP BY cohort
+),
+gathered AS (
+  SELECT
+    cohorts.*,
+    state <> 'blind' AS is_anchored,
+    -- Any one counter can show that the work differed.
+    coalesce(CASE WHEN most_real > $decisive THEN most_real ELSE least_real END, 0) AS real_odds,
+    coalesce(differs_in_level, FALSE) AS differs_in_level,
+    coalesce(proven, 0) AS proven,
+    coalesce(right_odds, 0) AS right_odds,
+    coalesce(is_confirmed, FALSE) AS is_confirmed,
+    coalesce(is_refuted, FALSE) AS is_refuted,
+    coalesce(is_refuted_far, FALSE) AS is_refuted_far
+  FROM cohorts
+  LEFT JOIN work ON work.cohort = cohorts.cohort
+  LEFT JOIN resemblance ON resemblance.cohort = cohorts.cohort
+),
+pooled AS (
+  SELECT
+    *,
+    CASE WHEN state = 'differ' THEN pairs ELSE 0 END AS differing,
+    total(site, pairs * is_anchored::INT) OVER () AS site_anchored,
+    total(site, pairs) OVER () AS site_pairs,
+    total(site, strangers) OVER () AS site_strangers,
+    total(site, equal_strangers) OVER () AS site_equal,
+    total(0, pairs) OVER () AS all_pairs,
+    total(0, strangers - equal_strangers) OVER () AS all_unequal,
+    total(key(state), real_odds) OVER () - real_odds AS real_odds_elsewhere,
+    total(0, (right_odds >= $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
+    total(0, (right_odds <= -$decisive)::INT) OVER () AS sites_against
+  FROM gathered
+),
+weighed AS (
+  SELECT
+    *,
+    total(site, differing) OVER () AS site_differing,
+    total(0, differing) OVER () AS all_differing,
+    -- The chance that the counters' differences are only noise.
+    CASE
+      WHEN state = 'agree' THEN 1
+      WHEN differs_in_level THEN 0
+      WHEN state = 'blind' THEN 1 / (1 + exp(least($blind_doubt + real_odds, 50)) * (real_odds > $decisive)::INT)
+      ELSE 1 / (1 + exp(least($doubt + real_odds + greatest(least(real_odds_elsewhere, $max_borrowed), -$max_borrowed), 50)))
+    END AS is_noise,
+    -- The chance that all pairs are right. Where this site's steps say little, it is as at the other sites.
+    1 / (1 + exp(-right_odds) * (sites_against + 1 - $untested) / (sites_for + $untested)) AS all_right
+  FROM pooled
+),
+chances AS (
+  SELECT
+    *,
+    proven + (1 - proven) * all_right * $most_unproven AS by_resemblance,
+    -- Wrong pairs differ in their anchors as often as strangers do, so the pairs that differ tell how many are wrong.
+    least((site_differing + least((all_differing + 1 - $untested) / (all_unequal + 1), 1)) / (site_strangers - site_equal + 1), 1) AS wrong,
+    (site_equal + site_strangers / (site_strangers + $min_pairs)) / (site_strangers + 1) AS equal_by_chance
+  FROM weighed
+)
+SELECT
+  CASE
+    WHEN state IN ('blind', 'differ') THEN by_resemblance
+    WHEN is_refuted THEN proven
+    ELSE greatest(1 - wrong * equal_by_chance * site_anchored / (site_anchored - site_differing), proven)
+  END AS paired,
+  greatest(is_noise * CASE WHEN is_refuted_far AND $in_lockstep THEN far_alike ELSE 1 END, $least) AS ceiling,
+  state = 'differ' AND (
+    is_noise > 1 - $rare OR ($in_lockstep AND (differing < $rare * site_pairs OR all_differing < $rare * all_pairs))
+  ) AS is_kept,
+  differs_in_level AND pairs >= $min_pairs AND 2 * pairs >= site_pairs AS has_factor,
+  CASE WHEN state IN ('agree', 'contradict') THEN NOT is_refuted ELSE is_confirmed END AS is_confirmed,
+  is_refuted OR is_refuted_far OR is_noise < 0.5 OR right_odds <= -2 * $decisive AS is_refuted
+FROM chances
+ORDER BY cohort

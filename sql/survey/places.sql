@@ -1,0 +1,13 @@
+-- Says where bursts lie, for the search for work that moved.
+--
+-- Input:  `loaded`, bursts of one run with their `row` and `anchor`. $sites is 1 where both runs share sites, or else 0.
+-- Result: the columns of `slice` in match/02_moved.sql.
+SELECT
+  $is_base::BOOLEAN AS is_base,
+  "row",
+  key(rank, thread) AS place,
+  seq,
+  epoch,
+  key(prev_call, next_call, key(prev_site, next_site) * $sites) AS site,
+  anchor
+FROM loaded

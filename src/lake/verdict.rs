@@ -1,0 +1,166 @@
+//! A merge's verdict as the manifest stores it, and the one wording in which everything states it.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray};
+use serde::{Deserialize, Serialize};
+
+use super::Merge;
+use crate::Result;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub judgement: Judgement,
+    pub reason: String,
+    /// `None` where no time lies between two calls.
+    pub shares: Option<Shares>,
+    pub counters: Vec<CounterVerdict>,
+}
+
+/// What is known of the pairing.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Judgement {
+    Trusted,
+    SumsOnly,
+    Unchecked,
+    Unreliable,
+    Measured,
+}
+
+/// Of the base's useful time between calls.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Shares {
+    /// Weighted by `confidence`.
+    pub right: f64,
+    pub estimated: f64,
+    pub missing: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CounterVerdict {
+    pub column: String,
+    pub repeats: Repeats,
+}
+
+/// How a counter's readings of one burst compare between runs.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Repeats {
+    ByBurst,
+    /// With how far single bursts, and how far their sums, lie apart.
+    InSums {
+        noise: f64,
+        sums: f64,
+    },
+    /// The runs differ in its level, and no majority says which is right.
+    Disputed,
+    Unchecked,
+}
+
+impl Merge {
+    pub fn verdict(&self) -> Verdict {
+        self.verdict.clone().unwrap_or_else(|| Verdict {
+            judgement: Judgement::Unchecked,
+            reason: "an older burstlake made this merge, and its confidence rests on no evidence; merge again"
+                .to_owned(),
+            shares: None,
+            counters: self
+                .counters()
+                .map(|counter| CounterVerdict { column: counter.column.clone(), repeats: Repeats::Unchecked })
+                .collect(),
+        })
+    }
+}
+
+/// A share as a percentage with one decimal. Only all gives 100, and only none gives 0.
+pub(crate) fn percent(share: f64) -> String {
+    let tenths = (share * 1000.0).round();
+    let tenths = if share > 0.0 && share < 1.0 { tenths.clamp(1.0, 999.0) } else { tenths };
+    format!("{:.1}%", tenths / 10.0)
+}
+
+impl Judgement {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Trusted => "trusted",
+            Self::SumsOnly => "sums_only",
+            Self::Unchecked => "unchecked",
+            Self::Unreliable => "unreliable",
+            Self::Measured => "measured",
+        }
+    }
+}
+
+impl Verdict {
+    /// The counters that `is_wanted` accepts, or `None` if there are none.
+    fn listed(&self, is_wanted: fn(&Repeats) -> bool, text: fn(&CounterVerdict) -> String) -> Option<String> {
+        let names: Vec<String> = self.counters.iter().filter(|c| is_wanted(&c.repeats)).map(text).collect();
+        (!names.is_empty()).then(|| names.join(", "))
+    }
+
+    /// For each kind of counter: its column in the view, its heading, and which counters are of it.
+    const KINDS: [(&str, &str, fn(&Repeats) -> bool); 4] = [
+        ("repeating_counters", "Repeat burst by burst", |repeats| *repeats == Repeats::ByBurst),
+        ("noisy_counters", "Noisy, so good only in sums", |repeats| matches!(repeats, Repeats::InSums { .. })),
+        ("disputed_counters", "Disputed, as the runs disagree", |repeats| *repeats == Repeats::Disputed),
+        ("unchecked_counters", "Unchecked, with no sure second reading", |repeats| *repeats == Repeats::Unchecked),
+    ];
+
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![format!("Verdict: {}, because {}.", self.judgement.name(), self.reason)];
+        match self.shares {
+            Some(Shares { missing: 0.0, .. }) if self.judgement == Judgement::Measured => {}
+            Some(Shares { missing, .. }) if self.judgement == Judgement::Measured => {
+                lines.push(format!("{} of the compute time lacks a value.", percent(missing)));
+            }
+            Some(Shares { right, estimated, missing }) => lines.push(format!(
+                "About {} of the compute time is paired or estimated correctly. {} has estimates, and {} lacks a value.",
+                percent(right),
+                percent(estimated),
+                percent(missing)
+            )),
+            None => {}
+        }
+        let with_figures = |counter: &CounterVerdict| match counter.repeats {
+            Repeats::InSums { noise, sums } => {
+                format!("{} (bursts differ by {}, sums by {})", counter.column, percent(noise), percent(sums))
+            }
+            _ => counter.column.clone(),
+        };
+        for (_, heading, is_wanted) in Self::KINDS {
+            lines.extend(self.listed(is_wanted, with_figures).map(|counters| format!("{heading}: {counters}.")));
+        }
+        lines
+    }
+
+    /// The text columns of the view `verdict`.
+    pub fn texts(&self) -> Vec<(&'static str, Option<String>)> {
+        let mut texts =
+            vec![("verdict", Some(self.judgement.name().to_owned())), ("reason", Some(self.reason.clone()))];
+        for (column, _, is_wanted) in Self::KINDS {
+            texts.push((column, self.listed(is_wanted, |counter| counter.column.clone())));
+        }
+        texts
+    }
+
+    /// Its other columns.
+    pub fn figures(&self) -> [(&'static str, Option<f64>); 3] {
+        [
+            ("right_share", self.shares.map(|shares| shares.right)),
+            ("estimated_share", self.shares.map(|shares| shares.estimated)),
+            ("missing_share", self.shares.map(|shares| shares.missing)),
+        ]
+    }
+
+    pub fn row(&self) -> Result<RecordBatch> {
+        let mut columns: Vec<(&str, ArrayRef, bool)> = Vec::new();
+        for (name, text) in self.texts() {
+            columns.push((name, Arc::new(StringArray::from(vec![text])), true));
+        }
+        for (name, share) in self.figures() {
+            columns.push((name, Arc::new(Float64Array::from(vec![share])), true));
+        }
+        Ok(RecordBatch::try_from_iter_with_nullable(columns)?)
+    }
+}

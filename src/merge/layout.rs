@@ -1,0 +1,67 @@
+//! Which runs can give which counters.
+
+use super::plan::Plan;
+use crate::lake::{Family, RunCounter};
+
+/// A group of one run's counters.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Giver {
+    /// Its number in [`Plan::members`], where the base is 0.
+    pub run: usize,
+    pub group: usize,
+}
+
+pub(super) struct Layout {
+    pub families: Vec<Family>,
+    /// For each family, in the order of its runs.
+    pub givers: Vec<Vec<Giver>>,
+    /// Of each run, by its number.
+    pub names: Vec<String>,
+}
+
+impl Layout {
+    pub fn new(plan: &Plan) -> Self {
+        let names: Vec<String> = plan.members().map(|member| member.run.name.clone()).collect();
+        let mut members: Vec<_> = plan.members().enumerate().collect();
+        members[1..].sort_by_key(|&(run, _)| &names[run]);
+        let mut counters: Vec<(RunCounter, Vec<Giver>)> = Vec::new();
+        for (run, member) in members {
+            for (group, own) in member.groups.iter().enumerate() {
+                for &counter in own {
+                    match counters.iter_mut().find(|(known, _)| known.column == counter.column) {
+                        Some((known, givers)) => {
+                            known.is_float |= counter.is_float;
+                            known.paraver_type = known.paraver_type.or(counter.paraver_type);
+                            givers.push(Giver { run, group });
+                        }
+                        None => counters.push((counter.clone(), vec![Giver { run, group }])),
+                    }
+                }
+            }
+        }
+        let mut layout = Self { families: Vec::new(), givers: Vec::new(), names };
+        for (counter, mut givers) in counters {
+            givers.sort_by_key(|giver| giver.run > 0 && plan.votes.is_outvoted(&layout.names[giver.run]));
+            match layout.givers.iter().position(|known| *known == givers) {
+                Some(family) => layout.families[family].counters.push(counter),
+                None => {
+                    let runs = givers.iter().map(|giver| layout.names[giver.run].clone()).collect();
+                    layout.families.push(Family { counters: vec![counter], runs });
+                    layout.givers.push(givers);
+                }
+            }
+        }
+        layout
+    }
+
+    /// In the order of the columns of `merged`. A counter's place in this list is its number.
+    pub fn counters(&self) -> impl Iterator<Item = &RunCounter> {
+        self.families.iter().flat_map(|family| &family.counters)
+    }
+
+    /// The same, each with those that can give it.
+    pub fn counters_with_givers(&self) -> impl Iterator<Item = (&RunCounter, &[Giver])> {
+        let families = self.families.iter().zip(&self.givers);
+        families.flat_map(|(family, givers)| family.counters.iter().map(|counter| (counter, givers.as_slice())))
+    }
+}
