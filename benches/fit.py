@@ -11,6 +11,7 @@ import argparse
 import os
 import re
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,9 +27,13 @@ PROGRAMS = ["hpl", "kripke", "lulesh", "miniamr", "quicksilver"]
 # The base's counters, then those that each other run lends.
 SETS = [["SW_DIVS"], ["SW_LOADS", "SW_CMPS"], ["SW_STORES"]]
 CASES = {"anchor": ["SW_BLOCKS", "CPU_TIME_NS"], "jitter": ["SW_BLOCKS", "CPU_TIME_NS"], "disjoint": []}
+# Copies a trace with only some counters, one of which may be blurred.
+CUT = "import sys, prv; a = sys.argv; prv.keep_counters(prv.Path(a[1]), prv.Path(a[2]), set(a[4:]), a[3] or None)"
 BURST = ["rank", "thread", "seq"]
 RIGHT_SHARE, RIGHT_COUNTS = 0.02, 2
 TRUSTED = 0.99
+# As in src/merge/combine.rs.
+NEXT_RUN_WEIGHT = 0.25
 # Keeps a weight near 0 where the data say little.
 SHRINKAGE = 1.0
 MIN_BURSTS_IN_TENTH = 1000
@@ -69,9 +74,10 @@ def observe(binary: str, shared: Path, program: str, case: str, folder: Path) ->
     """A row for each base burst and other run: what its confidence was computed from, and whether it is right."""
     runs = [shared / "traces" / "recorded" / program / f"run{number}.prv.gz" for number in (1, 2, 3)]
     cuts = [folder / f"run{number}.prv" for number in (1, 2, 3)]
-    blur = ["--jitter", "SW_BLOCKS"] if case == "jitter" else []
+    blurred = "SW_BLOCKS" if case == "jitter" else ""
     for run, cut, own in zip(runs, cuts, SETS, strict=True):
-        subprocess.run([shared / "tools" / "split-counters", run, cut, *own, *CASES[case], *blur], check=True)
+        command = [sys.executable, "-Bc", CUT, str(run), str(cut), blurred, *own, *CASES[case]]
+        subprocess.run(command, cwd=shared / "tools", check=True)
     recording = {**os.environ, "BURSTLAKE_FIT": str(folder)}
     subprocess.run([binary, "merge", *cuts, "--lake", folder / "lake"], env=recording, check=True, capture_output=True)
     subprocess.run([binary, "ingest", runs[0], "--lake", folder / "truth"], check=True, capture_output=True)
@@ -122,7 +128,7 @@ def left_out(rows: pandas.DataFrame) -> pandas.DataFrame:
             rows.loc[own.index, "confidence"] = numpy.minimum(chance, own.allowed.to_numpy(float))
     bursts = rows.groupby(["program", "case", *BURST])
     # As in `merged`: the lower of the two runs' chances, lowered a little by the other.
-    confidence = bursts.confidence.min() * numpy.sqrt(bursts.confidence.max())
+    confidence = bursts.confidence.min() * (1 - NEXT_RUN_WEIGHT * (1 - bursts.confidence.max()))
     return pandas.DataFrame({"confidence": confidence, "is_right": bursts.is_right.all()}).reset_index()
 
 
@@ -157,7 +163,7 @@ def main() -> None:
     for program in PROGRAMS:
         for case in CASES:
             with tempfile.TemporaryDirectory() as folder:
-                observed.append(observe(args.bin, args.shared, program, case, Path(folder)))
+                observed.append(observe(args.bin, args.shared.resolve(), program, case, Path(folder)))
     rows = pandas.concat(observed, ignore_index=True)
     if "stage" not in rows:
         parser.error("this burstlake was built without `--features fit`")

@@ -11,6 +11,7 @@
 --   proven         the share of its pairs that must be right, to resemble each other as they do
 --   is_confirmed   a counter, and not only the time, proves most of them
 --   right_odds     the log of how much likelier the steps are if all pairs are right than if not
+--   any_odds       the same for all against none, by strangers near or far
 --   is_refuted     a measure follows the values closely in the other run, and not in the base
 --   is_refuted_far the same by the far strangers, which catch what changes slowly or differs by rank
 --
@@ -58,6 +59,7 @@ judged AS (
   SELECT
     *,
     -from_all * from_all / 2 - ln((exp(-from_none * from_none / 2) + some_fit) / 2) AS right_odds,
+    (from_none * from_none - from_all * from_all) / 2 AS any_odds,
     within >= $close * pairs AND step >= $min_step AND within - across >= $shortfall * within
       AND from_all >= $significant AS is_refuted
   FROM tested
@@ -69,6 +71,7 @@ SELECT
   -- The measure that speaks most for the pairs, and the one that speaks most against them.
   max(CASE WHEN is_far THEN 0 ELSE greatest(right_odds, 0) END)
     + min(CASE WHEN is_far THEN 0 ELSE least(right_odds, 0) END) AS right_odds,
+  max(greatest(any_odds, 0)) + min(least(any_odds, 0)) AS any_odds,
   bool_or(is_refuted AND NOT is_far) AS is_refuted,
   bool_or(is_refuted AND is_far) AS is_refuted_far
 FROM judged

@@ -5,7 +5,8 @@
 --   'blind'       are unknown, or read 0 although there was work
 --
 -- Input:  `cohorts`, with their `site`, `state` and `pairs`; how many have a near stranger (`strangers`) and one with
---         the same anchor (`equal_strangers`); and the share of far strangers with the same values (`far_alike`).
+--         the same anchor (`equal_strangers`); the share of far strangers with the same values (`far_alike`); and of
+--         the near ones with other values, the share that the calls and messages tell from the pair (`told_apart`).
 --         `differences` and `resemblance`, from the two stages before. $in_lockstep: the runs made the same calls.
 -- Result: for each cohort, in order
 --   paired        the chance that a pair is the same piece of work
@@ -20,6 +21,7 @@
 -- $max_borrowed = 3       log-odds that other sites can add to those
 -- $decisive = 2           log-odds at which a site counts as evidence for other sites
 -- $untested = 0.2         the chance that pairs are right where nothing at all has been shown
+-- $calls_trust = 6        log-odds that calls which differ with the work pin it down
 -- $most_unproven = 0.97   what cannot be refuted is not yet proven
 -- $rare = 0.1             real counters take in an interrupt now and then, so fewer odd pairs than this are kept
 -- $min_pairs = 8          that can show a common factor
@@ -38,6 +40,7 @@ gathered AS (
     coalesce(differs_in_level, FALSE) AS differs_in_level,
     coalesce(proven, 0) AS proven,
     coalesce(right_odds, 0) AS right_odds,
+    coalesce(any_odds, 0) AS any_odds,
     coalesce(is_confirmed, FALSE) AS is_confirmed,
     coalesce(is_refuted, FALSE) AS is_refuted,
     coalesce(is_refuted_far, FALSE) AS is_refuted_far
@@ -56,8 +59,8 @@ pooled AS (
     total(0, pairs) OVER () AS all_pairs,
     total(0, strangers - equal_strangers) OVER () AS all_unequal,
     total(key(state), real_odds) OVER () - real_odds AS real_odds_elsewhere,
-    total(0, (right_odds >= $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
-    total(0, (right_odds <= -$decisive)::INT) OVER () AS sites_against
+    total(0, (any_odds >= $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
+    total(0, (any_odds <= -$decisive)::INT) OVER () AS sites_against
   FROM gathered
 ),
 weighed AS (
@@ -80,6 +83,12 @@ chances AS (
   SELECT
     *,
     proven + (1 - proven) * all_right * $most_unproven AS by_resemblance,
+    CASE
+      WHEN is_refuted OR is_refuted_far THEN 0
+      -- These pairs are not chance, and nothing is amiss with them. 10_confidence.sql judges each by its surroundings.
+      WHEN NOT $in_lockstep AND any_odds >= 2 * $decisive AND right_odds >= 0 THEN 1 / (1 + exp(-any_odds))
+      ELSE told_apart / (1 + exp(-$calls_trust - any_odds))
+    END AS by_calls,
     -- Wrong pairs differ in their anchors as often as strangers do, so the pairs that differ tell how many are wrong.
     least((site_differing + least((all_differing + 1 - $untested) / (all_unequal + 1), 1)) / (site_strangers - site_equal + 1), 1) AS wrong,
     (site_equal + site_strangers / (site_strangers + $min_pairs)) / (site_strangers + 1) AS equal_by_chance
@@ -87,16 +96,17 @@ chances AS (
 )
 SELECT
   CASE
-    WHEN state IN ('blind', 'differ') THEN by_resemblance
+    WHEN state IN ('blind', 'differ') THEN by_calls + (1 - by_calls) * by_resemblance
     WHEN is_refuted THEN proven
     ELSE greatest(1 - wrong * equal_by_chance * site_anchored / (site_anchored - site_differing), proven)
   END AS paired,
   greatest(is_noise * CASE WHEN is_refuted_far AND $in_lockstep THEN far_alike ELSE 1 END, $least) AS ceiling,
   state = 'differ' AND (
-    is_noise > 1 - $rare OR ($in_lockstep AND (differing < $rare * site_pairs OR all_differing < $rare * all_pairs))
+    is_noise > 1 - $rare AND ($in_lockstep OR far_alike > 1 - $rare OR (any_odds >= $decisive AND right_odds > -$decisive))
+    OR $in_lockstep AND (differing < $rare * site_pairs OR all_differing < $rare * all_pairs)
   ) AS is_kept,
   differs_in_level AND pairs >= $min_pairs AND 2 * pairs >= site_pairs AS has_factor,
   CASE WHEN state IN ('agree', 'contradict') THEN NOT is_refuted ELSE is_confirmed END AS is_confirmed,
-  is_refuted OR is_refuted_far OR is_noise < 0.5 OR right_odds <= -2 * $decisive AS is_refuted
+  is_refuted OR is_refuted_far OR is_noise < 0.5 OR any_odds <= -2 * $decisive AS is_refuted
 FROM chances
 ORDER BY cohort

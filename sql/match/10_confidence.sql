@@ -16,17 +16,18 @@
 -- $time_factor = 4
 --
 -- Written by benches/fit.py:
--- $anchored = 7
--- $anchored_likeness = 0.6
--- $anchored_steady_site = 0.5
--- $anchored_has_polls = -0.5
--- $shifted = 1
--- $shifted_likeness = 0.8
--- $plain = 1.5
--- $plain_some_likeness = 0.6
--- $plain_steady_site = 0.6
--- $plain_steady_epoch = 0.3
--- $plain_in_context = 1
+-- $anchored = 7.36
+-- $anchored_likeness = 0.54
+-- $anchored_steady_site = 0.62
+-- $anchored_has_polls = 0.32
+-- $shifted = 1.54
+-- $shifted_likeness = 1.16
+-- $plain = 2.2
+-- $plain_some_likeness = 1.42
+-- $plain_steady_site = 1.02
+-- $plain_steady_epoch = 0.29
+-- $plain_in_context = 1.68
+-- $plain_evidence = 0.13
 WITH surroundings AS (
   SELECT
     *,
@@ -53,6 +54,7 @@ features AS (
     -- Does this site do the same in every run, and does this epoch?
     ln((site_in_context + 0.5) / (site_bursts - site_in_context + 0.5)) AS steady_site,
     ln((epoch_paired + 0.01) / (1.01 - epoch_paired)) AS steady_epoch,
+    ln((paired + 0.01) / (1.01 - paired)) AS evidence,
     (failed_polls > 0)::INT AS has_polls,
     is_in_context::INT AS in_context,
     NOT is_typical AND (useful_ns > $time_factor * twin_useful_ns OR twin_useful_ns > $time_factor * useful_ns) AS is_odd
@@ -68,7 +70,7 @@ scored AS (
       -- Equal calls prove nothing here, so only the likeness of the rivals is left.
       WHEN is_shifted THEN $shifted + $shifted_likeness * likeness
       ELSE $plain + $plain_some_likeness * some_likeness + $plain_steady_site * steady_site
-        + $plain_steady_epoch * steady_epoch + $plain_in_context * in_context
+        + $plain_steady_epoch * steady_epoch + $plain_in_context * in_context + $plain_evidence * evidence
     END AS log_odds,
     -- At an erratic site with unlike rivals, a twin that took far longer or shorter is another burst.
     is_odd AND NOT is_anchored AND NOT is_shifted AND steady_site < $erratic_site AND steady_epoch < $erratic_epoch
@@ -81,6 +83,6 @@ SELECT
     WHEN $in_lockstep THEN allowed
     WHEN NOT is_implausible THEN least(allowed, 1 / (1 + exp(-log_odds)))
   END AS confidence,
-  id, allowed, is_anchored, is_shifted, likeness, some_likeness, steady_site, steady_epoch, has_polls, in_context, paired, ceiling
+  id, allowed, is_anchored, is_shifted, likeness, some_likeness, steady_site, steady_epoch, has_polls, in_context, evidence
 FROM scored
 ORDER BY id

@@ -4,8 +4,8 @@
 -- polls, in position, and in the keys listed here. It scales each by the ratio of anchors. It chooses the value that
 -- most of them agree on, or else their median. Donors may come from any rank.
 --
--- It also hides the values of donors, and counts how often it finds them again in this class. Those trials bound the
--- confidence. Below that bound, a logistic model tells the easy estimates of a class from the hard ones.
+-- It also hides the values of donors, and counts how often it finds them again in this class. A logistic model starts
+-- from those trials, and tells the easy estimates of a class from the hard ones.
 --
 -- Input:  `seekers`, the base bursts that lack values, and `donors` with the columns of 09_likeness.sql.
 --         $absolute and $relative: the anchor's tolerance. $same_site: the class is where a burst starts.
@@ -14,6 +14,7 @@
 --   the rest   what the weights are fitted to
 --
 -- $most = 0.9999          nothing is certain
+-- $often = 0.8            trials that succeed less often bound every estimate of their class
 -- $margin = 2             standard errors, by which the trials may have been unlucky
 -- $extrapolated = 0.05    the confidence in a donor from another rank or site, or from far smaller bursts
 -- $far_beyond = 2         times the largest donor, an estimate is an extrapolation
@@ -21,17 +22,17 @@
 -- $max_distance = 8       nats; farther donors are no worse
 --
 -- Written by benches/fit.py:
--- $equal = 1
--- $equal_consensus = 0.8
--- $equal_distance = -0.25
--- $equal_likeness = 0.7
--- $equal_size = 0.15
--- $equal_success = 0
--- $unequal = 1.5
--- $unequal_consensus = 1.1
--- $unequal_distance = -0.35
--- $unequal_likeness = 0.2
--- $unequal_success = 0
+-- $equal = 2.2
+-- $equal_consensus = 0.89
+-- $equal_distance = -0.51
+-- $equal_likeness = 0.2
+-- $equal_size = -0.03
+-- $equal_success = 0.16
+-- $unequal = 1.45
+-- $unequal_consensus = 0.72
+-- $unequal_distance = -0.42
+-- $unequal_likeness = 0.11
+-- $unequal_success = 0.31
 WITH everyone AS (
   SELECT
     id, FALSE AS is_donor, {{class}} AS class, anchor, useful_ns, failed_polls, position,
@@ -88,7 +89,8 @@ scored AS (
     *,
     CASE
       WHEN is_foreign OR NOT $same_site OR excess > $far_beyond OR (scale <> 1 AND trials = 0) THEN $extrapolated
-      ELSE least(success_share + $margin * sqrt(success_share * (1 - success_share) / (trials + 1)), $most)
+      WHEN success_share < $often THEN success_share + $margin * sqrt(success_share * (1 - success_share) / (trials + 1))
+      ELSE $most
     END AS allowed,
     CASE
       -- The donor's rivals have its anchor too, so their likeness says how much an equal anchor proves.
@@ -100,6 +102,6 @@ scored AS (
   FROM features
 )
 SELECT
-  id, donor, scale, least(allowed, 1 / (1 + exp(-log_odds))) AS confidence, anchors_agree, fingerprint,
-  allowed, consensus, distance, likeness, size, success, is_foreign, excess, trials
+  id, donor, scale, least(allowed, $most, 1 / (1 + exp(-log_odds))) AS confidence, anchors_agree, fingerprint,
+  allowed, consensus, distance, likeness, size, success
 FROM scored

@@ -38,7 +38,7 @@ overheads AS (
   SELECT counter, $overheads * min(difference) AS overhead
   FROM sizes
   GROUP BY counter
-  HAVING min(difference / size) <= $exact AND count(*) > 1
+  HAVING min(difference / size) <= $exact AND count(*) > 1 AND min(difference) > $loose_counts
 ),
 compared AS (
   SELECT

@@ -56,6 +56,8 @@ impl Measure {
 /// All that a unit's pairs are judged by.
 pub(super) struct Pairs<'a> {
     pub base: &'a Rows,
+    /// The base's column `context`.
+    pub contexts: Int64Array,
     /// For each base burst.
     pub twins: Vec<Option<usize>>,
     /// Its readings are all NULL where the runs have none.
@@ -249,6 +251,10 @@ impl Pairs<'_> {
             let unlike: Vec<bool> = Self::far_strangers(cohort).map(|(a, b)| self.are_unlike(a, b)).collect();
             unlike.iter().filter(|is_unlike| !**is_unlike).count() as f64 / unlike.len().max(1) as f64
         };
+        let told_apart = |cohort: &Cohort| {
+            let is_same = |(a, b): &&(Pair, Pair)| self.contexts.value(a.id) == self.contexts.value(b.id);
+            1.0 - cohort.unlike.iter().filter(is_same).count() as f64 / cohort.unlike.len().max(1) as f64
+        };
         let states = StringArray::from_iter_values(all().map(|cohort| State::NAMES[cohort.state as usize]));
         Ok(RecordBatch::try_from_iter([
             ("cohort", integers(0..cohorts.all.len())),
@@ -258,6 +264,7 @@ impl Pairs<'_> {
             ("strangers", floats(all().map(|cohort| cohort.strangers as f64))),
             ("equal_strangers", floats(all().map(|cohort| cohort.equal_strangers as f64))),
             ("far_alike", floats(all().map(far_alike))),
+            ("told_apart", floats(all().map(told_apart))),
         ])?)
     }
 }

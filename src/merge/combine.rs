@@ -21,6 +21,9 @@ use crate::engine::Sheet;
 use crate::ingest::constant;
 use crate::lake::{DataFile, Staging, Table};
 
+/// How much of a second run's doubt is not already in the first's.
+const NEXT_RUN_WEIGHT: f64 = 0.25;
+
 /// A unit's rows of `merged`.
 pub(super) struct Combined {
     /// In the order of [`Layout::counters`].
@@ -95,7 +98,7 @@ fn all_right(chances: impl Iterator<Item = f64>) -> f64 {
         next = next.min(chance.max(least));
         least = least.min(chance);
     }
-    rounded(least * next.sqrt())
+    rounded(least * (1.0 - NEXT_RUN_WEIGHT * (1.0 - next)))
 }
 
 /// To four decimals, which is more than any chance is known to.

@@ -33,6 +33,8 @@ pub(super) struct Matches {
     pub factors: BTreeMap<String, Factor>,
     /// The run's own bursts in the unit's epochs.
     pub other: Rows,
+    /// For each base burst: whether the run has its epoch.
+    pub is_linked: Vec<bool>,
 }
 
 impl Matches {

@@ -56,17 +56,16 @@ impl Repeatability {
         }
     }
 
-    /// Those of `columns` that are stable, or else the one that has the most to do with the work.
+    /// Of `columns`, the stable ones that have the most to do with the work. If none is stable, one such counter.
     pub fn compared(&self, columns: &[&str]) -> Compared {
-        let own = || self.counters.iter().map(|counter| &counter.column).filter(|c| columns.contains(&c.as_str()));
-        let stable: Vec<String> = own().filter(|c| self.is_stable(c)).take(MAX_COMPARED).cloned().collect();
-        if !stable.is_empty() {
-            return Compared { columns: stable, are_noisy: false };
-        }
-        own().min_by_key(|column| Nature::of(column)).map_or_else(Compared::default, |column| Compared {
-            columns: vec![column.clone()],
-            are_noisy: Nature::of(column) != Nature::Work,
-        })
+        let mut own: Vec<&String> = self.counters.iter().map(|counter| &counter.column).collect();
+        own.retain(|column| columns.contains(&column.as_str()));
+        let has_stable = own.iter().any(|column| self.is_stable(column));
+        own.retain(|column| !has_stable || self.is_stable(column));
+        let best = own.iter().map(|column| Nature::of(column)).min();
+        own.retain(|column| Some(Nature::of(column)) == best);
+        own.truncate(if has_stable { MAX_COMPARED } else { 1 });
+        Compared { columns: own.into_iter().cloned().collect(), are_noisy: !has_stable && best > Some(Nature::Work) }
     }
 
     /// Whether the counter measures work: it repeats where the work does, and it is not nearly always tiny.

@@ -120,11 +120,14 @@ impl Rows {
     /// Names each of the base's epochs by the id of its first burst.
     pub fn set_base_epochs(&mut self, epochs: &[Epoch], links: &[Option<Link>]) -> Result<()> {
         let (mut ids, mut ambiguous) = (Vec::with_capacity(self.len()), Vec::with_capacity(self.len()));
+        let mut linked = Vec::with_capacity(self.len());
         for (epoch, link) in epochs.iter().zip(links) {
             ids.resize(ids.len() + epoch.bursts as usize, ids.len() as i64);
             ambiguous.resize(ids.len(), link.is_some_and(|link| link.is_ambiguous));
+            linked.resize(ids.len(), link.is_some());
         }
         self.set("epoch", Int64Array::from(ids))?;
+        self.set("is_linked", BooleanArray::from(linked))?;
         self.set("is_ambiguous", BooleanArray::from(ambiguous))
     }
 

@@ -199,7 +199,8 @@ impl<'a> Stages<'a> {
                 slack: Nature::of(&shared.column).slack(),
             });
         }
-        Ok(Pairs { base, twins, anchor, tolerance: relation.tolerance(), others, values, are_noisy })
+        let contexts = base.work.integers("context")?;
+        Ok(Pairs { base, contexts, twins, anchor, tolerance: relation.tolerance(), others, values, are_noisy })
     }
 
     /// Where a pair stands without its anchor, that anchor must not make its rivals look few.
@@ -254,6 +255,7 @@ impl<'a> Stages<'a> {
             is_pair_sure: (0..self.base.len()).map(is_pair_sure).collect(),
             factors: paired.evidence.as_ref().map(|evidence| self.factors(evidence)).transpose()?.unwrap_or_default(),
             other: self.other.clone(),
+            is_linked: self.base.work.flags("is_linked")?,
         };
         matches.note_estimates(self.main_group());
         Ok(matches)

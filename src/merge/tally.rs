@@ -27,8 +27,6 @@ pub(super) struct Tally {
     /// By the number of the run.
     pub runs: Vec<RunTally>,
     pub time: Time,
-    /// By the number of the counter: its total in `merged`, between calls.
-    pub totals: Vec<Total>,
     /// Of the counters that several runs have.
     pub readings: Vec<Reading>,
 }
@@ -40,7 +38,9 @@ pub(super) struct RunTally {
     pub useful_ns: [f64; Origin::NAMES.len()],
     pub has_lent: bool,
     pub factors: BTreeMap<String, Factor>,
-    /// Of its own bursts between calls, in the epochs that it shares with the base.
+    /// The base's useful time between calls in epochs that this run lacks.
+    pub unlinked_ns: f64,
+    /// Of the bursts between calls in the other epochs.
     pub totals: BTreeMap<String, Total>,
 }
 
@@ -60,7 +60,9 @@ pub(super) struct Time {
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Total {
-    pub sum: f64,
+    pub in_merged: f64,
+    pub in_run: f64,
+    /// How many of the run's bursts have a value, and how many there are.
     pub values: u64,
     pub bursts: u64,
 }
@@ -88,18 +90,18 @@ impl Factor {
     }
 }
 
-impl Total {
-    fn of(values: &ArrayRef, is_counted: &[bool]) -> Result<Self> {
-        let (values, mut total) = (cast(values, &DataType::Float64)?, Self::default());
-        for (value, _) in values.as_primitive::<Float64Type>().iter().zip(is_counted).filter(|(_, is)| **is) {
-            let value = value.filter(|value| value.is_finite());
-            total.add(&Self { sum: value.unwrap_or(0.0), values: value.is_some().into(), bursts: 1 });
-        }
-        Ok(total)
-    }
+/// The sum of the counted values, and how many there are.
+fn sum(values: &ArrayRef, is_counted: &[bool]) -> Result<(f64, u64)> {
+    let values = cast(values, &DataType::Float64)?;
+    let counted = values.as_primitive::<Float64Type>().iter().zip(is_counted).filter(|(_, is_counted)| **is_counted);
+    let known = counted.filter_map(|(value, _)| value).filter(|value| value.is_finite());
+    Ok(known.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1)))
+}
 
+impl Total {
     fn add(&mut self, other: &Self) {
-        self.sum += other.sum;
+        self.in_merged += other.in_merged;
+        self.in_run += other.in_run;
         self.values += other.values;
         self.bursts += other.bursts;
     }
@@ -123,6 +125,7 @@ impl RunTally {
             self.useful_ns[origin] += other.useful_ns[origin];
         }
         self.has_lent |= other.has_lent;
+        self.unlinked_ns += other.unlinked_ns;
         other.factors.into_iter().for_each(|(column, factor)| self.factors.entry(column).or_default().add(&factor));
         other.totals.into_iter().for_each(|(column, total)| self.totals.entry(column).or_default().add(&total));
     }
@@ -156,23 +159,26 @@ impl Tally {
             }
             if let Some(matches) = matches {
                 run.factors = matches.factors.clone();
+                let is_shared: Vec<bool> = between_calls.iter().zip(&matches.is_linked).map(|(a, b)| a & b).collect();
+                let unlinked = (0..unit.base.len()).filter(|&id| between_calls[id] && !is_shared[id]);
+                run.unlinked_ns = unlinked.map(|id| useful.value(id)).sum();
                 let is_counted = matches.other.are_between_calls()?;
-                for counter in &member.run.counters {
-                    let total = Total::of(matches.other.counter(&counter.column)?, &is_counted)?;
-                    run.totals.insert(counter.column.clone(), total);
+                let bursts = is_counted.iter().filter(|is_counted| **is_counted).count() as u64;
+                let counters = layout.counters().zip(&combined.counters);
+                for (counter, merged) in counters.filter(|(counter, _)| member.run.counter(&counter.column).is_some()) {
+                    let (in_merged, _) = sum(merged, &is_shared)?;
+                    let (in_run, values) = sum(matches.other.counter(&counter.column)?, &is_counted)?;
+                    run.totals.insert(counter.column.clone(), Total { in_merged, in_run, values, bursts });
                 }
             }
             runs.push(run);
         }
-        let totals = combined.counters.iter().map(|values| Total::of(values, &between_calls)).collect::<Result<_>>()?;
-        Ok(Self { runs, time, totals, readings: sample_readings(plan, layout, unit, &between_calls)? })
+        Ok(Self { runs, time, readings: sample_readings(plan, layout, unit, &between_calls)? })
     }
 
     pub fn add(&mut self, other: Self) {
         self.runs.resize_with(other.runs.len(), RunTally::default);
-        self.totals.resize_with(other.totals.len(), Total::default);
         self.runs.iter_mut().zip(other.runs).for_each(|(run, other)| run.add(other));
-        self.totals.iter_mut().zip(&other.totals).for_each(|(total, other)| total.add(other));
         self.time.add(&other.time);
         self.readings.extend(other.readings);
     }

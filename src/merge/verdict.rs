@@ -4,7 +4,7 @@ use super::combine::rounded;
 use super::layout::Layout;
 use super::nature::Nature;
 use super::plan::Plan;
-use super::tally::{Tally, Total};
+use super::tally::{RunTally, Tally, Total};
 use super::warnings::factor_of;
 use crate::Result;
 use crate::lake::{Judgement, Shares, Verdict, percent};
@@ -19,6 +19,8 @@ const MAX_LOST: f64 = 0.1;
 /// So much may be refuted where no shared counter checks the totals, and so much where one does.
 const MAX_REFUTED_UNCHECKED: f64 = 0.2;
 const MAX_REFUTED: f64 = 0.5;
+/// So much may lie in epochs that a run lacks, where its totals check nothing.
+const MAX_UNLINKED: f64 = 0.2;
 /// A common factor in less is worth no warning.
 const NOTABLE: f64 = 0.02;
 
@@ -146,6 +148,13 @@ fn objection(
     if time.missing > MAX_LOST * time.all {
         return Some(format!("{} of the compute time lacks a value", percent(time.missing / time.all)));
     }
+    let is_short = |(_, run): &(&String, &RunTally)| run.has_lent && run.unlinked_ns > MAX_UNLINKED * time.all;
+    if let Some((name, run)) = layout.names.iter().zip(&tally.runs).find(is_short) {
+        return Some(format!(
+            "{name} lacks the epochs that hold {} of the compute time",
+            percent(run.unlinked_ns / time.all)
+        ));
+    }
     if time.refuted > max_refuted * time.all {
         let share = percent(time.refuted / time.all);
         return Some(format!("in {share} of the compute time, the bursts that the calls pair did other work"));
@@ -166,14 +175,14 @@ struct TotalDifference<'a> {
 fn total_difference<'a>(layout: &'a Layout, tally: &Tally) -> Option<TotalDifference<'a>> {
     let is_complete = |total: &Total| total.values as f64 >= COMPLETE * total.bursts as f64;
     let mut largest: Option<TotalDifference> = None;
-    for ((counter, givers), merged) in layout.counters_with_givers().zip(&tally.totals) {
+    for (counter, givers) in layout.counters_with_givers() {
         let column = counter.column.as_str();
         // Misses and cycles differ between runs anyway, so they are held only against the run that gave them.
         let compared =
             if Nature::of(column) == Nature::Work { givers } else { &givers[..usize::from(givers.len() == 1)] };
         for giver in compared.iter().filter(|giver| giver.run > 0 && tally.runs[giver.run].has_lent) {
-            let own = tally.runs[giver.run].totals.get(column).filter(|own| is_complete(own))?;
-            let share = (merged.sum - own.sum) / own.sum.abs().max(1.0);
+            let total = tally.runs[giver.run].totals.get(column).filter(|total| is_complete(total))?;
+            let share = (total.in_merged - total.in_run) / total.in_run.abs().max(1.0);
             if largest.is_none_or(|known| share.abs() > known.share.abs()) {
                 largest = Some(TotalDifference { share, column, run: &layout.names[giver.run] });
             }
