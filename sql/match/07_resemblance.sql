@@ -11,6 +11,7 @@
 --   proven         the share of its pairs that must be right, to resemble each other as they do
 --   is_confirmed   a counter, and not only the time, proves most of them
 --   right_odds     the log of how much likelier the steps are if all pairs are right than if not
+--   lack, lack_variance  how much less the base's steps follow the values, for pooling with other cohorts
 --   any_odds       the same for all against none, by strangers near or far
 --   is_refuted     a measure follows the values closely in the other run, and not in the base
 --   is_refuted_far the same by the far strangers, which catch what changes slowly or differs by rank
@@ -71,6 +72,8 @@ SELECT
   -- The measure that speaks most for the pairs, and the one that speaks most against them.
   max(CASE WHEN is_far THEN 0 ELSE greatest(right_odds, 0) END)
     + min(CASE WHEN is_far THEN 0 ELSE least(right_odds, 0) END) AS right_odds,
+  avg(CASE WHEN NOT is_far THEN within - across END) AS lack,
+  avg(CASE WHEN NOT is_far THEN lack_error * lack_error END) AS lack_variance,
   max(greatest(any_odds, 0)) + min(least(any_odds, 0)) AS any_odds,
   bool_or(is_refuted AND NOT is_far) AS is_refuted,
   bool_or(is_refuted AND is_far) AS is_refuted_far

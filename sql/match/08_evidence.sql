@@ -17,12 +17,14 @@
 --   is_refuted    something speaks against them
 --
 -- $doubt = 1              log-odds, before any evidence, that an exact counter differs because the work does
--- $blind_doubt = -5       the same for a counter that is not exact
--- $max_borrowed = 3       log-odds that other sites can add to those
+-- $blind_doubt = -2       the same for a counter that is not exact
+-- $max_borrowed = 5       log-odds that other sites can add to those
 -- $decisive = 2           log-odds at which a site counts as evidence for other sites
--- $untested = 0.2         the chance that pairs are right where nothing at all has been shown
+-- $untested = 0.05        the chance that pairs are right where nothing at all has been shown
 -- $calls_trust = 6        log-odds that calls which differ with the work pin it down
--- $most_unproven = 0.97   what cannot be refuted is not yet proven
+-- $most_unproven = 0.9    what cannot be refuted is not yet proven
+-- $luck = 1               standard errors
+-- $telling = 0.02         the share of all pairs that the calls must tell apart, to say something of the run
 -- $rare = 0.1             real counters take in an interrupt now and then, so fewer odd pairs than this are kept
 -- $min_pairs = 8          that can show a common factor
 -- $least = 0.02           a pair that is not the same work can still have the same values
@@ -41,6 +43,8 @@ gathered AS (
     coalesce(proven, 0) AS proven,
     coalesce(right_odds, 0) AS right_odds,
     coalesce(any_odds, 0) AS any_odds,
+    CASE WHEN state = 'blind' AND NOT is_refuted THEN lack END AS lack,
+    CASE WHEN state = 'blind' AND NOT is_refuted THEN lack_variance END AS lack_variance,
     coalesce(is_confirmed, FALSE) AS is_confirmed,
     coalesce(is_refuted, FALSE) AS is_refuted,
     coalesce(is_refuted_far, FALSE) AS is_refuted_far
@@ -58,9 +62,13 @@ pooled AS (
     total(site, equal_strangers) OVER () AS site_equal,
     total(0, pairs) OVER () AS all_pairs,
     total(0, strangers - equal_strangers) OVER () AS all_unequal,
-    total(key(state), real_odds) OVER () - real_odds AS real_odds_elsewhere,
-    total(0, (any_odds >= $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
-    total(0, (any_odds <= -$decisive)::INT) OVER () AS sites_against
+    greatest(least(total(key(state), real_odds) OVER () - real_odds, $max_borrowed), -$max_borrowed) AS real_odds_elsewhere,
+    total(0, (any_odds >= 2 * $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
+    total(0, (any_odds <= -$decisive)::INT) OVER () AS sites_against,
+    -- In standard errors: a few wrong pairs at every site show only in the sum.
+    least(greatest(total(0, lack) OVER () / sqrt(total(0, lack_variance) OVER () + 1) - $luck, 0), 10) AS all_lack,
+    total(0, pairs * told_apart * (1 - far_alike)) OVER () >= $telling * total(0, pairs) OVER () AND NOT $in_lockstep
+      AS calls_tell
   FROM gathered
 ),
 weighed AS (
@@ -72,11 +80,11 @@ weighed AS (
     CASE
       WHEN state = 'agree' THEN 1
       WHEN differs_in_level THEN 0
-      WHEN state = 'blind' THEN 1 / (1 + exp(least($blind_doubt + real_odds, 50)) * (real_odds > $decisive)::INT)
-      ELSE 1 / (1 + exp(least($doubt + real_odds + greatest(least(real_odds_elsewhere, $max_borrowed), -$max_borrowed), 50)))
+      WHEN state = 'blind' AND real_odds = 0 THEN 1
+      ELSE 1 / (1 + exp(CASE WHEN state = 'blind' THEN $blind_doubt ELSE $doubt END + real_odds + real_odds_elsewhere))
     END AS is_noise,
     -- The chance that all pairs are right. Where this site's steps say little, it is as at the other sites.
-    1 / (1 + exp(-right_odds) * (sites_against + 1 - $untested) / (sites_for + $untested)) AS all_right
+    1 / (1 + exp(CASE WHEN calls_tell THEN 0 ELSE all_lack * all_lack / 2 END - right_odds) * (sites_against + 1 - $untested) / (sites_for + $untested)) AS all_right
   FROM pooled
 ),
 chances AS (
@@ -85,8 +93,8 @@ chances AS (
     proven + (1 - proven) * all_right * $most_unproven AS by_resemblance,
     CASE
       WHEN is_refuted OR is_refuted_far THEN 0
-      -- These pairs are not chance, and nothing is amiss with them. 10_confidence.sql judges each by its surroundings.
-      WHEN NOT $in_lockstep AND any_odds >= 2 * $decisive AND right_odds >= 0 THEN 1 / (1 + exp(-any_odds))
+      -- The calls follow the work elsewhere, and these pairs are no chance. 10_confidence.sql judges each of them.
+      WHEN calls_tell AND any_odds >= 2 * $decisive AND right_odds >= 0 THEN 1 / (1 + exp(-any_odds))
       ELSE told_apart / (1 + exp(-$calls_trust - any_odds))
     END AS by_calls,
     -- Wrong pairs differ in their anchors as often as strangers do, so the pairs that differ tell how many are wrong.

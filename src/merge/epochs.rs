@@ -117,16 +117,22 @@ pub(super) fn link_shifted(
     detail: Detail,
     counter: Option<&str>,
 ) -> Result<Option<Vec<Option<Link>>>> {
-    let mut is_any_shifted = false;
+    let mut found = None;
+    link_threads(lake, sides, detail, counter, |own, theirs| {
+        found = found.or_else(|| shift::find(own, theirs, &align(own, theirs), None));
+        (vec![None; own.len()], false)
+    })?;
+    if found.is_none() {
+        return Ok(None);
+    }
     let links = link_threads(lake, sides, detail, counter, |own, theirs| {
         let places = align(own, theirs);
-        let Some(shift) = shift::find(own, theirs, &places) else { return (places, false) };
-        is_any_shifted = true;
+        let Some(shift) = shift::find(own, theirs, &places, found) else { return (places, false) };
         let (own_start, their_start) = ((-shift).max(0) as usize, shift.max(0) as usize);
         let rest = align(&own[own_start..], &theirs[their_start..]).into_iter().map(|place| Some(place? + their_start));
         (std::iter::repeat_n(None, own_start).chain(rest).collect(), true)
     })?;
-    Ok(is_any_shifted.then_some(links))
+    Ok(Some(links))
 }
 
 /// `place` gives each epoch of a thread its place in the other run's, and says whether the work confirms those.

@@ -181,7 +181,11 @@ impl<'a> Plan<'a> {
                 let holder = &self.partners[lender].member;
                 let can_lend =
                     |column: &str| holder.run.counter(column).is_some() && self.base.run.counter(column).is_none();
-                if partner.member.run.counters.iter().any(|counter| can_lend(&counter.column)) {
+                let is_new = |column: &str| holder.run.counter(column).or(self.base.run.counter(column)).is_none();
+                let own = &partner.member.run.counters;
+                // A mere repeat would be matched by the very values that it is to check.
+                let adds_a_counter = own.iter().any(|counter| is_new(&counter.column));
+                if adds_a_counter && own.iter().any(|counter| can_lend(&counter.column)) {
                     // Two runs that disagree say nothing of which one is like the base.
                     let anchor = surveyor.survey(holder, &partner.member)?.anchor;
                     let anchor = anchor.filter(|anchor| anchor.shows == Showing::SameWork && can_lend(&anchor.column));

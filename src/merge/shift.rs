@@ -8,14 +8,21 @@ const PROBES: usize = 128;
 const MIN_PROBES: usize = 8;
 /// The share of the shorter thread that a shift must leave.
 const MIN_OVERLAP: f64 = 0.25;
-/// The share of the probes that a shift must fit better than the links do.
-const MIN_WINS: f64 = 0.75;
+/// The share of the probes whose totals a shift must make equal, where the links do not.
+const MIN_EQUAL: f64 = 0.75;
 /// Of very many shifts, one fits noisy steps better by luck. This many standard errors rule that out.
 const SIGNIFICANT: f64 = 5.5;
+const SIGNIFICANT_IF_EXPECTED: f64 = 2.0;
 
 /// How many epochs the other thread is ahead (if negative, behind), where that fits far better than `links` do.
 /// An exact counter shows it by its totals. A noisy one or the time shows it by their steps from epoch to epoch.
-pub(super) fn find(base: &[Landmark], other: &[Landmark], links: &[Option<usize>]) -> Option<isize> {
+/// The shift that another thread has is `expected`, and needs less evidence.
+pub(super) fn find(
+    base: &[Landmark],
+    other: &[Landmark],
+    links: &[Option<usize>],
+    expected: Option<isize>,
+) -> Option<isize> {
     let has_anchor = base.iter().any(|epoch| epoch.anchor.is_some()) && other.iter().any(|e| e.anchor.is_some());
     let size = |epoch: &Landmark| if has_anchor { epoch.anchor.unwrap_or(0.0) } else { epoch.useful_ns };
     let [own, theirs] = [base, other].map(|epochs| epochs.iter().map(size).collect::<Vec<f64>>());
@@ -47,7 +54,8 @@ pub(super) fn find(base: &[Landmark], other: &[Landmark], links: &[Option<usize>
             fit.cost += if is_equal(shifted) { apart } else { Tolerance::EXACT_SHARE + gap(shifted) };
         }
         let cost = fit.cost / fit.probes as f64;
-        if fit.is_convincing() && best.is_none_or(|(lowest, _)| cost < lowest) {
+        let significant = if expected == Some(shift) { SIGNIFICANT_IF_EXPECTED } else { SIGNIFICANT };
+        if fit.is_convincing(significant) && best.is_none_or(|(lowest, _)| cost < lowest) {
             best = Some((cost, shift));
         }
     }
@@ -64,11 +72,11 @@ struct Fit {
 }
 
 impl Fit {
-    fn is_convincing(&self) -> bool {
+    fn is_convincing(&self, significant: f64) -> bool {
         let probes = self.probes as f64;
-        let is_most = |wins: usize| wins as f64 >= MIN_WINS * probes;
-        let is_significant = 2.0 * self.nearer_steps as f64 - probes >= SIGNIFICANT * probes.sqrt();
-        self.probes >= MIN_PROBES && (is_most(self.equal_totals) || (is_most(self.nearer_steps) && is_significant))
+        let has_equal_totals = self.equal_totals as f64 >= MIN_EQUAL * probes;
+        let has_nearer_steps = 2.0 * self.nearer_steps as f64 - probes >= significant * probes.sqrt();
+        self.probes >= MIN_PROBES && (has_equal_totals || has_nearer_steps)
     }
 }
 
@@ -84,13 +92,13 @@ mod tests {
     #[test]
     fn a_late_start_is_found_by_time_alone_even_on_a_slower_machine() {
         let links: Vec<_> = (0..300).map(Some).collect();
-        assert_eq!(find(&epochs(0..300, 1, 1.0), &epochs(170..470, 1, 2.0), &links), Some(-170));
-        assert_eq!(find(&epochs(9..309, 1, 1.0), &epochs(0..300, 1, 1.0), &links), Some(9));
+        assert_eq!(find(&epochs(0..300, 1, 1.0), &epochs(170..470, 1, 2.0), &links, None), Some(-170));
+        assert_eq!(find(&epochs(9..309, 1, 1.0), &epochs(0..300, 1, 1.0), &links, None), Some(9));
     }
 
     #[test]
     fn neither_the_same_nor_unrelated_work_is_shifted() {
         let links: Vec<_> = (0..300).map(Some).collect();
-        assert!((1..40).all(|seed| find(&epochs(0..300, 1, 1.0), &epochs(0..300, seed, 1.0), &links).is_none()));
+        assert!((1..40).all(|seed| find(&epochs(0..300, 1, 1.0), &epochs(0..300, seed, 1.0), &links, None).is_none()));
     }
 }

@@ -12,7 +12,7 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::array::{Array, Float64Array, RecordBatch};
+use datafusion::arrow::array::{Array, BooleanArray, Float64Array, RecordBatch};
 
 use super::SURE;
 use super::candidate::{Candidate, Origin};
@@ -54,7 +54,7 @@ struct Paired {
 
 pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches]) -> Result<Matches> {
     let mut stages = Stages::load(matcher, partner)?;
-    let lent_confidence = stages.set_anchors(earlier)?;
+    let lender = stages.set_anchors(earlier)?;
     let mut paired = stages.pair()?;
     let mut matches = stages.take_values(&mut paired)?;
     for id in 0..stages.base.len() {
@@ -65,8 +65,11 @@ pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
             matches.cap_confidence(id, OTHER_WORK_CONFIDENCE);
         }
         // A borrowed anchor is no surer than its own match.
-        if let Some(lent) = lent_confidence.filter(|lent| lent[id] >= SURE) {
-            matches.cap_confidence(id, lent[id]);
+        if let Some(lent) = lender.filter(|lent| lent.confidence[id] >= SURE) {
+            matches.cap_confidence(id, lent.confidence[id]);
+            for candidate in &mut matches.candidates {
+                candidate.support[id] = candidate.support[id].min(lent.support[id]);
+            }
         }
     }
     Ok(matches)
@@ -93,15 +96,15 @@ impl<'a> Stages<'a> {
         Ok(Self { matcher, partner, in_lockstep, base, other })
     }
 
-    /// If the base's anchor is borrowed from an earlier run, gives the confidence in each of its values.
-    fn set_anchors<'e>(&mut self, earlier: &'e [Matches]) -> Result<Option<&'e [f64]>> {
+    /// If the base's anchor is borrowed from an earlier run, gives that run's candidate.
+    fn set_anchors<'e>(&mut self, earlier: &'e [Matches]) -> Result<Option<&'e Candidate>> {
         let relation = &self.partner.relation;
         self.other.set_anchor(relation.anchor_column())?;
         if let Some(anchor) = &relation.anchor {
             for candidate in anchor.lender.iter().flat_map(|&lender| &earlier[lender].candidates) {
                 if let Some(lent) = candidate.sure(&anchor.column, SURE)? {
                     self.base.set("anchor", lent)?;
-                    return Ok(Some(&candidate.confidence));
+                    return Ok(Some(candidate));
                 }
             }
         }
@@ -279,10 +282,7 @@ impl<'a> Stages<'a> {
     /// With the feature `fit`, leaves a stage's result where `benches/fit.py` looks for it.
     fn record_for_fit(&self, stage: &str, rows: &RecordBatch) -> Result<()> {
         let Some(folder) = std::env::var_os("BURSTLAKE_FIT").filter(|_| cfg!(feature = "fit")) else { return Ok(()) };
-        let mut rows = rows.with(
-            "in_lockstep",
-            datafusion::arrow::array::BooleanArray::from(vec![self.in_lockstep; rows.num_rows()]),
-        )?;
+        let mut rows = rows.with("in_lockstep", BooleanArray::from(vec![self.in_lockstep; rows.num_rows()]))?;
         for column in IDENTITY {
             rows = rows.with(column, self.base.stored.pick(column, &rows.integers("id")?)?)?;
         }

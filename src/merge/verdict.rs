@@ -87,6 +87,9 @@ fn judgement(plan: &Plan, layout: &Layout, tally: &Tally) -> (Judgement, String)
         return because(Judgement::Unchecked, "no compute time lies between two calls");
     }
     let is_nearly_all_right = time.right >= NEARLY_ALL * time.all;
+    if let Some(reason) = slower_or_larger(plan, layout, tally).filter(|_| is_nearly_all_right) {
+        return (Judgement::Unchecked, reason);
+    }
     if is_nearly_all_right && time.confirmed >= CONFIRMED * time.all {
         let reason = match plan.partners.is_empty() {
             true => "a counter that was read throughout confirms the estimates",
@@ -123,6 +126,27 @@ fn judgement(plan: &Plan, layout: &Layout, tally: &Tally) -> (Judgement, String)
             because(Judgement::SumsOnly, "the totals agree, and single bursts only where their confidence is high")
         }
     }
+}
+
+/// Cycles confirm which bursts are twins, but only a counter of work can tell a slower machine from more work.
+fn slower_or_larger(plan: &Plan, layout: &Layout, tally: &Tally) -> Option<String> {
+    let base = &layout.names[0];
+    for (partner, run) in plan.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent) {
+        let shared = || partner.relation.shared.iter().map(|shared| shared.column.as_str());
+        if partner.relation.anchor.is_some() || shared().any(|column| Nature::of(column) == Nature::Work) {
+            continue;
+        }
+        for (column, total) in shared().filter_map(|column| Some((column, run.totals.get(column)?))) {
+            let factor = total.in_run / total.in_merged;
+            if factor.is_finite() && (factor - 1.0).abs() > MAX_TOTAL_DIFFERENCE {
+                let evidence = factor_of(column, &partner.member.run.name, factor, base);
+                return Some(format!(
+                    "{evidence}, and no shared counter tells whether the machine or the work differs"
+                ));
+            }
+        }
+    }
+    None
 }
 
 /// What speaks against the merge, if anything does.
