@@ -12,19 +12,31 @@
 -- $min_moved = 4          fewer pairs at a site show nothing
 -- $max_false = 0.2        of the moved pairs of a site
 -- $min_paired = 0.2       of the bursts of a site; where work moves, most of it is found again
-WITH sorted AS (
+WITH neighbours AS (
+  -- One sort is many times faster than a partition for each class.
   SELECT
     *,
     total(site, is_base::INT) OVER () AS site_bursts,
-    anchor - lag(anchor) OVER by_anchor AS gap_before,
-    lead(anchor) OVER by_anchor - anchor AS gap,
-    lead(anchor, 2) OVER by_anchor - lead(anchor) OVER by_anchor AS gap_after,
+    lag(class) OVER by_anchor AS class_before,
+    lag(anchor) OVER by_anchor AS anchor_before,
+    lead(class) OVER by_anchor AS next_class,
+    lead(anchor) OVER by_anchor AS next_anchor,
+    lead(class, 2) OVER by_anchor AS class_after,
+    lead(anchor, 2) OVER by_anchor AS anchor_after,
     lead(is_base) OVER by_anchor AS next_is_base,
     lead("row") OVER by_anchor AS next_row,
     lead(place) OVER by_anchor AS next_place,
     lead(seq) OVER by_anchor AS next_seq
   FROM (SELECT *, {{class}} AS class FROM slice WHERE anchor > 0)
-  WINDOW by_anchor AS (PARTITION BY class ORDER BY anchor)
+  WINDOW by_anchor AS (ORDER BY class, anchor)
+),
+sorted AS (
+  SELECT
+    *,
+    CASE WHEN class_before = class THEN anchor - anchor_before END AS gap_before,
+    CASE WHEN next_class = class THEN next_anchor - anchor END AS gap,
+    CASE WHEN class_after = class THEN anchor_after - next_anchor END AS gap_after
+  FROM neighbours
 ),
 outstanding AS (
   SELECT

@@ -11,7 +11,7 @@
 -- Result: for each cohort, in order
 --   paired        the chance that a pair is the same piece of work
 --   ceiling       the most that its confidence can be, however like its rivals the twin is
---   is_kept       its pairs stand although their anchors differ
+--   is_kept       its pairs stand, also those that the stages refused for their anchors
 --   has_factor    the other run did more or less work at this site throughout
 --   is_confirmed  a shared counter speaks for the pairs
 --   is_refuted    something speaks against them
@@ -109,7 +109,7 @@ SELECT
     ELSE greatest(1 - wrong * equal_by_chance * site_anchored / (site_anchored - site_differing), proven)
   END AS paired,
   greatest(is_noise * CASE WHEN is_refuted_far AND $in_lockstep THEN far_alike ELSE 1 END, $least) AS ceiling,
-  state = 'differ' AND (
+  state <> 'differ' OR (
     is_noise > 1 - $rare AND ($in_lockstep OR far_alike > 1 - $rare OR (any_odds >= $decisive AND right_odds > -$decisive))
     OR $in_lockstep AND (differing < $rare * site_pairs OR all_differing < $rare * all_pairs)
   ) AS is_kept,

@@ -3,6 +3,7 @@
 mod errors;
 mod functions;
 mod module;
+mod plans;
 mod provider;
 mod sheet;
 
@@ -12,10 +13,12 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{MemTable, TableProvider};
+use datafusion::datasource::provider_as_source;
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
 pub(crate) use functions::{RIGHT_SHARE, is_right};
 use futures::TryStreamExt;
@@ -29,6 +32,8 @@ use crate::{Result, Settings, runtime};
 
 pub(crate) struct Engine {
     pub context: SessionContext,
+    /// A workspace has only the tables that it holds, and no views, so its plans fit any other workspace.
+    is_workspace: bool,
 }
 
 impl Engine {
@@ -37,14 +42,14 @@ impl Engine {
     pub fn new(settings: &Settings) -> Result<Self> {
         #[cfg(feature = "cluster")]
         if let Some(url) = &settings.cluster {
-            return crate::cluster::connect(url, settings).map(|context| Self { context });
+            return crate::cluster::connect(url, settings).map(|context| Self { context, is_workspace: false });
         }
         // DataFusion accounts only for what its operators keep, and one that spills holds more than twice that.
         let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 3;
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes as usize)));
         let config =
             SessionConfig::new().with_target_partitions(settings.workers(48 << 20)).with_information_schema(true);
-        Ok(Self { context: SessionContext::new_with_config_rt(config, runtime.build_arc()?) })
+        Ok(Self { context: SessionContext::new_with_config_rt(config, runtime.build_arc()?), is_workspace: false })
     }
 
     /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.
@@ -59,7 +64,7 @@ impl Engine {
         config.options_mut().optimizer.max_passes = 1;
         config.options_mut().optimizer.enable_dynamic_filter_pushdown = false;
         config.options_mut().optimizer.enable_join_dynamic_filter_pushdown = false;
-        Self { context: SessionContext::new_with_config(config) }.with_functions()
+        Self { context: SessionContext::new_with_config(config), is_workspace: true }.with_functions()
     }
 
     /// Makes rows in memory the table `name`. If its first column is `id`, they must be in that order.
@@ -109,7 +114,20 @@ impl Engine {
     }
 
     pub fn stream(&self, query: &Query) -> Result<Batches> {
-        Batches::of(self.plan(query)?)
+        if !self.is_workspace {
+            return Batches::of(self.plan(query)?);
+        }
+        let state = self.context.state();
+        let table = |name: &str| runtime::block_on(self.context.table_provider(name)).ok().map(provider_as_source);
+        let plan = match plans::recall(query, table)? {
+            Some(plan) => plan,
+            None => plans::keep(query, self.plan(query)?.logical_plan(), &state)?,
+        };
+        let stream = async {
+            let plan = state.query_planner().create_physical_plan(&plan, &state).await?;
+            execute_stream(plan, state.task_ctx())
+        };
+        runtime::run(stream).map(Batches)
     }
 
     /// The whole result, which must be small enough for memory.

@@ -3,7 +3,7 @@
 //! `$name` is a parameter and carries a value. `{{name}}` is replaced by SQL that is made of quoted identifiers.
 //! A file names its own constants in comments of the form `-- $name = 0.5  why`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use datafusion::common::ScalarValue;
 
@@ -43,6 +43,12 @@ impl Query {
     pub fn fill(mut self, name: &'static str, sql: impl Into<String>) -> Self {
         self.fragments.insert(name, sql.into());
         self
+    }
+
+    /// A text that is the same for two queries only if their SQL and their parameters are.
+    pub(super) fn identity(&self) -> String {
+        let parameters: BTreeMap<_, _> = self.parameters.iter().collect();
+        format!("{parameters:?} {}", self.text())
     }
 
     /// The SQL to run. It is filled in one pass, so braces in a fragment stay as they are.

@@ -6,8 +6,8 @@ use datafusion::arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::compute::{concat_batches, take};
 
 use super::rows::Rows;
-use crate::Result;
 use crate::engine::{Engine, Query, Sheet, module};
+use crate::{Result, hash};
 
 /// A tolerance is about four standard deviations of the noise. These turn its medians into that.
 const ABSOLUTE_MEDIANS: f64 = 3.0;
@@ -37,6 +37,11 @@ impl Tolerance {
 
     pub fn bind(self, query: Query) -> Query {
         query.bind("absolute", self.absolute).bind("relative", self.relative)
+    }
+
+    /// At least as wide as this share.
+    pub fn at_least(self, relative: f64) -> Self {
+        Self { relative: self.relative.max(relative), ..self }
     }
 
     pub fn admits(self, own: f64, other: f64) -> bool {
@@ -80,6 +85,11 @@ impl Agreement {
         self.agreement >= NEARLY_ALL
     }
 
+    /// The share of the pairs that do not agree.
+    pub fn disagreement(&self) -> f64 {
+        1.0 - self.agreement
+    }
+
     pub fn is_exact(&self) -> bool {
         self.steadiness >= MOST
     }
@@ -101,11 +111,9 @@ impl Agreement {
     }
 }
 
-/// A place that is far from `place` among `count`. A stride of the golden ratio falls in step with no loop of a program.
+/// Another place among `count`, which has nothing to do with this one and is the same in every merge.
 pub(super) fn far_from(place: usize, count: usize) -> usize {
-    const GOLDEN_RATIO: f64 = 0.618;
-    let stride = (count as f64 * GOLDEN_RATIO) as usize | 1;
-    (place * stride + stride) % count
+    (hash::add(0, place as u64) % count as u64) as usize
 }
 
 /// Compares columns between the rows that `pairs` lists as `id` in `a` and `twin` in `b`.

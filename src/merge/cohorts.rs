@@ -91,10 +91,14 @@ pub(super) struct Cohorts {
     pub places: Vec<Option<u32>>,
 }
 
+/// One from each of some equal stretches, with its place. Always taking the first could fall in step with a loop.
 fn sampled<T: Copy>(all: &[T]) -> impl Iterator<Item = (usize, T)> {
     let count = all.len().min(SAMPLED_PAIRS);
-    let place = move |turn| if count == all.len() { turn } else { far_from(turn, all.len()) };
-    (0..count).map(place).map(|place| (place, all[place]))
+    (0..count).map(move |stretch| {
+        let (start, end) = (stretch * all.len() / count, (stretch + 1) * all.len() / count);
+        let place = start + far_from(stretch, end - start);
+        (place, all[place])
+    })
 }
 
 fn log(amount: f64) -> f64 {
@@ -197,7 +201,7 @@ impl Pairs<'_> {
     /// Some members of a cohort that no anchor vouches for, each with another from anywhere.
     fn far_strangers(cohort: &Cohort) -> impl Iterator<Item = (Pair, Pair)> {
         let members = if matches!(cohort.state, State::Differ | State::Blind) { &cohort.members[..] } else { &[] };
-        let stranger = |place: usize| members[(crate::hash::add(0, place as u64) % members.len() as u64) as usize];
+        let stranger = |place: usize| members[far_from(place, members.len())];
         sampled(members).map(move |(place, pair)| (pair, stranger(place))).filter(|(a, b)| a.id != b.id)
     }
 
@@ -244,16 +248,25 @@ impl Pairs<'_> {
         table(&rows)?.with("is_counter", flags(rows.iter().map(|row| measures[row.measure].column.is_some())))
     }
 
+    /// Of a cohort's strangers with other values, the share whose calls and messages differ from the pair's.
+    fn told_apart(&self, cohort: &Cohort) -> f64 {
+        let far = || Self::far_strangers(cohort).filter(|&(a, b)| self.are_unlike(a, b)).collect();
+        let unlike: Vec<(Pair, Pair)> = if cohort.unlike.is_empty() { far() } else { cohort.unlike.clone() };
+        let told = unlike.iter().filter(|(a, b)| self.contexts.value(a.id) != self.contexts.value(b.id)).count();
+        match (unlike.len(), cohort.members.len()) {
+            // One burst alone shows nothing, and several with the same values need no telling apart.
+            (0, 1) => 0.0,
+            (0, _) => 1.0,
+            (count, _) => told as f64 / count as f64,
+        }
+    }
+
     /// `cohorts`, of `08_evidence.sql`.
     pub fn summary(&self, cohorts: &Cohorts) -> Result<RecordBatch> {
         let all = || cohorts.all.iter();
         let far_alike = |cohort: &Cohort| {
             let unlike: Vec<bool> = Self::far_strangers(cohort).map(|(a, b)| self.are_unlike(a, b)).collect();
             unlike.iter().filter(|is_unlike| !**is_unlike).count() as f64 / unlike.len().max(1) as f64
-        };
-        let told_apart = |cohort: &Cohort| {
-            let is_same = |(a, b): &&(Pair, Pair)| self.contexts.value(a.id) == self.contexts.value(b.id);
-            1.0 - cohort.unlike.iter().filter(is_same).count() as f64 / cohort.unlike.len().max(1) as f64
         };
         let states = StringArray::from_iter_values(all().map(|cohort| State::NAMES[cohort.state as usize]));
         Ok(RecordBatch::try_from_iter([
@@ -264,7 +277,7 @@ impl Pairs<'_> {
             ("strangers", floats(all().map(|cohort| cohort.strangers as f64))),
             ("equal_strangers", floats(all().map(|cohort| cohort.equal_strangers as f64))),
             ("far_alike", floats(all().map(far_alike))),
-            ("told_apart", floats(all().map(told_apart))),
+            ("told_apart", floats(all().map(|cohort| self.told_apart(cohort)))),
         ])?)
     }
 }

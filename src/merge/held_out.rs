@@ -4,15 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
-use datafusion::arrow::compute::kernels::cmp::neq;
-use datafusion::arrow::compute::{is_null, nullif};
+use datafusion::arrow::compute::{not, nullif};
 use datafusion::arrow::datatypes::DataType;
 
 use super::epochs::Epoch;
 use super::plan::Plan;
 use super::unit::{Unit, match_unit};
 use super::{MergeOptions, SURE, epochs};
-use crate::engine::Sheet;
 use crate::ingest::constant;
 use crate::lake::{Merge, Snapshot};
 use crate::runtime::parallel_map;
@@ -63,7 +61,7 @@ fn with_rows(plan: &Plan, rows: &Range<u64>) -> Range<usize> {
 fn of_unit(merge: &Merge, usual: &(&Plan, Unit), blind: Option<&(&Plan, Unit)>) -> Result<Vec<RecordBatch>> {
     let work = &usual.1.base.work;
     // A thread's start-up and shut-down are not judged.
-    let is_outer = neq(&is_null(work.get("prev_call")?)?, &is_null(work.get("next_call")?)?)?;
+    let is_outer = not(&usual.1.base.are_between_calls()?.into())?;
     let mut batches = Vec::new();
     for family in merge.families.iter().filter(|family| family.runs.len() > 1) {
         for (counter, run) in

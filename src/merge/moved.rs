@@ -19,7 +19,7 @@ use crate::lake::{Lake, Table};
 const SLICE_BURSTS: u64 = 1 << 18;
 const SURVEYED_BURSTS: u64 = 1 << 14;
 /// The share of the surveyed bursts that must have moved for the search to be worth its time.
-const MIN_MOVED: f64 = 0.01;
+pub(super) const MIN_MOVED: f64 = 0.01;
 /// What twins must share. A worker thread has no epochs, so the rest is tried again without them.
 const CLASSES: [&str; 2] = ["key(site, epoch)", "site"];
 

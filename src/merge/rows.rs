@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch};
-use datafusion::arrow::compute::nullif;
+use datafusion::arrow::compute::kernels::cmp::eq;
+use datafusion::arrow::compute::{is_null, nullif};
 
 use super::epochs::{Epoch, Link};
 use super::overlap::Detail;
@@ -83,7 +84,7 @@ impl Rows {
     /// Start-up can take most of a short run's time, differs wildly between runs, and is of no interest.
     pub fn are_between_calls(&self) -> Result<Vec<bool>> {
         let (prev, next) = (self.work.get("prev_call")?, self.work.get("next_call")?);
-        Ok((0..self.len()).map(|id| prev.is_null(id) == next.is_null(id)).collect())
+        Ok(eq(&is_null(prev)?, &is_null(next)?)?.values().iter().collect())
     }
 
     /// Takes the calls and keys of a run that made the same calls, which spares reading them.

@@ -34,6 +34,9 @@ const CERTAIN: f64 = 0.9999;
 /// The most confidence in a value from a run that did other work, unless equal anchors vouch for its twin.
 const OTHER_WORK_CONFIDENCE: f64 = 0.05;
 
+/// Where the calls are the same, anchors that differ by so little leave the values right, and count as equal.
+const LOCKSTEP_TOLERANCE: f64 = RIGHT_SHARE / 2.0;
+
 /// One run, in one unit.
 struct Stages<'a> {
     matcher: &'a Matcher<'a>,
@@ -166,10 +169,11 @@ impl<'a> Stages<'a> {
 
         let mut found = None;
         if !pairing.is_complete() {
-            let has_values = donors.rows.work.pick("has_values", &pairing.twins.ids())?;
-            let has_values = RecordBatch::try_from_iter([("has_values", has_values)])?.flags("has_values")?;
-            let lacks = |(has, method): (bool, &Method)| !has && *method != Method::Moved;
-            let wanted: Vec<bool> = has_values.into_iter().zip(&pairing.twins.methods).map(lacks).collect();
+            let lacks = |(twin, method): (Option<i64>, &Method)| match twin {
+                Some(twin) => values[0].is_null(twin as usize),
+                None => *method != Method::Moved,
+            };
+            let wanted: Vec<bool> = pairing.twins.ids().iter().zip(&pairing.twins.methods).map(lacks).collect();
             let estimates = found.insert(estimator.search(&self.base, &wanted, &donors, SAME_SITE)?);
             self.record_for_fit("estimates", estimates)?;
             pairing.by_nearness(&self.base, &donors.rows, estimates, relation.anchor.is_some())?;
@@ -202,16 +206,17 @@ impl<'a> Stages<'a> {
                 slack: Nature::of(&shared.column).slack(),
             });
         }
+        let tolerance = relation.tolerance().at_least(if self.in_lockstep { LOCKSTEP_TOLERANCE } else { 0.0 });
         let contexts = base.work.integers("context")?;
-        Ok(Pairs { base, contexts, twins, anchor, tolerance: relation.tolerance(), others, values, are_noisy })
+        Ok(Pairs { base, contexts, twins, anchor, tolerance, others, values, are_noisy })
     }
 
     /// Where a pair stands without its anchor, that anchor must not make its rivals look few.
     fn blind_anchors(&mut self, twins: &Twins, evidence: &Evidence) -> Result<()> {
-        let mut is_blind = vec![false; self.other.len()];
+        let (anchors, mut is_blind) = (self.base.work.get("anchor")?, vec![false; self.other.len()]);
         for (id, twin) in twins.ids().iter().enumerate() {
             if let (Some(twin), Some(finding)) = (twin, evidence.of(id)) {
-                is_blind[twin as usize] = !finding.is_anchored() && self.base.work.get("anchor")?.is_valid(id);
+                is_blind[twin as usize] = !finding.is_anchored() && anchors.is_valid(id);
             }
         }
         self.other.blind_anchor(is_blind)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agreement::{self, Agreement, Tolerance};
 use super::epochs::{self, Link, Sides};
-use super::moved::{Moves, Search};
+use super::moved::{MIN_MOVED, Moves, Search};
 use super::nature::Nature;
 use super::overlap::{self, Detail, Overlap};
 use super::pairing::Pairing;
@@ -273,6 +273,10 @@ impl Comparison<'_> {
             return Ok(Moves::default());
         };
         let agreement = sample.counters.iter().find(|counter| counter.column == anchor.column);
+        let are_all_paired = links.iter().all(|link| link.is_some_and(|link| link.is_identical));
+        if are_all_paired && agreement.is_some_and(|anchor| anchor.disagreement() < MIN_MOVED) {
+            return Ok(Moves::default());
+        }
         let is_lost = !agreement.is_some_and(Agreement::mostly_agrees);
         let search = self.search(&anchor.column, anchor.tolerance, is_lost, links);
         if search.is_worthwhile()? { search.in_all() } else { Ok(Moves::default()) }
