@@ -32,10 +32,29 @@ def test_every_accuracy_target_is_met():
     subprocess.run([SHARED / "tools" / "accuracy", "--bin", BINARY], check=True)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_confidence_is_honest_where_runs_do_not_match(seed):
+    subprocess.run([SHARED / "tools" / "honesty", "--bin", BINARY, "--seed", str(seed)], check=True)
+
+
+def test_real_cache_and_stall_counters_are_called_noisy(lake):
+    lake.run("merge", *(f"{k}={PARAVER / f'poisson-v1-{k}'}" for k in SETS))
+    [(verdict, repeating, noisy)] = lake.rows("SELECT verdict, repeating_counters, noisy_counters FROM verdict")
+    assert (verdict, repeating) == ("measured", "papi_tot_ins, papi_br_ins")
+    assert {"papi_l1_dcm", "papi_l2_dcm", "papi_l3_tcm", "resource_stalls"} <= set(noisy.split(", "))
+    readings = pandas.DataFrame(
+        lake.rows("SELECT rank, seq, value FROM readings WHERE counter = 'papi_l3_tcm' AND confidence >= 0.9")
+    )
+    assert lake.value("SELECT sum(papi_l3_tcm) FROM consensus") == readings.groupby([0, 1])[2].median().sum()
+
+
 def test_real_papi_runs_match_fully_and_other_tools_read_the_result(lake, tmp_path):
     traces = [split(next((PARAVER / f"poisson-v1-{k}").glob("*.gz")), tmp_path / f"{k}.prv", *SETS[k]) for k in SETS]
     assert lake.run("merge", *traces).stderr == ""
     assert lake.rows(f"SELECT origin, count(*) FROM merged WHERE {BETWEEN_CALLS} GROUP BY 1") == [("matched", 40656)]
+    [(verdict, unchecked)] = lake.rows("SELECT verdict, unchecked_counters FROM verdict")
+    assert verdict == "trusted"
+    assert {"papi_l1_dcm", "papi_l2_dcm", "papi_l3_tcm", "resource_stalls"} <= set(unchecked.split(", "))
     total = lake.value("SELECT sum(papi_br_ins) FROM merged")
     assert pandas.read_parquet(lake.path / "merged").papi_br_ins.sum() == total
     assert duckdb.sql(f"SELECT sum(papi_br_ins) FROM '{lake.path}/merged/**/*.parquet'").fetchall() == [(total,)]
