@@ -2,6 +2,7 @@
 
 use crate::prv::*;
 use crate::sandbox::{Sandbox, sample};
+use crate::work;
 
 fn factor(counter: &str) -> u64 {
     match counter {
@@ -50,6 +51,25 @@ fn neither_threads_nor_the_order_of_the_runs_change_a_row() {
     sandbox.ok(&["merge", &sample(1), &sample(2), &sample(3), "--threads", "1"]);
     sandbox.ok(&["merge", &sample(3), &sample(2), &sample(1), "--threads", "5", "--base", "run1", "--lake", "other"]);
     let query = "SELECT * FROM merged ORDER BY rank, seq; SELECT * FROM matches";
+    assert!(sandbox.set("lake", query) == sandbox.set("other", query));
+}
+
+#[test]
+fn the_number_of_threads_changes_no_row_of_a_merge_of_several_units() {
+    let (sandbox, base) = (Sandbox::new(), work::varying(1, 2, 11_500));
+    // One run's work moves between the units, and the other's is partly new, so every stage has something to do.
+    let mut other = base.clone();
+    other[1].splice(3000..3300, work::varying(2, 1, 100).concat());
+    other[0].remove(7);
+    work::save(&sandbox, "x", &["INS"], &base);
+    work::save(&sandbox, "y", &["INS", "B"], &work::dealt_anew(&base));
+    work::save(&sandbox, "z", &["INS", "C"], &other);
+    for (lake, threads) in [("lake", "1"), ("other", "4")] {
+        sandbox.ok(&["merge", "x.prv", "y.prv", "z.prv", "--threads", threads, "--lake", lake]);
+    }
+    assert!(sandbox.files("lake/merged").len() > 1);
+    assert_eq!(sandbox.rows("SELECT count(DISTINCT method) FROM matches WHERE method IN ('moved', 'estimate')"), "2");
+    let query = "SELECT * FROM merged; SELECT * FROM matches; SELECT * FROM substitutes; SELECT * FROM verdict";
     assert!(sandbox.set("lake", query) == sandbox.set("other", query));
 }
 
@@ -182,7 +202,7 @@ fn another_input_and_the_same_trace_twice_draw_warnings() {
     let bursts = |scale: u64| (0..40).map(move |k| (scale * (1 + k % 2), ALLREDUCE, 1 + k % 2));
     run(&sandbox, "x", &["A"], bursts(1000));
     run(&sandbox, "y", &["A", "B"], bursts(3000));
-    assert!(sandbox.ok(&["merge", "x.prv", "y.prv"]).err.contains("different inputs: a repeats within each run"));
+    assert!(sandbox.ok(&["merge", "x.prv", "y.prv"]).err.contains("different inputs: a in y is 3.00 times that in x"));
     assert_eq!(sandbox.rows("SELECT DISTINCT origin, abs(b - 2 * a) <= 2 FROM merged"), "estimated,true");
     assert!(sandbox.ok(&["merge", "x.prv", "x.prv", "--lake", "twice"]).err.contains("the same trace"));
     assert!(sandbox.ok(&["merge", "p=x.prv", "q=x.prv", "--lake", "named"]).err.contains("p and q are the same trace"));
