@@ -63,7 +63,9 @@ class Model:
 MODELS = [
     Model("anchored", "10_confidence.sql", "pairs", "in_lockstep == False and is_anchored == True"),
     Model("shifted", "10_confidence.sql", "pairs", "in_lockstep == False and is_shifted == True"),
-    Model("plain", "10_confidence.sql", "pairs", "in_lockstep == False and is_anchored == False and is_shifted == False"),
+    Model(
+        "plain", "10_confidence.sql", "pairs", "in_lockstep == False and is_anchored == False and is_shifted == False"
+    ),
     Model("equal", "11_estimate.sql", "estimates", "anchors_agree == True"),
     Model("unequal", "11_estimate.sql", "estimates", "anchors_agree == False"),
 ]

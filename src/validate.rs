@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use datafusion::prelude::DataFrame;
 
 use crate::engine::{Batches, Engine, Query, RIGHT_SHARE, module, quoted};
-use crate::lake::{RunCounter, Snapshot};
+use crate::lake::{Repeats, RunCounter, Snapshot};
 use crate::merge::held_out;
 use crate::output::table_of;
 use crate::{Lake, Report, Result, progress};
@@ -47,6 +47,9 @@ pub(crate) fn view(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Res
     engine.hold("drifts", &drifts(engine, snapshot, with_rows)?)?;
     let outvoted = snapshot.manifest.merged()?.outvoted.iter().map(|run| vec![run.as_str().into()]);
     engine.hold("outvoted", &table_of(&["run"], outvoted)?)?;
+    let counters = snapshot.manifest.merged()?.verdict().counters.into_iter();
+    let disputed = counters.filter(|counter| matches!(counter.repeats, Repeats::Disputed { .. }));
+    engine.hold("disputed", &table_of(&["counter"], disputed.map(|counter| vec![counter.column.into()]))?)?;
     engine.plan(&module!("views/validation").bind("max_noise", RIGHT_SHARE))
 }
 

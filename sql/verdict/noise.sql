@@ -2,7 +2,7 @@
 --
 -- Input:  `readings`: counter, burst, run and value, for a sample of the base's bursts and their sure twins.
 -- Result: for each counter with enough second readings
---   noise     the sum of the differences from each burst's first reading, over the sum of those
+--   noise     the sum of the differences from each burst's first reading, over the larger sum
 --   sums      the same for the difference of the sums
 --
 -- $min_share = 0.25       of the bursts with a reading must have a second one
@@ -15,8 +15,8 @@ seconds AS (
   SELECT
     r.counter,
     count(DISTINCT r.burst) AS bursts,
-    sum(abs(value - first)) / greatest(sum(abs(first)), 1) AS noise,
-    abs(sum(value - first)) / greatest(sum(abs(first)), 1) AS sums
+    sum(abs(value - first)) / greatest(sum(abs(first)), sum(abs(value)), 1) AS noise,
+    abs(sum(value - first)) / greatest(sum(abs(first)), sum(abs(value)), 1) AS sums
   FROM firsts AS f
   JOIN readings AS r ON r.counter = f.counter AND r.burst = f.burst
   WHERE run <> first_run

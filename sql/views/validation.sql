@@ -2,7 +2,8 @@
 --
 -- Example: SELECT counter, held_out_error, floor, verdict FROM validation WHERE kind = 'counter'
 --
--- Input:  `held_out` and `drifts`, from sql/validate/. `outvoted`: the names of those runs. $max_noise: of a counter that repeats.
+-- Input:  `held_out` and `drifts`, from sql/validate/. The `outvoted` runs and the `disputed` counters.
+--         $max_noise: of a counter that repeats.
 -- Result: three kinds of row
 --   'origin'   for each `origin` of merged, in `method`: burst_share, time_share and confidence, weighted by time
 --   'method'   the same for each run and method of matches
@@ -46,7 +47,8 @@ judged AS (
     floor,
     drift,
     CASE
-      WHEN outvoted.run IS NOT NULL THEN 'outvoted: the other runs agree, and this one differs'
+      WHEN outvoted.run IS NOT NULL THEN 'outvoted: this run differs from the others'
+      WHEN disputed.counter IS NOT NULL THEN 'disputed: the runs disagree even in sums'
       WHEN floor > $max_noise THEN 'noisy: trust its averages, not single bursts'
       WHEN abs(drift) > $max_error THEN 'its total has drifted'
       WHEN held_out_error > coalesce(floor, 0) + $max_error THEN 'good where confidence is high'
@@ -56,6 +58,7 @@ judged AS (
     END AS verdict
   FROM drifts
   LEFT JOIN held_out ON held_out.run = drifts.run AND held_out.counter = drifts.counter
+  LEFT JOIN disputed ON disputed.counter = drifts.counter
   LEFT JOIN outvoted ON outvoted.run = drifts.run
 )
 SELECT * FROM coverage

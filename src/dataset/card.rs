@@ -39,6 +39,7 @@ pub(super) fn json(set: &Set) -> Value {
             "base": merge.map(|merge| &merge.base),
             "runs": merge.map(|merge| &merge.runs),
             "verdict": merge.map(|merge| verdict(&merge.verdict())),
+            "excluded": merge.map(|merge| &merge.excluded),
             "stale": manifest.staleness(),
             "rows": source.kept().0,
         })

@@ -53,8 +53,10 @@ pub(crate) enum Repeats {
         noise: f64,
         sums: f64,
     },
-    /// The runs differ in its level, and no majority says which is right.
-    Disputed,
+    /// The runs differ even in its sums, by this share.
+    Disputed {
+        sums: f64,
+    },
     Unchecked,
 }
 
@@ -103,7 +105,9 @@ impl Verdict {
     const KINDS: [(&str, &str, fn(&Repeats) -> bool); 4] = [
         ("repeating_counters", "Repeat burst by burst", |repeats| *repeats == Repeats::ByBurst),
         ("noisy_counters", "Noisy, so good only in sums", |repeats| matches!(repeats, Repeats::InSums { .. })),
-        ("disputed_counters", "Disputed, as the runs disagree", |repeats| *repeats == Repeats::Disputed),
+        ("disputed_counters", "Disputed, as the runs disagree even in sums", |repeats| {
+            matches!(repeats, Repeats::Disputed { .. })
+        }),
         ("unchecked_counters", "Unchecked, with no sure second reading", |repeats| *repeats == Repeats::Unchecked),
     ];
 
@@ -126,6 +130,7 @@ impl Verdict {
             Repeats::InSums { noise, sums } => {
                 format!("{} (bursts differ by {}, sums by {})", counter.column, percent(noise), percent(sums))
             }
+            Repeats::Disputed { sums } => format!("{} (by {})", counter.column, percent(sums)),
             _ => counter.column.clone(),
         };
         for (_, heading, is_wanted) in Self::KINDS {

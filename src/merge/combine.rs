@@ -103,7 +103,7 @@ fn all_right(chances: impl Iterator<Item = f64>) -> f64 {
 
 /// To four decimals, which is more than any chance is known to.
 pub(super) fn rounded(chance: f64) -> f64 {
-    f64::from((chance * 1e4 + 0.5) as i32) / 1e4
+    (chance * 1e4 + 0.5) as i64 as f64 / 1e4
 }
 
 pub(super) fn write(

@@ -1,7 +1,6 @@
 //! Matches a sample again with shared counters left out, so that their two readings can judge the merge.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use datafusion::arrow::compute::{not, nullif};
@@ -10,7 +9,7 @@ use datafusion::arrow::datatypes::DataType;
 use super::epochs::Epoch;
 use super::plan::Plan;
 use super::unit::{Unit, match_unit};
-use super::{MergeOptions, SURE, epochs};
+use super::{MergeOptions, epochs};
 use crate::ingest::constant;
 use crate::lake::{Merge, Snapshot};
 use crate::runtime::parallel_map;
@@ -68,11 +67,11 @@ fn of_unit(merge: &Merge, usual: &(&Plan, Unit), blind: Option<&(&Plan, Unit)>) 
             family.counters.iter().flat_map(|c| family.runs[1..].iter().map(move |run| (&c.column, run)))
         {
             let unaided = blind.filter(|_| merge.anchors.values().any(|anchor| anchor == counter)).unwrap_or(usual);
-            let values = |of, run: &str, min_confidence| offered(of, run, counter, min_confidence);
+            let values = |of, run: &str, wanted| offered(of, run, counter, wanted);
             let columns = [
-                nullif(&values(usual, &family.runs[0], SURE)?, &is_outer)?,
-                values(unaided, run, 0.0)?,
-                values(usual, run, SURE)?,
+                nullif(&values(usual, &family.runs[0], Wanted::SureReadings)?, &is_outer)?,
+                values(unaided, run, Wanted::All)?,
+                values(usual, run, Wanted::SureReadings)?,
             ];
             batches.push(batch([run, counter].map(|text| constant(text, work.num_rows())), columns)?);
         }
@@ -90,12 +89,19 @@ fn batch(names: [ArrayRef; 2], values: [ArrayRef; 3]) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true)))?)
 }
 
-/// What `run` gives for a counter, and NULL where it is less sure than `min_confidence`.
-fn offered((plan, unit): &(&Plan, Unit), run: &str, counter: &str, min_confidence: f64) -> Result<ArrayRef> {
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    All,
+    SureReadings,
+}
+
+/// What `run` gives for a counter, and NULL where that is not wanted.
+fn offered((plan, unit): &(&Plan, Unit), run: &str, counter: &str, wanted: Wanted) -> Result<ArrayRef> {
     let number = plan.members().position(|member| member.run.name == run).unwrap_or(0);
     for candidate in unit.candidates(number) {
-        if let Some(values) = candidate.sure(counter, min_confidence)? {
-            return Ok(Arc::new(values));
+        if let Some(values) = candidate.floats(counter)? {
+            let is_unwanted = |id| wanted == Wanted::SureReadings && !candidate.is_trusted_reading(id);
+            return Ok(nullif(&values, &(0..values.len()).map(is_unwanted).collect::<Vec<_>>().into())?);
         }
     }
     Err(Error::Refused(format!("the run {run} lacks {counter}; merge again")))

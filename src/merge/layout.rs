@@ -59,7 +59,13 @@ impl Layout {
         self.families.iter().flat_map(|family| &family.counters)
     }
 
-    /// The same, each with those that can give it.
+    /// The counters that no other run has.
+    pub fn only_in(&self, run: usize) -> Vec<&str> {
+        let own = self.counters_with_givers().filter(|(_, givers)| givers.iter().all(|giver| giver.run == run));
+        own.map(|(counter, _)| counter.column.as_str()).collect()
+    }
+
+    /// In the order of [`Self::counters`], each with those that can give it.
     pub fn counters_with_givers(&self) -> impl Iterator<Item = (&RunCounter, &[Giver])> {
         let families = self.families.iter().zip(&self.givers);
         families.flat_map(|(family, givers)| family.counters.iter().map(|counter| (counter, givers.as_slice())))

@@ -135,6 +135,11 @@ fn merge_runs(lake: &Lake, staging: &Staging, manifest: &Manifest, options: &Mer
     let bar = progress::bar("comparing the runs", None);
     let mut plan = Plan::new(lake, &runs[base], &runs, options, &[])?;
     let mut warnings = plan.warnings.clone();
+    if let Some(former) = manifest.base().filter(|run| options.base.is_none() && options.exclude.contains(&run.name)) {
+        let (former, base) = (&former.name, &runs[base].name);
+        warnings
+            .push(format!("the base {former} is left out, so {base} is the base from now on; --base chooses another"));
+    }
     for member in plan.members() {
         warnings.extend(warnings::unread_ranks(lake, member.run)?);
         warnings.extend(member.run.rounding());
@@ -143,7 +148,7 @@ fn merge_runs(lake: &Lake, staging: &Staging, manifest: &Manifest, options: &Mer
 
     let mut layout = Layout::new(&plan);
     let (mut files, mut tally) = do_units(&plan, &layout, staging, !options.no_estimate)?;
-    plan.votes = Votes::count(&layout, &tally.readings)?;
+    plan.votes = Votes::count(&plan, &layout, &tally)?;
     if plan.votes.change_rows() {
         layout = Layout::new(&plan);
         (files, tally) = do_units(&plan, &layout, staging, !options.no_estimate)?;

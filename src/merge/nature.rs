@@ -18,8 +18,7 @@ const MACHINE_PARTS: [&str; 10] =
     ["mis", "stall", "tlb", "cache", "llc", "fault", "switch", "migration", "prefetch", "offcore"];
 /// Whole words of it.
 const CLOCK_WORDS: [&str; 3] = ["ns", "utime", "stime"];
-const MACHINE_WORDS: [&str; 13] =
-    ["l1", "l1d", "l1i", "l2", "l3", "msp", "stl", "prf", "ca", "cas", "unc", "scy", "ru"];
+const MACHINE_WORDS: [&str; 12] = ["l1", "l1d", "l1i", "l2", "l3", "msp", "stl", "prf", "ca", "cas", "unc", "scy"];
 
 /// Runs of the same work can differ by this share in their level of misses or stalls.
 const MACHINE_SLACK: f64 = 0.5;
@@ -29,10 +28,10 @@ impl Nature {
         let has = |parts: &[&str], words: &[&str]| {
             parts.iter().any(|part| column.contains(part)) || column.split('_').any(|word| words.contains(&word))
         };
-        if has(&CLOCK_PARTS, &CLOCK_WORDS) {
-            Self::Clock
-        } else if has(&MACHINE_PARTS, &MACHINE_WORDS) {
+        if has(&MACHINE_PARTS, &MACHINE_WORDS) {
             Self::Machine
+        } else if has(&CLOCK_PARTS, &CLOCK_WORDS) {
+            Self::Clock
         } else {
             Self::Work
         }
@@ -57,6 +56,7 @@ mod tests {
         let all_are = |nature, columns: &str| columns.split(' ').for_each(|c| assert_eq!(Nature::of(c), nature, "{c}"));
         all_are(Nature::Work, "papi_tot_ins papi_fp_ops papi_br_ins papi_ld_ins instructions inst_retired_any b");
         all_are(Nature::Machine, "papi_l1_dcm papi_br_msp papi_res_stl resource_stalls_sb cache_misses page_faults");
+        all_are(Nature::Machine, "cycle_activity_stalls_l3_miss");
         all_are(Nature::Clock, "papi_tot_cyc papi_ref_cyc cpu_clk_unhalted_thread task_clock cpu_time_ns");
     }
 }

@@ -12,7 +12,9 @@ use crate::lake::{Judgement, Shares, Verdict, percent};
 // Shares of the base's useful time between calls.
 /// This much must be expected to be right for single bursts to be trusted.
 const NEARLY_ALL: f64 = 0.95;
-/// And this much confirmed by a shared counter.
+/// Where this much is, a shared counter's total differs because it spins.
+const MOSTLY: f64 = 0.8;
+/// This much must be confirmed by a shared counter.
 const CONFIRMED: f64 = 0.9;
 /// So much may lack a value, or lie at sites with other work, and sums are still of use.
 const MAX_LOST: f64 = 0.1;
@@ -25,7 +27,7 @@ const MAX_UNLINKED: f64 = 0.2;
 const NOTABLE: f64 = 0.02;
 
 /// How far a total may differ between `merged` and a run.
-const MAX_TOTAL_DIFFERENCE: f64 = 0.1;
+pub(super) const MAX_TOTAL_DIFFERENCE: f64 = 0.1;
 /// A total counts if this share of the bursts have a value.
 const COMPLETE: f64 = 0.9;
 
@@ -113,7 +115,10 @@ fn judgement(plan: &Plan, layout: &Layout, tally: &Tally) -> (Judgement, String)
         return (Judgement::Unchecked, reason);
     }
     match difference {
-        _ if plan.partners.is_empty() => because(Judgement::Unchecked, "no second reading checks the estimates"),
+        _ if plan.partners.is_empty() => because(
+            Judgement::Unchecked,
+            "no second reading checks the estimates, and those from other ranks are only guesses",
+        ),
         _ if is_nearly_all_right => because(
             Judgement::Unchecked,
             "nothing speaks against the pairs, and no shared counter confirms enough of them",
@@ -170,7 +175,11 @@ fn objection(
         return Some("runs disagree on a counter, and no majority says which is right".to_owned());
     }
     if time.missing > MAX_LOST * time.all {
-        return Some(format!("{} of the compute time lacks a value", percent(time.missing / time.all)));
+        let mut outvoted = layout.names.iter().enumerate().filter(|(_, name)| plan.votes.is_outvoted(name));
+        return Some(match outvoted.find(|&(run, _)| !layout.only_in(run).is_empty()) {
+            Some((run, name)) => format!("{name} is outvoted, and no other run has {}", layout.only_in(run).join(", ")),
+            None => format!("{} of the compute time lacks a value", percent(time.missing / time.all)),
+        });
     }
     let is_short = |(_, run): &(&String, &RunTally)| run.has_lent && run.unlinked_ns > MAX_UNLINKED * time.all;
     if let Some((name, run)) = layout.names.iter().zip(&tally.runs).find(is_short) {
@@ -201,6 +210,9 @@ fn total_difference<'a>(layout: &'a Layout, tally: &Tally) -> Option<TotalDiffer
     let mut largest: Option<TotalDifference> = None;
     for (counter, givers) in layout.counters_with_givers() {
         let column = counter.column.as_str();
+        if givers[0].run == 0 && tally.time.right >= MOSTLY * tally.time.all {
+            continue;
+        }
         // Misses and cycles differ between runs anyway, so they are held only against the run that gave them.
         let compared =
             if Nature::of(column) == Nature::Work { givers } else { &givers[..usize::from(givers.len() == 1)] };

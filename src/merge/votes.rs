@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::combine::rounded;
 use super::layout::Layout;
 use super::nature::Nature;
-use super::tally::Reading;
-use super::warnings::{factor_of, times};
+use super::plan::{Partner, Plan};
+use super::survey::{Anchor, Showing};
+use super::tally::{Reading, Tally};
+use super::verdict::MAX_TOTAL_DIFFERENCE;
+use super::warnings::factor_of;
 use crate::Result;
-use crate::engine::{Engine, RIGHT_SHARE, Sheet, module, numbered};
+use crate::engine::{Engine, RIGHT_SHARE, Sheet, listed, module, numbered};
 use crate::lake::{CounterVerdict, Repeats};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -31,9 +34,17 @@ pub(super) struct Votes {
 struct Standing {
     counter: usize,
     run: usize,
-    factor: f64,
+    total: f64,
+    middle: f64,
     is_outvoted: bool,
     is_off: bool,
+}
+
+impl Standing {
+    /// Comparable between runs, although each has readings in other bursts.
+    fn level(&self) -> f64 {
+        self.total / self.middle.abs().max(1.0)
+    }
 }
 
 fn hold_readings(engine: &Engine, readings: &[Reading]) -> Result<()> {
@@ -49,77 +60,95 @@ fn hold_readings(engine: &Engine, readings: &[Reading]) -> Result<()> {
 }
 
 fn standings(layout: &Layout, readings: &[Reading]) -> Result<Vec<Standing>> {
+    if readings.is_empty() {
+        return Ok(Vec::new());
+    }
     let engine = Engine::workspace();
     hold_readings(&engine, readings)?;
     let slack: Float64Array = layout.counters().map(|counter| Nature::of(&counter.column).slack()).collect();
     engine.hold("counters", &numbered(slack.len())?.with("slack", slack)?)?;
     let rows = engine.collect(&module!("verdict/votes"))?;
-    let (counters, runs, factors) = (rows.integers("counter")?, rows.integers("run")?, rows.floats("factor")?);
+    let (counters, runs) = (rows.integers("counter")?, rows.integers("run")?);
+    let (totals, middles) = (rows.floats("total")?, rows.floats("middle")?);
     let (is_outvoted, is_off) = (rows.flags("is_outvoted")?, rows.flags("is_off")?);
     let standing = |row: usize| Standing {
         counter: counters.value(row) as usize,
         run: runs.value(row) as usize,
-        factor: factors.value(row),
+        total: totals.value(row),
+        middle: middles.value(row),
         is_outvoted: is_outvoted[row],
         is_off: is_off[row],
     };
     Ok((0..rows.num_rows()).map(standing).collect())
 }
 
+/// Whether a run may differ in a counter and still give its values, because the evidence of its pairs judges that.
+/// So it is with an anchor, and with a counter of the base that only spins, in a run that has others to give.
+fn is_excused(plan: &Plan, layout: &Layout, tally: &Tally, run: usize, column: &str) -> bool {
+    let is_anchor = |partner: &Partner| partner.relation.anchor_column() == Some(column);
+    let Some(partner) = run.checked_sub(1) else { return plan.partners.iter().any(is_anchor) };
+    let only_spins = plan.base.run.counter(column).is_some()
+        && Nature::of(column) == Nature::Work
+        && !tally.runs[run].factors.contains_key(column);
+    is_anchor(&plan.partners[partner]) || (only_spins && !layout.only_in(run).is_empty())
+}
+
 impl Votes {
-    pub fn count(layout: &Layout, readings: &[Reading]) -> Result<Self> {
+    pub fn count(plan: &Plan, layout: &Layout, tally: &Tally) -> Result<Self> {
         let mut votes = Self::default();
-        if readings.is_empty() {
-            return Ok(votes);
-        }
-        let counters: Vec<_> = layout.counters_with_givers().collect();
-        let standings = standings(layout, readings)?;
-        for all in standings.chunk_by(|a, b| a.counter == b.counter) {
-            let column = &counters[all[0].counter].0.column;
-            let majority: Vec<&str> =
-                all.iter().filter(|s| !s.is_outvoted).map(|s| layout.names[s.run].as_str()).collect();
-            for loser in all.iter().filter(|standing| standing.is_outvoted) {
-                votes.outvote(layout, loser, column, &majority);
+        let columns: Vec<&str> = layout.counters().map(|counter| counter.column.as_str()).collect();
+        let mut all = standings(layout, &tally.readings)?;
+        for rivals in all.chunk_by(|a, b| a.counter == b.counter) {
+            let column = columns[rivals[0].counter];
+            let majority = listed(rivals.iter().filter(|s| !s.is_outvoted), |s| layout.names[s.run].clone());
+            for loser in rivals.iter().filter(|s| s.is_outvoted && !is_excused(plan, layout, tally, s.run, column)) {
+                votes.outvote(layout, loser.run, loser.total / loser.middle, column, &majority);
             }
         }
-        for all in standings.chunk_by(|a, b| a.counter == b.counter) {
-            let (counter, givers) = counters[all[0].counter];
-            let mut rest: Vec<&Standing> = all.iter().filter(|s| !votes.is_outvoted(&layout.names[s.run])).collect();
-            rest.sort_by(|a, b| a.factor.total_cmp(&b.factor));
-            let [low, .., high] = rest.as_slice() else { continue };
-            if votes.is_settled(&counter.column) || !low.is_off || !high.is_off {
-                continue;
-            }
-            votes.disputed.push(counter.column.clone());
-            // A counter that the base has is its own in `merged`, and the pairs' evidence has warned of it.
-            if givers[0].run > 0 {
-                let (low_name, high_name) = (&layout.names[low.run], &layout.names[high.run]);
-                let evidence = factor_of(&counter.column, high_name, high.factor / low.factor, low_name);
-                votes.is_lent_value_disputed = true;
-                votes.warnings.push(format!(
-                    "{low_name} and {high_name} disagree: {evidence}; record it once more to settle that, or leave one out with --exclude"
-                ));
+        votes.outvote_base_by_anchor(plan, layout);
+        if !votes.outvoted.is_empty() {
+            all = standings(layout, &votes.remaining(layout, &tally.readings))?;
+        }
+        for rivals in all.chunk_by(|a, b| a.counter == b.counter) {
+            let column = columns[rivals[0].counter];
+            let is_odd = |s: &&Standing| s.is_off && !is_excused(plan, layout, tally, s.run, column);
+            let odd = rivals.iter().filter(is_odd).count();
+            // Where most runs agree, they decide burst by burst. Counters that read nothing decide nothing.
+            if 2 * odd >= rivals.len() || (odd > 0 && rivals[0].middle == 0.0) {
+                votes.dispute(plan, layout, rivals, column);
             }
         }
         Ok(votes)
     }
 
-    fn outvote(&mut self, layout: &Layout, loser: &Standing, column: &str, majority: &[&str]) {
+    /// A run with another level of its anchor has no sure twins, and so no readings. Most runs may still agree on it.
+    fn outvote_base_by_anchor(&mut self, plan: &Plan, layout: &Layout) {
+        let factors = plan.partners.iter().filter_map(|partner| match partner.relation.anchor.as_ref()? {
+            Anchor { column, shows: Showing::Factor(factor), .. } => Some((&partner.member.run.name, column, *factor)),
+            _ => None,
+        });
+        let factors: Vec<_> = factors.collect();
+        for &(_, column, factor) in &factors {
+            let agrees =
+                |(_, own, level): &&(_, &String, f64)| *own == column && (level / factor - 1.0).abs() <= RIGHT_SHARE;
+            let majority: Vec<_> = factors.iter().filter(agrees).map(|(name, ..)| name.as_str()).collect();
+            if 2 * majority.len() > layout.names.len() {
+                return self.outvote(layout, 0, 1.0 / factor, column, &majority.join(", "));
+            }
+        }
+    }
+
+    fn outvote(&mut self, layout: &Layout, run: usize, factor: f64, column: &str, majority: &str) {
         self.settled.push(column.to_owned());
-        let name = &layout.names[loser.run];
+        let name = &layout.names[run];
         if self.is_outvoted(name) {
             return;
         }
         self.outvoted.push(name.clone());
-        let finding = format!(
-            "{name} is outvoted: {} agree on {column} burst by burst and it does not (its total is {} times theirs)",
-            majority.join(", "),
-            times(loser.factor)
-        );
-        let is_its_own = |family: &&crate::lake::Family| family.runs == std::slice::from_ref(name);
-        let lost = layout.families.iter().filter(is_its_own).flat_map(|family| &family.counters);
-        let lost: Vec<&str> = lost.map(|counter| counter.column.as_str()).collect();
-        self.warnings.push(match (loser.run, lost.is_empty()) {
+        let total = factor_of(column, name, factor, "the others");
+        let finding = format!("{name} is outvoted: {majority} are far closer to each other, and {total}");
+        let lost = layout.only_in(run);
+        self.warnings.push(match (run, lost.is_empty()) {
             (0, _) => format!("the base {finding}; `merged` keeps what it measured, so choose another with --base"),
             (_, true) => format!("{finding}; it gives no values"),
             (_, false) => format!(
@@ -127,6 +156,29 @@ impl Votes {
                 lost.join(", ")
             ),
         });
+    }
+
+    fn dispute(&mut self, plan: &Plan, layout: &Layout, rivals: &[Standing], column: &str) {
+        self.disputed.push(column.to_owned());
+        // A counter that the base has is its own in `merged`, and the evidence of the pairs has warned of it.
+        if plan.base.run.counter(column).is_some() {
+            return;
+        }
+        let mut rivals: Vec<&Standing> = rivals.iter().collect();
+        rivals.sort_by(|a, b| a.level().total_cmp(&b.level()));
+        let [low, .., high] = rivals.as_slice() else { return };
+        let (low_name, high_name) = (&layout.names[low.run], &layout.names[high.run]);
+        let evidence = factor_of(column, high_name, high.level() / low.level(), low_name);
+        self.is_lent_value_disputed = true;
+        self.warnings.push(format!(
+            "{low_name} and {high_name} disagree: {evidence}; record it once more to settle that, or leave one out with --exclude"
+        ));
+    }
+
+    /// The readings of the runs that were not outvoted.
+    fn remaining(&self, layout: &Layout, readings: &[Reading]) -> Vec<Reading> {
+        let is_outvoted: Vec<bool> = layout.names.iter().map(|name| self.is_outvoted(name)).collect();
+        readings.iter().filter(|reading| !is_outvoted[reading.run]).copied().collect()
     }
 
     /// Whether the units must be matched again, with this knowledge.
@@ -151,8 +203,7 @@ impl Votes {
     pub fn counter_verdicts(&self, layout: &Layout, readings: &[Reading]) -> Result<Vec<CounterVerdict>> {
         let unchecked = |column: &String| CounterVerdict { column: column.clone(), repeats: Repeats::Unchecked };
         let mut verdicts: Vec<_> = layout.counters().map(|counter| unchecked(&counter.column)).collect();
-        let is_outvoted: Vec<bool> = layout.names.iter().map(|name| self.is_outvoted(name)).collect();
-        let readings: Vec<Reading> = readings.iter().filter(|reading| !is_outvoted[reading.run]).copied().collect();
+        let readings = self.remaining(layout, readings);
         if readings.is_empty() {
             return Ok(verdicts);
         }
@@ -163,7 +214,9 @@ impl Votes {
         for (row, &counter) in rows.integers("counter")?.values().iter().enumerate() {
             let verdict = &mut verdicts[counter as usize];
             verdict.repeats = match noise.value(row) {
-                _ if self.is_disputed(&verdict.column) => Repeats::Disputed,
+                _ if self.is_disputed(&verdict.column) || sums.value(row) > MAX_TOTAL_DIFFERENCE => {
+                    Repeats::Disputed { sums: rounded(sums.value(row)) }
+                }
                 noise if noise <= RIGHT_SHARE => Repeats::ByBurst,
                 noise => Repeats::InSums { noise: rounded(noise), sums: rounded(sums.value(row)) },
             };

@@ -58,7 +58,7 @@ pub(super) fn of_pair(
     let (own, theirs, linked) = (survey.links.len(), their_epochs.len(), survey.links.iter().flatten().count());
     if (linked as f64) < MIN_LINKED * own.max(theirs) as f64 {
         warnings.push(format!(
-            "{both} have {own} and {theirs} epochs, and share {linked}: one began late, was cut short, or had another input"
+            "{both} have {own} and {theirs} epochs over all threads, and share {linked}: one began late, was cut short, or had another input"
         ));
     }
     if let Some(factor) = survey.time_factor.filter(|factor| factor.max(1.0 / factor) >= NOTABLE_TIME_FACTOR) {
@@ -83,13 +83,17 @@ fn other_input(base: &Run, other: &Run, survey: &Survey) -> Option<String> {
 }
 
 /// A factor with three digits.
-pub(super) fn times(factor: f64) -> String {
+fn times(factor: f64) -> String {
     let decimals = (2.0 - factor.abs().log10().floor()).clamp(0.0, 9.0) as usize;
     format!("{factor:.decimals$}")
 }
 
 pub(super) fn factor_of(counter: &str, run: &str, factor: f64, reference: &str) -> String {
-    format!("{counter} in {run} is {} times that in {reference}", times(factor))
+    match factor {
+        0.0 => format!("{counter} reads 0 in {run} and not in {reference}"),
+        f64::INFINITY => format!("{counter} reads 0 in {reference} and not in {run}"),
+        _ => format!("{counter} in {run} is {} times that in {reference}", times(factor)),
+    }
 }
 
 pub(super) fn same_traces(runs: &[Run]) -> Vec<String> {

@@ -169,7 +169,8 @@ fn everything_states_the_verdict_in_the_same_words() {
     let mut card: Value = serde_json::from_str(&sandbox.read("set/card.json")).unwrap();
     let in_card = card["sources"][0]["verdict"].as_object_mut().unwrap();
     assert_eq!(in_card.remove("text").unwrap(), Value::from(lines.clone()));
-    let view: Value = serde_json::from_str(&sandbox.ok(&["sql", "--format", "json", "SELECT * FROM verdict"]).out).unwrap();
+    let view: Value =
+        serde_json::from_str(&sandbox.ok(&["sql", "--format", "json", "SELECT * FROM verdict"]).out).unwrap();
     assert!(in_card.iter().all(|(column, value)| view[0][column] == *value));
     assert_eq!(lines[0], format!("Verdict: sums_only, because {}.", view[0]["reason"].as_str().unwrap()));
 }

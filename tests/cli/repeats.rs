@@ -20,7 +20,7 @@ fn repeats(factors: &[u64]) -> Sandbox {
 fn a_run_that_the_others_outvote_gives_no_values_and_is_named() {
     let sandbox = repeats(&[10, 1, 1]);
     let warnings = sandbox.ok(&["merge"]).err;
-    assert!(warnings.contains("p is outvoted: q, r agree on b") && warnings.contains("10.0 times"), "{warnings}");
+    assert!(warnings.contains("p is outvoted: q, r are far closer") && warnings.contains("10.0 times"), "{warnings}");
     assert_eq!(sandbox.rows("SELECT DISTINCT run FROM provenance WHERE counter = 'b'"), "q");
     assert_eq!(stated_and_right(&sandbox, "TRUE").1, 1.0);
     assert_eq!(verdict(&sandbox), "trusted");
@@ -51,11 +51,22 @@ fn an_outvoted_base_keeps_its_values_and_makes_the_merge_unreliable() {
 }
 
 #[test]
+fn a_base_with_another_input_than_most_runs_is_outvoted() {
+    let sandbox = repeats(&[1, 1]);
+    let doubled = changed(&varying(1, 2, 30), |work| Work { ins: 2 * work.ins, b: 2 * work.b, ..work });
+    save(&sandbox, "large", &["INS", "B", "TRUE_B"], &doubled);
+    assert!(sandbox.ok(&["merge", "large.prv", "--base", "large"]).err.contains("the base large is outvoted"));
+    assert_eq!(verdict(&sandbox), "unreliable");
+}
+
+#[test]
 fn where_just_two_disagree_both_are_named_until_one_is_left_out() {
     let sandbox = repeats(&[10, 1]);
     assert!(sandbox.ok(&["merge"]).err.contains("q and p disagree: b in p is 10.0 times that in q"));
     assert_eq!(sandbox.rows("SELECT max(confidence) FROM merged"), "0.5");
     assert_eq!(sandbox.rows("SELECT verdict, disputed_counters FROM verdict"), "unreliable,b");
+
+    assert_eq!(sandbox.rows("SELECT DISTINCT verdict LIKE 'disputed%' FROM validation WHERE counter = 'b'"), "true");
 
     let merged = sandbox.ok(&["merge", "--exclude", "p"]);
     assert!(merged.out.contains("Left out: p.") && merged.err.is_empty(), "{}", merged.err);
@@ -71,7 +82,7 @@ fn exclude_takes_known_runs_and_moves_the_base() {
     sandbox.refuses(&["merge", "--exclude", "z"], "no run 'z'");
     sandbox.refuses(&["merge", "--exclude", "a", "--exclude", "p"], "leaves no run");
     assert_eq!(sandbox.run(&["merge", "--exclude", "a", "--base", "a"]).status, Some(2));
-    assert!(sandbox.ok(&["merge", "--exclude", "a"]).out.contains("The base is p."));
+    assert!(sandbox.ok(&["merge", "--exclude", "a"]).err.contains("so p is the base from now on"));
 }
 
 #[test]
@@ -109,4 +120,43 @@ fn a_run_that_was_replaced_since_the_merge_has_no_readings() {
     save(&sandbox, "p", &["INS", "B"], &varying(9, 2, 30));
     sandbox.ok(&["ingest", "p.prv", "--replace"]);
     assert_eq!(sandbox.rows("SELECT DISTINCT run FROM readings ORDER BY 1"), "a q");
+}
+
+#[test]
+fn runs_that_read_nothing_outvote_no_run() {
+    let sandbox = repeats(&[0, 0, 1]);
+    assert!(sandbox.ok(&["merge"]).err.contains("and r disagree: b reads 0 in"));
+    assert_eq!(sandbox.rows("SELECT verdict, disputed_counters FROM verdict"), "unreliable,b");
+    assert_eq!(sandbox.rows("SELECT max(confidence) FROM merged"), "0.5");
+}
+
+#[test]
+fn outvoting_one_run_hides_no_dispute_among_the_rest() {
+    let sandbox = repeats(&[11, 100, 10]);
+    let warnings = sandbox.ok(&["merge"]).err;
+    assert!(warnings.contains("q is outvoted") && warnings.contains("r and p disagree"), "{warnings}");
+    assert_eq!(verdict(&sandbox), "unreliable");
+}
+
+#[test]
+fn the_majority_gives_a_clock_too() {
+    let (sandbox, work) = (repeats(&[]), varying(1, 2, 30));
+    for (name, factor) in [("p", 10), ("q", 1), ("r", 1)] {
+        save(&sandbox, name, &["INS", "CYCLES"], &changed(&work, |work| Work { b: factor * work.b, ..work }));
+    }
+    sandbox.ok(&["merge", "p.prv", "q.prv", "r.prv"]);
+    assert_eq!(sandbox.rows("SELECT DISTINCT cycles = true_b FROM merged"), "true");
+}
+
+#[test]
+fn neither_spinning_nor_a_site_without_weight_outvotes_a_run() {
+    let (sandbox, work, mut dice) = (repeats(&[1, 1]), varying(1, 2, 30), Dice(5));
+    let odd = changed(&work, |work| match work.site {
+        1 => Work { b: work.b * 3 / 2, ..work },
+        2 => work,
+        _ => Work { ins: (work.ins as f64 * (1.0 + 4.0 * dice.throw().powi(2))) as u64, ..work },
+    });
+    save(&sandbox, "odd", &["INS", "B", "C"], &odd);
+    assert!(!sandbox.ok(&["merge", "odd.prv"]).err.contains("outvoted"));
+    assert_eq!(sandbox.rows("SELECT count(c), sum((b = true_b)::INT) FROM merged"), "180,180");
 }
