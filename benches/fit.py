@@ -2,7 +2,7 @@
 
 usage: cargo build --release --features fit && python3 benches/fit.py [--write]
 
-It needs pandas, pyarrow and scipy, and the recorded traces in the shared folder. Each of their runs holds every counter.
+It needs pandas, pyarrow and scipy, and the recorded traces in the shared folder. Their runs hold every counter.
 They are cut to three sets and merged, so the base's withheld values say which rows are right. With --write, the weights
 that all programs give go into sql/match.
 """
@@ -117,7 +117,8 @@ def fit(model: Model, rows: pandas.DataFrame) -> Floats:
         slope = inputs.T @ numpy.where(free < allowed, free - is_right, 0)
         return surprise + SHRINKAGE * weights @ weights / 2, slope + SHRINKAGE * weights
 
-    return numpy.round(minimize(loss, numpy.zeros(inputs.shape[1]), jac=True).x, 2)
+    best: Floats = minimize(loss, numpy.zeros(inputs.shape[1]), jac=True).x
+    return best.round(2)
 
 
 def left_out(rows: pandas.DataFrame) -> pandas.DataFrame:

@@ -4,8 +4,8 @@
 -- stand out. If that were chance, as many of them would be of one run as of both, so those of one run count the false.
 --
 -- Input:  `slice`: the same part of every thread of both runs, with `is_base`, `row`, `place` (the rank and thread),
---         `seq`, `epoch`, `site` and `anchor`. {{class}} is what twins must share. $absolute and $relative: the anchor's
---         tolerance. $within_threads: whether another place on the same thread counts as moved.
+--         `seq`, `epoch`, `site` and `anchor`. {{class}} is what twins must share. $absolute and $relative: the
+--         anchor's tolerance. $within_threads: whether another place on the same thread counts as moved.
 -- Result: row, twin_row, has_moved and confidence, for the pairs of those sites at which work moves.
 --
 -- $isolation = 4          a third burst lies at least this many times as far off

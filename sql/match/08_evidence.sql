@@ -25,6 +25,7 @@
 -- $most_unproven = 0.9    what cannot be refuted is not yet proven
 -- $luck = 1               standard errors
 -- $telling = 0.02         the share of all pairs that the calls must tell apart, to say something of the run
+-- $surely = 0.9           a chance that is acted on
 -- $rare = 0.1             real counters take in an interrupt now and then, so fewer odd pairs than this are kept
 -- $min_pairs = 8          that can show a common factor
 -- $least = 0.02           a pair that is not the same work can still have the same values
@@ -62,7 +63,8 @@ pooled AS (
     total(site, equal_strangers) OVER () AS site_equal,
     total(0, pairs) OVER () AS all_pairs,
     total(0, strangers - equal_strangers) OVER () AS all_unequal,
-    greatest(least(total(key(state), real_odds) OVER () - real_odds, $max_borrowed), -$max_borrowed) AS real_odds_elsewhere,
+    greatest(least(total(key(state), real_odds) OVER () - real_odds, $max_borrowed), -$max_borrowed)
+      AS real_odds_elsewhere,
     total(0, (any_odds >= 2 * $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
     total(0, (any_odds <= -$decisive)::INT) OVER () AS sites_against,
     -- In standard errors: a few wrong pairs at every site show only in the sum.
@@ -76,6 +78,7 @@ weighed AS (
     *,
     total(site, differing) OVER () AS site_differing,
     total(0, differing) OVER () AS all_differing,
+    least((total(0, differing) OVER () + 1 - $untested) / (all_unequal + 1), 1) AS wrong_elsewhere,
     -- The chance that the counters' differences are only noise.
     CASE
       WHEN state = 'agree' THEN 1
@@ -84,7 +87,11 @@ weighed AS (
       ELSE 1 / (1 + exp(CASE WHEN state = 'blind' THEN $blind_doubt ELSE $doubt END + real_odds + real_odds_elsewhere))
     END AS is_noise,
     -- The chance that all pairs are right. Where this site's steps say little, it is as at the other sites.
-    1 / (1 + exp(CASE WHEN calls_tell THEN 0 ELSE all_lack * all_lack / 2 END - right_odds) * (sites_against + 1 - $untested) / (sites_for + $untested)) AS all_right
+    1 / (1 + exp(
+      ln((sites_against + 1 - $untested) / (sites_for + $untested))
+      + CASE WHEN calls_tell THEN 0 ELSE all_lack * all_lack / 2 END
+      - right_odds
+    )) AS all_right
   FROM pooled
 ),
 chances AS (
@@ -98,7 +105,7 @@ chances AS (
       ELSE told_apart / (1 + exp(-$calls_trust - any_odds))
     END AS by_calls,
     -- Wrong pairs differ in their anchors as often as strangers do, so the pairs that differ tell how many are wrong.
-    least((site_differing + least((all_differing + 1 - $untested) / (all_unequal + 1), 1)) / (site_strangers - site_equal + 1), 1) AS wrong,
+    least((site_differing + wrong_elsewhere) / (site_strangers - site_equal + 1), 1) AS wrong,
     (site_equal + site_strangers / (site_strangers + $min_pairs)) / (site_strangers + 1) AS equal_by_chance
   FROM weighed
 )
@@ -109,10 +116,12 @@ SELECT
     ELSE greatest(1 - wrong * equal_by_chance * site_anchored / (site_anchored - site_differing), proven)
   END AS paired,
   greatest(is_noise * CASE WHEN is_refuted_far AND $in_lockstep THEN far_alike ELSE 1 END, $least) AS ceiling,
-  state <> 'differ' OR (
-    is_noise > 1 - $rare AND ($in_lockstep OR far_alike > 1 - $rare OR (any_odds >= $decisive AND right_odds > -$decisive))
-    OR $in_lockstep AND (differing < $rare * site_pairs OR all_differing < $rare * all_pairs)
-  ) AS is_kept,
+  CASE
+    WHEN state <> 'differ' THEN TRUE
+    WHEN $in_lockstep THEN is_noise > $surely OR differing < $rare * site_pairs OR all_differing < $rare * all_pairs
+    -- Here the calls alone are too little: the values must hardly vary, or the pairs be no chance.
+    ELSE is_noise > $surely AND (far_alike > $surely OR (any_odds >= $decisive AND right_odds > -$decisive))
+  END AS is_kept,
   differs_in_level AND pairs >= $min_pairs AND 2 * pairs >= site_pairs AS has_factor,
   CASE WHEN state IN ('agree', 'contradict') THEN NOT is_refuted ELSE is_confirmed END AS is_confirmed,
   is_refuted OR is_refuted_far OR is_noise < 0.5 OR any_odds <= -2 * $decisive AS is_refuted

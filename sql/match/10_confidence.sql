@@ -57,7 +57,8 @@ features AS (
     ln((paired + 0.01) / (1.01 - paired)) AS evidence,
     (failed_polls > 0)::INT AS has_polls,
     is_in_context::INT AS in_context,
-    NOT is_typical AND (useful_ns > $time_factor * twin_useful_ns OR twin_useful_ns > $time_factor * useful_ns) AS is_odd
+    NOT is_typical
+      AND (useful_ns > $time_factor * twin_useful_ns OR twin_useful_ns > $time_factor * useful_ns) AS is_odd
   FROM surroundings
 ),
 scored AS (
@@ -66,7 +67,8 @@ scored AS (
     least(1 - (1 - paired) / (1 + exp(likeness)), ceiling, $most) AS allowed,
     CASE
       WHEN is_anchored THEN
-        $anchored + $anchored_likeness * likeness + $anchored_steady_site * steady_site + $anchored_has_polls * has_polls
+        $anchored + $anchored_likeness * likeness + $anchored_steady_site * steady_site
+        + $anchored_has_polls * has_polls
       -- Equal calls prove nothing here, so only the likeness of the rivals is left.
       WHEN is_shifted THEN $shifted + $shifted_likeness * likeness
       ELSE $plain + $plain_some_likeness * some_likeness + $plain_steady_site * steady_site
@@ -83,6 +85,7 @@ SELECT
     WHEN $in_lockstep THEN allowed
     WHEN NOT is_implausible THEN least(allowed, 1 / (1 + exp(-log_odds)))
   END AS confidence,
-  id, allowed, is_anchored, is_shifted, likeness, some_likeness, steady_site, steady_epoch, has_polls, in_context, evidence
+  id, allowed, is_anchored, is_shifted,
+  likeness, some_likeness, steady_site, steady_epoch, has_polls, in_context, evidence
 FROM scored
 ORDER BY id

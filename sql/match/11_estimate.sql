@@ -89,7 +89,8 @@ scored AS (
     *,
     CASE
       WHEN is_foreign OR NOT $same_site OR excess > $far_beyond OR (scale <> 1 AND trials = 0) THEN $extrapolated
-      WHEN success_share < $often THEN success_share + $margin * sqrt(success_share * (1 - success_share) / (trials + 1))
+      WHEN success_share < $often
+        THEN success_share + $margin * sqrt(success_share * (1 - success_share) / (trials + 1))
       ELSE $most
     END AS allowed,
     CASE

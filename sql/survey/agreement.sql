@@ -56,7 +56,8 @@ SELECT
   avg(CASE WHEN size >= $sizable THEN (difference <= $tight * size + overhead)::INT END) AS steadiness,
   max(overhead) AS overhead,
   median(CASE WHEN difference <= slack AND size < $small THEN difference END) AS absolute,
-  median(CASE WHEN difference <= slack AND size >= $large THEN greatest(difference - overhead / $overheads, 0) / size END) AS relative,
+  median(CASE WHEN difference <= slack AND size >= $large THEN greatest(difference - overhead / $overheads, 0) / size END)
+    AS relative,
   median(CASE WHEN size >= $sizable THEN difference / size END) AS spread,
   median(CASE WHEN size >= $sizable THEN b / a END) AS factor,
   avg(CASE WHEN size >= $sizable THEN signum(b - a) * (difference > slack)::INT END) AS lean

@@ -87,7 +87,7 @@ fn server_state(config: SessionConfig, settings: &Settings) -> datafusion::error
         .with_default_features()
         .with_config(config)
         .with_runtime_env(server_environment(settings)?);
-    let context = Engine { context: SessionContext::new_with_state(state.build()) }.with_functions().context;
+    let context = Engine::of(SessionContext::new_with_state(state.build())).with_functions().context;
     context.register_udf(match_share(settings));
     Ok(context.state())
 }

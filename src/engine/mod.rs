@@ -42,14 +42,19 @@ impl Engine {
     pub fn new(settings: &Settings) -> Result<Self> {
         #[cfg(feature = "cluster")]
         if let Some(url) = &settings.cluster {
-            return crate::cluster::connect(url, settings).map(|context| Self { context, is_workspace: false });
+            return crate::cluster::connect(url, settings).map(Self::of);
         }
         // DataFusion accounts only for what its operators keep, and one that spills holds more than twice that.
         let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 3;
         let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes as usize)));
         let config =
             SessionConfig::new().with_target_partitions(settings.workers(48 << 20)).with_information_schema(true);
-        Ok(Self { context: SessionContext::new_with_config_rt(config, runtime.build_arc()?), is_workspace: false })
+        Ok(Self::of(SessionContext::new_with_config_rt(config, runtime.build_arc()?)))
+    }
+
+    /// A session that was set up elsewhere.
+    pub fn of(context: SessionContext) -> Self {
+        Self { context, is_workspace: false }
     }
 
     /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.

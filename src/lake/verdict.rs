@@ -94,15 +94,17 @@ impl Judgement {
     }
 }
 
+type IsOfKind = fn(&Repeats) -> bool;
+
 impl Verdict {
     /// The counters that `is_wanted` accepts, or `None` if there are none.
-    fn listed(&self, is_wanted: fn(&Repeats) -> bool, text: fn(&CounterVerdict) -> String) -> Option<String> {
+    fn listed(&self, is_wanted: IsOfKind, text: fn(&CounterVerdict) -> String) -> Option<String> {
         let names: Vec<String> = self.counters.iter().filter(|c| is_wanted(&c.repeats)).map(text).collect();
         (!names.is_empty()).then(|| names.join(", "))
     }
 
     /// For each kind of counter: its column in the view, its heading, and which counters are of it.
-    const KINDS: [(&str, &str, fn(&Repeats) -> bool); 4] = [
+    const KINDS: [(&str, &str, IsOfKind); 4] = [
         ("repeating_counters", "Repeat burst by burst", |repeats| *repeats == Repeats::ByBurst),
         ("noisy_counters", "Noisy, so good only in sums", |repeats| matches!(repeats, Repeats::InSums { .. })),
         ("disputed_counters", "Disputed, as the runs disagree even in sums", |repeats| {

@@ -119,10 +119,10 @@ impl Search<'_> {
             let (rows, twins) = (pairs.integers("row")?, pairs.integers("twin_row")?);
             let (has_moved, confidence) = (pairs.flags("has_moved")?, pairs.floats("confidence")?);
             let mut paired = FxHashSet::default();
-            for pair in 0..pairs.num_rows() {
+            for (pair, has_moved) in has_moved.into_iter().enumerate() {
                 let (row, twin_row) = (rows.value(pair), twins.value(pair));
                 paired.extend([(true, row), (false, twin_row)]);
-                if has_moved[pair] {
+                if has_moved {
                     let confidence = confidence.value(pair) as f32;
                     moves.push(Move { row: row as u64, twin_row: twin_row as u64, confidence });
                 }
