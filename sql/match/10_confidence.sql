@@ -20,14 +20,14 @@
 -- $anchored_likeness = 0.54
 -- $anchored_steady_site = 0.62
 -- $anchored_has_polls = 0.32
--- $shifted = 1.58
--- $shifted_likeness = 1.18
--- $plain = 2.18
--- $plain_some_likeness = 1.41
+-- $shifted = 1.53
+-- $shifted_likeness = 1.16
+-- $plain = 2.22
+-- $plain_some_likeness = 1.42
 -- $plain_steady_site = 1.01
 -- $plain_steady_epoch = 0.29
--- $plain_in_context = 1.69
--- $plain_evidence = 0.13
+-- $plain_in_context = 1.71
+-- $plain_evidence = 0.11
 WITH surroundings AS (
   SELECT
     *,

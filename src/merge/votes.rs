@@ -114,8 +114,9 @@ impl Votes {
             let is_odd = |s: &&Standing| s.is_off && !is_excused(plan, layout, tally, s.run, column);
             let odd = rivals.iter().filter(is_odd).count();
             // Where most runs agree, they decide burst by burst. Counters that read nothing decide nothing.
-            if 2 * odd >= rivals.len() || (odd > 0 && rivals[0].middle == 0.0) {
-                votes.dispute(plan, layout, rivals, column);
+            let most_read_nothing = rivals.iter().any(|s| s.is_off && s.middle == 0.0);
+            if 2 * odd >= rivals.len() || most_read_nothing {
+                votes.dispute(plan, layout, tally, rivals, column);
             }
         }
         Ok(votes)
@@ -158,10 +159,11 @@ impl Votes {
         });
     }
 
-    fn dispute(&mut self, plan: &Plan, layout: &Layout, rivals: &[Standing], column: &str) {
+    fn dispute(&mut self, plan: &Plan, layout: &Layout, tally: &Tally, rivals: &[Standing], column: &str) {
         self.disputed.push(column.to_owned());
-        // A counter that the base has is its own in `merged`, and the evidence of the pairs has warned of it.
-        if plan.base.run.counter(column).is_some() {
+        // A counter that the base has is its own in `merged`. The evidence of the pairs warns of a factor in it.
+        let is_lent = plan.base.run.counter(column).is_none();
+        if !is_lent && tally.runs.iter().any(|run| run.factors.contains_key(column)) {
             return;
         }
         let mut rivals: Vec<&Standing> = rivals.iter().collect();
@@ -169,7 +171,7 @@ impl Votes {
         let [low, .., high] = rivals.as_slice() else { return };
         let (low_name, high_name) = (&layout.names[low.run], &layout.names[high.run]);
         let evidence = factor_of(column, high_name, high.level() / low.level(), low_name);
-        self.is_lent_value_disputed = true;
+        self.is_lent_value_disputed |= is_lent;
         self.warnings.push(format!(
             "{low_name} and {high_name} disagree: {evidence}; record it once more to settle that, or leave one out with --exclude"
         ));

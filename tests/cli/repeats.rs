@@ -128,6 +128,7 @@ fn runs_that_read_nothing_outvote_no_run() {
     assert!(sandbox.ok(&["merge"]).err.contains("and r disagree: b reads 0 in"));
     assert_eq!(sandbox.rows("SELECT verdict, disputed_counters FROM verdict"), "unreliable,b");
     assert_eq!(sandbox.rows("SELECT max(confidence) FROM merged"), "0.5");
+    assert!(sandbox.ok(&["merge", "--base", "p"]).err.contains("b reads 0 in"));
 }
 
 #[test]
