@@ -148,7 +148,7 @@ fn estimate_class(arguments: &Arguments, seekers: &[usize], mut class: Class) ->
     let longest = class.donors.iter().map(|donor| donor.log_duration).fold(0.0, f32::max);
     let has_anchors = class.donors.iter().any(|donor| !donor.anchor.is_nan());
     let mut estimates = Vec::with_capacity(seekers.len());
-    let mut by_grade: [Vec<(Burst, Voters)>; GRADES] = Default::default();
+    let mut by_grade: [Vec<usize>; GRADES] = Default::default();
     for &row in seekers {
         let seeker = arguments.burst(row);
         let voters = class.nearest(&seeker, seeker.position, arguments.tolerance(&seeker), |_| false);
@@ -161,14 +161,15 @@ fn estimate_class(arguments: &Arguments, seekers: &[usize], mut class: Class) ->
             log_excess: if is_anchored { seeker.log_anchor - largest } else { seeker.log_duration - longest },
             trials: Trials::default(),
         });
-        by_grade[grade(&choice)].push((seeker, voters));
+        by_grade[grade(&choice)].push(row);
     }
     let mut trials = [Trials::default(); GRADES];
-    for searches in &by_grade {
-        let count = MAX_TRIALS.min(VOTERS * searches.len());
+    for rows in &by_grade {
+        let count = MAX_TRIALS.min(VOTERS * rows.len());
         for turn in 0..count {
-            let (seeker, voters) = &searches[turn * searches.len() / count];
-            if let Some((grade, is_right)) = trial(arguments, &mut class, seeker, voters, turn % VOTERS) {
+            let seeker = arguments.burst(rows[turn * rows.len() / count]);
+            let voters = class.nearest(&seeker, seeker.position, arguments.tolerance(&seeker), |_| false);
+            if let Some((grade, is_right)) = trial(arguments, &mut class, &seeker, &voters, turn % VOTERS) {
                 trials[grade].count += 1;
                 trials[grade].right += u32::from(is_right);
             }
