@@ -81,6 +81,15 @@ impl Engine {
         self.replace(name, Arc::new(table))
     }
 
+    /// Lets go of every table, and so of the rows that it holds.
+    pub fn release(&self) -> Result<()> {
+        let tables = self.context.catalog("datafusion").and_then(|catalog| catalog.schema("public"));
+        for name in tables.iter().flat_map(|tables| tables.table_names()) {
+            self.context.deregister_table(name)?;
+        }
+        Ok(())
+    }
+
     fn replace(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<()> {
         self.context.deregister_table(name)?;
         self.context.register_table(name, table)?;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array};
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
 use datafusion::arrow::compute::kernels::cmp::distinct;
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{is_not_null, nullif, or};
@@ -31,8 +31,9 @@ pub(super) struct Matches {
     pub is_pair_sure: Vec<bool>,
     /// The counters in which the run did more or less than the base at some sites.
     pub factors: BTreeMap<String, Factor>,
-    /// The run's own bursts in the unit's epochs.
-    pub other: Rows,
+    /// The counters of the run's own bursts in the unit's epochs, and which of those lie between calls.
+    pub own_counters: RecordBatch,
+    pub are_between_calls: Vec<bool>,
     /// For each base burst: whether the run has its epoch.
     pub is_linked: Vec<bool>,
 }

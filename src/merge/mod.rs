@@ -58,7 +58,7 @@ const UNIT_BURSTS: u64 = 1 << 16;
 /// What a worker needs for one unit.
 pub(crate) const WORKER_BYTES: u64 = 320 << 20;
 /// What it needs for each burst of a longer one.
-const BURST_BYTES: u64 = 1800;
+const BURST_BYTES: u64 = 2000;
 
 /// What to merge, and how.
 #[derive(clap::Args, Clone, Debug, Default)]

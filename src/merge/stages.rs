@@ -60,6 +60,7 @@ pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     let lender = stages.set_anchors(earlier)?;
     let mut paired = stages.pair()?;
     let mut matches = stages.take_values(&mut paired)?;
+    matcher.engine.release()?;
     for id in 0..stages.base.len() {
         let finding = paired.evidence.as_ref().and_then(|evidence| evidence.of(id));
         let is_vouched_for = matches.methods[id] <= Method::Previous && finding.is_none_or(Finding::is_anchored);
@@ -159,13 +160,14 @@ impl<'a> Stages<'a> {
             return Ok(Paired { twins, evidence: None, search: None });
         }
         let evidence = Evidence::gather(engine, &pairs, cohorts, self.in_lockstep)?;
+        drop(pairs);
         pairing.keep_refused(&evidence);
         self.blind_anchors(&pairing.twins, &evidence)?;
 
         let donors = estimator.donors(self.other.clone())?;
         let query = module!("match/10_confidence").bind("in_lockstep", self.in_lockstep).bind("are_noisy", are_noisy);
-        let weighed = pairing.weigh(&query, &self.base, &donors.rows, &evidence)?;
-        self.record_for_fit("pairs", &weighed)?;
+        self.record_for_fit("pairs", &pairing.weigh(&query, &self.base, &donors.rows, &evidence)?)?;
+        engine.release()?;
 
         let mut found = None;
         if !pairing.is_complete() {
@@ -255,6 +257,9 @@ impl<'a> Stages<'a> {
             let is_vouched_for = finding(id).is_some_and(|finding| finding.is_anchored() && finding.paired >= SURE);
             twins.confidence[id] >= SURE || (is_vouched_for && twins.methods[id] <= Method::Previous)
         };
+        let schema = self.other.stored.schema();
+        let counters = member.run.counters.iter().map(|counter| schema.index_of(&counter.column));
+        let counters = counters.collect::<Result<Vec<_>, _>>()?;
         let mut matches = Matches {
             methods: twins.methods.clone(),
             twins: IDENTITY.iter().map(|column| twin_rows.pick(column)).collect::<Result<_>>()?,
@@ -262,7 +267,8 @@ impl<'a> Stages<'a> {
             candidates,
             is_pair_sure: (0..self.base.len()).map(is_pair_sure).collect(),
             factors: paired.evidence.as_ref().map(|evidence| self.factors(evidence)).transpose()?.unwrap_or_default(),
-            other: self.other.clone(),
+            own_counters: self.other.stored.project(&counters)?,
+            are_between_calls: self.other.are_between_calls()?,
             is_linked: self.base.work.flags("is_linked")?,
         };
         matches.note_estimates(self.main_group());

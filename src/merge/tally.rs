@@ -162,12 +162,12 @@ impl Tally {
                 let is_shared: Vec<bool> = between_calls.iter().zip(&matches.is_linked).map(|(a, b)| a & b).collect();
                 let unlinked = (0..unit.base.len()).filter(|&id| between_calls[id] && !is_shared[id]);
                 run.unlinked_ns = unlinked.map(|id| useful.value(id)).sum();
-                let is_counted = matches.other.are_between_calls()?;
+                let is_counted = &matches.are_between_calls;
                 let bursts = is_counted.iter().filter(|is_counted| **is_counted).count() as u64;
                 let counters = layout.counters().zip(&combined.counters);
                 for (counter, merged) in counters.filter(|(counter, _)| member.run.counter(&counter.column).is_some()) {
                     let (in_merged, _) = sum(merged, &is_shared)?;
-                    let (in_run, values) = sum(matches.other.counter(&counter.column)?, &is_counted)?;
+                    let (in_run, values) = sum(matches.own_counters.get(&counter.column)?, is_counted)?;
                     run.totals.insert(counter.column.clone(), Total { in_merged, in_run, values, bursts });
                 }
             }

@@ -217,5 +217,5 @@ fn a_long_epoch_is_matched_in_pieces_where_the_calls_are_the_same() {
     run(&sandbox, "z", &["A", "C"], bursts(190_001));
     sandbox.ok(&["merge", "x.prv", "y.prv", "--memory-limit", "256M"]);
     assert_eq!(sandbox.rows(BY_ORIGIN), "matched,190000,190000");
-    sandbox.refuses(&["merge", "z.prv", "--memory-limit", "256M"], "raise --memory-limit to 327M");
+    sandbox.refuses(&["merge", "z.prv", "--memory-limit", "256M"], "raise --memory-limit to 363M");
 }
