@@ -130,8 +130,7 @@ impl Votes {
         });
         let factors: Vec<_> = factors.collect();
         for &(_, column, factor) in &factors {
-            let agrees =
-                |(_, own, level): &&(_, &String, f64)| *own == column && (level / factor - 1.0).abs() <= RIGHT_SHARE;
+            let agrees = |(_, _, level): &&(_, _, f64)| (level / factor - 1.0).abs() <= RIGHT_SHARE;
             let majority: Vec<_> = factors.iter().filter(agrees).map(|(name, ..)| name.as_str()).collect();
             if 2 * majority.len() > layout.names.len() {
                 return self.outvote(layout, 0, 1.0 / factor, column, &majority.join(", "));
