@@ -1,77 +1,61 @@
 //! Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
 //!
-//! Open a [`Lake`], and call the function that has the command's name. Each takes that command's options and returns
-//! a [`Report`]. The functions block, so async code must call them on a blocking thread.
+//! Open a [`Lake`], and call the method that has the command's name. Each takes that command's options and returns a
+//! typed result. [`Lake::query`] gives Arrow batches. The methods block, and work on threads of their own.
 //!
 //! ```no_run
-//! use burstlake::{Format, Lake, MergeOptions, Settings};
+//! use burstlake::{Judgement, Lake, MergeOptions, Settings};
 //!
 //! let lake = Lake::open("lake", &Settings::default())?;
 //! let mut options = MergeOptions::default();
 //! options.ingest.traces = vec!["run1.prv".into(), "run2.prv".into()];
-//! burstlake::merge(&lake, &options)?.write(Format::Table, &mut std::io::stdout())?;
+//! if lake.merge(&options)?.verdict.judgement == Judgement::Trusted {
+//!     for batch in lake.query("SELECT rank, sum(useful_ns) FROM merged GROUP BY rank")? {
+//!         println!("{:?}", batch?);
+//!     }
+//! }
 //! # Ok::<(), burstlake::Error>(())
 //! ```
+//!
+//! A result's `to_report` gives what the command prints. The function of the command's name does both steps.
 
 #![warn(missing_docs)]
 
 mod analysis;
 #[cfg(feature = "cluster")]
 mod cluster;
-mod dataset;
+mod columnar;
+mod commands;
 mod engine;
-mod error;
-mod export;
 mod formats;
-mod hash;
-mod info;
 mod ingest;
 mod lake;
-mod merge;
+mod matching;
 mod model;
-mod numbered;
 mod output;
-mod pack;
-mod partitioned;
-mod plan;
-mod progress;
-mod record;
-mod report;
+mod recording;
 mod runtime;
-mod settings;
-mod spill;
-mod sql;
 mod store;
-mod timeline;
-mod upkeep;
-mod validate;
-mod vector;
-mod views;
 
-pub use analysis::RunOptions;
-pub use analysis::diff::{DiffOptions, diff};
-pub use analysis::efficiency::efficiency;
-pub use analysis::patterns::patterns;
-pub use analysis::waits::{WaitsOptions, waits};
 #[cfg(feature = "cluster")]
 pub use cluster::{ExecutorOptions, SchedulerOptions, executor, scheduler};
-pub use dataset::{DatasetOptions, Split, dataset};
-pub use error::{Error, Result};
-pub use export::{ExportOptions, export};
-pub use info::{InfoOptions, info};
-pub use ingest::{IngestOptions, ingest};
-pub use lake::Lake;
-pub use merge::{MergeOptions, merge};
+pub use commands::functions::{
+    Recorded, clean, dataset, diff, efficiency, export, info, ingest, merge, pack, patterns, plan, record, remove,
+    report, sql, validate, waits,
+};
+pub use commands::{
+    Cleaned, CounterInfo, DatasetOptions, DiffOptions, Differences, Efficiency, ExportOptions, Exported, Info,
+    InfoOptions, IngestOptions, Ingested, MergeOptions, Merged, PackOptions, Packed, Patterns, Pictured, Plan,
+    PlanFormat, PlanOptions, Queried, RecordOptions, RecordedRun, Recording, Removed, ReportOptions, Rows, RunInfo,
+    RunOptions, Split, SqlOptions, TableInfo, TrainingSet, Validation, Waits, WaitsOptions,
+};
+/// The version of Arrow that results come in.
+pub use datafusion::arrow;
+pub use ingest::Outcome;
+pub use lake::{Judgement, Lake, Verdict};
+pub use matching::MergedRun;
 pub use output::{Format, Report};
-pub use pack::{PackOptions, pack};
-pub use plan::{PlanFormat, PlanOptions, plan};
-pub use record::{RecordOptions, Recorded, record};
-pub use report::{ReportOptions, report};
-pub use runtime::interrupt;
-pub use settings::Settings;
-pub use sql::{SqlOptions, sql};
-pub use upkeep::{clean, remove};
-pub use validate::validate;
+pub use runtime::{Error, Result, Settings, interrupt};
 
 /// The settings of a property test that tries the same cases every time.
 #[cfg(test)]

@@ -10,13 +10,7 @@ WITH calls AS (
   SELECT
     rank, thread, seq, call, communicator, enter_ns, exit_ns,
     coalesce(root = rank, FALSE) AS is_root,
-    CASE
-      WHEN call = 'MPI_Barrier' THEN 'wait_at_barrier'
-      WHEN call IN ({{n_by_n}}) THEN 'wait_at_nxn'
-      WHEN call IN ('MPI_Reduce', 'MPI_Gather', 'MPI_Gatherv') THEN 'early_reduce'
-      WHEN call IN ('MPI_Bcast', 'MPI_Scatter', 'MPI_Scatterv') THEN 'late_broadcast'
-      WHEN call IN ('MPI_Scan', 'MPI_Exscan') THEN 'early_scan'
-    END AS kind
+    collective_wait(call) AS kind
   FROM mpi_events
   WHERE kind = 'collective'
 ),
@@ -35,7 +29,7 @@ numbered AS (
 )
 SELECT
   rank, thread, seq, kind, position, is_root, enter_ns, exit_ns,
-  key(communicator, call, k) AS instance,
+  hash(communicator, call, k) AS instance,
   count(*) OVER (PARTITION BY communicator, call) = size * max(k) OVER (PARTITION BY communicator, call) AS is_paired,
   size = $ranks AND kind IN ('wait_at_barrier', 'wait_at_nxn') AS is_world_sync
 FROM numbered

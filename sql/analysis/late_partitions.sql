@@ -52,7 +52,7 @@ timed AS (
   SELECT
     c.*,
     CASE WHEN ready_ns > first_poll_ns THEN least(ready_ns, last_poll_ns) - first_poll_ns ELSE 0 END + CASE
-      WHEN event <> 'not_arrived' AND call NOT LIKE 'MPI\_Test%' THEN greatest(least(ready_ns - offset_ns, exit_ns) - enter_ns, 0)
+      WHEN event <> 'not_arrived' AND NOT is_poll(call) THEN greatest(least(ready_ns - offset_ns, exit_ns) - enter_ns, 0)
       ELSE 0
     END AS wait_ns
   FROM clocks

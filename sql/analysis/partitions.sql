@@ -9,7 +9,7 @@ WITH requests AS (
   SELECT
     rank,
     request,
-    key(
+    hash(
       CASE event WHEN 'send_init' THEN rank ELSE peer END,
       CASE event WHEN 'send_init' THEN peer ELSE rank END,
       communicator,
@@ -20,7 +20,7 @@ WITH requests AS (
   WHERE event IN ('send_init', 'recv_init')
 ),
 placed AS (
-  SELECT e.rank, thread, seq, event, partition, partitions, time_ns + offset_ns AS time_ns, key(channel, round) AS transfer
+  SELECT e.rank, thread, seq, event, partition, partitions, time_ns + offset_ns AS time_ns, hash(channel, round) AS transfer
   FROM clocks
   JOIN requests ON requests.rank = clocks.rank
   JOIN partition_events AS e ON e.rank = requests.rank AND e.request = requests.request

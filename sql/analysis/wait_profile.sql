@@ -32,9 +32,8 @@ profile AS (
   SELECT
     run, rank, call, size_class,
     CASE
-      WHEN call = 'MPI_Barrier' THEN 'wait_at_barrier'
-      WHEN call IN ({{n_by_n}}) THEN 'wait_at_nxn'
-      WHEN receives AND call NOT LIKE 'MPI\_Test%' AND call <> 'MPI_Improbe' THEN 'late_sender'
+      WHEN collective_wait(call) IN ('wait_at_barrier', 'wait_at_nxn') THEN collective_wait(call)
+      WHEN receives AND NOT is_poll(call) THEN 'late_sender'
     END AS kind,
     calls, total_ns, min_ns
   FROM counted

@@ -27,7 +27,7 @@ message_waits AS (
     NULL::BIGINT AS cause_partition
   FROM sides
   CROSS JOIN transfers
-  WHERE fault IS NULL AND CASE WHEN is_receiver THEN recv_call ELSE send_call END NOT LIKE 'MPI\_Test%'
+  WHERE fault IS NULL AND NOT is_poll(CASE WHEN is_receiver THEN recv_call ELSE send_call END)
 ),
 corrected AS (
   SELECT

@@ -6,9 +6,7 @@
 SELECT
   *,
   CASE
-    -- In burst mode no burst has a call on either side, and none of them is start-up.
-    WHEN (prev_call IS NULL) <> (next_call IS NULL) OR next_call LIKE 'MPI\_Init%' OR prev_call = 'MPI_Finalize'
-      THEN 'startup_shutdown'
+    WHEN NOT is_between_calls(prev_call, next_call) OR is_init(next_call) OR is_finalize(prev_call) THEN 'startup_shutdown'
     WHEN duration_ns < $min_duration_ns THEN 'min_duration'
     WHEN is_wanted IS NOT TRUE THEN 'where'
     WHEN {{sum_of_values}} IS NULL THEN 'missing'

@@ -1,12 +1,12 @@
 -- Lists each call's part in each message, in the order of the calls, for building a trace from the tables.
 --
 -- Input:  `messages` and `mpi_events` of one run.
--- Result: rank, thread and seq of the call; role (see `Role` in src/timeline.rs); the message's number and envelope;
+-- Result: rank, thread and seq of the call; role (see `Role` in src/model/timeline.rs); the message's number and envelope;
 --         and for a send, the receiver's thread and times as a Paraver record has them.
 WITH posted AS (
   SELECT
     m.*,
-    CASE WHEN e.call LIKE 'MPI_I%' THEN coalesce(e.exit_ns, e.enter_ns) ELSE coalesce(e.enter_ns, m.recv_ns) END AS posted_ns
+    CASE WHEN is_immediate(e.call) THEN coalesce(e.exit_ns, e.enter_ns) ELSE coalesce(e.enter_ns, m.recv_ns) END AS posted_ns
   FROM messages AS m
   LEFT JOIN mpi_events AS e ON (e.rank, e.thread, e.seq) = (m.dst_rank, m.dst_thread, m.recv_post_seq)
 ),

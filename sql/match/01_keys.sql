@@ -14,8 +14,8 @@
 WITH places AS (
   SELECT
     *,
-    key(prev_call, key(prev_site) * $sites) AS prev_place,
-    key(next_call, key(next_site) * $sites) AS next_place
+    hash(prev_call, hash(prev_site) * $sites) AS prev_place,
+    hash(next_call, hash(next_site) * $sites) AS next_place
   FROM loaded
 ),
 sides AS (
@@ -25,22 +25,22 @@ sides AS (
     prev_place,
     next_place,
     prev_call IS NULL AS is_unopened,
-    key(prev_place, prev_peers * $peers, key(prev_bytes) * $sizes) AS prev_key,
-    key(next_place, next_peers * $peers, key(next_bytes) * $sizes) AS next_key
+    hash(prev_place, prev_peers * $peers, hash(prev_bytes) * $sizes) AS prev_key,
+    hash(next_place, next_peers * $peers, hash(next_bytes) * $sizes) AS next_key
   FROM places
 ),
 signed AS (
-  SELECT *, key(prev_key, next_key, failed_polls) AS signature FROM sides
+  SELECT *, hash(prev_key, next_key, failed_polls) AS signature FROM sides
 )
 SELECT
   CASE WHEN is_unopened THEN next_place ELSE prev_place END AS start,
   next_place,
   prev_key,
   next_key,
-  key(prev_place, next_place) AS site,
+  hash(prev_place, next_place) AS site,
   signature,
-  key(neighbour(signature, -1) OVER (ORDER BY id), signature, neighbour(signature, 1) OVER (ORDER BY id)) AS context,
-  key(prev_key, next_place, failed_polls) AS previous,
+  hash(neighbour(signature, -1) OVER (ORDER BY id), signature, neighbour(signature, 1) OVER (ORDER BY id)) AS context,
+  hash(prev_key, next_place, failed_polls) AS previous,
   neighbour(prev_key, -1) OVER (ORDER BY id) AS earlier_key
 FROM signed
 ORDER BY id

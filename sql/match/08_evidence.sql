@@ -63,7 +63,7 @@ pooled AS (
     total(site, equal_strangers) OVER () AS site_equal,
     total(0, pairs) OVER () AS all_pairs,
     total(0, strangers - equal_strangers) OVER () AS all_unequal,
-    greatest(least(total(key(state), real_odds) OVER () - real_odds, $max_borrowed), -$max_borrowed)
+    greatest(least(total(hash(state), real_odds) OVER () - real_odds, $max_borrowed), -$max_borrowed)
       AS real_odds_elsewhere,
     total(0, (any_odds >= 2 * $decisive OR proven >= 0.5)::INT) OVER () AS sites_for,
     total(0, (any_odds <= -$decisive)::INT) OVER () AS sites_against,

@@ -14,13 +14,13 @@ WITH classed AS (
   SELECT
     *,
     CASE
-      WHEN anchor IS NULL THEN key(rank, previous)
-      ELSE key(rank, site, floor(ln(abs(anchor) + $absolute / $relative + 1) / $relative))
+      WHEN anchor IS NULL THEN hash(rank, previous)
+      ELSE hash(rank, site, floor(ln(abs(anchor) + $absolute / $relative + 1) / $relative))
     END AS class
   FROM donors
 ),
 compared AS (
-  SELECT id, site, key({{values}}) AS fingerprint, rivals(class, {{values}}) OVER (ORDER BY id) AS rivals
+  SELECT id, site, hash({{values}}) AS fingerprint, rivals(class, {{values}}) OVER (ORDER BY id) AS rivals
   FROM classed
 ),
 counted AS (

@@ -9,19 +9,19 @@ WITH wanted AS (
     base.id,
     base.anchor,
     estimates.confidence,
-    key(base.epoch, base.{{key}}, estimates.fingerprint) AS class
+    hash(base.epoch, base.{{key}}, estimates.fingerprint) AS class
   FROM estimates
   JOIN base ON base.id = estimates.id
   WHERE estimates.scale = 1 AND NOT base.is_paired
 ),
 base_slots AS (
-  SELECT *, key(class, occurrence(class) OVER (ORDER BY id)) AS slot FROM wanted
+  SELECT *, hash(class, occurrence(class) OVER (ORDER BY id)) AS slot FROM wanted
 ),
 free AS (
-  SELECT id, anchor, key(epoch, {{key}}, fingerprint) AS class FROM other WHERE NOT is_paired
+  SELECT id, anchor, hash(epoch, {{key}}, fingerprint) AS class FROM other WHERE NOT is_paired
 ),
 other_slots AS (
-  SELECT *, key(class, occurrence(class) OVER (ORDER BY id)) AS slot FROM free
+  SELECT *, hash(class, occurrence(class) OVER (ORDER BY id)) AS slot FROM free
 )
 SELECT b.id, o.id AS twin, b.confidence, abs(b.anchor - o.anchor) > $absolute + $relative * abs(b.anchor) AS differs
 FROM base_slots AS b

@@ -2,4 +2,4 @@
 -- are left out unless $with_estimates.
 SELECT useful_ns {{counters}}
 FROM between_calls
-WHERE key(rank, thread, seq) % $every = 0 AND useful_ns > 0 AND ($with_estimates OR origin IN ('measured', 'matched'))
+WHERE hash(rank, thread, seq) % $every = 0 AND useful_ns > 0 AND ($with_estimates OR origin IN ('measured', 'matched'))

@@ -8,5 +8,5 @@ WITH numbered AS (
 )
 SELECT run, counter, reference, held_out
 FROM numbered
-QUALIFY row_number() OVER (PARTITION BY run, counter ORDER BY key(place::BIGINT)) <= $points
+QUALIFY row_number() OVER (PARTITION BY run, counter ORDER BY hash(place::BIGINT)) <= $points
 ORDER BY counter, run, place

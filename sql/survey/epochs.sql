@@ -6,7 +6,7 @@ SELECT
   rank,
   thread,
   count(*) AS bursts,
-  bit_xor(key({{signature}}, epoch_seq)) AS digest
+  bit_xor(hash({{signature}}, epoch_seq)) AS digest
 FROM run_bursts
 GROUP BY rank, thread, epoch
 ORDER BY rank, thread, epoch

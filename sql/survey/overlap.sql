@@ -7,11 +7,11 @@ WITH keyed AS (
   SELECT
     side,
     coalesce(next_site, prev_site) IS NOT NULL AS has_site,
-    key(prev_call, next_call) AS calls,
-    key(prev_call, next_call, prev_site, next_site) AS sites,
+    hash(prev_call, next_call) AS calls,
+    hash(prev_call, next_call, prev_site, next_site) AS sites,
     -- The messages of one side only, because which two meet in a burst depends on their order.
-    key(prev_call, next_call, next_peers) AS peers,
-    key(prev_call, next_call, next_peers, next_bytes) AS sizes
+    hash(prev_call, next_call, next_peers) AS peers,
+    hash(prev_call, next_call, next_peers, next_bytes) AS sizes
   FROM "both"
 ),
 found AS (

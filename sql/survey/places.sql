@@ -5,9 +5,9 @@
 SELECT
   $is_base::BOOLEAN AS is_base,
   "row",
-  key(rank, thread) AS place,
+  hash(rank, thread) AS place,
   seq,
   epoch,
-  key(prev_call, next_call, key(prev_site, next_site) * $sites) AS site,
+  hash(prev_call, next_call, hash(prev_site, next_site) * $sites) AS site,
   anchor
 FROM loaded

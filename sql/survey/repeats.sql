@@ -5,7 +5,7 @@
 --         are kept: they surely did the same work.
 -- Result: id and twin.
 WITH repeats AS (
-  SELECT id, lag(id) OVER (PARTITION BY key(rank, thread, signature, failed_polls, proof) ORDER BY id) AS twin
+  SELECT id, lag(id) OVER (PARTITION BY hash(rank, thread, signature, failed_polls, proof) ORDER BY id) AS twin
   FROM sample
 )
 SELECT id, twin FROM repeats WHERE twin IS NOT NULL ORDER BY id

@@ -3,5 +3,5 @@
 -- Result: run, bursts, and for each counter how many of them have it and its sum.
 SELECT run::VARCHAR AS run, count(*) AS bursts {{totals}}
 FROM {{table}}
-WHERE (prev_call IS NULL) = (next_call IS NULL)
+WHERE is_between_calls(prev_call, next_call)
 GROUP BY run

@@ -11,8 +11,7 @@
 --
 -- $max_error = 0.05       of a total, and of single bursts beyond their noise
 WITH between_calls AS (
-  -- Start-up can take most of a short run's time, differs wildly between runs, and is of no interest.
-  SELECT * FROM merged WHERE (prev_call IS NULL) = (next_call IS NULL)
+  SELECT * FROM merged WHERE is_between_calls(prev_call, next_call)
 ),
 sources AS (
   SELECT 'origin' AS kind, run, origin AS method, useful_ns, confidence FROM between_calls

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::hash;
+use crate::model::hash;
 
 const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
 /// Hashes are taken modulo this prime. Modulo a power of two, some regular sequences would collide.

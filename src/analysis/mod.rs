@@ -1,45 +1,36 @@
-//! Analyses of single runs. Each is a file in `sql/analysis/`, a view, and a command. See `docs/analyses.md`.
+//! What can be computed from a lake: its views, and the analyses behind them. See `docs/analyses.md`.
 
-pub(crate) mod diff;
+pub(crate) mod differences;
 pub(crate) mod efficiency;
+mod held_out;
 mod loops;
 pub(crate) mod patterns;
-pub(crate) mod repeats;
-pub(crate) mod wait_states;
+mod repeats;
+pub(crate) mod statements;
+pub(crate) mod subject;
+mod twins;
+pub(crate) mod validation;
+pub(crate) mod views;
+mod wait_states;
 pub(crate) mod waits;
 
 use datafusion::prelude::DataFrame;
 
+use crate::Result;
 use crate::engine::Engine;
-use crate::lake::{Lake, Run, Snapshot, Table};
-use crate::{Error, Result};
+use crate::lake::{DataFile, Lake, Run, Table, TableFiles};
 
-/// The runs that a command is about: those named, or else all.
-fn chosen<'a>(snapshot: &'a Snapshot, names: &[String]) -> Result<Vec<&'a Run>> {
-    let manifest = &snapshot.manifest;
-    names.iter().try_for_each(|name| manifest.run(name).map(drop))?;
-    if manifest.runs.is_empty() {
-        return Err(Error::Refused("the lake has no runs".to_owned()));
-    }
-    Ok(manifest.runs.iter().filter(|run| names.is_empty() || names.contains(&run.name)).collect())
-}
-
-/// Which runs to analyse.
-#[derive(clap::Args, Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RunOptions {
-    /// Analyse only this run; may be repeated [default: all]
-    #[arg(long = "run", value_name = "RUN")]
-    pub runs: Vec<String>,
-}
-
-/// A session whose tables hold one run, or with `None` no rows.
+/// A session whose tables hold one run without its counters, or with `None` no rows.
 fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
-    let engine = Engine::new(&lake.settings)?.with_functions();
+    let engine = Engine::new(lake)?.with_functions();
     for table in [Table::Bursts, Table::MpiEvents, Table::Messages, Table::Communicators, Table::PartitionEvents] {
-        engine.attach(table.name(), lake, &table.schema([]), run.map_or(&[], |run| run.files(table)))?;
+        engine.attach(table.name(), lake, &TableFiles { schema: table.schema([]), files: files_of(run, table) })?;
     }
     Ok(engine)
+}
+
+fn files_of(run: Option<&Run>, table: Table) -> Vec<DataFile> {
+    run.map(|run| run.files.of(table).to_vec()).unwrap_or_default()
 }
 
 /// The rows of all frames. The first gives the columns.

@@ -3,10 +3,10 @@
 use datafusion::prelude::DataFrame;
 
 use crate::Result;
+use crate::columnar::table_of;
 use crate::engine::{Engine, listed, module, quoted};
 use crate::lake::{Run, Snapshot, Table};
-use crate::merge::SURE;
-use crate::output::table_of;
+use crate::matching::SURE;
 
 /// The merged runs that the lake still holds. The matches of one that was replaced point at other bursts.
 fn unchanged_runs(snapshot: &Snapshot) -> Result<Vec<&Run>> {
@@ -17,7 +17,7 @@ fn unchanged_runs(snapshot: &Snapshot) -> Result<Vec<&Run>> {
 /// Defines `twins` in `engine`, which holds the lake's tables, and gives the columns of its counters.
 fn define_twins(engine: &Engine, snapshot: &Snapshot) -> Result<Vec<String>> {
     let runs = unchanged_runs(snapshot)?;
-    engine.hold("unchanged", &table_of(&["run"], runs.iter().map(|run| vec![run.name.as_str().into()]))?)?;
+    engine.register_batch("unchanged", &table_of(&["run"], runs.iter().map(|run| vec![run.name.as_str().into()]))?)?;
     let mut columns: Vec<String> = snapshot.manifest.merged()?.counters().map(|c| c.column.clone()).collect();
     columns.retain(|column| runs.iter().any(|run| run.counter(column).is_some()));
     let counters: String = columns.iter().map(|column| format!(", b.{}", quoted(column))).collect();
@@ -25,7 +25,7 @@ fn define_twins(engine: &Engine, snapshot: &Snapshot) -> Result<Vec<String>> {
     Ok(columns)
 }
 
-pub(crate) fn readings(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame> {
+pub(super) fn readings(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame> {
     let columns = define_twins(engine, snapshot)?;
     let mut recorded = Vec::new();
     let mut values = "WHEN -1 THEN NULL::DOUBLE".to_owned();
@@ -35,11 +35,11 @@ pub(crate) fn readings(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame
         }
         values += &format!(" WHEN {place} THEN t.{}::DOUBLE", quoted(column));
     }
-    engine.hold("recorded", &table_of(&["run", "counter", "place"], recorded)?)?;
+    engine.register_batch("recorded", &table_of(&["run", "counter", "place"], recorded)?)?;
     engine.plan(&module!("views/readings").fill("values", values))
 }
 
-pub(crate) fn consensus(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame> {
+pub(super) fn consensus(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame> {
     let mut amounts = define_twins(engine, snapshot)?;
     amounts.push("useful_ns".to_owned());
     let medians = listed(&amounts, |column| format!("median({0}::DOUBLE) AS {0}", quoted(column)));

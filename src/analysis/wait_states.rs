@@ -6,14 +6,13 @@ use datafusion::arrow::array::{ArrayRef, Int32Array, Int64Array, RecordBatch};
 use datafusion::prelude::{DataFrame, lit};
 
 use super::{over_run, united};
-use crate::engine::{Batches, Engine, Query, Sheet, module};
-use crate::lake::Run;
-use crate::{Lake, Result};
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::engine::{Batches, Engine, Query, module};
+use crate::lake::{Lake, Run};
 
 /// Constant offsets settle in a few steps. Clocks that drift never do.
 const MAX_CLOCK_STEPS: usize = 12;
-/// The collectives in which every rank waits for every other, as a list for SQL.
-const N_BY_N: &str = "'MPI_Allreduce', 'MPI_Allgather', 'MPI_Allgatherv', 'MPI_Alltoall', 'MPI_Reduce_scatter', 'MPI_Reduce_scatter_block'";
 
 /// One run, with the tables `collectives`, `clocks`, `transfers`, `partitions` and `late_partitions`.
 struct Corrected {
@@ -27,9 +26,9 @@ struct Corrected {
 impl Corrected {
     fn new(lake: &Lake, run: Option<&Run>) -> Result<Self> {
         let (engine, ranks) = (over_run(lake, run)?, run.map_or(0, |run| run.ranks));
-        engine.hold(
+        engine.register_batch(
             "collectives",
-            &engine.collect(&module!("analysis/collectives").fill("n_by_n", N_BY_N).bind("ranks", ranks as i64))?,
+            &engine.collect(&module!("analysis/collectives").bind("ranks", ranks as i64))?,
         )?;
         let mut clocks = RecordBatch::try_from_iter([
             ("rank", Arc::new(Int32Array::from_iter_values(0..ranks as i32)) as ArrayRef),
@@ -37,7 +36,7 @@ impl Corrected {
         ])?;
         let mut tried: Vec<(i64, RecordBatch)> = Vec::new();
         while tried.len() < MAX_CLOCK_STEPS && tried.last().is_none_or(|(violations, _)| *violations > 0) {
-            engine.hold("clocks", &clocks)?;
+            engine.register_batch("clocks", &clocks)?;
             let next = engine.collect(&module!("analysis/clock_step"))?;
             tried.push((
                 next.integers("violations")?.values().iter().sum(),
@@ -45,7 +44,7 @@ impl Corrected {
             ));
         }
         let (left, best) = tried.iter().fold(&tried[0], |best, next| if next.0 < best.0 { next } else { best });
-        engine.hold("clocks", best)?;
+        engine.register_batch("clocks", best)?;
         engine.define("transfers", engine.plan(&module!("analysis/transfers"))?)?;
         engine.define("partitions", engine.plan(&module!("analysis/partitions"))?)?;
         engine.define("late_partitions", engine.plan(&module!("analysis/late_partitions"))?)?;
@@ -106,30 +105,34 @@ impl Corrected {
     }
 }
 
-fn of_all_runs(lake: &Lake, runs: &[Run], frame: fn(&Corrected) -> Result<DataFrame>) -> Result<DataFrame> {
-    united(
-        frame(&Corrected::new(lake, runs.first())?)?,
-        runs.iter().skip(1).map(|run| frame(&Corrected::new(lake, Some(run))?)),
-    )
+/// The rows that `frame` gives for each run, or without any the columns.
+fn of_all_runs(lake: &Lake, runs: &[Run], mut frame: impl FnMut(&Corrected) -> Result<DataFrame>) -> Result<DataFrame> {
+    let first = frame(&Corrected::new(lake, runs.first())?)?;
+    united(first, runs.iter().skip(1).map(|run| frame(&Corrected::new(lake, Some(run))?)))
 }
 
-pub(crate) fn wait_states(lake: &Lake, runs: &[Run]) -> Result<DataFrame> {
-    of_all_runs(lake, runs, Corrected::wait_states)
+/// The view. Warnings say what it cannot show, since no row is no proof that nothing waited.
+pub(super) fn wait_states(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>) -> Result<DataFrame> {
+    of_all_runs(lake, runs, |corrected| {
+        if !runs.is_empty() && !corrected.review(warnings)? {
+            warnings.push(unseen(&corrected.name));
+        }
+        corrected.wait_states()
+    })
 }
 
-pub(crate) fn clock_offsets(lake: &Lake, runs: &[Run]) -> Result<DataFrame> {
+pub(super) fn unseen(run: &str) -> String {
+    format!("{run} has no paired messages and no collectives with known members, so its waiting cannot be seen")
+}
+
+pub(super) fn clock_offsets(lake: &Lake, runs: &[Run]) -> Result<DataFrame> {
     of_all_runs(lake, runs, Corrected::offsets)
 }
 
-/// The query of `wait_profile`, for a session with the lake's tables.
-pub(crate) fn wait_profile() -> Query {
-    module!("analysis/wait_profile").fill("n_by_n", N_BY_N)
-}
-
 /// One run's wait states, or `None` if it has nothing that could show any.
-pub(crate) fn reviewed(lake: &Lake, run: &Run, warnings: &mut Vec<String>) -> Result<Option<RecordBatch>> {
+pub(super) fn reviewed(lake: &Lake, run: &Run, warnings: &mut Vec<String>) -> Result<Option<RecordBatch>> {
     let corrected = Corrected::new(lake, Some(run))?;
     // The messages are needed twice, and they are few beside the calls.
-    corrected.engine.hold("transfers", &corrected.engine.collect(&Query::new("SELECT * FROM transfers"))?)?;
+    corrected.engine.register_batch("transfers", &corrected.engine.collect(&Query::new("SELECT * FROM transfers"))?)?;
     corrected.review(warnings)?.then(|| Batches::of(corrected.wait_states()?)?.concatenated()).transpose()
 }

@@ -1,57 +1,13 @@
 //! Sums up the waiting: the wait states of traces, and the estimates of profiles.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 
-use super::{RunOptions, chosen, wait_states};
+use super::wait_states;
+use crate::columnar::{flags, texts};
 use crate::engine::{Engine, module};
 use crate::lake::{Run, Snapshot};
-use crate::{Error, Lake, Report, Result, progress};
-
-/// Whose waiting to report.
-#[derive(clap::Args, Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct WaitsOptions {
-    /// The runs.
-    #[command(flatten)]
-    pub runs: RunOptions,
-    /// Add the estimate that needs only each call's count, sum and minimum
-    #[arg(long)]
-    pub estimate: bool,
-}
-
-/// Sums the waiting by kind, by rank and by site.
-pub fn waits(lake: &Lake, options: &WaitsOptions) -> Result<Report> {
-    lake.read(|snapshot| {
-        let (_bar, mut report) = (progress::bar("finding wait states", None), Report::default());
-        let runs = chosen(snapshot, &options.runs.runs)?;
-        let engine = analyse(snapshot, &runs, &mut report.warnings)?;
-        let has_profile = runs.iter().any(|run| run.is_profile());
-        let estimate = options.estimate || has_profile;
-        let by_kind = engine.collect(&module!("analysis/waits_by_kind").bind("estimate", estimate))?;
-        report.table(by_kind.project(&(0..by_kind.num_columns() - usize::from(!estimate)).collect::<Vec<_>>())?);
-        if by_kind.num_rows() == 0 {
-            report.text("No call waited.");
-        }
-        let estimates = ("A profile has only estimates. The largest:", module!("analysis/estimates_by_call"));
-        let details = [
-            ("Who waits longest, and for whom:", module!("analysis/waits_by_rank")),
-            ("Where:", module!("analysis/waits_by_site")),
-            ("For which partitions:", module!("analysis/waits_by_partition")),
-            ("Overlap on offer, from the first partition ready to the last:", module!("analysis/overlap_by_channel")),
-        ];
-        for (title, query) in details.into_iter().chain(has_profile.then_some(estimates)) {
-            let rows = engine.collect(&query)?;
-            if rows.num_rows() > 0 {
-                report.text(title);
-                report.table(rows);
-            }
-        }
-        Ok(report)
-    })
-}
+use crate::{Error, Result};
 
 /// A session with `wait_states` of these runs, the views on waiting, and `analysed`: the runs whose waiting can be seen.
 pub(crate) fn analyse(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<String>) -> Result<Engine> {
@@ -61,10 +17,7 @@ pub(crate) fn analyse(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<Str
         if found.is_some() || run.is_profile() {
             analysed.push(run);
         } else {
-            let name = &run.name;
-            hopeless.push(format!(
-                "{name} has no paired messages and no collectives with known members, so its waiting cannot be seen"
-            ));
+            hopeless.push(wait_states::unseen(&run.name));
         }
         states.extend(found);
     }
@@ -72,17 +25,15 @@ pub(crate) fn analyse(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<Str
         return Err(Error::Refused([hopeless, std::mem::take(warnings)].concat().join("; ")));
     }
     warnings.extend(hopeless);
-    let engine = Engine::over(snapshot)?;
+    let engine = Engine::over(snapshot)?.with_functions();
     match states.first() {
-        Some(first) => engine.hold("wait_states", &concat_batches(&first.schema(), &states)?)?,
-        None => engine.define("wait_states", wait_states::wait_states(&snapshot.lake, &[])?)?,
+        Some(first) => engine.register_batch("wait_states", &concat_batches(&first.schema(), &states)?)?,
+        None => engine.define("wait_states", wait_states::wait_states(&snapshot.lake, &[], warnings)?)?,
     }
-    let columns: [(_, ArrayRef); 2] = [
-        ("run", Arc::new(StringArray::from_iter_values(analysed.iter().map(|run| &run.name)))),
-        ("is_profile", Arc::new(analysed.iter().map(|run| Some(run.is_profile())).collect::<BooleanArray>())),
-    ];
-    engine.hold("analysed", &RecordBatch::try_from_iter(columns)?)?;
-    engine.define("wait_profile", engine.plan(&wait_states::wait_profile())?)?;
+    let columns =
+        [("run", texts(&analysed, |run| Some(&run.name))), ("is_profile", flags(&analysed, |run| run.is_profile()))];
+    engine.register_batch("analysed", &RecordBatch::try_from_iter(columns)?)?;
+    engine.define("wait_profile", engine.plan(&module!("analysis/wait_profile"))?)?;
     engine.define("partition_overlap", engine.plan(&module!("analysis/partition_overlap"))?)?;
     Ok(engine)
 }

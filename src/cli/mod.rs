@@ -1,4 +1,4 @@
-//! Parses the command line, calls one function of the library, and prints what it returns.
+//! Parses the command line, calls one method of the library, and prints what it returns.
 
 mod args;
 mod manual;
@@ -8,7 +8,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use burstlake::{Error, Format, Lake, Recorded, Report, Result};
+use burstlake::{Error, Format, Lake, Recording, Report, Result};
 use clap::Parser;
 
 use self::args::{Cli, Command};
@@ -19,14 +19,7 @@ static SIGNALLED: AtomicBool = AtomicBool::new(false);
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     watch_signals();
-    // Deep SQL needs more stack than a main thread may have.
-    let worker = std::thread::Builder::new().stack_size(32 << 20).spawn(|| run(cli));
-    match worker.map(std::thread::JoinHandle::join) {
-        Ok(Ok(Ok(status))) => status,
-        Ok(Ok(Err(error))) => fail(&error),
-        Ok(Err(_panic)) => ExitCode::FAILURE,
-        Err(cause) => fail(&Error::Refused(format!("cannot start a thread: {cause}"))),
-    }
+    run(cli).unwrap_or_else(|error| fail(&error))
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
@@ -36,32 +29,32 @@ fn run(cli: Cli) -> Result<ExitCode> {
         _ => Err(Error::Usage("this command takes one --lake".to_owned())),
     };
     let (report, format) = match cli.command {
-        Command::Ingest(args) => (burstlake::ingest(lake()?, &args.options)?, args.format),
+        Command::Ingest(args) => (lake()?.ingest(&args.options)?.to_report()?, args.format),
         Command::Sql(options) if options.query.is_none() && options.file.is_none() => {
             return prompt::run(lake()?, options).map(succeed);
         }
-        Command::Sql(options) => (burstlake::sql(lake()?, &options, &mut stdout())?, Format::Table),
-        Command::Merge(args) => (burstlake::merge(lake()?, &args.options)?, args.format),
-        Command::Validate(args) => (burstlake::validate(lake()?)?, args.format),
-        Command::Dataset(args) => (burstlake::dataset(&lakes, &args.options)?, args.format),
-        Command::Export(options) => (burstlake::export(lake()?, &options)?, Format::Table),
-        Command::Plan(options) => (burstlake::plan(lake()?, &options)?, Format::Table),
-        Command::Waits(args) => (burstlake::waits(lake()?, &args.options)?, args.format),
-        Command::Efficiency(args) => (burstlake::efficiency(lake()?, &args.options)?, args.format),
-        Command::Diff(args) => (burstlake::diff(lake()?, &args.options)?, args.format),
-        Command::Patterns(args) => (burstlake::patterns(lake()?, &args.options)?, args.format),
-        Command::Pack(options) => (burstlake::pack(lake()?, &options)?, Format::Table),
-        Command::Record(options) => return burstlake::record(lake()?, &options).map(pass_on),
-        Command::Report(options) => (burstlake::report(lake()?, &options)?, Format::Table),
-        Command::Info(args) => (burstlake::info(lake()?, &args.options)?, args.format),
-        Command::Remove { runs } => (burstlake::remove(lake()?, &runs)?, Format::Table),
+        Command::Sql(options) => (lake()?.sql(&options, &mut stdout())?.to_report()?, Format::Table),
+        Command::Merge(args) => (lake()?.merge(&args.options)?.to_report()?, args.format),
+        Command::Validate(args) => (lake()?.validate()?.to_report()?, args.format),
+        Command::Dataset(args) => (Lake::dataset(&lakes, &args.options)?.to_report()?, args.format),
+        Command::Export(options) => (lake()?.export(&options)?.to_report()?, Format::Table),
+        Command::Plan(options) => (lake()?.plan(&options)?.to_report()?, Format::Table),
+        Command::Waits(args) => (lake()?.waits(&args.options)?.to_report()?, args.format),
+        Command::Efficiency(args) => (lake()?.efficiency(&args.options)?.to_report()?, args.format),
+        Command::Diff(args) => (lake()?.diff(&args.options)?.to_report()?, args.format),
+        Command::Patterns(args) => (lake()?.patterns(&args.options)?.to_report()?, args.format),
+        Command::Pack(options) => (lake()?.pack(&options)?.to_report()?, Format::Table),
+        Command::Record(options) => return lake()?.record(&options).map(pass_on),
+        Command::Report(options) => (lake()?.report(&options)?.to_report()?, Format::Table),
+        Command::Info(args) => (lake()?.info(&args.options)?.to_report()?, args.format),
+        Command::Remove { runs } => (lake()?.remove(&runs)?.to_report()?, Format::Table),
         #[cfg(feature = "cluster")]
         Command::Scheduler(options) => return burstlake::scheduler(&cli.settings, &options).map(succeed),
         #[cfg(feature = "cluster")]
         Command::Executor(options) => return burstlake::executor(&cli.settings, &options).map(succeed),
         Command::Completions { shell } => return manual::completions(shell, &mut stdout()).map(succeed),
         Command::Man => return manual::man_page(&mut stdout()).map(succeed),
-        Command::Clean => (burstlake::clean(lake()?)?, Format::Table),
+        Command::Clean => (lake()?.clean()?.to_report()?, Format::Table),
     };
     print(&report, format).map(succeed)
 }
@@ -71,8 +64,8 @@ fn succeed((): ()) -> ExitCode {
 }
 
 /// Standard output is the recorded program's alone, and so is the status, unless it would hide our own failure.
-fn pass_on(recorded: Recorded) -> ExitCode {
-    match recorded.outcome {
+fn pass_on(recorded: Recording) -> ExitCode {
+    match recorded.outcome.and_then(|added| added.to_report()) {
         Ok(report) => {
             report.warnings().for_each(|warning| say("warning", &warning));
             // With standard error closed, there is nobody left to tell.

@@ -7,7 +7,7 @@ use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStor
 use object_store::ObjectStore;
 use url::Url;
 
-use crate::Settings;
+use crate::runtime::Settings;
 use crate::store::Location;
 
 #[derive(Debug)]

@@ -1,4 +1,4 @@
-//! Turns the errors of DataFusion, Arrow and Parquet into ours.
+//! Turns the errors of DataFusion into ours.
 
 use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
@@ -6,41 +6,27 @@ use datafusion::parquet::errors::ParquetError;
 
 use crate::Error;
 
+/// Whether the fault can lie with a stored file. Only then is it worth reading the whole lake to find out which.
+fn is_of_storage(root: &DataFusionError) -> bool {
+    let is_io = |cause: &(dyn std::error::Error + 'static)| {
+        cause.is::<std::io::Error>() || cause.is::<object_store::Error>() || cause.is::<ParquetError>()
+    };
+    match root {
+        DataFusionError::ParquetError(_) | DataFusionError::ObjectStore(_) | DataFusionError::IoError(_) => true,
+        DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::ParquetError(_)) => true,
+        _ => std::iter::successors(std::error::Error::source(root), |cause| cause.source()).any(is_io),
+    }
+}
+
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        use DataFusionError as Root;
         Self::Query(match error.find_root() {
-            root @ (Root::ArrowError(..)
-            | Root::ParquetError(_)
-            | Root::ObjectStore(_)
-            | Root::IoError(_)
-            | Root::External(_)) => return Self::Data(root.strip_backtrace()),
+            root if is_of_storage(root) => return Self::Data(root.strip_backtrace()),
             DataFusionError::ResourcesExhausted(_) => {
                 "the query needs more memory than it may use; raise --memory-limit or ask for less".to_owned()
             }
             DataFusionError::SQL(cause, _) => cause.to_string(),
             root => root.strip_backtrace(),
         })
-    }
-}
-
-impl From<ArrowError> for Error {
-    fn from(error: ArrowError) -> Self {
-        match error {
-            ArrowError::IoError(_, cause) => cause.into(),
-            other => Self::Data(other.to_string()),
-        }
-    }
-}
-
-impl From<ParquetError> for Error {
-    fn from(error: ParquetError) -> Self {
-        match error {
-            ParquetError::External(cause) => match cause.downcast::<std::io::Error>() {
-                Ok(cause) => (*cause).into(),
-                Err(other) => Self::Data(other.to_string()),
-            },
-            other => Self::Data(other.to_string()),
-        }
     }
 }

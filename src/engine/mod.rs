@@ -3,15 +3,15 @@
 mod errors;
 mod functions;
 mod module;
+mod overflow;
 mod plans;
 mod provider;
-mod sheet;
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SendableRecordBatchStream;
@@ -25,10 +25,10 @@ use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted, ratio};
 #[cfg(feature = "cluster")]
 pub(crate) use provider::Files;
-pub(crate) use sheet::{Sheet, numbered};
 
-use crate::lake::{DataFile, Lake, Snapshot, Table};
-use crate::{Result, Settings, runtime};
+use crate::Result;
+use crate::lake::{Lake, Snapshot, TableFiles};
+use crate::runtime::{self, Settings};
 
 pub(crate) struct Engine {
     pub context: SessionContext,
@@ -36,20 +36,33 @@ pub(crate) struct Engine {
     is_workspace: bool,
 }
 
+/// The memory that the process needs beside its queries.
+const RESERVED_BYTES: u64 = 96 << 20;
+/// What each partition of a query needs.
+const PARTITION_BYTES: u64 = 48 << 20;
+/// More than any unit of a merge has.
+const WORKSPACE_BATCH_ROWS: usize = 1 << 22;
+
+fn local_session(settings: &Settings) -> Result<SessionContext> {
+    let memory_bytes = settings.memory_bytes();
+    let for_queries = memory_bytes.saturating_sub(RESERVED_BYTES).max(memory_bytes / 4);
+    // DataFusion accounts only for what its operators keep, and one that spills holds more than twice that.
+    let pool = FairSpillPool::new(for_queries as usize / 3);
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).build_arc()?;
+    let config = SessionConfig::new().with_target_partitions(settings.workers(PARTITION_BYTES));
+    Ok(SessionContext::new_with_config_rt(config.with_information_schema(true), runtime))
+}
+
 impl Engine {
     /// A session that spreads each query over all threads, and spills or fails before it passes the memory limit.
-    /// With [`Settings::cluster`], its queries run there.
-    pub fn new(settings: &Settings) -> Result<Self> {
-        #[cfg(feature = "cluster")]
-        if let Some(url) = &settings.cluster {
-            return crate::cluster::connect(url, settings).map(Self::of);
-        }
-        // DataFusion accounts only for what its operators keep, and one that spills holds more than twice that.
-        let pool_bytes = settings.memory_bytes().saturating_sub(96 << 20).max(settings.memory_bytes() / 4) / 3;
-        let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(pool_bytes as usize)));
-        let config =
-            SessionConfig::new().with_target_partitions(settings.workers(48 << 20)).with_information_schema(true);
-        Ok(Self::of(SessionContext::new_with_config_rt(config, runtime.build_arc()?)))
+    /// If the lake was handed a cluster, its queries run there. An integer that overflows is an error.
+    pub fn new(lake: &Lake) -> Result<Self> {
+        let context = match lake.cluster {
+            Some(cluster) => (cluster.connect)(&lake.settings)?,
+            None => local_session(&lake.settings)?,
+        };
+        overflow::forbid(&context);
+        Ok(Self::of(context))
     }
 
     /// A session that was set up elsewhere.
@@ -60,12 +73,13 @@ impl Engine {
     /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.
     pub fn with_functions(self) -> Self {
         functions::register(&self.context);
+        overflow::register(&self.context);
         self
     }
 
     /// A session for one worker's tables in memory, which runs each query on the calling thread in one batch.
     pub fn workspace() -> Self {
-        let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 22);
+        let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(WORKSPACE_BATCH_ROWS);
         config.options_mut().optimizer.max_passes = 1;
         config.options_mut().optimizer.enable_dynamic_filter_pushdown = false;
         config.options_mut().optimizer.enable_join_dynamic_filter_pushdown = false;
@@ -73,7 +87,7 @@ impl Engine {
     }
 
     /// Makes rows in memory the table `name`. If its first column is `id`, they must be in that order.
-    pub fn hold(&self, name: &str, rows: &RecordBatch) -> Result<()> {
+    pub fn register_batch(&self, name: &str, rows: &RecordBatch) -> Result<()> {
         let mut table = MemTable::try_new(rows.schema(), vec![vec![rows.clone()]])?;
         if rows.schema_ref().fields().first().is_some_and(|field| field.name() == "id") {
             table = table.with_sort_order(vec![vec![col("id").sort(true, false)]]);
@@ -98,23 +112,19 @@ impl Engine {
 
     /// A session with the stored tables of a lake.
     pub fn over(snapshot: &Snapshot) -> Result<Self> {
-        let (engine, manifest) = (Self::new(&snapshot.lake.settings)?, &snapshot.manifest);
-        for table in Table::ALL {
-            let schema = match &manifest.merge {
-                Some(merge) if table.comes_from_merge() => table.schema(merge.counters()),
-                None if table.comes_from_merge() => continue,
-                _ => table.schema(&manifest.counters()),
-            };
-            engine.attach(table.name(), &snapshot.lake, &schema, &manifest.files(table))?;
+        let engine = Self::new(&snapshot.lake)?;
+        let manifest = &snapshot.manifest;
+        for table in manifest.tables() {
+            engine.attach(table.name(), &snapshot.lake, &manifest.table(table))?;
         }
         Ok(engine)
     }
 
     /// Makes files of a lake the table `name`, in place of any other of that name.
-    pub fn attach(&self, name: &str, lake: &Lake, schema: &Schema, files: &[DataFile]) -> Result<()> {
+    pub fn attach(&self, name: &str, lake: &Lake, table: &TableFiles) -> Result<()> {
         let store = ObjectStoreUrl::parse(lake.root.store_url())?;
         self.context.register_object_store(store.as_ref(), lake.root.store.clone());
-        self.replace(name, Arc::new(provider::Files::new(lake, schema, files)))
+        self.replace(name, Arc::new(provider::Files::new(lake, table)))
     }
 
     pub fn plan(&self, query: &Query) -> Result<DataFrame> {

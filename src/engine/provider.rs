@@ -16,7 +16,7 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 
-use crate::lake::{DataFile, Lake};
+use crate::lake::{Lake, TableFiles};
 
 #[derive(Debug)]
 pub(crate) struct Files {
@@ -33,7 +33,7 @@ pub(crate) struct Listing {
 }
 
 impl Files {
-    pub fn new(lake: &Lake, schema: &Schema, files: &[DataFile]) -> Self {
+    pub fn new(lake: &Lake, TableFiles { schema, files }: &TableFiles) -> Self {
         // Views into a Parquet dictionary spare a copy of each site in each row, unless they must be sent elsewhere.
         let as_view = |field: &Arc<Field>| match field.data_type() {
             DataType::Utf8 if lake.settings.cluster.is_none() => {

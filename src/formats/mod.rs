@@ -1,6 +1,7 @@
 //! Trace formats: bytes to the model's records, and back. Nothing here knows of SQL or lakes.
 
 pub(crate) mod otf2;
+pub(crate) mod pack;
 pub(crate) mod paraver;
 pub(crate) mod probe;
 

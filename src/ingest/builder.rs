@@ -4,15 +4,15 @@ use rustc_hash::FxHashMap;
 
 use super::columns::{Burst, Columns, Event, Side};
 use super::messages::{Half, Outbox};
-use super::partitions::Partitions;
+use super::partition_events::PartitionEvents;
 use super::tally::{BurstEnd, Tally};
-use crate::lake::{PAGE_ROWS, TableWriter};
-use crate::model::{Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId};
-use crate::{Error, Result, hash};
+use crate::lake::{PAGE_ROWS, RunCounter, TableWriter};
+use crate::model::{Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId, hash};
+use crate::{Error, Result};
 
 pub(super) struct Builder<'a> {
     run: &'a str,
-    definitions: &'a Definitions,
+    counters: &'a [RunCounter],
     /// A hash of each communicator's members. Ids differ between runs, and members do not.
     members: &'a FxHashMap<i64, u64>,
     columns: Columns,
@@ -21,7 +21,7 @@ pub(super) struct Builder<'a> {
     pub outbox: Outbox<'a>,
     pub bursts: TableWriter,
     pub events: TableWriter,
-    pub partitions: Partitions,
+    pub partitions: PartitionEvents,
     pub set_aside: SetAside,
     /// Writing fails rarely and records are many, so a failure waits here for the end of the thread.
     failure: Option<Error>,
@@ -60,7 +60,8 @@ struct OpenCall {
 impl<'a> Builder<'a> {
     pub fn new(
         run: &'a str,
-        definitions: &'a Definitions,
+        definitions: &Definitions,
+        counters: &'a [RunCounter],
         members: &'a FxHashMap<i64, u64>,
         outbox: Outbox<'a>,
         [bursts, events, partitions]: [TableWriter; 3],
@@ -68,10 +69,10 @@ impl<'a> Builder<'a> {
         let mut columns = Columns::default();
         columns.counters.resize_with(definitions.counters.len(), Default::default);
         let (tally, thread, set_aside) = (Tally::new(&definitions.counters), Thread::default(), SetAside::default());
-        let partitions = Partitions::new(partitions);
+        let partitions = PartitionEvents::new(partitions);
         Self {
             run,
-            definitions,
+            counters,
             members,
             columns,
             thread,
@@ -146,7 +147,7 @@ impl<'a> Builder<'a> {
 
     #[inline]
     fn resume(&mut self, time_ns: i64) {
-        self.carry_out_cut(false);
+        self.apply_cut(false);
         self.count_up_to(time_ns);
         self.thread.resumed_ns = Some(time_ns);
         if self.thread.burst.is_none() && self.thread.call.is_none() {
@@ -210,7 +211,7 @@ impl<'a> Builder<'a> {
         if self.thread.call.is_some() {
             self.leave(time_ns, None);
         }
-        self.carry_out_cut(false);
+        self.apply_cut(false);
         self.count_up_to(time_ns);
         self.end_burst(time_ns, false);
         let event = Event {
@@ -262,7 +263,7 @@ impl<'a> Builder<'a> {
     }
 
     #[inline]
-    fn carry_out_cut(&mut self, ends_thread: bool) {
+    fn apply_cut(&mut self, ends_thread: bool) {
         let (Some((time_ns, next)), None) = (self.thread.cut.take(), &self.thread.call) else { return };
         self.thread.burst.take_if(|burst| burst.useful_ns == 0);
         self.end_burst(time_ns, ends_thread);
@@ -313,14 +314,14 @@ impl<'a> Builder<'a> {
         self.close_call(None);
         self.partitions.assign_polls(self.thread.id, None);
         self.thread.cut.get_or_insert((self.thread.paused_ns, Side::default()));
-        self.carry_out_cut(true);
+        self.apply_cut(true);
         std::mem::take(&mut self.thread.sends).into_values().for_each(|half| self.outbox.push(half));
         self.failure.take().map_or(Ok(()), Err)
     }
 
     #[inline(never)]
     fn flush_bursts(&mut self) {
-        let columns = self.columns.take_bursts(self.run, &self.definitions.counters);
+        let columns = self.columns.take_bursts(self.run, self.counters);
         if self.failure.is_none() {
             self.failure =
                 columns.and_then(|columns| self.bursts.write(&columns)).and_then(|()| self.outbox.flush()).err();

@@ -1,14 +1,12 @@
 //! The rows of `bursts` and `mpi_events`, and their way into Arrow arrays.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{ArrayRef, DictionaryArray, Float64Array, PrimitiveArray, StringArray};
-use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
-use datafusion::arrow::datatypes::{ArrowPrimitiveType, Int32Type, Int64Type};
+use datafusion::arrow::array::ArrayRef;
 use rustc_hash::FxHashMap;
 
-use crate::model::{CallKind, Collective, Counter, Label, ThreadId};
-use crate::{Result, hash};
+use crate::Result;
+use crate::columnar::{constant, floats, ints, labels, longs, names};
+use crate::lake::RunCounter;
+use crate::model::{CallKind, Collective, Label, ThreadId, hash};
 
 /// The texts of a dictionary column.
 #[derive(Default)]
@@ -34,41 +32,8 @@ impl Dictionary {
     }
 
     fn column<R>(&mut self, rows: &[R], key: impl Fn(&R) -> Option<i32>) -> Result<ArrayRef> {
-        let values = self.array.get_or_insert_with(|| Arc::new(StringArray::from_iter_values(&self.texts)));
-        Ok(Arc::new(DictionaryArray::try_new(gather::<Int32Type, R>(rows, key), values.clone())?))
+        labels(rows, self.array.get_or_insert_with(|| names(&self.texts)), key)
     }
-}
-
-/// A column that holds one text in every row.
-pub(crate) fn constant(text: &str, rows: usize) -> ArrayRef {
-    Arc::new(DictionaryArray::<Int32Type>::new(vec![0; rows].into(), Arc::new(StringArray::from(vec![text]))))
-}
-
-#[inline]
-fn gather<T: ArrowPrimitiveType, R>(rows: &[R], value: impl Fn(&R) -> Option<T::Native>) -> PrimitiveArray<T> {
-    let (mut values, mut validity) = (Vec::with_capacity(rows.len()), Vec::with_capacity(rows.len().div_ceil(64)));
-    for rows in rows.chunks(64) {
-        let mut unknown = 0u64;
-        values.extend(rows.iter().map(|row| {
-            let value = value(row);
-            unknown = unknown >> 1 | u64::from(value.is_none()) << 63;
-            value.unwrap_or_default()
-        }));
-        validity.push((!(unknown >> (64 - rows.len()))).to_le());
-    }
-    let has_nulls = validity.iter().any(|&word| word != u64::MAX);
-    PrimitiveArray::new(
-        values.into(),
-        has_nulls.then(|| NullBuffer::new(BooleanBuffer::new(validity.into(), 0, rows.len()))),
-    )
-}
-
-pub(super) fn ints<R>(rows: &[R], value: impl Fn(&R) -> Option<i32>) -> ArrayRef {
-    Arc::new(gather::<Int32Type, R>(rows, value))
-}
-
-pub(super) fn longs<R>(rows: &[R], value: impl Fn(&R) -> Option<i64>) -> ArrayRef {
-    Arc::new(gather::<Int64Type, R>(rows, value))
 }
 
 /// The call on one side of a burst. The default is no call.
@@ -129,57 +94,58 @@ pub(super) struct Columns {
 }
 
 impl Columns {
-    pub fn take_bursts(&mut self, run: &str, counters: &[Counter]) -> Result<Vec<ArrayRef>> {
+    pub fn take_bursts<'a>(&mut self, run: &str, counters: &'a [RunCounter]) -> Result<Vec<(&'a str, ArrayRef)>> {
         let rows = self.bursts.as_slice();
         let mut columns = vec![
-            constant(run, rows.len()),
-            ints(rows, |burst| Some(burst.id.rank)),
-            ints(rows, |burst| Some(burst.id.thread)),
-            longs(rows, |burst| Some(burst.seq)),
-            longs(rows, |burst| Some(burst.begin_ns)),
-            longs(rows, |burst| Some(burst.end_ns)),
-            longs(rows, |burst| Some(burst.end_ns - burst.begin_ns)),
-            longs(rows, |burst| Some(burst.useful_ns)),
-            self.calls.column(rows, |burst| burst.prev.call)?,
-            self.calls.column(rows, |burst| burst.next.call)?,
-            self.sites.column(rows, |burst| burst.prev.site)?,
-            self.sites.column(rows, |burst| burst.next.site)?,
-            longs(rows, |burst| burst.next_call_seq),
-            longs(rows, |burst| Some(burst.epoch)),
-            longs(rows, |burst| Some(burst.epoch_seq)),
-            longs(rows, |burst| Some(burst.signature())),
-            ints(rows, |burst| Some(burst.prev.peers as i32)),
-            ints(rows, |burst| Some(burst.next.peers as i32)),
-            longs(rows, |burst| burst.prev.bytes),
-            longs(rows, |burst| burst.next.bytes),
-            longs(rows, |burst| Some(burst.failed_polls)),
+            ("run", constant(run, rows.len())),
+            ("rank", ints(rows, |burst| Some(burst.id.rank))),
+            ("thread", ints(rows, |burst| Some(burst.id.thread))),
+            ("seq", longs(rows, |burst| Some(burst.seq))),
+            ("begin_ns", longs(rows, |burst| Some(burst.begin_ns))),
+            ("end_ns", longs(rows, |burst| Some(burst.end_ns))),
+            ("duration_ns", longs(rows, |burst| Some(burst.end_ns - burst.begin_ns))),
+            ("useful_ns", longs(rows, |burst| Some(burst.useful_ns))),
+            ("prev_call", self.calls.column(rows, |burst| burst.prev.call)?),
+            ("next_call", self.calls.column(rows, |burst| burst.next.call)?),
+            ("prev_site", self.sites.column(rows, |burst| burst.prev.site)?),
+            ("next_site", self.sites.column(rows, |burst| burst.next.site)?),
+            ("next_call_seq", longs(rows, |burst| burst.next_call_seq)),
+            ("epoch", longs(rows, |burst| Some(burst.epoch))),
+            ("epoch_seq", longs(rows, |burst| Some(burst.epoch_seq))),
+            ("signature", longs(rows, |burst| Some(burst.signature()))),
+            ("prev_peers", ints(rows, |burst| Some(burst.prev.peers as i32))),
+            ("next_peers", ints(rows, |burst| Some(burst.next.peers as i32))),
+            ("prev_bytes", longs(rows, |burst| burst.prev.bytes)),
+            ("next_bytes", longs(rows, |burst| burst.next.bytes)),
+            ("failed_polls", longs(rows, |burst| Some(burst.failed_polls))),
         ];
         for (values, counter) in self.counters.iter_mut().zip(counters) {
-            let floats = || values.iter().map(|bits| Some(f64::from_bits((*bits)? as u64))).collect::<Float64Array>();
-            columns.push(if counter.is_float { Arc::new(floats()) } else { longs(values, |value| *value) });
+            let as_float = |bits: &Option<i64>| bits.map(|bits| f64::from_bits(bits as u64));
+            let column = if counter.is_float { floats(values, as_float) } else { longs(values, |value| *value) };
+            columns.push((&counter.column, column));
             values.clear();
         }
         self.bursts.clear();
         Ok(columns)
     }
 
-    pub fn take_events(&mut self, run: &str) -> Result<Vec<ArrayRef>> {
-        let (rows, kinds) = (self.events.as_slice(), Arc::new(StringArray::from(CallKind::NAMES.to_vec())));
+    pub fn take_events(&mut self, run: &str) -> Result<Vec<(&'static str, ArrayRef)>> {
+        let rows = self.events.as_slice();
         let columns = vec![
-            constant(run, rows.len()),
-            ints(rows, |event| Some(event.id.rank)),
-            ints(rows, |event| Some(event.id.thread)),
-            longs(rows, |event| Some(event.seq)),
-            self.calls.column(rows, |event| event.side.call)?,
-            Arc::new(DictionaryArray::try_new(gather::<Int32Type, _>(rows, |event| Some(event.kind as i32)), kinds)?),
-            longs(rows, |event| Some(event.enter_ns)),
-            longs(rows, |event| event.exit_ns),
-            self.sites.column(rows, |event| event.side.site)?,
-            longs(rows, |event| event.details.communicator),
-            ints(rows, |event| event.details.root),
-            longs(rows, |event| event.details.bytes_sent),
-            longs(rows, |event| event.details.bytes_received),
-            longs(rows, |event| Some(event.failed_polls)),
+            ("run", constant(run, rows.len())),
+            ("rank", ints(rows, |event| Some(event.id.rank))),
+            ("thread", ints(rows, |event| Some(event.id.thread))),
+            ("seq", longs(rows, |event| Some(event.seq))),
+            ("call", self.calls.column(rows, |event| event.side.call)?),
+            ("kind", labels(rows, &names(&CallKind::NAMES), |event| Some(event.kind as i32))?),
+            ("enter_ns", longs(rows, |event| Some(event.enter_ns))),
+            ("exit_ns", longs(rows, |event| event.exit_ns)),
+            ("site", self.sites.column(rows, |event| event.side.site)?),
+            ("communicator", longs(rows, |event| event.details.communicator)),
+            ("root", ints(rows, |event| event.details.root)),
+            ("bytes_sent", longs(rows, |event| event.details.bytes_sent)),
+            ("bytes_received", longs(rows, |event| event.details.bytes_received)),
+            ("failed_polls", longs(rows, |event| Some(event.failed_polls))),
         ];
         self.events.clear();
         Ok(columns)

@@ -5,12 +5,12 @@ use std::sync::Mutex;
 
 use datafusion::arrow::array::ArrayRef;
 
-use super::columns::{self, constant, ints};
 use crate::Result;
+use crate::columnar::{constant, ints, longs};
 use crate::lake::{PAGE_ROWS, TableWriter};
 use crate::model::{Envelope, SetAside, ThreadId};
 use crate::runtime::lock;
-use crate::spill::{self, Bins};
+use crate::runtime::spill::{self, Bins};
 
 /// What one thread knows of a message.
 #[derive(Clone, Copy)]
@@ -23,7 +23,7 @@ pub(super) struct Half {
     pub done_seq: Option<i64>,
 }
 
-/// A half as it waits in the bin of the rank that sent the message. -1 stands for an unknown number.
+/// A half as it waits in the bin of the rank that sent the message.
 #[derive(Clone, Copy)]
 struct Stored {
     /// The receiving rank, then this half's thread, whether the trace paired it, and whether it is the receive.
@@ -39,6 +39,8 @@ struct Stored {
 }
 
 const STORED_BYTES: usize = 64;
+/// Stands for a number that the trace does not give.
+const UNKNOWN: i64 = -1;
 
 impl Stored {
     fn is_receive(&self) -> bool {
@@ -76,9 +78,12 @@ impl<'a> Outbox<'a> {
         let flags = i64::from(message.is_some()) << 1 | i64::from(half.is_receive);
         let address = i64::from(dst) << 32 | i64::from(half.id.thread) << 2 | flags;
         let order = message.map_or(half.posted_ns, |message| message as i64);
-        let [communicator, post_seq, done_seq] = [communicator, half.post_seq, half.done_seq].map(|n| n.unwrap_or(-1));
-        self.waiting
-            .push((src as usize, spill::pack([address, communicator, tag, bytes, time_ns, order, post_seq, done_seq])));
+        let [communicator, post_seq, done_seq] =
+            [communicator, half.post_seq, half.done_seq].map(|n| n.unwrap_or(UNKNOWN));
+        self.waiting.push((
+            src as usize,
+            spill::to_bytes([address, communicator, tag, bytes, time_ns, order, post_seq, done_seq]),
+        ));
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -87,8 +92,19 @@ impl<'a> Outbox<'a> {
     }
 }
 
-/// A row: the sending rank and the halves, of which at least one exists.
-type Pair = (i32, Option<Stored>, Option<Stored>);
+/// A row of `messages`. At least one half exists.
+struct Message {
+    src_rank: i32,
+    send: Option<Stored>,
+    receive: Option<Stored>,
+}
+
+impl Message {
+    /// For what both halves know.
+    fn either(&self) -> Option<&Stored> {
+        self.send.as_ref().or(self.receive.as_ref())
+    }
+}
 
 /// Writes the messages that `ranks` sent, in the order of their sending.
 pub(super) fn write(run: &str, bins: &Bins, ranks: Range<usize>, writer: &mut TableWriter) -> Result<SetAside> {
@@ -97,7 +113,7 @@ pub(super) fn write(run: &str, bins: &Bins, ranks: Range<usize>, writer: &mut Ta
         halves.clear();
         bins.read(rank, &mut buffer, |piece| {
             halves.extend(piece.as_chunks::<STORED_BYTES>().0.iter().map(|bytes| {
-                let [address, communicator, tag, bytes, time_ns, order, post_seq, done_seq] = spill::unpack(bytes);
+                let [address, communicator, tag, bytes, time_ns, order, post_seq, done_seq] = spill::from_bytes(bytes);
                 Stored { address, communicator, tag, bytes, time_ns, order, post_seq, done_seq }
             }));
             Ok(())
@@ -107,7 +123,7 @@ pub(super) fn write(run: &str, bins: &Bins, ranks: Range<usize>, writer: &mut Ta
             if send.is_none() || receive.is_none() {
                 oddities.count("sends or receives with no partner, whose rows have NULLs on the other side");
             }
-            rows.push((rank as i32, send, receive));
+            rows.push(Message { src_rank: rank as i32, send, receive });
             if rows.len() == PAGE_ROWS {
                 writer.write(&columns(run, &rows))?;
                 rows.clear();
@@ -138,25 +154,22 @@ fn pairs(halves: &[Stored]) -> Vec<(u32, u32)> {
     pairs
 }
 
-fn columns(run: &str, rows: &[Pair]) -> Vec<ArrayRef> {
-    fn longs(rows: &[Pair], value: impl Fn(&Option<Stored>, &Option<Stored>) -> Option<i64>) -> ArrayRef {
-        columns::longs(rows, |(_, send, receive)| value(send, receive))
-    }
-    let known = |number: i64| (number != -1).then_some(number);
-    vec![
-        constant(run, rows.len()),
-        ints(rows, |(rank, ..)| Some(*rank)),
-        ints(rows, |(_, send, _)| send.as_ref().map(Stored::thread)),
-        ints(rows, |(_, send, receive)| send.as_ref().or(receive.as_ref()).map(Stored::dst_rank)),
-        ints(rows, |(.., receive)| receive.as_ref().map(Stored::thread)),
-        longs(rows, |send, receive| known(send.as_ref().or(receive.as_ref())?.communicator)),
-        longs(rows, |send, receive| Some(send.as_ref().or(receive.as_ref())?.tag)),
-        longs(rows, |send, receive| Some(send.as_ref().or(receive.as_ref())?.bytes)),
-        longs(rows, |send, _| Some(send.as_ref()?.time_ns)),
-        longs(rows, |_, receive| Some(receive.as_ref()?.time_ns)),
-        longs(rows, |send, _| known(send.as_ref()?.post_seq)),
-        longs(rows, |send, _| known(send.as_ref()?.done_seq)),
-        longs(rows, |_, receive| known(receive.as_ref()?.post_seq)),
-        longs(rows, |_, receive| known(receive.as_ref()?.done_seq)),
+fn columns(run: &str, rows: &[Message]) -> [(&'static str, ArrayRef); 14] {
+    let known = |number: i64| (number != UNKNOWN).then_some(number);
+    [
+        ("run", constant(run, rows.len())),
+        ("src_rank", ints(rows, |row| Some(row.src_rank))),
+        ("src_thread", ints(rows, |row| Some(row.send.as_ref()?.thread()))),
+        ("dst_rank", ints(rows, |row| Some(row.either()?.dst_rank()))),
+        ("dst_thread", ints(rows, |row| Some(row.receive.as_ref()?.thread()))),
+        ("communicator", longs(rows, |row| known(row.either()?.communicator))),
+        ("tag", longs(rows, |row| Some(row.either()?.tag))),
+        ("bytes", longs(rows, |row| Some(row.either()?.bytes))),
+        ("send_ns", longs(rows, |row| Some(row.send.as_ref()?.time_ns))),
+        ("recv_ns", longs(rows, |row| Some(row.receive.as_ref()?.time_ns))),
+        ("send_post_seq", longs(rows, |row| known(row.send.as_ref()?.post_seq))),
+        ("send_done_seq", longs(rows, |row| known(row.send.as_ref()?.done_seq))),
+        ("recv_post_seq", longs(rows, |row| known(row.receive.as_ref()?.post_seq))),
+        ("recv_done_seq", longs(rows, |row| known(row.receive.as_ref()?.done_seq))),
     ]
 }

@@ -3,93 +3,66 @@
 mod builder;
 mod columns;
 mod messages;
-mod partitions;
+mod pack;
+mod partition_events;
 mod profile;
 pub(crate) mod source;
 mod tables;
 mod tally;
 
-use clap::Args;
-pub(crate) use columns::constant;
-
+use self::pack::Unpacked;
 use self::source::{Content, Source};
-use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, column_name};
+use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, Unknown, column_name};
 use crate::model::Counter;
-use crate::output::{Cell, Report};
-use crate::pack::Pack;
-use crate::{Error, Result, progress};
+use crate::runtime::progress;
+use crate::{Error, Result};
 
 /// What a set of bins may hold before it spills to a temporary file.
 const BIN_BUDGET_BYTES: usize = 8 << 20;
 /// What a worker needs for its buffers and one row group of each table.
 const WORKER_BYTES: u64 = 64 << 20;
 
-/// What to ingest, and how.
-#[derive(Args, Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct IngestOptions {
-    /// A trace, or a folder that holds one; NAME=PATH names the run
-    #[arg(value_name = "TRACE")]
-    pub traces: Vec<String>,
-    /// Replace a run of the same name that has other content
-    #[arg(long)]
-    pub replace: bool,
-    /// Keep the whole records of a trace that is cut off
-    #[arg(long)]
-    pub allow_truncated: bool,
+/// What may be ingested that otherwise is refused.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Allowed {
+    pub replacing: bool,
+    pub truncated: bool,
 }
 
-/// Adds the traces to the lake: all of them, or on a failure none.
-pub fn ingest(lake: &Lake, options: &IngestOptions) -> Result<Report> {
-    if options.traces.is_empty() {
-        return Err(Error::Usage("name at least one trace to ingest".to_owned()));
-    }
-    let (transaction, staged) = stage(lake, options)?;
-    let committed = transaction.commit(|manifest| staged.apply(manifest))?;
-    let mut report = Report::default();
-    let rows = staged.runs.iter().map(|(run, outcome)| {
-        let count = |table| Cell::from(run.rows(table));
-        let counters: Vec<&str> = run.counters.iter().map(|counter| counter.column.as_str()).collect();
-        let (name, ranks) = (run.name.as_str().into(), (run.ranks as u64).into());
-        vec![
-            name,
-            (*outcome).into(),
-            ranks,
-            count(Table::Bursts),
-            count(Table::MpiEvents),
-            count(Table::Messages),
-            counters.join(" ").into(),
-        ]
-    });
-    report.rows(&["run", "outcome", "ranks", "bursts", "mpi_events", "messages", "counters"], rows)?;
-    report.warnings = [staged.warnings, committed.warnings].concat();
-    report.warnings.extend(committed.snapshot.manifest.staleness());
-    Ok(report)
+/// What became of a trace that was to be ingested.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It is a new run.
+    Added,
+    /// It took the place of the run of its name.
+    Replaced,
+    /// The lake already had it.
+    Unchanged,
 }
 
 /// Runs whose files are written but not yet committed.
 pub(crate) struct Staged {
     /// In the order given, each with what became of it.
-    pub runs: Vec<(Run, &'static str)>,
+    pub runs: Vec<(Run, Outcome)>,
     pub warnings: Vec<String>,
     replace: bool,
 }
 
-const UNCHANGED: &str = "unchanged";
-
-pub(crate) fn stage(lake: &Lake, options: &IngestOptions) -> Result<(Transaction, Staged)> {
+/// Stages the traces that `[NAME=]PATH` arguments name.
+pub(crate) fn stage(lake: &Lake, arguments: &[String], allowed: Allowed) -> Result<(Transaction, Staged)> {
     let mut warnings = Vec::new();
-    let sources = source::resolve(&options.traces, &lake.settings, &mut warnings)?;
-    stage_sources(lake, &sources, options, warnings)
+    let sources = source::resolve(arguments, &lake.settings, &mut warnings)?;
+    stage_sources(lake, &sources, allowed, warnings)
 }
 
 pub(crate) fn stage_sources(
     lake: &Lake,
     sources: &[Source],
-    options: &IngestOptions,
+    allowed: Allowed,
     warnings: Vec<String>,
 ) -> Result<(Transaction, Staged)> {
-    let mut staged = Staged { runs: Vec::new(), warnings, replace: options.replace };
+    let mut staged = Staged { runs: Vec::new(), warnings, replace: allowed.replacing };
     let mut manifest = lake.snapshot()?.manifest;
     let transaction = lake.begin()?;
     for source in sources {
@@ -97,13 +70,15 @@ pub(crate) fn stage_sources(
         let existing = manifest.run(&source.name).ok();
         let entry = match existing {
             // With `--replace` the run is written anew, which also mends damaged files.
-            Some(run) if !options.replace && run.checksum == source.checksum(lake.settings.thread_count())? => {
-                (run.clone(), UNCHANGED)
+            Some(run) if !allowed.replacing => {
+                if run.checksum != source.checksum(lake.settings.thread_count())? {
+                    return Err(name_is_taken(&source.name));
+                }
+                (run.clone(), Outcome::Unchanged)
             }
-            Some(_) if !options.replace => return Err(name_is_taken(&source.name)),
             _ => {
-                let run = read_run(lake, &transaction, source, &manifest, options, &mut staged.warnings)?;
-                (run, if existing.is_some() { "replaced" } else { "added" })
+                let run = read_run(lake, &transaction, source, &manifest, allowed, &mut staged.warnings)?;
+                (run, if existing.is_some() { Outcome::Replaced } else { Outcome::Added })
             }
         };
         staged.runs.push(entry);
@@ -117,11 +92,11 @@ fn read_run(
     transaction: &Transaction,
     source: &Source,
     manifest: &Manifest,
-    options: &IngestOptions,
+    allowed: Allowed,
     warnings: &mut Vec<String>,
 ) -> Result<Run> {
     let workers = lake.settings.workers(WORKER_BYTES);
-    let trace = match source.open(workers, options.allow_truncated)? {
+    let trace = match source.open(workers, allowed.truncated)? {
         Content::Trace(trace) => trace,
         Content::Pack(pack) => {
             return unpack(transaction, source, &pack, manifest).inspect(|run| warnings.extend(run.rounding()));
@@ -148,6 +123,7 @@ fn read_run(
         pack_tolerance: None,
         counters,
         files,
+        unknown: Unknown::new(),
     };
     let is_empty =
         (run.rows(Table::Bursts) == 0 && !run.is_profile()).then(|| "it holds no bursts to match".to_owned());
@@ -159,9 +135,10 @@ fn read_run(
     Ok(run)
 }
 
-fn unpack(transaction: &Transaction, source: &Source, pack: &Pack, manifest: &Manifest) -> Result<Run> {
+fn unpack(transaction: &Transaction, source: &Source, pack: &Unpacked, manifest: &Manifest) -> Result<Run> {
     let mut run = Run { name: source.name.clone(), source: source.file.absolute(), ..pack.run.clone() };
-    let assigned = assign_columns(&Run::model_counters(&run.counters), manifest);
+    let definitions: Vec<Counter> = run.counters.iter().map(RunCounter::definition).collect();
+    let assigned = assign_columns(&definitions, manifest);
     run.counters.iter_mut().zip(assigned).for_each(|(counter, assigned)| counter.column = assigned.column);
     run.files = pack.write(&transaction.staging, &run)?;
     Ok(run)
@@ -180,7 +157,16 @@ fn assign_columns(counters: &[Counter], manifest: &Manifest) -> Vec<RunCounter> 
             }
             column = format!("{}_{number}", column_name(&name));
         }
-        let counter = RunCounter { name, column, description, is_float, paraver_type, values: 0, gaps: 0 };
+        let counter = RunCounter {
+            name,
+            column,
+            description,
+            is_float,
+            paraver_type,
+            values: 0,
+            gaps: 0,
+            unknown: Unknown::new(),
+        };
         known.push(counter.clone());
         counter
     };
@@ -190,7 +176,7 @@ fn assign_columns(counters: &[Counter], manifest: &Manifest) -> Vec<RunCounter> 
 impl Staged {
     /// Adds the runs to a manifest, which other writers may have changed since they were staged.
     pub fn apply(&self, manifest: &mut Manifest) -> Result<()> {
-        for (run, _) in self.runs.iter().filter(|(_, outcome)| *outcome != UNCHANGED) {
+        for (run, _) in self.runs.iter().filter(|(_, outcome)| *outcome != Outcome::Unchanged) {
             let clashes = |other: &RunCounter| {
                 run.counters
                     .iter()

@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use super::pack::Unpacked;
+use crate::formats::pack::Pack;
 use crate::formats::paraver::{self, ScanOptions};
 use crate::formats::{Trace, otf2, probe};
-use crate::pack::Pack;
+use crate::runtime::{Settings, progress};
 use crate::store::Location;
-use crate::{Error, Result, Settings, progress};
+use crate::{Error, Result};
 
 const MAX_NAME_BYTES: usize = 255;
 
@@ -125,9 +127,9 @@ pub(crate) fn paraver_input(file: &Location) -> Result<paraver::Input> {
 
 impl Format {
     fn of(file: &Location) -> Result<Self> {
-        Ok(match file.name().to_lowercase().rsplit_once('.') {
-            Some((_, "otf2")) => Self::Otf2,
-            Some((_, "probe")) => Self::Probe,
+        Ok(match file.extension().as_str() {
+            "otf2" => Self::Otf2,
+            "probe" => Self::Probe,
             _ if Pack::is_one(file)? => Self::Pack,
             _ => Self::Paraver,
         })
@@ -137,7 +139,7 @@ impl Format {
 /// What a source holds.
 pub(super) enum Content {
     Trace(Trace),
-    Pack(Box<Pack>),
+    Pack(Box<Unpacked>),
 }
 
 impl Source {
@@ -163,7 +165,7 @@ impl Source {
             Format::Paraver => Trace::Paraver(Box::new(paraver::Trace::read(paraver_input(&self.file)?, options)?)),
             Format::Otf2 => Trace::Otf2(Box::new(otf2::Trace::open(&self.file)?)),
             Format::Probe => Trace::Probe(Box::new(probe::Trace::open(&self.file)?)),
-            Format::Pack => return Ok(Content::Pack(Box::new(Pack::read(&self.file)?))),
+            Format::Pack => return Ok(Content::Pack(Box::new(Unpacked::read(&self.file)?))),
         }))
     }
 }

@@ -1,7 +1,6 @@
 //! Sums a burst's counter readings, and knows when the sum would not be the burst's value.
 
-use crate::hash;
-use crate::model::{Counter, SetAside, Value, is_countable};
+use crate::model::{Counter, SetAside, Value, hash, is_countable};
 
 #[derive(Clone, Copy, Default)]
 struct Sum {

@@ -1,38 +1,41 @@
 //! The `runs` and `counters` tables, which follow from the manifest.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringArray};
-
-use super::{Manifest, Table};
+use super::{DataFile, Manifest, Staging, Table};
 use crate::Result;
+use crate::columnar::{flags, ints, longs, texts};
 
 impl Manifest {
-    pub fn runs_table(&self) -> Result<RecordBatch> {
-        let runs = || self.runs.iter();
-        let base = self.base().map(|run| &run.name);
-        let columns: Vec<ArrayRef> = vec![
-            Arc::new(StringArray::from_iter_values(runs().map(|run| &run.name))),
-            Arc::new(StringArray::from_iter_values(runs().map(|run| &run.source))),
-            Arc::new(StringArray::from_iter_values(runs().map(|run| &run.format))),
-            Arc::new(Int32Array::from_iter_values(runs().map(|run| run.ranks as i32))),
-            Arc::new(Int32Array::from_iter_values(runs().map(|run| run.threads_per_rank().sum()))),
-            Arc::new(Int64Array::from_iter_values(runs().map(|run| run.duration_ns))),
-            Arc::new(BooleanArray::from_iter(runs().map(|run| Some(Some(&run.name) == base)))),
-        ];
-        Ok(RecordBatch::try_new(Table::Runs.schema([]), columns)?)
+    /// Writes both tables anew, and names their files.
+    pub(super) fn write_catalog(&mut self, staging: &Staging) -> Result<()> {
+        *self.files.of_mut(Table::Runs) = vec![self.write_runs(staging)?];
+        *self.files.of_mut(Table::Counters) = vec![self.write_counters(staging)?];
+        Ok(())
     }
 
-    pub fn counters_table(&self) -> Result<RecordBatch> {
+    fn write_runs(&self, staging: &Staging) -> Result<DataFile> {
+        let runs = &self.runs;
+        let base = self.base().map(|run| &run.name);
+        let columns = [
+            ("run", texts(runs, |run| Some(&run.name))),
+            ("source", texts(runs, |run| Some(&run.source))),
+            ("format", texts(runs, |run| Some(&run.format))),
+            ("ranks", ints(runs, |run| Some(run.ranks as i32))),
+            ("threads", ints(runs, |run| Some(run.threads_per_rank().sum()))),
+            ("duration_ns", longs(runs, |run| Some(run.duration_ns))),
+            ("is_base", flags(runs, |run| Some(&run.name) == base)),
+        ];
+        staging.write(Table::Runs, &columns)
+    }
+
+    fn write_counters(&self, staging: &Staging) -> Result<DataFile> {
         let rows: Vec<_> =
             self.runs.iter().flat_map(|run| run.counters.iter().map(move |counter| (run, counter))).collect();
-        let descriptions = rows.iter().map(|(_, counter)| Some(&counter.description).filter(|text| !text.is_empty()));
-        let columns: Vec<ArrayRef> = vec![
-            Arc::new(StringArray::from_iter_values(rows.iter().map(|(run, _)| &run.name))),
-            Arc::new(StringArray::from_iter_values(rows.iter().map(|(_, counter)| &counter.name))),
-            Arc::new(StringArray::from_iter_values(rows.iter().map(|(_, counter)| &counter.column))),
-            Arc::new(StringArray::from_iter(descriptions)),
+        let columns = [
+            ("run", texts(&rows, |(run, _)| Some(&run.name))),
+            ("name", texts(&rows, |(_, counter)| Some(&counter.name))),
+            ("column_name", texts(&rows, |(_, counter)| Some(&counter.column))),
+            ("description", texts(&rows, |(_, counter)| Some(&*counter.description).filter(|text| !text.is_empty()))),
         ];
-        Ok(RecordBatch::try_new(Table::Counters.schema([]), columns)?)
+        staging.write(Table::Counters, &columns)
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type};
 use datafusion::parquet::basic::{Encoding, Type};
@@ -22,7 +22,7 @@ use datafusion::parquet::schema::types::ColumnDescPtr;
 use rustc_hash::FxHashMap;
 
 use super::encoding;
-use crate::vector;
+use crate::runtime::vector;
 
 /// Deltas up to this wide are kept without trying a dictionary, which would be slower and hardly smaller.
 const GOOD_DELTA_BITS: usize = 12;
@@ -132,9 +132,8 @@ impl Chunk {
                 self.encoding = Some(Encoding::RLE_DICTIONARY);
             }
             Type::BOOLEAN => {
-                page.extend(
-                    &cast(array, &DataType::Boolean)?.as_boolean().values().sliced()[..array.len().div_ceil(8)],
-                );
+                let flags: BooleanBuffer = array.as_boolean().iter().flatten().collect();
+                page.extend(&flags.values()[..flags.len().div_ceil(8)]);
                 self.encoding = Some(Encoding::PLAIN);
             }
             Type::DOUBLE => {

@@ -1,10 +1,10 @@
 //! Parquet's run-length, bit-packed and delta encodings, a page at a time.
 
-use crate::vector;
+use crate::runtime::vector;
 
 /// Appends the low `width` bits of each value, whose other bits are 0. The last byte is padded.
 #[inline(always)]
-fn pack(out: &mut Vec<u8>, values: impl ExactSizeIterator<Item = u64>, width: u32) {
+fn bit_pack(out: &mut Vec<u8>, values: impl ExactSizeIterator<Item = u64>, width: u32) {
     let (start, length) = (out.len(), (values.len() * width as usize).div_ceil(8));
     out.resize(start + length + 16, 0);
     let (bytes, mut at) = (&mut out[start..], 0);
@@ -77,8 +77,8 @@ pub(super) fn indices(out: &mut Vec<u8>, indices: &[u32], entries: usize) {
     vector::widest(
         #[inline(always)]
         || {
-            pack(out, whole.iter().map(join), 8 * width);
-            pack(out, rest.iter().map(|&index| u64::from(index)), width);
+            bit_pack(out, whole.iter().map(join), 8 * width);
+            bit_pack(out, rest.iter().map(|&index| u64::from(index)), width);
         },
     );
     out.resize(end, 0);
@@ -108,9 +108,9 @@ pub(super) fn deltas(out: &mut Vec<u8>, values: &[i64]) {
         for (miniblock, width) in miniblocks.iter().zip(widths).filter(|(_, width)| *width > 0) {
             let (width, join) = (u32::from(width), |&[low, high]: &[i64; 2]| (high << width | low) as u64);
             if width <= 28 {
-                pack(out, miniblock.as_chunks().0.iter().map(join), 2 * width)
+                bit_pack(out, miniblock.as_chunks().0.iter().map(join), 2 * width)
             } else {
-                pack(out, miniblock.iter().map(|&delta| delta as u64), width)
+                bit_pack(out, miniblock.iter().map(|&delta| delta as u64), width)
             }
         }
     }

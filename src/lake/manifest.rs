@@ -1,28 +1,55 @@
 //! The JSON file that says what a lake holds. `docs/lake.md` describes it.
+//!
+//! A later version may add keys to any object, and tables to any `files`. Each struct keeps those in `unknown`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{Table, Verdict};
-use crate::error::unknown_name;
+use super::{Table, TableFiles};
 use crate::model::Counter;
+use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
-pub(super) const FORMAT_VERSION: u64 = 1;
+pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub(super) format_version: u64,
+    /// What a reader must know so as not to misread the lake, and what a writer must know besides.
+    #[serde(default)]
+    pub(super) reader_features: Vec<String>,
+    #[serde(default)]
+    pub(super) writer_features: Vec<String>,
     /// Lets a writer that got no answer find out whether its commit landed.
     pub(super) transaction: String,
     pub runs: Vec<Run>,
     pub merge: Option<Merge>,
     /// `runs` and `counters`, which restate this file for readers of Parquet.
     pub(super) files: Files,
+    #[serde(flatten)]
+    unknown: Unknown,
 }
 
-pub(crate) type Files = BTreeMap<Table, Vec<DataFile>>;
+/// The files of each table, by its name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Files(pub BTreeMap<String, Vec<DataFile>>);
+
+impl Files {
+    pub fn of(&self, table: Table) -> &[DataFile] {
+        self.0.get(table.name()).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn of_mut(&mut self, table: Table) -> &mut Vec<DataFile> {
+        self.0.entry(table.name().to_owned()).or_default()
+    }
+
+    /// Those of all tables, known or not.
+    pub fn all(&self) -> impl Iterator<Item = &DataFile> {
+        self.0.values().flatten()
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DataFile {
@@ -31,6 +58,8 @@ pub(crate) struct DataFile {
     pub bytes: u64,
     pub rows: u64,
     pub checksum: String,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -49,6 +78,8 @@ pub(crate) struct Run {
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +93,8 @@ pub(crate) struct RunCounter {
     pub values: u64,
     /// A hash of which bursts have none. It is the same for counters that were recorded together.
     pub gaps: u64,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,10 +116,12 @@ pub(crate) struct Merge {
     /// The runs that the others outvoted.
     #[serde(default)]
     pub outvoted: Vec<String>,
-    /// The first release stored none.
+    /// As it was stored, by whichever version. [`Self::verdict`] reads it. The first release stored none.
     #[serde(default)]
-    pub verdict: Option<Verdict>,
+    pub verdict: serde_json::Value,
     pub files: Files,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 /// Counters that come from the same place in every row of `merged`.
@@ -95,12 +130,14 @@ pub(crate) struct Family {
     pub counters: Vec<RunCounter>,
     /// The runs that recorded them: the base if it did, then the others by name, those that were outvoted last.
     pub runs: Vec<String>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 impl Run {
     /// It has sums of calls and no events, so a merge passes it over.
     pub fn is_profile(&self) -> bool {
-        self.files.contains_key(&Table::CallProfile)
+        !self.files.of(Table::CallProfile).is_empty()
     }
 
     pub fn require_events(&self) -> Result<&Self> {
@@ -114,30 +151,46 @@ impl Run {
         Some(format!("{} came from a pack, and its times and counters are rounded by up to {percent}%", self.name))
     }
 
-    pub fn model_counters(counters: &[RunCounter]) -> Vec<Counter> {
-        let counter = |c: &RunCounter| Counter {
-            name: c.name.clone(),
-            description: c.description.clone(),
-            is_float: c.is_float,
-            paraver_type: c.paraver_type,
-        };
-        counters.iter().map(counter).collect()
-    }
-
     pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {
         self.threads.iter().flat_map(|&(ranks, threads)| std::iter::repeat_n(threads, ranks))
     }
 
-    pub fn files(&self, table: Table) -> &[DataFile] {
-        self.files.get(&table).map_or(&[], Vec::as_slice)
+    /// The run's part of a table, with its own counters.
+    pub fn table(&self, table: Table) -> TableFiles {
+        TableFiles { schema: table.schema(&self.counters), files: self.files.of(table).to_vec() }
     }
 
     pub fn rows(&self, table: Table) -> u64 {
-        self.files(table).iter().map(|file| file.rows).sum()
+        self.files.of(table).iter().map(|file| file.rows).sum()
+    }
+
+    pub fn counter_columns(&self) -> Vec<String> {
+        self.counters.iter().map(|counter| counter.column.clone()).collect()
     }
 
     pub fn counter(&self, column: &str) -> Option<&RunCounter> {
         self.counters.iter().find(|counter| counter.column == column)
+    }
+}
+
+impl RunCounter {
+    /// The first of these columns that is among the counters.
+    pub fn first_of(counters: &[Self], columns: &[&'static str]) -> Option<&'static str> {
+        columns.iter().copied().find(|column| counters.iter().any(|counter| counter.column == *column))
+    }
+
+    pub fn data_type(&self) -> DataType {
+        if self.is_float { DataType::Float64 } else { DataType::Int64 }
+    }
+
+    /// As a trace defines it.
+    pub fn definition(&self) -> Counter {
+        Counter {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            is_float: self.is_float,
+            paraver_type: self.paraver_type,
+        }
     }
 }
 
@@ -148,20 +201,20 @@ impl Merge {
 }
 
 impl Manifest {
-    pub(super) fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let damaged = |cause| format!("the manifest is damaged ({cause})");
-        let json: serde_json::Value = serde_json::from_slice(bytes).map_err(damaged)?;
-        if let Some(version) = json["format_version"].as_u64().filter(|&version| version > FORMAT_VERSION) {
-            return Err(format!(
-                "the lake has format version {version}, and this burstlake reads up to {FORMAT_VERSION}; upgrade burstlake"
-            ));
-        }
-        serde_json::from_value(json).map_err(damaged)
-    }
-
     pub fn run(&self, name: &str) -> Result<&Run> {
         let unknown = || unknown_name("run", name, self.runs.iter().map(|run| run.name.as_str()));
         self.runs.iter().find(|run| run.name == name).ok_or_else(unknown)
+    }
+
+    /// The runs that a command is about: those named, or else all.
+    pub fn chosen_runs(&self, names: &[String]) -> Result<Vec<&Run>> {
+        for name in names {
+            self.run(name)?;
+        }
+        if self.runs.is_empty() {
+            return Err(Error::Refused("the lake has no runs".to_owned()));
+        }
+        Ok(self.runs.iter().filter(|run| names.is_empty() || names.contains(&run.name)).collect())
     }
 
     pub fn merged(&self) -> Result<&Merge> {
@@ -183,23 +236,20 @@ impl Manifest {
     }
 
     /// The runs that have events.
-    pub fn traced_runs(&self) -> Vec<Run> {
-        self.runs.iter().filter(|run| !run.is_profile()).cloned().collect()
+    pub fn traced_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.iter().filter(|run| !run.is_profile())
     }
 
     /// The runs that have events, less those that the merge left out.
-    pub fn merged_runs(&self) -> Vec<Run> {
-        let mut runs = self.traced_runs();
-        runs.retain(|run| self.merge.as_ref().is_none_or(|merge| !merge.excluded.contains(&run.name)));
-        runs
+    pub fn merged_runs(&self) -> Vec<&Run> {
+        let is_excluded = |run: &Run| self.merge.as_ref().is_some_and(|merge| merge.excluded.contains(&run.name));
+        self.traced_runs().filter(|run| !is_excluded(run)).collect()
     }
 
     /// The base of the merge, or else the run that a merge would take for it.
     pub fn base(&self) -> Option<&Run> {
-        self.merge
-            .as_ref()
-            .and_then(|merge| self.run(&merge.base).ok())
-            .or(self.runs.iter().find(|run| !run.is_profile()))
+        let of_merge = self.merge.as_ref().and_then(|merge| self.run(&merge.base).ok());
+        of_merge.or(self.traced_runs().next())
     }
 
     /// Says how the runs have changed since the merge, if they have.
@@ -216,19 +266,39 @@ impl Manifest {
         (!changes.is_empty()).then(|| format!("`merged` is stale: {}; run `burstlake merge`", changes.join(", ")))
     }
 
-    pub fn all_files(&self) -> impl Iterator<Item = (Table, &DataFile)> {
-        let groups =
-            self.runs.iter().map(|run| &run.files).chain(self.merge.iter().map(|m| &m.files)).chain([&self.files]);
-        groups.flatten().flat_map(|(&table, files)| files.iter().map(move |file| (table, file)))
+    fn file_lists(&self) -> impl Iterator<Item = &Files> {
+        let of_runs = self.runs.iter().map(|run| &run.files);
+        let of_merge = self.merge.iter().map(|merge| &merge.files);
+        of_runs.chain(of_merge).chain([&self.files])
     }
 
-    pub(super) fn all_files_mut(&mut self) -> impl Iterator<Item = (Table, &mut DataFile)> {
-        let merge = self.merge.iter_mut().map(|merge| &mut merge.files);
-        let groups = self.runs.iter_mut().map(|run| &mut run.files).chain(merge).chain([&mut self.files]);
-        groups.flatten().flat_map(|(&table, files)| files.iter_mut().map(move |file| (table, file)))
+    pub(super) fn file_lists_mut(&mut self) -> impl Iterator<Item = &mut Files> {
+        let of_runs = self.runs.iter_mut().map(|run| &mut run.files);
+        let of_merge = self.merge.iter_mut().map(|merge| &mut merge.files);
+        of_runs.chain(of_merge).chain([&mut self.files])
     }
 
-    pub fn files(&self, table: Table) -> Vec<DataFile> {
-        self.all_files().filter(|(of, _)| *of == table).map(|(_, file)| file.clone()).collect()
+    pub fn all_files(&self) -> impl Iterator<Item = &DataFile> {
+        self.file_lists().flat_map(Files::all)
+    }
+
+    /// The folders of the tables that this version knows, and of any other in the lake.
+    pub(super) fn table_names(&self) -> BTreeSet<&str> {
+        let stored = self.file_lists().flat_map(|files| files.0.keys().map(String::as_str));
+        stored.chain(Table::ALL.map(Table::name)).collect()
+    }
+
+    /// The tables that can be queried. Those of a merge are there only after one.
+    pub fn tables(&self) -> impl Iterator<Item = Table> {
+        Table::ALL.into_iter().filter(|table| self.merge.is_some() || !table.comes_from_merge())
+    }
+
+    /// The whole of a table.
+    pub fn table(&self, table: Table) -> TableFiles {
+        let schema = match &self.merge {
+            Some(merge) if table.comes_from_merge() => table.schema(merge.counters()),
+            _ => table.schema(&self.counters()),
+        };
+        TableFiles { schema, files: self.file_lists().flat_map(|files| files.of(table)).cloned().collect() }
     }
 }

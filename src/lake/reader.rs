@@ -1,13 +1,12 @@
-//! Reads stored files without SQL: a range of rows, or every byte to find damage.
+//! Reads ranges of rows from stored files, without SQL.
 
-use std::io::Read;
 use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
 use datafusion::arrow::compute::concat_batches;
-use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
 use datafusion::parquet::arrow::async_reader::{AsyncFileReader, ParquetRecordBatchStream};
 use datafusion::parquet::arrow::{ParquetRecordBatchStreamBuilder, ProjectionMask};
@@ -16,31 +15,58 @@ use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use object_store::ObjectStoreExt;
-use xxhash_rust::xxh3::Xxh3;
 
-use super::{DataFile, Lake, Snapshot};
+use super::{DataFile, Lake, TableFiles};
+use crate::Result;
+use crate::runtime::{self};
 use crate::store::Location;
-use crate::{Error, Result, progress, runtime};
+
+/// The footer of most files is read in one request of this size.
+const FOOTER_BYTES: usize = 64 << 10;
 
 impl Lake {
-    /// Some columns of some rows of `files`, taken as one table. The ranges ascend. Text comes as dictionaries.
-    pub(crate) fn read_rows(&self, files: &[DataFile], ranges: &[Range<u64>], columns: &[&str]) -> Result<RecordBatch> {
-        let (mut schema, mut batches, mut first) = (None, Vec::new(), 0);
-        for (index, file) in files.iter().enumerate() {
-            let within = |row: u64| row.saturating_sub(first).min(file.rows) as usize;
-            let wanted: Vec<_> =
-                ranges.iter().map(|rows| within(rows.start)..within(rows.end)).filter(|r| !r.is_empty()).collect();
-            if !wanted.is_empty() || (index + 1 == files.len() && schema.is_none()) {
-                let selection = RowSelection::from_consecutive_ranges(wanted.into_iter(), file.rows as usize);
+    /// Those of a table's columns that are among `columns`, in its order. The ranges ascend. Text comes as dictionaries.
+    pub(crate) fn read_rows(&self, table: &TableFiles, ranges: &[Range<u64>], columns: &[&str]) -> Result<RecordBatch> {
+        let wanted = table.schema.fields().iter().filter(|field| columns.contains(&field.name().as_str()));
+        let schema = with_dictionaries(wanted);
+        let mut batches = Vec::new();
+        let mut first_row = 0;
+        for file in &table.files {
+            let within = |row: u64| row.saturating_sub(first_row).min(file.rows) as usize;
+            let mut own: Vec<_> = ranges.iter().map(|rows| within(rows.start)..within(rows.end)).collect();
+            own.retain(|rows| !rows.is_empty());
+            if !own.is_empty() {
+                let selection = RowSelection::from_consecutive_ranges(own.into_iter(), file.rows as usize);
                 let stream = runtime::run(self.open_rows(file, selection, columns))?;
-                schema = Some(stream.schema().clone());
-                batches.extend(runtime::run(stream.try_collect::<Vec<_>>())?);
+                for batch in runtime::run(stream.try_collect::<Vec<_>>())? {
+                    batches.push(conformed(&batch, &schema)?);
+                }
             }
-            first += file.rows;
+            first_row += file.rows;
         }
-        let schema =
-            schema.ok_or_else(|| Error::file(&self.root, "the manifest names no file for a table of a run"))?;
         Ok(concat_batches(&schema, &batches)?)
+    }
+
+    pub(crate) fn read_all_rows(&self, table: &TableFiles, columns: &[&str]) -> Result<RecordBatch> {
+        self.read_rows(table, std::slice::from_ref(&(0..table.rows())), columns)
+    }
+
+    /// The declared columns, and then any others that these files have, as those of a later version may.
+    pub(crate) fn stored_schema(&self, declared: Option<&Schema>, files: &[DataFile]) -> Result<SchemaRef> {
+        let mut fields: Vec<FieldRef> = declared.iter().flat_map(|schema| schema.fields().to_vec()).collect();
+        for file in files {
+            let metadata = runtime::run(ArrowReaderMetadata::load_async(&mut self.stored(file), reader_options()))?;
+            for field in metadata.schema().fields() {
+                if fields.iter().all(|known| known.name() != field.name()) {
+                    fields.push(field.clone());
+                }
+            }
+        }
+        Ok(Arc::new(Schema::new(fields)))
+    }
+
+    fn stored(&self, file: &DataFile) -> Stored {
+        Stored { location: self.root.child(&file.path), bytes: file.bytes }
     }
 
     async fn open_rows(
@@ -49,15 +75,10 @@ impl Lake {
         selection: RowSelection,
         columns: &[&str],
     ) -> Result<ParquetRecordBatchStream<Stored>, ParquetError> {
-        let mut reader = Stored { location: self.root.child(&file.path), bytes: file.bytes };
-        let plain = ArrowReaderMetadata::load_async(&mut reader, ArrowReaderOptions::new()).await?;
-        let as_dictionary = |field: &Arc<Field>| match field.data_type() {
-            DataType::Utf8 => Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable()),
-            _ => field.as_ref().clone(),
-        };
-        let schema = Arc::new(Schema::new(plain.schema().fields().iter().map(as_dictionary).collect::<Vec<_>>()));
-        let metadata =
-            ArrowReaderMetadata::try_new(plain.metadata().clone(), ArrowReaderOptions::new().with_schema(schema))?;
+        let mut reader = self.stored(file);
+        let plain = ArrowReaderMetadata::load_async(&mut reader, reader_options()).await?;
+        let options = reader_options().with_schema(with_dictionaries(plain.schema().fields()));
+        let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
         let mask = ProjectionMask::columns(metadata.parquet_schema(), columns.iter().copied());
         ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata)
             .with_projection(mask)
@@ -65,6 +86,29 @@ impl Lake {
             .with_row_selection(selection)
             .build()
     }
+}
+
+/// Parquet's own types count, and not those that another writer's Arrow had in mind.
+fn reader_options() -> ArrowReaderOptions {
+    ArrowReaderOptions::new().with_skip_arrow_metadata(true)
+}
+
+fn with_dictionaries<'a>(fields: impl IntoIterator<Item = &'a FieldRef>) -> SchemaRef {
+    let as_dictionary = |field: &FieldRef| match field.data_type() {
+        DataType::Utf8 => Field::new_dictionary(field.name(), DataType::Int32, DataType::Utf8, field.is_nullable()),
+        _ => field.as_ref().clone(),
+    };
+    Arc::new(Schema::new(fields.into_iter().map(as_dictionary).collect::<Vec<_>>()))
+}
+
+/// With the columns of `schema`, and NULL for those that were added after the file was written.
+fn conformed(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let column = |field: &FieldRef| match batch.column_by_name(field.name()) {
+        Some(column) => column.clone(),
+        None => new_null_array(field.data_type(), batch.num_rows()),
+    };
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), schema.fields().iter().map(column).collect(), &options)?)
 }
 
 struct Stored {
@@ -93,38 +137,7 @@ impl AsyncFileReader for Stored {
         &'a mut self,
         _: Option<&'a ArrowReaderOptions>,
     ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
-        let (reader, bytes) = (ParquetMetaDataReader::new().with_prefetch_hint(Some(64 << 10)), self.bytes);
+        let (reader, bytes) = (ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_BYTES)), self.bytes);
         Box::pin(async move { reader.load_and_finish(self, bytes).await.map(Arc::new) })
-    }
-}
-
-impl Snapshot {
-    /// The error that names the first file that is missing or is not as it was written.
-    pub fn find_damage(&self) -> Result<Option<Error>> {
-        let damage = |file: &DataFile, what: &str| {
-            let cause = format!("this file of the lake is {what}; restore it, or ingest or merge its run again");
-            Ok(Some(Error::file(self.lake.root.child(&file.path), cause)))
-        };
-        for (_, file) in self.manifest.all_files() {
-            match self.lake.root.child(&file.path).head()? {
-                None => return damage(file, "missing"),
-                Some(meta) if meta.size != file.bytes => return damage(file, "damaged (its size has changed)"),
-                Some(_) => {}
-            }
-        }
-        let bar = progress::bar("checking the lake", Some(self.manifest.all_files().map(|(_, file)| file.bytes).sum()));
-        let mut buffer = vec![0; 1 << 20];
-        for (_, file) in self.manifest.all_files() {
-            let location = self.lake.root.child(&file.path);
-            let (mut content, mut checksum) = (bar.wrap_read(location.open()?.0), Xxh3::new());
-            while let length @ 1.. = content.read(&mut buffer).map_err(|cause| Error::file(&location, cause))? {
-                runtime::check_interrupt()?;
-                checksum.update(&buffer[..length]);
-            }
-            if crate::hash::checksum(checksum.digest()) != file.checksum {
-                return damage(file, "damaged (its checksum has changed)");
-            }
-        }
-        Ok(None)
     }
 }

@@ -1,45 +1,74 @@
 //! Deletes files that a commit superseded or a crash left behind, and no others.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectMeta;
 
-use super::{Lake, Manifest, Table};
+use super::{Lake, Manifest, Snapshot};
 use crate::store::Location;
 use crate::{Error, Result, runtime};
 
 /// A writer touches its staging folder every minute. One that has been silent for this long is dead.
 const ABANDONED_AFTER_SECONDS: i64 = 15 * 60;
+const VERSION_DIGITS: usize = 8;
 
 fn is_id(text: &str) -> bool {
-    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    text.len() == uuid::fmt::Simple::LENGTH && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
-/// Our files in the tables' folders that `manifest` does not name, each with the version that it was meant for.
-pub(super) fn strays(lake: &Lake, manifest: &Manifest) -> Result<Vec<(u64, Location)>> {
-    let named: HashSet<&str> = manifest.all_files().map(|(_, file)| file.path.as_str()).collect();
+/// One of our files in a table's folder that the manifest does not name.
+pub(super) struct Stray {
+    pub file: Location,
+    /// The version that it was meant for.
+    pub version: u64,
+    /// What it was called in its writer's staging folder.
+    pub staged_name: String,
+}
+
+impl Stray {
+    /// `None` if the name is not one that a commit gives.
+    fn of(file: Location) -> Option<Self> {
+        let (version, staged_name) = file.name().split_once('-')?;
+        let is_ours = version.len() >= VERSION_DIGITS && is_id(staged_name.strip_suffix(".parquet")?);
+        let version = version.parse().ok().filter(|_| is_ours)?;
+        Some(Self { version, staged_name: staged_name.to_owned(), file })
+    }
+}
+
+/// The path that a commit of `version` gives to a staged file.
+pub(super) fn placed_path(table: &str, version: u64, staged_name: &str) -> String {
+    format!("{table}/{version:0VERSION_DIGITS$}-{staged_name}")
+}
+
+pub(super) fn strays(lake: &Lake, manifest: &Manifest, tables: BTreeSet<&str>) -> Result<Vec<Stray>> {
+    let named: HashSet<&str> = manifest.all_files().map(|file| file.path.as_str()).collect();
     let mut strays = Vec::new();
-    for table in Table::ALL.map(Table::name) {
-        for file in lake.root.child(table).files()? {
-            let ours = file.name().strip_suffix(".parquet").and_then(|stem| stem.split_once('-'));
-            let version =
-                ours.filter(|(version, id)| version.len() >= 8 && is_id(id)).and_then(|(v, _)| v.parse().ok());
-            if let Some(version) = version.filter(|_| !named.contains(format!("{table}/{}", file.name()).as_str())) {
-                strays.push((version, file));
-            }
-        }
+    for table in tables {
+        let mut files = lake.root.child(table).files()?;
+        files.retain(|file| !named.contains(format!("{table}/{}", file.name()).as_str()));
+        strays.extend(files.into_iter().filter_map(Stray::of));
     }
     Ok(strays)
 }
 
-/// Returns the number of files deleted. `own` is the id of the caller's transaction.
-pub(super) fn sweep(lake: &Lake, version: u64, manifest: &Manifest, own: &str) -> Result<usize> {
-    let mut deleted = 0;
-    for (_, file) in strays(lake, manifest)?.iter().filter(|(meant_for, _)| *meant_for <= version) {
-        file.delete()?;
-        deleted += 1;
+/// Tidies up after the commit of `new` over `old`. Gives the number of files deleted that neither names.
+/// `own` is the id of the caller's transaction.
+pub(super) fn sweep(new: &Snapshot, old: &Manifest, own: &str) -> Result<usize> {
+    let lake = &new.lake;
+    let tables = &new.manifest.table_names() | &old.table_names();
+    let superseded: HashSet<_> = old.all_files().map(|file| lake.root.child(&file.path).path).collect();
+    let mut leftovers = 0;
+    for stray in strays(lake, &new.manifest, tables)?.iter().filter(|stray| stray.version <= new.version) {
+        stray.file.delete()?;
+        leftovers += usize::from(!superseded.contains(&stray.file.path));
     }
+    lake.retire_manifests(new.version)?;
+    Ok(leftovers + delete_abandoned_staging(lake, own)?)
+}
+
+fn delete_abandoned_staging(lake: &Lake, own: &str) -> Result<usize> {
+    let mut deleted = 0;
     let staging = lake.staging();
     // Ages are taken on the store's clock, by which our own heartbeat is now.
     let Some(now) = staging.child(own).child("alive").head()?.map(|meta| meta.last_modified) else {

@@ -8,23 +8,28 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::SchemaRef;
 use object_store::{ObjectStoreExt, PutMode};
 use uuid::Uuid;
 
-use super::manifest::FORMAT_VERSION;
+use super::versions::FORMAT_VERSION;
 use super::{DataFile, HOME, Lake, Manifest, Snapshot, Table, TableWriter, sweep};
+use crate::runtime::{self, progress};
 use crate::store::Location;
-use crate::{Error, Result, progress, runtime};
+use crate::{Error, Result};
 
 const HEARTBEAT: Duration = Duration::from_secs(60);
+/// These threads only wait for the store.
+const LINKS_IN_FLIGHT: usize = 8;
 
 pub(crate) struct Transaction {
     pub staging: Staging,
     heartbeat: tokio::task::JoinHandle<()>,
     /// The folders on disk that did not exist before, innermost first.
     new_folders: Vec<PathBuf>,
+    /// Files of a commit that may have failed lie in the tables' folders. The staging folder shows that they are ours.
+    has_left_files: bool,
 }
 
 impl Lake {
@@ -39,6 +44,8 @@ impl Lake {
                 "this folder holds other things and no lake; give --lake a new or empty one",
             ));
         }
+        self.root.require_outside_lakes()?;
+        self.snapshot()?.require_writable()?;
         let id = Uuid::new_v4().simple().to_string();
         let staging = self.staging().disk_path();
         let new_folders = staging.iter().flat_map(|path| path.ancestors()).take_while(|path| !path.exists());
@@ -52,7 +59,8 @@ impl Lake {
                 let _ = store.put(&path, "".into()).await;
             }
         });
-        let transaction = Transaction { staging: Staging { lake: self.clone(), id }, heartbeat, new_folders };
+        let transaction =
+            Transaction { staging: Staging { lake: self.clone(), id }, heartbeat, new_folders, has_left_files: false };
         alive.call(alive.store.put(&alive.path, "".into())).map_err(|failure| match failure {
             Error::File { cause, .. } => Error::file(&self.root, format!("cannot write here: {cause}")),
             other => other,
@@ -78,48 +86,49 @@ impl Staging {
 
     /// Starts a file, which counts once a committed manifest names it.
     pub fn writer(&self, schema: SchemaRef) -> Result<TableWriter> {
-        TableWriter::new(&self.lake.root, format!("{}/{}.parquet", self.path(), Uuid::new_v4().simple()), &schema)
+        TableWriter::new(&self.lake.root, format!("{}/{}.parquet", self.path(), Uuid::new_v4().simple()), schema)
     }
 
-    fn write(&self, batch: &RecordBatch) -> Result<DataFile> {
-        let mut writer = self.writer(batch.schema())?;
-        writer.write(batch.columns())?;
+    /// Writes a small table that has no counters, as one file.
+    pub fn write(&self, table: Table, columns: &[(&str, ArrayRef)]) -> Result<DataFile> {
+        let mut writer = self.writer(table.schema([]))?;
+        writer.write(columns)?;
         writer.finish()
     }
 }
 
 impl Transaction {
     /// Applies `change` to the newest manifest and commits the result, as often as it takes to beat other writers.
-    pub fn commit(&self, change: impl Fn(&mut Manifest) -> Result<()>) -> Result<Committed> {
+    pub fn commit(&mut self, change: impl Fn(&mut Manifest) -> Result<()>) -> Result<Committed> {
         let _bar = progress::bar("committing", None);
         loop {
-            let Snapshot { version, manifest: old, lake } = self.staging.lake.snapshot()?;
-            let mut manifest = old.clone();
-            change(&mut manifest)?;
-            // Files that are named for the next version may be a live writer's. Taking that version settles it.
-            let unchanged = manifest == old && sweep::strays(&lake, &old)?.iter().all(|(named, _)| *named <= version);
-            let version = if unchanged { version } else { version + 1 };
-            if unchanged || self.try_commit(version, &mut manifest)? {
-                let named: std::collections::HashSet<String> =
-                    manifest.all_files().map(|(_, file)| file.path.clone()).collect();
-                let swept = sweep::sweep(&lake, version, &manifest, &self.staging.id);
-                let superseded = old.all_files().filter(|(_, file)| !named.contains(&file.path)).count();
-                let warning = |cause| format!("old files may be left in the lake, so run `burstlake clean`: {cause}");
-                let (deleted, warnings) = swept.map_or_else(
-                    |cause| (0, vec![warning(cause)]),
-                    |count| (count.saturating_sub(superseded), Vec::new()),
-                );
-                return Ok(Committed { snapshot: Snapshot { lake, version, manifest }, deleted, warnings });
+            let old = self.staging.lake.snapshot()?;
+            old.require_writable()?;
+            let mut new = old.clone();
+            change(&mut new.manifest)?;
+            if new.manifest != old.manifest || old.has_unsettled_files()? {
+                new.version += 1;
+                if !self.try_commit(new.version, &mut new.manifest)? {
+                    continue;
+                }
             }
+            let mut committed = Committed { snapshot: new, deleted: 0, warnings: Vec::new() };
+            match sweep::sweep(&committed.snapshot, &old.manifest, &self.staging.id) {
+                Ok(deleted) => committed.deleted = deleted,
+                Err(cause) => {
+                    let warning = format!("old files may be left in the lake, so run `burstlake clean`: {cause}");
+                    committed.warnings.push(warning);
+                }
+            }
+            return Ok(committed);
         }
     }
 
     /// `false` if another writer took the version first.
-    fn try_commit(&self, version: u64, manifest: &mut Manifest) -> Result<bool> {
-        (manifest.format_version, manifest.transaction) = (FORMAT_VERSION, self.staging.id.clone());
-        let (runs, counters) =
-            (self.staging.write(&manifest.runs_table()?)?, self.staging.write(&manifest.counters_table()?)?);
-        manifest.files = [(Table::Runs, vec![runs]), (Table::Counters, vec![counters])].into();
+    fn try_commit(&mut self, version: u64, manifest: &mut Manifest) -> Result<bool> {
+        manifest.format_version = FORMAT_VERSION;
+        manifest.transaction = self.staging.id.clone();
+        manifest.write_catalog(&self.staging)?;
         let mut placed = Vec::new();
         let outcome = match self.place_files(version, manifest, &mut placed) {
             Ok(()) => self.publish(version, manifest),
@@ -127,14 +136,22 @@ impl Transaction {
             Err(_) if self.staging.lake.latest_version().is_ok_and(|latest| latest >= version) => Outcome::Lost,
             Err(failure) => Outcome::Failed(failure),
         };
-        if matches!(outcome, Outcome::Lost | Outcome::Failed(_)) {
-            // What cannot be deleted now is garbage to the next commit's sweep.
-            placed.iter().for_each(|file| drop(file.delete()));
-        }
+        // What cannot be deleted now is garbage to the next commit's sweep.
+        let take_back = || placed.iter().filter(|file| file.delete().is_err()).count();
         match outcome {
             Outcome::Won => Ok(true),
-            Outcome::Lost => Ok(false),
-            Outcome::Failed(failure) | Outcome::Unknown(failure) => Err(failure),
+            Outcome::Lost => {
+                take_back();
+                Ok(false)
+            }
+            Outcome::Failed(failure) => {
+                self.has_left_files = take_back() > 0;
+                Err(failure)
+            }
+            Outcome::Unknown(failure) => {
+                self.has_left_files = true;
+                Err(failure)
+            }
         }
     }
 
@@ -142,15 +159,18 @@ impl Transaction {
         let root = &self.staging.lake.root;
         let prefix = self.staging.path() + "/";
         let mut moves = Vec::new();
-        for (table, file) in manifest.all_files_mut() {
-            let Some(name) = file.path.strip_prefix(&prefix) else { continue };
-            let path = format!("{}/{version:08}-{name}", table.name());
-            moves.push((root.child(&file.path), root.child(&path)));
-            file.path = path;
+        for (table, files) in manifest.file_lists_mut().flat_map(|files| &mut files.0) {
+            for file in files {
+                let Some(name) = file.path.strip_prefix(&prefix) else { continue };
+                let path = sweep::placed_path(table, version, name);
+                moves.push((root.child(&file.path), root.child(&path)));
+                file.path = path;
+            }
         }
         placed.extend(moves.iter().map(|(_, to)| to.clone()));
-        // These threads only wait for the store.
-        runtime::parallel_map(8, &moves, |(from, to)| {
+        // After a power cut, the staging folder must still show that the files below were never committed.
+        [self.staging.folder(), self.staging.lake.staging(), root.child(HOME)].iter().try_for_each(Location::sync)?;
+        runtime::parallel_map(LINKS_IN_FLIGHT, &moves, |(from, to)| {
             from.sync()?;
             runtime::block_on(link(from, to)).map_err(|cause| to.explain(cause))
         })?;
@@ -180,8 +200,8 @@ impl Transaction {
         // A request can fail and yet have been carried out, so only the store can say who won.
         if let Err(cause) = created {
             let was_refused = matches!(cause, object_store::Error::AlreadyExists { .. });
-            match self.staging.lake.manifest(version) {
-                Ok(Some(winner)) if winner.transaction == self.staging.id => {}
+            match self.staging.lake.transaction_of(version) {
+                Ok(Some(winner)) if winner == self.staging.id => {}
                 Ok(Some(_)) => return Outcome::Lost,
                 // S3 also refuses while another writer's request is still under way.
                 Ok(None) if was_refused => return Outcome::Lost,
@@ -191,6 +211,14 @@ impl Transaction {
         }
         let folders = [file.parent(), self.staging.lake.root.child(HOME)];
         folders.iter().try_for_each(Location::sync).map_or_else(Outcome::Unknown, |()| Outcome::Won)
+    }
+}
+
+impl Snapshot {
+    /// Files that are named for the next version may be a live writer's. Only taking that version settles it.
+    fn has_unsettled_files(&self) -> Result<bool> {
+        let strays = sweep::strays(&self.lake, &self.manifest, self.manifest.table_names())?;
+        Ok(strays.iter().any(|stray| stray.version > self.version))
     }
 }
 
@@ -217,10 +245,23 @@ pub(crate) struct Committed {
     pub warnings: Vec<String>,
 }
 
+impl Committed {
+    /// Those of the work, then those of the commit, and last whether it has left the merge stale.
+    pub fn warnings_after(&self, earlier: Vec<String>) -> Vec<String> {
+        let mut warnings = [earlier, self.warnings.clone()].concat();
+        warnings.extend(self.snapshot.manifest.staleness());
+        warnings.dedup();
+        warnings
+    }
+}
+
 impl Drop for Transaction {
     fn drop(&mut self) {
         self.heartbeat.abort();
         // A later sweep deletes what is left here.
+        if self.has_left_files {
+            return;
+        }
         let _ = sweep::delete_folder(&self.staging.folder());
         // A first command that fails leaves no empty lake behind. Folders that are in use refuse to go.
         let _ = self.new_folders.iter().try_for_each(std::fs::remove_dir);

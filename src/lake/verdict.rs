@@ -6,25 +6,34 @@ use datafusion::arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray}
 use serde::{Deserialize, Serialize};
 
 use super::Merge;
-use crate::Result;
+use crate::{Result, columnar};
 
+/// How far a merge can be trusted. The view `verdict` also says which counters repeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Verdict {
+pub struct Verdict {
+    /// What is known of the pairing.
     pub judgement: Judgement,
+    /// Why, as the end of a sentence.
     pub reason: String,
     /// `None` where no time lies between two calls.
-    pub shares: Option<Shares>,
-    pub counters: Vec<CounterVerdict>,
+    pub(crate) shares: Option<Shares>,
+    pub(crate) counters: Vec<CounterVerdict>,
 }
 
-/// What is known of the pairing.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+/// What is known of a merge's pairing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Judgement {
+#[non_exhaustive]
+pub enum Judgement {
+    /// A shared counter confirms the pairs that hold nearly all the time.
     Trusted,
+    /// The totals agree, and single bursts only where their confidence is high.
     SumsOnly,
+    /// Nothing speaks against the pairs, and too little for them.
     Unchecked,
+    /// Something speaks against them.
     Unreliable,
+    /// Nothing was borrowed or estimated.
     Measured,
 }
 
@@ -62,24 +71,23 @@ pub(crate) enum Repeats {
 
 impl Merge {
     pub fn verdict(&self) -> Verdict {
-        self.verdict.clone().unwrap_or_else(|| Verdict {
-            judgement: Judgement::Unchecked,
-            reason: "an older burstlake made this merge, and its confidence rests on no evidence; merge again"
-                .to_owned(),
-            shares: None,
-            counters: self
-                .counters()
-                .map(|counter| CounterVerdict { column: counter.column.clone(), repeats: Repeats::Unchecked })
-                .collect(),
-        })
+        if let Ok(verdict) = Verdict::deserialize(&self.verdict) {
+            return verdict;
+        }
+        let reason = if self.verdict.is_null() {
+            "an older burstlake made this merge, and its confidence rests on no evidence; merge again"
+        } else {
+            "a newer burstlake made this merge, and this one cannot read its verdict; upgrade burstlake"
+        };
+        let unchecked = |column: &String| CounterVerdict { column: column.clone(), repeats: Repeats::Unchecked };
+        let counters = self.counters().map(|counter| unchecked(&counter.column)).collect();
+        Verdict { judgement: Judgement::Unchecked, reason: reason.to_owned(), shares: None, counters }
     }
 }
 
-/// A share as a percentage with one decimal. Only all gives 100, and only none gives 0.
+/// A share as text, such as `97.5%`.
 pub(crate) fn percent(share: f64) -> String {
-    let tenths = (share * 1000.0).round();
-    let tenths = if share > 0.0 && share < 1.0 { tenths.clamp(1.0, 999.0) } else { tenths };
-    format!("{:.1}%", tenths / 10.0)
+    format!("{:.1}%", columnar::percent(share))
 }
 
 impl Judgement {
@@ -97,6 +105,11 @@ impl Judgement {
 type IsOfKind = fn(&Repeats) -> bool;
 
 impl Verdict {
+    /// The share of the compute time that is expected to be paired or estimated correctly, if it is known.
+    pub fn right_share(&self) -> Option<f64> {
+        self.shares.map(|shares| shares.right)
+    }
+
     /// The counters that `is_wanted` accepts, or `None` if there are none.
     fn listed(&self, is_wanted: IsOfKind, text: fn(&CounterVerdict) -> String) -> Option<String> {
         let names: Vec<String> = self.counters.iter().filter(|c| is_wanted(&c.repeats)).map(text).collect();
@@ -113,7 +126,7 @@ impl Verdict {
         ("unchecked_counters", "Unchecked, with no sure second reading", |repeats| *repeats == Repeats::Unchecked),
     ];
 
-    pub fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         let mut lines = vec![format!("Verdict: {}, because {}.", self.judgement.name(), self.reason)];
         match self.shares {
             Some(Shares { missing: 0.0, .. }) if self.judgement == Judgement::Measured => {}
@@ -142,7 +155,7 @@ impl Verdict {
     }
 
     /// The text columns of the view `verdict`.
-    pub fn texts(&self) -> Vec<(&'static str, Option<String>)> {
+    pub(crate) fn texts(&self) -> Vec<(&'static str, Option<String>)> {
         let mut texts =
             vec![("verdict", Some(self.judgement.name().to_owned())), ("reason", Some(self.reason.clone()))];
         for (column, _, is_wanted) in Self::KINDS {
@@ -152,15 +165,15 @@ impl Verdict {
     }
 
     /// Its other columns.
-    pub fn figures(&self) -> [(&'static str, Option<f64>); 3] {
+    pub(crate) fn figures(&self) -> [(&'static str, Option<f64>); 3] {
         [
-            ("right_share", self.shares.map(|shares| shares.right)),
+            ("right_share", self.right_share()),
             ("estimated_share", self.shares.map(|shares| shares.estimated)),
             ("missing_share", self.shares.map(|shares| shares.missing)),
         ]
     }
 
-    pub fn row(&self) -> Result<RecordBatch> {
+    pub(crate) fn row(&self) -> Result<RecordBatch> {
         let mut columns: Vec<(&str, ArrayRef, bool)> = Vec::new();
         for (name, text) in self.texts() {
             columns.push((name, Arc::new(StringArray::from(vec![text])), true));

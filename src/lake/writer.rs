@@ -4,15 +4,16 @@ use std::io::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::Schema;
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::parquet::arrow::ArrowSchemaConverter;
 use datafusion::parquet::file::writer::SerializedFileWriter;
+use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::DataFile;
 use super::chunk::Chunk;
-use crate::Result;
 use crate::store::{Location, Upload};
+use crate::{Error, Result};
 
 pub(crate) const ROW_GROUP_ROWS: usize = 1 << 16;
 /// A page of every column fits the processor's cache.
@@ -21,6 +22,7 @@ pub(crate) const PAGE_ROWS: usize = 1 << 12;
 pub(crate) struct TableWriter {
     path: String,
     location: Location,
+    schema: SchemaRef,
     file: SerializedFileWriter<Checked>,
     /// Empty between row groups.
     chunks: Vec<Chunk>,
@@ -47,29 +49,54 @@ impl Write for Checked {
 }
 
 impl TableWriter {
-    pub(super) fn new(root: &Location, path: String, schema: &Schema) -> Result<Self> {
+    pub(super) fn new(root: &Location, path: String, schema: SchemaRef) -> Result<Self> {
         let sink = Checked { upload: root.child(&path).upload(), checksum: Xxh3::new(), bytes: 0 };
         let file = SerializedFileWriter::new(
             sink,
-            ArrowSchemaConverter::new().convert(schema)?.root_schema_ptr(),
+            ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr(),
             Arc::default(),
         )?;
-        Ok(Self { location: root.child(&path), path, file, chunks: Vec::new(), rows: 0 })
+        Ok(Self { location: root.child(&path), path, schema, file, chunks: Vec::new(), rows: 0 })
     }
 
-    /// Adds rows, given as the schema's columns. Text is fastest as a dictionary.
-    pub fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
-        let (mut done, rows) = (0, columns.first().map_or(0, |column| column.len()));
+    /// Puts named columns in the table's order. Each of the table's must be there, with its type, and no other.
+    fn in_order<'a>(&self, named: &'a [(&str, ArrayRef)]) -> Result<Vec<&'a ArrayRef>> {
+        let misfit = |name: &str, what: &str| Error::Data(format!("cannot write a table: its column {name} {what}"));
+        let by_name: FxHashMap<&str, &ArrayRef> = named.iter().map(|(name, column)| (*name, column)).collect();
+        let mut columns = Vec::new();
+        for field in self.schema.fields() {
+            let column = *by_name.get(field.name().as_str()).ok_or_else(|| misfit(field.name(), "is not given"))?;
+            let data_type = match column.data_type() {
+                DataType::Dictionary(_, values) => values,
+                plain => plain,
+            };
+            if data_type != field.data_type() || column.len() != named[0].1.len() {
+                return Err(misfit(field.name(), "has another type or length"));
+            }
+            columns.push(column);
+        }
+        if named.len() > columns.len() {
+            let unknown = named.iter().find(|(name, _)| self.schema.index_of(name).is_err());
+            return Err(misfit(unknown.map_or("", |(name, _)| name), "is not declared, or is given twice"));
+        }
+        Ok(columns)
+    }
+
+    /// Adds rows, given as columns with their names, in any order. Text is fastest as a dictionary.
+    pub fn write(&mut self, named: &[(&str, ArrayRef)]) -> Result<()> {
+        let columns = self.in_order(named)?;
+        let rows = columns.first().map_or(0, |column| column.len());
+        let mut done = 0;
         while done < rows {
             if self.chunks.is_empty() {
                 self.chunks = self.file.schema_descr().columns().iter().cloned().map(Chunk::new).collect();
             }
             let length = (rows - done).min(PAGE_ROWS).min(ROW_GROUP_ROWS - self.rows % ROW_GROUP_ROWS);
-            self.chunks
-                .iter_mut()
-                .zip(columns)
-                .try_for_each(|(chunk, column)| chunk.add_page(&column.slice(done, length)))?;
-            (done, self.rows) = (done + length, self.rows + length);
+            for (chunk, column) in self.chunks.iter_mut().zip(&columns) {
+                chunk.add_page(&column.slice(done, length))?;
+            }
+            done += length;
+            self.rows += length;
             if self.rows.is_multiple_of(ROW_GROUP_ROWS) {
                 self.end_row_group()?;
             }
@@ -102,19 +129,43 @@ impl TableWriter {
             path: self.path,
             bytes,
             rows: self.rows as u64,
-            checksum: crate::hash::checksum(checksum.digest()),
+            checksum: crate::model::hash::checksum(checksum.digest()),
+            unknown: Default::default(),
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use datafusion::arrow::array::{Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
+    use datafusion::arrow::array::{BooleanArray, Float64Array, Int32Array, Int64Array, RecordBatch, StringArray};
     use datafusion::arrow::compute::concat_batches;
     use datafusion::parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
     use proptest::prelude::*;
 
     use super::*;
+    use crate::columnar::{BatchExt, constant, ints, longs};
+    use crate::lake::Table;
+
+    #[test]
+    fn columns_go_by_their_names_and_a_misfit_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = Location::parse(folder.path().to_str().unwrap(), &Default::default()).unwrap();
+        let mut writer = TableWriter::new(&root, "t.parquet".to_owned(), Table::Communicators.schema([])).unwrap();
+        let int = |value| ints(&[value], |value| Some(*value));
+        let id = longs(&[1], |id| Some(*id));
+        let row = [("position", int(3)), ("rank", int(2)), ("communicator", id), ("run", constant("a", 1))];
+        let mut refusal = |columns: &[_]| writer.write(columns).unwrap_err().to_string();
+        assert!(refusal(&row[1..]).contains("position is not given"));
+        assert!(refusal(&[&row[..], &[("size", int(4))]].concat()).contains("size is not declared"));
+        assert!(
+            refusal(&[&row[1..], &[("position", row[2].1.clone())]].concat()).contains("position has another type")
+        );
+        writer.write(&row).unwrap();
+        writer.finish().unwrap();
+        let file = std::fs::File::open(folder.path().join("t.parquet")).unwrap();
+        let read = ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap().next().unwrap().unwrap();
+        assert_eq!((&**read.get("rank").unwrap(), &**read.get("position").unwrap()), (&*int(2), &*int(3)));
+    }
 
     proptest! {
         #![proptest_config(crate::seeded(24))]
@@ -125,7 +176,7 @@ mod tests {
             null_every in 1..40u64,
             batch in 1..9000usize,
         ) {
-            let noise = |row: usize| crate::hash::add(7, row as u64);
+            let noise = |row: usize| crate::model::hash::add(7, row as u64);
             let value = |row: usize| (noise(row) % null_every != 0).then(|| noise(row).checked_shr(64 - bits).unwrap_or(0) as i64);
             let all = || (0..rows).map(value);
             let table = RecordBatch::try_from_iter_with_nullable([
@@ -133,13 +184,14 @@ mod tests {
                 ("rising", Arc::new(Int64Array::from_iter_values((0..rows as i64).map(|row| row * 3 - 9))) as ArrayRef, false),
                 ("ints", Arc::new(all().map(|v| Some(v? as i32)).collect::<Int32Array>()) as ArrayRef, true),
                 ("floats", Arc::new(all().map(|v| Some(v? as f64 / 3.0)).collect::<Float64Array>()) as ArrayRef, true),
+                ("flags", Arc::new(all().map(|v| Some(v? % 3 == 0)).collect::<BooleanArray>()) as ArrayRef, true),
                 ("texts", Arc::new(all().map(|v| Some(format!("é{}", v? % 300))).collect::<StringArray>()) as ArrayRef, true),
             ]).unwrap();
             let folder = tempfile::tempdir().unwrap();
             let root = Location::parse(folder.path().to_str().unwrap(), &Default::default()).unwrap();
-            let mut writer = TableWriter::new(&root, "t.parquet".to_owned(), &table.schema()).unwrap();
+            let mut writer = TableWriter::new(&root, "t.parquet".to_owned(), table.schema()).unwrap();
             let batch = batch.max(rows / 50);
-            (0..rows).step_by(batch).for_each(|at| writer.write(table.slice(at, batch.min(rows - at)).columns()).unwrap());
+            (0..rows).step_by(batch).for_each(|at| writer.write(&table.slice(at, batch.min(rows - at)).named_columns()).unwrap());
             writer.finish().unwrap();
             let file = std::fs::File::open(folder.path().join("t.parquet")).unwrap();
             let read: Vec<_> = ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap().map(Result::unwrap).collect();

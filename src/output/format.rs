@@ -15,6 +15,7 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
 
 use crate::Result;
+use crate::runtime::printable;
 
 /// A table is aligned this many rows at a time, so that a long one needs no more memory than a short one.
 const PAGE_ROWS: usize = 10_000;
@@ -122,14 +123,6 @@ impl<W: Write> Write for Remembering<W> {
     fn flush(&mut self) -> std::io::Result<()> {
         Ok(())
     }
-}
-
-/// Text from a trace with its control characters spelled out, so that it cannot steer a terminal.
-pub(crate) fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    text.chars()
-        .for_each(|c| if c.is_control() && c != '\n' { shown.extend(c.escape_default()) } else { shown.push(c) });
-    shown
 }
 
 /// Keeps a spreadsheet from running a text as a formula.

@@ -5,37 +5,31 @@ mod format;
 use std::io::Write;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 pub use format::Format;
-pub(crate) use format::{RowWriter, printable};
+pub(crate) use format::RowWriter;
 
 use crate::Result;
+use crate::columnar::{Cell, table_of};
+use crate::runtime::printable;
 
 /// The column that lists names with spaces between them, and the width at which an aligned table folds it.
 const LIST: &str = "counters";
 const LIST_WIDTH: usize = 28;
 
-/// The outcome of an operation.
+/// The result of a command, laid out for printing.
 #[derive(Debug, Default)]
 pub struct Report {
     blocks: Vec<Block>,
     /// The main table, where that is not the first.
     pub(crate) data: Option<RecordBatch>,
-    pub(crate) warnings: Vec<String>,
+    warnings: Vec<String>,
 }
 
 #[derive(Debug)]
 enum Block {
     Text(String),
     Table(RecordBatch),
-}
-
-/// A value of a small table that is put together by hand.
-pub(crate) enum Cell {
-    Text(String),
-    Integer(i64),
-    Float(f64),
-    Null,
 }
 
 impl Report {
@@ -69,6 +63,15 @@ impl Report {
         Ok(out.flush()?)
     }
 
+    pub(crate) fn with_warnings(warnings: &[String]) -> Self {
+        Self { warnings: warnings.to_vec(), ..Self::default() }
+    }
+
+    /// One sentence, and the warnings.
+    pub(crate) fn saying(text: String, warnings: &[String]) -> Self {
+        Self { blocks: vec![Block::Text(text)], ..Self::with_warnings(warnings) }
+    }
+
     pub(crate) fn text(&mut self, text: impl Into<String>) {
         self.blocks.push(Block::Text(text.into()));
     }
@@ -84,16 +87,8 @@ impl Report {
 }
 
 fn with_lists_folded(batch: &RecordBatch) -> Result<RecordBatch> {
-    let fold = |list: &str| {
-        let mut lines: Vec<String> = Vec::new();
-        for name in list.split(' ') {
-            match lines.last_mut() {
-                Some(line) if line.len() + 1 + name.len() <= LIST_WIDTH => line.extend([" ", name]),
-                _ => lines.push(name.to_owned()),
-            }
-        }
-        lines.join("\n")
-    };
+    let layout = textwrap::Options::new(LIST_WIDTH).break_words(false);
+    let fold = |list: &str| textwrap::fill(list, &layout);
     let mut columns = batch.columns().to_vec();
     if let Ok(place) = batch.schema_ref().index_of(LIST)
         && let Some(lists) = columns[place].as_string_opt::<i32>()
@@ -101,62 +96,4 @@ fn with_lists_folded(batch: &RecordBatch) -> Result<RecordBatch> {
         columns[place] = Arc::new(lists.iter().map(|list| list.map(fold)).collect::<StringArray>());
     }
     Ok(RecordBatch::try_new(batch.schema(), columns)?)
-}
-
-pub(crate) fn table_of(names: &[&str], rows: impl IntoIterator<Item = Vec<Cell>>) -> Result<RecordBatch> {
-    let rows: Vec<Vec<Cell>> = rows.into_iter().collect();
-    let column = |index: usize| -> ArrayRef {
-        let cells = || rows.iter().map(|row| &row[index]);
-        match cells().find(|cell| !matches!(cell, Cell::Null)) {
-            Some(Cell::Integer(_)) => Arc::new(
-                cells().map(|c| if let Cell::Integer(n) = c { Some(*n) } else { None }).collect::<Int64Array>(),
-            ),
-            Some(Cell::Float(_)) => Arc::new(
-                cells().map(|c| if let Cell::Float(x) = c { Some(*x) } else { None }).collect::<Float64Array>(),
-            ),
-            _ => Arc::new(cells().map(|c| if let Cell::Text(t) = c { Some(t) } else { None }).collect::<StringArray>()),
-        }
-    };
-    Ok(RecordBatch::try_from_iter(names.iter().enumerate().map(|(index, name)| (name, column(index))))?)
-}
-
-/// Text as one word of a shell command.
-pub(crate) fn shell_word(text: &str) -> String {
-    let is_plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-:,=".contains(c));
-    if is_plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-impl Cell {
-    /// A share as a percentage with one decimal. Only all gives 100, and only none gives 0.
-    pub fn percent(part: f64, whole: f64) -> Self {
-        match part / whole {
-            share if !share.is_finite() => Self::Null,
-            share if share > 0.0 && share < 1.0 => Self::Float((share * 1000.0).round().clamp(1.0, 999.0) / 10.0),
-            share => Self::Float((share * 1000.0).round() / 10.0),
-        }
-    }
-}
-
-impl From<&str> for Cell {
-    fn from(text: &str) -> Self {
-        Self::Text(text.to_owned())
-    }
-}
-
-impl From<String> for Cell {
-    fn from(text: String) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl From<u64> for Cell {
-    fn from(number: u64) -> Self {
-        Self::Integer(number as i64)
-    }
-}
-
-impl<T: Into<Cell>> From<Option<T>> for Cell {
-    fn from(value: Option<T>) -> Self {
-        value.map_or(Self::Null, Into::into)
-    }
 }

@@ -1,6 +1,7 @@
 //! Files on a disk, on S3 or behind HTTP, all reached through `object_store`.
 
 mod download;
+mod profile;
 mod remote;
 mod traces;
 mod upload;
@@ -15,7 +16,8 @@ use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt};
 pub(crate) use upload::Upload;
 
-use crate::{Error, Result, Settings, runtime};
+use crate::runtime::{self, Settings};
+use crate::{Error, Result};
 
 /// How long a server may stay silent when asked for a size or a listing.
 const PATIENCE: Duration = Duration::from_secs(12);
@@ -58,10 +60,7 @@ impl Location {
 
     fn on_disk(shown: &str, path: PathBuf) -> Result<Self> {
         let absolute = std::path::absolute(path).map_err(|cause| Error::file(format!("'{shown}'"), cause))?;
-        // A link to a file is left unresolved, because its side files lie beside the link.
-        let folder = absolute.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(&absolute);
-        let mut resolved = folder.canonicalize().map_err(|cause| Error::file(shown, cause))?;
-        resolved.extend(absolute.components().skip(folder.components().count()));
+        let resolved = with_folders_resolved(&absolute).map_err(|cause| Error::file(shown, cause))?;
         Ok(Self {
             store: Arc::new(LocalFileSystem::new()),
             path: Path::from_absolute_path(resolved).map_err(|cause| Error::file(shown, cause))?,
@@ -106,9 +105,23 @@ impl Location {
         }
     }
 
+    /// Where on the disk a file of this name would be written.
+    pub fn resolved_disk_path(&self) -> Option<PathBuf> {
+        with_folders_resolved(&self.disk_path()?).ok()
+    }
+
+    /// Whether this is that folder, or lies anywhere below it.
+    pub fn is_within(&self, folder: &Self) -> bool {
+        match (self.resolved_disk_path(), folder.resolved_disk_path()) {
+            (Some(own), Some(folder)) => own.starts_with(folder),
+            _ => self.store_url() == folder.store_url() && self.path.prefix_matches(&folder.path),
+        }
+    }
+
     pub fn is_same_file(&self, other: &Self) -> bool {
-        let resolved = |location: &Self| location.disk_path()?.canonicalize().ok();
-        self.absolute() == other.absolute() || resolved(self).is_some_and(|path| Some(path) == resolved(other))
+        let target = |location: &Self| location.disk_path()?.canonicalize().ok();
+        let have_one_name = self.store_url() == other.store_url() && self.path == other.path;
+        have_one_name || target(self).is_some_and(|path| Some(path) == target(other))
     }
 
     pub fn require_writable(&self) -> Result<()> {
@@ -220,6 +233,14 @@ impl Location {
             },
         }
     }
+}
+
+/// Follows the links to folders. A link to a file is left as it is, because its side files lie beside the link.
+fn with_folders_resolved(absolute: &std::path::Path) -> std::io::Result<PathBuf> {
+    let folder = absolute.ancestors().find(|ancestor| ancestor.is_dir()).unwrap_or(absolute);
+    let mut resolved = folder.canonicalize()?;
+    resolved.extend(absolute.components().skip(folder.components().count()));
+    Ok(resolved)
 }
 
 impl std::fmt::Display for Location {

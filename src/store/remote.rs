@@ -1,6 +1,5 @@
 //! Connects to S3 and HTTP stores, and puts their failures in plain words.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,8 +8,10 @@ use object_store::http::HttpBuilder;
 use object_store::path::Path;
 use object_store::{ClientOptions, RetryConfig};
 
+use super::profile::{Profile, variable};
 use super::{Kind, Location};
-use crate::{Error, Result, Settings};
+use crate::runtime::Settings;
+use crate::{Error, Result};
 
 fn client() -> ClientOptions {
     ClientOptions::new().with_allow_http(true).with_connect_timeout(Duration::from_secs(4))
@@ -20,10 +21,6 @@ fn retries() -> RetryConfig {
     RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(7), ..RetryConfig::default() }
 }
 
-fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
-
 /// Opens `bucket/key`, configured as the AWS tools are: by variables first, then by the profile.
 pub(super) fn s3(address: &str, settings: &Settings) -> Result<Location> {
     let (bucket, key) = address.split_once('/').unwrap_or((address, ""));
@@ -31,19 +28,16 @@ pub(super) fn s3(address: &str, settings: &Settings) -> Result<Location> {
         return Err(Error::Usage("an S3 URL reads s3://BUCKET/KEY; credentials go in the AWS_* variables".to_owned()));
     }
     let shown = format!("s3://{address}");
-    let profile = profile()?;
-    let setting = |variables: &[&str], key: &str| {
-        variables.iter().find_map(|name| variable(name)).or_else(|| profile.get(key).cloned())
-    };
+    let profile = Profile::load()?;
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(bucket)
         .with_client_options(client().with_timeout(Duration::from_secs(300)))
         .with_retry(retries());
-    if let Some(region) = setting(&["AWS_REGION", "AWS_DEFAULT_REGION"], "region") {
+    if let Some(region) = profile.region() {
         builder = builder.with_region(header_safe(region, "region")?);
     }
     let mut secrets = Vec::new();
-    if let Some(endpoint) = setting(&["AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT"], "endpoint_url") {
+    if let Some(endpoint) = profile.s3_endpoint()? {
         let url = url::Url::parse(&endpoint).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| Error::file(&shown, "the S3 endpoint must be a URL such as http://host:9000"))?;
         secrets.extend(url.password().map(str::to_owned));
@@ -54,9 +48,7 @@ pub(super) fn s3(address: &str, settings: &Settings) -> Result<Location> {
     };
     if settings.anonymous {
         builder = builder.with_skip_signature(true);
-    } else if let Some((id, secret, token)) =
-        keys(&variable).or_else(|| keys(&|k| profile.get(&k.to_lowercase()).cloned()))
-    {
+    } else if let Some((id, secret, token)) = keys(&variable).or_else(|| keys(&|k| profile.get(&k.to_lowercase()))) {
         secrets.push(secret.clone());
         builder = builder.with_access_key_id(header_safe(id, "access key")?).with_secret_access_key(secret);
         if let Some(token) = token {
@@ -81,29 +73,6 @@ fn header_safe(value: String, what: &str) -> Result<String> {
         return Ok(value.to_owned());
     }
     Err(Error::Refused(format!("the S3 {what} holds a space or a character outside ASCII")))
-}
-
-/// The keys of the chosen profile, from the shared configuration and credentials files.
-fn profile() -> Result<HashMap<String, String>> {
-    let chosen = variable("AWS_PROFILE").or_else(|| variable("AWS_DEFAULT_PROFILE"));
-    let name = chosen.as_deref().unwrap_or("default");
-    let mut keys = HashMap::new();
-    for (file_variable, file) in [("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials")] {
-        let path = variable(file_variable).or_else(|| Some(format!("{}/.aws/{file}", variable("HOME")?)));
-        let Some(path) = path.filter(|path| std::path::Path::new(path).is_file()) else { continue };
-        // The parser's own message could quote a secret.
-        let sections =
-            ini::Ini::load_from_file_noescape(&path).map_err(|_| Error::file(&path, "not a readable INI file"))?;
-        for section in [name.to_owned(), format!("profile {name}")].map(|title| sections.section(Some(title))) {
-            keys.extend(section.into_iter().flat_map(|s| s.iter()).map(|(k, v)| (k.to_lowercase(), v.to_owned())));
-        }
-    }
-    if keys.is_empty() && chosen.is_some() && variable("AWS_ACCESS_KEY_ID").is_none() {
-        return Err(Error::Refused(format!(
-            "the AWS profile '{name}' is in neither the credentials nor the config file"
-        )));
-    }
-    Ok(keys)
 }
 
 pub(super) fn http(text: &str) -> Result<Location> {

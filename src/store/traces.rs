@@ -24,8 +24,42 @@ impl Location {
         self.parent().child(&format!("{}.{extension}", self.stem()))
     }
 
-    /// A Paraver trace with its `.pcf` and `.row`.
-    pub fn with_side_files(&self) -> [Self; 3] {
-        [self.clone(), self.beside("pcf"), self.beside("row")]
+    /// The folder of an OTF2 archive's events.
+    pub fn archive_folder(&self) -> Self {
+        self.parent().child(self.stem())
+    }
+
+    /// Whether writing here would change a trace: any file that it has, or would have if it were there.
+    pub fn is_part_of(&self, trace: &Self) -> bool {
+        let is_beside = |extension: &str| {
+            self.is_same_file(&trace.beside(extension)) || self.is_same_file(&trace.beside(&extension.to_uppercase()))
+        };
+        let is_neighbour = |extensions: &[&str]| {
+            extensions.contains(&self.extension().as_str()) && self.parent().is_same_file(&trace.parent())
+        };
+        let is_side_file = match trace.extension().as_str() {
+            "otf2" => {
+                let folder = trace.archive_folder();
+                let is_thumbnail = is_neighbour(&["thumb"]) && self.name().starts_with(trace.stem());
+                let is_in_folder = self.is_within(&folder) || self.is_linked_from(&folder);
+                is_beside("def") || is_beside("marker") || is_thumbnail || is_in_folder
+            }
+            "probe" => is_neighbour(&["rank", "comms", "log"]) || self.is_linked_from(&trace.parent()),
+            _ => is_beside("pcf") || is_beside("row"),
+        };
+        is_side_file || self.is_same_file(trace)
+    }
+
+    /// In lower case.
+    pub fn extension(&self) -> String {
+        self.name().rsplit_once('.').map(|(_, extension)| extension.to_lowercase()).unwrap_or_default()
+    }
+
+    /// Whether a link in this folder on the disk leads here.
+    fn is_linked_from(&self, folder: &Self) -> bool {
+        let Some(target) = self.disk_path().and_then(|path| path.canonicalize().ok()) else { return false };
+        let Some(entries) = folder.disk_path().and_then(|path| path.read_dir().ok()) else { return false };
+        let mut links = entries.flatten().filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        links.any(|link| link.path().canonicalize().is_ok_and(|path| path == target))
     }
 }

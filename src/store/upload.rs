@@ -26,11 +26,15 @@ impl Location {
         Upload { location: self.clone(), buffer: Vec::new(), multipart: None, in_flight: VecDeque::new(), parts: 0 }
     }
 
-    /// Refuses a place for a user's output if that would overwrite an input or, without `force`, any file.
-    pub fn check_output(&self, force: bool, inputs: &[Self]) -> Result<()> {
+    pub fn is_an_input(&self) -> Error {
+        Error::file(self, "this is an input, which is never overwritten; choose another name")
+    }
+
+    /// Refuses a place for a user's output if that would change one of these traces or, without `force`, any file.
+    pub fn check_output(&self, force: bool, traces: &[Self]) -> Result<()> {
         self.require_writable()?;
-        if inputs.iter().any(|input| input.is_same_file(self)) {
-            return Err(Error::file(self, "this is an input, which is never overwritten; choose another name"));
+        if traces.iter().any(|trace| self.is_part_of(trace)) {
+            return Err(self.is_an_input());
         }
         if self.disk_path().is_some_and(|path| path.exists() && !path.is_file()) {
             return Err(Error::file(self, "this is a folder or a device; name a file"));

@@ -2,35 +2,18 @@
 
 #![allow(dead_code, unused_imports)]
 
-#[path = "../../../src/error.rs"]
-mod error;
 #[path = "../../../src/formats/mod.rs"]
 mod formats;
-#[path = "../../../src/hash.rs"]
-mod hash;
-#[path = "../../../src/model.rs"]
+#[path = "../../../src/model/mod.rs"]
 mod model;
-#[path = "../../../src/numbered.rs"]
-mod numbered;
-#[path = "../../../src/partitioned.rs"]
-mod partitioned;
-#[path = "../../../src/runtime.rs"]
+#[path = "../../../src/runtime/mod.rs"]
 mod runtime;
-#[path = "../../../src/settings.rs"]
-mod settings;
-#[path = "../../../src/spill.rs"]
-mod spill;
 #[path = "../../../src/store/mod.rs"]
 mod store;
-#[path = "../../../src/timeline.rs"]
-mod timeline;
-#[path = "../../../src/vector.rs"]
-mod vector;
 
-use error::{Error, Result};
 use formats::{Trace, otf2, paraver};
 use model::Record;
-use settings::Settings;
+use runtime::{Error, Result, Settings};
 
 /// What separates the files in one input.
 const SEPARATOR: &[u8] = b"\n====\n";

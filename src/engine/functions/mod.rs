@@ -1,87 +1,26 @@
 //! The functions that `sql/` needs and SQL lacks, or has only at the price of a sort.
 
-mod key;
+mod calls;
+mod grouped;
+mod hash;
 mod likeliest;
 mod neighbours;
-mod partitions;
-
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+mod wrappers;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Int64Type};
-use datafusion::common::{Result, exec_err};
-use datafusion::logical_expr::function::{PartitionEvaluatorArgs, WindowUDFFieldArgs};
-use datafusion::logical_expr::{PartitionEvaluator, Signature, Volatility, WindowUDFImpl};
+use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
+use datafusion::common::Result;
 use datafusion::prelude::SessionContext;
 
+use self::wrappers::{Scalar, Window};
+
 pub(super) fn register(context: &SessionContext) {
-    context.register_udf(key::Key::new().into());
-    for window in partitions::all().into_iter().chain([likeliest::window()]) {
+    for scalar in calls::all().into_iter().chain([hash::scalar()]) {
+        context.register_udf(scalar.into());
+    }
+    for window in grouped::all().into_iter().chain([likeliest::window()]) {
         context.register_udwf(window.into());
-    }
-}
-
-/// A window function that sees all its rows at once.
-#[derive(Clone, Debug)]
-struct Window {
-    name: &'static str,
-    min_arguments: usize,
-    result: DataType,
-    evaluate: fn(&[ArrayRef]) -> Result<ArrayRef>,
-    signature: Signature,
-}
-
-impl Window {
-    fn new(
-        name: &'static str,
-        min_arguments: usize,
-        result: DataType,
-        evaluate: fn(&[ArrayRef]) -> Result<ArrayRef>,
-    ) -> Self {
-        Self { name, min_arguments, result, evaluate, signature: Signature::variadic_any(Volatility::Immutable) }
-    }
-}
-
-impl PartialEq for Window {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
-}
-
-impl Eq for Window {}
-
-impl Hash for Window {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.name.hash(state);
-    }
-}
-
-impl WindowUDFImpl for Window {
-    fn name(&self) -> &str {
-        self.name
-    }
-
-    fn signature(&self) -> &Signature {
-        &self.signature
-    }
-
-    fn partition_evaluator(&self, _: PartitionEvaluatorArgs) -> Result<Box<dyn PartitionEvaluator>> {
-        Ok(Box::new(self.clone()))
-    }
-
-    fn field(&self, arguments: WindowUDFFieldArgs) -> Result<FieldRef> {
-        Ok(Arc::new(Field::new(arguments.name(), self.result.clone(), true)))
-    }
-}
-
-impl PartitionEvaluator for Window {
-    fn evaluate_all(&mut self, arguments: &[ArrayRef], _rows: usize) -> Result<ArrayRef> {
-        if arguments.len() < self.min_arguments {
-            return exec_err!("{} takes at least {} arguments", self.name, self.min_arguments);
-        }
-        (self.evaluate)(arguments)
     }
 }
 

@@ -8,9 +8,8 @@ use super::codes::event;
 use super::global::{Peers, Region};
 use super::local::Local;
 use super::metrics::Metrics;
-use crate::hash;
-use crate::model::{Call, CallKind, Collective, Done, Envelope, Label, Record, SetAside};
-use crate::partitioned::Partitioned;
+use crate::model::partitioned::Partitioned;
+use crate::model::{Call, CallKind, Collective, Done, Envelope, Label, Record, SetAside, hash};
 
 /// Deeper frames are left out of a site, so that recursion does not make every call a new one.
 const SITE_FRAMES: usize = 16;

@@ -9,8 +9,8 @@ use super::chunks::{self, Content};
 use super::codec::Fields;
 use super::codes::{self, global};
 use crate::formats::without_arguments;
-use crate::model::{Call, Counter, Definitions, MAX_COUNTERS, MAX_THREADS, ThreadId};
-use crate::partitioned::PARTS;
+use crate::model::partitioned::PARTS;
+use crate::model::{Call, Counter, Definitions, MAX_COUNTERS, MAX_THREADS, ThreadId, openmp};
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -299,12 +299,12 @@ fn region(name: &str, file: &str, line: u64) -> Region {
         (function, _) => function.to_owned(),
     };
     match construct {
-        _ if name.starts_with("MPI_") || name.starts_with("OMP_") => Region::Call(Call::named(name)),
+        _ if Call::is_mpi(name) || Call::is_openmp(name) => Region::Call(Call::named(name)),
         _ if name == codes::BURST_REGION => Region::Burst,
         _ if name.starts_with("omp_") && name.ends_with("set_lock") || name.ends_with("set_nest_lock") => {
-            Region::Call(Call::named("OMP_Lock"))
+            Region::Call(Call::named(openmp::LOCK))
         }
-        Some(construct) if construct.ends_with("barrier") => Region::Call(Call::named("OMP_Barrier")),
+        Some(construct) if construct.ends_with("barrier") => Region::Call(Call::named(openmp::BARRIER)),
         Some(construct) if construct.starts_with("parallel") => Region::Parallel(frame()),
         _ => Region::Function(frame()),
     }

@@ -20,7 +20,7 @@ use self::chunks::Content;
 use self::events::Interpreter;
 use self::global::Global;
 use self::local::Local;
-use crate::model::{Call, Definitions, MAX_NS, Record, SetAside};
+use crate::model::{Call, Definitions, MAX_NS, Record, SetAside, openmp};
 use crate::runtime::{lock, parallel_map};
 use crate::store::Location;
 use crate::{Error, Result};
@@ -38,10 +38,10 @@ impl Archive {
     }
 
     pub fn folder(&self) -> Location {
-        self.0.parent().child(self.0.stem())
+        self.0.archive_folder()
     }
 
-    fn file(&self, location: u64, extension: &str) -> Location {
+    pub fn file(&self, location: u64, extension: &str) -> Location {
         self.folder().child(&format!("{location}.{extension}"))
     }
 }
@@ -73,8 +73,8 @@ impl Trace {
         Ok(Self {
             checksums: Mutex::new(vec![0; sizes.len()]),
             last_ns: AtomicI64::new(0),
-            fork: Call::named("OMP_Fork"),
-            join: Call::named("OMP_Join"),
+            fork: Call::named(openmp::FORK),
+            join: Call::named(openmp::JOIN),
             definitions,
             archive,
             anchor,
@@ -119,7 +119,7 @@ impl Trace {
 
     /// The checksum, once every thread has been replayed.
     pub fn checksum(&self) -> String {
-        crate::hash::of_checksums(lock(&self.checksums).iter().chain([&self.global.checksum]))
+        crate::model::hash::of_checksums(lock(&self.checksums).iter().chain([&self.global.checksum]))
     }
 
     /// The duration, once every thread has been replayed.

@@ -9,9 +9,8 @@ use super::items::{self, Code, MAX_SET_COUNTERS};
 use super::lines::Facts;
 use super::pcf::Pcf;
 use super::types;
-use crate::hash;
-use crate::model::MAX_COUNTERS;
-use crate::numbered::Numbered;
+use crate::model::numbered::Numbered;
+use crate::model::{MAX_COUNTERS, hash};
 use crate::runtime::lock;
 
 /// Raw addresses make every run of callers a new one, so a worker's memory of them starts afresh at this size.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::hash;
+use crate::model::hash;
 
 pub(super) const WINDOW_BYTES: usize = 8 << 10;
 /// Room before the window, so that no load near its start needs a check.

@@ -170,11 +170,18 @@ impl MessageEnd {
 
     pub fn to_bytes(self) -> [u8; Self::BYTES] {
         let side = i64::from(self.peer) << 1 | i64::from(self.is_receive);
-        crate::spill::pack([side, self.line as i64, self.logical_ns, self.physical_ns, self.bytes, self.tag])
+        crate::runtime::spill::to_bytes([
+            side,
+            self.line as i64,
+            self.logical_ns,
+            self.physical_ns,
+            self.bytes,
+            self.tag,
+        ])
     }
 
     pub fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
-        let [side, line, logical_ns, physical_ns, bytes, tag] = crate::spill::unpack(bytes);
+        let [side, line, logical_ns, physical_ns, bytes, tag] = crate::runtime::spill::from_bytes(bytes);
         Self {
             is_receive: side & 1 == 1,
             peer: (side >> 1) as i32,

@@ -7,7 +7,7 @@ use super::items::{self, Code, MessageEnd};
 use super::splitter::{Line, Splitter};
 use super::{MAX_NS, types};
 use crate::model::SetAside;
-use crate::vector;
+use crate::runtime::vector;
 
 /// What one block holds for one thread.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use super::items::MessageEnd;
 use crate::Result;
 use crate::model::{Call, CallKind, Done, Envelope, Record};
-use crate::spill::Bins;
+use crate::runtime::spill::Bins;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Step {

@@ -53,7 +53,7 @@ impl Input {
 fn checksum(blocks: &Blocks, pcf: Option<&(String, bytes::Bytes)>) -> String {
     let mut checksum = blocks.checksum.clone();
     pcf.inspect(|(_, labels)| checksum.update(labels));
-    crate::hash::checksum(checksum.digest128())
+    crate::model::hash::checksum(checksum.digest128())
 }
 
 /// A trace after the first pass.

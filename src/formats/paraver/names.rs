@@ -5,8 +5,7 @@ use rustc_hash::FxHashMap;
 use super::items::{self, Code};
 use super::pcf::Pcf;
 use super::types;
-use crate::hash;
-use crate::model::{Call, Label};
+use crate::model::{Call, Label, hash, openmp};
 
 /// Raw addresses make every outlined function a new one, so the cache of sites starts afresh at this size.
 const MAX_CACHED_SITES: usize = 1 << 18;
@@ -39,10 +38,10 @@ impl<'a> Names<'a> {
     pub fn call(&mut self, code: Code, value: u64) -> usize {
         *self.call_places.entry((code, value)).or_insert_with(|| {
             self.calls.push(match code {
-                items::OMP_PARALLEL => Call::named("OMP_Fork"),
-                items::OMP_FUNCTION => Call::named("OMP_Join"),
-                items::OMP_BARRIER => Call::named("OMP_Barrier"),
-                items::OMP_LOCK => Call::named("OMP_Lock"),
+                items::OMP_PARALLEL => Call::named(openmp::FORK),
+                items::OMP_FUNCTION => Call::named(openmp::JOIN),
+                items::OMP_BARRIER => Call::named(openmp::BARRIER),
+                items::OMP_LOCK => Call::named(openmp::LOCK),
                 _ => Call::named(&self.pcf.call_name(types::MPI.start() + u64::from(code - items::MPI), value)),
             });
             self.calls.len() - 1

@@ -5,8 +5,8 @@ use super::items::{self, Code, Items};
 use super::messages::Messages;
 use super::names::Names;
 use super::{Trace, types};
-use crate::model::{Call, Collective, Record, SetAside, Value};
-use crate::partitioned::Partitioned;
+use crate::model::partitioned::Partitioned;
+use crate::model::{Call, Collective, Operation, Record, SetAside, Value};
 use crate::{Result, runtime};
 
 /// The call that a thread is in.
@@ -304,7 +304,7 @@ impl<'a> Replay<'a> {
         // On a part of the world, Extrae flags the wrong rank as the root of these.
         let is_doubtful = || {
             let members = communicator.and_then(|id| definitions.communicators.get(&id));
-            ["gather", "scatter"].iter().any(|verb| call.name.text.to_lowercase().contains(verb))
+            call.operation.is_some_and(Operation::gathers_or_scatters)
                 && members.is_none_or(|members| members.len() != definitions.ranks)
         };
         let root = self.now.other(items::IS_ROOT).filter(|&flag| flag != 0 && !is_doubtful()).map(|_| self.thread.rank);

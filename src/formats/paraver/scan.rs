@@ -10,8 +10,8 @@ use super::lines::{Facts, Parser};
 use super::pcf::Pcf;
 use super::splitter::Splitter;
 use super::{items, types};
+use crate::runtime::spill::Bins;
 use crate::runtime::{self, lock};
-use crate::spill::Bins;
 use crate::{Error, Result};
 
 const MAX_WAITING_BLOCKS: usize = 32;

@@ -155,7 +155,7 @@ fn split_with_avx2(window: &mut Window) {
 
 fn best_split() -> fn(&mut Window) {
     #[cfg(target_arch = "x86_64")]
-    if crate::vector::has_avx2() {
+    if crate::runtime::vector::has_avx2() {
         // SAFETY: the processor has the features, as was just checked.
         return |window| unsafe { split_with_avx2(window) };
     }

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::records::{Entry, kind};
-use crate::numbered::Numbered;
+use crate::model::numbered::Numbered;
 
 /// The first rank, the stride and the count.
 type Stretch = (i32, i32, i32);

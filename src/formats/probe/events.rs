@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use super::records::{Entry, kind};
 use super::{Rank, Trace};
+use crate::model::partitioned::{EVENTS, Partitioned};
 use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside};
-use crate::partitioned::{EVENTS, Partitioned};
 
 pub(super) struct Interpreter<'a> {
     trace: &'a Trace,

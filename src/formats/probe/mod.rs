@@ -12,10 +12,10 @@ use std::sync::Mutex;
 use self::communicators::Communicators;
 use self::events::Interpreter;
 use self::records::{Entry, flag, kind};
-use crate::model::{Definitions, MAX_NS, MAX_THREADS, Record, SetAside, ThreadId};
+use crate::model::{Definitions, MAX_NS, MAX_THREADS, Record, SetAside, ThreadId, hash};
 use crate::runtime::lock;
 use crate::store::Location;
-use crate::{Error, Result, hash};
+use crate::{Error, Result};
 
 /// The `format` of a run that has sums and no events.
 pub(crate) const PROFILE: &str = "profile";

@@ -1,4 +1,4 @@
-//! The probe's records, as `src/record/probe/log.h` lays them out: 64 bytes each, in the machine's byte order.
+//! The probe's records, as `src/recording/probe/log.h` lays them out: 64 bytes each, in the machine's byte order.
 
 use std::io::Read;
 

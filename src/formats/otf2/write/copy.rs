@@ -7,9 +7,9 @@ use super::super::codes::{event, global};
 use super::super::{Archive, Trace};
 use super::counters::Counters;
 use super::{Chunks, Written};
+use crate::model::timeline::Burst;
 use crate::model::{Counter, Record, ThreadId};
 use crate::store::Location;
-use crate::timeline::Burst;
 use crate::{Error, Result};
 
 impl Trace {

@@ -7,7 +7,7 @@ use super::super::codes::{self, event, global};
 use super::Chunks;
 use crate::Result;
 use crate::model::Counter;
-use crate::timeline::Values;
+use crate::model::timeline::Values;
 
 const SYNCHRONOUS: u8 = 1;
 const ACCUMULATED: u8 = 0x00;

@@ -9,18 +9,21 @@ use super::super::codes::{self, event, global};
 use super::counters::Counters;
 use super::{Chunks, Written};
 use crate::Result;
-use crate::model::Definitions;
-use crate::numbered::Numbered;
-use crate::partitioned::{self, Partitioned};
-use crate::timeline::{Burst, Call, Role, Step, Transfer, frames};
+use crate::model::numbered::Numbered;
+use crate::model::partitioned::{self, Partitioned};
+use crate::model::timeline::{Burst, Call, Role, Step, Transfer, frames};
+use crate::model::{self, Definitions, Operation};
 
 const EVENT_CHUNK_BYTES: u64 = 256 << 10;
 /// The operations of a collective's end, by their number.
 #[rustfmt::skip]
-const OPERATIONS: [&str; 17] = [
-    "barrier", "bcast", "gather", "gatherv", "scatter", "scatterv", "allgather", "allgatherv", "alltoall", "alltoallv",
-    "alltoallw", "allreduce", "reduce", "reduce_scatter", "scan", "exscan", "reduce_scatter_block",
-];
+const OPERATIONS: [Operation; 17] = {
+    use Operation::*;
+    [
+        Barrier, Bcast, Gather, Gatherv, Scatter, Scatterv, Allgather, Allgatherv, Alltoall, Alltoallv, Alltoallw,
+        Allreduce, Reduce, ReduceScatter, Scan, Exscan, ReduceScatterBlock,
+    ]
+};
 
 pub(crate) struct Synthesis<'a> {
     definitions: &'a Definitions,
@@ -155,7 +158,7 @@ impl<'a> Synthesis<'a> {
 
     fn burst(&mut self, burst: &Burst) -> Result<()> {
         let Burst { begin_ns, end_ns, .. } = *burst;
-        let is_openmp = |call: &&str| call.starts_with("OMP_");
+        let is_openmp = |call: &&str| model::Call::is_openmp(call);
         let stands_alone = burst.prev_call.is_none() && burst.next_call.is_none();
         if burst.prev_call.is_none() {
             self.finish_call()?;
@@ -227,8 +230,8 @@ impl<'a> Synthesis<'a> {
             self.event(time_of(transfer), code, fields)?;
         }
         self.partitioned(late)?;
-        let operation =
-            OPERATIONS.iter().position(|name| call.name.get(4..).is_some_and(|own| own.eq_ignore_ascii_case(name)));
+        let named = model::Call::named(&call.name);
+        let operation = OPERATIONS.iter().position(|known| named.blocks && named.operation == Some(*known));
         if let (Some(operation), Some(_)) = (operation, call.details.communicator) {
             let details = call.details;
             let root = details.root.map_or(UNDEFINED, |root| self.address(details.communicator, root)[1]);
@@ -272,7 +275,7 @@ impl<'a> Synthesis<'a> {
         let world = name("MPI_COMM_WORLD".to_owned());
         for (&[region, file, line], id) in self.regions.things.iter().zip(0..) {
             let paradigm =
-                if self.strings.things[region as usize].starts_with("MPI_") { codes::PARADIGM_MPI } else { 1 };
+                if model::Call::is_mpi(&self.strings.things[region as usize]) { codes::PARADIGM_MPI } else { 1 };
             let old = fields().numbers([id, region, 0]).raw(&[1]).numbers([file, line, line]);
             records.push((global::REGION, old.numbers([region]).raw(&[1, paradigm]).numbers([0])));
         }
@@ -311,8 +314,10 @@ impl<'a> Synthesis<'a> {
             .try_for_each(|(text, id)| out.definition(global::STRING, &fields().numbers([id]).text(text).bytes))?;
         records.into_iter().try_for_each(|(code, fields)| out.definition(code, &fields.bytes))?;
         self.counters.define(&mut out, self.strings.things.len() as u64, 0)?;
-        let id =
-            self.event_counts.iter().fold(definitions.duration_ns as u64, |id, &count| crate::hash::add(id, count));
+        let id = self
+            .event_counts
+            .iter()
+            .fold(definitions.duration_ns as u64, |id, &count| crate::model::hash::add(id, count));
         let anchor = Anchor::encode(chunk_bytes, self.event_counts.len() as u64, out.records, id);
         out.finish()?;
         self.written.keep(&self.target.0, anchor)

@@ -6,7 +6,7 @@ use super::super::pcf::Pcf;
 use super::super::types;
 use super::{clean_text, push_fields};
 use crate::model::Counter;
-use crate::timeline::{ORIGINS, Values};
+use crate::model::timeline::{ORIGINS, Values};
 
 /// Where counters go that have no standard type, or whose type the trace uses for another.
 const FIRST_FREE_TYPE: u64 = 42_900_000;

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::model::ThreadId;
-use crate::spill::{self, Bins};
+use crate::runtime::spill::{self, Bins};
 
 const BUDGET_BYTES: usize = 32 << 20;
 const HEAD_BYTES: usize = 32;
@@ -27,8 +27,10 @@ impl Lines {
             self.last_bin = self.edges.partition_point(is_past);
         }
         let thread = thread.map_or(-1, |id| i64::from(id.rank) << 32 | i64::from(id.thread));
-        self.bins
-            .append(self.last_bin, &spill::pack::<4, HEAD_BYTES>([time_ns, order as i64, thread, text.len() as i64]))?;
+        self.bins.append(
+            self.last_bin,
+            &spill::to_bytes::<4, HEAD_BYTES>([time_ns, order as i64, thread, text.len() as i64]),
+        )?;
         self.bins.append(self.last_bin, text)
     }
 
@@ -69,7 +71,7 @@ impl InOrder<'_> {
         self.next_bin += 1;
         let mut at = 0;
         while let Some(head) = self.bytes[at..].first_chunk::<HEAD_BYTES>() {
-            let head: [i64; 4] = spill::unpack(head);
+            let head: [i64; 4] = spill::from_bytes(head);
             self.entries.push((head, at + HEAD_BYTES));
             at += HEAD_BYTES + head[3] as usize;
         }

@@ -7,9 +7,9 @@ use super::super::types::{self, MPI_VALUES};
 use super::labels::one_line;
 use super::{Labels, Lines, push_fields};
 use crate::Result;
-use crate::model::{self, CallKind, Definitions, ThreadId};
-use crate::partitioned::{self, Partitioned};
-use crate::timeline::{Burst, Call, Role, Step, frames};
+use crate::model::partitioned::{self, Partitioned};
+use crate::model::timeline::{Burst, Call, Role, Step, frames};
+use crate::model::{self, CallKind, Definitions, ThreadId, openmp};
 
 const IO_STATE: i64 = 12;
 const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL THREAD\nUNITS NANOSEC\n\n\nSTATES\n0 Idle\n1 Running\n\
@@ -105,7 +105,7 @@ impl<'a> Synthesis<'a> {
             self.events(burst.begin_ns, &pair(types::TRACING_MODE, types::BURST_MODE))?;
         }
         let opening = match burst.prev_call.as_deref() {
-            Some("OMP_Fork") => {
+            Some(openmp::FORK) => {
                 let mut site =
                     self.site(burst.prev_site.as_deref(), [types::OMP_FUNCTION, types::OMP_FUNCTION_LINE], 1);
                 if site.first().is_none_or(|pair| pair[0] != types::OMP_FUNCTION as i64) {
@@ -113,9 +113,9 @@ impl<'a> Synthesis<'a> {
                 }
                 site
             }
-            Some("OMP_Join") => pair(types::OMP_PARALLEL, 0),
-            Some("OMP_Barrier") => pair(types::OMP_BARRIER, 0),
-            Some("OMP_Lock") => pair(types::OMP_LOCK, 0),
+            Some(openmp::JOIN) => pair(types::OMP_PARALLEL, 0),
+            Some(openmp::BARRIER) => pair(types::OMP_BARRIER, 0),
+            Some(openmp::LOCK) => pair(types::OMP_LOCK, 0),
             _ => Vec::new(),
         };
         self.events(burst.begin_ns, &opening)?;
@@ -130,10 +130,10 @@ impl<'a> Synthesis<'a> {
         self.partitioned(&burst.polls)?;
         self.line(b'2', burst.end_ns, |text, labels| labels.totals(&burst.values, text))?;
         let closing = match burst.next_call.as_deref() {
-            Some("OMP_Fork") => [pair(types::OMP_PARALLEL, 3), self.callers(burst.next_site.as_deref())].concat(),
-            Some("OMP_Join") => pair(types::OMP_FUNCTION, 0),
-            Some("OMP_Barrier") => pair(types::OMP_BARRIER, 1),
-            Some("OMP_Lock") => pair(types::OMP_LOCK, types::OMP_LOCKING),
+            Some(openmp::FORK) => [pair(types::OMP_PARALLEL, 3), self.callers(burst.next_site.as_deref())].concat(),
+            Some(openmp::JOIN) => pair(types::OMP_FUNCTION, 0),
+            Some(openmp::BARRIER) => pair(types::OMP_BARRIER, 1),
+            Some(openmp::LOCK) => pair(types::OMP_LOCK, types::OMP_LOCKING),
             Some(_) => Vec::new(),
             None => self.callers(burst.next_site.as_deref()),
         };

@@ -1,0 +1,133 @@
+//! The views of a lake. Each is defined only when a query names it, because some cost a pass over the data.
+
+use datafusion::arrow::array::RecordBatch;
+
+use super::{differences, efficiency, patterns, repeats, validation, wait_states};
+use crate::Result;
+use crate::columnar::{Cell, table_of};
+use crate::engine::{Engine, Query, module};
+use crate::lake::{Run, Snapshot};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum View {
+    Provenance,
+    Readings,
+    Consensus,
+    Verdict,
+    Validation,
+    WaitStates,
+    WaitProfile,
+    PartitionOverlap,
+    ClockOffsets,
+    Efficiency,
+    Differences,
+    Patterns,
+    Iterations,
+}
+
+impl View {
+    pub const ALL: [Self; 13] = [
+        Self::Provenance,
+        Self::Readings,
+        Self::Consensus,
+        Self::Verdict,
+        Self::Validation,
+        Self::WaitStates,
+        Self::WaitProfile,
+        Self::PartitionOverlap,
+        Self::ClockOffsets,
+        Self::Efficiency,
+        Self::Differences,
+        Self::Patterns,
+        Self::Iterations,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Provenance => "provenance",
+            Self::Readings => "readings",
+            Self::Consensus => "consensus",
+            Self::Verdict => "verdict",
+            Self::Validation => "validation",
+            Self::WaitStates => "wait_states",
+            Self::WaitProfile => "wait_profile",
+            Self::PartitionOverlap => "partition_overlap",
+            Self::ClockOffsets => "clock_offsets",
+            Self::Efficiency => "efficiency",
+            Self::Differences => "differences",
+            Self::Patterns => "patterns",
+            Self::Iterations => "iterations",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|view| view.name() == name)
+    }
+
+    pub fn needs_merge(self) -> bool {
+        matches!(self, Self::Provenance | Self::Readings | Self::Consensus | Self::Verdict | Self::Validation)
+    }
+}
+
+/// Whether a view is to be queried, or only its columns are of interest.
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Rows,
+    Columns,
+}
+
+/// Adds a view to `engine`, which holds the lake's tables. Warnings say what the view leaves out.
+pub(super) fn define(engine: &Engine, snapshot: &Snapshot, view: View, warnings: &mut Vec<String>) -> Result<()> {
+    add(engine, snapshot, view, Need::Rows, warnings)
+}
+
+/// Adds the views that are not there yet, for their columns alone.
+pub(crate) fn declare_all(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
+    for view in View::ALL.into_iter().filter(|view| snapshot.manifest.merge.is_some() || !view.needs_merge()) {
+        if !engine.context.table_exist(view.name())? {
+            add(engine, snapshot, view, Need::Columns, &mut Vec::new())?;
+        }
+    }
+    Ok(())
+}
+
+fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &mut Vec<String>) -> Result<()> {
+    // A view keeps the tables that it is made of, so its helpers can live in a session that users never see.
+    let (inner, lake) = (Engine::over(snapshot)?.with_functions(), &snapshot.lake);
+    let runs = if need == Need::Rows { snapshot.manifest.runs.as_slice() } else { &[] };
+    let each_run: Vec<&Run> = runs.iter().collect();
+    let frame = match view {
+        View::Provenance => {
+            inner.register_batch("families", &families(snapshot)?)?;
+            inner.plan(&module!("views/provenance"))
+        }
+        View::Readings => repeats::readings(&inner, snapshot),
+        View::Consensus => repeats::consensus(&inner, snapshot),
+        View::Verdict => Ok(inner.context.read_batch(snapshot.manifest.merged()?.verdict().row()?)?),
+        View::Validation => validation::view(&inner, snapshot, need == Need::Rows),
+        View::WaitStates => wait_states::wait_states(lake, runs, warnings),
+        View::WaitProfile => inner.plan(&module!("analysis/wait_profile")),
+        View::PartitionOverlap => inner.plan(&module!("analysis/partition_overlap")),
+        View::ClockOffsets => wait_states::clock_offsets(lake, runs),
+        View::Efficiency => Ok(inner.context.read_batch(efficiency::factors(snapshot, &each_run, warnings)?)?),
+        View::Differences => differences::view(snapshot, runs, warnings),
+        View::Patterns | View::Iterations => {
+            inner.register_batch("patterns", &patterns::table(lake, &each_run)?)?;
+            inner.plan(&if view == View::Patterns {
+                Query::new("SELECT * FROM patterns")
+            } else {
+                module!("analysis/iterations")
+            })
+        }
+    };
+    engine.define(view.name(), frame?)
+}
+
+fn families(snapshot: &Snapshot) -> Result<RecordBatch> {
+    let rows = snapshot.manifest.merged()?.families.iter().zip(0u64..).flat_map(|(family, index)| {
+        family.counters.iter().map(move |counter| {
+            vec![index.into(), Cell::from(family.runs.first().cloned()), counter.column.as_str().into()]
+        })
+    });
+    table_of(&["family", "first_run", "counter"], rows)
+}

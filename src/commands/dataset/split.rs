@@ -1,0 +1,43 @@
+//! Deals whole blocks of rows out to the three splits. Neighbouring bursts are near copies, so rows never go singly.
+
+use crate::model::hash;
+
+pub(super) const SPLITS: [&str; 3] = ["train", "validation", "test"];
+const SHARES: [f64; 3] = [0.7, 0.15, 0.15];
+const BLOCKS: u64 = 20;
+
+/// A stretch of one lake's time, on all ranks, up to where the next begins.
+#[derive(Clone, Copy)]
+pub(super) struct Block {
+    pub lake: usize,
+    pub first_ns: i64,
+    pub rows: u64,
+    /// Its place in [`SPLITS`].
+    pub split: usize,
+}
+
+/// Joins slices of time, given by their first time and their rows, into blocks of about equal size.
+pub(super) fn blocks(lake: usize, slices: &[(i64, u64)]) -> Vec<Block> {
+    let size = slices.iter().map(|slice| slice.1).sum::<u64>().div_ceil(BLOCKS);
+    let mut blocks: Vec<Block> = Vec::new();
+    for &(first_ns, rows) in slices {
+        match blocks.last_mut() {
+            Some(block) if block.rows < size => block.rows += rows,
+            _ => blocks.push(Block { lake, first_ns, rows, split: 0 }),
+        }
+    }
+    blocks
+}
+
+/// Takes the blocks in a seeded order, and gives each to a split that has none or else lags most behind its share.
+pub(super) fn deal(blocks: &mut [Block], seed: u64) {
+    let mut order: Vec<usize> = (0..blocks.len()).collect();
+    order.sort_by_key(|&index| hash::of([seed, blocks[index].lake as u64, index as u64]));
+    let mut rows = [0u64; 3];
+    for index in order {
+        let filled = |split: &usize| rows[*split] as f64 / SHARES[*split];
+        let split = [0, 2, 1].into_iter().min_by(|a, b| filled(a).total_cmp(&filled(b))).unwrap_or(0);
+        blocks[index].split = split;
+        rows[split] += blocks[index].rows;
+    }
+}

@@ -1,0 +1,95 @@
+//! `diff`: compares variants of a program with a reference, region by region.
+
+use datafusion::arrow::array::RecordBatch;
+
+use crate::analysis::differences;
+use crate::engine::{Batches, Engine, Query, module, quoted};
+use crate::lake::Lake;
+use crate::output::Report;
+use crate::runtime::progress;
+use crate::{Error, Result};
+
+/// The runs to compare.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DiffOptions {
+    /// The run of the program as it is
+    pub reference: String,
+    /// The runs of its variants
+    #[arg(value_name = "VARIANT")]
+    pub variants: Vec<String>,
+    /// The variant whose arithmetic was removed; adds a verdict
+    #[arg(long, value_name = "RUN")]
+    pub without_arithmetic: Option<String>,
+    /// The variant whose memory accesses were removed; adds a verdict
+    #[arg(long, value_name = "RUN")]
+    pub without_memory: Option<String>,
+}
+
+/// The result of [`Lake::diff`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Differences {
+    /// With the columns of the view `differences`, the largest gain first.
+    pub rows: RecordBatch,
+    /// What bounds each region, if a variant without arithmetic or without memory accesses was named.
+    pub verdicts: Option<RecordBatch>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The rows as they are printed.
+    shown: RecordBatch,
+}
+
+pub(super) fn run(lake: &Lake, options: &DiffOptions) -> Result<Differences> {
+    let DiffOptions { reference, variants, without_arithmetic, without_memory } = options;
+    let mut names: Vec<&String> = variants.iter().chain(without_arithmetic).chain(without_memory).collect();
+    names.sort();
+    names.dedup();
+    if names.is_empty() || names.contains(&reference) {
+        return Err(Error::Usage("name the reference, and then at least one other run".to_owned()));
+    }
+    lake.read(|snapshot| {
+        let _bar = progress::bar("comparing", None);
+        let reference = snapshot.manifest.run(reference)?;
+        let variants = names.iter().map(|name| snapshot.manifest.run(name)).collect::<Result<Vec<_>>>()?;
+        let mut warnings = Vec::new();
+        let all = differences::between(snapshot, reference, &variants, &mut warnings)?;
+        let engine = Engine::new(lake)?;
+        engine.register_batch("differences", &Batches::of(all)?.concatenated()?)?;
+        let rows = engine.collect(&Query::new("SELECT * FROM differences ORDER BY gain_ns DESC, run, site"))?;
+        let shown = engine.collect(&module!("analysis/differences_shown").fill("changes", percentages(&rows)))?;
+        let mut verdicts = None;
+        if without_arithmetic.is_some() || without_memory.is_some() {
+            let query = module!("analysis/verdicts")
+                .bind("without_arithmetic", without_arithmetic.clone().unwrap_or_default())
+                .bind("without_memory", without_memory.clone().unwrap_or_default());
+            verdicts = Some(engine.collect(&query)?);
+        }
+        Ok(Differences { rows, verdicts, warnings, shown })
+    })
+}
+
+/// A column of percentages for each counter that has a change.
+fn percentages(differences: &RecordBatch) -> String {
+    let mut sql = String::new();
+    for (field, column) in differences.schema_ref().fields().iter().zip(differences.columns()) {
+        let Some(counter) = field.name().strip_suffix("_change") else { continue };
+        if column.null_count() < column.len() {
+            sql += &format!(", round(100 * {}, 1) AS {}", quoted(field.name()), quoted(&format!("{counter}_%")));
+        }
+    }
+    sql
+}
+
+impl Differences {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        let mut report = Report::with_warnings(&self.warnings);
+        report.table(self.shown.clone());
+        if let Some(verdicts) = &self.verdicts {
+            report.table(verdicts.clone());
+        }
+        report.data = Some(self.rows.clone());
+        Ok(report)
+    }
+}

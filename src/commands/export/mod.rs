@@ -1,0 +1,152 @@
+//! Writes the merged run, or one run, as a trace or a table.
+
+mod otf2;
+mod paraver;
+mod perfetto;
+mod walk;
+
+use crate::analysis::subject::Subject;
+use crate::ingest::source;
+use crate::lake::{Lake, Snapshot};
+use crate::output::{Format, Report, RowWriter};
+use crate::runtime::progress;
+use crate::store::Location;
+use crate::{Error, Result};
+
+/// What to export, and where to.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExportOptions {
+    /// The file to write; its ending chooses the format: .prv, .prv.gz, .otf2, .parquet, .csv or .json (Perfetto)
+    #[arg(short, long, value_name = "FILE")]
+    pub output: String,
+    /// Export this run alone [default: the merged run]
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Where the base's trace is now, if it has moved
+    #[arg(long, value_name = "TRACE")]
+    pub source: Option<String>,
+    /// Overwrite the output if it exists
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// The result of [`Lake::export`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Exported {
+    /// The file that was written, or the main file of the trace.
+    pub output: String,
+    /// How many bursts it holds.
+    pub bursts: u64,
+    /// The columns of its counters.
+    pub counters: Vec<String>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl Exported {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        let Self { output, bursts, counters, warnings } = self;
+        Ok(Report::saying(format!("Wrote {bursts} bursts with {} counters to {output}.", counters.len()), warnings))
+    }
+}
+
+/// One export in the making.
+struct Job<'a> {
+    snapshot: &'a Snapshot,
+    subject: Subject<'a>,
+    options: &'a ExportOptions,
+    output: &'a Location,
+    warnings: Vec<String>,
+}
+
+pub(super) fn run(lake: &Lake, options: &ExportOptions) -> Result<Exported> {
+    let output = Location::parse(&options.output, &lake.settings)?;
+    let name = output.name().to_lowercase();
+    let write: fn(&mut Job) -> Result<()> = match name.rsplit_once('.').map(|(_, ending)| ending) {
+        Some("prv") => paraver::write,
+        Some("gz") if name.ends_with(".prv.gz") => paraver::write,
+        Some("otf2") => otf2::write,
+        Some("json") => perfetto::write,
+        Some("parquet") => |job| job.table(Format::Parquet),
+        Some("csv") => |job| job.table(Format::Csv),
+        _ => {
+            return Err(Error::Usage(
+                "the output must end in .prv, .prv.gz, .otf2, .parquet, .csv or .json".to_owned(),
+            ));
+        }
+    };
+    lake.read(|snapshot| {
+        let subject = Subject::new(snapshot, options.run.as_deref())?;
+        let warnings = snapshot.manifest.staleness().filter(|_| subject.is_merged).into_iter().collect();
+        let mut job = Job { snapshot, subject, options, output: &output, warnings };
+        job.check_outputs(std::slice::from_ref(&output), options.force)?;
+        job.subject.check_files()?;
+        let _bar = progress::bar(&format!("writing {}", output.name()), None);
+        write(&mut job)?;
+        Ok(Exported {
+            output: output.to_string(),
+            bursts: job.subject.table.rows(),
+            counters: job.subject.counters.iter().map(|counter| counter.column.clone()).collect(),
+            warnings: job.warnings,
+        })
+    })
+}
+
+impl Job<'_> {
+    fn check_outputs(&self, files: &[Location], force: bool) -> Result<()> {
+        if let Some(path) = &self.options.source {
+            let moved = [source::locate(path, &self.snapshot.lake.settings)?];
+            files.iter().try_for_each(|file| file.check_output(true, &moved))?;
+        }
+        self.snapshot.check_outputs(files, force)
+    }
+
+    /// The run's own trace, if it is of this format and at hand. Otherwise the user learns what that costs.
+    fn source(&mut self, format: &str) -> Result<Option<Location>> {
+        let (run, settings) = (self.subject.run, &self.snapshot.lake.settings);
+        let (found, reason) = match &self.options.source {
+            _ if run.format != format => (None, format!("{} is not a trace of this format", run.name)),
+            _ if run.pack_tolerance.is_some() && self.options.source.is_none() => {
+                (None, format!("{} came from a pack", run.name))
+            }
+            // Its counters are marked by origin already, and a second mark would contradict the first.
+            _ if run.was_exported => (None, format!("{} was itself written by `export`", run.name)),
+            Some(path) => (Some(source::locate(path, settings)?), String::new()),
+            None => {
+                (source::locate(&run.source, settings).ok(), format!("{} is gone (--source says where to)", run.source))
+            }
+        };
+        if found.is_none() {
+            self.warn_of_tables(&reason);
+        }
+        Ok(found)
+    }
+
+    fn warn_of_tables(&mut self, reason: &str) {
+        self.warnings.push(format!(
+            "{reason}, so the trace is built from the tables. It has the bursts, calls, messages and counters, \
+             and leaves out all other events and states, and what was counted inside calls"
+        ));
+    }
+
+    fn changed(&self, source: &Location) -> Error {
+        Error::file(
+            source,
+            format!("this is not the trace that was ingested as {}; pass that one as --source", self.subject.run.name),
+        )
+    }
+
+    fn table(&self, format: Format) -> Result<()> {
+        let columns = self.subject.table.column_names();
+        let mut writer = RowWriter::new(format, self.subject.read(&(0..0), &columns)?.schema(), self.output.upload())?;
+        for rows in
+            progress::bar("exporting", Some(self.subject.pieces().len() as u64)).wrap_iter(self.subject.pieces().iter())
+        {
+            writer.write(&self.subject.read(rows, &columns)?)?;
+        }
+        writer.finish()?.finish()
+    }
+}

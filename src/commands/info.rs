@@ -1,0 +1,169 @@
+//! `info`: says what a lake holds.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+
+use super::RunInfo;
+use crate::analysis::views::{self, View};
+use crate::engine::Engine;
+use crate::lake::{Lake, Manifest, Snapshot, Table};
+use crate::output::Report;
+use crate::{Result, runtime};
+
+/// How many of a table's columns are listed on one line.
+const COLUMNS_PER_LINE: usize = 8;
+
+/// What `info` should do beyond describing the lake.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct InfoOptions {
+    /// Read every file, and fail if one differs from its checksum
+    #[arg(long)]
+    pub verify: bool,
+}
+
+/// The result of [`Lake::info`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Info {
+    /// In the order in which they were added.
+    pub runs: Vec<RunInfo>,
+    /// Those of all runs, each once.
+    pub counters: Vec<CounterInfo>,
+    /// All that a query can name.
+    pub tables: Vec<TableInfo>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    is_verified: bool,
+}
+
+/// A counter in a lake.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CounterInfo {
+    /// Its column in `bursts` and `merged`.
+    pub column: String,
+    /// As the tracer calls it.
+    pub name: String,
+    /// As the tracer gives it, or empty.
+    pub description: String,
+    /// The runs that recorded it.
+    pub runs: Vec<String>,
+}
+
+/// A table or a view.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct TableInfo {
+    /// Its name in SQL.
+    pub name: String,
+    /// `None` for a view, which is computed when it is queried.
+    pub rows: Option<u64>,
+    /// Its columns. A stored table has what each row and column means in the metadata, as `description`.
+    pub schema: SchemaRef,
+}
+
+pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
+    lake.read(|snapshot| {
+        let manifest = &snapshot.manifest;
+        if options.verify {
+            lake.check(manifest.all_files())?;
+        }
+        Ok(Info {
+            runs: RunInfo::all(manifest),
+            counters: counters(manifest),
+            tables: tables(snapshot)?,
+            warnings: manifest.staleness().into_iter().collect(),
+            is_verified: options.verify,
+        })
+    })
+}
+
+fn counters(manifest: &Manifest) -> Vec<CounterInfo> {
+    let mut counters = Vec::new();
+    for counter in manifest.counters() {
+        let holders = manifest.runs.iter().filter(|run| run.counter(&counter.column).is_some());
+        let runs = holders.map(|run| run.name.clone()).collect();
+        counters.push(CounterInfo {
+            column: counter.column,
+            name: counter.name,
+            description: counter.description,
+            runs,
+        });
+    }
+    counters
+}
+
+fn tables(snapshot: &Snapshot) -> Result<Vec<TableInfo>> {
+    let manifest = &snapshot.manifest;
+    let mut tables = Vec::new();
+    for table in manifest.tables() {
+        let stored = manifest.table(table);
+        let schema = described(table, &stored.schema);
+        tables.push(TableInfo { name: table.name().to_owned(), rows: Some(stored.rows()), schema });
+    }
+    let engine = Engine::over(snapshot)?;
+    views::declare_all(&engine, snapshot)?;
+    for name in View::ALL.map(View::name) {
+        if engine.context.table_exist(name)? {
+            let schema = runtime::run(engine.context.table_provider(name))?.schema();
+            tables.push(TableInfo { name: name.to_owned(), rows: None, schema });
+        }
+    }
+    Ok(tables)
+}
+
+fn described(table: Table, schema: &Schema) -> SchemaRef {
+    let declaration = table.declaration();
+    let metadata = |text: &str| HashMap::from([("description".to_owned(), text.to_owned())]);
+    let with_meaning = |field: &Arc<Field>| {
+        let column = declaration.fixed_columns().find(|column| column.name == field.name());
+        let meaning = column.map_or("What the burst counted.", |column| column.meaning);
+        field.as_ref().clone().with_metadata(metadata(meaning))
+    };
+    let fields: Vec<Field> = schema.fields().iter().map(with_meaning).collect();
+    Arc::new(Schema::new_with_metadata(fields, metadata(&format!("One row for each {}.", declaration.row))))
+}
+
+impl Info {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        let mut report = Report::with_warnings(&self.warnings);
+        let runs = self.runs.iter().map(|run| {
+            vec![
+                run.name.as_str().into(),
+                if run.is_base { "base" } else { "" }.into(),
+                run.format.as_str().into(),
+                run.ranks.into(),
+                run.threads.into(),
+                run.duration_ns.into(),
+                run.bursts.into(),
+                run.source.as_str().into(),
+            ]
+        });
+        report.rows(&["run", "role", "format", "ranks", "threads", "duration_ns", "bursts", "source"], runs)?;
+        let counters = self.counters.iter().map(|CounterInfo { column, name, description, runs }| {
+            [column, name, &runs.join(" "), description].map(|text| text.as_str().into()).into()
+        });
+        report.rows(&["column", "counter", "runs", "description"], counters)?;
+        report.text(self.tables.iter().map(TableInfo::text).collect::<Vec<_>>().join("\n"));
+        if self.is_verified {
+            report.text("Every file matches its checksum.");
+        }
+        Ok(report)
+    }
+}
+
+impl TableInfo {
+    fn text(&self) -> String {
+        let size = self.rows.map_or("view".to_owned(), |rows| format!("{rows} rows"));
+        let columns: Vec<&str> = self.schema.fields().iter().map(|field| field.name().as_str()).collect();
+        let mut text = format!("{} ({size})", self.name);
+        for line in columns.chunks(COLUMNS_PER_LINE) {
+            text += &format!("\n    {}", line.join(", "));
+        }
+        text
+    }
+}

@@ -1,0 +1,135 @@
+//! `merge`: ingests traces, and matches every run to the base.
+
+use super::IngestOptions;
+use crate::columnar::Cell;
+use crate::ingest;
+use crate::lake::{Lake, Table, Verdict};
+use crate::matching::{self, MergedRun, Request};
+use crate::output::Report;
+use crate::runtime::shell_word;
+use crate::{Error, Result};
+
+/// What to merge, and how.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MergeOptions {
+    /// The traces to ingest first.
+    #[command(flatten)]
+    pub ingest: IngestOptions,
+    /// The run whose bursts become the rows [default: the last merge's base, or the first run]
+    #[arg(long, value_name = "RUN")]
+    pub base: Option<String>,
+    /// Match by this shared counter [default: the one that repeats best]
+    #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
+    pub anchor: Vec<String>,
+    /// Leave this run in the lake and out of the merge
+    #[arg(long, value_name = "RUN")]
+    pub exclude: Vec<String>,
+    /// Leave NULL where a burst has no twin
+    #[arg(long)]
+    pub no_estimate: bool,
+    /// Merge runs that seem to be of different programs
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// The result of [`Lake::merge`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The run whose bursts are the rows of `merged`.
+    pub base: String,
+    /// How many rows that is.
+    pub bursts: u64,
+    /// The columns of the counters in `merged`.
+    pub counters: Vec<String>,
+    /// The base, and then the others by name.
+    pub runs: Vec<MergedRun>,
+    /// The runs that were left out.
+    pub excluded: Vec<String>,
+    /// How far the merge can be trusted.
+    pub verdict: Verdict,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// As the user named it.
+    lake: String,
+}
+
+pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
+    if let Some(base) = options.base.as_ref().filter(|base| options.exclude.contains(base)) {
+        return Err(Error::Usage(format!("{base} cannot be both the base and left out")));
+    }
+    if options.ingest.traces.is_empty() {
+        lake.snapshot()?.require_lake()?;
+    }
+    let request = Request {
+        base: options.base.clone(),
+        anchors: options.anchor.clone(),
+        exclude: options.exclude.clone(),
+        estimate: !options.no_estimate,
+        force: options.force,
+    };
+    let (mut transaction, staged) = ingest::stage(lake, &options.ingest.traces, options.ingest.allowed())?;
+    let (merge, runs) = lake.with_snapshot(|snapshot| {
+        let mut manifest = snapshot.manifest.clone();
+        staged.apply(&mut manifest)?;
+        matching::merge_runs(&transaction.staging, &manifest, &request)
+    })?;
+    let committed = transaction.commit(|manifest| {
+        manifest.merge = Some(merge.clone());
+        staged.apply(manifest)
+    })?;
+    Ok(Merged {
+        bursts: committed.snapshot.manifest.table(Table::Merged).rows(),
+        counters: merge.counters().map(|counter| counter.column.clone()).collect(),
+        runs,
+        verdict: merge.verdict(),
+        base: merge.base,
+        excluded: merge.excluded,
+        warnings: committed.warnings_after([staged.warnings, merge.warnings].concat()),
+        lake: lake.root.to_string(),
+    })
+}
+
+impl Merged {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        let mut report = Report::saying(self.headline(), &self.warnings);
+        let rows = self.runs.iter().map(|run| {
+            vec![
+                run.name.as_str().into(),
+                run.counters.join(" ").into(),
+                run.anchor.clone().unwrap_or_default().into(),
+                Cell::percent(run.bursts_matched),
+                Cell::percent(run.time_matched),
+                Cell::percent(run.time_estimated),
+            ]
+        });
+        report.rows(&["run", "counters", "anchor", "bursts_matched_%", "time_matched_%", "time_estimated_%"], rows)?;
+        report.text(self.verdict.lines().join("\n"));
+        report.text(self.next_steps());
+        Ok(report)
+    }
+
+    fn headline(&self) -> String {
+        let Self { base, bursts, .. } = self;
+        let runs = if self.runs.len() == 1 { "1 run".to_owned() } else { format!("{} runs", self.runs.len()) };
+        let counters = self.counters.len();
+        let mut text = format!("Merged {runs} into {bursts} bursts with {counters} counters. The base is {base}.");
+        if !self.excluded.is_empty() {
+            text += &format!(" Left out: {}.", self.excluded.join(", "));
+        }
+        text
+    }
+
+    fn next_steps(&self) -> String {
+        let lake = shell_word(&self.lake);
+        let mut lines = vec!["Next:".to_owned()];
+        if self.runs.len() > 1 && !self.counters.is_empty() {
+            lines.push(format!("  burstlake validate --lake {lake}"));
+        }
+        lines.push(format!("  burstlake report --lake {lake} -o report.html"));
+        lines.push(format!("  burstlake sql --lake {lake} 'SELECT * FROM merged LIMIT 10'"));
+        lines.join("\n")
+    }
+}

@@ -1,0 +1,170 @@
+//! One page of pictures, which opens offline. The queries in `sql/report/` bound what it holds, whatever the run's size.
+
+mod behaviour;
+mod correlation;
+mod html;
+mod timeline;
+mod trust;
+
+use datafusion::arrow::array::RecordBatch;
+use serde_json::{Value, json};
+
+use crate::analysis::subject::Subject;
+use crate::engine::{Engine, Query, module, quoted, ratio};
+use crate::lake::{Lake, RunCounter, Snapshot, Table};
+use crate::model::counters::{CYCLES, INSTRUCTIONS};
+use crate::output::{Format, Report, RowWriter};
+use crate::runtime::{parallel_map, progress};
+use crate::store::Location;
+use crate::{Error, Result};
+
+/// No picture has more rows or columns of ranks than this. Beyond it, neighbouring ranks are grouped.
+const MAX_RANK_GROUPS: usize = 64;
+/// What the making of a section can need.
+const SECTION_BYTES: u64 = 1 << 30;
+
+/// What to picture, and where to.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReportOptions {
+    /// The HTML file to write
+    #[arg(short, long, value_name = "FILE")]
+    pub output: String,
+    /// Picture this run alone [default: the merged run, or without a merge the first]
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Overwrite the output if it exists
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// The result of [`Lake::report`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Pictured {
+    /// The page that was written.
+    pub output: String,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+impl Pictured {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        Ok(Report::saying(format!("Wrote {}. It opens in a browser, with no network.", self.output), &self.warnings))
+    }
+}
+
+/// What the sections are made from.
+struct Page<'a> {
+    snapshot: &'a Snapshot,
+    subject: Subject<'a>,
+    /// The lake's tables, the subject's bursts as `pictured`, and `between_calls`.
+    engine: Engine,
+}
+
+pub(super) fn run(lake: &Lake, options: &ReportOptions) -> Result<Pictured> {
+    let output = Location::parse(&options.output, &lake.settings)?;
+    lake.read(|snapshot| {
+        snapshot.check_output(&output, options.force)?;
+        let page = Page::new(snapshot, options.run.as_deref())?;
+        if page.subject.is_merged {
+            lake.check(snapshot.manifest.all_files())?
+        } else {
+            page.subject.check_files()?
+        }
+        // The slowest come first.
+        let sections: [(&str, Section); 7] = [
+            ("trust", trust::section),
+            ("waits", behaviour::waits),
+            ("timeline", timeline::section),
+            ("correlation", correlation::section),
+            ("regions", behaviour::regions),
+            ("efficiency", behaviour::efficiency),
+            ("traffic", behaviour::traffic),
+        ];
+        let (mut content, bar) = (page.heading(), progress::bar("drawing", Some(sections.len() as u64)));
+        let made = parallel_map(lake.settings.workers(SECTION_BYTES), &sections, |(_, section)| {
+            match section(&page) {
+                Err(Error::Refused(why)) => Ok(json!({"why": why})),
+                other => other,
+            }
+            .inspect(|_| bar.inc(1))
+        })?;
+        sections.iter().zip(made).for_each(|((name, _), data)| content[name] = data);
+        output.write(html::render(&content)?)?;
+        let staleness = snapshot.manifest.staleness().filter(|_| options.run.is_none());
+        Ok(Pictured { output: output.to_string(), warnings: staleness.into_iter().collect() })
+    })
+}
+
+/// Gives a section's data. [`Error::Refused`] says why it has none, and the page shows that.
+type Section = fn(&Page) -> Result<Value>;
+
+impl<'a> Page<'a> {
+    fn new(snapshot: &'a Snapshot, run: Option<&str>) -> Result<Self> {
+        let manifest = &snapshot.manifest;
+        let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run to picture".to_owned()));
+        let is_current = manifest.merge.is_some() && manifest.staleness().is_none();
+        let run = if run.is_some() || is_current { run } else { Some(base?.name.as_str()) };
+        let (subject, engine) = (Subject::new(snapshot, run)?, Engine::over(snapshot)?.with_functions());
+        engine.attach("pictured", &snapshot.lake, &subject.table)?;
+        if !subject.is_merged {
+            let as_merged = Query::new("SELECT *, 'measured' AS origin, 1.0 AS confidence FROM pictured");
+            engine.define("pictured", engine.plan(&as_merged)?)?;
+        }
+        engine.define("between_calls", engine.plan(&module!("report/between_calls"))?)?;
+        Ok(Self { snapshot, subject, engine })
+    }
+
+    fn heading(&self) -> Value {
+        let (run, runs) = (self.subject.run, self.snapshot.manifest.merged_runs());
+        let runs: Vec<_> = runs.iter().filter(|other| self.subject.is_merged || other.name == run.name).collect();
+        let counters = self.subject.counters.iter().map(|counter| {
+            let recorded: Vec<bool> = runs.iter().map(|run| run.counter(&counter.column).is_some()).collect();
+            json!({"name": counter.name, "column": counter.column, "description": counter.description, "recorded": recorded})
+        });
+        json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "run": run.name,
+            "is_merged": self.subject.is_merged,
+            "runs": runs.iter().map(|run| &run.name).collect::<Vec<_>>(),
+            "counters": counters.collect::<Vec<_>>(),
+            "ranks": run.ranks,
+            "rank_group": self.rank_group(),
+            "bursts": run.rows(Table::Bursts),
+            "duration_ns": run.duration_ns,
+        })
+    }
+
+    fn rank_group(&self) -> i64 {
+        self.subject.run.ranks.div_ceil(MAX_RANK_GROUPS).max(1) as i64
+    }
+
+    /// The aggregate for instructions per cycle, over the bursts that have both.
+    fn ipc(&self) -> Option<String> {
+        let find = |names: &[&'static str]| RunCounter::first_of(&self.subject.counters, names).map(quoted);
+        let (instructions, cycles) = (find(&INSTRUCTIONS)?, find(&CYCLES)?);
+        Some(ratio(&instructions, &cycles))
+    }
+}
+
+/// An object for each row.
+fn objects(batch: &RecordBatch) -> Result<Vec<Value>> {
+    let mut writer = RowWriter::new(Format::Json, batch.schema(), Vec::new())?;
+    writer.write(batch)?;
+    Ok(serde_json::from_slice(&writer.finish()?).map_err(std::io::Error::from)?)
+}
+
+/// The same, where no row is a reason to show nothing.
+fn some_objects(batch: &RecordBatch, why_none: &str) -> Result<Vec<Value>> {
+    if batch.num_rows() == 0 { Err(Error::Refused(why_none.to_owned())) } else { objects(batch) }
+}
+
+/// With four digits, which is more than a colour or a tooltip shows.
+fn rounded(value: Option<f64>) -> Value {
+    match value.and_then(|value| format!("{value:.3e}").parse::<f64>().ok()) {
+        Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => json!(whole as i64),
+        other => json!(other),
+    }
+}

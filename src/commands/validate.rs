@@ -1,0 +1,59 @@
+//! `validate`: says how far the merged counters can be trusted.
+
+use datafusion::arrow::array::RecordBatch;
+
+use crate::Result;
+use crate::analysis::validation;
+use crate::engine::{Query, module};
+use crate::lake::{Lake, Verdict};
+use crate::output::Report;
+use crate::runtime::progress;
+
+const LEGEND: &str = "left_out_error: how far two runs' readings differ when the counter is left out of the matching.\n\
+                      noise: the same in pairs that are sure.\n\
+                      total_difference: the total in `merged` against the total in that run.\n\
+                      The view `validation` calls these held_out_error, floor and drift.";
+
+/// The result of [`Lake::validate`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Validation {
+    /// That of the merge.
+    pub verdict: Verdict,
+    /// The rows of the view `validation`.
+    pub rows: RecordBatch,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The same rows, as they are printed.
+    coverage: RecordBatch,
+    counters: RecordBatch,
+}
+
+pub(super) fn run(lake: &Lake) -> Result<Validation> {
+    lake.read(|snapshot| {
+        let _bar = progress::bar("validating", None);
+        let merge = snapshot.manifest.merged()?;
+        let engine = validation::with_validation(snapshot)?;
+        Ok(Validation {
+            verdict: merge.verdict(),
+            rows: engine.collect(&Query::new("SELECT * FROM validation ORDER BY kind DESC, run, method, counter"))?,
+            warnings: merge.warnings.clone(),
+            coverage: engine.collect(&module!("validate/coverage"))?,
+            counters: engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?,
+        })
+    })
+}
+
+impl Validation {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        let mut report = Report::saying(self.verdict.lines().join("\n"), &self.warnings);
+        report.table(self.coverage.clone());
+        if self.counters.num_rows() > 0 {
+            report.table(self.counters.clone());
+            report.text(LEGEND);
+        }
+        report.data = Some(self.rows.clone());
+        Ok(report)
+    }
+}

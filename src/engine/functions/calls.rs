@@ -1,0 +1,53 @@
+//! What `model` knows of calls, for SQL. Each function takes a call's name, and gives NULL for NULL.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::Result;
+use rustc_hash::FxHashMap;
+
+use super::Scalar;
+use crate::columnar::between_calls;
+use crate::model::{Call, Flow, Phase};
+
+pub(super) fn all() -> [Scalar; 6] {
+    [
+        Scalar::new("collective_wait", DataType::Utf8, |names| {
+            Ok(Arc::new(StringArray::from(each(&names[0], collective_wait)?)))
+        }),
+        Scalar::new("is_poll", DataType::Boolean, |names| holds(&names[0], |call| call.is_poll)),
+        Scalar::new("is_immediate", DataType::Boolean, |names| holds(&names[0], |call| call.is_immediate)),
+        Scalar::new("is_init", DataType::Boolean, |names| holds(&names[0], |call| call.phase == Phase::Init)),
+        Scalar::new("is_finalize", DataType::Boolean, |names| holds(&names[0], |call| call.phase == Phase::Finalize)),
+        // It takes a burst's `prev_call` and `next_call`, and is never NULL.
+        Scalar::new("is_between_calls", DataType::Boolean, |names| {
+            Ok(Arc::new(BooleanArray::from(between_calls(&names[0], &names[names.len() - 1]))))
+        }),
+    ]
+}
+
+/// The wait state that a blocking collective can have.
+fn collective_wait(call: &Call) -> Option<&'static str> {
+    let operation = call.operation.filter(|_| call.blocks)?;
+    Some(match operation.flow()? {
+        Flow::Barrier => "wait_at_barrier",
+        Flow::AllToAll => "wait_at_nxn",
+        Flow::AllToRoot => "early_reduce",
+        Flow::RootToAll => "late_broadcast",
+        Flow::Prefix => "early_scan",
+    })
+}
+
+fn holds(names: &ArrayRef, property: fn(&Call) -> bool) -> Result<ArrayRef> {
+    Ok(Arc::new(BooleanArray::from(each(names, |call| Some(property(call)))?)))
+}
+
+/// Looks at each distinct name once.
+fn each<T: Copy>(names: &dyn Array, answer: impl Fn(&Call) -> Option<T>) -> Result<Vec<Option<T>>> {
+    let names = cast(names, &DataType::Utf8View)?;
+    let mut known = FxHashMap::<&str, Option<T>>::default();
+    let mut look_up = |name| *known.entry(name).or_insert_with(|| answer(&Call::named(name)));
+    Ok(names.as_string_view().iter().map(|name| name.and_then(&mut look_up)).collect())
+}

@@ -1,0 +1,96 @@
+//! Makes integer overflow an error. DataFusion lets it wrap around, which gives a wrong number that looks right.
+//!
+//! Once the types of a plan are known, its `+`, `-`, `*` and `sum` on integers are replaced by checked functions.
+
+mod arithmetic;
+mod sum;
+
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::{DFSchema, Result, exec_datafusion_err};
+use datafusion::error::DataFusionError;
+use datafusion::logical_expr::expr_rewriter::NamePreserver;
+use datafusion::logical_expr::utils::merge_schema;
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WindowFunctionDefinition};
+use datafusion::optimizer::AnalyzerRule;
+use datafusion::prelude::SessionContext;
+
+use self::arithmetic::Checked;
+use self::sum::CheckedSum;
+
+pub(super) fn forbid(context: &SessionContext) {
+    context.add_analyzer_rule(Arc::new(NoWrapping));
+}
+
+/// A server finds the functions of a plan by their names.
+pub(super) fn register(context: &SessionContext) {
+    for function in Checked::ALL {
+        context.register_udf(function.into());
+    }
+    for function in CheckedSum::ALL {
+        context.register_udaf(function.into());
+    }
+}
+
+fn overflow(what: &str) -> DataFusionError {
+    exec_datafusion_err!("{what} overflows its integer type; cast a value first, as in useful_ns::DOUBLE")
+}
+
+#[derive(Debug)]
+struct NoWrapping;
+
+impl AnalyzerRule for NoWrapping {
+    fn name(&self) -> &str {
+        "no_wrapping"
+    }
+
+    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
+        plan.transform_up_with_subqueries(with_checks).data()
+    }
+}
+
+/// Each expression keeps its name and its type, so the nodes above stay as they are.
+fn with_checks(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
+    let schema = merge_schema(&node.inputs());
+    let names = NamePreserver::new(&node);
+    node.map_expressions(|expression| {
+        let name = names.save(&expression);
+        let checked = expression.transform_up(|part| checked(part, &schema))?;
+        Ok(checked.update_data(|expression| name.restore(expression)))
+    })
+}
+
+fn checked(mut expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
+    let integer_type = |operand: &Expr| operand.get_type(schema).ok().filter(|data_type| data_type.is_integer());
+    let is_integer_pair = |left, right| integer_type(left).is_some() && integer_type(left) == integer_type(right);
+    let sum_of = |name: &str, arguments: &[Expr]| match arguments {
+        [only] if name == "sum" => CheckedSum::of(&integer_type(only)?),
+        _ => None,
+    };
+    match &mut expression {
+        Expr::BinaryExpr(binary) => match Checked::of(binary.op) {
+            Some(function) if is_integer_pair(&binary.left, &binary.right) => {
+                let operands = [&mut *binary.left, &mut *binary.right].map(std::mem::take);
+                expression = function.call(operands.into());
+            }
+            _ => return Ok(Transformed::no(expression)),
+        },
+        Expr::Negative(operand) if integer_type(operand).is_some() => {
+            expression = Checked::Negate.call(vec![std::mem::take(operand)]);
+        }
+        Expr::AggregateFunction(call) if let Some(sum) = sum_of(call.func.name(), &call.params.args) => {
+            call.func = Arc::new(sum.into());
+            sum::widen(&mut call.params.args);
+        }
+        // DataFusion has no sum of distinct decimals over a window.
+        Expr::WindowFunction(call) if call.params.distinct => return Ok(Transformed::no(expression)),
+        Expr::WindowFunction(call) if let Some(sum) = sum_of(call.fun.name(), &call.params.args) => {
+            call.fun = WindowFunctionDefinition::AggregateUDF(Arc::new(sum.into()));
+            sum::widen(&mut call.params.args);
+        }
+        _ => return Ok(Transformed::no(expression)),
+    }
+    Ok(Transformed::yes(expression))
+}

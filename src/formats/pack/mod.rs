@@ -1,0 +1,195 @@
+//! A run's tables as one compact file, which stores each repeated structure once. `docs/analyses.md` has the format.
+//!
+//! A pack lists its own tables and columns, so it is decoded the same whatever the lake's tables have become since.
+
+mod relations;
+mod rounding;
+mod streams;
+mod version_1;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use self::relations::Related;
+use crate::store::Location;
+use crate::{Error, Result};
+
+const MAGIC: &[u8; 8] = b"BURSTPAK";
+const VERSION: u32 = 2;
+/// The named features that this version knows.
+const FEATURES: [&str; 0] = [];
+const DAMAGED: &str = "this pack is damaged or cut short; copy it again";
+/// The value that stands for NULL, in a column that can hold it.
+pub(crate) const NULL: i64 = i64::MIN;
+/// A tolerance is given in these parts.
+pub(crate) const MILLION: f64 = 1e6;
+/// The tables that every pack has, and the only ones that can be rounded.
+pub(crate) const CORE_TABLES: [&str; 4] = ["bursts", "mpi_events", "messages", "communicators"];
+
+/// Each column of a table by its name, with every value as an integer.
+pub(crate) type Values = BTreeMap<String, Vec<i64>>;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pack {
+    /// What a reader must know so as not to misread it.
+    #[serde(default)]
+    pub features: Vec<String>,
+    /// The run as a lake's manifest describes it.
+    pub run: serde_json::Value,
+    /// How far its values are rounded, in parts per million.
+    pub tolerance: u32,
+    pub texts: Vec<String>,
+    pub tables: Vec<Table>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Table {
+    pub name: String,
+    pub rows: usize,
+    pub columns: Vec<Column>,
+    #[serde(skip)]
+    pub values: Values,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Column {
+    pub name: String,
+    pub kind: Kind,
+    pub is_nullable: bool,
+    pub role: Role,
+}
+
+/// What a column's integers stand for.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Kind {
+    /// The run's name. It has no values, because `ingest` chooses it.
+    Run,
+    /// A place in [`Pack::texts`].
+    Text,
+    Int32,
+    Int64,
+    /// The bits of a float.
+    Float64,
+    Boolean,
+}
+
+/// How a column is stored.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    /// A part of what repeats exactly from row to row.
+    Shape,
+    /// It hardly ever repeats exactly.
+    Measure,
+    /// A measure that is a hardware counter.
+    Counter,
+}
+
+impl Role {
+    /// For any column but a counter.
+    pub fn of(table: &str, column: &str) -> Self {
+        match (table, column) {
+            ("bursts", "begin_ns" | "duration_ns" | "useful_ns")
+            | ("messages", "send_ns" | "recv_ns")
+            | ("partition_events", "seq" | "time_ns" | "round") => Self::Measure,
+            _ => Self::Shape,
+        }
+    }
+}
+
+impl Table {
+    /// The names of the shape's columns and of the measures, each in the order in which they are stored.
+    fn stored_columns(&self) -> (BTreeSet<&str>, Vec<&str>) {
+        let stored = || self.columns.iter().filter(|column| column.kind != Kind::Run);
+        let shape = stored().filter(|column| column.role == Role::Shape).map(|column| column.name.as_str());
+        let measures = stored().filter(|column| column.role != Role::Shape).map(|column| column.name.as_str());
+        (shape.collect(), measures.collect())
+    }
+
+    fn has_distinct_columns(&self) -> bool {
+        self.columns.iter().map(|column| &column.name).collect::<BTreeSet<_>>().len() == self.columns.len()
+    }
+}
+
+/// Only as much of a header as every version of it has.
+#[derive(Deserialize)]
+struct Needs {
+    #[serde(default)]
+    features: Vec<String>,
+}
+
+impl Pack {
+    pub fn is_one(file: &Location) -> Result<bool> {
+        if file.trace_stem().is_some() {
+            return Ok(false);
+        }
+        let (content, _) = file.open()?;
+        let mut start = Vec::new();
+        content.take(MAGIC.len() as u64).read_to_end(&mut start).map_err(|cause| Error::file(file, cause))?;
+        Ok(start == MAGIC)
+    }
+
+    pub fn encode(mut self) -> Result<Vec<u8>> {
+        let incomplete = || Error::Data("the run lacks a table or a column that every pack has".to_owned());
+        Related::of(&mut self.tables).ok_or_else(incomplete)?.subtract(self.tolerance);
+        let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
+        streams::put(&mut bytes, &serde_json::to_vec(&self).map_err(std::io::Error::from)?)?;
+        for table in self.tables {
+            streams::put_table(&mut bytes, &table)?;
+        }
+        bytes.extend(xxh3_128(&bytes).to_le_bytes());
+        Ok(bytes)
+    }
+
+    /// The pack, and the checksum of its file.
+    pub fn read(file: &Location) -> Result<(Self, u128)> {
+        let bytes = file.read(u64::MAX)?.unwrap_or_default();
+        let (content, stated) = bytes.split_last_chunk().ok_or_else(|| Error::file(file, DAMAGED))?;
+        let checksum = xxh3_128(content);
+        if checksum != u128::from_le_bytes(*stated) {
+            return Err(Error::file(file, DAMAGED));
+        }
+        let pack = Self::decode(content).map_err(|cause| Error::file(file, cause))?;
+        Ok((pack, checksum))
+    }
+
+    /// `content` is the file less its checksum.
+    fn decode(content: &[u8]) -> Result<Self, String> {
+        let (version, mut rest) = content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(DAMAGED)?;
+        let version = u32::from_le_bytes(*version);
+        if version > VERSION {
+            return Err(format!(
+                "this pack has version {version}, and this burstlake reads up to {VERSION}; upgrade burstlake"
+            ));
+        }
+        let header = streams::take(&mut rest).ok_or(DAMAGED)?;
+        let Needs { mut features } = serde_json::from_slice(&header).map_err(|_| DAMAGED)?;
+        features.retain(|feature| !FEATURES.contains(&feature.as_str()));
+        if !features.is_empty() {
+            let unknown = features.join(", ");
+            return Err(format!("to read this pack, burstlake needs the feature {unknown}; upgrade burstlake"));
+        }
+        let pack = if version == 1 { version_1::header(&header) } else { serde_json::from_slice(&header).ok() };
+        let mut pack: Self = pack.ok_or(DAMAGED)?;
+        for table in &mut pack.tables {
+            table.values =
+                streams::take_table(&mut rest, table).filter(|_| table.has_distinct_columns()).ok_or(DAMAGED)?;
+        }
+        Related::of(&mut pack.tables).ok_or(DAMAGED)?.add(pack.tolerance);
+        Ok(pack)
+    }
+
+    /// The latest time in its bursts and calls, which rounding can move past the run's end.
+    pub fn last_ns(&self) -> Option<i64> {
+        let ends = self.tables.iter().filter_map(|table| match table.name.as_str() {
+            "bursts" => table.values.get("end_ns"),
+            "mpi_events" => table.values.get("exit_ns"),
+            _ => None,
+        });
+        ends.flatten().copied().max()
+    }
+}

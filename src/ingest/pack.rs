@@ -1,0 +1,98 @@
+//! Turns a pack back into the tables of a run, with the columns that the pack has.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+
+use crate::columnar::{constant, floats, ints, labels, longs, names};
+use crate::formats::pack::{self, Column, Kind, NULL, Pack};
+use crate::lake::{Files, Owner, Run, Staging, Table};
+use crate::model::hash;
+use crate::store::Location;
+use crate::{Error, Result};
+
+/// A pack that has been read and checked.
+pub(super) struct Unpacked {
+    /// With the columns that its counters had where it was packed.
+    pub run: Run,
+    pack: Pack,
+}
+
+fn data_type(kind: Kind) -> DataType {
+    match kind {
+        Kind::Run | Kind::Text => DataType::Utf8,
+        Kind::Int32 => DataType::Int32,
+        Kind::Int64 => DataType::Int64,
+        Kind::Float64 => DataType::Float64,
+        Kind::Boolean => DataType::Boolean,
+    }
+}
+
+/// Whether a table can belong to this run: one that we know has its columns, and any other has a plain name.
+fn fits(table: &pack::Table, run: &Run) -> bool {
+    let Some(known) = Table::named(&table.name) else {
+        let is_plain = table.name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_'));
+        return is_plain && table.name.starts_with(char::is_alphabetic) && !table.columns.is_empty();
+    };
+    let is_readable = |field: &Arc<Field>| match table.columns.iter().find(|column| column.name == *field.name()) {
+        Some(column) => data_type(column.kind) == *field.data_type() && (field.is_nullable() || !column.is_nullable),
+        None => field.is_nullable(),
+    };
+    known.declaration().owner == Owner::Run && known.schema(&run.counters).fields().iter().all(is_readable)
+}
+
+impl Unpacked {
+    pub fn read(file: &Location) -> Result<Self> {
+        let (mut pack, checksum) = Pack::read(file)?;
+        let damaged = |cause: String| Error::file(file, format!("this pack is damaged: {cause}"));
+        let mut run: Run = serde_json::from_value(pack.run.take()).map_err(|cause| damaged(cause.to_string()))?;
+        if let Some(misfit) = pack.tables.iter().find(|table| !fits(table, &run)) {
+            return Err(damaged(format!("its table {} cannot be one of a run", misfit.name)));
+        }
+        let earlier = 1.0 + run.pack_tolerance.unwrap_or(0.0);
+        run.pack_tolerance = Some(earlier * (1.0 + f64::from(pack.tolerance) / pack::MILLION) - 1.0);
+        if pack.tolerance > 0 {
+            run.checksum = hash::checksum(checksum);
+            run.duration_ns = run.duration_ns.max(pack.last_ns().unwrap_or(0));
+        }
+        Ok(Self { run, pack })
+    }
+
+    /// Writes the tables of `run`, which is the pack's run under its name and columns in a lake.
+    pub fn write(&self, staging: &Staging, run: &Run) -> Result<Files> {
+        let texts = names(&self.pack.texts);
+        let mut files = Files::default();
+        for table in &self.pack.tables {
+            let mut fields = Vec::new();
+            let mut columns = Vec::new();
+            for column in &table.columns {
+                let counter = self.run.counters.iter().position(|counter| counter.column == column.name);
+                let name = match counter {
+                    Some(place) if column.role == pack::Role::Counter => &run.counters[place].column,
+                    _ => &column.name,
+                };
+                fields.push(Field::new(name, data_type(column.kind), column.is_nullable));
+                columns.push((name.as_str(), array(table, column, &run.name, &texts)?));
+            }
+            let mut writer = staging.writer(Arc::new(Schema::new(fields)))?;
+            writer.write(&columns)?;
+            files.0.insert(table.name.clone(), vec![writer.finish()?]);
+        }
+        Ok(files)
+    }
+}
+
+fn array(table: &pack::Table, column: &Column, run: &str, texts: &ArrayRef) -> Result<ArrayRef> {
+    let values = table.values.get(&column.name).map_or(&[][..], Vec::as_slice);
+    let known = |&value: &i64| (value != NULL || !column.is_nullable).then_some(value);
+    Ok(match column.kind {
+        Kind::Run => constant(run, table.rows),
+        Kind::Text => labels(values, texts, |value| Some(known(value)? as i32))?,
+        Kind::Int32 => ints(values, |value| Some(known(value)? as i32)),
+        Kind::Int64 => longs(values, known),
+        Kind::Float64 => floats(values, |value| Some(f64::from_bits(known(value)? as u64))),
+        Kind::Boolean => cast(&longs(values, known), &DataType::Boolean)?,
+    })
+}

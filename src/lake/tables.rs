@@ -1,0 +1,306 @@
+//! The stored tables, each declared once. Writers fill them by name, and a test holds `docs/tables.md` to them.
+
+use datafusion::arrow::datatypes::DataType::{Boolean, Float64, Int32, Int64, Utf8};
+
+use super::schema::{Column, Declaration, Owner, optional, required};
+
+/// The tables that this version knows. A lake may hold others, which are kept and not read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Table {
+    Runs,
+    Counters,
+    Bursts,
+    MpiEvents,
+    Messages,
+    Communicators,
+    PartitionEvents,
+    CallProfile,
+    Matches,
+    Merged,
+    Substitutes,
+}
+
+impl Table {
+    pub const ALL: [Self; 11] = [
+        Self::Runs,
+        Self::Counters,
+        Self::Bursts,
+        Self::MpiEvents,
+        Self::Messages,
+        Self::Communicators,
+        Self::PartitionEvents,
+        Self::CallProfile,
+        Self::Matches,
+        Self::Merged,
+        Self::Substitutes,
+    ];
+
+    pub fn declaration(self) -> &'static Declaration {
+        match self {
+            Self::Runs => &RUNS,
+            Self::Counters => &COUNTERS,
+            Self::Bursts => &BURSTS,
+            Self::MpiEvents => &MPI_EVENTS,
+            Self::Messages => &MESSAGES,
+            Self::Communicators => &COMMUNICATORS,
+            Self::PartitionEvents => &PARTITION_EVENTS,
+            Self::CallProfile => &CALL_PROFILE,
+            Self::Matches => &MATCHES,
+            Self::Merged => &MERGED,
+            Self::Substitutes => &SUBSTITUTES,
+        }
+    }
+}
+
+const RUN: Column = required("run", Utf8, "The run's name.");
+const RANK: Column = required("rank", Int32, "The rank in the world.");
+const THREAD: Column = required("thread", Int32, "The thread within its rank.");
+const COMMUNICATOR: Column = optional("communicator", Int64, "Its id in `communicators`.");
+const BASE_SEQ: Column = required("seq", Int64, "The base's burst.");
+const RUN_SEQ: Column = optional("run_seq", Int64, "The twin's `seq`, if it is on the same rank and thread.");
+const TWIN_RANK: Column = optional("twin_rank", Int32, "The rank of the burst that gave the values.");
+const TWIN_THREAD: Column = optional("twin_thread", Int32, "Its thread.");
+const TWIN_SEQ: Column = optional("twin_seq", Int64, "Its `seq`.");
+
+const BURST_COLUMNS: &[Column] = &[
+    RUN,
+    RANK,
+    THREAD,
+    required("seq", Int64, "The burst's place in its thread."),
+    required("begin_ns", Int64, "The exit of the call before it."),
+    required("end_ns", Int64, "The entry of the call after it."),
+    required("duration_ns", Int64, "From the one to the other."),
+    required("useful_ns", Int64, "The part spent Running. Its sum is Paraver's useful time."),
+    optional("prev_call", Utf8, "Such as `MPI_Isend`, `OMP_Fork`, `OMP_Join`, `OMP_Barrier` or `OMP_Lock`."),
+    optional("next_call", Utf8, "The same for the call after it."),
+    optional("prev_site", Utf8, "The call path, innermost first: `post (comm.c:89) < main (app.c:12)`."),
+    optional("next_site", Utf8, "The same for the call after it. Both are NULL without labels."),
+    optional("next_call_seq", Int64, "The `seq` of the next call in `mpi_events`. NULL for OpenMP."),
+    required("epoch", Int64, "How many blocking collectives came before."),
+    required("epoch_seq", Int64, "The burst's place since the last of those."),
+    required("signature", Int64, "A hash of both calls with their sites, peers and bytes, the same in every run."),
+    required("prev_peers", Int32, "A hash of that call's peers and tags, or of its communicator's members."),
+    required("next_peers", Int32, "The same for the call after it. Both are 0 where there are none."),
+    optional("prev_bytes", Int64, "What the call before it sent and received."),
+    optional("next_bytes", Int64, "The same for the call after it."),
+    required("failed_polls", Int64, "A series' first failure counts where it happened, the rest where it ended."),
+];
+
+static RUNS: Declaration = Declaration {
+    name: "runs",
+    owner: Owner::Catalog,
+    row: "run",
+    columns: &[
+        RUN,
+        required("source", Utf8, "Where the trace was, or the command that `record` ran."),
+        required("format", Utf8, "`paraver` or `otf2`, or from `record` `probe` or `profile`."),
+        required("ranks", Int32, "How many MPI processes it had."),
+        required("threads", Int32, "Over all ranks."),
+        required("duration_ns", Int64, "The length of the trace."),
+        required("is_base", Boolean, "Its bursts are the rows of `merged`, or would be."),
+    ],
+    after_counters: None,
+};
+
+static COUNTERS: Declaration = Declaration {
+    name: "counters",
+    owner: Owner::Catalog,
+    row: "run and counter",
+    columns: &[
+        RUN,
+        required("name", Utf8, "As the tracer calls it."),
+        required("column_name", Utf8, "Its column in `bursts` and `merged`."),
+        optional("description", Utf8, "As the tracer gives it."),
+    ],
+    after_counters: None,
+};
+
+static BURSTS: Declaration = Declaration {
+    name: "bursts",
+    owner: Owner::Run,
+    row: "computation burst",
+    columns: BURST_COLUMNS,
+    after_counters: Some(&[]),
+};
+
+static MPI_EVENTS: Declaration = Declaration {
+    name: "mpi_events",
+    owner: Owner::Run,
+    row: "MPI call",
+    columns: &[
+        RUN,
+        RANK,
+        THREAD,
+        required("seq", Int64, "The call's place in its thread."),
+        required("call", Utf8, "Its name, such as `MPI_Isend`."),
+        required("kind", Utf8, "`point_to_point`, `collective`, `completion`, `one_sided`, `io` or `other`."),
+        required("enter_ns", Int64, "When it was entered."),
+        optional("exit_ns", Int64, "When it returned, if it did."),
+        optional("site", Utf8, "The call path, innermost first."),
+        COMMUNICATOR,
+        optional("root", Int32, "Of a collective, as a rank of the world."),
+        optional("bytes_sent", Int64, "By this call."),
+        optional("bytes_received", Int64, "A message's bytes count at the call that completes it."),
+        required("failed_polls", Int64, "The failures in the series of polls that this call ends."),
+    ],
+    after_counters: None,
+};
+
+static MESSAGES: Declaration = Declaration {
+    name: "messages",
+    owner: Owner::Run,
+    row: "point-to-point message",
+    columns: &[
+        RUN,
+        optional("src_rank", Int32, "The sender."),
+        optional("src_thread", Int32, "NULL for a receive with no partner, as are the sender's time and calls."),
+        optional("dst_rank", Int32, "The receiver."),
+        optional("dst_thread", Int32, "NULL for a send with no partner, as are the receiver's time and calls."),
+        COMMUNICATOR,
+        optional("tag", Int64, "MPI's tag."),
+        optional("bytes", Int64, "Its size."),
+        optional("send_ns", Int64, "When it was sent."),
+        optional("recv_ns", Int64, "When it was received."),
+        optional("send_post_seq", Int64, "The `seq` in `mpi_events` of the call that posts the send."),
+        optional("send_done_seq", Int64, "Of the call that completes it."),
+        optional("recv_post_seq", Int64, "Of the call that posts the receive."),
+        optional("recv_done_seq", Int64, "Of the call that completes it."),
+    ],
+    after_counters: None,
+};
+
+static COMMUNICATORS: Declaration = Declaration {
+    name: "communicators",
+    owner: Owner::Run,
+    row: "member of a communicator",
+    columns: &[
+        RUN,
+        required("communicator", Int64, "Its id. Ids differ between runs, so compare the members."),
+        RANK,
+        required("position", Int32, "The member's rank within the communicator."),
+    ],
+    after_counters: None,
+};
+
+static PARTITION_EVENTS: Declaration = Declaration {
+    name: "partition_events",
+    owner: Owner::Run,
+    row: "event of partitioned communication",
+    columns: &[
+        RUN,
+        RANK,
+        THREAD,
+        optional("seq", Int64, "Its call in `mpi_events`. A failed poll has the next call's."),
+        required("time_ns", Int64, "When it happened."),
+        required("event", Utf8, "Such as `start`, `ready` or `arrived`."),
+        optional("request", Int64, "The request's number on its rank."),
+        optional("round", Int64, "How often the request was started before."),
+        optional("partition", Int64, "The partition that it is about."),
+        optional("peer", Int64, "The other side, as a rank of the world."),
+        COMMUNICATOR,
+        optional("tag", Int64, "MPI's tag."),
+        optional("partitions", Int64, "How many this side has."),
+        optional("bytes", Int64, "The size of the whole message."),
+    ],
+    after_counters: None,
+};
+
+static CALL_PROFILE: Declaration = Declaration {
+    name: "call_profile",
+    owner: Owner::Run,
+    row: "rank, call and size class of a profile",
+    columns: &[
+        RUN,
+        RANK,
+        required("call", Utf8, "Its name."),
+        optional("size_class", Int32, "The floor of log2 of the bytes."),
+        required("receives", Boolean, "Each of these calls completed a receive."),
+        required("calls", Int64, "How many there were."),
+        required("total_ns", Int64, "Their time together."),
+        required("min_ns", Int64, "The time of the shortest."),
+    ],
+    after_counters: None,
+};
+
+static MATCHES: Declaration = Declaration {
+    name: "matches",
+    owner: Owner::Merge,
+    row: "base burst and other run",
+    columns: &[
+        RANK,
+        THREAD,
+        BASE_SEQ,
+        required("run", Utf8, "The other run."),
+        RUN_SEQ,
+        required("method", Utf8, "How the twin was found, or `estimate` or `none`."),
+        required("confidence", Float64, "The chance that this run's values describe the burst."),
+        TWIN_RANK,
+        TWIN_THREAD,
+        TWIN_SEQ,
+    ],
+    after_counters: None,
+};
+
+static MERGED: Declaration = Declaration {
+    name: "merged",
+    owner: Owner::Merge,
+    row: "base burst",
+    columns: BURST_COLUMNS,
+    after_counters: Some(&[
+        required("origin", Utf8, "The weakest source of the row's values."),
+        required("confidence", Float64, "The chance that all of the row's values describe this burst."),
+    ]),
+};
+
+static SUBSTITUTES: Declaration = Declaration {
+    name: "substitutes",
+    owner: Owner::Merge,
+    row: "value that `matches` does not explain",
+    columns: &[
+        RANK,
+        THREAD,
+        BASE_SEQ,
+        required("family", Int32, "The place in the manifest of the counters that come from one source."),
+        optional("run", Utf8, "The run that gave their values."),
+        RUN_SEQ,
+        required("origin", Utf8, "As in `merged`, for these counters."),
+        required("confidence", Float64, "Likewise."),
+        TWIN_RANK,
+        TWIN_THREAD,
+        TWIN_SEQ,
+    ],
+    after_counters: None,
+};
+
+#[cfg(test)]
+mod tests {
+    use datafusion::arrow::datatypes::DataType;
+
+    use super::*;
+
+    fn documented(column: &Column) -> String {
+        let data_type = match column.data_type {
+            DataType::Utf8 => "text",
+            DataType::Int32 => "int",
+            DataType::Int64 => "bigint",
+            DataType::Float64 => "double",
+            _ => "boolean",
+        };
+        let null = if column.is_nullable { "?" } else { "" };
+        format!("| `{}` | {data_type}{null} | {} |\n", column.name, column.meaning)
+    }
+
+    #[test]
+    fn the_manual_says_of_each_table_what_its_declaration_does() {
+        let manual = include_str!("../../docs/tables.md");
+        for table in Table::ALL {
+            let Declaration { name, row, .. } = table.declaration();
+            let shared = if table == Table::Merged { BURST_COLUMNS.len() } else { 0 };
+            let columns: String = table.declaration().fixed_columns().skip(shared).map(documented).collect();
+            let section = manual.split("\n### ").find(|section| section.starts_with(&format!("`{name}`\n")));
+            for text in [format!("One row for each {row}."), format!("|---|\n{columns}\n")] {
+                assert!(section.is_some_and(|section| format!("{section}\n").contains(&text)), "`{name}` lacks:\n{text}");
+            }
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Matches every run to the base, and writes `matches` and `merged`. `docs/matching.md` explains the method.
+//!
+//! A merge has four steps, and their SQL is in `sql/survey/`, `sql/match/` and `sql/verdict/`:
+//!
+//! 1. [`strategy`] surveys each run against the base.
+//! 2. [`unit`] takes a range of the base's epochs through the [`stages`], and [`combine`] chooses its values.
+//! 3. [`votes`] holds the runs against each other. If one is outvoted, step 2 is done again without its values.
+//! 4. [`verdict`] judges the whole.
+
+mod agreement;
+mod align;
+mod candidate;
+mod choice;
+mod cohorts;
+mod combine;
+mod coverage;
+mod epochs;
+mod estimate;
+mod evidence;
+mod layout;
+mod matches;
+mod moved;
+mod nature;
+pub(crate) mod orders;
+mod overlap;
+mod pairing;
+mod parts;
+mod repeatability;
+mod rows;
+mod shift;
+mod stages;
+mod strategy;
+mod survey;
+mod tally;
+mod unit;
+mod verdict;
+mod votes;
+mod warnings;
+mod write;
+
+use std::ops::Range;
+
+pub use self::coverage::MergedRun;
+use self::layout::Layout;
+pub(crate) use self::parts::{Part, Wanted, common_units};
+pub(crate) use self::strategy::Strategy;
+use self::tally::Tally;
+use self::votes::Votes;
+use crate::lake::{DataFile, Files, Manifest, Merge, Run, Staging, Table, Unknown};
+use crate::runtime::{parallel_map, progress};
+use crate::{Error, Result};
+
+/// A reading with this confidence is sure: it counts in `consensus` and in votes, and can be lent as an anchor.
+pub(crate) const SURE: f64 = 0.9;
+/// The bursts in a unit of work. It is fixed, so that neither threads nor memory can change a result.
+pub(crate) const UNIT_BURSTS: u64 = 1 << 16;
+/// What a worker needs for one unit.
+pub(crate) const WORKER_BYTES: u64 = 320 << 20;
+/// What it needs for each burst of a longer one.
+const BURST_BYTES: u64 = 2000;
+
+/// How to match. The fields mean what the flags of `merge` do.
+#[derive(Default)]
+pub(crate) struct Request {
+    pub base: Option<String>,
+    pub anchors: Vec<String>,
+    pub exclude: Vec<String>,
+    pub estimate: bool,
+    pub force: bool,
+}
+
+/// The runs to merge, and the place of the base among them.
+fn choose_runs<'a>(manifest: &'a Manifest, request: &Request) -> Result<(Vec<&'a Run>, usize)> {
+    for name in &request.exclude {
+        manifest.run(name)?;
+    }
+    let mut runs: Vec<&Run> = manifest.traced_runs().collect();
+    if runs.is_empty() {
+        return Err(Error::Refused("the lake has no traced runs; name the traces to merge".to_owned()));
+    }
+    runs.retain(|run| !request.exclude.contains(&run.name));
+    if runs.is_empty() {
+        return Err(Error::Refused("--exclude leaves no run to merge".to_owned()));
+    }
+    if let Some(empty) = runs.iter().find(|run| run.rows(Table::Bursts) == 0) {
+        let name = &empty.name;
+        return Err(Error::Refused(format!("the run {name} holds no bursts to match; leave it out with --exclude")));
+    }
+    let named = request.base.as_ref().map(|name| manifest.run(name)?.require_events()).transpose()?;
+    let base = named.or(manifest.base()).and_then(|base| runs.iter().position(|run| run.name == base.name));
+    Ok((runs, base.unwrap_or(0)))
+}
+
+/// Stages the tables of a merge of the manifest's runs.
+pub(crate) fn merge_runs(staging: &Staging, manifest: &Manifest, request: &Request) -> Result<(Merge, Vec<MergedRun>)> {
+    let lake = &staging.lake;
+    let (runs, base) = choose_runs(manifest, request)?;
+    lake.check(runs.iter().flat_map(|run| run.files.of(Table::Bursts)))?;
+    let bar = progress::bar("comparing the runs", None);
+    let mut strategy = Strategy::new(lake, runs[base], &runs, request, &[])?;
+    let mut warnings = strategy.warnings.clone();
+    if let Some(former) = manifest.base().filter(|run| request.base.is_none() && request.exclude.contains(&run.name)) {
+        let (former, base) = (&former.name, &runs[base].name);
+        warnings
+            .push(format!("the base {former} is left out, so {base} is the base from now on; --base chooses another"));
+    }
+    for member in strategy.members() {
+        warnings.extend(warnings::unread_ranks(lake, member.run)?);
+        warnings.extend(member.run.rounding());
+    }
+    drop(bar);
+
+    let mut layout = Layout::new(&strategy);
+    let (mut files, mut tally) = do_units(&strategy, &layout, staging, request.estimate)?;
+    strategy.votes = Votes::count(&strategy, &layout, &tally)?;
+    if strategy.votes.change_rows() {
+        layout = Layout::new(&strategy);
+        (files, tally) = do_units(&strategy, &layout, staging, request.estimate)?;
+    }
+    warnings.extend(strategy.votes.warnings.iter().cloned());
+    warnings.extend(verdict::other_work(&strategy, &layout, &tally).into_iter().map(|found| found.warning));
+
+    let anchors = strategy
+        .partners
+        .iter()
+        .filter_map(|partner| Some((partner.member.run.name.clone(), partner.relation.anchor_column()?.to_owned())));
+    let excluded = manifest.runs.iter().map(|run| &run.name).filter(|name| request.exclude.contains(name));
+    let merge = Merge {
+        base: runs[base].name.clone(),
+        runs: runs.iter().map(|run| (run.name.clone(), run.checksum.clone())).collect(),
+        estimate: request.estimate,
+        force: request.force,
+        chosen_anchors: request.anchors.clone(),
+        anchors: anchors.collect(),
+        verdict: serde_json::json!(verdict::judge(&strategy, &layout, &tally)?),
+        families: layout.families,
+        warnings,
+        excluded: excluded.cloned().collect(),
+        outvoted: strategy.votes.outvoted.clone(),
+        files,
+        unknown: Unknown::new(),
+    };
+    Ok((merge, coverage::of_runs(&strategy, &tally)))
+}
+
+/// The files that a unit wrote, and what it counted.
+type Done = ([(Table, DataFile); 3], Tally);
+
+fn do_units(strategy: &Strategy, layout: &Layout, staging: &Staging, estimate: bool) -> Result<(Files, Tally)> {
+    let (mut files, mut tally) = (Files::default(), Tally::default());
+    for (written, counted) in
+        do_each(strategy, layout, staging, &epochs::units(&strategy.epochs, UNIT_BURSTS), estimate)?
+    {
+        for (table, file) in written {
+            // A table needs one file for its schema, and no other empty one.
+            let kept = files.of_mut(table);
+            if file.rows > 0 || kept.is_empty() {
+                kept.push(file);
+            }
+        }
+        tally.add(counted);
+    }
+    Ok((files, tally))
+}
+
+fn do_each(
+    strategy: &Strategy,
+    layout: &Layout,
+    staging: &Staging,
+    units: &[Range<usize>],
+    estimate: bool,
+) -> Result<Vec<Done>> {
+    if let Some(cluster) = strategy.lake.cluster {
+        let _bar = progress::bar("matching on the cluster", None);
+        return orders::hand_out(cluster, strategy, staging, units, estimate);
+    }
+    let bar = progress::bar("matching", Some(units.len() as u64));
+    parallel_map(strategy.workers(), units, |epochs| {
+        do_unit(strategy, layout, staging, epochs, estimate).inspect(|_| bar.inc(1))
+    })
+}
+
+fn do_unit(
+    strategy: &Strategy,
+    layout: &Layout,
+    staging: &Staging,
+    epochs: &Range<usize>,
+    estimate: bool,
+) -> Result<Done> {
+    let unit = unit::match_unit(strategy, epochs.clone(), estimate)?;
+    let combined = combine::combine(layout, &unit, &strategy.votes)?;
+    Ok((write::write(layout, staging, &unit, &combined)?, Tally::of(strategy, layout, &unit, &combined)?))
+}

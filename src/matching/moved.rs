@@ -1,0 +1,137 @@
+//! Follows work that moves between ranks or threads. A unit sees only its own threads, so this comes before the units.
+
+use std::ops::Range;
+
+use datafusion::arrow::array::{BooleanArray, Int64Array, RecordBatch};
+use datafusion::arrow::compute::{concat_batches, filter_record_batch};
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::agreement::Tolerance;
+use super::epochs::{Sides, threads};
+use super::overlap::Detail;
+use super::rows::joined;
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, module};
+use crate::lake::{Lake, Table};
+
+/// The bursts of each run that are searched at once. A twin in another slice is not found.
+const SLICE_BURSTS: u64 = 1 << 18;
+const SURVEYED_BURSTS: u64 = 1 << 14;
+/// The share of the surveyed bursts that must have moved for the search to be worth its time.
+pub(super) const MIN_MOVED: f64 = 0.01;
+/// What twins must share. A worker thread has no epochs, so the rest is tried again without them.
+const CLASSES: [&str; 2] = ["hash(site, epoch)", "site"];
+
+/// A base burst and its twin, by their places in their runs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Move {
+    pub row: u64,
+    pub twin_row: u64,
+    pub confidence: f32,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Moves {
+    /// In the order of the base.
+    moves: Vec<Move>,
+    /// The rows of all twins, in order.
+    taken: Vec<u64>,
+}
+
+impl Moves {
+    pub fn within(&self, rows: &Range<u64>) -> &[Move] {
+        let place = |row: u64| self.moves.partition_point(|other| other.row < row);
+        &self.moves[place(rows.start)..place(rows.end)]
+    }
+
+    pub fn has_taken(&self, twin_row: u64) -> bool {
+        self.taken.binary_search(&twin_row).is_ok()
+    }
+
+    /// What concerns some rows of the base, and the other run's rows that they are linked to.
+    pub fn part(&self, rows: &Range<u64>, linked: impl Iterator<Item = u64>) -> Self {
+        let taken =
+            if self.taken.is_empty() { Vec::new() } else { linked.filter(|&row| self.has_taken(row)).collect() };
+        Self { moves: self.within(rows).to_vec(), taken }
+    }
+}
+
+pub(super) struct Search<'a> {
+    pub lake: &'a Lake,
+    pub sides: Sides<'a>,
+    pub detail: Detail,
+    pub anchor: &'a str,
+    pub tolerance: Tolerance,
+    /// Whether another place on the same thread counts as moved. Where the calls differ, the stages look there.
+    pub within_threads: bool,
+}
+
+impl Search<'_> {
+    fn slices(&self, bursts: u64) -> u64 {
+        self.sides.iter().map(|(run, _)| run.rows(Table::Bursts).div_ceil(bursts)).fold(1, u64::max)
+    }
+
+    /// Whether work moves in the middle of the run.
+    pub fn is_worthwhile(&self) -> Result<bool> {
+        let slices = self.slices(SURVEYED_BURSTS);
+        let surveyed = self.sides[0].0.rows(Table::Bursts) / slices;
+        let moved = self.in_slice(slices / 2, slices)?.len();
+        Ok(moved > 0 && moved as f64 >= MIN_MOVED * surveyed as f64)
+    }
+
+    pub fn in_all(&self) -> Result<Moves> {
+        let (mut moves, slices) = (Vec::new(), self.slices(SLICE_BURSTS));
+        for slice in 0..slices {
+            moves.extend(self.in_slice(slice, slices)?);
+        }
+        moves.sort_unstable_by_key(|found| found.row);
+        let mut taken: Vec<u64> = moves.iter().map(|found| found.twin_row).collect();
+        taken.sort_unstable();
+        Ok(Moves { moves, taken })
+    }
+
+    /// The input of `02_moved.sql`: the same part of each thread of both runs.
+    fn load(&self, engine: &Engine, slice: u64, slices: u64) -> Result<RecordBatch> {
+        let columns =
+            ["rank", "thread", "seq", "epoch", "prev_call", "next_call", "prev_site", "next_site", self.anchor];
+        let mut both = Vec::new();
+        for (side, (run, epochs)) in self.sides.iter().enumerate() {
+            let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
+            let ranges = joined(threads(epochs).iter().map(|(_, rows)| border(rows, slice)..border(rows, slice + 1)));
+            let stored = self.lake.read_rows(&run.table(Table::Bursts), &ranges, &columns)?;
+            let rows = Int64Array::from_iter_values(ranges.into_iter().flatten().map(|row| row as i64));
+            let anchors = stored.floats(self.anchor)?;
+            engine.register_batch("loaded", &stored.with("anchor", anchors)?.with("row", rows)?)?;
+            both.push(engine.collect(&self.detail.bind(module!("survey/places")).bind("is_base", side == 0))?);
+        }
+        Ok(concat_batches(&both[0].schema(), &both)?)
+    }
+
+    fn in_slice(&self, slice: u64, slices: u64) -> Result<Vec<Move>> {
+        let engine = Engine::workspace();
+        let (mut rest, mut moves) = (self.load(&engine, slice, slices)?, Vec::new());
+        for class in CLASSES {
+            engine.register_batch("slice", &rest)?;
+            let query = module!("match/02_moved").fill("class", class).bind("within_threads", self.within_threads);
+            let pairs = engine.collect(&self.tolerance.bind(query))?;
+            let (rows, twins) = (pairs.integers("row")?, pairs.integers("twin_row")?);
+            let (has_moved, confidence) = (pairs.flags("has_moved")?, pairs.floats("confidence")?);
+            let mut paired = FxHashSet::default();
+            for (pair, has_moved) in has_moved.into_iter().enumerate() {
+                let (row, twin_row) = (rows.value(pair), twins.value(pair));
+                paired.extend([(true, row), (false, twin_row)]);
+                if has_moved {
+                    let confidence = confidence.value(pair) as f32;
+                    moves.push(Move { row: row as u64, twin_row: twin_row as u64, confidence });
+                }
+            }
+            let (sides, rows) = (rest.flags("is_base")?, rest.integers("row")?);
+            let bursts = sides.into_iter().zip(rows.values().iter().copied());
+            let is_left: Vec<bool> = bursts.map(|burst| !paired.contains(&burst)).collect();
+            rest = filter_record_batch(&rest, &BooleanArray::from(is_left))?;
+        }
+        Ok(moves)
+    }
+}

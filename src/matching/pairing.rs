@@ -1,0 +1,183 @@
+//! Runs the stages that pair bursts, each on what the earlier ones left.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+
+use super::agreement::Tolerance;
+use super::evidence::Evidence;
+use super::rows::Rows;
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, Query, module};
+
+/// Pairs in their context speak for a run if they are at least this share of its bursts.
+const ENOUGH_IN_CONTEXT: f64 = 0.1;
+
+/// The values of `matches.method`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Method {
+    Position,
+    Context,
+    Signature,
+    Previous,
+    Nearest,
+    Moved,
+    Estimate,
+    None,
+}
+
+impl Method {
+    pub const NAMES: [&str; 8] =
+        ["position", "context", "signature", "previous", "nearest", "moved", "estimate", "none"];
+}
+
+/// For each base burst of a unit, its twin among the other run's bursts.
+pub(super) struct Twins {
+    /// The twin's id, where it is among the unit's bursts. One that moved is not.
+    ids: Vec<i64>,
+    pub methods: Vec<Method>,
+    pub confidence: Vec<f64>,
+}
+
+impl Twins {
+    pub fn ids(&self) -> Int64Array {
+        let is_valid = self.methods.iter().map(|&method| method <= Method::Nearest);
+        Int64Array::new(self.ids.clone().into(), Some(is_valid.collect()))
+    }
+}
+
+pub(super) struct Pairing<'a> {
+    engine: &'a Engine,
+    tolerance: Tolerance,
+    is_taken: Vec<bool>,
+    /// The first twin that a stage offered and the anchor refused. The evidence may still speak for it.
+    refused: Vec<Option<(i64, Method)>>,
+    pub twins: Twins,
+}
+
+impl<'a> Pairing<'a> {
+    pub fn new(engine: &'a Engine, base: &Rows, other: &Rows, tolerance: Tolerance) -> Self {
+        let bursts = base.len();
+        let twins = Twins { ids: vec![0; bursts], methods: vec![Method::None; bursts], confidence: vec![0.0; bursts] };
+        Self { engine, tolerance, is_taken: vec![false; other.len()], refused: vec![None; bursts], twins }
+    }
+
+    /// Withholds the bursts whose work moved, on both sides, from the stages.
+    pub fn set_moved(&mut self, moved: impl Iterator<Item = (usize, f64)>, is_taken: Vec<bool>) {
+        for (id, confidence) in moved {
+            self.twins.methods[id] = Method::Moved;
+            self.twins.confidence[id] = confidence;
+        }
+        self.is_taken = is_taken;
+    }
+
+    pub fn is_complete(&self) -> bool {
+        !self.twins.methods.contains(&Method::None)
+    }
+
+    fn pair(&mut self, id: usize, twin: i64, method: Method) {
+        self.twins.ids[id] = twin;
+        self.twins.methods[id] = method;
+        self.is_taken[twin as usize] = true;
+    }
+
+    fn stage(&mut self, method: Method, query: Query, base: &Rows, other: &Rows) -> Result<()> {
+        if self.is_complete() || !self.is_taken.contains(&false) {
+            return Ok(());
+        }
+        let is_paired: Vec<bool> = self.twins.methods.iter().map(|&method| method != Method::None).collect();
+        self.engine.register_batch("base", &base.work.with("is_paired", BooleanArray::from(is_paired))?)?;
+        self.engine
+            .register_batch("other", &other.work.with("is_paired", BooleanArray::from(self.is_taken.clone()))?)?;
+        let pairs = self.engine.collect(&self.tolerance.bind(query))?;
+        let (ids, twins, differs) = (pairs.integers("id")?, pairs.integers("twin")?, pairs.flags("differs")?);
+        let confidence = pairs.floats("confidence").ok();
+        for (pair, differs) in differs.into_iter().enumerate() {
+            let (id, twin) = (ids.value(pair) as usize, twins.value(pair));
+            if differs {
+                self.refused[id].get_or_insert((twin, method));
+            } else {
+                self.pair(id, twin, method);
+                self.twins.confidence[id] = confidence.as_ref().map_or(0.0, |chances| chances.value(pair));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn in_lockstep(&mut self, base: &Rows, other: &Rows) -> Result<()> {
+        self.stage(Method::Position, module!("match/03_lockstep"), base, other)
+    }
+
+    pub fn by_structure(&mut self, base: &Rows, other: &Rows) -> Result<()> {
+        self.stage(Method::Position, module!("match/04_position"), base, other)?;
+        for method in [Method::Context, Method::Signature, Method::Previous] {
+            let query = module!("match/05_occurrence").fill("key", Method::NAMES[method as usize]);
+            self.stage(method, query, base, other)?;
+        }
+        Ok(())
+    }
+
+    /// Each burst's twin, or else the one that its anchor refused.
+    pub fn proposals(&self) -> Vec<Option<usize>> {
+        let proposal = |id: usize| match self.twins.methods[id] {
+            Method::None => self.refused[id].map(|(twin, _)| twin as usize),
+            Method::Moved => None,
+            _ => Some(self.twins.ids[id] as usize),
+        };
+        (0..self.refused.len()).map(proposal).collect()
+    }
+
+    /// Makes the refused pairs that the evidence speaks for.
+    pub fn keep_refused(&mut self, evidence: &Evidence) {
+        for id in 0..self.refused.len() {
+            if let (Method::None, Some((twin, method))) = (self.twins.methods[id], self.refused[id])
+                && evidence.of(id).is_some_and(|cohort| cohort.is_kept)
+                && !self.is_taken[twin as usize]
+            {
+                self.pair(id, twin, method);
+            }
+        }
+    }
+
+    /// Gives the pairs so far their confidence, and undoes the implausible. `donors` is the other run with its likeness.
+    pub fn weigh(&mut self, query: &Query, base: &Rows, donors: &Rows, evidence: &Evidence) -> Result<RecordBatch> {
+        let twins = self.twins.ids();
+        let is_in_context: Vec<bool> = self.twins.methods.iter().map(|&method| method <= Method::Context).collect();
+        let mut pairs = base.work.with("is_in_context", BooleanArray::from(is_in_context))?;
+        for (name, column) in [("twin_useful_ns", "useful_ns"), ("likeness", "likeness"), ("is_typical", "is_typical")]
+        {
+            pairs = pairs.with(name, donors.work.pick(column, &twins)?)?;
+        }
+        self.engine.register_batch("pairs", &pairs.with("twin", twins)?.beside(&evidence.columns()?)?)?;
+        let weighed = self.engine.collect(query)?;
+        for (id, chance) in weighed.floats("confidence")?.iter().enumerate() {
+            if self.twins.methods[id] >= Method::Moved {
+                continue;
+            }
+            self.twins.confidence[id] = chance.unwrap_or(0.0);
+            if chance.is_none() {
+                self.twins.methods[id] = Method::None;
+                self.is_taken[self.twins.ids[id] as usize] = false;
+            }
+        }
+        Ok(weighed)
+    }
+
+    pub fn by_nearness(&mut self, base: &Rows, donors: &Rows, estimates: &RecordBatch, has_anchor: bool) -> Result<()> {
+        self.engine.register_batch("estimates", estimates)?;
+        let query = module!("match/12_nearest").fill("key", if has_anchor { "site" } else { "signature" });
+        self.stage(Method::Nearest, query, base, donors)
+    }
+
+    /// `id` and `twin` of the pairs that are surest by their structure, or of all if those are few.
+    pub fn surest_pairs(&self) -> Result<RecordBatch> {
+        let bursts = self.twins.methods.len();
+        let up_to = |last| (0..bursts).filter(move |&id| self.twins.methods[id] <= last);
+        let are_enough = up_to(Method::Context).count() as f64 >= ENOUGH_IN_CONTEXT * bursts as f64;
+        let last = if are_enough { Method::Context } else { Method::Previous };
+        let ids = Int64Array::from_iter_values(up_to(last).map(|id| id as i64));
+        let twins = Int64Array::from_iter_values(up_to(last).map(|id| self.twins.ids[id]));
+        Ok(RecordBatch::try_from_iter([("id", Arc::new(ids) as ArrayRef), ("twin", Arc::new(twins))])?)
+    }
+}

@@ -1,0 +1,216 @@
+//! Surveys the runs, and decides how each is to be matched to the base.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use super::agreement::Tolerance;
+use super::epochs::{self, Epoch, Link};
+use super::moved::Moves;
+use super::overlap::Detail;
+use super::repeatability::Repeatability;
+use super::rows::{Rows, STRUCTURE};
+use super::survey::{Anchor, Shared, Showing, Surveyor};
+use super::votes::Votes;
+use super::{Request, warnings};
+use crate::engine::Engine;
+use crate::lake::{Lake, Run, RunCounter};
+use crate::runtime::{lock, parallel_map, unknown_name};
+use crate::{Error, Result};
+
+/// The donors from all over a run. A prime number of stretches falls in step with no number of ranks.
+const POOL_STRETCHES: u64 = 61;
+const POOL_STRETCH_BURSTS: u64 = 1024;
+
+pub(crate) struct Strategy<'a> {
+    pub(super) lake: &'a Lake,
+    pub(super) base: Member<'a>,
+    pub(super) epochs: Arc<Vec<Epoch>>,
+    /// In the order of their matching: a run that lends its anchor comes before the one that borrows it.
+    pub(super) partners: Vec<Partner<'a>>,
+    /// Empty until a first pass over the units has shown what the runs say of each other.
+    pub(super) votes: Votes,
+    pub warnings: Vec<String>,
+}
+
+/// A run, and what is learnt about it alone when that is first needed.
+pub(super) struct Member<'a> {
+    pub run: &'a Run,
+    /// Its counters, by the bursts in which they were recorded. The best covered come first.
+    pub groups: Vec<Vec<&'a RunCounter>>,
+    repeatability: Mutex<Option<Arc<Repeatability>>>,
+    epochs: Mutex<HashMap<Detail, Arc<Vec<Epoch>>>>,
+    pool: Mutex<HashMap<Detail, Rows>>,
+}
+
+pub(super) struct Partner<'a> {
+    pub member: Member<'a>,
+    pub relation: Relation,
+}
+
+/// How a run relates to the base.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Relation {
+    pub detail: Detail,
+    /// For each of the base's epochs.
+    pub links: Vec<Option<Link>>,
+    pub anchor: Option<Anchor>,
+    pub shared: Vec<Shared>,
+    pub moves: Moves,
+    /// Why equal calls are no proof of equal work, if they are not.
+    pub other_work: Option<String>,
+}
+
+impl Relation {
+    pub fn anchor_column(&self) -> Option<&str> {
+        self.anchor.as_ref().map(|anchor| anchor.column.as_str())
+    }
+
+    pub fn tolerance(&self) -> Tolerance {
+        self.anchor.as_ref().map_or(Tolerance::EXACT, |anchor| anchor.tolerance)
+    }
+}
+
+impl<'a> Member<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let mut counters: Vec<&RunCounter> = run.counters.iter().collect();
+        counters.sort_by_key(|counter| (std::cmp::Reverse(counter.values), counter.gaps));
+        let groups = counters.chunk_by(|a, b| (a.values, a.gaps) == (b.values, b.gaps)).map(<[_]>::to_vec).collect();
+        Self { run, groups, repeatability: Mutex::default(), epochs: Mutex::default(), pool: Mutex::default() }
+    }
+
+    pub fn repeatability(&self, lake: &Lake) -> Result<Arc<Repeatability>> {
+        let mut cache = lock(&self.repeatability);
+        let known = cache.take().map_or_else(|| Repeatability::learn(lake, self.run).map(Arc::new), Ok)?;
+        Ok(cache.insert(known).clone())
+    }
+
+    pub fn epochs(&self, lake: &Lake, detail: Detail) -> Result<Arc<Vec<Epoch>>> {
+        cached(&self.epochs, detail, || epochs::load(lake, self.run, detail).map(Arc::new))
+    }
+
+    /// Donors from all over the run, for bursts that find none nearby.
+    pub fn pool(&self, lake: &Lake, detail: Detail) -> Result<Rows> {
+        cached(&self.pool, detail, || {
+            let sample = Rows::sample(lake, self.run, POOL_STRETCHES, POOL_STRETCH_BURSTS, STRUCTURE)?;
+            sample.with_keys(&Engine::workspace(), detail)
+        })
+    }
+}
+
+pub(super) fn cached<T: Clone>(
+    cache: &Mutex<HashMap<Detail, T>>,
+    detail: Detail,
+    make: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let mut cache = lock(cache);
+    let value = cache.remove(&detail).map_or_else(make, Ok)?;
+    Ok(cache.entry(detail).or_insert(value).clone())
+}
+
+impl<'a> Strategy<'a> {
+    /// `held_out` are counters that the matching must not look at.
+    pub fn new(
+        lake: &'a Lake,
+        base: &'a Run,
+        runs: &[&'a Run],
+        request: &Request,
+        held_out: &[String],
+    ) -> Result<Self> {
+        let mut others: Vec<&Run> = runs.iter().copied().filter(|run| run.name != base.name).collect();
+        others.sort_by_key(|run| &run.name);
+        if let Some(other) = others.iter().find(|other| other.ranks != base.ranks) {
+            return Err(Error::Refused(format!(
+                "{} has {} ranks and {} has {}; only runs with the same number of ranks can be merged",
+                base.name, base.ranks, other.name, other.ranks
+            )));
+        }
+        let chosen = request.anchors.iter().map(|name| anchor_column(name, runs)).collect::<Result<Vec<_>>>()?;
+        let surveyor = Surveyor { lake, chosen, held_out };
+        let base = Member::new(base);
+        let epochs = base.epochs(lake, Detail::ALL)?;
+        let mut strategy =
+            Self { lake, epochs, base, partners: Vec::new(), votes: Votes::default(), warnings: Vec::new() };
+        let members: Vec<Member> = others.into_iter().map(Member::new).collect();
+        let workers = lake.settings.workers(super::WORKER_BYTES);
+        let surveys = parallel_map(workers, &members, |other| surveyor.survey(&strategy.base, other))?;
+        let mut waiting = Vec::new();
+        for (member, survey) in members.into_iter().zip(surveys) {
+            let detail = survey.overlap.detail;
+            let found = warnings::of_pair(
+                strategy.base.run,
+                member.run,
+                &member.epochs(lake, detail)?,
+                &survey,
+                request.force,
+            )?;
+            strategy.warnings.extend(found.warnings);
+            let relation = Relation {
+                detail,
+                links: survey.links,
+                anchor: survey.anchor,
+                shared: survey.shared,
+                moves: survey.moves,
+                other_work: found.other_work,
+            };
+            let list = if relation.anchor.is_some() { &mut strategy.partners } else { &mut waiting };
+            list.push(Partner { member, relation });
+        }
+        strategy.lend_anchors(waiting, &surveyor)?;
+        let mut links: Vec<_> = strategy.partners.iter_mut().map(|partner| &mut partner.relation.links).collect();
+        strategy.epochs = Arc::new(epochs::cut_identical(&strategy.epochs, &mut links, super::UNIT_BURSTS));
+        strategy.warnings.extend(warnings::same_traces(runs));
+        Ok(strategy)
+    }
+
+    /// How many units fit the threads and the memory at once.
+    pub fn workers(&self) -> usize {
+        let longest = self.epochs.iter().map(|epoch| epoch.bursts).max().unwrap_or(0);
+        self.lake.settings.workers(super::WORKER_BYTES.max(longest * super::BURST_BYTES))
+    }
+
+    /// The base, then the partners. A run's place in this list is its number.
+    pub(super) fn members(&self) -> impl Iterator<Item = &Member<'a>> {
+        std::iter::once(&self.base).chain(self.partners.iter().map(|partner| &partner.member))
+    }
+
+    /// Adds the runs that share no anchor with the base, each after a run that it shares one with, if there is such.
+    fn lend_anchors(&mut self, mut waiting: Vec<Partner<'a>>, surveyor: &Surveyor) -> Result<()> {
+        let mut lender = 0;
+        while !waiting.is_empty() {
+            if lender == self.partners.len() {
+                self.partners.push(waiting.remove(0));
+            }
+            for mut partner in std::mem::take(&mut waiting) {
+                let holder = &self.partners[lender].member;
+                let can_lend =
+                    |column: &str| holder.run.counter(column).is_some() && self.base.run.counter(column).is_none();
+                let is_new = |column: &str| holder.run.counter(column).or(self.base.run.counter(column)).is_none();
+                let own = &partner.member.run.counters;
+                // A mere repeat would be matched by the very values that it is to check.
+                let adds_a_counter = own.iter().any(|counter| is_new(&counter.column));
+                if adds_a_counter && own.iter().any(|counter| can_lend(&counter.column)) {
+                    // Two runs that disagree say nothing of which one is like the base.
+                    let anchor = surveyor.survey(holder, &partner.member)?.anchor;
+                    let anchor = anchor.filter(|anchor| anchor.shows == Showing::SameWork && can_lend(&anchor.column));
+                    partner.relation.anchor = anchor.map(|anchor| Anchor { lender: Some(lender), ..anchor });
+                }
+                let list = if partner.relation.anchor.is_some() { &mut self.partners } else { &mut waiting };
+                list.push(partner);
+            }
+            lender += 1;
+        }
+        Ok(())
+    }
+}
+
+fn anchor_column(name: &str, runs: &[&Run]) -> Result<String> {
+    let counters = || runs.iter().flat_map(|run| &run.counters);
+    let mut holders = counters().filter(|c| c.name.eq_ignore_ascii_case(name) || c.column.eq_ignore_ascii_case(name));
+    let counter = holders.next().ok_or_else(|| unknown_name("counter", name, counters().map(|c| c.column.as_str())))?;
+    if holders.next().is_none() && runs.len() > 1 {
+        return Err(Error::Refused(format!("only one run has {name}, and an anchor must be in two")));
+    }
+    Ok(counter.column.clone())
+}

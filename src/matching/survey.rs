@@ -1,0 +1,295 @@
+//! Compares two runs before they are matched: what they share, how their epochs align, and which counter is an anchor.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::agreement::{self, Agreement, Tolerance};
+use super::epochs::{self, Link, Sides};
+use super::moved::{MIN_MOVED, Moves, Search};
+use super::nature::Nature;
+use super::overlap::{self, Detail, Overlap};
+use super::pairing::Pairing;
+use super::rows::{Rows, STRUCTURE};
+use super::strategy::Member;
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, module};
+use crate::lake::{Lake, Run};
+
+/// The counters that get to align the runs, or to show that work moved.
+const MAX_CANDIDATES: usize = 8;
+const SURVEYED_BURSTS: u64 = 1 << 15;
+/// The share of a counter's unique values that must recur in the other run, to show the same work in another order.
+const MIN_RECURRING: f64 = 0.8;
+/// A counter of work whose pairs typically differ by less is a noisy one, and would refute right pairs.
+const NOISY_SPREAD: f64 = 0.1;
+/// The share of the epochs that must be identical for two runs to have made the same calls.
+const SAME_CALLS: f64 = 0.9;
+const TIME: &str = "useful_ns";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Anchor {
+    pub column: String,
+    pub tolerance: Tolerance,
+    /// The partner whose matched values stand in for the base's, if the base lacks the counter.
+    pub lender: Option<usize>,
+    pub shows: Showing,
+}
+
+/// What an anchor says of the two runs as a whole.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Showing {
+    /// They did the same work, though perhaps not everywhere, or not in the same places.
+    SameWork,
+    /// The other run did this many times the work.
+    Factor(f64),
+    /// They disagree on it, although each repeats it well.
+    OtherInput,
+    /// They disagree on it, and the sites must tell why.
+    Nothing,
+}
+
+/// A counter that both runs have, other than the anchor.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Shared {
+    pub column: String,
+    /// Twins are expected to be equal in it.
+    pub is_exact: bool,
+}
+
+/// What is known of two runs together.
+pub(super) struct Survey {
+    pub overlap: Overlap,
+    pub links: Vec<Option<Link>>,
+    pub anchor: Option<Anchor>,
+    pub shared: Vec<Shared>,
+    pub moves: Moves,
+    /// How many times as long the other run's bursts take, if they differ throughout.
+    pub time_factor: Option<f64>,
+}
+
+pub(super) struct Surveyor<'a> {
+    pub lake: &'a Lake,
+    pub chosen: Vec<String>,
+    pub held_out: &'a [String],
+}
+
+/// A part of both runs, paired by its structure alone.
+#[derive(Default)]
+struct Sample {
+    rows: Option<[Rows; 2]>,
+    /// The shared counters, the most telling first.
+    counters: Vec<Agreement>,
+    time: Agreement,
+}
+
+impl Sample {
+    fn is_confirmed(&self) -> bool {
+        self.counters.first().is_some_and(|best| best.mostly_agrees() && best.nearly_always_agrees())
+    }
+
+    /// The counters that could be an anchor although they do not agree pair by pair.
+    fn candidates(&self) -> impl Iterator<Item = &Agreement> {
+        let counters = self.counters.iter().filter(|counter| Nature::of(&counter.column) != Nature::Clock);
+        counters.filter(|counter| counter.sizable > 0.0).take(MAX_CANDIDATES)
+    }
+}
+
+/// One pair of runs, with what their overlap has shown.
+struct Comparison<'a> {
+    surveyor: &'a Surveyor<'a>,
+    members: [&'a Member<'a>; 2],
+    sides: Sides<'a>,
+    detail: Detail,
+    shared: Vec<&'a str>,
+}
+
+impl Surveyor<'_> {
+    pub fn survey(&self, base: &Member, other: &Member) -> Result<Survey> {
+        let lake = self.lake;
+        let [own, theirs] = [base.epochs(lake, Detail::ALL)?, other.epochs(lake, Detail::ALL)?];
+        let overlap = overlap::measure(lake, [(base.run, &own), (other.run, &theirs)])?;
+        let [own, theirs] = [base.epochs(lake, overlap.detail)?, other.epochs(lake, overlap.detail)?];
+        let comparison = Comparison {
+            surveyor: self,
+            members: [base, other],
+            sides: [(base.run, &own), (other.run, &theirs)],
+            detail: overlap.detail,
+            shared: self.shared(base.run, other.run),
+        };
+        let (links, sample) = comparison.align()?;
+        let anchor = comparison.choose_anchor(&sample, &links)?;
+        Ok(Survey {
+            moves: comparison.follow_moves(anchor.as_ref(), &sample, &links)?,
+            shared: comparison.other_counters(anchor.as_ref(), &sample)?,
+            time_factor: sample.time.common_factor(),
+            overlap,
+            links,
+            anchor,
+        })
+    }
+
+    /// The counters that could be the anchor of two runs.
+    fn shared<'r>(&self, base: &'r Run, other: &Run) -> Vec<&'r str> {
+        let mut shared: Vec<&str> = base.counters.iter().map(|counter| counter.column.as_str()).collect();
+        shared.retain(|column| other.counter(column).is_some() && self.held_out.iter().all(|held| held != column));
+        shared.sort_unstable();
+        shared
+    }
+}
+
+impl Comparison<'_> {
+    /// Links the epochs by their calls, and then again by their work where the calls leave a doubt.
+    fn align(&self) -> Result<(Vec<Option<Link>>, Sample)> {
+        let lake = self.surveyor.lake;
+        let mut links = epochs::link(lake, self.sides, self.detail, None)?;
+        let mut sample = self.sample(&links)?;
+        let [(_, own), (other, theirs)] = self.sides;
+        if own.len() != theirs.len() || links.iter().any(Option::is_none) {
+            // If the wrong iteration was left out, the best anchor disagrees too. So each gets to align the runs itself.
+            let best = sample.counters.first().filter(|best| best.mostly_agrees()).map(|best| best.column.clone());
+            let candidates = best.as_deref().map_or_else(|| self.shared.clone(), |column| vec![column]);
+            for candidate in candidates.into_iter().take(MAX_CANDIDATES) {
+                let aligned = epochs::link(lake, self.sides, self.detail, Some(candidate))?;
+                let again = self.sample(&aligned)?;
+                if again.counters.iter().any(Agreement::mostly_agrees) {
+                    (links, sample) = (aligned, again);
+                    break;
+                }
+            }
+        }
+        if !sample.is_confirmed() && !other.counters.is_empty() {
+            let telling = sample.counters.iter().filter(|counter| counter.sizable > 0.0);
+            let counter = telling.map(|counter| counter.column.as_str()).min_by_key(|column| Nature::of(column));
+            if let Some(shifted) = epochs::link_shifted(lake, self.sides, self.detail, counter)? {
+                sample = self.sample(&shifted)?;
+                links = shifted;
+            }
+        }
+        Ok((links, sample))
+    }
+
+    /// Pairs a part of the runs by its structure alone, and sees how the shared counters and the time agree.
+    fn sample(&self, links: &[Option<Link>]) -> Result<Sample> {
+        let (lake, [(base, epochs), (other, _)]) = (self.surveyor.lake, self.sides);
+        let mut links = links.to_vec();
+        let epochs = &epochs::cut_identical(epochs, &mut [&mut links], super::UNIT_BURSTS);
+        let mut units = epochs::units(epochs, SURVEYED_BURSTS);
+        let linked_bursts =
+            |unit: &Range<usize>| links[unit.clone()].iter().flatten().map(|link| link.other.bursts).sum::<u64>();
+        let most = units.iter().map(linked_bursts).max().unwrap_or(0);
+        units.retain(|unit| 2 * linked_bursts(unit) > most.min(SURVEYED_BURSTS));
+        let Some(unit) = units.get(units.len() / 2).filter(|_| !other.counters.is_empty()) else {
+            return Ok(Sample::default());
+        };
+        let (epochs, links) = (&epochs[unit.clone()], &links[unit.clone()]);
+        let (engine, columns) = (Engine::workspace(), [STRUCTURE, &self.shared].concat());
+        let range = epochs[0].first_row..epochs[epochs.len() - 1].rows().end;
+        let mut own = Rows::read(lake, base, &[range], &columns)?.with_keys(&engine, self.detail)?;
+        let mut theirs = Rows::linked(lake, other, links, &columns)?.with_keys(&engine, self.detail)?;
+        own.set_base_epochs(epochs, links)?;
+        theirs.set_linked_epochs(epochs, links)?;
+        own.set_anchor(None)?;
+        theirs.set_anchor(None)?;
+        let mut pairing = Pairing::new(&engine, &own, &theirs, Tolerance::EXACT);
+        pairing.by_structure(&own, &theirs)?;
+        let compared = [self.shared.as_slice(), &[TIME]].concat();
+        let mut counters = agreement::compare(&engine, [&own, &theirs], &pairing.surest_pairs()?, &compared)?;
+        let time = counters.pop().unwrap_or_default();
+        counters.sort_by(|a, b| b.merit().total_cmp(&a.merit()));
+        Ok(Sample { rows: Some([own, theirs]), counters, time })
+    }
+
+    fn choose_anchor(&self, sample: &Sample, links: &[Option<Link>]) -> Result<Option<Anchor>> {
+        let anchor = |counter: &Agreement, tolerance, shows| {
+            Ok(Some(Anchor { column: counter.column.clone(), tolerance, lender: None, shows }))
+        };
+        let named = |name: &String| sample.counters.iter().find(|counter| counter.column == *name);
+        if let Some(chosen) = self.surveyor.chosen.iter().find_map(named) {
+            let factor = chosen.common_factor().filter(|_| Nature::of(&chosen.column) == Nature::Work);
+            return anchor(chosen, chosen.tolerance(true), factor.map_or(Showing::SameWork, Showing::Factor));
+        }
+        let mostly = sample.counters.iter().find(|counter| counter.mostly_agrees());
+        if let Some(best) = mostly.or_else(|| sample.counters.iter().find(|counter| counter.partly_agrees())) {
+            return anchor(best, best.tolerance(false), Showing::SameWork);
+        }
+        for candidate in sample.candidates() {
+            let is_work = Nature::of(&candidate.column) == Nature::Work;
+            if is_work && candidate.nearly_always_agrees() && candidate.is_exact() {
+                // It hardly varies. That confirms no single pair, but it does the level of the work.
+                return anchor(candidate, candidate.tolerance(false), Showing::SameWork);
+            }
+            if let Some(factor) = candidate.common_factor().filter(|_| is_work) {
+                return anchor(candidate, Tolerance::EXACT, Showing::Factor(factor));
+            }
+            let search = self.search(&candidate.column, Tolerance::EXACT, true, links);
+            if self.recurs(sample, &candidate.column)? || search.is_worthwhile()? {
+                return anchor(candidate, Tolerance::EXACT, Showing::SameWork);
+            }
+            if !candidate.nearly_always_agrees() && self.is_stable(&candidate.column)? {
+                return anchor(candidate, Tolerance::EXACT, Showing::OtherInput);
+            }
+        }
+        let differs =
+            |counter: &&Agreement| Nature::of(&counter.column) == Nature::Work && counter.spread > NOISY_SPREAD;
+        sample
+            .candidates()
+            .find(differs)
+            .map_or(Ok(None), |counter| anchor(counter, Tolerance::EXACT, Showing::Nothing))
+    }
+
+    /// Whether the counter's values are the same in both runs, in another order.
+    fn recurs(&self, sample: &Sample, column: &str) -> Result<bool> {
+        let Some([mut own, mut theirs]) = sample.rows.clone() else { return Ok(false) };
+        own.set_anchor(Some(column))?;
+        theirs.set_anchor(Some(column))?;
+        let engine = Engine::workspace();
+        engine.register_batch("base", &own.work)?;
+        engine.register_batch("other", &theirs.work)?;
+        Ok(engine.collect(&module!("survey/shuffled"))?.float("recurring")? >= Some(MIN_RECURRING))
+    }
+
+    /// Whether each run repeats the counter when it repeats its work.
+    fn is_stable(&self, column: &str) -> Result<bool> {
+        let [own, theirs] = self.members.map(|member| member.repeatability(self.surveyor.lake));
+        Ok(own?.is_stable(column) && theirs?.is_stable(column))
+    }
+
+    fn search<'s>(
+        &'s self,
+        anchor: &'s str,
+        tolerance: Tolerance,
+        is_lost: bool,
+        links: &[Option<Link>],
+    ) -> Search<'s> {
+        let identical = links.iter().flatten().filter(|link| link.is_identical).count();
+        let have_same_calls = identical as f64 >= SAME_CALLS * links.len() as f64;
+        let within_threads = is_lost || have_same_calls;
+        Search { lake: self.surveyor.lake, sides: self.sides, detail: self.detail, anchor, tolerance, within_threads }
+    }
+
+    fn follow_moves(&self, anchor: Option<&Anchor>, sample: &Sample, links: &[Option<Link>]) -> Result<Moves> {
+        let Some(anchor) = anchor.filter(|anchor| anchor.shows == Showing::SameWork) else {
+            return Ok(Moves::default());
+        };
+        let agreement = sample.counters.iter().find(|counter| counter.column == anchor.column);
+        let are_all_paired = links.iter().all(|link| link.is_some_and(|link| link.is_identical));
+        if are_all_paired && agreement.is_some_and(|anchor| anchor.disagreement() < MIN_MOVED) {
+            return Ok(Moves::default());
+        }
+        let is_lost = !agreement.is_some_and(Agreement::mostly_agrees);
+        let search = self.search(&anchor.column, anchor.tolerance, is_lost, links);
+        if search.is_worthwhile()? { search.in_all() } else { Ok(Moves::default()) }
+    }
+
+    fn other_counters(&self, anchor: Option<&Anchor>, sample: &Sample) -> Result<Vec<Shared>> {
+        let mut shared = Vec::new();
+        for counter in sample.counters.iter().filter(|counter| anchor.is_none_or(|a| a.column != counter.column)) {
+            let is_exact = Nature::of(&counter.column) == Nature::Work
+                && (counter.is_exact() || counter.common_factor().is_some() || self.is_stable(&counter.column)?);
+            shared.push(Shared { column: counter.column.clone(), is_exact });
+        }
+        Ok(shared)
+    }
+}

@@ -1,0 +1,209 @@
+//! What the units count for the summary, the votes and the verdict.
+
+use std::collections::BTreeMap;
+
+use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Float64Type};
+use serde::{Deserialize, Serialize};
+
+use super::candidate::Origin;
+use super::combine::{Combined, origin_of};
+use super::evidence::Support;
+use super::layout::Layout;
+use super::strategy::Strategy;
+use super::unit::Unit;
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::lake::Table;
+use crate::model::hash;
+
+/// The bursts whose readings the runs are compared by: as many as give this many readings, within these bounds.
+const SAMPLED_READINGS: u64 = 1 << 17;
+const MIN_SAMPLED_BURSTS: u64 = 1 << 9;
+const MAX_SAMPLED_BURSTS: u64 = 1 << 16;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    /// By the number of the run.
+    pub runs: Vec<RunTally>,
+    pub time: Time,
+    /// Of the counters that several runs have.
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct RunTally {
+    /// The base's bursts and their useful time, by the [`Origin`] of what this run has for them.
+    pub bursts: [f64; Origin::NAMES.len()],
+    pub useful_ns: [f64; Origin::NAMES.len()],
+    pub has_lent: bool,
+    pub factors: BTreeMap<String, Factor>,
+    /// The base's useful time between calls in epochs that this run lacks.
+    pub unlinked_ns: f64,
+    /// Of the bursts between calls in the other epochs.
+    pub totals: BTreeMap<String, Total>,
+}
+
+/// The base's useful time between calls, in nanoseconds.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Time {
+    pub all: f64,
+    /// Weighted by the confidence.
+    pub right: f64,
+    pub estimated: f64,
+    pub missing: f64,
+    /// A shared counter speaks for all of its values.
+    pub confirmed: f64,
+    /// Something speaks against one of them. Weighted by the chance that it is wrong.
+    pub refuted: f64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Total {
+    pub in_merged: f64,
+    pub in_run: f64,
+    /// How many of the run's bursts have a value, and how many there are.
+    pub values: u64,
+    pub bursts: u64,
+}
+
+/// The time at the sites where a counter has a common factor, and the logs of those factors weighted by it.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Factor {
+    pub useful_ns: f64,
+    pub weighted_log: f64,
+}
+
+/// What a run read in a burst of the base, or in its sure twin.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Reading {
+    pub counter: usize,
+    pub burst: u64,
+    pub run: usize,
+    pub value: f64,
+}
+
+impl Factor {
+    pub fn add(&mut self, other: &Self) {
+        self.useful_ns += other.useful_ns;
+        self.weighted_log += other.weighted_log;
+    }
+}
+
+/// The sum of the counted values, and how many there are.
+fn sum(values: &ArrayRef, is_counted: &[bool]) -> Result<(f64, u64)> {
+    let values = cast(values, &DataType::Float64)?;
+    let counted = values.as_primitive::<Float64Type>().iter().zip(is_counted).filter(|(_, is_counted)| **is_counted);
+    let known = counted.filter_map(|(value, _)| value).filter(|value| value.is_finite());
+    Ok(known.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1)))
+}
+
+impl Total {
+    fn add(&mut self, other: &Self) {
+        self.in_merged += other.in_merged;
+        self.in_run += other.in_run;
+        self.values += other.values;
+        self.bursts += other.bursts;
+    }
+}
+
+impl Time {
+    fn add(&mut self, other: &Self) {
+        self.all += other.all;
+        self.right += other.right;
+        self.estimated += other.estimated;
+        self.missing += other.missing;
+        self.confirmed += other.confirmed;
+        self.refuted += other.refuted;
+    }
+}
+
+impl RunTally {
+    fn add(&mut self, other: Self) {
+        for origin in 0..Origin::NAMES.len() {
+            self.bursts[origin] += other.bursts[origin];
+            self.useful_ns[origin] += other.useful_ns[origin];
+        }
+        self.has_lent |= other.has_lent;
+        self.unlinked_ns += other.unlinked_ns;
+        other.factors.into_iter().for_each(|(column, factor)| self.factors.entry(column).or_default().add(&factor));
+        other.totals.into_iter().for_each(|(column, total)| self.totals.entry(column).or_default().add(&total));
+    }
+}
+
+impl Tally {
+    pub fn of(strategy: &Strategy, layout: &Layout, unit: &Unit, combined: &Combined) -> Result<Self> {
+        let (useful, between_calls) = (unit.base.stored.floats("useful_ns")?, unit.base.are_between_calls()?);
+        let mut time = Time::default();
+        for id in (0..unit.base.len()).filter(|&id| between_calls[id]) {
+            let (all, right) = (useful.value(id), useful.value(id) * combined.confidence[id]);
+            let only_if = |holds: bool, amount: f64| if holds { amount } else { 0.0 };
+            time.add(&Time {
+                all,
+                right,
+                estimated: only_if(combined.origins[id] == Origin::Estimated, all),
+                missing: only_if(combined.origins[id] == Origin::Missing, all),
+                confirmed: only_if(combined.support[id] == Support::Confirmed, all),
+                refuted: only_if(combined.support[id] == Support::Refuted, all - right),
+            });
+        }
+        let mut runs = Vec::new();
+        for (number, member) in strategy.members().enumerate() {
+            let matches = number.checked_sub(1).map(|partner| &unit.matches[partner]);
+            let mut run = RunTally { has_lent: combined.has_lent[number], ..RunTally::default() };
+            for (id, &useful_ns) in useful.values().iter().enumerate() {
+                let own = || unit.own.iter().map(|candidate| candidate.origins[id]).max().unwrap_or(Origin::Measured);
+                let origin = matches.map_or_else(own, |matches| origin_of(matches.methods[id]));
+                run.bursts[origin as usize] += 1.0;
+                run.useful_ns[origin as usize] += useful_ns;
+            }
+            if let Some(matches) = matches {
+                run.factors = matches.factors.clone();
+                let is_shared: Vec<bool> = between_calls.iter().zip(&matches.is_linked).map(|(a, b)| a & b).collect();
+                let unlinked = (0..unit.base.len()).filter(|&id| between_calls[id] && !is_shared[id]);
+                run.unlinked_ns = unlinked.map(|id| useful.value(id)).sum();
+                let is_counted = &matches.are_between_calls;
+                let bursts = is_counted.iter().filter(|is_counted| **is_counted).count() as u64;
+                let counters = layout.counters().zip(&combined.counters);
+                for (counter, merged) in counters.filter(|(counter, _)| member.run.counter(&counter.column).is_some()) {
+                    let (in_merged, _) = sum(merged, &is_shared)?;
+                    let (in_run, values) = sum(matches.own_counters.get(&counter.column)?, is_counted)?;
+                    run.totals.insert(counter.column.clone(), Total { in_merged, in_run, values, bursts });
+                }
+            }
+            runs.push(run);
+        }
+        Ok(Self { runs, time, readings: sample_readings(strategy, layout, unit, &between_calls)? })
+    }
+
+    pub fn add(&mut self, other: Self) {
+        self.runs.resize_with(other.runs.len(), RunTally::default);
+        self.runs.iter_mut().zip(other.runs).for_each(|(run, other)| run.add(other));
+        self.time.add(&other.time);
+        self.readings.extend(other.readings);
+    }
+}
+
+fn sample_readings(strategy: &Strategy, layout: &Layout, unit: &Unit, between_calls: &[bool]) -> Result<Vec<Reading>> {
+    let repeated = || layout.counters_with_givers().enumerate().filter(|(_, (_, givers))| givers.len() > 1);
+    let per_burst: u64 = repeated().map(|(_, (_, givers))| givers.len() as u64).sum();
+    let wanted = (SAMPLED_READINGS / per_burst.max(1)).clamp(MIN_SAMPLED_BURSTS, MAX_SAMPLED_BURSTS);
+    let one_in = strategy.base.run.rows(Table::Bursts).div_ceil(wanted);
+    let is_sampled = |&(id, burst): &(usize, u64)| between_calls[id] && hash::add(0, burst).is_multiple_of(one_in);
+    let bursts: Vec<(usize, u64)> = unit.base.places().enumerate().filter(is_sampled).collect();
+    let mut readings = Vec::new();
+    for (counter, (known, givers)) in repeated() {
+        for giver in givers {
+            let (run, candidate) = (giver.run, &unit.candidates(giver.run)[giver.group]);
+            let Some(values) = candidate.floats(&known.column)? else { continue };
+            let is_pair_sure = |id: usize| run == 0 || unit.matches[run - 1].is_pair_sure[id];
+            for &(id, burst) in &bursts {
+                if candidate.origins[id] <= Origin::Matched && is_pair_sure(id) && values.value(id).is_finite() {
+                    readings.push(Reading { counter, burst, run, value: values.value(id) });
+                }
+            }
+        }
+    }
+    Ok(readings)
+}

@@ -1,0 +1,95 @@
+//! Matches one range of the base's epochs against every other run. Units are independent, and bound the memory.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Mutex;
+
+use super::agreement::Tolerance;
+use super::candidate::{Candidate, Origin};
+use super::estimate::{Estimator, estimable};
+use super::matches::Matches;
+use super::overlap::Detail;
+use super::rows::Rows;
+use super::stages::match_run;
+use super::strategy::{Strategy, cached};
+use crate::Result;
+use crate::engine::Engine;
+use crate::lake::Table;
+
+pub(super) struct Unit {
+    pub base: Rows,
+    /// For each group of the base's counters.
+    pub own: Vec<Candidate>,
+    /// For each of the strategy's partners.
+    pub matches: Vec<Matches>,
+}
+
+impl Unit {
+    /// The candidates of the run with this number in [`Strategy::members`].
+    pub fn candidates(&self, run: usize) -> &[Candidate] {
+        run.checked_sub(1).map_or(&self.own, |partner| &self.matches[partner].candidates)
+    }
+}
+
+/// What the matching of one unit works with.
+pub(super) struct Matcher<'a> {
+    pub strategy: &'a Strategy<'a>,
+    pub epochs: Range<usize>,
+    pub estimate: bool,
+    pub engine: Engine,
+    pub base: Rows,
+    keyed: Mutex<HashMap<Detail, Rows>>,
+}
+
+pub(super) fn match_unit(strategy: &Strategy, epochs: Range<usize>, estimate: bool) -> Result<Unit> {
+    let rows = strategy.epochs[epochs.start].first_row..strategy.epochs[epochs.end - 1].rows().end;
+    let table = strategy.base.run.table(Table::Bursts);
+    let base = Rows::read(strategy.lake, strategy.base.run, &[rows], &table.column_names())?;
+    let matcher = Matcher { strategy, epochs, estimate, engine: Engine::workspace(), base, keyed: Mutex::default() };
+    let own = matcher.own_candidates()?;
+    let mut matches = Vec::new();
+    for partner in &strategy.partners {
+        let mut found = match_run(&matcher, partner, &matches)?;
+        if strategy.votes.is_outvoted(&partner.member.run.name) {
+            found.withdraw();
+        }
+        matches.push(found);
+    }
+    Ok(Unit { base: matcher.base, own, matches })
+}
+
+impl Matcher<'_> {
+    pub fn keyed_base(&self, detail: Detail) -> Result<Rows> {
+        cached(&self.keyed, detail, || self.base.clone().with_keys(&self.engine, detail))
+    }
+
+    /// The base's readings, with estimates for the bursts in which it recorded another counter set.
+    fn own_candidates(&self) -> Result<Vec<Candidate>> {
+        let (lake, member) = (self.strategy.lake, &self.strategy.base);
+        let mut candidates = Vec::new();
+        for (index, group) in member.groups.iter().enumerate() {
+            let mut candidate = Candidate::measured(&self.base, group)?;
+            if self.estimate && estimable(&self.base, |id| candidate.origins[id] == Origin::Missing)?.contains(&true) {
+                let repeatability = member.repeatability(lake)?;
+                let throughout: Vec<&str> = member.groups[0].iter().map(|counter| counter.column.as_str()).collect();
+                let best = repeatability.compared(&throughout).columns.into_iter().next();
+                let anchor = best.filter(|column| index > 0 && repeatability.is_stable(column));
+                let mut base = self.keyed_base(Detail::ALL)?;
+                base.set_anchor(anchor.as_deref())?;
+                let estimator = Estimator {
+                    lake,
+                    engine: &self.engine,
+                    member,
+                    group,
+                    borrower: None,
+                    detail: Detail::ALL,
+                    anchor: anchor.as_deref(),
+                    tolerance: Tolerance::EXACT,
+                };
+                estimator.fill(&base, &mut candidate, || Ok((estimator.donors(base.clone())?, None)))?;
+            }
+            candidates.push(candidate);
+        }
+        Ok(candidates)
+    }
+}

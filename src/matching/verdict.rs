@@ -1,0 +1,228 @@
+//! Judges a merge by what its units counted. `docs/matching.md` has the rules.
+
+use super::combine::rounded;
+use super::layout::Layout;
+use super::nature::Nature;
+use super::strategy::Strategy;
+use super::tally::{RunTally, Tally, Total};
+use super::warnings::factor_of;
+use crate::Result;
+use crate::lake::{Judgement, Shares, Verdict, percent};
+
+// Shares of the base's useful time between calls.
+/// This much must be expected to be right for single bursts to be trusted.
+const NEARLY_ALL: f64 = 0.95;
+/// Where this much is, a shared counter's total differs because it spins.
+const MOSTLY: f64 = 0.8;
+/// This much must be confirmed by a shared counter.
+const CONFIRMED: f64 = 0.9;
+/// So much may lack a value, or lie at sites with other work, and sums are still of use.
+const MAX_LOST: f64 = 0.1;
+/// So much may be refuted where no shared counter checks the totals, and so much where one does.
+const MAX_REFUTED_UNCHECKED: f64 = 0.2;
+const MAX_REFUTED: f64 = 0.5;
+/// So much may lie in epochs that a run lacks, where its totals check nothing.
+const MAX_UNLINKED: f64 = 0.2;
+/// A common factor in less is worth no warning.
+const NOTABLE: f64 = 0.02;
+
+/// How far a total may differ between `merged` and a run.
+pub(super) const MAX_TOTAL_DIFFERENCE: f64 = 0.1;
+/// A total counts if this share of the bursts have a value.
+const COMPLETE: f64 = 0.9;
+
+/// A run that did more or less than the base at some sites.
+pub(super) struct OtherWork {
+    run: usize,
+    share: f64,
+    pub warning: String,
+}
+
+/// What the survey, which looks at the runs as a whole, has not already found.
+pub(super) fn other_work(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Vec<OtherWork> {
+    let mut found = Vec::new();
+    for (run, partner) in (1..).zip(&strategy.partners) {
+        let (base, name) = (&layout.names[0], &layout.names[run]);
+        let heaviest = tally.runs[run].factors.iter().max_by(|a, b| a.1.useful_ns.total_cmp(&b.1.useful_ns));
+        let Some((column, factor)) = heaviest.filter(|_| partner.relation.other_work.is_none()) else { continue };
+        let share = factor.useful_ns / tally.time.all;
+        if share >= NOTABLE && !strategy.votes.is_outvoted(name) {
+            let evidence = factor_of(column, name, (factor.weighted_log / factor.useful_ns).exp(), base);
+            let warning =
+                format!("{base} and {name} disagree at sites that hold {} of the time: {evidence}", percent(share));
+            found.push(OtherWork { run, share, warning });
+        }
+    }
+    found
+}
+
+pub(super) fn judge(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Result<Verdict> {
+    let time = &tally.time;
+    // Rounding must not turn some into none, or nearly all into all.
+    let share = |part: f64| match part / time.all {
+        share if share > 0.0 && share < 1.0 => rounded(share).clamp(1e-4, 1.0 - 1e-4),
+        share => rounded(share),
+    };
+    let shares = Shares { right: share(time.right), estimated: share(time.estimated), missing: share(time.missing) };
+    let (judgement, reason) = judgement(strategy, layout, tally);
+    Ok(Verdict {
+        judgement,
+        reason,
+        shares: (time.all > 0.0).then_some(shares),
+        counters: strategy.votes.counter_verdicts(layout, &tally.readings)?,
+    })
+}
+
+fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement, String) {
+    let (time, base) = (&tally.time, &layout.names[0]);
+    let because = |judgement, reason: &str| (judgement, reason.to_owned());
+    if strategy.votes.is_outvoted(base) {
+        return because(Judgement::Unreliable, &format!("the other runs outvote the base, {base}"));
+    }
+    let is_borrowed = layout.givers.iter().any(|givers| givers[0].run > 0);
+    if !is_borrowed && tally.runs.iter().all(|run| !run.has_lent) {
+        let reason =
+            if layout.families.is_empty() { "no counter was recorded" } else { "nothing was borrowed or estimated" };
+        return because(Judgement::Measured, reason);
+    }
+    if time.all <= 0.0 {
+        return because(Judgement::Unchecked, "no compute time lies between two calls");
+    }
+    let is_nearly_all_right = time.right >= NEARLY_ALL * time.all;
+    if let Some(reason) = slower_or_larger(strategy, layout, tally).filter(|_| is_nearly_all_right) {
+        return (Judgement::Unchecked, reason);
+    }
+    if is_nearly_all_right && time.confirmed >= CONFIRMED * time.all {
+        let reason = match strategy.partners.is_empty() {
+            true => "a counter that was read throughout confirms the estimates",
+            false => "a shared counter confirms the pairs that hold nearly all the time",
+        };
+        return because(Judgement::Trusted, reason);
+    }
+    let lenders = || (1..).zip(&strategy.partners).filter(|&(run, _)| tally.runs[run].has_lent);
+    let stranger =
+        lenders().find(|(_, partner)| partner.relation.anchor.is_none() && partner.relation.shared.is_empty());
+    let difference = total_difference(layout, tally);
+    let max_refuted = if stranger.is_some() { MAX_REFUTED_UNCHECKED } else { MAX_REFUTED };
+    if let Some(reason) = objection(strategy, layout, tally, max_refuted, difference).filter(|_| !is_nearly_all_right) {
+        return (Judgement::Unreliable, reason);
+    }
+    if let Some((run, _)) = stranger {
+        let name = &layout.names[run];
+        let reason = format!(
+            "{base} and {name} share no counter that could confirm the pairs; record PAPI_TOT_INS in every run"
+        );
+        return (Judgement::Unchecked, reason);
+    }
+    match difference {
+        _ if strategy.partners.is_empty() => because(
+            Judgement::Unchecked,
+            "no second reading checks the estimates, and those from other ranks are only guesses",
+        ),
+        _ if is_nearly_all_right => because(
+            Judgement::Unchecked,
+            "nothing speaks against the pairs, and no shared counter confirms enough of them",
+        ),
+        None => because(
+            Judgement::Unchecked,
+            "the runs have no whole totals to compare; trust a burst only where its confidence is high",
+        ),
+        Some(_) => {
+            because(Judgement::SumsOnly, "the totals agree, and single bursts only where their confidence is high")
+        }
+    }
+}
+
+/// Cycles confirm which bursts are twins, but only a counter of work can tell a slower machine from more work.
+fn slower_or_larger(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Option<String> {
+    let base = &layout.names[0];
+    for (partner, run) in strategy.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent) {
+        let shared = || partner.relation.shared.iter().map(|shared| shared.column.as_str());
+        if partner.relation.anchor.is_some() || shared().any(|column| Nature::of(column) == Nature::Work) {
+            continue;
+        }
+        for (column, total) in shared().filter_map(|column| Some((column, run.totals.get(column)?))) {
+            let factor = total.in_run / total.in_merged;
+            if factor.is_finite() && (factor - 1.0).abs() > MAX_TOTAL_DIFFERENCE {
+                let evidence = factor_of(column, &partner.member.run.name, factor, base);
+                return Some(format!(
+                    "{evidence}, and no shared counter tells whether the machine or the work differs"
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// What speaks against the merge, if anything does.
+fn objection(
+    strategy: &Strategy,
+    layout: &Layout,
+    tally: &Tally,
+    max_refuted: f64,
+    difference: Option<TotalDifference>,
+) -> Option<String> {
+    let time = &tally.time;
+    let mut lenders = strategy.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent);
+    if let Some(reason) = lenders.find_map(|(partner, _)| partner.relation.other_work.clone()) {
+        return Some(reason);
+    }
+    let at_sites = other_work(strategy, layout, tally).into_iter();
+    if let Some(found) = at_sites.filter(|found| tally.runs[found.run].has_lent).find(|found| found.share > MAX_LOST) {
+        return Some(found.warning);
+    }
+    if strategy.votes.is_lent_value_disputed {
+        return Some("runs disagree on a counter, and no majority says which is right".to_owned());
+    }
+    if time.missing > MAX_LOST * time.all {
+        let mut outvoted = layout.names.iter().enumerate().filter(|(_, name)| strategy.votes.is_outvoted(name));
+        return Some(match outvoted.find(|&(run, _)| !layout.only_in(run).is_empty()) {
+            Some((run, name)) => format!("{name} is outvoted, and no other run has {}", layout.only_in(run).join(", ")),
+            None => format!("{} of the compute time lacks a value", percent(time.missing / time.all)),
+        });
+    }
+    let is_short = |(_, run): &(&String, &RunTally)| run.has_lent && run.unlinked_ns > MAX_UNLINKED * time.all;
+    if let Some((name, run)) = layout.names.iter().zip(&tally.runs).find(is_short) {
+        return Some(format!(
+            "{name} lacks the epochs that hold {} of the compute time",
+            percent(run.unlinked_ns / time.all)
+        ));
+    }
+    if time.refuted > max_refuted * time.all {
+        let share = percent(time.refuted / time.all);
+        return Some(format!("in {share} of the compute time, the bursts that the calls pair did other work"));
+    }
+    let TotalDifference { share, column, run } = difference.filter(|found| found.share.abs() > MAX_TOTAL_DIFFERENCE)?;
+    let side = if share > 0.0 { "above" } else { "below" };
+    Some(format!("the total of {column} is {} {side} that in {run}", percent(share.abs())))
+}
+
+#[derive(Clone, Copy)]
+struct TotalDifference<'a> {
+    share: f64,
+    column: &'a str,
+    run: &'a str,
+}
+
+/// The counter whose total in `merged` differs most from that in a run that gave values. `None` if one has gaps.
+fn total_difference<'a>(layout: &'a Layout, tally: &Tally) -> Option<TotalDifference<'a>> {
+    let is_complete = |total: &Total| total.values as f64 >= COMPLETE * total.bursts as f64;
+    let mut largest: Option<TotalDifference> = None;
+    for (counter, givers) in layout.counters_with_givers() {
+        let column = counter.column.as_str();
+        if givers[0].run == 0 && tally.time.right >= MOSTLY * tally.time.all {
+            continue;
+        }
+        // Misses and cycles differ between runs anyway, so they are held only against the run that gave them.
+        let compared =
+            if Nature::of(column) == Nature::Work { givers } else { &givers[..usize::from(givers.len() == 1)] };
+        for giver in compared.iter().filter(|giver| giver.run > 0 && tally.runs[giver.run].has_lent) {
+            let total = tally.runs[giver.run].totals.get(column).filter(|total| is_complete(total))?;
+            let share = (total.in_merged - total.in_run) / total.in_run.abs().max(1.0);
+            if largest.is_none_or(|known| share.abs() > known.share.abs()) {
+                largest = Some(TotalDifference { share, column, run: &layout.names[giver.run] });
+            }
+        }
+    }
+    largest
+}

@@ -1,0 +1,237 @@
+//! What kind of call a name is. Only this file decides that: readers and writers ask [`Call`], and SQL asks the
+//! functions in `engine/functions/calls.rs`.
+
+use super::Label;
+
+/// The names that we give to the calls of OpenMP, whatever the tracer calls them.
+pub(crate) mod openmp {
+    pub const FORK: &str = "OMP_Fork";
+    pub const JOIN: &str = "OMP_Join";
+    pub const BARRIER: &str = "OMP_Barrier";
+    pub const LOCK: &str = "OMP_Lock";
+}
+
+const MPI_PREFIX: &str = "MPI_";
+const OPENMP_PREFIX: &str = "OMP_";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CallKind {
+    PointToPoint,
+    Collective,
+    Completion,
+    OneSided,
+    Io,
+    Other,
+    /// Ends a burst like the others, but has no row in `mpi_events`.
+    OpenMp,
+}
+
+impl CallKind {
+    /// The values of `mpi_events.kind`, in the order of the variants.
+    pub const NAMES: [&str; 6] = ["point_to_point", "collective", "completion", "one_sided", "io", "other"];
+}
+
+/// What a collective call does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    Barrier,
+    Bcast,
+    Gather,
+    Gatherv,
+    Scatter,
+    Scatterv,
+    Allgather,
+    Allgatherv,
+    Alltoall,
+    Alltoallv,
+    Alltoallw,
+    Reduce,
+    Allreduce,
+    ReduceScatter,
+    ReduceScatterBlock,
+    Scan,
+    Exscan,
+}
+
+/// Who needs whom in a collective call, and so who can be kept waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flow {
+    Barrier,
+    AllToAll,
+    AllToRoot,
+    RootToAll,
+    /// Each rank needs those before it.
+    Prefix,
+}
+
+impl Operation {
+    fn named(verb: &str) -> Option<Self> {
+        Some(match verb {
+            "barrier" => Self::Barrier,
+            "bcast" => Self::Bcast,
+            "gather" => Self::Gather,
+            "gatherv" => Self::Gatherv,
+            "scatter" => Self::Scatter,
+            "scatterv" => Self::Scatterv,
+            "allgather" => Self::Allgather,
+            "allgatherv" => Self::Allgatherv,
+            "alltoall" => Self::Alltoall,
+            "alltoallv" => Self::Alltoallv,
+            "alltoallw" => Self::Alltoallw,
+            "reduce" => Self::Reduce,
+            "allreduce" => Self::Allreduce,
+            "reduce_scatter" => Self::ReduceScatter,
+            "reduce_scatter_block" => Self::ReduceScatterBlock,
+            "scan" => Self::Scan,
+            "exscan" => Self::Exscan,
+            _ => return None,
+        })
+    }
+
+    /// `None` where that depends on counts which no trace holds.
+    pub fn flow(self) -> Option<Flow> {
+        match self {
+            Self::Barrier => Some(Flow::Barrier),
+            Self::Allgather | Self::Allgatherv | Self::Alltoall => Some(Flow::AllToAll),
+            Self::Allreduce | Self::ReduceScatter | Self::ReduceScatterBlock => Some(Flow::AllToAll),
+            Self::Reduce | Self::Gather | Self::Gatherv => Some(Flow::AllToRoot),
+            Self::Bcast | Self::Scatter | Self::Scatterv => Some(Flow::RootToAll),
+            Self::Scan | Self::Exscan => Some(Flow::Prefix),
+            Self::Alltoallv | Self::Alltoallw => None,
+        }
+    }
+
+    /// Whether each rank has a piece of its own at the root.
+    pub fn gathers_or_scatters(self) -> bool {
+        matches!(self, Self::Gather | Self::Gatherv | Self::Scatter | Self::Scatterv)
+    }
+}
+
+/// Where in a program's life a call belongs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Init,
+    Work,
+    Finalize,
+}
+
+/// A function of the parallel runtime.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Call {
+    pub name: Label,
+    pub kind: CallKind,
+    pub phase: Phase,
+    /// That of a collective over a whole communicator, blocking or not.
+    pub operation: Option<Operation>,
+    /// It is a blocking collective.
+    pub ends_epoch: bool,
+    /// It can hand a message to MPI.
+    pub sends: bool,
+    /// It can post a receive.
+    pub receives: bool,
+    /// What it starts is complete when it returns.
+    pub blocks: bool,
+    /// It is the form of another call that has an `I` before its verb.
+    pub is_immediate: bool,
+    /// It asks whether a request or a message is there, and never waits for it.
+    pub is_poll: bool,
+}
+
+const SENDS: [&str; 6] = ["send", "bsend", "ssend", "rsend", "sendrecv", "sendrecv_replace"];
+const RECEIVES: [&str; 4] = ["recv", "mrecv", "sendrecv", "sendrecv_replace"];
+const TESTS: [&str; 4] = ["test", "testall", "testany", "testsome"];
+const ONE_SIDED: [&str; 10] = [
+    "put",
+    "get",
+    "accumulate",
+    "get_accumulate",
+    "fetch_and_op",
+    "compare_and_swap",
+    "rput",
+    "rget",
+    "raccumulate",
+    "rget_accumulate",
+];
+
+impl Call {
+    pub fn named(name: &str) -> Self {
+        let lower = name.to_lowercase();
+        let verb = lower.strip_prefix("mpi_").unwrap_or(&lower);
+        let blocking_verb = verb.strip_prefix('i').unwrap_or(verb);
+        let starts = matches!(verb, "start" | "startall");
+        let sends = starts || SENDS.contains(&blocking_verb);
+        let receives = starts || RECEIVES.contains(&blocking_verb);
+        let probes = blocking_verb.ends_with("probe");
+        let kind = if lower.starts_with("omp_") {
+            CallKind::OpenMp
+        } else if Operation::named(blocking_verb.trim_start_matches("neighbor_")).is_some() {
+            CallKind::Collective
+        } else if sends || receives || probes || verb.starts_with("pready") {
+            CallKind::PointToPoint
+        } else if verb.starts_with("wait") || verb == "parrived" || TESTS.contains(&verb) {
+            CallKind::Completion
+        } else if verb.starts_with("win_") || ONE_SIDED.contains(&verb) {
+            CallKind::OneSided
+        } else if verb.starts_with("file_") {
+            CallKind::Io
+        } else {
+            CallKind::Other
+        };
+        let phase = match verb {
+            "init" | "init_thread" | "initialized" => Phase::Init,
+            "finalize" => Phase::Finalize,
+            _ => Phase::Work,
+        };
+        let has_i = verb != blocking_verb;
+        Self {
+            name: Label::new(name),
+            kind,
+            phase,
+            operation: Operation::named(blocking_verb),
+            ends_epoch: Operation::named(verb).is_some(),
+            sends,
+            receives,
+            blocks: !has_i && !starts,
+            is_immediate: has_i && kind != CallKind::Other,
+            is_poll: TESTS.contains(&verb) || (has_i && probes),
+        }
+    }
+
+    /// Whether a function is one of MPI's, where only its name tells it from the user's.
+    pub fn is_mpi(name: &str) -> bool {
+        name.starts_with(MPI_PREFIX)
+    }
+
+    /// Whether a name is one of [`openmp`]'s kind.
+    pub fn is_openmp(name: &str) -> bool {
+        name.starts_with(OPENMP_PREFIX)
+    }
+}
+
+/// Whether a burst is neither a thread's start-up nor its shut-down. Those can take most of a short run's time, differ
+/// wildly between runs, and are of no interest. Where a trace has no calls, every burst counts.
+pub(crate) fn is_between_calls(has_prev_call: bool, has_next_call: bool) -> bool {
+    has_prev_call == has_next_call
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn those_that(holds: fn(&Call) -> bool) -> String {
+        let names = "Init Info_set Irecv Recv Start Iprobe Improbe Probe Testany Test_cancelled Wait Ibcast Bcast \
+                     Neighbor_alltoall Alltoallv Finalize";
+        let names = names.split(' ').filter(|verb| holds(&Call::named(&format!("MPI_{verb}"))));
+        names.collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_name_says_what_a_call_does() {
+        assert_eq!(those_that(|call| call.is_immediate), "Irecv Iprobe Improbe Ibcast");
+        assert_eq!(those_that(|call| call.is_poll), "Iprobe Improbe Testany");
+        assert_eq!(those_that(|call| call.receives), "Irecv Recv Start");
+        assert_eq!(those_that(|call| call.kind == CallKind::Collective), "Ibcast Bcast Neighbor_alltoall Alltoallv");
+        assert_eq!(those_that(|call| call.ends_epoch), "Bcast Alltoallv");
+        assert_eq!(those_that(|call| call.phase != Phase::Work), "Init Finalize");
+    }
+}

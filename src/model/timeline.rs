@@ -1,0 +1,92 @@
+//! A run as the tables hold it, one thread at a time: what the writers of traces take.
+
+use crate::model::partitioned::Partitioned;
+use crate::model::{Collective, ThreadId};
+
+/// What the threads do, in order.
+pub(crate) enum Step {
+    /// The steps that follow are this thread's.
+    Thread(ThreadId),
+    Burst(Burst),
+    Call(Call),
+}
+
+pub(crate) struct Burst {
+    pub begin_ns: i64,
+    pub end_ns: i64,
+    pub useful_ns: i64,
+    pub prev_call: Option<String>,
+    pub next_call: Option<String>,
+    pub prev_site: Option<String>,
+    pub next_site: Option<String>,
+    pub values: Values,
+    /// Failed polls for partitions.
+    pub polls: Vec<Partitioned>,
+}
+
+/// What a burst counted.
+pub(crate) struct Values {
+    /// In the order of the writer's counters. A float is given by its bits.
+    pub counters: Vec<Option<i64>>,
+    /// Its place in [`ORIGINS`].
+    pub origin: usize,
+    pub confidence: f64,
+}
+
+/// The values of `origin`, the strongest first.
+pub(crate) const ORIGINS: [&str; 4] = ["measured", "matched", "estimated", "missing"];
+
+pub(crate) struct Call {
+    pub name: String,
+    pub site: Option<String>,
+    pub enter_ns: i64,
+    pub exit_ns: Option<i64>,
+    pub details: Collective,
+    pub failed_polls: i64,
+    pub transfers: Vec<Transfer>,
+    pub partitioned: Vec<Partitioned>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    /// The call posts a send and completes it.
+    Send,
+    PostSend,
+    CompleteSend,
+    Receive,
+    PostReceive,
+    CompleteReceive,
+}
+
+/// A call's part in a message.
+pub(crate) struct Transfer {
+    pub role: Role,
+    /// The same in every part of one message.
+    pub message: u64,
+    pub peer: i32,
+    pub communicator: Option<i64>,
+    pub tag: i64,
+    pub bytes: i64,
+    /// When this side sent or received it.
+    pub time_ns: i64,
+    /// For a send that has a partner: the receiving thread, when it posted the receive, and when it completed it.
+    pub receiver: Option<(i32, i64, i64)>,
+}
+
+impl Burst {
+    /// The stretch that is not useful, if there is one. The tables do not say where it lies, so it is put in the middle.
+    pub fn pause(&self) -> Option<(i64, i64)> {
+        let pause = (self.begin_ns + (self.useful_ns + 1) / 2, self.end_ns - self.useful_ns / 2);
+        (pause.0 < pause.1).then_some(pause)
+    }
+}
+
+/// The functions of a site, innermost first, each with its `file:line` if that is known.
+pub(crate) fn frames(site: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let is_place = |text: &str| text.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
+    site.split(" < ").map(move |frame| match frame.strip_suffix(')').and_then(|frame| frame.rsplit_once(" (")) {
+        Some((function, place)) if is_place(place) => (function, Some(place)),
+        _ if is_place(frame) => ("", Some(frame)),
+        _ => (frame, None),
+    })
+}

@@ -1,0 +1,56 @@
+//! Threads with enough stack for deep SQL.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::Builder;
+
+use rayon::prelude::*;
+
+use super::{Error, Result, check_interrupt};
+
+/// Planning and running SQL recurse as deep as the query is nested, above all in unoptimised builds.
+pub(super) const STACK_BYTES: usize = 32 << 20;
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn cannot_start(cause: impl std::fmt::Display) -> Error {
+    Error::Refused(format!("cannot start a thread: {cause}"))
+}
+
+/// Waits for `work` on a new thread, so that neither the caller's stack nor its async runtime matters.
+pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| {
+        let thread = Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).map_err(cannot_start)?;
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// Each caller has a pool of its own, because its memory decides how many workers it may have.
+fn in_pool<T: Send>(workers: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(workers.max(1)).stack_size(STACK_BYTES);
+    let pool = pool.build().map_err(cannot_start)?;
+    // A worker of another pool would not wait here but start on its next item, and so pass its memory.
+    on_own_thread(|| pool.install(work))
+}
+
+/// Runs `work` on each of `workers` threads.
+pub(crate) fn on_threads<T: Send>(workers: usize, work: impl Fn() -> T + Sync) -> Result<Vec<T>> {
+    in_pool(workers, || Ok(rayon::broadcast(|_| work())))
+}
+
+/// Maps `items` on up to `workers` threads. They are started in their order and keep it, and a failure stops the rest.
+pub(crate) fn parallel_map<I: Sync, T: Send>(
+    workers: usize,
+    items: &[I],
+    work: impl Fn(&I) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let numbered_result = |(place, item)| {
+        check_interrupt()?;
+        Ok((place, work(item)?))
+    };
+    let mut results: Vec<(usize, T)> =
+        in_pool(workers.min(items.len()), || items.iter().enumerate().par_bridge().map(numbered_result).collect())?;
+    results.sort_by_key(|(place, _)| *place);
+    Ok(results.into_iter().map(|(_, result)| result).collect())
+}
