@@ -57,6 +57,11 @@ pub use matching::MergedRun;
 pub use output::{Format, Report};
 pub use runtime::{Error, Result, Settings, interrupt};
 
+/// Compiles the example of the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/library.md")]
+struct Manual;
+
 /// The settings of a property test that tries the same cases every time.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {

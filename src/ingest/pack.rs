@@ -9,7 +9,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 use crate::columnar::{constant, floats, ints, labels, longs, names};
 use crate::formats::pack::{self, Column, Kind, NULL, Pack};
 use crate::lake::{Files, Owner, Run, Staging, Table};
-use crate::model::hash;
+use crate::model::{MAX_THREADS, hash};
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -43,6 +43,12 @@ fn fits(table: &pack::Table, run: &Run) -> bool {
     known.declaration().owner == Owner::Run && known.schema(&run.counters).fields().iter().all(is_readable)
 }
 
+fn has_threads_for_its_ranks(run: &Run) -> bool {
+    let threads: Vec<i32> = run.threads_per_rank().take(MAX_THREADS + 1).collect();
+    let total: i64 = threads.iter().map(|&count| i64::from(count)).sum();
+    threads.len() == run.ranks && threads.iter().all(|&count| count > 0) && total <= MAX_THREADS as i64
+}
+
 impl Unpacked {
     pub fn read(file: &Location) -> Result<Self> {
         let (mut pack, checksum) = Pack::read(file)?;
@@ -50,6 +56,12 @@ impl Unpacked {
         let mut run: Run = serde_json::from_value(pack.run.take()).map_err(|cause| damaged(cause.to_string()))?;
         if let Some(misfit) = pack.tables.iter().find(|table| !fits(table, &run)) {
             return Err(damaged(format!("its table {} cannot be one of a run", misfit.name)));
+        }
+        if !has_threads_for_its_ranks(&run) {
+            return Err(damaged("its ranks and threads do not add up".to_owned()));
+        }
+        if !pack.has_all_texts() {
+            return Err(damaged("it lacks a text".to_owned()));
         }
         let earlier = 1.0 + run.pack_tolerance.unwrap_or(0.0);
         run.pack_tolerance = Some(earlier * (1.0 + f64::from(pack.tolerance) / pack::MILLION) - 1.0);

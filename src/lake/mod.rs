@@ -98,10 +98,10 @@ impl Lake {
 
 impl Snapshot {
     pub fn require_lake(&self) -> Result<()> {
+        self.require_newest_manifest()?;
         if self.version > 0 {
             return Ok(());
         }
-        self.require_newest_manifest()?;
         Err(Error::file(&self.lake.root, "no lake is here; make one with `burstlake ingest TRACE`, or pass --lake"))
     }
 }

@@ -299,7 +299,10 @@ mod tests {
             let columns: String = table.declaration().fixed_columns().skip(shared).map(documented).collect();
             let section = manual.split("\n### ").find(|section| section.starts_with(&format!("`{name}`\n")));
             for text in [format!("One row for each {row}."), format!("|---|\n{columns}\n")] {
-                assert!(section.is_some_and(|section| format!("{section}\n").contains(&text)), "`{name}` lacks:\n{text}");
+                assert!(
+                    section.is_some_and(|section| format!("{section}\n").contains(&text)),
+                    "`{name}` lacks:\n{text}"
+                );
             }
         }
     }

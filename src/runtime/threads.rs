@@ -1,5 +1,6 @@
 //! Threads with enough stack for deep SQL.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::Builder;
 
@@ -39,18 +40,41 @@ pub(crate) fn on_threads<T: Send>(workers: usize, work: impl Fn() -> T + Sync) -
     in_pool(workers, || Ok(rayon::broadcast(|_| work())))
 }
 
-/// Maps `items` on up to `workers` threads. They are started in their order and keep it, and a failure stops the rest.
+/// Maps `items` on up to `workers` threads, in their order. A failure stops the rest, and the earliest item's is given.
 pub(crate) fn parallel_map<I: Sync, T: Send>(
     workers: usize,
     items: &[I],
     work: impl Fn(&I) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
+    let has_failed = AtomicBool::new(false);
+    let pending = items.iter().enumerate().take_while(|_| !has_failed.load(Ordering::Relaxed));
     let numbered_result = |(place, item)| {
-        check_interrupt()?;
-        Ok((place, work(item)?))
+        let result = check_interrupt().and_then(|()| work(item));
+        has_failed.fetch_or(result.is_err(), Ordering::Relaxed);
+        (place, result)
     };
-    let mut results: Vec<(usize, T)> =
-        in_pool(workers.min(items.len()), || items.iter().enumerate().par_bridge().map(numbered_result).collect())?;
+    let mut results: Vec<_> =
+        in_pool(workers.min(items.len()), || Ok(pending.par_bridge().map(numbered_result).collect()))?;
     results.sort_by_key(|(place, _)| *place);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_earliest_items_failure_is_given_even_if_it_comes_last() {
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let receiver = Mutex::new(receiver);
+        let failure = parallel_map(2, &[0, 1], |&item| -> Result<()> {
+            if item == 0 {
+                lock(&receiver).recv().unwrap()
+            } else {
+                sender.send(()).unwrap()
+            }
+            Err(Error::Refused(item.to_string()))
+        });
+        assert_eq!(failure.unwrap_err().to_string(), "0");
+    }
 }

@@ -147,11 +147,3 @@ fn a_rounded_pack_stays_within_its_tolerance_and_says_so() {
                  FROM bursts a JOIN bursts b USING (rank, seq, signature) WHERE a.run = 'run1' AND b.run = 'near'";
     assert_eq!(sandbox.rows(query), "1829,true,true,true");
 }
-
-#[test]
-fn a_pack_of_version_1_opens_whole() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["ingest", &crate::sandbox::project("tests/data/v1.pack")]);
-    sandbox.ok(&["ingest", &crate::sandbox::sample(1), "--lake", "original"]);
-    assert!(sandbox.tables("lake") == sandbox.tables("original"));
-}

@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use crate::prv::*;
-use crate::sandbox::{Sandbox, project, sample};
+use crate::sandbox::{Sandbox, sample};
 
-fn two_runs() -> Sandbox {
+pub fn two_runs() -> Sandbox {
     let sandbox = Sandbox::new();
     Prv::new(1, &["A"]).burst(0, &[5], SEND, 1).save(&sandbox, "x");
     Prv::new(1, &["B"]).burst(0, &[6], SEND, 1).save(&sandbox, "y");
@@ -82,28 +82,4 @@ fn a_folder_with_other_things_is_not_written_into() {
     let sandbox = Sandbox::new();
     sandbox.write("lake/thesis.tex", "");
     sandbox.refuses(&["ingest", &sample(1)], "holds other things and no lake");
-}
-
-#[test]
-fn a_newer_format_is_refused_by_name() {
-    let sandbox = two_runs();
-    sandbox.write("lake/_burstlake/manifests/00000002.json", r#"{"format_version": 7}"#);
-    sandbox.refuses(&["info"], "format version 7");
-    sandbox.refuses(&["ingest", "x.prv"], "format version 7");
-}
-
-#[test]
-fn a_lake_of_format_version_1_opens_whole_and_takes_more_runs() {
-    let sandbox = Sandbox::new();
-    assert!(sandbox.program("cp").args(["-R", &project("tests/data/lake-v1"), "lake"]).status().unwrap().success());
-    sandbox.ok(&["info", "--verify"]);
-    let tables =
-        ["runs", "counters", "bursts", "mpi_events", "messages", "communicators", "matches", "merged", "provenance"];
-    let dump = tables.map(|table| format!("SELECT * FROM {table} ORDER BY 1, 2, 3, 4")).join(";");
-    insta::assert_snapshot!("lake_v1", sandbox.ok(&["sql", "--format", "csv", &dump]).out);
-    // The fixture's runs were made the same way, so the stored signatures must still be the ones that we compute.
-    Prv::new(2, &["C"]).burst(0, &[7], SEND, 1).burst(1, &[8], RECV, 2).message(0, 1, 3, 64).save(&sandbox, "z");
-    sandbox.ok(&["merge", "z.prv"]);
-    assert_eq!(sandbox.rows("SELECT count(DISTINCT signature) FROM bursts"), "2");
-    assert_eq!(sandbox.rows("SELECT a, b, c, origin FROM merged ORDER BY rank"), "1,3,7,matched 2,4,8,matched");
 }

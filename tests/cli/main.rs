@@ -1,4 +1,4 @@
-//! Tests of the real binary. They are one program, because linking DataFusion is slow.
+//! Tests of the real binary, and of the library as another program sees it. They are one program, because linking DataFusion is slow.
 
 mod analyses;
 #[cfg(feature = "cluster")]
@@ -6,8 +6,12 @@ mod cluster;
 mod crashes;
 mod docs;
 mod evidence;
+mod growth;
 mod ingest;
 mod lake;
+mod layers;
+mod library;
+mod losses;
 mod matching;
 mod otf2;
 mod outputs;

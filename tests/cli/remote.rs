@@ -122,6 +122,41 @@ fn a_profile_gives_the_credentials() {
 }
 
 #[test]
+fn the_endpoint_is_chosen_as_the_aws_tools_choose_it() {
+    // Each endpoint is a path on one server, which refuses every request and names that path as its reason.
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", server.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in server.incoming().map(Result::unwrap) {
+            let body = format!("<Code>{}</Code>", request_line(&stream).split('/').nth(1).unwrap());
+            write!(stream, "HTTP/1.1 400 No\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}", body.len())
+                .unwrap();
+        }
+    });
+    let services = "[services  local]\ns3 =\n  endpoint_url = URL/services\nsts =\n  endpoint_url = URL/sts\n";
+    let cases = [
+        ("services = local\nendpoint_url = URL/profile", None, "services"),
+        ("  services = local\r\n  endpoint_url = URL/profile", None, "services"),
+        ("services = local", Some("AWS_ENDPOINT_URL"), "variable"),
+        ("endpoint_url = URL/profile\nsqs =\n  endpoint_url = URL/sqs", None, "profile"),
+        ("s3 =\n  max_queue_size = 9\nendpoint_url = URL/profile", None, "profile"),
+        ("s3 =\n\tendpoint_url = URL/nested", None, "nested"),
+    ];
+    for (profile, variable, chosen) in cases {
+        let mut sandbox = Sandbox::new();
+        sandbox.write(".aws/config", format!("[default]\n{profile}\n\n{services}").replace("URL", &url));
+        sandbox.variables.extend(variable.map(|name| (name.to_owned(), format!("{url}/variable"))));
+        // Whatever goes wrong, no request leaves this machine.
+        sandbox.variables.push(("HTTPS_PROXY".to_owned(), "http://127.0.0.1:1".to_owned()));
+        sandbox.refuses(&["info", "--anonymous", "--lake", "s3://test/lake"], &format!("the server answered {chosen}"));
+        sandbox.write(".aws/config", format!("[default]\nservices = absent\nendpoint_url = {url}/profile"));
+        if variable.is_none() {
+            sandbox.refuses(&["info", "--anonymous", "--lake", "s3://test/lake"], "names [services absent]");
+        }
+    }
+}
+
+#[test]
 fn missing_credentials_and_a_dead_endpoint_get_their_own_messages() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let mut sandbox = with_endpoint(&format!("http://{closed}"));

@@ -146,6 +146,12 @@ impl Sandbox {
         files
     }
 
+    /// Copies a lake of `tests/data` to `lake`.
+    pub fn copy_lake(&self, name: &str) {
+        let source = project(&format!("tests/data/{name}"));
+        assert!(self.program("cp").args(["-R", &source, "lake"]).status().unwrap().success());
+    }
+
     /// Checks that the tables' folders hold the files that the newest manifest names, and no others.
     #[track_caller]
     pub fn assert_tidy(&self, lake: &str) {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::process::Stdio;
 
 use crate::prv::*;
-use crate::sandbox::{Sandbox, sample};
+use crate::sandbox::{Sandbox, project, sample};
 
 fn lake() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -91,4 +91,69 @@ fn info_lists_runs_counters_and_columns() {
     ] {
         assert!(info.contains(words), "{words} is not in {info}");
     }
+}
+
+#[test]
+fn an_integer_that_overflows_is_an_error_that_says_to_cast() {
+    let sandbox = lake();
+    let big = "(SELECT a * 1000000000000000000 AS x, value AS k FROM bursts, range(2))";
+    let queries = [
+        "SELECT sum(x * k * 2) / sum(k) FROM BIG",
+        "SELECT x + x FROM BIG",
+        "SELECT 1 FROM BIG WHERE -x - x < 0",
+        "SELECT -(-x - 4223372036854775808) FROM BIG",
+        "SELECT sum(x) FROM BIG",
+        "SELECT sum(DISTINCT x + k), count(*) FROM BIG",
+        "SELECT sum(x) FROM BIG GROUP BY x",
+        "SELECT sum(x) OVER (ORDER BY k ROWS 1 PRECEDING) FROM BIG",
+        "SELECT (SELECT sum(x) FROM BIG) FROM bursts",
+        "SELECT (rank + 2)::INT * 2000000000::INT FROM bursts",
+    ];
+    for query in queries.map(|query| query.replace("BIG", big)) {
+        sandbox.refuses(&["sql", &query], "cast a value first");
+    }
+    assert_eq!(sandbox.rows(&format!("SELECT sum(x::DOUBLE) FROM {big}")), "1e19");
+}
+
+#[test]
+fn integers_that_fit_keep_their_names_types_and_nulls() {
+    let sandbox = lake();
+    let query = "SELECT sum(a) - 1, arrow_typeof(sum(a * 2)) AS t, sum(prev_bytes), sum(a) FILTER (WHERE a > 9) AS f FROM bursts";
+    let printed = sandbox.ok(&["sql", "--format", "csv", query]).out;
+    assert_eq!(printed, "sum(bursts.a) - Int64(1),t,sum(bursts.prev_bytes),f\n4,Int64,,\n");
+    let halves = "VALUES (9000000000000000000), (9000000000000000000), (-9000000000000000000)";
+    assert_eq!(sandbox.rows(&format!("SELECT sum(column1) FROM ({halves})")), "9000000000000000000");
+    let windows =
+        "SELECT sum(value) OVER (ORDER BY value ROWS 1 PRECEDING), sum(value) OVER () FROM range(1, 4) ORDER BY 1";
+    assert_eq!(sandbox.rows(windows), "1,6 3,6 5,6");
+}
+
+#[test]
+fn a_fault_of_the_query_is_not_looked_for_in_the_lake() {
+    let sandbox = lake();
+    // A search would find that this file is missing, and say that instead.
+    std::fs::remove_dir_all(sandbox.path("lake/messages")).unwrap();
+    sandbox.refuses(&["sql", "SELECT 1 / (seq - seq) FROM bursts"], "ivide by zero");
+    sandbox.refuses(&["sql", "SELECT next_call::INT FROM bursts", "-o", "x.csv"], "Cannot cast");
+    let pattern = sandbox.run(&["sql", "SELECT regexp_like(run, next_call || '(') FROM bursts"]).err;
+    assert!(pattern.contains("egular expression"), "{pattern}");
+    sandbox.refuses(&["sql", "FROM bursts"], "selects no columns");
+}
+
+#[test]
+fn a_view_says_which_runs_it_leaves_out_and_why() {
+    let sandbox = lake();
+    Prv::new(2, &["A"]).burst(0, &[5], SEND, 1).burst(1, &[5], RECV, 1).save(&sandbox, "wide");
+    sandbox.ok(&["ingest", "wide.prv", "same=t.prv", &project("tests/data/v1-profile.pack")]);
+    let of = |view: &str| sandbox.ok(&["sql", "--format", "csv", &format!("SELECT DISTINCT run FROM {view}")]);
+    let differences = of("differences");
+    assert_eq!(differences.out, "run\nsame\n");
+    assert!(
+        differences.err.contains("`differences` leaves out wide: t has 1 ranks and wide has 2"),
+        "{}",
+        differences.err
+    );
+    assert!(differences.err.contains("leaves out v1-profile: v1-profile is a profile"));
+    assert!(of("efficiency").err.contains("v1-profile has no useful time"));
+    assert!(of("wait_states").err.contains("wide has no paired messages"));
 }

@@ -183,6 +183,17 @@ impl Pack {
         Ok(pack)
     }
 
+    /// Whether every value of a text column has its place in [`Self::texts`].
+    pub fn has_all_texts(&self) -> bool {
+        let is_text = |column: &Column, value: i64| {
+            (0..self.texts.len() as i64).contains(&value) || (value == NULL && column.is_nullable)
+        };
+        self.tables.iter().all(|table| {
+            let mut columns = table.columns.iter().filter(|column| column.kind == Kind::Text);
+            columns.all(|column| table.values[&column.name].iter().all(|&value| is_text(column, value)))
+        })
+    }
+
     /// The latest time in its bursts and calls, which rounding can move past the run's end.
     pub fn last_ns(&self) -> Option<i64> {
         let ends = self.tables.iter().filter_map(|table| match table.name.as_str() {

@@ -1,0 +1,145 @@
+//! Nothing is lost: no lake's rows, no input, and no value to a flipped bit.
+
+use crate::lake::two_runs;
+use crate::prv::*;
+use crate::sandbox::Sandbox;
+
+const LOST: &str = "newest manifest is missing";
+
+fn delete_manifest(sandbox: &Sandbox, version: u64) {
+    std::fs::remove_file(sandbox.path(&format!("lake/_burstlake/manifests/{version:08}.json"))).unwrap();
+}
+
+fn assert_every_command_refuses(sandbox: &Sandbox) {
+    for command in [&["ingest", "z=x.prv"][..], &["merge", "x.prv"], &["remove", "x"], &["clean"], &["info"]] {
+        sandbox.refuses(command, LOST);
+    }
+}
+
+#[test]
+fn a_lake_that_lost_its_manifests_keeps_its_files() {
+    let sandbox = two_runs();
+    delete_manifest(&sandbox, 1);
+    assert_every_command_refuses(&sandbox);
+
+    let sandbox = two_runs();
+    sandbox.ok(&["ingest", "z=y.prv"]);
+    delete_manifest(&sandbox, 2);
+    assert_every_command_refuses(&sandbox);
+    delete_manifest(&sandbox, 1);
+    assert_every_command_refuses(&sandbox);
+}
+
+#[test]
+fn a_lake_of_version_1_does_not_fall_back_to_an_older_manifest() {
+    let sandbox = Sandbox::new();
+    sandbox.copy_lake("lake-v1-recorded");
+    Prv::new(1, &["A"]).burst(0, &[5], SEND, 1).save(&sandbox, "x");
+    delete_manifest(&sandbox, 2);
+    assert_every_command_refuses(&sandbox);
+}
+
+#[test]
+fn a_crash_in_the_first_commit_is_recovered_from() {
+    // Just before its manifest, a writer has each file in its table's folder and in its staging folder.
+    let sandbox = two_runs();
+    delete_manifest(&sandbox, 1);
+    for (path, content) in sandbox.files("lake") {
+        if let Some((_, name)) = path.file_name().unwrap().to_str().unwrap().split_once('-') {
+            sandbox.write(&format!("lake/_burstlake/staging/{}/{name}", "a".repeat(32)), content.unwrap());
+        }
+    }
+    sandbox.refuses(&["info"], "no lake is here");
+    sandbox.ok(&["ingest", "y.prv"]);
+    assert_eq!(sandbox.rows("SELECT run, b FROM bursts"), "y,6");
+    sandbox.assert_tidy("lake");
+}
+
+/// With the archive `t/traces.otf2` as its one run.
+fn archive() -> Sandbox {
+    let sandbox = Sandbox::new();
+    Prv::new(2, &["A"]).burst(0, &[5], SEND, 1).burst(1, &[6], RECV, 2).save(&sandbox, "x");
+    sandbox.ok(&["ingest", "x.prv", "--lake", "first"]);
+    sandbox.ok(&["export", "--lake", "first", "-o", "t/traces.otf2"]);
+    sandbox.ok(&["merge", "t/traces.otf2"]);
+    sandbox
+}
+
+#[test]
+fn no_file_of_an_input_is_overwritten() {
+    let sandbox = archive();
+    std::fs::rename(sandbox.path("t/traces/1.evt"), sandbox.path("moved.evt")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("moved.evt"), sandbox.path("t/traces/1.evt")).unwrap();
+    std::os::unix::fs::symlink(sandbox.path("t/traces"), sandbox.path("link")).unwrap();
+    let attempts = [
+        ("report", "t/traces.def"),
+        ("pack", "t/traces/0.evt"),
+        ("pack", "t/../link/0.def"),
+        ("pack", "moved.evt"),
+        ("export", "t/traces.OTF2"),
+        ("export", "t/traces/rows.csv"),
+        ("export", "link.otf2"),
+    ];
+    for (command, output) in attempts {
+        sandbox.refuses(&[command, "-o", output, "--force"], "this is an input");
+    }
+    std::fs::rename(sandbox.path("x.pcf"), sandbox.path("x.PCF")).unwrap();
+    sandbox.refuses(&["report", "--lake", "first", "-o", "x.PCF", "--force"], "this is an input");
+    sandbox.ok(&["export", "-o", "t/other.otf2"]);
+}
+
+#[test]
+fn the_trace_that_source_names_is_an_input_too() {
+    let sandbox = archive();
+    std::fs::rename(sandbox.path("t"), sandbox.path("u")).unwrap();
+    sandbox.refuses(&["export", "--source", "u", "-o", "u/traces.Otf2", "--force"], "this is an input");
+}
+
+#[test]
+fn no_part_of_an_output_lands_in_a_lakes_folders() {
+    let sandbox = archive();
+    for output in ["lake/merged.otf2", "lake/_burstlake.otf2", "lake/call_profile.otf2", "first/bursts/x.parquet"] {
+        sandbox.refuses(&["export", "-o", output, "--force"], "the lake's own folders");
+    }
+    sandbox.refuses(&["export", "-o", "lake.otf2", "--force"], "would be the lake's");
+    sandbox.refuses(&["report", "-o", "lake/call_profile"], "the lake's own folders");
+    sandbox.refuses(&["ingest", "x.prv", "--lake", "lake/merged/inner"], "the lake's own folders");
+    sandbox.ok(&["export", "-o", "lake/merged.parquet"]);
+}
+
+#[test]
+fn nothing_is_written_from_a_file_with_a_flipped_bit() {
+    let sandbox = Sandbox::new();
+    let value = 0x1234_5678_u64;
+    for (run, counter) in [("x", "A"), ("y", "B")] {
+        let mut trace = Prv::new(1, &[counter]);
+        for _ in 0..8 {
+            trace.burst(0, &[value], SEND, 1);
+        }
+        trace.save(&sandbox, run);
+    }
+    sandbox.ok(&["merge", "x.prv", "y.prv"]);
+    for (path, content) in sandbox.files("lake/bursts").into_iter().chain(sandbox.files("lake/merged")) {
+        let mut content = content.unwrap();
+        let place = content.windows(8).position(|bytes| bytes == value.to_le_bytes()).unwrap();
+        content[place] ^= 1;
+        std::fs::write(path, content).unwrap();
+    }
+    // Parquet itself notices nothing.
+    assert_eq!(sandbox.rows("SELECT DISTINCT a FROM merged"), (value ^ 1).to_string());
+    let commands = [
+        "merge",
+        "pack --run y -o out",
+        "dataset --target a --min-duration 0 -o out",
+        "export -o out.prv",
+        "export --run y -o out.parquet",
+        "report -o out",
+        "sql -f q.sql -o out.csv",
+    ];
+    sandbox.write("q.sql", "CREATE VIEW v AS SELECT * FROM readings; SELECT * FROM v");
+    for command in commands {
+        sandbox.refuses(&command.split(' ').collect::<Vec<_>>(), "its checksum has changed");
+    }
+    sandbox.ok(&["merge", "x.prv", "y.prv", "--replace"]);
+    assert_eq!(sandbox.rows("SELECT DISTINCT a, b FROM merged"), format!("{value},{value}"));
+}
