@@ -32,7 +32,7 @@ CUT = "import sys, prv; a = sys.argv; prv.keep_counters(prv.Path(a[1]), prv.Path
 BURST = ["rank", "thread", "seq"]
 RIGHT_SHARE, RIGHT_COUNTS = 0.02, 2
 TRUSTED = 0.99
-# As in src/merge/combine.rs.
+# As in src/matching/combine.rs.
 NEXT_RUN_WEIGHT = 0.25
 # Keeps a weight near 0 where the data say little.
 SHRINKAGE = 1.0

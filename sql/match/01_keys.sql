@@ -6,10 +6,10 @@
 -- Result: for each burst, in order
 --   start, next_place       the call and site where it starts (or ends, if no call starts it), and where it ends
 --   prev_key, next_key      the call and site on each side, with peers, tags and sizes
---   site                    both places
---   signature               both keys, and the failed polls between them
---   context                 the signature with those of both neighbours
---   previous                the signature less the next call's messages
+--   site_key                both places
+--   signature_key           both keys, and the failed polls between them
+--   context                 the signature_key with those of both neighbours
+--   previous                the signature_key less the next call's messages
 --   earlier_key             the prev_key of the burst before
 WITH places AS (
   SELECT
@@ -30,16 +30,18 @@ sides AS (
   FROM places
 ),
 signed AS (
-  SELECT *, hash(prev_key, next_key, failed_polls) AS signature FROM sides
+  SELECT *, hash(prev_key, next_key, failed_polls) AS signature_key FROM sides
 )
 SELECT
   CASE WHEN is_unopened THEN next_place ELSE prev_place END AS start,
   next_place,
   prev_key,
   next_key,
-  hash(prev_place, next_place) AS site,
-  signature,
-  hash(neighbour(signature, -1) OVER (ORDER BY id), signature, neighbour(signature, 1) OVER (ORDER BY id)) AS context,
+  hash(prev_place, next_place) AS site_key,
+  signature_key,
+  hash(
+    neighbour(signature_key, -1) OVER (ORDER BY id), signature_key, neighbour(signature_key, 1) OVER (ORDER BY id)
+  ) AS context,
   hash(prev_key, next_place, failed_polls) AS previous,
   neighbour(prev_key, -1) OVER (ORDER BY id) AS earlier_key
 FROM signed

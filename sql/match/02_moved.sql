@@ -4,8 +4,9 @@
 -- stand out. If that were chance, as many of them would be of one run as of both, so those of one run count the false.
 --
 -- Input:  `slice`: the same part of every thread of both runs, with `is_base`, `row`, `place` (the rank and thread),
---         `seq`, `epoch`, `site` and `anchor`. {{class}} is what twins must share. $absolute and $relative: the
---         anchor's tolerance. $within_threads: whether another place on the same thread counts as moved.
+--         `seq`, the stored `epoch`, `site_key` and `anchor`. {{class}} is what twins must share.
+--         $absolute and $relative: the anchor's tolerance.
+--         $within_threads: whether another place on the same thread counts as moved.
 -- Result: row, twin_row, has_moved and confidence, for the pairs of those sites at which work moves.
 --
 -- $isolation = 4          a third burst lies at least this many times as far off
@@ -13,10 +14,10 @@
 -- $max_false = 0.2        of the moved pairs of a site
 -- $min_paired = 0.2       of the bursts of a site; where work moves, most of it is found again
 WITH neighbours AS (
-  -- One sort is many times faster than a partition for each class.
+  -- One sort is many times faster than PARTITION BY class.
   SELECT
     *,
-    total(site, is_base::INT) OVER () AS site_bursts,
+    total(site_key, is_base::INT) OVER () AS site_bursts,
     lag(class) OVER by_anchor AS class_before,
     lag(anchor) OVER by_anchor AS anchor_before,
     lead(class) OVER by_anchor AS next_class,
@@ -40,7 +41,7 @@ sorted AS (
 ),
 outstanding AS (
   SELECT
-    site,
+    site_key,
     site_bursts,
     is_base <> next_is_base AS is_pair,
     place <> next_place OR ($within_threads AND seq <> next_seq) AS has_moved,
@@ -54,9 +55,9 @@ outstanding AS (
 counted AS (
   SELECT
     *,
-    total(site, is_pair::INT) OVER () AS pairs,
-    total(site, (is_pair AND has_moved)::INT) OVER () AS moved,
-    total(site, (NOT is_pair)::INT) OVER () AS false_pairs
+    total(site_key, is_pair::INT) OVER () AS pairs,
+    total(site_key, (is_pair AND has_moved)::INT) OVER () AS moved,
+    total(site_key, (NOT is_pair)::INT) OVER () AS false_pairs
   FROM outstanding
 )
 SELECT "row", twin_row, has_moved, 1 - (false_pairs + 0.5) / (moved + 1) AS confidence

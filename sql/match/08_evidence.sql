@@ -4,9 +4,9 @@
 --   'differ'      are not equal
 --   'blind'       are unknown, or read 0 although there was work
 --
--- Input:  `cohorts`, with their `site`, `state` and `pairs`; how many have a near stranger (`strangers`) and one with
---         the same anchor (`equal_strangers`); the share of far strangers with the same values (`far_alike`); and of
---         the near ones with other values, the share that the calls and messages tell from the pair (`told_apart`).
+-- Input:  `cohorts`, with their `site_key`, `state` and `pairs`; how many have a near stranger (`strangers`) and one
+--         with the same anchor (`equal_strangers`); the share of far strangers with the same values (`far_alike`); and
+--         of the near ones with other values, the share that the calls and messages tell from the pair (`told_apart`).
 --         `differences` and `resemblance`, from the two stages before. $in_lockstep: the runs made the same calls.
 -- Result: for each cohort, in order
 --   paired        the chance that a pair is the same piece of work
@@ -57,10 +57,10 @@ pooled AS (
   SELECT
     *,
     CASE WHEN state = 'differ' THEN pairs ELSE 0 END AS differing,
-    total(site, pairs * is_anchored::INT) OVER () AS site_anchored,
-    total(site, pairs) OVER () AS site_pairs,
-    total(site, strangers) OVER () AS site_strangers,
-    total(site, equal_strangers) OVER () AS site_equal,
+    total(site_key, pairs * is_anchored::INT) OVER () AS site_anchored,
+    total(site_key, pairs) OVER () AS site_pairs,
+    total(site_key, strangers) OVER () AS site_strangers,
+    total(site_key, equal_strangers) OVER () AS site_equal,
     total(0, pairs) OVER () AS all_pairs,
     total(0, strangers - equal_strangers) OVER () AS all_unequal,
     greatest(least(total(hash(state), real_odds) OVER () - real_odds, $max_borrowed), -$max_borrowed)
@@ -76,7 +76,7 @@ pooled AS (
 weighed AS (
   SELECT
     *,
-    total(site, differing) OVER () AS site_differing,
+    total(site_key, differing) OVER () AS site_differing,
     total(0, differing) OVER () AS all_differing,
     least((total(0, differing) OVER () + 1 - $untested) / (all_unequal + 1), 1) AS wrong_elsewhere,
     -- The chance that the counters' differences are only noise.

@@ -15,19 +15,20 @@ WITH classed AS (
     *,
     CASE
       WHEN anchor IS NULL THEN hash(rank, previous)
-      ELSE hash(rank, site, floor(ln(abs(anchor) + $absolute / $relative + 1) / $relative))
+      ELSE hash(rank, site_key, floor(ln(abs(anchor) + $absolute / $relative + 1) / $relative))
     END AS class
   FROM donors
 ),
 compared AS (
-  SELECT id, site, hash({{values}}) AS fingerprint, rivals(class, {{values}}) OVER (ORDER BY id) AS rivals
+  SELECT id, site_key, hash({{values}}) AS fingerprint, rivals(class, {{values}}) OVER (ORDER BY id) AS rivals
   FROM classed
 ),
 counted AS (
-  SELECT id, site, fingerprint, get_field(rivals, 'alike') AS alike, get_field(rivals, 'count') AS count FROM compared
+  SELECT id, site_key, fingerprint, get_field(rivals, 'alike') AS alike, get_field(rivals, 'count') AS count
+  FROM compared
 ),
 pooled AS (
-  SELECT *, (total(site, alike) OVER () + 0.5) / (total(site, count) OVER () + 1) AS site_share FROM counted
+  SELECT *, (total(site_key, alike) OVER () + 0.5) / (total(site_key, count) OVER () + 1) AS site_share FROM counted
 )
 SELECT
   ln((alike + $site_weight * site_share) / (count - alike + $site_weight * (1 - site_share))) AS likeness,

@@ -35,9 +35,9 @@ WITH surroundings AS (
     is_in_context AND coalesce(
       neighbour(twin, -1) OVER (ORDER BY id) <> twin - 1 OR neighbour(twin, 1) OVER (ORDER BY id) <> twin + 1, FALSE
     ) AS is_out_of_step,
-    total(site, is_in_context::INT) OVER () AS site_in_context,
-    total(site, 1) OVER () AS site_bursts,
-    total(epoch, (twin IS NOT NULL)::INT) OVER () / total(epoch, 1) OVER () AS epoch_paired
+    total(site_key, is_in_context::INT) OVER () AS site_in_context,
+    total(site_key, 1) OVER () AS site_bursts,
+    total(epoch_id, (twin IS NOT NULL)::INT) OVER () / total(epoch_id, 1) OVER () AS epoch_paired
   FROM pairs
 ),
 features AS (

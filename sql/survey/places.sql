@@ -8,6 +8,6 @@ SELECT
   hash(rank, thread) AS place,
   seq,
   epoch,
-  hash(prev_call, next_call, hash(prev_site, next_site) * $sites) AS site,
+  hash(prev_call, next_call, hash(prev_site, next_site) * $sites) AS site_key,
   anchor
 FROM loaded

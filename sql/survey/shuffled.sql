@@ -3,10 +3,10 @@
 -- Input:  `base` and `other` as 01_keys.sql leaves them, with the counter as `anchor`.
 -- Result: of the base's large values that are unique in their rank and site, the share that the other run has there.
 WITH unique_values AS (
-  SELECT hash(rank, site, anchor) AS value FROM base WHERE anchor >= 100 GROUP BY 1 HAVING count(*) = 1
+  SELECT hash(rank, site_key, anchor) AS value FROM base WHERE anchor >= 100 GROUP BY 1 HAVING count(*) = 1
 ),
 other_values AS (
-  SELECT DISTINCT hash(rank, site, anchor) AS value FROM other
+  SELECT DISTINCT hash(rank, site_key, anchor) AS value FROM other
 )
 SELECT count(o.value)::DOUBLE / nullif(count(*), 0) AS recurring
 FROM unique_values AS u

@@ -63,7 +63,8 @@ impl Trace {
     pub fn read_checksum(&self, workers: usize) -> Result<String> {
         let threads: Vec<usize> = (0..self.definitions().threads.len()).collect();
         parallel_map(workers, &threads, |&thread| self.replay().thread(thread, &mut |_| {}))?;
-        Ok(self.checksum_and_duration_ns().0)
+        let (checksum, _duration_ns) = self.checksum_and_duration_ns();
+        Ok(checksum)
     }
 
     pub fn replay(&self) -> Replay<'_> {
@@ -79,7 +80,10 @@ impl Replay<'_> {
     /// Emits the records of the thread at this place in [`Definitions::threads`], and counts what cannot be used.
     pub fn thread(&mut self, index: usize, emit: &mut impl FnMut(Record)) -> Result<SetAside> {
         match self {
-            Self::Paraver(replay) => replay.thread(index, emit).map(|()| std::mem::take(&mut replay.set_aside)),
+            Self::Paraver(replay) => {
+                replay.thread(index, emit)?;
+                Ok(std::mem::take(&mut replay.set_aside))
+            }
             Self::Otf2(trace) => trace.replay(index, emit),
             Self::Probe(trace) => trace.replay(index, emit),
         }
@@ -89,5 +93,7 @@ impl Replay<'_> {
 /// A function's name up to its list of arguments.
 fn without_arguments(name: &str) -> &str {
     let is_part_of_name = |at: usize| name[at..].starts_with("(anonymous") || name[..at].ends_with("operator");
-    name[..name.match_indices('(').map(|(at, _)| at).find(|&at| !is_part_of_name(at)).unwrap_or(name.len())].trim()
+    let mut brackets = name.match_indices('(').map(|(at, _)| at);
+    let end = brackets.find(|&at| !is_part_of_name(at)).unwrap_or(name.len());
+    name[..end].trim()
 }

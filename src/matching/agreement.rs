@@ -125,7 +125,8 @@ pub(super) fn compare(
     pairs: &RecordBatch,
     columns: &[&str],
 ) -> Result<Vec<Agreement>> {
-    let (ids, twins) = (pairs.integers("id")?, pairs.integers("twin")?);
+    let ids = pairs.integers("id")?;
+    let twins = pairs.integers("twin")?;
     let strangers = Int64Array::from_iter_values((0..twins.len()).map(|row| twins.value(far_from(row, twins.len()))));
     let mut readings = Vec::new();
     for (index, column) in columns.iter().enumerate() {

@@ -13,29 +13,67 @@ pub(super) struct Landmark {
     pub anchor: Option<f64>,
 }
 
+/// Bounds the memory of the band, which takes a byte for each cell.
 const MAX_CELLS: usize = 1 << 25;
+/// Even between runs of equal length, the path may stray 32 epochs to either side.
+const MIN_BAND_WIDTH: usize = 65;
 
-/// The cost of leaving each epoch out: 1, and up to half as much again for a rare one, which is the better landmark.
+// Costs, in units of leaving out a common epoch.
+const COMMON_GAP: f32 = 1.0;
+/// An epoch with a rare opener is the better landmark, so leaving it out costs up to this much.
+const RAREST_GAP: f32 = 1.5;
+/// More than any two gaps, so epochs after different collectives are rather left out than paired.
+const OTHER_OPENER: f32 = 3.5;
+/// Little, because a run may have been cut to begin anywhere.
+const NO_OPENER: f32 = 0.3;
+/// Other calls cost the first, and up to the second on top as the numbers of bursts differ.
+const OTHER_CALLS: f32 = 0.2;
+const OTHER_LENGTH: f32 = 0.3;
+/// The most that the anchors' totals cost. They cost half of it at [`CLOSE_ANCHORS`].
+const OTHER_ANCHOR: f32 = 0.5;
+/// Times only break ties.
+const OTHER_TIME: f32 = 0.01;
+/// Where nothing else decides, an epoch pairs with the one of the same number.
+const OTHER_NUMBER: f32 = 0.004;
+/// Costs that differ by less are equal but for rounding.
+const TIE: f32 = 1e-4;
+
+/// An exact counter tells iterations apart by as small a share as this.
+const CLOSE_ANCHORS: f32 = 1e-4;
+/// Times are too noisy to say anything unless they are within this share.
+const CLOSE_TIMES: f32 = 0.005;
+
+/// The cost of leaving each epoch out.
 fn gaps(epochs: &[Landmark]) -> Vec<f32> {
     let mut counts = rustc_hash::FxHashMap::<Option<i64>, f32>::default();
-    epochs.iter().for_each(|epoch| *counts.entry(epoch.opener).or_default() += 1.0);
+    for epoch in epochs {
+        *counts.entry(epoch.opener).or_default() += 1.0;
+    }
     let most = counts.values().copied().fold(1.0, f32::max);
-    let cost = |count: f32| if 2.0 * count > most { 1.0 } else { 1.5 - count / most };
+    let cost = |count: f32| if 2.0 * count > most { COMMON_GAP } else { RAREST_GAP - count / most };
     epochs.iter().map(|epoch| cost(counts[&epoch.opener])).collect()
 }
 
-fn cost(a: &Landmark, b: &Landmark) -> f32 {
-    let apart = |a: f64, b: f64| ((a - b).abs() / a.abs().max(b.abs()).max(1.0)) as f32;
+/// The difference as a share of the larger amount.
+pub(super) fn relative_difference(a: f64, b: f64) -> f64 {
+    (a - b).abs() / a.abs().max(b.abs()).max(1.0)
+}
+
+fn pair_cost(a: &Landmark, b: &Landmark) -> f32 {
+    let apart = |a: f64, b: f64| relative_difference(a, b) as f32;
     let opener = match (a.opener, b.opener) {
         (a, b) if a == b => 0.0,
-        (Some(_), Some(_)) => 3.5,
-        // A run may have been cut to begin anywhere.
-        _ => 0.3,
+        (Some(_), Some(_)) => OTHER_OPENER,
+        _ => NO_OPENER,
     };
-    let calls = if a.digest == b.digest { 0.0 } else { 0.2 + 0.3 * apart(a.bursts as f64, b.bursts as f64) };
-    let anchor = a.anchor.zip(b.anchor).map_or(0.0, |(a, b)| 0.5 * apart(a, b) / (apart(a, b) + 1e-4));
-    // Times are too noisy to say anything unless they are nearly equal.
-    opener + calls + anchor + if apart(a.useful_ns, b.useful_ns) < 0.005 { 0.0 } else { 0.01 }
+    let calls =
+        if a.digest == b.digest { 0.0 } else { OTHER_CALLS + OTHER_LENGTH * apart(a.bursts as f64, b.bursts as f64) };
+    let anchor = match (a.anchor, b.anchor) {
+        (Some(a), Some(b)) => OTHER_ANCHOR * apart(a, b) / (apart(a, b) + CLOSE_ANCHORS),
+        _ => 0.0,
+    };
+    let time = if apart(a.useful_ns, b.useful_ns) < CLOSE_TIMES { 0.0 } else { OTHER_TIME };
+    opener + calls + anchor + time
 }
 
 /// For each epoch of `base`, its place in `other`. Where the evidence is even, the runs agree for as long as they can.
@@ -43,59 +81,117 @@ pub(super) fn align(base: &[Landmark], other: &[Landmark]) -> Vec<Option<usize>>
     if base.iter().map(|epoch| epoch.opener).eq(other.iter().map(|epoch| epoch.opener)) {
         return (0..base.len()).map(Some).collect();
     }
-    #[derive(Clone, Copy)]
-    enum Step {
-        Pair,
-        SkipBase,
-        SkipOther,
-    }
-    let (rows, columns) = (base.len(), other.len());
-    let width = (2 * rows.abs_diff(columns) + 65).min((MAX_CELLS / (rows + 1)).max(65)).min(columns + 1);
-    // Row i holds the costs of aligning i base epochs with `starts[i] + k` others.
-    let mut starts = vec![0];
-    let (base_gaps, other_gaps) = (gaps(base), gaps(other));
-    let mut steps = vec![Step::SkipOther; (rows + 1) * width];
-    let mut above: Vec<f32> = std::iter::once(&0.0)
-        .chain(&other_gaps)
-        .take(width)
-        .scan(0.0, |sum, gap| {
-            *sum += gap;
-            Some(*sum)
-        })
-        .collect();
-    for i in 1..=rows {
-        let (best, lowest) =
-            above.iter().enumerate().fold((0, f32::MAX), |low, (k, &c)| if c < low.1 { (k, c) } else { low });
-        let start = (starts[i - 1] + best + 1).saturating_sub(width / 2).clamp(starts[i - 1], columns + 1 - width);
-        // Subtracting the lowest cost keeps the small ones from drowning in rounding.
-        let at =
-            |j: usize| j.checked_sub(starts[i - 1]).and_then(|k| above.get(k)).map_or(f32::INFINITY, |c| c - lowest);
-        let mut row: Vec<f32> = Vec::with_capacity(width);
-        for j in start..start + width {
-            let shifted = if i == j { 0.0 } else { 0.004 };
-            let pair = j.checked_sub(1).map_or(f32::INFINITY, |j| at(j) + cost(&base[i - 1], &other[j]) + shifted);
-            let options = [
-                (at(j) + base_gaps[i - 1], Step::SkipBase),
-                (row.last().map_or(f32::INFINITY, |c| c + other_gaps[j - 1]), Step::SkipOther),
-            ];
-            let skip = if options[1].0 < options[0].0 { options[1] } else { options[0] };
-            // The path is read from its end, so a tie that goes to the gap puts the gap late.
-            let (cost, step) = if skip.0 < pair + 1e-4 { skip } else { (pair, Step::Pair) };
-            steps[i * width + row.len()] = step;
-            row.push(cost);
-        }
-        starts.push(start);
-        above = row;
-    }
-    let (mut links, mut i, mut j) = (vec![None; rows], rows, starts[rows] + width - 1);
-    while i > 0 && j > 0 {
-        match j.checked_sub(starts[i]).filter(|&k| k < width).map_or(Step::SkipOther, |k| steps[i * width + k]) {
-            Step::Pair => (links[i - 1], i, j) = (Some(j - 1), i - 1, j - 1),
-            Step::SkipBase => i -= 1,
-            Step::SkipOther => j -= 1,
+    Band::fill(base, other).best_path()
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Pair,
+    SkipBase,
+    SkipOther,
+}
+
+/// The cheapest step into a cell, and its cost. The path is read from its end, so a tie that goes to the gap puts the
+/// gap late.
+fn cheapest(pair: f32, skip_base: f32, skip_other: f32) -> (Step, f32) {
+    let (skip, cost) = if skip_other < skip_base { (Step::SkipOther, skip_other) } else { (Step::SkipBase, skip_base) };
+    if cost < pair + TIE { (skip, cost) } else { (Step::Pair, pair) }
+}
+
+/// The place and the value of the first of the lowest costs.
+fn lowest(costs: &[f32]) -> (usize, f32) {
+    let mut best = 0;
+    let mut lowest = f32::MAX;
+    for (place, &cost) in costs.iter().enumerate() {
+        if cost < lowest {
+            best = place;
+            lowest = cost;
         }
     }
-    links
+    (best, lowest)
+}
+
+/// The cells of the edit distance that are computed. Cell k of row i aligns i base epochs with `starts[i] + k` others.
+struct Band {
+    width: usize,
+    starts: Vec<usize>,
+    /// The last step of the best path to each cell, row by row.
+    steps: Vec<Step>,
+}
+
+impl Band {
+    fn width(rows: usize, columns: usize) -> usize {
+        let wanted = 2 * rows.abs_diff(columns) + MIN_BAND_WIDTH;
+        let affordable = (MAX_CELLS / (rows + 1)).max(MIN_BAND_WIDTH);
+        wanted.min(affordable).min(columns + 1)
+    }
+
+    fn fill(base: &[Landmark], other: &[Landmark]) -> Self {
+        let width = Self::width(base.len(), other.len());
+        let last_start = other.len() + 1 - width;
+        let base_gaps = gaps(base);
+        let other_gaps = gaps(other);
+        let mut starts = vec![0];
+        let mut steps = vec![Step::SkipOther; (base.len() + 1) * width];
+        // The costs of the row before. The first row leaves out every epoch so far.
+        let mut above = vec![0.0; width];
+        for k in 1..width {
+            above[k] = above[k - 1] + other_gaps[k - 1];
+        }
+        for i in 1..=base.len() {
+            let start_above = starts[i - 1];
+            let (best, lowest) = lowest(&above);
+            let start = (start_above + best + 1).saturating_sub(width / 2).clamp(start_above, last_start);
+            // Subtracting the lowest cost keeps the small ones from drowning in rounding.
+            let cost_above = |j: usize| {
+                let cell = j.checked_sub(start_above).and_then(|k| above.get(k));
+                cell.map_or(f32::INFINITY, |cost| cost - lowest)
+            };
+            let mut row: Vec<f32> = Vec::with_capacity(width);
+            for j in start..start + width {
+                let shifted = if i == j { 0.0 } else { OTHER_NUMBER };
+                let pair = match j {
+                    0 => f32::INFINITY,
+                    _ => cost_above(j - 1) + pair_cost(&base[i - 1], &other[j - 1]) + shifted,
+                };
+                let skip_base = cost_above(j) + base_gaps[i - 1];
+                let skip_other = row.last().map_or(f32::INFINITY, |left| left + other_gaps[j - 1]);
+                let (step, cost) = cheapest(pair, skip_base, skip_other);
+                steps[i * width + row.len()] = step;
+                row.push(cost);
+            }
+            starts.push(start);
+            above = row;
+        }
+        Self { width, starts, steps }
+    }
+
+    fn step(&self, i: usize, j: usize) -> Step {
+        match j.checked_sub(self.starts[i]) {
+            Some(k) if k < self.width => self.steps[i * self.width + k],
+            _ => Step::SkipOther,
+        }
+    }
+
+    /// Follows the steps back from the last cell.
+    fn best_path(&self) -> Vec<Option<usize>> {
+        let rows = self.starts.len() - 1;
+        let mut places = vec![None; rows];
+        let mut i = rows;
+        let mut j = self.starts[rows] + self.width - 1;
+        while i > 0 && j > 0 {
+            match self.step(i, j) {
+                Step::Pair => {
+                    i -= 1;
+                    j -= 1;
+                    places[i] = Some(j);
+                }
+                Step::SkipBase => i -= 1,
+                Step::SkipOther => j -= 1,
+            }
+        }
+        places
+    }
 }
 
 #[cfg(test)]

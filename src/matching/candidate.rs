@@ -95,13 +95,15 @@ impl Candidate {
     /// Takes the result of `11_estimate.sql` for the bursts that are still `wanted`, which then no longer are.
     pub fn add_estimates(&mut self, found: &RecordBatch, donors: &Rows, wanted: &mut [bool]) -> Result<()> {
         let (mut sources, mut scales) = (vec![None; wanted.len()], vec![1.0; wanted.len()]);
-        let (donor, scale, confidence) =
-            (found.integers("donor")?, found.floats("scale")?, found.floats("confidence")?);
+        let donor = found.integers("donor")?;
+        let scale = found.floats("scale")?;
+        let confidence = found.floats("confidence")?;
         let anchors_agree = found.flags("anchors_agree")?;
         for (row, id) in found.integers("id")?.values().iter().map(|&id| id as usize).enumerate() {
-            if !std::mem::take(&mut wanted[id]) {
+            if !wanted[id] {
                 continue;
             }
+            wanted[id] = false;
             sources[id] = Some(donor.value(row));
             scales[id] = scale.value(row);
             self.origins[id] = Origin::Estimated;
@@ -112,15 +114,19 @@ impl Candidate {
                 _ => Support::Unchecked,
             };
         }
-        let sources = Int64Array::from(sources);
+        self.take_scaled(donors, &Int64Array::from(sources), &scales)
+    }
+
+    /// Gives each burst that has one of the `sources` that donor's values, times the burst's scale.
+    fn take_scaled(&mut self, donors: &Rows, sources: &Int64Array, scales: &[f64]) -> Result<()> {
         for (column, values) in &mut self.values {
             let is_whole = values.data_type() == &DataType::Int64;
-            let taken = take(&donors.stored.floats(column)?, &sources, None)?;
+            let taken = take(&donors.stored.floats(column)?, sources, None)?;
             let unscaled = taken.as_primitive::<Float64Type>();
-            let scaled = unscaled.values().iter().zip(&scales).map(|(value, scale)| value * scale);
+            let scaled = unscaled.values().iter().zip(scales).map(|(value, scale)| value * scale);
             let scaled = scaled.map(|value| if is_whole { value.round().min(MAX_COUNT) } else { value });
             let scaled: ArrayRef = Arc::new(Float64Array::new(scaled.collect(), unscaled.nulls().cloned()));
-            *values = zip(&is_not_null(&sources)?, &cast(&scaled, values.data_type())?, &*values)?;
+            *values = zip(&is_not_null(sources)?, &cast(&scaled, values.data_type())?, &*values)?;
         }
         Ok(())
     }

@@ -58,8 +58,8 @@ pub(super) fn choose(family: &Family, candidates: &[&Candidate], votes: &Votes) 
         let pick = (0..candidates.len()).min_by_key(demerit).unwrap_or(0);
         let is_doubted = is_disputed || ballot.is_split[id] || ballot.dissent[pick][id] == Dissent::InRepeatingCounter;
         choices.picks[id] = pick;
-        choices.confidence[id] =
-            candidates[pick].confidence[id].min(if is_doubted { DISPUTED_CONFIDENCE } else { 1.0 });
+        let cap = if is_doubted { DISPUTED_CONFIDENCE } else { 1.0 };
+        choices.confidence[id] = candidates[pick].confidence[id].min(cap);
     }
     Ok(choices)
 }
@@ -73,7 +73,9 @@ impl Ballot {
         let differs = |value: f64, middle: f64| {
             !is_right(value, middle) && (is_work || (value - middle).abs() > NOISY_DISSENT * middle.abs())
         };
-        let (mut contested, mut split, mut dissenting) = (0usize, Vec::new(), Vec::new());
+        let mut contested = 0usize;
+        let mut split = Vec::new();
+        let mut dissenting = Vec::new();
         let mut readings: Vec<(f64, usize)> = Vec::new();
         for id in 0..self.is_split.len() {
             let voters = (0..columns.len()).filter(|&voter| candidates[voter].is_trusted_reading(id));

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, RecordBatch, StringArray};
+use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
 use rustc_hash::FxHashMap;
 
 use super::agreement::{Tolerance, far_from};
 use super::rows::Rows;
 use crate::Result;
-use crate::columnar::BatchExt;
+use crate::columnar::{BatchExt, flags, floats, longs, texts};
 use crate::engine::{RIGHT_SHARE, is_right};
 
 /// The pairs of a cohort that are compared.
@@ -27,6 +27,11 @@ pub(super) enum State {
 
 impl State {
     const NAMES: [&str; 4] = ["agree", "contradict", "differ", "blind"];
+
+    /// Whether the anchors are equal, and so vouch for the pair.
+    pub fn is_anchored(self) -> bool {
+        matches!(self, Self::Agree | Self::Contradict)
+    }
 }
 
 /// The time, or a counter that both runs have.
@@ -76,14 +81,45 @@ struct Pair {
     twin: usize,
 }
 
+/// A pair, and another of its site that it is held against.
+#[derive(Clone, Copy)]
+struct Contrast {
+    pair: Pair,
+    stranger: Pair,
+}
+
 pub(super) struct Cohort {
-    site: i64,
+    site_key: i64,
     pub state: State,
     members: Vec<Pair>,
+    /// The near strangers whose anchor is known, and those whose anchor equals the member's.
     strangers: usize,
     equal_strangers: usize,
     /// Members with their near stranger, where that one has other values and the anchor does not tell them apart.
-    unlike: Vec<(Pair, Pair)>,
+    near_unlike: Vec<Contrast>,
+    /// How many members drew a far stranger, and those for which it has other values.
+    far_strangers: usize,
+    far_unlike: Vec<Contrast>,
+}
+
+impl Cohort {
+    fn new(site_key: i64, state: State) -> Self {
+        Self {
+            site_key,
+            state,
+            members: Vec::new(),
+            strangers: 0,
+            equal_strangers: 0,
+            near_unlike: Vec::new(),
+            far_strangers: 0,
+            far_unlike: Vec::new(),
+        }
+    }
+
+    /// The share of the far strangers that have the same values.
+    fn far_alike(&self) -> f64 {
+        (self.far_strangers - self.far_unlike.len()) as f64 / self.far_strangers.max(1) as f64
+    }
 }
 
 pub(super) struct Cohorts {
@@ -96,7 +132,8 @@ pub(super) struct Cohorts {
 fn sampled<T: Copy>(all: &[T]) -> impl Iterator<Item = (usize, T)> {
     let count = all.len().min(SAMPLED_PAIRS);
     (0..count).map(move |stretch| {
-        let (start, end) = (stretch * all.len() / count, (stretch + 1) * all.len() / count);
+        let start = stretch * all.len() / count;
+        let end = (stretch + 1) * all.len() / count;
         let place = start + far_from(stretch, end - start);
         (place, all[place])
     })
@@ -104,18 +141,6 @@ fn sampled<T: Copy>(all: &[T]) -> impl Iterator<Item = (usize, T)> {
 
 fn log(amount: f64) -> f64 {
     amount.abs().ln_1p()
-}
-
-fn integers(values: impl Iterator<Item = usize>) -> ArrayRef {
-    Arc::new(Int64Array::from_iter_values(values.map(|value| value as i64)))
-}
-
-fn floats(values: impl Iterator<Item = f64>) -> ArrayRef {
-    Arc::new(Float64Array::from_iter_values(values))
-}
-
-fn flags(values: impl Iterator<Item = bool>) -> ArrayRef {
-    Arc::new(BooleanArray::from(values.collect::<Vec<_>>()))
 }
 
 /// A row of `comparisons` or `steps`.
@@ -155,8 +180,9 @@ impl Pairs<'_> {
     }
 
     pub fn cohorts(&self) -> Result<Cohorts> {
-        let work = &self.base.work;
-        let (sites, keys, seqs) = (work.integers("site")?, work.integers("previous")?, work.integers("seq")?);
+        let site_keys = self.base.work.integers("site_key")?;
+        let keys = self.base.work.integers("previous")?;
+        let seqs = self.base.work.integers("seq")?;
         let mut cohorts = Cohorts { all: Vec::new(), places: vec![None; self.twins.len()] };
         let mut places = FxHashMap::<(i64, State), usize>::default();
         // The last pair of this thread with each key, and its cohort, which mostly is the next one's too.
@@ -166,63 +192,76 @@ impl Pairs<'_> {
                 latest.clear();
             }
             let Some(twin) = *twin else { continue };
-            let (pair, site) = (Pair { id, twin }, sites.value(id));
+            let pair = Pair { id, twin };
+            let site_key = site_keys.value(id);
             let state = self.state(pair);
             let before = latest.get(&keys.value(id)).copied();
-            let place = before.map(|(_, place)| place).filter(|&place| cohorts.all[place].state == state);
-            let place = place.unwrap_or_else(|| *places.entry((site, state)).or_insert(cohorts.all.len()));
+            let place = match before {
+                Some((_, place)) if cohorts.all[place].state == state => place,
+                _ => *places.entry((site_key, state)).or_insert(cohorts.all.len()),
+            };
             if place == cohorts.all.len() {
-                let (members, unlike) = (Vec::new(), Vec::new());
-                cohorts.all.push(Cohort { site, state, members, strangers: 0, equal_strangers: 0, unlike });
+                cohorts.all.push(Cohort::new(site_key, state));
             }
             latest.insert(keys.value(id), (pair, place));
             cohorts.places[id] = Some(place as u32);
             cohorts.all[place].members.push(pair);
             if let Some((stranger, _)) = before {
-                self.add_stranger(&mut cohorts.all[place], pair, stranger);
+                self.add_near_stranger(&mut cohorts.all[place], pair, stranger);
+            }
+        }
+        for cohort in &mut cohorts.all {
+            if !cohort.state.is_anchored() {
+                self.draw_far_strangers(cohort);
             }
         }
         Ok(cohorts)
     }
 
-    fn add_stranger(&self, cohort: &mut Cohort, pair: Pair, stranger: Pair) {
+    fn add_near_stranger(&self, cohort: &mut Cohort, pair: Pair, stranger: Pair) {
         let anchors = self.anchor.of(pair.id, stranger.twin).filter(|_| cohort.state != State::Blind);
         let is_equal = anchors.is_some_and(|(own, theirs)| self.tolerance.admits(own, theirs));
         cohort.strangers += usize::from(anchors.is_some());
         cohort.equal_strangers += usize::from(is_equal);
-        let is_open = match cohort.state {
-            State::Agree | State::Contradict => is_equal && !self.are_noisy,
-            State::Differ | State::Blind => true,
-        };
+        let is_open = !cohort.state.is_anchored() || (is_equal && !self.are_noisy);
         if is_open && self.are_unlike(pair, stranger) {
-            cohort.unlike.push((pair, stranger));
+            cohort.near_unlike.push(Contrast { pair, stranger });
         }
     }
 
-    /// Some members of a cohort that no anchor vouches for, each with another from anywhere.
-    fn far_strangers(cohort: &Cohort) -> impl Iterator<Item = (Pair, Pair)> {
-        let members = if matches!(cohort.state, State::Differ | State::Blind) { &cohort.members[..] } else { &[] };
-        let stranger = |place: usize| members[far_from(place, members.len())];
-        sampled(members).map(move |(place, pair)| (pair, stranger(place))).filter(|(a, b)| a.id != b.id)
+    /// Holds some members against another from anywhere in the cohort.
+    fn draw_far_strangers(&self, cohort: &mut Cohort) {
+        for (place, pair) in sampled(&cohort.members) {
+            let stranger = cohort.members[far_from(place, cohort.members.len())];
+            if stranger.id == pair.id {
+                continue;
+            }
+            cohort.far_strangers += 1;
+            if self.are_unlike(pair, stranger) {
+                cohort.far_unlike.push(Contrast { pair, stranger });
+            }
+        }
     }
 
     /// The input of `06_differences.sql`.
     pub fn comparisons(&self, cohorts: &Cohorts) -> Result<RecordBatch> {
         let measures: Vec<&Measure> = self.measures().collect();
         let mut rows = Vec::new();
-        for (cohort, own) in cohorts.all.iter().enumerate().filter(|(_, cohort)| cohort.state != State::Agree) {
-            let is_judged =
-                |measure: &Measure| measure.slack.is_some() && (measure.is_exact || own.state == State::Blind);
+        for (cohort, Cohort { state, members, .. }) in cohorts.all.iter().enumerate() {
+            if *state == State::Agree {
+                continue;
+            }
+            let is_judged = |measure: &Measure| measure.slack.is_some() && (measure.is_exact || *state == State::Blind);
             for (measure, readings) in measures.iter().enumerate().filter(|(_, measure)| is_judged(measure)) {
-                for (_, pair) in sampled(&own.members) {
-                    if let (Some((own, twin)), Some(value)) = (readings.of(pair.id, pair.twin), self.value(pair)) {
-                        let [own, twin, value] = [own, twin, value].map(log);
-                        rows.push(Comparison { cohort, measure, is_far: false, own, twin, value });
-                    }
+                for (_, pair) in sampled(members) {
+                    let Some((own, twin)) = readings.of(pair.id, pair.twin) else { continue };
+                    let Some(value) = self.value(pair) else { continue };
+                    let [own, twin, value] = [own, twin, value].map(log);
+                    rows.push(Comparison { cohort, measure, is_far: false, own, twin, value });
                 }
             }
         }
-        let slack = floats(rows.iter().map(|row| measures[row.measure].slack.unwrap_or(0.0).ln_1p()));
+        let slack = floats(&rows, |row| Some(measures[row.measure].slack.unwrap_or(0.0).ln_1p()));
         table(&rows)?.with("slack", slack)
     }
 
@@ -230,55 +269,52 @@ impl Pairs<'_> {
     pub fn steps(&self, cohorts: &Cohorts) -> Result<RecordBatch> {
         let measures: Vec<&Measure> = self.measures().collect();
         let mut rows = Vec::new();
-        for (cohort, own) in cohorts.all.iter().enumerate() {
-            let near = sampled(&own.unlike).map(|(_, pairs)| (pairs, false));
-            let far = Self::far_strangers(own).filter(|&(a, b)| self.are_unlike(a, b)).map(|pairs| (pairs, true));
-            for ((pair, stranger), is_far) in near.chain(far) {
-                let Some((value, before)) = self.value(pair).zip(self.value(stranger)) else { continue };
-                let value = log(value) - log(before);
-                // Equal anchors were the condition for a pair, so their likeness is no news.
-                let skipped = usize::from(matches!(own.state, State::Agree | State::Contradict));
+        for (cohort, Cohort { state, near_unlike, far_unlike, .. }) in cohorts.all.iter().enumerate() {
+            // The anchor is the first measure. Where it was the condition for a pair, its likeness is no news.
+            let skipped = usize::from(state.is_anchored());
+            let near = sampled(near_unlike).map(|(_, contrast)| (contrast, false));
+            let far = far_unlike.iter().map(|&contrast| (contrast, true));
+            for (Contrast { pair, stranger }, is_far) in near.chain(far) {
+                let Some(value) = self.value(pair) else { continue };
+                let Some(value_before) = self.value(stranger) else { continue };
+                let value = log(value) - log(value_before);
                 for (measure, readings) in measures.iter().enumerate().skip(skipped) {
-                    let both = readings.of(pair.id, pair.twin).zip(readings.of(stranger.id, stranger.twin));
-                    let Some(((own, twin), (own_before, twin_before))) = both else { continue };
-                    let (own, twin) = (log(own) - log(own_before), log(twin) - log(twin_before));
+                    let Some((own, twin)) = readings.of(pair.id, pair.twin) else { continue };
+                    let Some((own_before, twin_before)) = readings.of(stranger.id, stranger.twin) else { continue };
+                    let own = log(own) - log(own_before);
+                    let twin = log(twin) - log(twin_before);
                     rows.push(Comparison { cohort, measure, is_far, own, twin, value });
                 }
             }
         }
-        table(&rows)?.with("is_counter", flags(rows.iter().map(|row| measures[row.measure].column.is_some())))
+        table(&rows)?.with("is_counter", flags(&rows, |row| measures[row.measure].column.is_some()))
     }
 
     /// Of a cohort's strangers with other values, the share whose calls and messages differ from the pair's.
     fn told_apart(&self, cohort: &Cohort) -> f64 {
-        let far = || Self::far_strangers(cohort).filter(|&(a, b)| self.are_unlike(a, b)).collect();
-        let unlike: Vec<(Pair, Pair)> = if cohort.unlike.is_empty() { far() } else { cohort.unlike.clone() };
-        let told = unlike.iter().filter(|(a, b)| self.contexts.value(a.id) != self.contexts.value(b.id)).count();
-        match (unlike.len(), cohort.members.len()) {
+        let unlike = if cohort.near_unlike.is_empty() { &cohort.far_unlike } else { &cohort.near_unlike };
+        if unlike.is_empty() {
             // One burst alone shows nothing, and several with the same values need no telling apart.
-            (0, 1) => 0.0,
-            (0, _) => 1.0,
-            (count, _) => told as f64 / count as f64,
+            return if cohort.members.len() == 1 { 0.0 } else { 1.0 };
         }
+        let context = |pair: Pair| self.contexts.value(pair.id);
+        let told = unlike.iter().filter(|contrast| context(contrast.pair) != context(contrast.stranger)).count();
+        told as f64 / unlike.len() as f64
     }
 
     /// `cohorts`, of `08_evidence.sql`.
     pub fn summary(&self, cohorts: &Cohorts) -> Result<RecordBatch> {
-        let all = || cohorts.all.iter();
-        let far_alike = |cohort: &Cohort| {
-            let unlike: Vec<bool> = Self::far_strangers(cohort).map(|(a, b)| self.are_unlike(a, b)).collect();
-            unlike.iter().filter(|is_unlike| !**is_unlike).count() as f64 / unlike.len().max(1) as f64
-        };
-        let states = StringArray::from_iter_values(all().map(|cohort| State::NAMES[cohort.state as usize]));
+        let all = &cohorts.all;
+        let places: ArrayRef = Arc::new(Int64Array::from_iter_values(0..all.len() as i64));
         Ok(RecordBatch::try_from_iter([
-            ("cohort", integers(0..cohorts.all.len())),
-            ("site", Arc::new(Int64Array::from_iter_values(all().map(|cohort| cohort.site)))),
-            ("state", Arc::new(states)),
-            ("pairs", floats(all().map(|cohort| cohort.members.len() as f64))),
-            ("strangers", floats(all().map(|cohort| cohort.strangers as f64))),
-            ("equal_strangers", floats(all().map(|cohort| cohort.equal_strangers as f64))),
-            ("far_alike", floats(all().map(far_alike))),
-            ("told_apart", floats(all().map(|cohort| self.told_apart(cohort)))),
+            ("cohort", places),
+            ("site_key", longs(all, |cohort| Some(cohort.site_key))),
+            ("state", texts(all, |cohort| Some(State::NAMES[cohort.state as usize]))),
+            ("pairs", floats(all, |cohort| Some(cohort.members.len() as f64))),
+            ("strangers", floats(all, |cohort| Some(cohort.strangers as f64))),
+            ("equal_strangers", floats(all, |cohort| Some(cohort.equal_strangers as f64))),
+            ("far_alike", floats(all, |cohort| Some(cohort.far_alike()))),
+            ("told_apart", floats(all, |cohort| Some(self.told_apart(cohort)))),
         ])?)
     }
 }
@@ -286,17 +322,17 @@ impl Pairs<'_> {
 impl Cohorts {
     /// Every anchor agrees, and tells apart whatever has other values.
     pub fn leave_no_doubt(&self) -> bool {
-        self.all.iter().all(|cohort| cohort.state == State::Agree && cohort.unlike.is_empty())
+        self.all.iter().all(|cohort| cohort.state == State::Agree && cohort.near_unlike.is_empty())
     }
 }
 
 fn table(rows: &[Comparison]) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter([
-        ("cohort", integers(rows.iter().map(|row| row.cohort))),
-        ("measure", integers(rows.iter().map(|row| row.measure))),
-        ("is_far", flags(rows.iter().map(|row| row.is_far))),
-        ("own", floats(rows.iter().map(|row| row.own))),
-        ("twin", floats(rows.iter().map(|row| row.twin))),
-        ("value", floats(rows.iter().map(|row| row.value))),
+        ("cohort", longs(rows, |row| Some(row.cohort as i64))),
+        ("measure", longs(rows, |row| Some(row.measure as i64))),
+        ("is_far", flags(rows, |row| row.is_far)),
+        ("own", floats(rows, |row| Some(row.own))),
+        ("twin", floats(rows, |row| Some(row.twin))),
+        ("value", floats(rows, |row| Some(row.value))),
     ])?)
 }

@@ -11,9 +11,12 @@ use super::pairing::Method;
 use super::unit::Unit;
 use super::votes::Votes;
 use crate::Result;
+use crate::lake::Family;
 
 /// How much of a second run's doubt is not already in the first's.
 const NEXT_RUN_WEIGHT: f64 = 0.25;
+/// A chance is rounded to one of this many steps, which is finer than any is known.
+pub(super) const CHANCE_STEPS: f64 = 1e4;
 
 /// A unit's rows of `merged`.
 pub(super) struct Combined {
@@ -53,12 +56,13 @@ pub(super) fn combine(layout: &Layout, unit: &Unit, votes: &Votes) -> Result<Com
         let candidates: Vec<&Candidate> = givers.iter().map(|giver| &unit.candidates(giver.run)[giver.group]).collect();
         let choices = choose(family, &candidates, votes)?;
         for (id, (&pick, &confidence)) in choices.picks.iter().zip(&choices.confidence).enumerate() {
-            let (run, origin) = (givers[pick].run, candidates[pick].origins[id]);
+            let run = givers[pick].run;
+            let origin = candidates[pick].origins[id];
             combined.origins[id] = combined.origins[id].max(origin);
             combined.support[id] = combined.support[id].min(candidates[pick].support[id]);
             combined.has_lent[run] |= matches!(origin, Origin::Matched | Origin::Estimated);
             by_run[run][id] = by_run[run][id].min(confidence);
-            let usual = match run.checked_sub(1).map(|partner| &unit.matches[partner]) {
+            let usual = match unit.matches_of(run) {
                 Some(matches) => (origin_of(matches.methods[id]), matches.confidence[id]),
                 None => (Origin::Measured, 1.0),
             };
@@ -66,25 +70,32 @@ pub(super) fn combine(layout: &Layout, unit: &Unit, votes: &Votes) -> Result<Com
                 combined.exceptions.push(Exception { id, family: index, run, origin, confidence });
             }
         }
-        let is_uniform = choices.picks.iter().all(|&pick| pick == 0);
-        let picks: Vec<(usize, usize)> =
-            if is_uniform { Vec::new() } else { choices.picks.into_iter().zip(0..).collect() };
-        for counter in &family.counters {
-            let data_type = counter.data_type();
-            let values = candidates.iter().filter_map(|candidate| candidate.get(&counter.column));
-            let values = values.map(|values| cast(values, &data_type)).collect::<Result<Vec<_>, _>>()?;
-            let arrays: Vec<&dyn Array> = values.iter().map(AsRef::as_ref).collect();
-            combined.counters.push(if is_uniform { values[0].clone() } else { interleave(&arrays, &picks)? });
-        }
+        combined.counters.extend(picked_values(family, &candidates, choices.picks)?);
     }
     combined.confidence = (0..rows).map(|id| all_right(by_run.iter().map(|run| run[id]))).collect();
     Ok(combined)
 }
 
+/// A column for each counter of a family, with each burst's value from the candidate that was picked for it.
+fn picked_values(family: &Family, candidates: &[&Candidate], picks: Vec<usize>) -> Result<Vec<ArrayRef>> {
+    let is_uniform = picks.iter().all(|&pick| pick == 0);
+    let picks: Vec<(usize, usize)> = if is_uniform { Vec::new() } else { picks.into_iter().zip(0..).collect() };
+    let mut columns = Vec::new();
+    for counter in &family.counters {
+        let data_type = counter.data_type();
+        let values = candidates.iter().filter_map(|candidate| candidate.get(&counter.column));
+        let values = values.map(|values| cast(values, &data_type)).collect::<Result<Vec<_>, _>>()?;
+        let arrays: Vec<&dyn Array> = values.iter().map(AsRef::as_ref).collect();
+        columns.push(if is_uniform { values[0].clone() } else { interleave(&arrays, &picks)? });
+    }
+    Ok(columns)
+}
+
 /// The chance that the values of all runs are right. What is hard to match in one run tends to be so in all, so it is
 /// the least of their chances, lowered a little by the next. More runs do not lower it further.
 fn all_right(chances: impl Iterator<Item = f64>) -> f64 {
-    let (mut least, mut next) = (1.0f64, 1.0f64);
+    let mut least = 1.0f64;
+    let mut next = 1.0f64;
     for chance in chances {
         next = next.min(chance.max(least));
         least = least.min(chance);
@@ -92,9 +103,9 @@ fn all_right(chances: impl Iterator<Item = f64>) -> f64 {
     rounded(least * (1.0 - NEXT_RUN_WEIGHT * (1.0 - next)))
 }
 
-/// To four decimals, which is more than any chance is known to.
+/// To the nearest of the [`CHANCE_STEPS`].
 pub(super) fn rounded(chance: f64) -> f64 {
-    (chance * 1e4 + 0.5) as i64 as f64 / 1e4
+    (chance * CHANCE_STEPS + 0.5) as i64 as f64 / CHANCE_STEPS
 }
 
 pub(super) fn origin_of(method: Method) -> Origin {

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{Array, RecordBatch};
+use rustc_hash::FxHashSet;
 
 use super::align::{Landmark, align};
 use super::overlap::Detail;
@@ -57,31 +58,42 @@ pub(super) fn scan(lake: &Lake, run: &Run, query: &Query) -> Result<RecordBatch>
     engine.collect(query)
 }
 
-pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>> {
-    let side = |side: &str| {
+/// The stored columns that an epoch's digest is made of.
+fn compared_columns(detail: Detail) -> Vec<String> {
+    let mut columns = Vec::new();
+    if detail == Detail::ALL {
+        columns.push("signature".to_owned());
+    } else {
         let parts = [("call", true), ("site", detail.sites), ("peers", detail.peers), ("bytes", detail.sizes)];
-        parts
-            .iter()
-            .filter(|(_, is_shared)| *is_shared)
-            .map(|(part, _)| format!("{side}_{part}"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let signature =
-        if detail == Detail::ALL { "signature".to_owned() } else { format!("{}, {}", side("prev"), side("next")) };
-    let rows = scan(
-        lake,
-        run,
-        &module!("survey/epochs").fill("signature", signature + if detail.sizes { ", failed_polls" } else { "" }),
-    )?;
-    let [ranks, threads, bursts, digests] = ["rank", "thread", "bursts", "digest"].map(|name| rows.integers(name));
-    let (ranks, threads, bursts, digests) = (ranks?, threads?, bursts?, digests?);
+        for side in ["prev", "next"] {
+            for (part, is_shared) in parts {
+                if is_shared {
+                    columns.push(format!("{side}_{part}"));
+                }
+            }
+        }
+    }
+    if detail.sizes {
+        columns.push("failed_polls".to_owned());
+    }
+    columns
+}
+
+pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>> {
+    let query = module!("survey/epochs").fill("compared", compared_columns(detail).join(", "));
+    let rows = scan(lake, run, &query)?;
+    let ranks = rows.integers("rank")?;
+    let threads = rows.integers("thread")?;
+    let bursts = rows.integers("bursts")?;
+    let digests = rows.integers("digest")?;
     let mut epochs: Vec<Epoch> = Vec::with_capacity(rows.num_rows());
     for row in 0..rows.num_rows() {
         let thread = ThreadId { rank: ranks.value(row) as i32, thread: threads.value(row) as i32 };
         let first_row = epochs.last().map_or(0, |last| last.rows().end);
-        let first_seq =
-            epochs.last().filter(|last| last.thread == thread).map_or(0, |last| last.first_seq + last.bursts);
+        let first_seq = match epochs.last() {
+            Some(last) if last.thread == thread => last.first_seq + last.bursts,
+            _ => 0,
+        };
         epochs.push(Epoch {
             thread,
             first_row,
@@ -93,22 +105,70 @@ pub(super) fn load(lake: &Lake, run: &Run, detail: Detail) -> Result<Vec<Epoch>>
     Ok(epochs)
 }
 
-/// The rows of each thread.
-pub(super) fn threads(epochs: &[Epoch]) -> Vec<(ThreadId, Range<u64>)> {
-    let threads = epochs.chunk_by(|a, b| a.thread == b.thread);
-    threads.map(|own| (own[0].thread, own[0].first_row..own[own.len() - 1].rows().end)).collect()
+/// The rows of some consecutive epochs, of which there must be one.
+pub(super) fn rows_of(epochs: &[Epoch]) -> Range<u64> {
+    epochs[0].first_row..epochs[epochs.len() - 1].rows().end
 }
 
-/// Two runs, each with its epochs.
-pub(super) type Sides<'a> = [(&'a Run, &'a [Epoch]); 2];
+/// A run with its epochs.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub run: &'a Run,
+    pub epochs: &'a [Epoch],
+}
+
+impl Side<'_> {
+    /// The rows of each thread.
+    pub fn threads(self) -> Vec<(ThreadId, Range<u64>)> {
+        let threads = self.epochs.chunk_by(|a, b| a.thread == b.thread);
+        threads.map(|own| (own[0].thread, rows_of(own))).collect()
+    }
+
+    /// The places of one thread's epochs.
+    fn places_of(self, thread: ThreadId) -> Range<usize> {
+        let start = self.epochs.partition_point(|epoch| epoch.thread < thread);
+        let end = self.epochs.partition_point(|epoch| epoch.thread <= thread);
+        start..end
+    }
+
+    fn landmarks(self, lake: &Lake, detail: Detail, anchor: Option<&str>) -> Result<Vec<Landmark>> {
+        let anchor = format!("{}::DOUBLE", anchor.map_or_else(|| "NULL".to_owned(), quoted));
+        let query = detail.bind(module!("survey/landmarks")).fill("anchor", anchor);
+        let rows = scan(lake, self.run, &query)?;
+        let openers = rows.integers("opener")?;
+        let times = rows.floats("useful_ns")?;
+        let anchors = rows.floats("anchor")?;
+        let landmark = |(row, epoch): (usize, &Epoch)| Landmark {
+            opener: openers.is_valid(row).then(|| openers.value(row)),
+            digest: epoch.digest,
+            bursts: epoch.bursts,
+            useful_ns: times.value(row),
+            anchor: anchors.is_valid(row).then(|| anchors.value(row)),
+        };
+        Ok((0..rows.num_rows()).zip(self.epochs).map(landmark).collect())
+    }
+}
+
+/// The two runs that are compared.
+#[derive(Clone, Copy)]
+pub(super) struct Sides<'a> {
+    pub base: Side<'a>,
+    pub other: Side<'a>,
+}
 
 /// Links the epochs of two runs. An anchor that both have sharpens the alignment.
 pub(super) fn link(lake: &Lake, sides: Sides, detail: Detail, anchor: Option<&str>) -> Result<Vec<Option<Link>>> {
-    let [(_, base), (_, other)] = sides;
-    if base.iter().map(Epoch::identity).eq(other.iter().map(Epoch::identity)) {
-        return Ok(other.iter().map(|&other| Some(Link { other, is_identical: true, is_ambiguous: false })).collect());
+    let Sides { base, other } = sides;
+    if base.epochs.iter().map(Epoch::identity).eq(other.epochs.iter().map(Epoch::identity)) {
+        let identical = |&other| Some(Link { other, is_identical: true, is_ambiguous: false });
+        return Ok(other.epochs.iter().map(identical).collect());
     }
-    link_threads(lake, sides, detail, anchor, |own, theirs| (align(own, theirs), false))
+    let landmarks = Landmarks::load(lake, sides, detail, anchor)?;
+    let mut links = Vec::with_capacity(base.epochs.len());
+    for thread in landmarks.threads() {
+        links.extend(thread.links_by_calls(thread.align()));
+    }
+    Ok(links)
 }
 
 /// The links, if the work shows that a thread's tracing began later in one run than in the other.
@@ -118,85 +178,127 @@ pub(super) fn link_shifted(
     detail: Detail,
     counter: Option<&str>,
 ) -> Result<Option<Vec<Option<Link>>>> {
-    let mut found = None;
-    link_threads(lake, sides, detail, counter, |own, theirs| {
-        found = found.or_else(|| shift::find(own, theirs, &align(own, theirs), None));
-        (vec![None; own.len()], false)
-    })?;
-    if found.is_none() {
+    let landmarks = Landmarks::load(lake, sides, detail, counter)?;
+    let Some(expected) = landmarks.threads().find_map(|thread| thread.find_shift(&thread.align(), None)) else {
         return Ok(None);
+    };
+    let mut links = Vec::with_capacity(sides.base.epochs.len());
+    for thread in landmarks.threads() {
+        let places = thread.align();
+        links.extend(match thread.find_shift(&places, Some(expected)) {
+            // The work confirms these places, so none is ambiguous.
+            Some(shift) => thread.links(thread.align_shifted(shift), &FxHashSet::default()),
+            None => thread.links_by_calls(places),
+        });
     }
-    let links = link_threads(lake, sides, detail, counter, |own, theirs| {
-        let places = align(own, theirs);
-        let Some(shift) = shift::find(own, theirs, &places, found) else { return (places, false) };
-        let (own_start, their_start) = ((-shift).max(0) as usize, shift.max(0) as usize);
-        let rest = align(&own[own_start..], &theirs[their_start..]).into_iter().map(|place| Some(place? + their_start));
-        (std::iter::repeat_n(None, own_start).chain(rest).collect(), true)
-    })?;
     Ok(Some(links))
 }
 
-/// `place` gives each epoch of a thread its place in the other run's, and says whether the work confirms those.
-fn link_threads(
-    lake: &Lake,
-    sides: Sides,
-    detail: Detail,
-    anchor: Option<&str>,
-    mut place: impl FnMut(&[Landmark], &[Landmark]) -> (Vec<Option<usize>>, bool),
-) -> Result<Vec<Option<Link>>> {
-    let [(_, base), (_, other)] = sides;
-    let [base_marks, other_marks] = sides.map(|(run, epochs)| landmarks(lake, run, epochs, detail, anchor));
-    let (base_marks, other_marks) = (base_marks?, other_marks?);
-    let mut links = Vec::with_capacity(base.len());
-    for own in base.chunk_by(|a, b| a.thread == b.thread) {
-        let thread = own[0].thread;
-        let theirs = other.partition_point(|e| e.thread < thread)..other.partition_point(|e| e.thread <= thread);
-        let (own_marks, their_marks) = (&base_marks[links.len()..][..own.len()], &other_marks[theirs.clone()]);
-        let (places, are_confirmed) = place(own_marks, their_marks);
-        let mut is_linked = vec![false; their_marks.len()];
-        places.iter().flatten().for_each(|&place| is_linked[place] = true);
-        let skipped_own = own_marks.iter().zip(&places).filter(|(_, place)| place.is_none()).map(|(mark, _)| mark);
-        let skipped_theirs =
-            their_marks.iter().zip(is_linked).filter(|(_, is_linked)| !is_linked).map(|(mark, _)| mark);
-        let skipped: rustc_hash::FxHashSet<i64> = skipped_own.chain(skipped_theirs).map(|mark| mark.digest).collect();
-        links.extend(own.iter().zip(places).map(|(epoch, place)| {
-            let other = other[theirs.start + place?];
+/// A landmark for each epoch of both runs.
+struct Landmarks<'a> {
+    sides: Sides<'a>,
+    base: Vec<Landmark>,
+    other: Vec<Landmark>,
+}
+
+impl<'a> Landmarks<'a> {
+    fn load(lake: &Lake, sides: Sides<'a>, detail: Detail, anchor: Option<&str>) -> Result<Self> {
+        let base = sides.base.landmarks(lake, detail, anchor)?;
+        let other = sides.other.landmarks(lake, detail, anchor)?;
+        Ok(Self { sides, base, other })
+    }
+
+    /// Each thread of the base.
+    fn threads(&self) -> impl Iterator<Item = Thread<'_>> {
+        let Sides { base, other } = self.sides;
+        base.epochs.chunk_by(|a, b| a.thread == b.thread).map(move |own| {
+            let thread = own[0].thread;
+            let theirs = other.places_of(thread);
+            Thread {
+                own,
+                own_marks: &self.base[base.places_of(thread)],
+                theirs: &other.epochs[theirs.clone()],
+                their_marks: &self.other[theirs],
+            }
+        })
+    }
+}
+
+/// One thread's epochs in the base and in the other run, which may have none.
+struct Thread<'a> {
+    own: &'a [Epoch],
+    own_marks: &'a [Landmark],
+    theirs: &'a [Epoch],
+    their_marks: &'a [Landmark],
+}
+
+impl Thread<'_> {
+    /// For each of the base's epochs, its place among the other run's.
+    fn align(&self) -> Vec<Option<usize>> {
+        align(self.own_marks, self.their_marks)
+    }
+
+    fn find_shift(&self, places: &[Option<usize>], expected: Option<isize>) -> Option<isize> {
+        shift::find(self.own_marks, self.their_marks, places, expected)
+    }
+
+    /// Like [`Self::align`], without the epochs that one run traced before the other began.
+    fn align_shifted(&self, shift: isize) -> Vec<Option<usize>> {
+        let own_start = (-shift).max(0) as usize;
+        let their_start = shift.max(0) as usize;
+        let rest = align(&self.own_marks[own_start..], &self.their_marks[their_start..]);
+        let mut places = vec![None; own_start];
+        places.extend(rest.into_iter().map(|place| Some(place? + their_start)));
+        places
+    }
+
+    /// The links for places that no work confirms: an epoch is ambiguous if one just like it was left out.
+    fn links_by_calls(&self, places: Vec<Option<usize>>) -> Vec<Option<Link>> {
+        let mut left_out = FxHashSet::default();
+        let mut is_linked = vec![false; self.theirs.len()];
+        for (epoch, &place) in self.own.iter().zip(&places) {
+            if let Some(place) = place {
+                is_linked[place] = true;
+            } else {
+                left_out.insert(epoch.digest);
+            }
+        }
+        for (epoch, is_linked) in self.theirs.iter().zip(is_linked) {
+            if !is_linked {
+                left_out.insert(epoch.digest);
+            }
+        }
+        self.links(places, &left_out)
+    }
+
+    fn links(&self, places: Vec<Option<usize>>, ambiguous_digests: &FxHashSet<i64>) -> Vec<Option<Link>> {
+        let link = |(epoch, place): (&Epoch, Option<usize>)| {
+            let other = self.theirs[place?];
             Some(Link {
                 other,
                 is_identical: epoch.identity() == other.identity(),
-                is_ambiguous: !are_confirmed && skipped.contains(&epoch.digest),
+                is_ambiguous: ambiguous_digests.contains(&epoch.digest),
             })
-        }));
+        };
+        self.own.iter().zip(places).map(link).collect()
     }
-    Ok(links)
-}
-
-fn landmarks(lake: &Lake, run: &Run, epochs: &[Epoch], detail: Detail, anchor: Option<&str>) -> Result<Vec<Landmark>> {
-    let anchor = format!("{}::DOUBLE", anchor.map_or_else(|| "NULL".to_owned(), quoted));
-    let rows = scan(lake, run, &detail.bind(module!("survey/landmarks")).fill("anchor", anchor))?;
-    let (openers, times, anchors) = (rows.integers("opener")?, rows.floats("useful_ns")?, rows.floats("anchor")?);
-    let marks = epochs.iter().zip(&openers).zip(times.values()).zip(&anchors);
-    let mark = |(((epoch, opener), &useful_ns), anchor): (((&Epoch, _), _), _)| Landmark {
-        opener,
-        digest: epoch.digest,
-        bursts: epoch.bursts,
-        useful_ns,
-        anchor,
-    };
-    Ok(marks.map(mark).collect())
 }
 
 /// Cuts each epoch that is longer than `bursts` into pieces, if every run has the same calls in it or lacks it.
 /// `links` has a list for each of those runs, and is cut likewise.
 pub(super) fn cut_identical(epochs: &[Epoch], links: &mut [&mut Vec<Option<Link>>], bursts: u64) -> Vec<Epoch> {
-    let whole: Vec<Vec<Option<Link>>> = links.iter_mut().map(|own| std::mem::take(*own)).collect();
+    let mut uncut: Vec<Vec<Option<Link>>> = Vec::new();
+    for own in links.iter_mut() {
+        uncut.push(std::mem::take(*own));
+    }
     let mut pieces = Vec::with_capacity(epochs.len());
     for (index, epoch) in epochs.iter().enumerate() {
-        let is_cut = epoch.bursts > bursts && whole.iter().all(|own| own[index].is_none_or(|link| link.is_identical));
-        for start in (0..if is_cut { epoch.bursts } else { 1 }).step_by(bursts as usize) {
-            let piece = |of: Epoch| if is_cut { of.part(start, bursts) } else { of };
+        let is_cut = epoch.bursts > bursts && uncut.iter().all(|own| own[index].is_none_or(|link| link.is_identical));
+        let count = if is_cut { epoch.bursts.div_ceil(bursts) } else { 1 };
+        for number in 0..count {
+            let piece = |of: Epoch| if is_cut { of.part(number * bursts, bursts) } else { of };
             pieces.push(piece(*epoch));
-            for (cut, own) in links.iter_mut().zip(&whole) {
+            for (cut, own) in links.iter_mut().zip(&uncut) {
                 cut.push(own[index].map(|link| Link { other: piece(link.other), ..link }));
             }
         }

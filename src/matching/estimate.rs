@@ -37,6 +37,13 @@ pub(super) struct Donors {
     values: Vec<String>,
 }
 
+/// The donors in a unit's own epochs.
+pub(super) struct Nearby {
+    pub donors: Donors,
+    /// What a search of the same site found among them, if there was one.
+    pub estimates: Option<RecordBatch>,
+}
+
 impl Estimator<'_> {
     /// The counters that say whether a value is right: those that the borrower lacks. The anchor is alike by
     /// construction, so it cannot vouch for the others.
@@ -64,11 +71,17 @@ impl Estimator<'_> {
         }
     }
 
-    pub fn donors(&self, mut rows: Rows) -> Result<Donors> {
+    pub fn nearby(&self, rows: &Rows) -> Result<Nearby> {
+        Ok(Nearby { donors: self.donors(rows.clone())?, estimates: None })
+    }
+
+    fn donors(&self, mut rows: Rows) -> Result<Donors> {
         let columns = self.values(&rows)?;
         rows.set("has_values", is_not_null(&columns[0])?)?;
         let values: Vec<String> = (0..columns.len()).map(|index| format!("value_{index}")).collect();
-        values.iter().zip(columns).try_for_each(|(name, column)| rows.set(name, column))?;
+        for (name, column) in values.iter().zip(columns) {
+            rows.set(name, column)?;
+        }
         self.engine.register_batch("donors", &rows.work)?;
         let query = self.tolerance.bind(module!("match/09_likeness")).fill("values", values.join(", "));
         rows.work = rows.work.beside(&self.engine.collect(&query)?)?;
@@ -77,8 +90,8 @@ impl Estimator<'_> {
 
     /// The result of `11_estimate.sql` for the base's bursts that `wanted` marks. Donors must share the `class`.
     pub fn search(&self, base: &Rows, wanted: &[bool], donors: &Donors, class: &'static str) -> Result<RecordBatch> {
-        self.engine
-            .register_batch("seekers", &filter_record_batch(&base.work, &BooleanArray::from(wanted.to_vec()))?)?;
+        let seekers = filter_record_batch(&base.work, &BooleanArray::from(wanted.to_vec()))?;
+        self.engine.register_batch("seekers", &seekers)?;
         self.engine.register_batch("donors", &donors.rows.work)?;
         let query = module!("match/11_estimate")
             .fill("class", class)
@@ -88,35 +101,44 @@ impl Estimator<'_> {
         self.engine.collect(&self.tolerance.bind(query))
     }
 
-    /// Fills what `candidate` still lacks: from nearby donors that start at the same site, then from donors anywhere
-    /// in the run, class by class. `nearby` may hold the first search.
-    pub fn fill(
-        &self,
-        base: &Rows,
-        candidate: &mut Candidate,
-        nearby: impl FnOnce() -> Result<(Donors, Option<RecordBatch>)>,
-    ) -> Result<()> {
+    /// Fills what `candidate` still lacks: from the donors in `rows` that start at the same site, then from donors
+    /// anywhere in the run, class by class. `nearby` is what is already known of `rows`.
+    pub fn fill(&self, base: &Rows, candidate: &mut Candidate, rows: &Rows, nearby: Option<Nearby>) -> Result<()> {
         let mut wanted = estimable(base, |id| candidate.origins[id] == Origin::Missing)?;
         if !wanted.contains(&true) || self.group.iter().all(|counter| counter.values == 0) {
             return Ok(());
         }
-        let (donors, found) = nearby()?;
-        let found = found.map_or_else(|| self.search(base, &wanted, &donors, SAME_SITE), Ok)?;
-        candidate.add_estimates(&found, &donors.rows, &mut wanted)?;
-        if !wanted.contains(&true) {
-            return Ok(());
+        let Nearby { donors, estimates } = match nearby {
+            Some(nearby) => nearby,
+            None => self.nearby(rows)?,
+        };
+        let estimates = match estimates {
+            Some(estimates) => estimates,
+            None => self.search(base, &wanted, &donors, SAME_SITE)?,
+        };
+        candidate.add_estimates(&estimates, &donors.rows, &mut wanted)?;
+        if wanted.contains(&true) {
+            self.fill_from_pool(base, candidate, &mut wanted)?;
         }
+        Ok(())
+    }
+
+    fn fill_from_pool(&self, base: &Rows, candidate: &mut Candidate, wanted: &mut [bool]) -> Result<()> {
         let mut pool = self.member.pool(self.lake, self.detail)?;
         pool.set_anchor(self.anchor)?;
         let donors = self.donors(pool)?;
-        let (prev, next) = (base.work.get("prev_call")?, base.work.get("next_call")?);
+        let prev = base.work.get("prev_call")?;
+        let next = base.work.get("next_call")?;
         for class in CLASSES {
             if !wanted.contains(&true) {
                 break;
             }
-            candidate.add_estimates(&self.search(base, &wanted, &donors, class)?, &donors.rows, &mut wanted)?;
+            let estimates = self.search(base, wanted, &donors, class)?;
+            candidate.add_estimates(&estimates, &donors.rows, wanted)?;
             // A thread's start-up is like no burst between calls.
-            wanted.iter_mut().enumerate().for_each(|(id, wanted)| *wanted &= prev.is_valid(id) || next.is_null(id));
+            for (id, is_wanted) in wanted.iter_mut().enumerate() {
+                *is_wanted &= prev.is_valid(id) || next.is_null(id);
+            }
         }
         Ok(())
     }
@@ -125,7 +147,8 @@ impl Estimator<'_> {
 /// Marks the bursts that `lack` values, less those that nothing describes: a thread's last, which ends wherever the
 /// trace does, and any that the trace does not show Running.
 pub(super) fn estimable(base: &Rows, lacks: impl Fn(usize) -> bool) -> Result<Vec<bool>> {
-    let (prev, next, useful) =
-        (base.work.get("prev_call")?, base.work.get("next_call")?, base.work.integers("useful_ns")?);
+    let prev = base.work.get("prev_call")?;
+    let next = base.work.get("next_call")?;
+    let useful = base.work.integers("useful_ns")?;
     Ok((0..base.len()).map(|id| lacks(id) && useful.value(id) > 0 && (next.is_valid(id) || prev.is_null(id))).collect())
 }

@@ -1,12 +1,10 @@
 //! Runs the stages that judge a unit's pairs, site by site.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, Float64Array, RecordBatch};
+use datafusion::arrow::array::{Array, RecordBatch};
 
 use super::cohorts::{Cohorts, Pairs, State};
 use crate::Result;
-use crate::columnar::BatchExt;
+use crate::columnar::{BatchExt, flags, floats};
 use crate::engine::{Engine, module};
 
 /// What speaks for a value, the worst first.
@@ -32,7 +30,7 @@ pub(super) struct Finding {
 impl Finding {
     /// Whether the anchor vouches for the pair. Where it does not and the pair stands, it says nothing.
     pub fn is_anchored(&self) -> bool {
-        matches!(self.state, State::Agree | State::Contradict)
+        self.state.is_anchored()
     }
 }
 
@@ -51,41 +49,50 @@ impl Evidence {
         engine.register_batch("resemblance", &engine.collect(&module!("match/07_resemblance"))?)?;
         engine.register_batch("cohorts", &pairs.summary(&cohorts)?)?;
         let rows = engine.collect(&module!("match/08_evidence").bind("in_lockstep", in_lockstep))?;
-        let (paired, ceiling) = (rows.floats("paired")?, rows.floats("ceiling")?);
-        let (is_kept, has_factor) = (rows.flags("is_kept")?, rows.flags("has_factor")?);
-        let (is_confirmed, is_refuted) = (rows.flags("is_confirmed")?, rows.flags("is_refuted")?);
-        let mut factors = factors(pairs, &differences, cohorts.all.len())?;
-        let findings = cohorts.all.iter().enumerate().map(|(row, cohort)| Finding {
-            state: cohort.state,
-            paired: paired.value(row),
-            ceiling: ceiling.value(row),
-            is_kept: is_kept[row],
-            factor: factors[row].take().filter(|_| has_factor[row]),
-            support: match (is_refuted[row], is_confirmed[row]) {
-                (true, _) => Support::Refuted,
-                (false, true) => Support::Confirmed,
-                (false, false) => Support::Unchecked,
-            },
-        });
-        Ok(Self { findings: findings.collect(), places: cohorts.places })
+        let paired = rows.floats("paired")?;
+        let ceiling = rows.floats("ceiling")?;
+        let is_kept = rows.flags("is_kept")?;
+        let has_factor = rows.flags("has_factor")?;
+        let is_confirmed = rows.flags("is_confirmed")?;
+        let is_refuted = rows.flags("is_refuted")?;
+        let factors = factors(pairs, &differences, cohorts.all.len())?;
+        let mut findings = Vec::with_capacity(cohorts.all.len());
+        for (row, (cohort, factor)) in cohorts.all.iter().zip(factors).enumerate() {
+            let support = if is_refuted[row] {
+                Support::Refuted
+            } else if is_confirmed[row] {
+                Support::Confirmed
+            } else {
+                Support::Unchecked
+            };
+            findings.push(Finding {
+                state: cohort.state,
+                paired: paired.value(row),
+                ceiling: ceiling.value(row),
+                is_kept: is_kept[row],
+                factor: factor.filter(|_| has_factor[row]),
+                support,
+            });
+        }
+        Ok(Self { findings, places: cohorts.places })
     }
 
     /// What is known of the twin that the structure gave a burst, whether or not the pair stands.
     pub fn of(&self, id: usize) -> Option<&Finding> {
-        self.places[id].map(|place| &self.findings[place as usize])
+        self.at(self.places[id])
+    }
+
+    fn at(&self, place: Option<u32>) -> Option<&Finding> {
+        place.map(|place| &self.findings[place as usize])
     }
 
     /// For each base burst, what `10_confidence.sql` needs of its cohort.
     pub fn columns(&self) -> Result<RecordBatch> {
-        let all = || (0..self.places.len()).map(|id| self.of(id));
-        let chances = |chance: fn(&Finding) -> f64| -> ArrayRef {
-            Arc::new(Float64Array::from_iter_values(all().map(|finding| finding.map_or(0.0, chance))))
-        };
-        let is_anchored: Vec<bool> = all().map(|finding| finding.is_some_and(Finding::is_anchored)).collect();
+        let places = &self.places;
         Ok(RecordBatch::try_from_iter([
-            ("paired", chances(|finding| finding.paired)),
-            ("ceiling", chances(|finding| finding.ceiling)),
-            ("is_anchored", Arc::new(BooleanArray::from(is_anchored))),
+            ("paired", floats(places, |&place| Some(self.at(place).map_or(0.0, |finding| finding.paired)))),
+            ("ceiling", floats(places, |&place| Some(self.at(place).map_or(0.0, |finding| finding.ceiling)))),
+            ("is_anchored", flags(places, |&place| self.at(place).is_some_and(Finding::is_anchored))),
         ])?)
     }
 }
@@ -93,13 +100,17 @@ impl Evidence {
 /// For each cohort, the first of its measures that has a common factor.
 fn factors(pairs: &Pairs, differences: &RecordBatch, cohorts: usize) -> Result<Vec<Option<(String, f64)>>> {
     let columns: Vec<_> = pairs.measures().map(|measure| &measure.column).collect();
-    let (places, measures) = (differences.integers("cohort")?, differences.integers("measure")?);
+    let places = differences.integers("cohort")?;
+    let measures = differences.integers("measure")?;
     let logs = differences.floats("log_factor")?;
     let mut factors = vec![None; cohorts];
     for row in (0..differences.num_rows()).filter(|&row| logs.is_valid(row)) {
-        let factor = columns[measures.value(row) as usize].clone().map(|column| (column, logs.value(row).exp()));
         let known = &mut factors[places.value(row) as usize];
-        *known = known.take().or(factor);
+        if known.is_none()
+            && let Some(column) = columns[measures.value(row) as usize]
+        {
+            *known = Some((column.clone(), logs.value(row).exp()));
+        }
     }
     Ok(factors)
 }

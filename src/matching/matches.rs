@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use datafusion::arrow::compute::kernels::cmp::distinct;
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{is_not_null, nullif, or};
@@ -20,11 +20,24 @@ use crate::lake::{Lake, Run};
 /// The columns that say which burst a row is.
 pub(super) const IDENTITY: [&str; 3] = ["rank", "thread", "seq"];
 
+/// The [`IDENTITY`] of some bursts.
+pub(super) struct Identity {
+    rank: ArrayRef,
+    thread: ArrayRef,
+    seq: ArrayRef,
+}
+
+impl Identity {
+    /// In the order of [`IDENTITY`].
+    pub fn columns(&self) -> [&ArrayRef; 3] {
+        [&self.rank, &self.thread, &self.seq]
+    }
+}
+
 /// The rows of `matches` for one run, and its candidate for each group of its counters.
 pub(super) struct Matches {
     pub methods: Vec<Method>,
-    /// The twins' [`IDENTITY`].
-    pub twins: Vec<ArrayRef>,
+    pub twins: Identity,
     pub confidence: Vec<f64>,
     pub candidates: Vec<Candidate>,
     /// Whether the anchor or the confidence says that a twin is the right one, whatever its other counters read.
@@ -41,13 +54,13 @@ pub(super) struct Matches {
 impl Matches {
     /// A twin's `seq` where it is on the same thread, so that a join on that alone never finds a wrong burst.
     pub fn run_seq(&self, base: &Rows) -> Result<ArrayRef> {
+        let Identity { rank, thread, seq } = &self.twins;
         if !self.methods.contains(&Method::Moved) {
-            return Ok(self.twins[2].clone());
+            return Ok(seq.clone());
         }
-        let differs = |column: usize| -> Result<BooleanArray> {
-            Ok(distinct(&self.twins[column], base.stored.get(IDENTITY[column])?)?)
-        };
-        Ok(nullif(&self.twins[2], &or(&differs(0)?, &differs(1)?)?)?)
+        let other_rank = distinct(rank, base.stored.get("rank")?)?;
+        let other_thread = distinct(thread, base.stored.get("thread")?)?;
+        Ok(nullif(seq, &or(&other_rank, &other_thread)?)?)
     }
 
     /// A burst without a twin is `estimate` if the run's main counters were estimated for it.
@@ -62,15 +75,17 @@ impl Matches {
     }
 
     pub fn cap_confidence(&mut self, id: usize, cap: f64) {
-        let candidates = self.candidates.iter_mut().map(|candidate| &mut candidate.confidence);
-        for chances in candidates.chain([&mut self.confidence]) {
-            chances[id] = chances[id].min(cap);
+        self.confidence[id] = self.confidence[id].min(cap);
+        for candidate in &mut self.candidates {
+            candidate.confidence[id] = candidate.confidence[id].min(cap);
         }
     }
 
     /// The twins stay, and nothing is taken from them.
     pub fn withdraw(&mut self) {
-        self.candidates.iter_mut().for_each(Candidate::withdraw);
+        for candidate in &mut self.candidates {
+            candidate.withdraw();
+        }
         self.confidence.fill(0.0);
         for method in self.methods.iter_mut().filter(|method| **method == Method::Estimate) {
             *method = Method::None;
@@ -109,6 +124,10 @@ impl<'a> TwinRows<'a> {
         let columns: Vec<&str> = IDENTITY.into_iter().chain(counters).collect();
         let moved = Rows::read(lake, run, &ranges, &columns)?;
         Ok(Self { other, ids, moved: Some((moved, Int64Array::from(places))) })
+    }
+
+    pub fn identity(&self) -> Result<Identity> {
+        Ok(Identity { rank: self.pick("rank")?, thread: self.pick("thread")?, seq: self.pick("seq")? })
     }
 
     /// For each base burst, its twin's value in a column.

@@ -17,6 +17,7 @@ mod coverage;
 mod epochs;
 mod estimate;
 mod evidence;
+mod fit;
 mod layout;
 mod matches;
 mod moved;
@@ -99,10 +100,13 @@ pub(crate) fn merge_runs(staging: &Staging, manifest: &Manifest, request: &Reque
     let bar = progress::bar("comparing the runs", None);
     let mut strategy = Strategy::new(lake, runs[base], &runs, request, &[])?;
     let mut warnings = strategy.warnings.clone();
-    if let Some(former) = manifest.base().filter(|run| request.base.is_none() && request.exclude.contains(&run.name)) {
-        let (former, base) = (&former.name, &runs[base].name);
-        warnings
-            .push(format!("the base {former} is left out, so {base} is the base from now on; --base chooses another"));
+    if request.base.is_none()
+        && let Some(former) = manifest.base().filter(|run| request.exclude.contains(&run.name))
+    {
+        warnings.push(format!(
+            "the base {} is left out, so {} is the base from now on; --base chooses another",
+            former.name, runs[base].name
+        ));
     }
     for member in strategy.members() {
         warnings.extend(warnings::unread_ranks(lake, member.run)?);
@@ -147,10 +151,10 @@ pub(crate) fn merge_runs(staging: &Staging, manifest: &Manifest, request: &Reque
 type Done = ([(Table, DataFile); 3], Tally);
 
 fn do_units(strategy: &Strategy, layout: &Layout, staging: &Staging, estimate: bool) -> Result<(Files, Tally)> {
-    let (mut files, mut tally) = (Files::default(), Tally::default());
-    for (written, counted) in
-        do_each(strategy, layout, staging, &epochs::units(&strategy.epochs, UNIT_BURSTS), estimate)?
-    {
+    let mut files = Files::default();
+    let mut tally = Tally::default();
+    let units = epochs::units(&strategy.epochs, UNIT_BURSTS);
+    for (written, counted) in do_each(strategy, layout, staging, &units, estimate)? {
         for (table, file) in written {
             // A table needs one file for its schema, and no other empty one.
             let kept = files.of_mut(table);
@@ -176,7 +180,9 @@ fn do_each(
     }
     let bar = progress::bar("matching", Some(units.len() as u64));
     parallel_map(strategy.workers(), units, |epochs| {
-        do_unit(strategy, layout, staging, epochs, estimate).inspect(|_| bar.inc(1))
+        let done = do_unit(strategy, layout, staging, epochs, estimate)?;
+        bar.inc(1);
+        Ok(done)
     })
 }
 
@@ -189,5 +195,7 @@ fn do_unit(
 ) -> Result<Done> {
     let unit = unit::match_unit(strategy, epochs.clone(), estimate)?;
     let combined = combine::combine(layout, &unit, &strategy.votes)?;
-    Ok((write::write(layout, staging, &unit, &combined)?, Tally::of(strategy, layout, &unit, &combined)?))
+    let files = write::write(layout, staging, &unit, &combined)?;
+    let tally = Tally::of(strategy, layout, &unit, &combined)?;
+    Ok((files, tally))
 }

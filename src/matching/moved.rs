@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::agreement::Tolerance;
-use super::epochs::{Sides, threads};
+use super::epochs::{Side, Sides};
 use super::overlap::Detail;
 use super::rows::joined;
 use crate::Result;
@@ -18,11 +18,12 @@ use crate::lake::{Lake, Table};
 
 /// The bursts of each run that are searched at once. A twin in another slice is not found.
 const SLICE_BURSTS: u64 = 1 << 18;
+/// The bursts of each run that are searched first, to see whether work moves at all.
 const SURVEYED_BURSTS: u64 = 1 << 14;
 /// The share of the surveyed bursts that must have moved for the search to be worth its time.
 pub(super) const MIN_MOVED: f64 = 0.01;
 /// What twins must share. A worker thread has no epochs, so the rest is tried again without them.
-const CLASSES: [&str; 2] = ["hash(site, epoch)", "site"];
+const CLASSES: [&str; 2] = ["hash(site_key, epoch)", "site_key"];
 
 /// A base burst and its twin, by their places in their runs.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -70,19 +71,22 @@ pub(super) struct Search<'a> {
 
 impl Search<'_> {
     fn slices(&self, bursts: u64) -> u64 {
-        self.sides.iter().map(|(run, _)| run.rows(Table::Bursts).div_ceil(bursts)).fold(1, u64::max)
+        let Sides { base, other } = self.sides;
+        let longer = base.run.rows(Table::Bursts).max(other.run.rows(Table::Bursts));
+        longer.div_ceil(bursts).max(1)
     }
 
     /// Whether work moves in the middle of the run.
     pub fn is_worthwhile(&self) -> Result<bool> {
         let slices = self.slices(SURVEYED_BURSTS);
-        let surveyed = self.sides[0].0.rows(Table::Bursts) / slices;
+        let surveyed = self.sides.base.run.rows(Table::Bursts) / slices;
         let moved = self.in_slice(slices / 2, slices)?.len();
         Ok(moved > 0 && moved as f64 >= MIN_MOVED * surveyed as f64)
     }
 
     pub fn in_all(&self) -> Result<Moves> {
-        let (mut moves, slices) = (Vec::new(), self.slices(SLICE_BURSTS));
+        let slices = self.slices(SLICE_BURSTS);
+        let mut moves = Vec::new();
         for slice in 0..slices {
             moves.extend(self.in_slice(slice, slices)?);
         }
@@ -96,42 +100,58 @@ impl Search<'_> {
     fn load(&self, engine: &Engine, slice: u64, slices: u64) -> Result<RecordBatch> {
         let columns =
             ["rank", "thread", "seq", "epoch", "prev_call", "next_call", "prev_site", "next_site", self.anchor];
-        let mut both = Vec::new();
-        for (side, (run, epochs)) in self.sides.iter().enumerate() {
-            let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
-            let ranges = joined(threads(epochs).iter().map(|(_, rows)| border(rows, slice)..border(rows, slice + 1)));
-            let stored = self.lake.read_rows(&run.table(Table::Bursts), &ranges, &columns)?;
+        let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
+        let places = |side: Side, is_base: bool| {
+            let ranges = joined(side.threads().iter().map(|(_, rows)| border(rows, slice)..border(rows, slice + 1)));
+            let stored = self.lake.read_rows(&side.run.table(Table::Bursts), &ranges, &columns)?;
             let rows = Int64Array::from_iter_values(ranges.into_iter().flatten().map(|row| row as i64));
             let anchors = stored.floats(self.anchor)?;
             engine.register_batch("loaded", &stored.with("anchor", anchors)?.with("row", rows)?)?;
-            both.push(engine.collect(&self.detail.bind(module!("survey/places")).bind("is_base", side == 0))?);
-        }
-        Ok(concat_batches(&both[0].schema(), &both)?)
+            engine.collect(&self.detail.bind(module!("survey/places")).bind("is_base", is_base))
+        };
+        let own = places(self.sides.base, true)?;
+        let theirs = places(self.sides.other, false)?;
+        Ok(concat_batches(&own.schema(), [&own, &theirs])?)
     }
 
     fn in_slice(&self, slice: u64, slices: u64) -> Result<Vec<Move>> {
         let engine = Engine::workspace();
-        let (mut rest, mut moves) = (self.load(&engine, slice, slices)?, Vec::new());
+        let mut rest = self.load(&engine, slice, slices)?;
+        let mut moves = Vec::new();
         for class in CLASSES {
             engine.register_batch("slice", &rest)?;
             let query = module!("match/02_moved").fill("class", class).bind("within_threads", self.within_threads);
             let pairs = engine.collect(&self.tolerance.bind(query))?;
-            let (rows, twins) = (pairs.integers("row")?, pairs.integers("twin_row")?);
-            let (has_moved, confidence) = (pairs.flags("has_moved")?, pairs.floats("confidence")?);
-            let mut paired = FxHashSet::default();
-            for (pair, has_moved) in has_moved.into_iter().enumerate() {
-                let (row, twin_row) = (rows.value(pair), twins.value(pair));
-                paired.extend([(true, row), (false, twin_row)]);
-                if has_moved {
-                    let confidence = confidence.value(pair) as f32;
-                    moves.push(Move { row: row as u64, twin_row: twin_row as u64, confidence });
-                }
-            }
-            let (sides, rows) = (rest.flags("is_base")?, rest.integers("row")?);
-            let bursts = sides.into_iter().zip(rows.values().iter().copied());
-            let is_left: Vec<bool> = bursts.map(|burst| !paired.contains(&burst)).collect();
-            rest = filter_record_batch(&rest, &BooleanArray::from(is_left))?;
+            moves.extend(moves_among(&pairs)?);
+            rest = unpaired(&rest, &pairs)?;
         }
         Ok(moves)
     }
+}
+
+/// Those of the pairs of `02_moved.sql` that have moved.
+fn moves_among(pairs: &RecordBatch) -> Result<impl Iterator<Item = Move>> {
+    let rows = pairs.integers("row")?;
+    let twin_rows = pairs.integers("twin_row")?;
+    let has_moved = pairs.flags("has_moved")?;
+    let confidence = pairs.floats("confidence")?;
+    Ok((0..pairs.num_rows()).filter(move |&pair| has_moved[pair]).map(move |pair| Move {
+        row: rows.value(pair) as u64,
+        twin_row: twin_rows.value(pair) as u64,
+        confidence: confidence.value(pair) as f32,
+    }))
+}
+
+/// The bursts of a slice that are in none of the pairs.
+fn unpaired(slice: &RecordBatch, pairs: &RecordBatch) -> Result<RecordBatch> {
+    let own: FxHashSet<i64> = pairs.integers("row")?.values().iter().copied().collect();
+    let theirs: FxHashSet<i64> = pairs.integers("twin_row")?.values().iter().copied().collect();
+    let is_base = slice.flags("is_base")?;
+    let rows = slice.integers("row")?;
+    let is_left = |burst: usize| {
+        let paired = if is_base[burst] { &own } else { &theirs };
+        !paired.contains(&rows.value(burst))
+    };
+    let is_left: Vec<bool> = (0..slice.num_rows()).map(is_left).collect();
+    Ok(filter_record_batch(slice, &BooleanArray::from(is_left))?)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::epochs::Epoch;
+use super::epochs::{Epoch, rows_of};
 use super::layout::Layout;
 use super::strategy::{Member, Partner, Relation, Strategy};
 use super::votes::Votes;
@@ -33,6 +33,37 @@ struct Order {
     votes: Votes,
 }
 
+impl Order {
+    /// For some consecutive units.
+    fn new(strategy: &Strategy, staging: &Staging, units: &[Range<usize>], estimate: bool) -> Self {
+        let epochs = units[0].start..units[units.len() - 1].end;
+        let rows = rows_of(&strategy.epochs[epochs.clone()]);
+        let partner = |Partner { member, relation }: &Partner| {
+            let links = relation.links[epochs.clone()].to_vec();
+            let part = Relation {
+                detail: relation.detail,
+                moves: relation.moves.part(&rows, links.iter().flatten().flat_map(|link| link.other.rows())),
+                links,
+                anchor: relation.anchor.clone(),
+                shared: relation.shared.clone(),
+                other_work: relation.other_work.clone(),
+            };
+            (member.run.clone(), part)
+        };
+        Self {
+            version: VERSION.to_owned(),
+            lake: strategy.lake.root.absolute(),
+            transaction: staging.id.clone(),
+            estimate,
+            base: strategy.base.run.clone(),
+            epochs: strategy.epochs[epochs.clone()].to_vec(),
+            units: units.iter().map(|unit| unit.start - epochs.start..unit.end - epochs.start).collect(),
+            partners: strategy.partners.iter().map(partner).collect(),
+            votes: strategy.votes.clone(),
+        }
+    }
+}
+
 fn garbled(cause: serde_json::Error) -> Error {
     Error::Refused(format!(
         "the client and the executors do not understand each other ({cause}); run one version on all"
@@ -48,31 +79,7 @@ pub(super) fn hand_out(
 ) -> Result<Vec<Done>> {
     let mut files = Vec::new();
     for own in units.chunks(units.len().div_ceil(MAX_ORDERS)) {
-        let epochs = own[0].start..own[own.len() - 1].end;
-        let rows = strategy.epochs[epochs.start].first_row..strategy.epochs[epochs.end - 1].rows().end;
-        let partner = |Partner { member, relation }: &Partner| {
-            let links = relation.links[epochs.clone()].to_vec();
-            let part = Relation {
-                detail: relation.detail,
-                moves: relation.moves.part(&rows, links.iter().flatten().flat_map(|link| link.other.rows())),
-                links,
-                anchor: relation.anchor.clone(),
-                shared: relation.shared.clone(),
-                other_work: relation.other_work.clone(),
-            };
-            (member.run.clone(), part)
-        };
-        let order = Order {
-            version: VERSION.to_owned(),
-            lake: strategy.lake.root.absolute(),
-            transaction: staging.id.clone(),
-            estimate,
-            base: strategy.base.run.clone(),
-            epochs: strategy.epochs[epochs.clone()].to_vec(),
-            units: own.iter().map(|unit| unit.start - epochs.start..unit.end - epochs.start).collect(),
-            partners: strategy.partners.iter().map(partner).collect(),
-            votes: strategy.votes.clone(),
-        };
+        let order = Order::new(strategy, staging, own, estimate);
         let file = staging.folder().child(&format!("order-{}.json", files.len()));
         file.write(serde_json::to_vec(&order).map_err(garbled)?)?;
         files.push(file.absolute());
@@ -87,8 +94,8 @@ pub(super) fn hand_out(
 pub(crate) fn execute(file: &str, settings: &Settings) -> Result<String> {
     let unseen =
         || Error::file(file, "an executor cannot see this file; the lake must be on S3 or on a shared file system");
-    let order: Order = serde_json::from_slice(&Location::parse(file, settings)?.read(u64::MAX)?.ok_or_else(unseen)?)
-        .map_err(garbled)?;
+    let bytes = Location::parse(file, settings)?.read(u64::MAX)?.ok_or_else(unseen)?;
+    let order: Order = serde_json::from_slice(&bytes).map_err(garbled)?;
     if order.version != VERSION {
         return Err(Error::Refused(format!(
             "the client is burstlake {} and an executor is {VERSION}; run one version on all",
@@ -106,7 +113,8 @@ pub(crate) fn execute(file: &str, settings: &Settings) -> Result<String> {
         votes: order.votes,
         warnings: Vec::new(),
     };
-    let (layout, staging) = (Layout::new(&strategy), Staging { lake: lake.clone(), id: order.transaction });
+    let layout = Layout::new(&strategy);
+    let staging = Staging { lake: lake.clone(), id: order.transaction };
     let done = order
         .units
         .iter()

@@ -1,18 +1,20 @@
 //! Runs the stages that pair bursts, each on what the earlier ones left.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{ArrayRef, BooleanArray, Int64Array, RecordBatch};
+use datafusion::arrow::array::{Int64Array, RecordBatch};
 
 use super::agreement::Tolerance;
 use super::evidence::Evidence;
 use super::rows::Rows;
 use crate::Result;
-use crate::columnar::BatchExt;
+use crate::columnar::{BatchExt, flags, longs};
 use crate::engine::{Engine, Query, module};
 
 /// Pairs in their context speak for a run if they are at least this share of its bursts.
 const ENOUGH_IN_CONTEXT: f64 = 0.1;
+
+/// The methods of `05_occurrence.sql` in their order, each with the column of `01_keys.sql` that it pairs by.
+const OCCURRENCE_KEYS: [(Method, &str); 3] =
+    [(Method::Context, "context"), (Method::Signature, "signature_key"), (Method::Previous, "previous")];
 
 /// The values of `matches.method`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +32,11 @@ pub(super) enum Method {
 impl Method {
     pub const NAMES: [&str; 8] =
         ["position", "context", "signature", "previous", "nearest", "moved", "estimate", "none"];
+
+    /// Whether the calls made the pair.
+    pub fn is_structural(self) -> bool {
+        self <= Self::Previous
+    }
 }
 
 /// For each base burst of a unit, its twin among the other run's bursts.
@@ -86,15 +93,18 @@ impl<'a> Pairing<'a> {
         if self.is_complete() || !self.is_taken.contains(&false) {
             return Ok(());
         }
-        let is_paired: Vec<bool> = self.twins.methods.iter().map(|&method| method != Method::None).collect();
-        self.engine.register_batch("base", &base.work.with("is_paired", BooleanArray::from(is_paired))?)?;
-        self.engine
-            .register_batch("other", &other.work.with("is_paired", BooleanArray::from(self.is_taken.clone()))?)?;
+        let is_paired = flags(&self.twins.methods, |&method| method != Method::None);
+        self.engine.register_batch("base", &base.work.with("is_paired", is_paired)?)?;
+        let is_taken = flags(&self.is_taken, |&is_taken| is_taken);
+        self.engine.register_batch("other", &other.work.with("is_paired", is_taken)?)?;
         let pairs = self.engine.collect(&self.tolerance.bind(query))?;
-        let (ids, twins, differs) = (pairs.integers("id")?, pairs.integers("twin")?, pairs.flags("differs")?);
+        let ids = pairs.integers("id")?;
+        let twins = pairs.integers("twin")?;
+        let differs = pairs.flags("differs")?;
         let confidence = pairs.floats("confidence").ok();
         for (pair, differs) in differs.into_iter().enumerate() {
-            let (id, twin) = (ids.value(pair) as usize, twins.value(pair));
+            let id = ids.value(pair) as usize;
+            let twin = twins.value(pair);
             if differs {
                 self.refused[id].get_or_insert((twin, method));
             } else {
@@ -111,8 +121,8 @@ impl<'a> Pairing<'a> {
 
     pub fn by_structure(&mut self, base: &Rows, other: &Rows) -> Result<()> {
         self.stage(Method::Position, module!("match/04_position"), base, other)?;
-        for method in [Method::Context, Method::Signature, Method::Previous] {
-            let query = module!("match/05_occurrence").fill("key", Method::NAMES[method as usize]);
+        for (method, key) in OCCURRENCE_KEYS {
+            let query = module!("match/05_occurrence").fill("key", key);
             self.stage(method, query, base, other)?;
         }
         Ok(())
@@ -131,8 +141,9 @@ impl<'a> Pairing<'a> {
     /// Makes the refused pairs that the evidence speaks for.
     pub fn keep_refused(&mut self, evidence: &Evidence) {
         for id in 0..self.refused.len() {
-            if let (Method::None, Some((twin, method))) = (self.twins.methods[id], self.refused[id])
-                && evidence.of(id).is_some_and(|cohort| cohort.is_kept)
+            if self.twins.methods[id] == Method::None
+                && let Some((twin, method)) = self.refused[id]
+                && evidence.of(id).is_some_and(|finding| finding.is_kept)
                 && !self.is_taken[twin as usize]
             {
                 self.pair(id, twin, method);
@@ -143,8 +154,8 @@ impl<'a> Pairing<'a> {
     /// Gives the pairs so far their confidence, and undoes the implausible. `donors` is the other run with its likeness.
     pub fn weigh(&mut self, query: &Query, base: &Rows, donors: &Rows, evidence: &Evidence) -> Result<RecordBatch> {
         let twins = self.twins.ids();
-        let is_in_context: Vec<bool> = self.twins.methods.iter().map(|&method| method <= Method::Context).collect();
-        let mut pairs = base.work.with("is_in_context", BooleanArray::from(is_in_context))?;
+        let is_in_context = flags(&self.twins.methods, |&method| method <= Method::Context);
+        let mut pairs = base.work.with("is_in_context", is_in_context)?;
         for (name, column) in [("twin_useful_ns", "useful_ns"), ("likeness", "likeness"), ("is_typical", "is_typical")]
         {
             pairs = pairs.with(name, donors.work.pick(column, &twins)?)?;
@@ -166,7 +177,7 @@ impl<'a> Pairing<'a> {
 
     pub fn by_nearness(&mut self, base: &Rows, donors: &Rows, estimates: &RecordBatch, has_anchor: bool) -> Result<()> {
         self.engine.register_batch("estimates", estimates)?;
-        let query = module!("match/12_nearest").fill("key", if has_anchor { "site" } else { "signature" });
+        let query = module!("match/12_nearest").fill("key", if has_anchor { "site_key" } else { "signature_key" });
         self.stage(Method::Nearest, query, base, donors)
     }
 
@@ -176,8 +187,10 @@ impl<'a> Pairing<'a> {
         let up_to = |last| (0..bursts).filter(move |&id| self.twins.methods[id] <= last);
         let are_enough = up_to(Method::Context).count() as f64 >= ENOUGH_IN_CONTEXT * bursts as f64;
         let last = if are_enough { Method::Context } else { Method::Previous };
-        let ids = Int64Array::from_iter_values(up_to(last).map(|id| id as i64));
-        let twins = Int64Array::from_iter_values(up_to(last).map(|id| self.twins.ids[id]));
-        Ok(RecordBatch::try_from_iter([("id", Arc::new(ids) as ArrayRef), ("twin", Arc::new(twins))])?)
+        let ids: Vec<usize> = up_to(last).collect();
+        Ok(RecordBatch::try_from_iter([
+            ("id", longs(&ids, |&id| Some(id as i64))),
+            ("twin", longs(&ids, |&id| Some(self.twins.ids[id]))),
+        ])?)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) fn common_units(strategy: &Strategy, other: Option<&Strategy>, bursts
             _ => common.push(*epoch),
         }
     }
-    let rows = |unit: Range<usize>| common[unit.start].first_row..common[unit.end - 1].rows().end;
+    let rows = |unit: Range<usize>| epochs::rows_of(&common[unit]);
     epochs::units(&common, bursts).into_iter().map(rows).collect()
 }
 
@@ -58,8 +58,8 @@ impl<'a> Part<'a> {
 
     /// The column `run_seq` of `matches`.
     pub fn run_seq(&self, run: &str) -> Result<ArrayRef> {
-        match self.number_of(run).checked_sub(1) {
-            Some(partner) => self.unit.matches[partner].run_seq(&self.unit.base),
+        match self.unit.matches_of(self.number_of(run)) {
+            Some(matches) => matches.run_seq(&self.unit.base),
             None => self.bursts().get("seq").cloned(),
         }
     }

@@ -111,37 +111,45 @@ impl Rows {
 
     /// Sets `anchor` to a counter, or to NULL.
     pub fn set_anchor(&mut self, counter: Option<&str>) -> Result<()> {
-        let values =
-            counter.map_or_else(|| Ok(Float64Array::new_null(self.len())), |counter| self.stored.floats(counter))?;
+        let values = match counter {
+            Some(counter) => self.stored.floats(counter)?,
+            None => Float64Array::new_null(self.len()),
+        };
         self.set("anchor", values)
     }
 
-    /// Names each of the base's epochs by the id of its first burst.
+    /// Sets `epoch_id`, the `id` of the first burst of each epoch, and what is known of the epoch's link.
     pub fn set_base_epochs(&mut self, epochs: &[Epoch], links: &[Option<Link>]) -> Result<()> {
-        let (mut ids, mut ambiguous) = (Vec::with_capacity(self.len()), Vec::with_capacity(self.len()));
+        let mut ids = Vec::with_capacity(self.len());
+        let mut ambiguous = Vec::with_capacity(self.len());
         let mut linked = Vec::with_capacity(self.len());
         for (epoch, link) in epochs.iter().zip(links) {
-            ids.resize(ids.len() + epoch.bursts as usize, ids.len() as i64);
-            ambiguous.resize(ids.len(), link.is_some_and(|link| link.is_ambiguous));
-            linked.resize(ids.len(), link.is_some());
+            let start = ids.len();
+            let end = start + epoch.bursts as usize;
+            ids.resize(end, start as i64);
+            ambiguous.resize(end, link.is_some_and(|link| link.is_ambiguous));
+            linked.resize(end, link.is_some());
         }
-        self.set("epoch", Int64Array::from(ids))?;
+        self.set("epoch_id", Int64Array::from(ids))?;
         self.set("is_linked", BooleanArray::from(linked))?;
         self.set("is_ambiguous", BooleanArray::from(ambiguous))
     }
 
-    /// Gives the other run's bursts the name of the base's epoch, and their position on the base's scale.
+    /// Gives the other run's bursts the `epoch_id` of the base's epoch, and their position on the base's scale.
     pub fn set_linked_epochs(&mut self, epochs: &[Epoch], links: &[Option<Link>]) -> Result<()> {
-        let (mut ids, mut positions) = (Vec::with_capacity(self.len()), Vec::with_capacity(self.len()));
-        for (epoch, other) in epochs.iter().zip(links).filter_map(|(epoch, link)| Some((epoch, link.as_ref()?.other))) {
-            ids.resize(ids.len() + other.bursts as usize, (epoch.first_row - epochs[0].first_row) as i64);
+        let mut ids = Vec::with_capacity(self.len());
+        let mut positions = Vec::with_capacity(self.len());
+        for (epoch, link) in epochs.iter().zip(links) {
+            let Some(Link { other, .. }) = link else { continue };
+            let epoch_id = epoch.first_row - epochs[0].first_row;
+            ids.resize(ids.len() + other.bursts as usize, epoch_id as i64);
             let stretch = epoch.bursts as f64 / other.bursts as f64;
             positions.extend((0..other.bursts).map(|index| epoch.first_seq as f64 + index as f64 * stretch));
         }
         // The place in a piece of an epoch counts from that piece's start.
         let places = links.iter().flatten().flat_map(|link| 0..link.other.bursts as i64);
         self.set("epoch_seq", Int64Array::from_iter_values(places))?;
-        self.set("epoch", Int64Array::from(ids))?;
+        self.set("epoch_id", Int64Array::from(ids))?;
         self.set("position", Float64Array::from(positions))
     }
 

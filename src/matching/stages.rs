@@ -12,20 +12,20 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::array::{Array, BooleanArray, Float64Array, RecordBatch};
+use datafusion::arrow::array::{Array, Float64Array};
 
-use super::SURE;
 use super::candidate::{Candidate, Origin};
 use super::cohorts::{Measure, Pairs};
-use super::estimate::{Donors, Estimator, SAME_SITE};
+use super::estimate::{Estimator, Nearby, SAME_SITE};
 use super::evidence::{Evidence, Finding, Support};
-use super::matches::{IDENTITY, Matches, TwinRows};
+use super::matches::{Matches, TwinRows};
 use super::nature::Nature;
 use super::pairing::{Method, Pairing, Twins};
 use super::rows::{Rows, STRUCTURE};
 use super::strategy::Partner;
 use super::tally::Factor;
 use super::unit::Matcher;
+use super::{SURE, fit};
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{RIGHT_SHARE, module};
@@ -52,8 +52,40 @@ struct Paired {
     twins: Twins,
     /// `None` where the anchor left no doubt.
     evidence: Option<Evidence>,
-    /// The donors of the run's main counters, and the estimates that were found among them.
-    search: Option<(Donors, Option<RecordBatch>)>,
+    /// For the run's main counters.
+    nearby: Option<Nearby>,
+}
+
+impl Paired {
+    fn finding(&self, id: usize) -> Option<&Finding> {
+        self.evidence.as_ref()?.of(id)
+    }
+
+    /// What speaks for a burst's values.
+    fn support(&self, id: usize, has_anchor: bool) -> Support {
+        let found = self.finding(id).map_or(Support::Unchecked, |finding| finding.support);
+        match self.twins.methods[id] {
+            Method::Moved => Support::Confirmed,
+            Method::Nearest if has_anchor && self.twins.confidence[id] >= SURE => Support::Confirmed,
+            _ if self.evidence.is_none() => Support::Confirmed,
+            // The finding is of a pair that does not stand, so it cannot confirm these values.
+            Method::Nearest | Method::None => found.min(Support::Unchecked),
+            _ => found,
+        }
+    }
+
+    fn is_pair_sure(&self, id: usize) -> bool {
+        let is_vouched_for = self.finding(id).is_some_and(|finding| finding.is_anchored() && finding.paired >= SURE);
+        self.twins.confidence[id] >= SURE || (is_vouched_for && self.twins.methods[id].is_structural())
+    }
+
+    /// Whether a burst's values come from other work than its own: by its site, or by the run as a whole.
+    fn is_other_work(&self, id: usize, run_did_other_work: bool) -> bool {
+        let finding = self.finding(id);
+        let has_factor = finding.is_some_and(|finding| finding.factor.is_some());
+        let is_vouched_for = self.twins.methods[id].is_structural() && finding.is_none_or(Finding::is_anchored);
+        has_factor || (run_did_other_work && !is_vouched_for)
+    }
 }
 
 pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches]) -> Result<Matches> {
@@ -63,10 +95,7 @@ pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     let mut matches = stages.take_values(&mut paired)?;
     matcher.engine.release()?;
     for id in 0..stages.base.len() {
-        let finding = paired.evidence.as_ref().and_then(|evidence| evidence.of(id));
-        let is_vouched_for = matches.methods[id] <= Method::Previous && finding.is_none_or(Finding::is_anchored);
-        let has_factor = finding.is_some_and(|finding| finding.factor.is_some());
-        if has_factor || (partner.relation.other_work.is_some() && !is_vouched_for) {
+        if paired.is_other_work(id, partner.relation.other_work.is_some()) {
             matches.cap_confidence(id, OTHER_WORK_CONFIDENCE);
         }
         // A borrowed anchor is no surer than its own match.
@@ -83,9 +112,10 @@ pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
 impl<'a> Stages<'a> {
     /// Both runs' bursts with their keys.
     fn load(matcher: &'a Matcher<'a>, partner: &'a Partner<'a>) -> Result<Self> {
-        let (run, relation) = (partner.member.run, &partner.relation);
-        let (epochs, links) =
-            (&matcher.strategy.epochs[matcher.epochs.clone()], &relation.links[matcher.epochs.clone()]);
+        let run = partner.member.run;
+        let relation = &partner.relation;
+        let epochs = &matcher.strategy.epochs[matcher.epochs.clone()];
+        let links = &relation.links[matcher.epochs.clone()];
         let in_lockstep = links.iter().all(|link| link.is_some_and(|link| link.is_identical && !link.is_ambiguous));
         let mut base = matcher.keyed_base(relation.detail)?;
         base.set_base_epochs(epochs, links)?;
@@ -139,50 +169,62 @@ impl<'a> Stages<'a> {
         }
     }
 
-    fn pair(&mut self) -> Result<Paired> {
-        let (engine, relation) = (&self.matcher.engine, &self.partner.relation);
-        let estimator = self.estimator(self.main_group());
-        let mut pairing = Pairing::new(engine, &self.base, &self.other, relation.tolerance());
+    /// Runs the stages that pair bursts by their calls, on those whose work did not move.
+    fn pair_by_calls(&self) -> Result<Pairing<'a>> {
+        let relation = &self.partner.relation;
+        let mut pairing = Pairing::new(&self.matcher.engine, &self.base, &self.other, relation.tolerance());
         let rows = &self.base.ranges[0];
-        let moved = relation.moves.within(rows).iter().map(|m| ((m.row - rows.start) as usize, m.confidence.into()));
-        pairing.set_moved(moved, self.other.places().map(|row| relation.moves.has_taken(row)).collect());
+        let moves = relation.moves.within(rows).iter();
+        let moved = moves.map(|found| ((found.row - rows.start) as usize, found.confidence.into()));
+        let is_taken = self.other.places().map(|row| relation.moves.has_taken(row)).collect();
+        pairing.set_moved(moved, is_taken);
         if self.in_lockstep {
             pairing.in_lockstep(&self.base, &self.other)?;
         } else {
             pairing.by_structure(&self.base, &self.other)?;
         }
+        Ok(pairing)
+    }
 
-        let (values, are_noisy) = (estimator.values(&self.other)?, estimator.compared()?.are_noisy);
+    fn pair(&mut self) -> Result<Paired> {
+        let engine = &self.matcher.engine;
+        let Partner { member, relation } = self.partner;
+        let estimator = self.estimator(self.main_group());
+        let mut pairing = self.pair_by_calls()?;
+
+        let values = estimator.values(&self.other)?;
+        let are_noisy = estimator.compared()?.are_noisy;
         let pairs = self.pairs(pairing.proposals(), &values, are_noisy)?;
         let cohorts = pairs.cohorts()?;
         if self.in_lockstep && pairing.is_complete() && cohorts.leave_no_doubt() {
             let mut twins = pairing.twins;
-            let chances = twins.confidence.iter_mut().zip(&twins.methods);
-            chances.filter(|(_, method)| **method == Method::Position).for_each(|(chance, _)| *chance = CERTAIN);
-            return Ok(Paired { twins, evidence: None, search: None });
+            for (chance, &method) in twins.confidence.iter_mut().zip(&twins.methods) {
+                if method == Method::Position {
+                    *chance = CERTAIN;
+                }
+            }
+            return Ok(Paired { twins, evidence: None, nearby: None });
         }
         let evidence = Evidence::gather(engine, &pairs, cohorts, self.in_lockstep)?;
         drop(pairs);
         pairing.keep_refused(&evidence);
         self.blind_anchors(&pairing.twins, &evidence)?;
 
-        let donors = estimator.donors(self.other.clone())?;
+        let mut nearby = estimator.nearby(&self.other)?;
         let query = module!("match/10_confidence").bind("in_lockstep", self.in_lockstep).bind("are_noisy", are_noisy);
-        self.record_for_fit("pairs", &pairing.weigh(&query, &self.base, &donors.rows, &evidence)?)?;
+        let weighed = pairing.weigh(&query, &self.base, &nearby.donors.rows, &evidence)?;
+        fit::record("pairs", &weighed, &self.base, member.run, self.in_lockstep)?;
+        drop(weighed);
         engine.release()?;
 
-        let mut found = None;
         if !pairing.is_complete() {
-            let lacks = |(twin, method): (Option<i64>, &Method)| match twin {
-                Some(twin) => values[0].is_null(twin as usize),
-                None => *method != Method::Moved,
-            };
-            let wanted: Vec<bool> = pairing.twins.ids().iter().zip(&pairing.twins.methods).map(lacks).collect();
-            let estimates = found.insert(estimator.search(&self.base, &wanted, &donors, SAME_SITE)?);
-            self.record_for_fit("estimates", estimates)?;
-            pairing.by_nearness(&self.base, &donors.rows, estimates, relation.anchor.is_some())?;
+            let wanted = lack_values(&pairing.twins, &values[0]);
+            let estimates = estimator.search(&self.base, &wanted, &nearby.donors, SAME_SITE)?;
+            fit::record("estimates", &estimates, &self.base, member.run, self.in_lockstep)?;
+            pairing.by_nearness(&self.base, &nearby.donors.rows, &estimates, relation.anchor.is_some())?;
+            nearby.estimates = Some(estimates);
         }
-        Ok(Paired { twins: pairing.twins, evidence: Some(evidence), search: Some((donors, found)) })
+        Ok(Paired { twins: pairing.twins, evidence: Some(evidence), nearby: Some(nearby) })
     }
 
     fn pairs<'p>(
@@ -191,7 +233,8 @@ impl<'a> Stages<'a> {
         values: &'p [Float64Array],
         are_noisy: bool,
     ) -> Result<Pairs<'p>> {
-        let (base, other, relation) = (&self.base, &self.other, &self.partner.relation);
+        let Self { base, other, .. } = self;
+        let relation = &self.partner.relation;
         let anchor = Measure {
             column: relation.anchor_column().map(str::to_owned),
             own: base.work.floats("anchor")?,
@@ -199,8 +242,14 @@ impl<'a> Stages<'a> {
             is_exact: true,
             slack: Some(RIGHT_SHARE),
         };
-        let (own, theirs) = (base.work.floats("useful_ns")?, other.work.floats("useful_ns")?);
-        let mut others = vec![Measure { column: None, own, theirs, is_exact: false, slack: None }];
+        let time = Measure {
+            column: None,
+            own: base.work.floats("useful_ns")?,
+            theirs: other.work.floats("useful_ns")?,
+            is_exact: false,
+            slack: None,
+        };
+        let mut others = vec![time];
         for shared in relation.shared.iter().filter(|shared| !self.matcher.strategy.votes.is_settled(&shared.column)) {
             others.push(Measure {
                 column: Some(shared.column.clone()),
@@ -228,47 +277,34 @@ impl<'a> Stages<'a> {
 
     /// The twins' values, with estimates where they have none.
     fn take_values(&self, paired: &mut Paired) -> Result<Matches> {
-        let (Partner { member, relation }, rows) = (self.partner, &self.base.ranges[0]);
-        let (lake, twins) = (self.matcher.strategy.lake, &paired.twins);
+        let Partner { member, relation } = self.partner;
+        let lake = self.matcher.strategy.lake;
+        let rows = &self.base.ranges[0];
+        let twins = &paired.twins;
         let twin_rows = TwinRows::new(lake, member.run, &self.other, twins.ids(), rows, relation.moves.within(rows))?;
-        let finding = |id: usize| paired.evidence.as_ref().and_then(|evidence| evidence.of(id));
-        let support = |id: usize| match twins.methods[id] {
-            Method::Moved => Support::Confirmed,
-            Method::Nearest if relation.anchor.is_some() && twins.confidence[id] >= SURE => Support::Confirmed,
-            _ if paired.evidence.is_none() => Support::Confirmed,
-            Method::Nearest | Method::None => {
-                finding(id).map_or(Support::Unchecked, |f| f.support.min(Support::Unchecked))
-            }
-            _ => finding(id).map_or(Support::Unchecked, |finding| finding.support),
-        };
-        let support: Vec<Support> = (0..self.base.len()).map(support).collect();
+        let support: Vec<Support> =
+            (0..self.base.len()).map(|id| paired.support(id, relation.anchor.is_some())).collect();
         let mut candidates = Vec::new();
         for (place, group) in member.groups.iter().enumerate() {
             let values = group.iter().map(|counter| Ok((counter.column.clone(), twin_rows.pick(&counter.column)?)));
             let values = values.collect::<Result<_>>()?;
             let mut candidate = Candidate::new(values, Origin::Matched, twins.confidence.clone(), support.clone());
             if self.matcher.estimate {
-                let (estimator, search) =
-                    (self.estimator(place), paired.search.take_if(|_| place == self.main_group()));
-                let nearby = || search.map_or_else(|| Ok((estimator.donors(self.other.clone())?, None)), Ok);
-                estimator.fill(&self.base, &mut candidate, nearby)?;
+                let nearby = if place == self.main_group() { paired.nearby.take() } else { None };
+                self.estimator(place).fill(&self.base, &mut candidate, &self.other, nearby)?;
             }
             candidates.push(candidate);
         }
-        let is_pair_sure = |id: usize| {
-            let is_vouched_for = finding(id).is_some_and(|finding| finding.is_anchored() && finding.paired >= SURE);
-            twins.confidence[id] >= SURE || (is_vouched_for && twins.methods[id] <= Method::Previous)
-        };
         let schema = self.other.stored.schema();
         let counters = member.run.counters.iter().map(|counter| schema.index_of(&counter.column));
         let counters = counters.collect::<Result<Vec<_>, _>>()?;
         let mut matches = Matches {
             methods: twins.methods.clone(),
-            twins: IDENTITY.iter().map(|column| twin_rows.pick(column)).collect::<Result<_>>()?,
+            twins: twin_rows.identity()?,
             confidence: twins.confidence.clone(),
             candidates,
-            is_pair_sure: (0..self.base.len()).map(is_pair_sure).collect(),
-            factors: paired.evidence.as_ref().map(|evidence| self.factors(evidence)).transpose()?.unwrap_or_default(),
+            is_pair_sure: (0..self.base.len()).map(|id| paired.is_pair_sure(id)).collect(),
+            factors: self.factors(paired)?,
             own_counters: self.other.stored.project(&counters)?,
             are_between_calls: self.other.are_between_calls()?,
             is_linked: self.base.work.flags("is_linked")?,
@@ -277,32 +313,27 @@ impl<'a> Stages<'a> {
         Ok(matches)
     }
 
-    fn factors(&self, evidence: &Evidence) -> Result<BTreeMap<String, Factor>> {
+    fn factors(&self, paired: &Paired) -> Result<BTreeMap<String, Factor>> {
         let mut factors = BTreeMap::<String, Factor>::new();
-        let (useful, between_calls) = (self.base.work.floats("useful_ns")?, self.base.are_between_calls()?);
+        let Some(evidence) = &paired.evidence else { return Ok(factors) };
+        let useful = self.base.work.floats("useful_ns")?;
+        let between_calls = self.base.are_between_calls()?;
         for id in (0..self.base.len()).filter(|&id| between_calls[id]) {
             if let Some((column, factor)) = evidence.of(id).and_then(|finding| finding.factor.as_ref()) {
                 let useful_ns = useful.value(id);
-                factors
-                    .entry(column.clone())
-                    .or_default()
-                    .add(&Factor { useful_ns, weighted_log: useful_ns * factor.ln() });
+                let weighted = Factor { useful_ns, weighted_log: useful_ns * factor.ln() };
+                factors.entry(column.clone()).or_default().add(&weighted);
             }
         }
         Ok(factors)
     }
+}
 
-    /// With the feature `fit`, leaves a stage's result where `benches/fit.py` looks for it.
-    fn record_for_fit(&self, stage: &str, rows: &RecordBatch) -> Result<()> {
-        let Some(folder) = std::env::var_os("BURSTLAKE_FIT").filter(|_| cfg!(feature = "fit")) else { return Ok(()) };
-        let mut rows = rows.with("in_lockstep", BooleanArray::from(vec![self.in_lockstep; rows.num_rows()]))?;
-        for column in IDENTITY {
-            rows = rows.with(column, self.base.stored.pick(column, &rows.integers("id")?)?)?;
-        }
-        let name = format!("{stage}-{}-{}.parquet", self.partner.member.run.name, self.base.ranges[0].start);
-        let file = std::fs::File::create(std::path::Path::new(&folder).join(name))?;
-        let mut writer = crate::output::RowWriter::new(crate::output::Format::Parquet, rows.schema(), file)?;
-        writer.write(&rows)?;
-        writer.finish().map(drop)
-    }
+/// For each base burst: whether it has no twin, or one that is NULL in `values`.
+fn lack_values(twins: &Twins, values: &Float64Array) -> Vec<bool> {
+    let lacks = |(twin, method): (Option<i64>, &Method)| match twin {
+        Some(twin) => values.is_null(twin as usize),
+        None => *method != Method::Moved,
+    };
+    twins.ids().iter().zip(&twins.methods).map(lacks).collect()
 }

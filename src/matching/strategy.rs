@@ -82,8 +82,12 @@ impl<'a> Member<'a> {
 
     pub fn repeatability(&self, lake: &Lake) -> Result<Arc<Repeatability>> {
         let mut cache = lock(&self.repeatability);
-        let known = cache.take().map_or_else(|| Repeatability::learn(lake, self.run).map(Arc::new), Ok)?;
-        Ok(cache.insert(known).clone())
+        if let Some(known) = &*cache {
+            return Ok(known.clone());
+        }
+        let learnt = Arc::new(Repeatability::learn(lake, self.run)?);
+        *cache = Some(learnt.clone());
+        Ok(learnt)
     }
 
     pub fn epochs(&self, lake: &Lake, detail: Detail) -> Result<Arc<Vec<Epoch>>> {
@@ -105,8 +109,12 @@ pub(super) fn cached<T: Clone>(
     make: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
     let mut cache = lock(cache);
-    let value = cache.remove(&detail).map_or_else(make, Ok)?;
-    Ok(cache.entry(detail).or_insert(value).clone())
+    if let Some(known) = cache.get(&detail) {
+        return Ok(known.clone());
+    }
+    let made = make()?;
+    cache.insert(detail, made.clone());
+    Ok(made)
 }
 
 impl<'a> Strategy<'a> {
@@ -132,20 +140,25 @@ impl<'a> Strategy<'a> {
         let epochs = base.epochs(lake, Detail::ALL)?;
         let mut strategy =
             Self { lake, epochs, base, partners: Vec::new(), votes: Votes::default(), warnings: Vec::new() };
-        let members: Vec<Member> = others.into_iter().map(Member::new).collect();
-        let workers = lake.settings.workers(super::WORKER_BYTES);
-        let surveys = parallel_map(workers, &members, |other| surveyor.survey(&strategy.base, other))?;
+        let waiting = strategy.add_anchored(others, &surveyor, request.force)?;
+        strategy.lend_anchors(waiting, &surveyor)?;
+        let mut links: Vec<_> = strategy.partners.iter_mut().map(|partner| &mut partner.relation.links).collect();
+        strategy.epochs = Arc::new(epochs::cut_identical(&strategy.epochs, &mut links, super::UNIT_BURSTS));
+        strategy.warnings.extend(warnings::same_traces(runs));
+        Ok(strategy)
+    }
+
+    /// Surveys the runs, and adds those that share an anchor with the base. Gives the others.
+    fn add_anchored(&mut self, runs: Vec<&'a Run>, surveyor: &Surveyor, force: bool) -> Result<Vec<Partner<'a>>> {
+        let members: Vec<Member> = runs.into_iter().map(Member::new).collect();
+        let workers = self.lake.settings.workers(super::WORKER_BYTES);
+        let surveys = parallel_map(workers, &members, |other| surveyor.survey(&self.base, other))?;
         let mut waiting = Vec::new();
         for (member, survey) in members.into_iter().zip(surveys) {
             let detail = survey.overlap.detail;
-            let found = warnings::of_pair(
-                strategy.base.run,
-                member.run,
-                &member.epochs(lake, detail)?,
-                &survey,
-                request.force,
-            )?;
-            strategy.warnings.extend(found.warnings);
+            let their_epochs = member.epochs(self.lake, detail)?;
+            let found = warnings::of_pair(self.base.run, member.run, &their_epochs, &survey, force)?;
+            self.warnings.extend(found.warnings);
             let relation = Relation {
                 detail,
                 links: survey.links,
@@ -154,14 +167,10 @@ impl<'a> Strategy<'a> {
                 moves: survey.moves,
                 other_work: found.other_work,
             };
-            let list = if relation.anchor.is_some() { &mut strategy.partners } else { &mut waiting };
+            let list = if relation.anchor.is_some() { &mut self.partners } else { &mut waiting };
             list.push(Partner { member, relation });
         }
-        strategy.lend_anchors(waiting, &surveyor)?;
-        let mut links: Vec<_> = strategy.partners.iter_mut().map(|partner| &mut partner.relation.links).collect();
-        strategy.epochs = Arc::new(epochs::cut_identical(&strategy.epochs, &mut links, super::UNIT_BURSTS));
-        strategy.warnings.extend(warnings::same_traces(runs));
-        Ok(strategy)
+        Ok(waiting)
     }
 
     /// How many units fit the threads and the memory at once.
@@ -183,25 +192,30 @@ impl<'a> Strategy<'a> {
                 self.partners.push(waiting.remove(0));
             }
             for mut partner in std::mem::take(&mut waiting) {
-                let holder = &self.partners[lender].member;
-                let can_lend =
-                    |column: &str| holder.run.counter(column).is_some() && self.base.run.counter(column).is_none();
-                let is_new = |column: &str| holder.run.counter(column).or(self.base.run.counter(column)).is_none();
-                let own = &partner.member.run.counters;
-                // A mere repeat would be matched by the very values that it is to check.
-                let adds_a_counter = own.iter().any(|counter| is_new(&counter.column));
-                if adds_a_counter && own.iter().any(|counter| can_lend(&counter.column)) {
-                    // Two runs that disagree say nothing of which one is like the base.
-                    let anchor = surveyor.survey(holder, &partner.member)?.anchor;
-                    let anchor = anchor.filter(|anchor| anchor.shows == Showing::SameWork && can_lend(&anchor.column));
-                    partner.relation.anchor = anchor.map(|anchor| Anchor { lender: Some(lender), ..anchor });
-                }
+                partner.relation.anchor = self.borrowed_anchor(&partner.member, lender, surveyor)?;
                 let list = if partner.relation.anchor.is_some() { &mut self.partners } else { &mut waiting };
                 list.push(partner);
             }
             lender += 1;
         }
         Ok(())
+    }
+
+    /// An anchor that a run shares with the partner at the place `lender`, and that the base lacks.
+    fn borrowed_anchor(&self, borrower: &Member, lender: usize, surveyor: &Surveyor) -> Result<Option<Anchor>> {
+        let holder = &self.partners[lender].member;
+        let can_lend = |column: &str| holder.run.counter(column).is_some() && self.base.run.counter(column).is_none();
+        let is_new = |column: &str| holder.run.counter(column).or(self.base.run.counter(column)).is_none();
+        let own = &borrower.run.counters;
+        // A mere repeat would be matched by the very values that it is to check.
+        let adds_a_counter = own.iter().any(|counter| is_new(&counter.column));
+        if !adds_a_counter || !own.iter().any(|counter| can_lend(&counter.column)) {
+            return Ok(None);
+        }
+        // Two runs that disagree say nothing of which one is like the base.
+        let anchor = surveyor.survey(holder, borrower)?.anchor;
+        let anchor = anchor.filter(|anchor| anchor.shows == Showing::SameWork && can_lend(&anchor.column));
+        Ok(anchor.map(|anchor| Anchor { lender: Some(lender), ..anchor }))
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::agreement::{self, Agreement, Tolerance};
-use super::epochs::{self, Link, Sides};
+use super::epochs::{self, Epoch, Link, Side, Sides};
 use super::moved::{MIN_MOVED, Moves, Search};
 use super::nature::Nature;
 use super::overlap::{self, Detail, Overlap};
@@ -19,6 +19,7 @@ use crate::lake::{Lake, Run};
 
 /// The counters that get to align the runs, or to show that work moved.
 const MAX_CANDIDATES: usize = 8;
+/// The size of the part that is paired to see how the counters agree.
 const SURVEYED_BURSTS: u64 = 1 << 15;
 /// The share of a counter's unique values that must recur in the other run, to show the same work in another order.
 const MIN_RECURRING: f64 = 0.8;
@@ -35,6 +36,12 @@ pub(super) struct Anchor {
     /// The partner whose matched values stand in for the base's, if the base lacks the counter.
     pub lender: Option<usize>,
     pub shows: Showing,
+}
+
+impl Anchor {
+    fn new(counter: &Agreement, tolerance: Tolerance, shows: Showing) -> Self {
+        Self { column: counter.column.clone(), tolerance, lender: None, shows }
+    }
 }
 
 /// What an anchor says of the two runs as a whole.
@@ -105,16 +112,32 @@ struct Comparison<'a> {
     shared: Vec<&'a str>,
 }
 
+fn sides<'a>(base: &Member<'a>, own: &'a [Epoch], other: &Member<'a>, theirs: &'a [Epoch]) -> Sides<'a> {
+    Sides { base: Side { run: base.run, epochs: own }, other: Side { run: other.run, epochs: theirs } }
+}
+
+/// A range of about [`SURVEYED_BURSTS`] from the middle of the base, of those that the other run has enough of.
+fn surveyed_unit(epochs: &[Epoch], links: &[Option<Link>]) -> Option<Range<usize>> {
+    let linked_bursts =
+        |unit: &Range<usize>| links[unit.clone()].iter().flatten().map(|link| link.other.bursts).sum::<u64>();
+    let mut units = epochs::units(epochs, SURVEYED_BURSTS);
+    let most = units.iter().map(linked_bursts).max().unwrap_or(0);
+    units.retain(|unit| 2 * linked_bursts(unit) > most.min(SURVEYED_BURSTS));
+    units.get(units.len() / 2).cloned()
+}
+
 impl Surveyor<'_> {
     pub fn survey(&self, base: &Member, other: &Member) -> Result<Survey> {
         let lake = self.lake;
-        let [own, theirs] = [base.epochs(lake, Detail::ALL)?, other.epochs(lake, Detail::ALL)?];
-        let overlap = overlap::measure(lake, [(base.run, &own), (other.run, &theirs)])?;
-        let [own, theirs] = [base.epochs(lake, overlap.detail)?, other.epochs(lake, overlap.detail)?];
+        let own = base.epochs(lake, Detail::ALL)?;
+        let theirs = other.epochs(lake, Detail::ALL)?;
+        let overlap = overlap::measure(lake, sides(base, &own, other, &theirs))?;
+        let own = base.epochs(lake, overlap.detail)?;
+        let theirs = other.epochs(lake, overlap.detail)?;
         let comparison = Comparison {
             surveyor: self,
             members: [base, other],
-            sides: [(base.run, &own), (other.run, &theirs)],
+            sides: sides(base, &own, other, &theirs),
             detail: overlap.detail,
             shared: self.shared(base.run, other.run),
         };
@@ -145,8 +168,8 @@ impl Comparison<'_> {
         let lake = self.surveyor.lake;
         let mut links = epochs::link(lake, self.sides, self.detail, None)?;
         let mut sample = self.sample(&links)?;
-        let [(_, own), (other, theirs)] = self.sides;
-        if own.len() != theirs.len() || links.iter().any(Option::is_none) {
+        let Sides { base, other } = self.sides;
+        if base.epochs.len() != other.epochs.len() || links.iter().any(Option::is_none) {
             // If the wrong iteration was left out, the best anchor disagrees too. So each gets to align the runs itself.
             let best = sample.counters.first().filter(|best| best.mostly_agrees()).map(|best| best.column.clone());
             let candidates = best.as_deref().map_or_else(|| self.shared.clone(), |column| vec![column]);
@@ -154,12 +177,13 @@ impl Comparison<'_> {
                 let aligned = epochs::link(lake, self.sides, self.detail, Some(candidate))?;
                 let again = self.sample(&aligned)?;
                 if again.counters.iter().any(Agreement::mostly_agrees) {
-                    (links, sample) = (aligned, again);
+                    links = aligned;
+                    sample = again;
                     break;
                 }
             }
         }
-        if !sample.is_confirmed() && !other.counters.is_empty() {
+        if !sample.is_confirmed() && !other.run.counters.is_empty() {
             let telling = sample.counters.iter().filter(|counter| counter.sizable > 0.0);
             let counter = telling.map(|counter| counter.column.as_str()).min_by_key(|column| Nature::of(column));
             if let Some(shifted) = epochs::link_shifted(lake, self.sides, self.detail, counter)? {
@@ -172,22 +196,21 @@ impl Comparison<'_> {
 
     /// Pairs a part of the runs by its structure alone, and sees how the shared counters and the time agree.
     fn sample(&self, links: &[Option<Link>]) -> Result<Sample> {
-        let (lake, [(base, epochs), (other, _)]) = (self.surveyor.lake, self.sides);
-        let mut links = links.to_vec();
-        let epochs = &epochs::cut_identical(epochs, &mut [&mut links], super::UNIT_BURSTS);
-        let mut units = epochs::units(epochs, SURVEYED_BURSTS);
-        let linked_bursts =
-            |unit: &Range<usize>| links[unit.clone()].iter().flatten().map(|link| link.other.bursts).sum::<u64>();
-        let most = units.iter().map(linked_bursts).max().unwrap_or(0);
-        units.retain(|unit| 2 * linked_bursts(unit) > most.min(SURVEYED_BURSTS));
-        let Some(unit) = units.get(units.len() / 2).filter(|_| !other.counters.is_empty()) else {
+        let lake = self.surveyor.lake;
+        let Sides { base, other } = self.sides;
+        if other.run.counters.is_empty() {
             return Ok(Sample::default());
-        };
-        let (epochs, links) = (&epochs[unit.clone()], &links[unit.clone()]);
-        let (engine, columns) = (Engine::workspace(), [STRUCTURE, &self.shared].concat());
-        let range = epochs[0].first_row..epochs[epochs.len() - 1].rows().end;
-        let mut own = Rows::read(lake, base, &[range], &columns)?.with_keys(&engine, self.detail)?;
-        let mut theirs = Rows::linked(lake, other, links, &columns)?.with_keys(&engine, self.detail)?;
+        }
+        let mut links = links.to_vec();
+        let epochs = epochs::cut_identical(base.epochs, &mut [&mut links], super::UNIT_BURSTS);
+        let Some(unit) = surveyed_unit(&epochs, &links) else { return Ok(Sample::default()) };
+        let epochs = &epochs[unit.clone()];
+        let links = &links[unit];
+        let engine = Engine::workspace();
+        let columns = [STRUCTURE, &self.shared].concat();
+        let mut own =
+            Rows::read(lake, base.run, &[epochs::rows_of(epochs)], &columns)?.with_keys(&engine, self.detail)?;
+        let mut theirs = Rows::linked(lake, other.run, links, &columns)?.with_keys(&engine, self.detail)?;
         own.set_base_epochs(epochs, links)?;
         theirs.set_linked_epochs(epochs, links)?;
         own.set_anchor(None)?;
@@ -202,41 +225,45 @@ impl Comparison<'_> {
     }
 
     fn choose_anchor(&self, sample: &Sample, links: &[Option<Link>]) -> Result<Option<Anchor>> {
-        let anchor = |counter: &Agreement, tolerance, shows| {
-            Ok(Some(Anchor { column: counter.column.clone(), tolerance, lender: None, shows }))
-        };
         let named = |name: &String| sample.counters.iter().find(|counter| counter.column == *name);
         if let Some(chosen) = self.surveyor.chosen.iter().find_map(named) {
             let factor = chosen.common_factor().filter(|_| Nature::of(&chosen.column) == Nature::Work);
-            return anchor(chosen, chosen.tolerance(true), factor.map_or(Showing::SameWork, Showing::Factor));
+            let shows = factor.map_or(Showing::SameWork, Showing::Factor);
+            return Ok(Some(Anchor::new(chosen, chosen.tolerance(true), shows)));
         }
         let mostly = sample.counters.iter().find(|counter| counter.mostly_agrees());
         if let Some(best) = mostly.or_else(|| sample.counters.iter().find(|counter| counter.partly_agrees())) {
-            return anchor(best, best.tolerance(false), Showing::SameWork);
+            return Ok(Some(Anchor::new(best, best.tolerance(false), Showing::SameWork)));
         }
         for candidate in sample.candidates() {
-            let is_work = Nature::of(&candidate.column) == Nature::Work;
-            if is_work && candidate.nearly_always_agrees() && candidate.is_exact() {
-                // It hardly varies. That confirms no single pair, but it does the level of the work.
-                return anchor(candidate, candidate.tolerance(false), Showing::SameWork);
-            }
-            if let Some(factor) = candidate.common_factor().filter(|_| is_work) {
-                return anchor(candidate, Tolerance::EXACT, Showing::Factor(factor));
-            }
-            let search = self.search(&candidate.column, Tolerance::EXACT, true, links);
-            if self.recurs(sample, &candidate.column)? || search.is_worthwhile()? {
-                return anchor(candidate, Tolerance::EXACT, Showing::SameWork);
-            }
-            if !candidate.nearly_always_agrees() && self.is_stable(&candidate.column)? {
-                return anchor(candidate, Tolerance::EXACT, Showing::OtherInput);
+            if let Some(anchor) = self.explain(candidate, sample, links)? {
+                return Ok(Some(anchor));
             }
         }
         let differs =
             |counter: &&Agreement| Nature::of(&counter.column) == Nature::Work && counter.spread > NOISY_SPREAD;
-        sample
-            .candidates()
-            .find(differs)
-            .map_or(Ok(None), |counter| anchor(counter, Tolerance::EXACT, Showing::Nothing))
+        let unexplained = sample.candidates().find(differs);
+        Ok(unexplained.map(|counter| Anchor::new(counter, Tolerance::EXACT, Showing::Nothing)))
+    }
+
+    /// Makes a counter the anchor, if it is known why it confirms no single pair.
+    fn explain(&self, counter: &Agreement, sample: &Sample, links: &[Option<Link>]) -> Result<Option<Anchor>> {
+        let is_work = Nature::of(&counter.column) == Nature::Work;
+        if is_work && counter.nearly_always_agrees() && counter.is_exact() {
+            // It hardly varies. That confirms no single pair, but it does the level of the work.
+            return Ok(Some(Anchor::new(counter, counter.tolerance(false), Showing::SameWork)));
+        }
+        let search = self.search(&counter.column, Tolerance::EXACT, true, links);
+        let shows = if is_work && let Some(factor) = counter.common_factor() {
+            Showing::Factor(factor)
+        } else if self.recurs(sample, &counter.column)? || search.is_worthwhile()? {
+            Showing::SameWork
+        } else if !counter.nearly_always_agrees() && self.is_stable(&counter.column)? {
+            Showing::OtherInput
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Anchor::new(counter, Tolerance::EXACT, shows)))
     }
 
     /// Whether the counter's values are the same in both runs, in another order.
@@ -247,7 +274,8 @@ impl Comparison<'_> {
         let engine = Engine::workspace();
         engine.register_batch("base", &own.work)?;
         engine.register_batch("other", &theirs.work)?;
-        Ok(engine.collect(&module!("survey/shuffled"))?.float("recurring")? >= Some(MIN_RECURRING))
+        let recurring = engine.collect(&module!("survey/shuffled"))?.float("recurring")?;
+        Ok(recurring.is_some_and(|share| share >= MIN_RECURRING))
     }
 
     /// Whether each run repeats the counter when it repeats its work.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::array::{ArrayRef, AsArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float64Type};
 use serde::{Deserialize, Serialize};
@@ -11,11 +11,12 @@ use super::candidate::Origin;
 use super::combine::{Combined, origin_of};
 use super::evidence::Support;
 use super::layout::Layout;
+use super::matches::Matches;
 use super::strategy::Strategy;
 use super::unit::Unit;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::lake::Table;
+use crate::lake::{Run, Table};
 use crate::model::hash;
 
 /// The bursts whose readings the runs are compared by: as many as give this many readings, within these bounds.
@@ -94,9 +95,15 @@ impl Factor {
 /// The sum of the counted values, and how many there are.
 fn sum(values: &ArrayRef, is_counted: &[bool]) -> Result<(f64, u64)> {
     let values = cast(values, &DataType::Float64)?;
-    let counted = values.as_primitive::<Float64Type>().iter().zip(is_counted).filter(|(_, is_counted)| **is_counted);
-    let known = counted.filter_map(|(value, _)| value).filter(|value| value.is_finite());
-    Ok(known.fold((0.0, 0), |(sum, count), value| (sum + value, count + 1)))
+    let mut sum = 0.0;
+    let mut count = 0;
+    for (value, &is_counted) in values.as_primitive::<Float64Type>().iter().zip(is_counted) {
+        if let Some(value) = value.filter(|value| is_counted && value.is_finite()) {
+            sum += value;
+            count += 1;
+        }
+    }
+    Ok((sum, count))
 }
 
 impl Total {
@@ -127,59 +134,100 @@ impl RunTally {
         }
         self.has_lent |= other.has_lent;
         self.unlinked_ns += other.unlinked_ns;
-        other.factors.into_iter().for_each(|(column, factor)| self.factors.entry(column).or_default().add(&factor));
-        other.totals.into_iter().for_each(|(column, total)| self.totals.entry(column).or_default().add(&total));
+        for (column, factor) in other.factors {
+            self.factors.entry(column).or_default().add(&factor);
+        }
+        for (column, total) in other.totals {
+            self.totals.entry(column).or_default().add(&total);
+        }
+    }
+}
+
+/// What a unit is counted from.
+struct Counting<'a> {
+    layout: &'a Layout,
+    unit: &'a Unit,
+    combined: &'a Combined,
+    // For each base burst.
+    useful_ns: Float64Array,
+    between_calls: Vec<bool>,
+}
+
+impl Counting<'_> {
+    fn time(&self) -> Time {
+        let Combined { confidence, origins, support, .. } = self.combined;
+        let only_if = |holds: bool, amount: f64| if holds { amount } else { 0.0 };
+        let mut time = Time::default();
+        for id in (0..self.unit.base.len()).filter(|&id| self.between_calls[id]) {
+            let all = self.useful_ns.value(id);
+            let right = all * confidence[id];
+            time.add(&Time {
+                all,
+                right,
+                estimated: only_if(origins[id] == Origin::Estimated, all),
+                missing: only_if(origins[id] == Origin::Missing, all),
+                confirmed: only_if(support[id] == Support::Confirmed, all),
+                refuted: only_if(support[id] == Support::Refuted, all - right),
+            });
+        }
+        time
+    }
+
+    fn run(&self, number: usize, run: &Run) -> Result<RunTally> {
+        let matches = self.unit.matches_of(number);
+        let mut tally = RunTally { has_lent: self.combined.has_lent[number], ..RunTally::default() };
+        for (id, &useful_ns) in self.useful_ns.values().iter().enumerate() {
+            let origin = match matches {
+                Some(matches) => origin_of(matches.methods[id]),
+                None => self.unit.own.iter().map(|candidate| candidate.origins[id]).max().unwrap_or(Origin::Measured),
+            };
+            tally.bursts[origin as usize] += 1.0;
+            tally.useful_ns[origin as usize] += useful_ns;
+        }
+        if let Some(matches) = matches {
+            let unlinked = (0..self.unit.base.len()).filter(|&id| self.between_calls[id] && !matches.is_linked[id]);
+            tally.unlinked_ns = unlinked.map(|id| self.useful_ns.value(id)).sum();
+            tally.factors = matches.factors.clone();
+            tally.totals = self.totals(run, matches)?;
+        }
+        Ok(tally)
+    }
+
+    /// Of each of a run's counters, in the epochs that it shares with the base.
+    fn totals(&self, run: &Run, matches: &Matches) -> Result<BTreeMap<String, Total>> {
+        let is_shared: Vec<bool> = self.between_calls.iter().zip(&matches.is_linked).map(|(a, b)| a & b).collect();
+        let is_counted = &matches.are_between_calls;
+        let bursts = is_counted.iter().filter(|is_counted| **is_counted).count() as u64;
+        let mut totals = BTreeMap::new();
+        for (counter, merged) in self.layout.counters().zip(&self.combined.counters) {
+            if run.counter(&counter.column).is_some() {
+                let (in_merged, _) = sum(merged, &is_shared)?;
+                let (in_run, values) = sum(matches.own_counters.get(&counter.column)?, is_counted)?;
+                totals.insert(counter.column.clone(), Total { in_merged, in_run, values, bursts });
+            }
+        }
+        Ok(totals)
     }
 }
 
 impl Tally {
     pub fn of(strategy: &Strategy, layout: &Layout, unit: &Unit, combined: &Combined) -> Result<Self> {
-        let (useful, between_calls) = (unit.base.stored.floats("useful_ns")?, unit.base.are_between_calls()?);
-        let mut time = Time::default();
-        for id in (0..unit.base.len()).filter(|&id| between_calls[id]) {
-            let (all, right) = (useful.value(id), useful.value(id) * combined.confidence[id]);
-            let only_if = |holds: bool, amount: f64| if holds { amount } else { 0.0 };
-            time.add(&Time {
-                all,
-                right,
-                estimated: only_if(combined.origins[id] == Origin::Estimated, all),
-                missing: only_if(combined.origins[id] == Origin::Missing, all),
-                confirmed: only_if(combined.support[id] == Support::Confirmed, all),
-                refuted: only_if(combined.support[id] == Support::Refuted, all - right),
-            });
-        }
-        let mut runs = Vec::new();
-        for (number, member) in strategy.members().enumerate() {
-            let matches = number.checked_sub(1).map(|partner| &unit.matches[partner]);
-            let mut run = RunTally { has_lent: combined.has_lent[number], ..RunTally::default() };
-            for (id, &useful_ns) in useful.values().iter().enumerate() {
-                let own = || unit.own.iter().map(|candidate| candidate.origins[id]).max().unwrap_or(Origin::Measured);
-                let origin = matches.map_or_else(own, |matches| origin_of(matches.methods[id]));
-                run.bursts[origin as usize] += 1.0;
-                run.useful_ns[origin as usize] += useful_ns;
-            }
-            if let Some(matches) = matches {
-                run.factors = matches.factors.clone();
-                let is_shared: Vec<bool> = between_calls.iter().zip(&matches.is_linked).map(|(a, b)| a & b).collect();
-                let unlinked = (0..unit.base.len()).filter(|&id| between_calls[id] && !is_shared[id]);
-                run.unlinked_ns = unlinked.map(|id| useful.value(id)).sum();
-                let is_counted = &matches.are_between_calls;
-                let bursts = is_counted.iter().filter(|is_counted| **is_counted).count() as u64;
-                let counters = layout.counters().zip(&combined.counters);
-                for (counter, merged) in counters.filter(|(counter, _)| member.run.counter(&counter.column).is_some()) {
-                    let (in_merged, _) = sum(merged, &is_shared)?;
-                    let (in_run, values) = sum(matches.own_counters.get(&counter.column)?, is_counted)?;
-                    run.totals.insert(counter.column.clone(), Total { in_merged, in_run, values, bursts });
-                }
-            }
-            runs.push(run);
-        }
-        Ok(Self { runs, time, readings: sample_readings(strategy, layout, unit, &between_calls)? })
+        let useful_ns = unit.base.stored.floats("useful_ns")?;
+        let between_calls = unit.base.are_between_calls()?;
+        let counting = Counting { layout, unit, combined, useful_ns, between_calls };
+        let runs = strategy.members().enumerate().map(|(number, member)| counting.run(number, member.run));
+        Ok(Self {
+            runs: runs.collect::<Result<_>>()?,
+            time: counting.time(),
+            readings: sample_readings(strategy, layout, unit, &counting.between_calls)?,
+        })
     }
 
     pub fn add(&mut self, other: Self) {
         self.runs.resize_with(other.runs.len(), RunTally::default);
-        self.runs.iter_mut().zip(other.runs).for_each(|(run, other)| run.add(other));
+        for (run, other) in self.runs.iter_mut().zip(other.runs) {
+            run.add(other);
+        }
         self.time.add(&other.time);
         self.readings.extend(other.readings);
     }
@@ -195,9 +243,10 @@ fn sample_readings(strategy: &Strategy, layout: &Layout, unit: &Unit, between_ca
     let mut readings = Vec::new();
     for (counter, (known, givers)) in repeated() {
         for giver in givers {
-            let (run, candidate) = (giver.run, &unit.candidates(giver.run)[giver.group]);
+            let run = giver.run;
+            let candidate = &unit.candidates(giver.run)[giver.group];
             let Some(values) = candidate.floats(&known.column)? else { continue };
-            let is_pair_sure = |id: usize| run == 0 || unit.matches[run - 1].is_pair_sure[id];
+            let is_pair_sure = |id: usize| unit.matches_of(run).is_none_or(|matches| matches.is_pair_sure[id]);
             for &(id, burst) in &bursts {
                 if candidate.origins[id] <= Origin::Matched && is_pair_sure(id) && values.value(id).is_finite() {
                     readings.push(Reading { counter, burst, run, value: values.value(id) });

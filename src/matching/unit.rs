@@ -6,6 +6,7 @@ use std::sync::Mutex;
 
 use super::agreement::Tolerance;
 use super::candidate::{Candidate, Origin};
+use super::epochs::rows_of;
 use super::estimate::{Estimator, estimable};
 use super::matches::Matches;
 use super::overlap::Detail;
@@ -25,9 +26,14 @@ pub(super) struct Unit {
 }
 
 impl Unit {
+    /// The matches of the run with this number in [`Strategy::members`]. The base has none.
+    pub fn matches_of(&self, run: usize) -> Option<&Matches> {
+        run.checked_sub(1).map(|partner| &self.matches[partner])
+    }
+
     /// The candidates of the run with this number in [`Strategy::members`].
     pub fn candidates(&self, run: usize) -> &[Candidate] {
-        run.checked_sub(1).map_or(&self.own, |partner| &self.matches[partner].candidates)
+        self.matches_of(run).map_or(&self.own, |matches| &matches.candidates)
     }
 }
 
@@ -42,7 +48,7 @@ pub(super) struct Matcher<'a> {
 }
 
 pub(super) fn match_unit(strategy: &Strategy, epochs: Range<usize>, estimate: bool) -> Result<Unit> {
-    let rows = strategy.epochs[epochs.start].first_row..strategy.epochs[epochs.end - 1].rows().end;
+    let rows = rows_of(&strategy.epochs[epochs.clone()]);
     let table = strategy.base.run.table(Table::Bursts);
     let base = Rows::read(strategy.lake, strategy.base.run, &[rows], &table.column_names())?;
     let matcher = Matcher { strategy, epochs, estimate, engine: Engine::workspace(), base, keyed: Mutex::default() };
@@ -65,31 +71,38 @@ impl Matcher<'_> {
 
     /// The base's readings, with estimates for the bursts in which it recorded another counter set.
     fn own_candidates(&self) -> Result<Vec<Candidate>> {
-        let (lake, member) = (self.strategy.lake, &self.strategy.base);
         let mut candidates = Vec::new();
-        for (index, group) in member.groups.iter().enumerate() {
+        for (place, group) in self.strategy.base.groups.iter().enumerate() {
             let mut candidate = Candidate::measured(&self.base, group)?;
             if self.estimate && estimable(&self.base, |id| candidate.origins[id] == Origin::Missing)?.contains(&true) {
-                let repeatability = member.repeatability(lake)?;
-                let throughout: Vec<&str> = member.groups[0].iter().map(|counter| counter.column.as_str()).collect();
-                let best = repeatability.compared(&throughout).columns.into_iter().next();
-                let anchor = best.filter(|column| index > 0 && repeatability.is_stable(column));
-                let mut base = self.keyed_base(Detail::ALL)?;
-                base.set_anchor(anchor.as_deref())?;
-                let estimator = Estimator {
-                    lake,
-                    engine: &self.engine,
-                    member,
-                    group,
-                    borrower: None,
-                    detail: Detail::ALL,
-                    anchor: anchor.as_deref(),
-                    tolerance: Tolerance::EXACT,
-                };
-                estimator.fill(&base, &mut candidate, || Ok((estimator.donors(base.clone())?, None)))?;
+                self.fill_own_gaps(place, &mut candidate)?;
             }
             candidates.push(candidate);
         }
         Ok(candidates)
+    }
+
+    /// Estimates one group of the base's counters from its other bursts.
+    fn fill_own_gaps(&self, group: usize, candidate: &mut Candidate) -> Result<()> {
+        let lake = self.strategy.lake;
+        let member = &self.strategy.base;
+        // The best covered group can lend an anchor to the others, but not to itself.
+        let repeatability = member.repeatability(lake)?;
+        let throughout: Vec<&str> = member.groups[0].iter().map(|counter| counter.column.as_str()).collect();
+        let best = repeatability.compared(&throughout).columns.into_iter().next();
+        let anchor = best.filter(|column| group > 0 && repeatability.is_stable(column));
+        let mut base = self.keyed_base(Detail::ALL)?;
+        base.set_anchor(anchor.as_deref())?;
+        let estimator = Estimator {
+            lake,
+            engine: &self.engine,
+            member,
+            group: &member.groups[group],
+            borrower: None,
+            detail: Detail::ALL,
+            anchor: anchor.as_deref(),
+            tolerance: Tolerance::EXACT,
+        };
+        estimator.fill(&base, candidate, &base, None)
     }
 }

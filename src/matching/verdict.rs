@@ -1,9 +1,9 @@
 //! Judges a merge by what its units counted. `docs/matching.md` has the rules.
 
-use super::combine::rounded;
+use super::combine::{CHANCE_STEPS, rounded};
 use super::layout::Layout;
 use super::nature::Nature;
-use super::strategy::Strategy;
+use super::strategy::{Partner, Strategy};
 use super::tally::{RunTally, Tally, Total};
 use super::warnings::factor_of;
 use crate::Result;
@@ -42,7 +42,8 @@ pub(super) struct OtherWork {
 pub(super) fn other_work(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Vec<OtherWork> {
     let mut found = Vec::new();
     for (run, partner) in (1..).zip(&strategy.partners) {
-        let (base, name) = (&layout.names[0], &layout.names[run]);
+        let base = &layout.names[0];
+        let name = &layout.names[run];
         let heaviest = tally.runs[run].factors.iter().max_by(|a, b| a.1.useful_ns.total_cmp(&b.1.useful_ns));
         let Some((column, factor)) = heaviest.filter(|_| partner.relation.other_work.is_none()) else { continue };
         let share = factor.useful_ns / tally.time.all;
@@ -58,9 +59,10 @@ pub(super) fn other_work(strategy: &Strategy, layout: &Layout, tally: &Tally) ->
 
 pub(super) fn judge(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Result<Verdict> {
     let time = &tally.time;
+    let step = 1.0 / CHANCE_STEPS;
     // Rounding must not turn some into none, or nearly all into all.
     let share = |part: f64| match part / time.all {
-        share if share > 0.0 && share < 1.0 => rounded(share).clamp(1e-4, 1.0 - 1e-4),
+        share if share > 0.0 && share < 1.0 => rounded(share).clamp(step, 1.0 - step),
         share => rounded(share),
     };
     let shares = Shares { right: share(time.right), estimated: share(time.estimated), missing: share(time.missing) };
@@ -74,7 +76,8 @@ pub(super) fn judge(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Resu
 }
 
 fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement, String) {
-    let (time, base) = (&tally.time, &layout.names[0]);
+    let time = &tally.time;
+    let base = &layout.names[0];
     let because = |judgement, reason: &str| (judgement, reason.to_owned());
     if strategy.votes.is_outvoted(base) {
         return because(Judgement::Unreliable, &format!("the other runs outvote the base, {base}"));
@@ -89,7 +92,7 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
         return because(Judgement::Unchecked, "no compute time lies between two calls");
     }
     let is_nearly_all_right = time.right >= NEARLY_ALL * time.all;
-    if let Some(reason) = slower_or_larger(strategy, layout, tally).filter(|_| is_nearly_all_right) {
+    if is_nearly_all_right && let Some(reason) = slower_or_larger(strategy, layout, tally) {
         return (Judgement::Unchecked, reason);
     }
     if is_nearly_all_right && time.confirmed >= CONFIRMED * time.all {
@@ -99,44 +102,41 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
         };
         return because(Judgement::Trusted, reason);
     }
-    let lenders = || (1..).zip(&strategy.partners).filter(|&(run, _)| tally.runs[run].has_lent);
-    let stranger =
-        lenders().find(|(_, partner)| partner.relation.anchor.is_none() && partner.relation.shared.is_empty());
+    let shares_nothing = |partner: &Partner| partner.relation.anchor.is_none() && partner.relation.shared.is_empty();
+    let stranger = lenders(strategy, tally).find(|(partner, _)| shares_nothing(partner));
     let difference = total_difference(layout, tally);
     let max_refuted = if stranger.is_some() { MAX_REFUTED_UNCHECKED } else { MAX_REFUTED };
-    if let Some(reason) = objection(strategy, layout, tally, max_refuted, difference).filter(|_| !is_nearly_all_right) {
+    if !is_nearly_all_right && let Some(reason) = objection(strategy, layout, tally, max_refuted, difference) {
         return (Judgement::Unreliable, reason);
     }
-    if let Some((run, _)) = stranger {
-        let name = &layout.names[run];
+    if let Some((partner, _)) = stranger {
+        let name = &partner.member.run.name;
         let reason = format!(
             "{base} and {name} share no counter that could confirm the pairs; record PAPI_TOT_INS in every run"
         );
         return (Judgement::Unchecked, reason);
     }
-    match difference {
-        _ if strategy.partners.is_empty() => because(
-            Judgement::Unchecked,
-            "no second reading checks the estimates, and those from other ranks are only guesses",
-        ),
-        _ if is_nearly_all_right => because(
-            Judgement::Unchecked,
-            "nothing speaks against the pairs, and no shared counter confirms enough of them",
-        ),
-        None => because(
-            Judgement::Unchecked,
-            "the runs have no whole totals to compare; trust a burst only where its confidence is high",
-        ),
-        Some(_) => {
-            because(Judgement::SumsOnly, "the totals agree, and single bursts only where their confidence is high")
-        }
-    }
+    let unchecked = if strategy.partners.is_empty() {
+        "no second reading checks the estimates, and those from other ranks are only guesses"
+    } else if is_nearly_all_right {
+        "nothing speaks against the pairs, and no shared counter confirms enough of them"
+    } else if difference.is_none() {
+        "the runs have no whole totals to compare; trust a burst only where its confidence is high"
+    } else {
+        return because(Judgement::SumsOnly, "the totals agree, and single bursts only where their confidence is high");
+    };
+    because(Judgement::Unchecked, unchecked)
+}
+
+/// The partners that gave values, each with what was counted for it.
+fn lenders<'a>(strategy: &'a Strategy, tally: &'a Tally) -> impl Iterator<Item = (&'a Partner<'a>, &'a RunTally)> {
+    strategy.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent)
 }
 
 /// Cycles confirm which bursts are twins, but only a counter of work can tell a slower machine from more work.
 fn slower_or_larger(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Option<String> {
     let base = &layout.names[0];
-    for (partner, run) in strategy.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent) {
+    for (partner, run) in lenders(strategy, tally) {
         let shared = || partner.relation.shared.iter().map(|shared| shared.column.as_str());
         if partner.relation.anchor.is_some() || shared().any(|column| Nature::of(column) == Nature::Work) {
             continue;
@@ -163,8 +163,7 @@ fn objection(
     difference: Option<TotalDifference>,
 ) -> Option<String> {
     let time = &tally.time;
-    let mut lenders = strategy.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent);
-    if let Some(reason) = lenders.find_map(|(partner, _)| partner.relation.other_work.clone()) {
+    if let Some(reason) = lenders(strategy, tally).find_map(|(partner, _)| partner.relation.other_work.clone()) {
         return Some(reason);
     }
     let at_sites = other_work(strategy, layout, tally).into_iter();
@@ -214,9 +213,10 @@ fn total_difference<'a>(layout: &'a Layout, tally: &Tally) -> Option<TotalDiffer
             continue;
         }
         // Misses and cycles differ between runs anyway, so they are held only against the run that gave them.
-        let compared =
-            if Nature::of(column) == Nature::Work { givers } else { &givers[..usize::from(givers.len() == 1)] };
-        for giver in compared.iter().filter(|giver| giver.run > 0 && tally.runs[giver.run].has_lent) {
+        if Nature::of(column) != Nature::Work && givers.len() > 1 {
+            continue;
+        }
+        for giver in givers.iter().filter(|giver| giver.run > 0 && tally.runs[giver.run].has_lent) {
             let total = tally.runs[giver.run].totals.get(column).filter(|total| is_complete(total))?;
             let share = (total.in_merged - total.in_run) / total.in_run.abs().max(1.0);
             if largest.is_none_or(|known| share.abs() > known.share.abs()) {

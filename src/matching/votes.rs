@@ -1,8 +1,6 @@
 //! Lets the runs that recorded the same counter vote on each other, and measures each counter's noise.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::array::{Float64Array, RecordBatch};
 use serde::{Deserialize, Serialize};
 
 use super::combine::rounded;
@@ -14,7 +12,7 @@ use super::tally::{Reading, Tally};
 use super::verdict::MAX_TOTAL_DIFFERENCE;
 use super::warnings::factor_of;
 use crate::Result;
-use crate::columnar::{BatchExt, numbered};
+use crate::columnar::{BatchExt, floats, longs, numbered};
 use crate::engine::{Engine, RIGHT_SHARE, listed, module};
 use crate::lake::{CounterVerdict, Repeats};
 
@@ -48,14 +46,19 @@ impl Standing {
     }
 }
 
+/// A run whose anchor is a multiple of the base's throughout.
+struct Scaled<'a> {
+    run: &'a str,
+    anchor: &'a str,
+    factor: f64,
+}
+
 fn register_readings(engine: &Engine, readings: &[Reading]) -> Result<()> {
-    let integers =
-        |value: fn(&Reading) -> i64| Arc::new(Int64Array::from_iter_values(readings.iter().map(value))) as ArrayRef;
     let table = RecordBatch::try_from_iter([
-        ("counter", integers(|reading| reading.counter as i64)),
-        ("burst", integers(|reading| reading.burst as i64)),
-        ("run", integers(|reading| reading.run as i64)),
-        ("value", Arc::new(Float64Array::from_iter_values(readings.iter().map(|reading| reading.value)))),
+        ("counter", longs(readings, |reading| Some(reading.counter as i64))),
+        ("burst", longs(readings, |reading| Some(reading.burst as i64))),
+        ("run", longs(readings, |reading| Some(reading.run as i64))),
+        ("value", floats(readings, |reading| Some(reading.value))),
     ])?;
     engine.register_batch("readings", &table)
 }
@@ -69,9 +72,12 @@ fn standings(layout: &Layout, readings: &[Reading]) -> Result<Vec<Standing>> {
     let slack: Float64Array = layout.counters().map(|counter| Nature::of(&counter.column).slack()).collect();
     engine.register_batch("counters", &numbered(slack.len())?.with("slack", slack)?)?;
     let rows = engine.collect(&module!("verdict/votes"))?;
-    let (counters, runs) = (rows.integers("counter")?, rows.integers("run")?);
-    let (totals, middles) = (rows.floats("total")?, rows.floats("middle")?);
-    let (is_outvoted, is_off) = (rows.flags("is_outvoted")?, rows.flags("is_off")?);
+    let counters = rows.integers("counter")?;
+    let runs = rows.integers("run")?;
+    let totals = rows.floats("total")?;
+    let middles = rows.floats("middle")?;
+    let is_outvoted = rows.flags("is_outvoted")?;
+    let is_off = rows.flags("is_off")?;
     let standing = |row: usize| Standing {
         counter: counters.value(row) as usize,
         run: runs.value(row) as usize,
@@ -102,9 +108,10 @@ impl Votes {
         for rivals in all.chunk_by(|a, b| a.counter == b.counter) {
             let column = columns[rivals[0].counter];
             let majority = listed(rivals.iter().filter(|s| !s.is_outvoted), |s| layout.names[s.run].clone());
-            for loser in rivals.iter().filter(|s| s.is_outvoted && !is_excused(strategy, layout, tally, s.run, column))
-            {
-                votes.outvote(layout, loser.run, loser.total / loser.middle, column, &majority);
+            for standing in rivals {
+                if standing.is_outvoted && !is_excused(strategy, layout, tally, standing.run, column) {
+                    votes.outvote(layout, standing.run, standing.total / standing.middle, column, &majority);
+                }
             }
         }
         votes.outvote_base_by_anchor(strategy, layout);
@@ -126,16 +133,18 @@ impl Votes {
 
     /// A run with another level of its anchor has no sure twins, and so no readings. Most runs may still agree on it.
     fn outvote_base_by_anchor(&mut self, strategy: &Strategy, layout: &Layout) {
-        let factors = strategy.partners.iter().filter_map(|partner| match partner.relation.anchor.as_ref()? {
-            Anchor { column, shows: Showing::Factor(factor), .. } => Some((&partner.member.run.name, column, *factor)),
-            _ => None,
-        });
-        let factors: Vec<_> = factors.collect();
-        for &(_, column, factor) in &factors {
-            let agrees = |(_, _, level): &&(_, _, f64)| (level / factor - 1.0).abs() <= RIGHT_SHARE;
-            let majority: Vec<_> = factors.iter().filter(agrees).map(|(name, ..)| name.as_str()).collect();
+        let mut scaled = Vec::new();
+        for Partner { member, relation } in &strategy.partners {
+            if let Some(Anchor { column, shows: Showing::Factor(factor), .. }) = &relation.anchor {
+                scaled.push(Scaled { run: &member.run.name, anchor: column, factor: *factor });
+            }
+        }
+        for &Scaled { anchor, factor, .. } in &scaled {
+            let agrees = |other: &&Scaled| (other.factor / factor - 1.0).abs() <= RIGHT_SHARE;
+            let majority: Vec<&str> = scaled.iter().filter(agrees).map(|other| other.run).collect();
             if 2 * majority.len() > layout.names.len() {
-                return self.outvote(layout, 0, 1.0 / factor, column, &majority.join(", "));
+                self.outvote(layout, 0, 1.0 / factor, anchor, &majority.join(", "));
+                return;
             }
         }
     }
@@ -170,7 +179,8 @@ impl Votes {
         let mut rivals: Vec<&Standing> = rivals.iter().collect();
         rivals.sort_by(|a, b| a.level().total_cmp(&b.level()));
         let [low, .., high] = rivals.as_slice() else { return };
-        let (low_name, high_name) = (&layout.names[low.run], &layout.names[high.run]);
+        let low_name = &layout.names[low.run];
+        let high_name = &layout.names[high.run];
         let evidence = factor_of(column, high_name, high.level() / low.level(), low_name);
         self.is_lent_value_disputed |= is_lent;
         self.warnings.push(format!(
@@ -213,15 +223,18 @@ impl Votes {
         let engine = Engine::workspace();
         register_readings(&engine, &readings)?;
         let rows = engine.collect(&module!("verdict/noise"))?;
-        let (noise, sums) = (rows.floats("noise")?, rows.floats("sums")?);
+        let noise = rows.floats("noise")?;
+        let sums = rows.floats("sums")?;
         for (row, &counter) in rows.integers("counter")?.values().iter().enumerate() {
             let verdict = &mut verdicts[counter as usize];
-            verdict.repeats = match noise.value(row) {
-                _ if self.is_disputed(&verdict.column) || sums.value(row) > MAX_TOTAL_DIFFERENCE => {
-                    Repeats::Disputed { sums: rounded(sums.value(row)) }
-                }
-                noise if noise <= RIGHT_SHARE => Repeats::ByBurst,
-                noise => Repeats::InSums { noise: rounded(noise), sums: rounded(sums.value(row)) },
+            let noise = noise.value(row);
+            let sums = sums.value(row);
+            verdict.repeats = if self.is_disputed(&verdict.column) || sums > MAX_TOTAL_DIFFERENCE {
+                Repeats::Disputed { sums: rounded(sums) }
+            } else if noise <= RIGHT_SHARE {
+                Repeats::ByBurst
+            } else {
+                Repeats::InSums { noise: rounded(noise), sums: rounded(sums) }
             };
         }
         Ok(verdicts)

@@ -11,7 +11,10 @@ use crate::{Error, Result};
 const MIN_LINKED: f64 = 0.9;
 /// Bursts that take this many times as long in one run come from a slower or busier machine.
 const NOTABLE_TIME_FACTOR: f64 = 1.25;
+/// More would not fit a line.
 const MAX_NAMED_RANKS: usize = 8;
+/// A factor that needs more is as good as 0.
+const MAX_DECIMALS: f64 = 9.0;
 
 /// What a survey has shown.
 #[derive(Default)]
@@ -56,21 +59,31 @@ pub(super) fn of_pair(
     if other_work.is_some() {
         return Ok(Findings { warnings, other_work });
     }
-    let (own, theirs, linked) = (survey.links.len(), their_epochs.len(), survey.links.iter().flatten().count());
-    if (linked as f64) < MIN_LINKED * own.max(theirs) as f64 {
-        warnings.push(format!(
-            "{both} have {own} and {theirs} epochs over all threads, and share {linked}: one began late, was cut short, or had another input"
-        ));
-    }
-    if let Some(factor) = survey.time_factor.filter(|factor| factor.max(1.0 / factor) >= NOTABLE_TIME_FACTOR) {
-        warnings.push(format!(
-            "the bursts of {} take {} times as long as those of {}, as on another machine; its cycles and times will not fit the base's",
-            other.name,
-            times(factor),
-            base.name
-        ));
-    }
+    warnings.extend(few_links(&both, survey, their_epochs));
+    warnings.extend(other_speed(base, other, survey));
     Ok(Findings { warnings, other_work })
+}
+
+fn few_links(both: &str, survey: &Survey, their_epochs: &[Epoch]) -> Option<String> {
+    let own = survey.links.len();
+    let theirs = their_epochs.len();
+    let linked = survey.links.iter().flatten().count();
+    if linked as f64 >= MIN_LINKED * own.max(theirs) as f64 {
+        return None;
+    }
+    Some(format!(
+        "{both} have {own} and {theirs} epochs over all threads, and share {linked}: one began late, was cut short, or had another input"
+    ))
+}
+
+fn other_speed(base: &Run, other: &Run, survey: &Survey) -> Option<String> {
+    let factor = survey.time_factor.filter(|factor| factor.max(1.0 / factor) >= NOTABLE_TIME_FACTOR)?;
+    Some(format!(
+        "the bursts of {} take {} times as long as those of {}, as on another machine; its cycles and times will not fit the base's",
+        other.name,
+        times(factor),
+        base.name
+    ))
 }
 
 fn other_input(base: &Run, other: &Run, survey: &Survey) -> Option<String> {
@@ -85,7 +98,7 @@ fn other_input(base: &Run, other: &Run, survey: &Survey) -> Option<String> {
 
 /// A factor with three digits.
 fn times(factor: f64) -> String {
-    let decimals = (2.0 - factor.abs().log10().floor()).clamp(0.0, 9.0) as usize;
+    let decimals = (2.0 - factor.abs().log10().floor()).clamp(0.0, MAX_DECIMALS) as usize;
     format!("{factor:.decimals$}")
 }
 

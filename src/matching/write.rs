@@ -25,7 +25,9 @@ pub(super) fn write(
 ) -> Result<[(Table, DataFile); 3]> {
     let write = |table: Table, batches: &[Columns]| -> Result<_> {
         let mut writer = staging.writer(table.schema(layout.counters()))?;
-        batches.iter().try_for_each(|columns| writer.write(columns))?;
+        for columns in batches {
+            writer.write(columns)?;
+        }
         Ok((table, writer.finish()?))
     };
     let run_seqs = unit.matches.iter().map(|found| found.run_seq(&unit.base)).collect::<Result<Vec<_>>>()?;
@@ -62,7 +64,7 @@ fn matches(layout: &Layout, unit: &Unit, run_seqs: &[ArrayRef]) -> Result<Vec<Co
             ("method", labels(&found.methods, &names(&Method::NAMES), |&method| Some(method as i32))?),
             ("confidence", floats(&found.confidence, |&chance| Some(rounded(chance)))),
         ]);
-        columns.extend(TWIN_IDENTITY.into_iter().zip(found.twins.iter().cloned()));
+        columns.extend(TWIN_IDENTITY.into_iter().zip(found.twins.columns().map(ArrayRef::clone)));
         batches.push(columns);
     }
     Ok(batches)
@@ -88,7 +90,7 @@ fn substitutes(layout: &Layout, unit: &Unit, run_seqs: &[ArrayRef], rows: &[Exce
     let ids: Int64Array = rows.iter().map(|row| row.id as i64).collect();
     for (place, (name, twin_name)) in IDENTITY.into_iter().zip(TWIN_IDENTITY).enumerate() {
         let own = unit.base.stored.pick(name, &ids)?;
-        let of_runs = unit.matches.iter().map(|found| &found.twins[place]).collect();
+        let of_runs = unit.matches.iter().map(|found| found.twins.columns()[place]).collect();
         columns.push((twin_name, of_twins(own.data_type(), of_runs)?));
         columns.push((name, own));
     }

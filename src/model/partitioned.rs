@@ -39,7 +39,8 @@ impl Partitioned {
             *field = Some(value);
             return None;
         }
-        let (fields, event) = (std::mem::take(&mut self.fields), (value as usize).wrapping_sub(1));
+        let fields = std::mem::take(&mut self.fields);
+        let event = (value as usize).wrapping_sub(1);
         (event < EVENTS.len()).then_some(Self { time_ns, event, fields })
     }
 }

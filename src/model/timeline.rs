@@ -76,8 +76,9 @@ pub(crate) struct Transfer {
 impl Burst {
     /// The stretch that is not useful, if there is one. The tables do not say where it lies, so it is put in the middle.
     pub fn pause(&self) -> Option<(i64, i64)> {
-        let pause = (self.begin_ns + (self.useful_ns + 1) / 2, self.end_ns - self.useful_ns / 2);
-        (pause.0 < pause.1).then_some(pause)
+        let from_ns = self.begin_ns + (self.useful_ns + 1) / 2;
+        let to_ns = self.end_ns - self.useful_ns / 2;
+        (from_ns < to_ns).then_some((from_ns, to_ns))
     }
 }
 

@@ -2,77 +2,98 @@
 
 use serde_json::{Value, json};
 
-use super::contribution::{DEFAULT_MIN_DURATION_NS, FILTERS};
+use super::Split;
+use super::contribution::{Contribution, DEFAULT_MIN_DURATION_NS, FILTERS};
+use super::set::Set;
 use super::split::SPLITS;
-use super::{Set, Split};
 use crate::lake::Verdict;
 
-impl Set<'_> {
-    pub(super) fn rows_in(&self, split: usize) -> u64 {
-        self.blocks.iter().filter(|block| block.split == split).map(|block| block.rows).sum()
-    }
+pub(super) fn json(set: &Set) -> Value {
+    let features = set.selection.features.iter().map(|feature| feature.name.as_str());
+    let left_out = set.selection.left_out.iter().map(|(name, reason)| json!({"name": name, "reason": reason}));
+    json!({
+        "sources": set.contributions.iter().map(source).collect::<Value>(),
+        "options": options(set),
+        "features": features.collect::<Value>(),
+        "columns": columns(set),
+        "left_out": left_out.collect::<Value>(),
+        "filters": filters(set),
+        "splits": splits(set),
+    })
+}
 
-    pub(super) fn total_ns(&self) -> f64 {
-        (0..=FILTERS.len()).map(|filter| self.tally(filter).1).sum()
-    }
+/// An entry of `sources`.
+fn source(contribution: &Contribution) -> Value {
+    let manifest = &contribution.snapshot.manifest;
+    let merge = manifest.merge.as_ref();
+    json!({
+        "lake": contribution.snapshot.lake.root.to_string(),
+        "base": merge.map(|merge| &merge.base),
+        "runs": merge.map(|merge| &merge.runs),
+        "verdict": merge.map(|merge| verdict(&merge.verdict())),
+        "excluded": merge.map(|merge| &merge.excluded),
+        "stale": manifest.staleness(),
+        "rows": contribution.kept.rows,
+    })
 }
 
 /// The row of the view `verdict`, and the lines that `merge` printed.
 fn verdict(verdict: &Verdict) -> Value {
-    let mut row: serde_json::Map<_, _> =
-        verdict.texts().into_iter().map(|(name, text)| (name.into(), json!(text))).collect();
-    row.extend(verdict.figures().into_iter().map(|(name, share)| (name.into(), json!(share))));
-    row.insert("text".into(), json!(verdict.lines()));
-    row.into()
+    let mut row = json!({});
+    for (name, text) in verdict.texts() {
+        row[name] = json!(text);
+    }
+    for (name, share) in verdict.figures() {
+        row[name] = json!(share);
+    }
+    row["text"] = json!(verdict.lines());
+    row
 }
 
-pub(super) fn json(set: &Set) -> Value {
-    let Set { options, selection, .. } = set;
-    let sources = set.sources.iter().map(|source| {
-        let (manifest, merge) = (&source.snapshot.manifest, source.snapshot.manifest.merge.as_ref());
-        json!({
-            "lake": source.snapshot.lake.root.to_string(),
-            "base": merge.map(|merge| &merge.base),
-            "runs": merge.map(|merge| &merge.runs),
-            "verdict": merge.map(|merge| verdict(&merge.verdict())),
-            "excluded": merge.map(|merge| &merge.excluded),
-            "stale": manifest.staleness(),
-            "rows": source.kept().0,
-        })
-    });
-    let column = |name: &str, role: &str, unit: Option<&str>| json!({"name": name, "role": role, "unit": unit});
-    let identity = ["lake", "rank", "thread", "seq", "next_site", "origin", "confidence"]
-        .map(|name| column(name, "identity", None));
-    let features = selection.features.iter().map(|feature| column(&feature.name, "feature", Some(&feature.unit)));
-    let last = [
-        column("target", "target", Some(&set.target)),
-        column("weight", "weight", Some("useful time over its lake's mean")),
-    ];
-    let filters = FILTERS.iter().enumerate().map(|(index, name)| {
-        json!({"name": name, "rows_dropped": set.tally(index).0, "time_share": set.tally(index).1 / set.total_ns().max(1.0)})
-    });
-    let splits = SPLITS.iter().enumerate().map(|(split, name)| {
-        let blocks = set.blocks.iter().enumerate().filter(|(_, block)| block.split == split);
-        let blocks = blocks
-            .map(|(index, block)| json!({"source": block.lake, "from_ns": block.first_ns, "to_ns": set.end_of(index)}));
-        ((*name).to_owned(), json!({"rows": set.rows_in(split), "blocks": blocks.collect::<Value>()}))
-    });
+fn options(set: &Set) -> Value {
+    let options = set.options;
     json!({
-        "sources": sources.collect::<Value>(),
-        "options": {
-            "target": set.target,
-            "per": selection.per,
-            "min_duration_ns": options.min_duration_ns.unwrap_or(DEFAULT_MIN_DURATION_NS),
-            "min_confidence": options.min_confidence,
-            "no_estimated": options.no_estimated,
-            "where": options.condition,
-            "split": if set.split == Split::Lake { "lake" } else { "time" },
-            "seed": options.seed,
-        },
-        "features": selection.features.iter().map(|feature| feature.name.as_str()).collect::<Value>(),
-        "columns": identity.into_iter().chain(features).chain(last).collect::<Value>(),
-        "left_out": selection.left_out.iter().map(|(name, reason)| json!({"name": name, "reason": reason})).collect::<Value>(),
-        "filters": filters.collect::<Value>(),
-        "splits": splits.collect::<serde_json::Map<_, _>>(),
+        "target": set.target,
+        "per": set.selection.per,
+        "min_duration_ns": options.min_duration_ns.unwrap_or(DEFAULT_MIN_DURATION_NS),
+        "min_confidence": options.min_confidence,
+        "no_estimated": options.no_estimated,
+        "where": options.condition,
+        "split": if set.split == Split::Lake { "lake" } else { "time" },
+        "seed": options.seed,
     })
+}
+
+fn columns(set: &Set) -> Vec<Value> {
+    let column = |name: &str, role: &str, unit: Option<&str>| json!({"name": name, "role": role, "unit": unit});
+    let mut columns = Vec::new();
+    for name in ["lake", "rank", "thread", "seq", "next_site", "origin", "confidence"] {
+        columns.push(column(name, "identity", None));
+    }
+    for feature in &set.selection.features {
+        columns.push(column(&feature.name, "feature", Some(&feature.unit)));
+    }
+    columns.push(column("target", "target", Some(&set.target)));
+    columns.push(column("weight", "weight", Some("useful time over its lake's mean")));
+    columns
+}
+
+fn filters(set: &Set) -> Value {
+    let total_ns = set.total_ns().max(1.0);
+    let filters = FILTERS.iter().enumerate().map(|(filter, name)| {
+        let dropped = set.dropped_by(filter);
+        json!({"name": name, "rows_dropped": dropped.rows, "time_share": dropped.useful_ns / total_ns})
+    });
+    filters.collect()
+}
+
+fn splits(set: &Set) -> Value {
+    let mut splits = json!({});
+    for (split, name) in SPLITS.into_iter().enumerate() {
+        let blocks = set
+            .blocks_in(split)
+            .map(|(block, end_ns)| json!({"source": block.lake, "from_ns": block.first_ns, "to_ns": end_ns}));
+        splits[name] = json!({"rows": set.rows_in(split), "blocks": blocks.collect::<Value>()});
+    }
+    splits
 }

@@ -1,7 +1,7 @@
 //! Tells the caller what a training set holds.
 
-use super::Set;
-use super::contribution::FILTERS;
+use super::contribution::{Amount, FILTERS};
+use super::set::Set;
 use super::split::SPLITS;
 use crate::Result;
 use crate::columnar::Cell;
@@ -26,26 +26,25 @@ pub struct TrainingSet {
     pub splits: Vec<(String, u64)>,
     /// What the user should know.
     pub warnings: Vec<String>,
-    /// The rows and the share of the time that each filter dropped, and last those that stay.
-    filtered: Vec<(u64, f64)>,
+    /// What each filter dropped, and last what stays.
+    filtered: Vec<Filtered>,
+}
+
+#[derive(Clone, Debug)]
+struct Filtered {
+    name: &'static str,
+    rows: u64,
+    time_share: f64,
 }
 
 impl TrainingSet {
     pub(super) fn of(set: &Set, folder: &Location) -> Result<Self> {
         let splits: Vec<(String, u64)> =
             SPLITS.iter().enumerate().map(|(split, name)| ((*name).to_owned(), set.rows_in(split))).collect();
-        let mut warnings: Vec<String> =
-            set.sources.iter().filter_map(|source| source.snapshot.manifest.staleness()).collect();
-        for snapshot in set.sources.iter().map(|source| &source.snapshot) {
-            let verdict = snapshot.manifest.merged()?.verdict();
-            if verdict.judgement == Judgement::Unreliable {
-                warnings.push(format!("the merge in {} is unreliable: {}", snapshot.lake.root, verdict.reason));
-            }
-        }
+        let mut warnings = merge_warnings(set)?;
         for (name, _) in splits.iter().filter(|(_, rows)| *rows == 0) {
             warnings.push(format!("there are too few rows to give {name}.parquet any"));
         }
-        let tallies = (0..=FILTERS.len()).map(|filter| set.tally(filter));
         Ok(Self {
             output: folder.to_string(),
             target: set.target.clone(),
@@ -53,7 +52,7 @@ impl TrainingSet {
             left_out: set.selection.left_out.clone(),
             splits,
             warnings,
-            filtered: tallies.map(|(rows, useful_ns)| (rows, useful_ns / set.total_ns())).collect(),
+            filtered: filtered(set),
         })
     }
 
@@ -67,9 +66,29 @@ impl TrainingSet {
         ];
         lines.extend(self.left_out.iter().map(|(name, reason)| format!("Left out: {name}, because {reason}.")));
         let mut report = Report::saying(lines.join("\n"), &self.warnings);
-        let filters = FILTERS.into_iter().chain(["(kept)"]).zip(&self.filtered);
-        let rows = filters.map(|(name, &(rows, share))| vec![name.into(), rows.into(), Cell::percent(Some(share))]);
-        report.rows(&["filter", "rows", "time_%"], rows)?;
+        let row =
+            |&Filtered { name, rows, time_share }| vec![name.into(), rows.into(), Cell::percent(Some(time_share))];
+        report.rows(&["filter", "rows", "time_%"], self.filtered.iter().map(row))?;
         Ok(report)
     }
+}
+
+/// Names the merges that are stale, and then those that are unreliable.
+fn merge_warnings(set: &Set) -> Result<Vec<String>> {
+    let snapshots = || set.contributions.iter().map(|contribution| &contribution.snapshot);
+    let mut warnings: Vec<String> = snapshots().filter_map(|snapshot| snapshot.manifest.staleness()).collect();
+    for snapshot in snapshots() {
+        let verdict = snapshot.manifest.merged()?.verdict();
+        if verdict.judgement == Judgement::Unreliable {
+            warnings.push(format!("the merge in {} is unreliable: {}", snapshot.lake.root, verdict.reason));
+        }
+    }
+    Ok(warnings)
+}
+
+fn filtered(set: &Set) -> Vec<Filtered> {
+    let total_ns = set.total_ns();
+    let line = |name, amount: Amount| Filtered { name, rows: amount.rows, time_share: amount.useful_ns / total_ns };
+    let dropped = FILTERS.into_iter().enumerate().map(|(filter, name)| line(name, set.dropped_by(filter)));
+    dropped.chain([line("(kept)", set.kept())]).collect()
 }

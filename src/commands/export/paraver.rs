@@ -1,11 +1,12 @@
 //! Exports a `.prv` with its `.pcf` and `.row`.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::Job;
-use super::walk::numbers;
 use crate::Result;
+use crate::analysis::subject::Subject;
 use crate::columnar::BatchExt;
 use crate::formats::paraver::write::{self, Labels, Lines, Synthesis};
 use crate::ingest::source;
@@ -15,6 +16,21 @@ use crate::model::timeline::Values;
 use crate::runtime::{lock, parallel_map};
 use crate::store::Location;
 
+/// A `.prv` is large, so speed counts for more than size.
+const GZIP_LEVEL: u32 = 2;
+/// One burst in this many is sampled. It is a prime, so that the sample does not keep step with a loop.
+const SAMPLE_EVERY: usize = 1021;
+/// Several samples to a stretch even out the stretches' sizes.
+const SAMPLES_PER_STRETCH: usize = 16;
+/// What a worker can need for one piece of the bursts and its lines.
+const PIECE_BYTES: u64 = 64 << 20;
+
+/// The content of the files beside a `.prv`.
+struct SideFiles {
+    pcf: Vec<u8>,
+    row: Vec<u8>,
+}
+
 pub(super) fn write(job: &mut Job) -> Result<()> {
     let side_files = ["pcf", "row"].map(|extension| job.output.beside(extension));
     job.check_outputs(&side_files, job.options.force)?;
@@ -23,80 +39,91 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
         job.warnings.push(format!("Paraver holds only integers, so {} and any other float is rounded", float.column));
     }
     let mut upload = job.output.upload();
-    let [pcf, row] = if job.output.name().to_lowercase().ends_with(".gz") {
-        let mut encoder = flate2::write::GzEncoder::new(&mut upload, flate2::Compression::new(2));
-        let side_files = records(job, &mut encoder)?;
+    let SideFiles { pcf, row } = if job.output.name().to_lowercase().ends_with(".gz") {
+        let mut encoder = flate2::write::GzEncoder::new(&mut upload, flate2::Compression::new(GZIP_LEVEL));
+        let side_files = write_prv(job, &mut encoder)?;
         encoder.finish()?;
         side_files
     } else {
-        records(job, &mut upload)?
+        write_prv(job, &mut upload)?
     };
-    pcf_file.write(pcf).and_then(|()| row_file.write(row)).and_then(|()| upload.finish())
+    pcf_file.write(pcf)?;
+    row_file.write(row)?;
+    upload.finish()
 }
 
-/// Writes the `.prv`, and gives the content of the other two files.
-fn records(job: &mut Job, out: &mut impl Write) -> Result<[Vec<u8>; 2]> {
-    let (definitions, lines) = (job.subject.definitions()?, Lines::new(sample_of_times(job)?));
+fn write_prv(job: &mut Job, out: &mut impl Write) -> Result<SideFiles> {
+    let definitions = job.subject.definitions()?;
+    let lines = Lines::new(sample_of_times(&job.subject)?);
     let Some(trace) = job.source("paraver")? else {
         let mut synthesis = Synthesis::new(&definitions, lines);
         job.subject.walk(&definitions.threads, |step| synthesis.step(&step))?;
-        return Ok([synthesis.finish(out)?, write::row_file(&definitions)]);
+        let pcf = synthesis.finish(out)?;
+        return Ok(SideFiles { pcf, row: write::row_file(&definitions) });
     };
     let pcf = copy_with_additions(job, &trace, lines, out)?;
-    Ok([
-        pcf,
-        source::side_file(&trace, "row")?
-            .map_or_else(|| write::row_file(&definitions), |(_, row)| write::clean_text(&row)),
-    ])
+    let row = match source::side_file(&trace, "row")? {
+        Some((_, row)) => write::clean_text(&row),
+        None => write::row_file(&definitions),
+    };
+    Ok(SideFiles { pcf, row })
 }
 
 /// Times that cut the run into stretches of about equal numbers of bursts.
-fn sample_of_times(job: &Job) -> Result<Vec<i64>> {
+fn sample_of_times(subject: &Subject) -> Result<Vec<i64>> {
+    let bursts = subject.run.table(Table::Bursts);
     let mut times = Vec::new();
-    for rows in job.subject.pieces() {
-        let ends = job
-            .subject
-            .lake
-            .read_rows(&job.subject.run.table(Table::Bursts), &[rows], &["end_ns"])?
-            .integers("end_ns")?;
-        times.extend(ends.values().iter().step_by(1021));
+    for rows in subject.pieces() {
+        let end_ns = subject.lake.read_rows(&bursts, &[rows], &["end_ns"])?.integers("end_ns")?;
+        times.extend(end_ns.values().iter().step_by(SAMPLE_EVERY));
     }
     times.sort_unstable();
-    Ok(times.into_iter().step_by(16).collect())
+    Ok(times.into_iter().step_by(SAMPLES_PER_STRETCH).collect())
 }
 
+/// Gives the content of the `.pcf`.
 fn copy_with_additions(job: &Job, trace: &Location, lines: Lines, out: &mut impl Write) -> Result<Vec<u8>> {
-    let (subject, input) = (&job.subject, source::paraver_input(trace)?);
-    let own: Vec<Option<u64>> =
+    let subject = &job.subject;
+    let input = source::paraver_input(trace)?;
+    let own_types: Vec<Option<u64>> =
         subject.counters.iter().map(|counter| subject.run.counter(&counter.column)?.paraver_type).collect();
-    let labels = Labels::new(
-        input.pcf.as_ref().map(|(_, pcf)| pcf.as_ref()),
-        &subject.counters.iter().map(RunCounter::definition).collect::<Vec<_>>(),
-        &own,
-    );
-    let (lines, pieces) = (Mutex::new(lines), if subject.is_merged { subject.pieces() } else { Vec::new() });
-    // A piece's lines wait apart and are added in one go. Bursts of one thread that end at one instant must keep
-    // their order, so each line carries its row.
-    parallel_map(subject.lake.settings.workers(64 << 20), &pieces, |rows| {
-        let batch = subject.read(rows, &["rank", "thread", "end_ns"])?;
-        let ([rank, thread, end], fill) =
-            (numbers(&batch, ["rank", "thread", "end_ns"])?, subject.values(rows, &batch, true)?);
-        let (mut values, mut text, mut ends) =
-            (Values { counters: Vec::new(), origin: 0, confidence: 0.0 }, Vec::new(), vec![0]);
-        for row in 0..batch.num_rows() {
-            fill(row, &mut values);
-            labels.totals(&values, &mut text);
-            ends.push(text.len());
-        }
-        let mut lines = lock(&lines);
-        ends.windows(2).enumerate().try_for_each(|(row, span)| {
-            let id = ThreadId { rank: rank.value(row) as i32, thread: thread.value(row) as i32 };
-            lines.add(end.value(row), rows.start + row as u64, Some(id), &text[span[0]..span[1]])
-        })
-    })?;
+    let counters: Vec<_> = subject.counters.iter().map(RunCounter::definition).collect();
+    let labels = Labels::new(input.pcf.as_ref().map(|(_, pcf)| pcf.as_ref()), &counters, &own_types);
+    let lines = Mutex::new(lines);
+    let pieces = if subject.is_merged { subject.pieces() } else { Vec::new() };
+    let workers = subject.lake.settings.workers(PIECE_BYTES);
+    parallel_map(workers, &pieces, |rows| add_lines(subject, rows, &labels, &lines))?;
     let lines = lines.into_inner().unwrap_or_else(PoisonError::into_inner);
     if write::copy(input, &lines, subject.run.is_truncated, out)? != subject.run.checksum {
         return Err(job.changed(trace));
     }
     Ok(labels.pcf(subject.is_merged))
+}
+
+/// Adds a line for each of these bursts, with the values that the merge gave it.
+fn add_lines(subject: &Subject, rows: &Range<u64>, labels: &Labels, lines: &Mutex<Lines>) -> Result<()> {
+    let batch = subject.read(rows, &["rank", "thread", "end_ns"])?;
+    let rank = batch.integers("rank")?;
+    let thread = batch.integers("thread")?;
+    let end_ns = batch.integers("end_ns")?;
+    let fill_values = subject.values(rows, &batch, true)?;
+
+    // The text is made before the lock is taken, so that the workers hardly wait for each other.
+    let mut values = Values { counters: Vec::new(), origin: 0, confidence: 0.0 };
+    let mut text = Vec::new();
+    let mut offsets = vec![0];
+    for row in 0..batch.num_rows() {
+        fill_values(row, &mut values);
+        labels.totals(&values, &mut text);
+        offsets.push(text.len());
+    }
+
+    let mut lines = lock(lines);
+    for row in 0..batch.num_rows() {
+        let id = ThreadId { rank: rank.value(row) as i32, thread: thread.value(row) as i32 };
+        // Bursts of one thread that end at one instant must keep their order.
+        let order = rows.start + row as u64;
+        lines.add(end_ns.value(row), order, Some(id), &text[offsets[row]..offsets[row + 1]])?;
+    }
+    Ok(())
 }

@@ -14,11 +14,38 @@ use crate::model::timeline::{Burst, Call, Role, Step, Transfer, Values};
 use crate::model::{Collective, ThreadId};
 use crate::runtime::progress;
 
-pub(super) type Rows<'a, T> = Peekable<Box<dyn Iterator<Item = Result<(ThreadId, i64, T)>> + 'a>>;
+/// The `seq` of a row that belongs to no call.
+const NO_CALL: i64 = -1;
+
+/// A burst, a call or a part of one, with its place in the timeline.
+pub(super) struct Entry<T> {
+    thread: ThreadId,
+    /// The number of the call that it is, belongs to or ends at, or [`NO_CALL`].
+    seq: i64,
+    item: T,
+}
+
+/// Reads a table in the order of its threads. [`next_of`] advances it.
+pub(super) type Cursor<'a, T> = Peekable<Box<dyn Iterator<Item = Result<Entry<T>>> + 'a>>;
 
 impl Subject<'_> {
-    /// Each burst with its thread and the number of the call that ends it, or -1.
-    pub(super) fn bursts(&self, only_added: bool) -> Rows<'_, Burst> {
+    /// Walks every thread's bursts and calls in order.
+    pub(super) fn walk(&self, threads: &[ThreadId], mut visit: impl FnMut(Step) -> Result<()>) -> Result<()> {
+        let mut walk = Walk {
+            bursts: self.bursts(false),
+            calls: self.calls(),
+            transfers: self.transfers()?,
+            partitioned: self.partitioned(),
+        };
+        for &thread in threads {
+            visit(Step::Thread(thread))?;
+            walk.visit_thread(thread, &mut visit)?;
+        }
+        Ok(())
+    }
+
+    /// With `only_added`, what the base measured is left out.
+    pub(super) fn bursts(&self, only_added: bool) -> Cursor<'_, Burst> {
         const COLUMNS: [&str; 10] = [
             "rank",
             "thread",
@@ -31,29 +58,110 @@ impl Subject<'_> {
             "prev_site",
             "next_site",
         ];
-        let bar = progress::bar("exporting", Some(self.pieces().len() as u64));
-        rows(bar.wrap_iter(self.pieces().into_iter()).map(move |rows| {
+        let pieces = self.pieces();
+        let bar = progress::bar("exporting", Some(pieces.len() as u64));
+        cursor(bar.wrap_iter(pieces.into_iter()).map(move |rows| {
             let batch = self.read(&rows, &COLUMNS)?;
-            let ([begin, end, useful], fill) =
-                (numbers(&batch, ["begin_ns", "end_ns", "useful_ns"])?, self.values(&rows, &batch, only_added)?);
-            let [mut prev_call, mut next_call, mut prev_site, mut next_site] =
-                texts(&batch, ["prev_call", "next_call", "prev_site", "next_site"])?;
-            keyed(&batch, "next_call_seq", |row| {
+            let begin_ns = batch.integers("begin_ns")?;
+            let end_ns = batch.integers("end_ns")?;
+            let useful_ns = batch.integers("useful_ns")?;
+            let fill_values = self.values(&rows, &batch, only_added)?;
+            let mut prev_call = batch.texts("prev_call")?;
+            let mut next_call = batch.texts("next_call")?;
+            let mut prev_site = batch.texts("prev_site")?;
+            let mut next_site = batch.texts("next_site")?;
+            entries(&batch, "next_call_seq", |row| {
                 let mut values = Values { counters: Vec::new(), origin: 0, confidence: 0.0 };
-                fill(row, &mut values);
-                let (prev_call, next_call, prev_site, next_site) =
-                    (prev_call[row].take(), next_call[row].take(), prev_site[row].take(), next_site[row].take());
+                fill_values(row, &mut values);
                 Burst {
-                    begin_ns: begin.value(row),
-                    end_ns: end.value(row),
-                    useful_ns: useful.value(row),
-                    prev_call,
-                    next_call,
-                    prev_site,
-                    next_site,
+                    begin_ns: begin_ns.value(row),
+                    end_ns: end_ns.value(row),
+                    useful_ns: useful_ns.value(row),
+                    prev_call: prev_call[row].take(),
+                    next_call: next_call[row].take(),
+                    prev_site: prev_site[row].take(),
+                    next_site: next_site[row].take(),
                     values,
                     polls: Vec::new(),
                 }
+            })
+        }))
+    }
+
+    fn calls(&self) -> Cursor<'_, Call> {
+        cursor(self.batches(Table::MpiEvents).map(|batch| {
+            let batch = batch?;
+            let enter_ns = batch.integers("enter_ns")?;
+            let exit_ns = batch.integers("exit_ns")?;
+            let communicator = batch.integers("communicator")?;
+            let root = batch.integers("root")?;
+            let bytes_sent = batch.integers("bytes_sent")?;
+            let bytes_received = batch.integers("bytes_received")?;
+            let failed_polls = batch.integers("failed_polls")?;
+            let mut name = batch.texts("call")?;
+            let mut site = batch.texts("site")?;
+            entries(&batch, "seq", |row| Call {
+                name: name[row].take().unwrap_or_default(),
+                site: site[row].take(),
+                enter_ns: enter_ns.value(row),
+                exit_ns: at(&exit_ns, row),
+                details: Collective {
+                    communicator: at(&communicator, row),
+                    root: at(&root, row).map(|root| root as i32),
+                    bytes_sent: at(&bytes_sent, row),
+                    bytes_received: at(&bytes_received, row),
+                },
+                failed_polls: failed_polls.value(row),
+                transfers: Vec::new(),
+                partitioned: Vec::new(),
+            })
+        }))
+    }
+
+    fn transfers(&self) -> Result<Cursor<'_, Transfer>> {
+        /// In the order in which the query numbers them.
+        const ROLES: [Role; 6] =
+            [Role::Send, Role::PostSend, Role::CompleteSend, Role::Receive, Role::PostReceive, Role::CompleteReceive];
+        let engine = Engine::new(self.lake)?.with_functions();
+        for table in [Table::Messages, Table::MpiEvents] {
+            engine.attach(table.name(), self.lake, &self.run.table(table))?;
+        }
+        Ok(cursor(engine.stream(&module!("export/transfers"))?.map(|batch| {
+            let batch = batch?;
+            let role = batch.integers("role")?;
+            let message = batch.integers("message")?;
+            let peer = batch.integers("peer")?;
+            let communicator = batch.integers("communicator")?;
+            let tag = batch.integers("tag")?;
+            let bytes = batch.integers("bytes")?;
+            let time_ns = batch.integers("time_ns")?;
+            let dst_thread = batch.integers("dst_thread")?;
+            let posted_ns = batch.integers("posted_ns")?;
+            let recv_ns = batch.integers("recv_ns")?;
+            entries(&batch, "seq", |row| Transfer {
+                role: ROLES[role.value(row) as usize],
+                message: message.value(row) as u64,
+                peer: peer.value(row) as i32,
+                communicator: at(&communicator, row),
+                tag: tag.value(row),
+                bytes: bytes.value(row),
+                time_ns: time_ns.value(row),
+                receiver: at(&dst_thread, row).map(|thread| (thread as i32, posted_ns.value(row), recv_ns.value(row))),
+            })
+        })))
+    }
+
+    fn partitioned(&self) -> Cursor<'_, Partitioned> {
+        cursor(self.batches(Table::PartitionEvents).map(|batch| {
+            let batch = batch?;
+            let time_ns = batch.integers("time_ns")?;
+            let event = batch.texts("event")?;
+            let [field_names @ .., _kind] = partitioned::PARTS;
+            let fields = field_names.iter().map(|name| batch.integers(name)).collect::<Result<Vec<_>>>()?;
+            entries(&batch, "seq", |row| Partitioned {
+                time_ns: time_ns.value(row),
+                event: partitioned::EVENTS.iter().position(|name| Some(*name) == event[row].as_deref()).unwrap_or(0),
+                fields: std::array::from_fn(|field| at(&fields[field], row)),
             })
         }))
     }
@@ -63,164 +171,95 @@ impl Subject<'_> {
         let table = self.run.table(table);
         pieces(&table.files).into_iter().map(move |rows| self.lake.read_rows(&table, &[rows], &table.column_names()))
     }
+}
 
-    fn partitioned(&self) -> Rows<'_, Partitioned> {
-        rows(self.batches(Table::PartitionEvents).map(|batch| {
-            let batch = batch?;
-            let (times, events) = (batch.integers("time_ns")?, batch.texts("event")?);
-            let fields = numbers(&batch, std::array::from_fn(|field| partitioned::PARTS[field]))?;
-            keyed(&batch, "seq", |row| Partitioned {
-                time_ns: times.value(row),
-                event: partitioned::EVENTS.iter().position(|name| Some(*name) == events[row].as_deref()).unwrap_or(0),
-                fields: fields.each_ref().map(|field| at(field, row)),
-            })
-        }))
-    }
+/// How far each table has been read.
+struct Walk<'a> {
+    bursts: Cursor<'a, Burst>,
+    calls: Cursor<'a, Call>,
+    transfers: Cursor<'a, Transfer>,
+    partitioned: Cursor<'a, Partitioned>,
+}
 
-    fn calls(&self) -> Rows<'_, Call> {
-        rows(self.batches(Table::MpiEvents).map(|batch| {
-            let batch = batch?;
-            let names = ["enter_ns", "exit_ns", "communicator", "root", "bytes_sent", "bytes_received", "failed_polls"];
-            let ([enter, exit, communicator, root, sent, received, polls], [mut name, mut site]) =
-                (numbers(&batch, names)?, texts(&batch, ["call", "site"])?);
-            keyed(&batch, "seq", |row| Call {
-                name: name[row].take().unwrap_or_default(),
-                site: site[row].take(),
-                enter_ns: enter.value(row),
-                exit_ns: at(&exit, row),
-                details: Collective {
-                    communicator: at(&communicator, row),
-                    root: at(&root, row).map(|root| root as i32),
-                    bytes_sent: at(&sent, row),
-                    bytes_received: at(&received, row),
-                },
-                failed_polls: polls.value(row),
-                transfers: Vec::new(),
-                partitioned: Vec::new(),
-            })
-        }))
-    }
-
-    fn transfers(&self) -> Result<Rows<'_, Transfer>> {
-        const ROLES: [Role; 6] =
-            [Role::Send, Role::PostSend, Role::CompleteSend, Role::Receive, Role::PostReceive, Role::CompleteReceive];
-        let engine = Engine::new(self.lake)?.with_functions();
-        for table in [Table::Messages, Table::MpiEvents] {
-            engine.attach(table.name(), self.lake, &self.run.table(table))?;
-        }
-        Ok(rows(engine.stream(&module!("export/transfers"))?.map(|batch| {
-            let (batch, names) = (
-                batch?,
-                [
-                    "role",
-                    "message",
-                    "peer",
-                    "communicator",
-                    "tag",
-                    "bytes",
-                    "time_ns",
-                    "dst_thread",
-                    "posted_ns",
-                    "recv_ns",
-                ],
-            );
-            let [role, message, peer, communicator, tag, bytes, time, thread, posted, received] =
-                numbers(&batch, names)?;
-            keyed(&batch, "seq", |row| Transfer {
-                role: ROLES[role.value(row) as usize],
-                message: message.value(row) as u64,
-                peer: peer.value(row) as i32,
-                communicator: at(&communicator, row),
-                tag: tag.value(row),
-                bytes: bytes.value(row),
-                time_ns: time.value(row),
-                receiver: at(&thread, row).map(|thread| (thread as i32, posted.value(row), received.value(row))),
-            })
-        })))
-    }
-
-    /// Walks every thread's bursts and calls in order.
-    pub(super) fn walk(&self, threads: &[ThreadId], mut visit: impl FnMut(Step) -> Result<()>) -> Result<()> {
-        let (mut bursts, mut calls, mut transfers) = (self.bursts(false), self.calls(), self.transfers()?);
-        let mut partitioned = self.partitioned();
-        for &thread in threads {
-            visit(Step::Thread(thread))?;
-            let mut burst = next_of(&mut bursts, thread, |_, _| true)?;
-            loop {
-                // A call that takes no time comes before a burst that begins with it, unless that burst ends there too.
-                let is_earlier = |seq: i64, call: &Call| {
-                    burst
-                        .as_ref()
-                        .is_none_or(|(next, b)| if *next >= 0 { seq < *next } else { call.enter_ns <= b.begin_ns })
-                };
-                let is_next = |row: &Result<(ThreadId, i64, Call)>| {
-                    row.as_ref().map_or(true, |(id, seq, call)| *id == thread && is_earlier(*seq, call))
-                };
-                if let Some((_, seq, mut call)) = calls.next_if(is_next).transpose()? {
-                    while let Some((_, transfer)) = next_of(&mut transfers, thread, |own, _| own <= seq)? {
-                        call.transfers.push(transfer);
-                    }
-                    while let Some((_, event)) = next_of(&mut partitioned, thread, |own, _| own <= seq)? {
-                        call.partitioned.push(event);
-                    }
-                    visit(Step::Call(call))?;
-                } else if let Some((seq, mut done)) =
-                    std::mem::replace(&mut burst, next_of(&mut bursts, thread, |_, _| true)?)
-                {
-                    let is_own =
-                        |own, event: &Partitioned| own == seq && event.is_failed_poll() && event.time_ns <= done.end_ns;
-                    while let Some((_, poll)) = next_of(&mut partitioned, thread, is_own)? {
-                        done.polls.push(poll);
-                    }
-                    visit(Step::Burst(done))?;
-                } else {
-                    break;
-                }
+impl Walk<'_> {
+    fn visit_thread(&mut self, thread: ThreadId, visit: &mut impl FnMut(Step) -> Result<()>) -> Result<()> {
+        let mut next_burst = next_of(&mut self.bursts, thread, any)?;
+        while let Some((end_seq, mut burst)) = next_burst {
+            // A call that takes no time comes before a burst that begins with it, unless that burst ends there too.
+            let is_earlier =
+                |seq: i64, call: &Call| if end_seq > NO_CALL { seq < end_seq } else { call.enter_ns <= burst.begin_ns };
+            while let Some(call) = self.next_call(thread, is_earlier)? {
+                visit(Step::Call(call))?;
             }
-            // Polls that no burst or call holds must not block those of the next thread.
-            while next_of(&mut partitioned, thread, |_, _| true)?.is_some() {}
+            next_burst = next_of(&mut self.bursts, thread, any)?;
+            let is_own_poll =
+                |seq, event: &Partitioned| seq == end_seq && event.is_failed_poll() && event.time_ns <= burst.end_ns;
+            while let Some((_, poll)) = next_of(&mut self.partitioned, thread, is_own_poll)? {
+                burst.polls.push(poll);
+            }
+            visit(Step::Burst(burst))?;
         }
+        while let Some(call) = self.next_call(thread, any)? {
+            visit(Step::Call(call))?;
+        }
+        // Polls that no burst or call holds must not block those of the next thread.
+        while next_of(&mut self.partitioned, thread, any)?.is_some() {}
         Ok(())
+    }
+
+    /// The thread's next call if it is wanted, with its transfers and its events of partitions.
+    fn next_call(&mut self, thread: ThreadId, is_wanted: impl Fn(i64, &Call) -> bool) -> Result<Option<Call>> {
+        let Some((call_seq, mut call)) = next_of(&mut self.calls, thread, is_wanted)? else { return Ok(None) };
+        while let Some((_, transfer)) = next_of(&mut self.transfers, thread, |seq, _| seq <= call_seq)? {
+            call.transfers.push(transfer);
+        }
+        while let Some((_, event)) = next_of(&mut self.partitioned, thread, |seq, _| seq <= call_seq)? {
+            call.partitioned.push(event);
+        }
+        Ok(Some(call))
     }
 }
 
-/// The next row, if it is this thread's and is wanted.
+/// The next item and its `seq`, if it is this thread's and is wanted.
 pub(super) fn next_of<T>(
-    rows: &mut Rows<T>,
+    cursor: &mut Cursor<T>,
     thread: ThreadId,
     is_wanted: impl Fn(i64, &T) -> bool,
 ) -> Result<Option<(i64, T)>> {
-    let row = rows.next_if(|row| row.as_ref().map_or(true, |(id, seq, row)| *id == thread && is_wanted(*seq, row)));
-    Ok(row.transpose()?.map(|(_, seq, row)| (seq, row)))
+    let entry = cursor.next_if(|entry| match entry {
+        Ok(entry) => entry.thread == thread && is_wanted(entry.seq, &entry.item),
+        Err(_) => true,
+    });
+    Ok(entry.transpose()?.map(|entry| (entry.seq, entry.item)))
 }
 
-fn rows<'a, T: 'a>(batches: impl Iterator<Item = Result<Vec<(ThreadId, i64, T)>>> + 'a) -> Rows<'a, T> {
+fn any<T>(_seq: i64, _item: &T) -> bool {
+    true
+}
+
+fn cursor<'a, T: 'a>(batches: impl Iterator<Item = Result<Vec<Entry<T>>>> + 'a) -> Cursor<'a, T> {
     let flat = batches.flat_map(|batch| {
-        let (rows, failure) = batch.map_or_else(|failure| (Vec::new(), Some(failure)), |rows| (rows, None));
-        rows.into_iter().map(Ok).chain(failure.map(Err))
+        let (entries, failure) = match batch {
+            Ok(entries) => (entries, None),
+            Err(failure) => (Vec::new(), Some(failure)),
+        };
+        entries.into_iter().map(Ok).chain(failure.map(Err))
     });
     (Box::new(flat) as Box<dyn Iterator<Item = _>>).peekable()
 }
 
-fn keyed<T>(batch: &RecordBatch, seq: &str, mut make: impl FnMut(usize) -> T) -> Result<Vec<(ThreadId, i64, T)>> {
-    let [rank, thread, seq] = numbers(batch, ["rank", "thread", seq])?;
-    let id = |row| ThreadId { rank: rank.value(row) as i32, thread: thread.value(row) as i32 };
-    Ok((0..batch.num_rows()).map(|row| (id(row), at(&seq, row).unwrap_or(-1), make(row))).collect())
+fn entries<T>(batch: &RecordBatch, seq_column: &str, mut item_at: impl FnMut(usize) -> T) -> Result<Vec<Entry<T>>> {
+    let rank = batch.integers("rank")?;
+    let thread = batch.integers("thread")?;
+    let seq = batch.integers(seq_column)?;
+    let entry = |row| Entry {
+        thread: ThreadId { rank: rank.value(row) as i32, thread: thread.value(row) as i32 },
+        seq: at(&seq, row).unwrap_or(NO_CALL),
+        item: item_at(row),
+    };
+    Ok((0..batch.num_rows()).map(entry).collect())
 }
 
 fn at(column: &Int64Array, row: usize) -> Option<i64> {
     column.is_valid(row).then(|| column.value(row))
-}
-
-fn each<T, const N: usize>(names: [&str; N], read: impl Fn(&str) -> Result<T>) -> Result<[T; N]> {
-    let mut columns = names.iter().map(|name| read(name)).collect::<Result<Vec<T>>>()?;
-    Ok(std::array::from_fn(|_| columns.remove(0)))
-}
-
-pub(super) fn numbers<const N: usize>(batch: &RecordBatch, names: [&str; N]) -> Result<[Int64Array; N]> {
-    each(names, |name| batch.integers(name))
-}
-
-fn texts<const N: usize>(batch: &RecordBatch, names: [&str; N]) -> Result<[Vec<Option<String>>; N]> {
-    each(names, |name| batch.texts(name))
 }

@@ -1,13 +1,13 @@
 //! Finds the fewest runs that cover a list of counters, and writes the tracer's configuration for each.
 
+mod choice;
+mod render;
 mod search;
 
+use self::choice::Request;
+use crate::Result;
 use crate::lake::Lake;
 use crate::output::Report;
-use crate::runtime::unknown_name;
-use crate::{Error, Result};
-
-const DEFAULT_ANCHORS: [&str; 2] = ["PAPI_TOT_INS", "PAPI_TOT_CYC"];
 
 /// The counters that are wanted, and what the processor allows.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -62,111 +62,19 @@ pub struct Plan {
 impl Plan {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
-        Ok(Report::saying(render(self.format, &self.runs, &self.already_recorded), &self.warnings))
+        Ok(Report::saying(render::text(self), &self.warnings))
     }
 }
 
 pub(super) fn run(lake: &Lake, options: &PlanOptions) -> Result<Plan> {
-    let anchors = match options.anchor.as_slice() {
-        [] => DEFAULT_ANCHORS.map(str::to_owned).to_vec(),
-        [none] if none.eq_ignore_ascii_case("none") => Vec::new(),
-        anchors => anchors.to_vec(),
-    };
-    let (names, anchors) = (distinct(anchors.iter().chain(&options.counters))?, distinct(&anchors)?.len());
-    let room = options.slots.saturating_sub(anchors);
-    if options.slots < anchors.max(1) + usize::from(anchors > 0 && names.len() > anchors) {
-        return Err(Error::Usage(format!(
-            "{} slots leave no room beside {anchors} anchors; see --anchor",
-            options.slots
-        )));
-    }
-    let resolve = |groups: &[String]| -> Result<Vec<Vec<usize>>> {
-        let place = |name: &str| names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
-        let find =
-            |name| place(name).ok_or_else(|| unknown_name("wanted counter", name, names.iter().map(String::as_str)));
-        groups.iter().map(|group| group.split(',').map(find).collect()).collect()
-    };
-    let (together, apart) = (resolve(&options.together)?, resolve(&options.apart)?);
-    let clash = |a: &[usize], b: &[usize]| {
-        apart.iter().any(|group| a.iter().any(|x| group.contains(x) && b.iter().any(|y| x != y && group.contains(y))))
-    };
-    let mut items: Vec<Vec<usize>> = (anchors..names.len()).map(|counter| vec![counter]).collect();
-    for group in &together {
-        let joined: Vec<usize> =
-            items.extract_if(.., |item| item.iter().any(|counter| group.contains(counter))).flatten().collect();
-        items.extend(Some(joined).filter(|joined| !joined.is_empty()));
-    }
-    let show = |item: &[usize]| item.iter().map(|&counter| names[counter].clone()).collect::<Vec<_>>();
-    for item in items.iter().chain([&Vec::new()]) {
-        let run: Vec<usize> = (0..anchors).chain(item.iter().copied()).collect();
-        if item.len() > room || clash(&run, &run) {
-            let cause = if item.len() > room { "they do not fit the slots" } else { "--apart forbids it" };
-            return Err(Error::Refused(format!("{} must be in one run, and {cause}", show(&run).join(", "))));
-        }
-    }
-    let recorded = lake.snapshot()?.manifest.runs;
-    let is_recorded = |item: &[usize]| {
-        let has = |run: &crate::lake::Run, name: &str| {
-            run.counters.iter().any(|c| c.values > 0 && (c.name.eq_ignore_ascii_case(name) || c.column == name))
-        };
-        recorded.iter().any(|run| show(item).iter().all(|name| has(run, name)))
-    };
-    let skipped: Vec<usize> = items.extract_if(.., |item| is_recorded(item)).flatten().collect();
-    let clashes: Vec<Vec<bool>> = items.iter().map(|a| items.iter().map(|b| a != b && clash(a, b)).collect()).collect();
-    let (places, is_proven) = search::fewest_runs(&items.iter().map(Vec::len).collect::<Vec<_>>(), &clashes, room);
-    let wants_anchor = |anchor: &usize| options.counters.iter().any(|name| name.eq_ignore_ascii_case(&names[*anchor]));
-    let lacks_anchor = (0..anchors).filter(wants_anchor).any(|anchor| !is_recorded(&[anchor]));
-    let mut runs =
-        vec![(0..anchors).collect::<Vec<_>>(); places.iter().max().map_or(usize::from(lacks_anchor), |last| last + 1)];
-    items.iter().zip(places).for_each(|(item, run)| runs[run].extend(item));
-    runs.iter_mut().for_each(|run| run.sort_unstable());
-    runs.sort();
-    let already_recorded = show(&skipped);
+    let request = Request::new(options)?;
+    let choice = request.choose(&lake.snapshot()?.manifest.runs);
     let mut warnings = Vec::new();
-    if !skipped.is_empty() {
-        warnings.push(format!("not planned, because {} has them: {}", lake.root, already_recorded.join(", ")));
+    if !choice.already_recorded.is_empty() {
+        warnings.push(format!("not planned, because {} has them: {}", lake.root, choice.already_recorded.join(", ")));
     }
-    if !is_proven {
+    if !choice.is_proven {
         warnings.push("the search was cut short, so fewer runs may be possible".to_owned());
     }
-    Ok(Plan { runs: runs.iter().map(|run| show(run)).collect(), already_recorded, warnings, format: options.format })
-}
-
-fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<Vec<String>> {
-    let mut distinct: Vec<String> = Vec::new();
-    for name in names.into_iter().map(|name| name.trim()) {
-        if name.is_empty()
-            || name.contains(|c: char| c.is_whitespace() || c.is_control())
-            || distinct.len() > crate::model::MAX_COUNTERS
-        {
-            return Err(Error::Usage(format!(
-                "'{name}' cannot be planned: a counter's name is one word, and 1024 are the limit"
-            )));
-        }
-        if !distinct.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-            distinct.push(name.to_owned());
-        }
-    }
-    Ok(distinct)
-}
-
-fn render(format: PlanFormat, runs: &[Vec<String>], skipped: &[String]) -> String {
-    if format == PlanFormat::Json {
-        return format!("{:#}", serde_json::json!({"runs": runs, "already_recorded": skipped}));
-    }
-    if runs.is_empty() {
-        return "No run is needed.".to_owned();
-    }
-    let one = |(index, run): (usize, &Vec<String>)| {
-        let (title, list) = (format!("run {} of {}", index + 1, runs.len()), run.join(","));
-        if format == PlanFormat::Scorep {
-            return format!("# {title}\nexport SCOREP_METRIC_PAPI={}", crate::runtime::shell_word(&list));
-        }
-        let list = list.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-        format!(
-            "<!-- {title} -->\n<counters enabled=\"yes\">\n  <cpu enabled=\"yes\" starting-set-distribution=\"1\">\n    \
-             <set enabled=\"yes\" domain=\"all\">{list}</set>\n  </cpu>\n</counters>"
-        )
-    };
-    runs.iter().enumerate().map(one).collect::<Vec<_>>().join("\n\n")
+    Ok(Plan { runs: choice.runs, already_recorded: choice.already_recorded, warnings, format: options.format })
 }

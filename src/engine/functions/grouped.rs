@@ -1,4 +1,4 @@
-//! Window functions that take their partition as a key. `PARTITION BY` would sort, and these use a hash table.
+//! Window functions that group their rows by a key. `PARTITION BY` would sort, and these use a hash table.
 
 use std::sync::Arc;
 
@@ -13,6 +13,10 @@ use crate::model::hash;
 
 /// How many rivals on either side of a burst are compared with it.
 const RIVALS: usize = 4;
+/// Marks a place among the last rivals that is still empty.
+const NO_ROW: u32 = u32::MAX;
+/// A slot has the occurrence above the number of occurrences, which fits in this many bits.
+const COUNT_BITS: u32 = 32;
 
 pub(super) fn all() -> [Window; 6] {
     [
@@ -25,18 +29,47 @@ pub(super) fn all() -> [Window; 6] {
     ]
 }
 
-/// The number of each row's partition, and how many there are.
-fn partitions(keys: &ArrayRef) -> Result<(Vec<u32>, usize)> {
-    let (mut numbers, mut last) = (FxHashMap::<i64, u32>::default(), None);
-    let number = |&key: &i64| match last {
-        Some((last_key, number)) if last_key == key => number,
-        _ => {
-            let next = numbers.len() as u32;
-            last.insert((key, *numbers.entry(key).or_insert(next))).1
+/// The rows that have the same key.
+struct Groups {
+    /// The number of each row's group.
+    of_rows: Vec<u32>,
+    count: usize,
+}
+
+impl Groups {
+    fn by(keys: &ArrayRef) -> Result<Self> {
+        let keys = integers(keys)?;
+        let mut numbers = FxHashMap::<i64, u32>::default();
+        let mut of_rows = vec![0; keys.len()];
+        // Equal keys often follow each other, which spares the look-up.
+        let mut last_key = None;
+        let mut number = 0;
+        for (group, &key) in of_rows.iter_mut().zip(keys.values()) {
+            if last_key != Some(key) {
+                let next = numbers.len() as u32;
+                number = *numbers.entry(key).or_insert(next);
+                last_key = Some(key);
+            }
+            *group = number;
         }
-    };
-    let rows = integers(keys)?.values().iter().map(number).collect();
-    Ok((rows, numbers.len()))
+        Ok(Self { of_rows, count: numbers.len() })
+    }
+
+    /// Each row's group.
+    fn iter(&self) -> impl Iterator<Item = usize> {
+        self.of_rows.iter().map(|&group| group as usize)
+    }
+
+    /// Each row's number in its group, from 1, and each group's size.
+    fn count_up(&self) -> (Vec<i64>, Vec<i64>) {
+        let mut occurrences = vec![0; self.of_rows.len()];
+        let mut sizes = vec![0; self.count];
+        for (occurrence, group) in occurrences.iter_mut().zip(self.iter()) {
+            sizes[group] += 1;
+            *occurrence = sizes[group];
+        }
+        (occurrences, sizes)
+    }
 }
 
 /// `neighbour(x, n)`: `LEAD(x, n)`, and `LAG` for a negative `n`.
@@ -45,48 +78,51 @@ fn neighbour(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     Ok(shift(&integers(&arguments[0])?, offset.saturating_neg())?)
 }
 
-fn count_up(rows: &[u32], counts: &mut [i64]) -> Vec<i64> {
-    let next = |&partition: &u32| {
-        counts[partition as usize] += 1;
-        counts[partition as usize]
-    };
-    rows.iter().map(next).collect()
-}
-
 /// `occurrence(k)`: `ROW_NUMBER() OVER (PARTITION BY k)`.
 fn occurrence(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let (rows, count) = partitions(&arguments[0])?;
-    Ok(Arc::new(Int64Array::from(count_up(&rows, &mut vec![0; count]))))
+    let (occurrences, _) = Groups::by(&arguments[0])?.count_up();
+    Ok(Arc::new(Int64Array::from(occurrences)))
 }
 
 /// `slot(k)`: a hash of `k`, its occurrence and the number of its occurrences.
 fn slot(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let ((rows, count), keys) = (partitions(&arguments[0])?, integers(&arguments[0])?);
-    let mut counts = vec![0; count];
-    let mut slots = count_up(&rows, &mut counts);
-    for ((slot, &partition), &key) in slots.iter_mut().zip(&rows).zip(keys.values()) {
-        *slot = hash::add(key as u64, (*slot << 32 | counts[partition as usize]) as u64) as i64;
+    let groups = Groups::by(&arguments[0])?;
+    let keys = integers(&arguments[0])?;
+    let (mut slots, sizes) = groups.count_up();
+    for ((slot, group), &key) in slots.iter_mut().zip(groups.iter()).zip(keys.values()) {
+        let occurrence_and_size = *slot << COUNT_BITS | sizes[group];
+        *slot = hash::add(key as u64, occurrence_and_size as u64) as i64;
     }
     Ok(Arc::new(Int64Array::from(slots)))
 }
 
 /// `total(k, x)`: `SUM(x) OVER (PARTITION BY k)`.
 fn total(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let (rows, count) = partitions(&arguments[0])?;
-    let mut totals = vec![0.0; count];
-    rows.iter().zip(&floats(&arguments[1])?).for_each(|(&partition, x)| totals[partition as usize] += x.unwrap_or(0.0));
-    Ok(Arc::new(Float64Array::from_iter_values(rows.iter().map(|&partition| totals[partition as usize]))))
+    let groups = Groups::by(&arguments[0])?;
+    let mut totals = vec![0.0; groups.count];
+    for (group, x) in groups.iter().zip(&floats(&arguments[1])?) {
+        totals[group] += x.unwrap_or(0.0);
+    }
+    Ok(Arc::new(Float64Array::from_iter_values(groups.iter().map(|group| totals[group]))))
 }
 
 /// `lowest(k, x)`: `MIN(x) OVER (PARTITION BY k)`.
 fn lowest(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let (rows, count) = partitions(&arguments[0])?;
-    let mut lowest: Vec<Option<i64>> = vec![None; count];
-    for (&partition, x) in rows.iter().zip(&integers(&arguments[1])?) {
-        let low = &mut lowest[partition as usize];
-        *low = low.zip(x).map(|(low, x)| low.min(x)).or(*low).or(x);
+    let groups = Groups::by(&arguments[0])?;
+    let mut lowest: Vec<Option<i64>> = vec![None; groups.count];
+    for (group, x) in groups.iter().zip(&integers(&arguments[1])?) {
+        if let Some(x) = x {
+            lowest[group] = Some(lowest[group].map_or(x, |low| low.min(x)));
+        }
     }
-    Ok(Arc::new(rows.iter().map(|&partition| lowest[partition as usize]).collect::<Int64Array>()))
+    Ok(Arc::new(groups.iter().map(|group| lowest[group]).collect::<Int64Array>()))
+}
+
+/// What `rivals` gives for one row.
+#[derive(Clone, Copy, Default)]
+struct Rivals {
+    count: u8,
+    alike: u8,
 }
 
 fn rivals_fields() -> Fields {
@@ -95,21 +131,26 @@ fn rivals_fields() -> Fields {
 
 /// `rivals(k, value...)`: of the nearest rows with the same `k`, how many there are and how many are alike.
 fn rivals(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let ((rows, count), values) = (partitions(&arguments[0])?, Values::new(&arguments[1..])?);
-    let mut recent = vec![[u32::MAX; RIVALS]; count];
-    let mut tallies = vec![[0u8; 2]; rows.len()];
-    for (row, &partition) in rows.iter().enumerate().filter(|(row, _)| arguments[1].is_valid(*row)) {
-        let recent = &mut recent[partition as usize];
-        for rival in recent.iter().take_while(|&&rival| rival != u32::MAX).map(|&rival| rival as usize) {
-            let is_alike = u8::from(values.are_alike((row, 1.0), (rival, 1.0)));
+    let groups = Groups::by(&arguments[0])?;
+    let values = Values::new(&arguments[1..])?;
+    let first_value = &arguments[1];
+    // The last rows of each group, the latest first.
+    let mut recent = vec![[NO_ROW; RIVALS]; groups.count];
+    let mut tallies = vec![Rivals::default(); groups.of_rows.len()];
+    for (row, group) in groups.iter().enumerate().filter(|&(row, _)| first_value.is_valid(row)) {
+        let recent = &mut recent[group];
+        for &rival in recent.iter().take_while(|&&rival| rival != NO_ROW) {
+            let rival = rival as usize;
+            let is_alike = values.are_alike((row, 1.0), (rival, 1.0));
             for each in [row, rival] {
-                tallies[each] = [tallies[each][0] + 1, tallies[each][1] + is_alike];
+                tallies[each].count += 1;
+                tallies[each].alike += u8::from(is_alike);
             }
         }
-        *recent = std::array::from_fn(|place| if place == 0 { row as u32 } else { recent[place - 1] });
+        recent.copy_within(..RIVALS - 1, 1);
+        recent[0] = row as u32;
     }
-    let column = |field: usize| {
-        Arc::new(Float64Array::from_iter_values(tallies.iter().map(|t| f64::from(t[field])))) as ArrayRef
-    };
-    Ok(Arc::new(StructArray::try_new(rivals_fields(), vec![column(0), column(1)], None)?))
+    let counts = Float64Array::from_iter_values(tallies.iter().map(|tally| f64::from(tally.count)));
+    let alike = Float64Array::from_iter_values(tallies.iter().map(|tally| f64::from(tally.alike)));
+    Ok(Arc::new(StructArray::try_new(rivals_fields(), vec![Arc::new(counts), Arc::new(alike)], None)?))
 }

@@ -16,6 +16,7 @@ use super::{Values, Window, floats, integers};
 
 /// The trials for each class and grade of estimate.
 const MAX_TRIALS: usize = 64;
+/// See [`grade`].
 const GRADES: usize = 4;
 
 fn fields() -> Fields {
@@ -119,19 +120,31 @@ fn grade(choice: &Choice) -> usize {
     2 * usize::from(choice.donor.anchors_agree) + usize::from(is_supported)
 }
 
-fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let arguments = Arguments::new(arguments)?;
-    let rows = arguments.id.len();
-    let mut members = FxHashMap::<i64, (Vec<usize>, Vec<usize>)>::default();
-    for row in (0..rows).filter(|&row| !arguments.is_donor.value(row)) {
-        let (seekers, _) = members.entry(arguments.class.value(row)).or_default();
-        seekers.push(row);
+/// The rows of one class.
+#[derive(Default)]
+struct Members {
+    seekers: Vec<usize>,
+    donors: Vec<usize>,
+}
+
+/// The classes that have a seeker.
+fn classes(arguments: &Arguments) -> impl Iterator<Item = Members> {
+    let mut classes = FxHashMap::<i64, Members>::default();
+    for row in (0..arguments.id.len()).filter(|&row| !arguments.is_donor.value(row)) {
+        classes.entry(arguments.class.value(row)).or_default().seekers.push(row);
     }
     for row in arguments.is_donor.values().set_indices() {
-        members.entry(arguments.class.value(row)).and_modify(|(_, donors)| donors.push(row));
+        if let Some(members) = classes.get_mut(&arguments.class.value(row)) {
+            members.donors.push(row);
+        }
     }
+    classes.into_values()
+}
+
+fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    let arguments = Arguments::new(arguments)?;
     let mut estimates = Vec::new();
-    for (mut seekers, mut donors) in members.into_values() {
+    for Members { mut seekers, mut donors } in classes(&arguments) {
         // The order in which a union delivers its rows must not decide ties.
         seekers.sort_by_key(|&row| arguments.id.value(row));
         donors.sort_by_key(|&row| arguments.id.value(row));
@@ -163,22 +176,28 @@ fn estimate_class(arguments: &Arguments, seekers: &[usize], mut class: Class) ->
         });
         by_grade[grade(&choice)].push(row);
     }
+    let trials = run_trials(arguments, &mut class, &by_grade);
+    for estimate in &mut estimates {
+        estimate.trials = trials[grade(&estimate.choice)];
+    }
+    estimates
+}
+
+/// Tests the search around evenly spaced seekers of each grade. A trial counts for the grade of its own estimate.
+fn run_trials(arguments: &Arguments, class: &mut Class, by_grade: &[Vec<usize>; GRADES]) -> [Trials; GRADES] {
     let mut trials = [Trials::default(); GRADES];
-    for rows in &by_grade {
+    for rows in by_grade {
         let count = MAX_TRIALS.min(VOTERS * rows.len());
         for turn in 0..count {
             let seeker = arguments.burst(rows[turn * rows.len() / count]);
             let voters = class.nearest(&seeker, seeker.position, arguments.tolerance(&seeker), |_| false);
-            if let Some((grade, is_right)) = trial(arguments, &mut class, &seeker, &voters, turn % VOTERS) {
+            if let Some((grade, is_right)) = trial(arguments, class, &seeker, &voters, turn % VOTERS) {
                 trials[grade].count += 1;
                 trials[grade].right += u32::from(is_right);
             }
         }
     }
-    for estimate in &mut estimates {
-        estimate.trials = trials[grade(&estimate.choice)];
-    }
-    estimates
+    trials
 }
 
 /// Estimates one of a seeker's voters from as far away as the seeker was. Gives the grade, and whether it was right.
@@ -190,7 +209,8 @@ fn trial(
     voter: usize,
 ) -> Option<(usize, bool)> {
     let hidden = class.donors[voters.as_slice().get(voter)?.place];
-    let (mut gap, mut gap_on_rank) = (f32::INFINITY, f32::INFINITY);
+    let mut gap = f32::INFINITY;
+    let mut gap_on_rank = f32::INFINITY;
     for donor in voters.as_slice().iter().map(|voter| &class.donors[voter.place]) {
         let apart = (donor.position - seeker.position).abs();
         gap = gap.min(apart);
@@ -216,7 +236,9 @@ fn trial(
 fn as_column(arguments: &Arguments, estimates: &[Estimate]) -> Result<ArrayRef> {
     fn spread<T: Clone + Default>(rows: usize, estimates: &[Estimate], value: impl Fn(&Estimate) -> T) -> Vec<T> {
         let mut values = vec![T::default(); rows];
-        estimates.iter().for_each(|estimate| values[estimate.row] = value(estimate));
+        for estimate in estimates {
+            values[estimate.row] = value(estimate);
+        }
         values
     }
     let rows = arguments.id.len();

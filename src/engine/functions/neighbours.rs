@@ -7,8 +7,10 @@ use super::Values;
 
 /// How many donors vote.
 pub(super) const VOTERS: usize = 8;
-/// How many donors are tried on either side, in each of the three orders.
-const REACH: [usize; 3] = [16, 8, 8];
+/// How many donors are tried on either side in the order of size, which says the most.
+const REACH_BY_SIZE: usize = 16;
+/// And in each of the other two.
+const REACH: usize = 8;
 
 // Distances are in nats: a donor's vote falls by a factor of e with each unit.
 const OTHER_ANCHOR: f32 = 2.0;
@@ -23,6 +25,12 @@ const OTHER_NEXT_PLACE: f32 = 1.0;
 const OTHER_EARLIER_KEY: f32 = 0.5;
 /// The share of the votes with which a value wins. Below it, the median is the better guess.
 const QUORUM: f64 = 0.4;
+/// Keeps a tolerance of 0 from dividing by it.
+const LEAST_TOLERANCE: f64 = 1e-9;
+
+// A sort key has 24 bits for what its order is by, then the rank, then the position.
+const RANK_BITS: u32 = 16;
+const FLOAT_BITS: u32 = 24;
 
 #[derive(Clone, Copy)]
 pub(super) struct Burst {
@@ -45,15 +53,22 @@ pub(super) struct Burst {
 impl Burst {
     /// The burst's place in one of the orders.
     fn sort_key(&self, order: Order) -> u64 {
-        let in_time = u64::from(self.rank & 0xFFFF) << 24 | u64::from(self.position.to_bits() >> 7);
         let first = match order {
-            Order::Anchor => self.log_anchor.to_bits() >> 7,
-            Order::Duration => self.log_duration.to_bits() >> 7,
-            Order::Position => return u64::from(self.rank) << 32 | u64::from(self.position.to_bits()),
+            Order::Anchor => leading_bits(self.log_anchor),
+            Order::Duration => leading_bits(self.log_duration),
+            Order::Position => return u64::from(self.rank) << u32::BITS | u64::from(self.position.to_bits()),
             Order::Messages => self.prev_key ^ self.next_place,
         };
-        u64::from(first) << 40 | in_time
+        let rank = self.rank % (1 << RANK_BITS);
+        let position = leading_bits(self.position);
+        u64::from(first) << (RANK_BITS + FLOAT_BITS) | u64::from(rank) << FLOAT_BITS | u64::from(position)
     }
+}
+
+/// The first [`FLOAT_BITS`] after the sign. They sort as a float does that is not negative.
+#[inline]
+fn leading_bits(x: f32) -> u32 {
+    x.to_bits() >> (u32::BITS - 1 - FLOAT_BITS)
 }
 
 #[derive(Clone, Copy)]
@@ -64,7 +79,48 @@ enum Order {
     Messages,
 }
 
-/// One donor's offer for a burst.
+impl Order {
+    const COUNT: usize = 4;
+}
+
+/// A donor's distance above its place, so that one comparison of integers ranks it and breaks ties.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Ranked(u64);
+
+impl Ranked {
+    /// Farther than any donor.
+    const NONE: Self = Self(u64::MAX);
+
+    #[inline]
+    fn new(distance: f32, place: u32) -> Self {
+        Self(u64::from(distance.to_bits()) << u32::BITS | u64::from(place))
+    }
+
+    fn distance(self) -> f32 {
+        f32::from_bits((self.0 >> u32::BITS) as u32)
+    }
+
+    fn place(self) -> usize {
+        self.0 as u32 as usize
+    }
+
+    /// Takes its place among the sorted `nearest`, unless it is too far or another order has found it already.
+    #[inline]
+    fn insert_into(self, nearest: &mut [Self; VOTERS]) {
+        if self.0 >= nearest[VOTERS - 1].0 || nearest.contains(&self) {
+            return;
+        }
+        // Each slot keeps the nearer and passes the farther on, which needs no branch.
+        let mut passed = self.0;
+        for Self(slot) in nearest {
+            let farther = passed.max(*slot);
+            *slot = passed.min(*slot);
+            passed = farther;
+        }
+    }
+}
+
+/// A donor, as one burst sees it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Voter {
     pub row: usize,
@@ -92,14 +148,35 @@ pub(super) struct Choice {
 /// ln(1 + x), to within 0.06, from the bits of a float. It is monotonic, and the same on every machine.
 #[inline]
 pub(super) fn log1p(x: f32) -> f32 {
-    ((1.0 + x).to_bits() - 1f32.to_bits()) as f32 * (std::f32::consts::LN_2 / (1 << 23) as f32)
+    /// Doubling a float adds this to its bits.
+    const DOUBLING: u32 = 1 << (f32::MANTISSA_DIGITS - 1);
+    let bits_above_one = (1.0 + x).to_bits() - 1f32.to_bits();
+    bits_above_one as f32 * (std::f32::consts::LN_2 / DOUBLING as f32)
 }
 
 /// The donors of one class.
 pub(super) struct Class {
     pub donors: Vec<Burst>,
-    /// For each [`Order`], once it is needed: the sort keys, and a copy of the donors so that a search reads them in a row.
-    orders: [(Vec<u64>, Vec<Burst>); 4],
+    /// For each [`Order`], once it is needed.
+    orders: [Sorted; Order::COUNT],
+}
+
+/// A copy of the donors in one order, so that a search reads them in a row.
+#[derive(Default)]
+struct Sorted {
+    keys: Vec<u64>,
+    donors: Vec<Burst>,
+}
+
+impl Sorted {
+    fn new(donors: &[Burst], order: Order) -> Self {
+        let mut places: Vec<_> = donors.iter().map(|donor| (donor.sort_key(order), donor.place)).collect();
+        places.sort_unstable();
+        Self {
+            keys: places.iter().map(|&(key, _)| key).collect(),
+            donors: places.iter().map(|&(_, place)| donors[place as usize]).collect(),
+        }
+    }
 }
 
 impl Class {
@@ -109,16 +186,13 @@ impl Class {
 
     /// The donors on either side of `centre` in one order.
     fn around(&mut self, centre: &Burst, order: Order, reach: usize) -> &[Burst] {
-        let (keys, sorted) = &mut self.orders[order as usize];
-        if keys.is_empty() {
-            let mut places: Vec<_> = self.donors.iter().map(|donor| (donor.sort_key(order), donor.place)).collect();
-            places.sort_unstable();
-            *keys = places.iter().map(|&(key, _)| key).collect();
-            *sorted = places.iter().map(|&(_, place)| self.donors[place as usize]).collect();
+        let sorted = &mut self.orders[order as usize];
+        if sorted.keys.is_empty() {
+            *sorted = Sorted::new(&self.donors, order);
         }
         let key = centre.sort_key(order);
-        let middle = keys.partition_point(|&other| other < key);
-        &sorted[middle.saturating_sub(reach)..sorted.len().min(middle + reach)]
+        let middle = sorted.keys.partition_point(|&other| other < key);
+        &sorted.donors[middle.saturating_sub(reach)..sorted.donors.len().min(middle + reach)]
     }
 
     /// The donors that are nearest to `seeker`, of those that lie around `position` and are not hidden.
@@ -131,29 +205,23 @@ impl Class {
     ) -> Voters {
         let by_size = if seeker.anchor.is_nan() { Order::Duration } else { Order::Anchor };
         let centre = Burst { position, ..*seeker };
-        // The bits of a distance sort as it does, and the donor's place below them breaks ties.
-        let mut nearest = [u64::MAX; VOTERS];
-        for (order, reach) in [by_size, Order::Messages, Order::Position].into_iter().zip(REACH) {
+        let mut nearest = [Ranked::NONE; VOTERS];
+        for (order, reach) in [(by_size, REACH_BY_SIZE), (Order::Messages, REACH), (Order::Position, REACH)] {
             for donor in self.around(&centre, order, reach).iter().filter(|donor| !is_hidden(donor)) {
-                let mut entry = u64::from(distance(seeker, donor, tolerance).to_bits()) << 32 | u64::from(donor.place);
-                if entry < nearest[VOTERS - 1] && !nearest.contains(&entry) {
-                    for slot in &mut nearest {
-                        (*slot, entry) = (entry.min(*slot), entry.max(*slot));
-                    }
-                }
+                Ranked::new(distance(seeker, donor, tolerance), donor.place).insert_into(&mut nearest);
             }
         }
-        let count = nearest.partition_point(|&entry| entry != u64::MAX);
+        let count = nearest.partition_point(|&ranked| ranked != Ranked::NONE);
         let mut all = [Voter::default(); VOTERS];
-        for (voter, &entry) in all.iter_mut().zip(&nearest[..count]) {
-            let donor = &self.donors[entry as u32 as usize];
+        for (voter, ranked) in all.iter_mut().zip(&nearest[..count]) {
+            let donor = &self.donors[ranked.place()];
             let difference = (donor.anchor - seeker.anchor).abs();
             *voter = Voter {
                 row: donor.row as usize,
                 place: donor.place as usize,
                 anchors_agree: difference <= tolerance,
                 scale: if difference > tolerance { (seeker.anchor + 1.0) / (donor.anchor + 1.0) } else { 1.0 },
-                distance: f64::from(f32::from_bits((entry >> 32) as u32)),
+                distance: f64::from(ranked.distance()),
             };
         }
         Voters { all, count }
@@ -169,7 +237,8 @@ fn distance(seeker: &Burst, donor: &Burst, tolerance: f64) -> f32 {
         let unanchored = if seeker.anchor.is_nan() { 0.0 } else { OTHER_ANCHOR };
         unanchored + PER_LOG_DURATION * (seeker.log_duration - donor.log_duration).abs()
     } else {
-        OTHER_ANCHOR / 2.0 * (difference / (tolerance + 1e-9)) as f32
+        // At the edge of the tolerance, an equal anchor is half as far as another.
+        OTHER_ANCHOR / 2.0 * (difference / (tolerance + LEAST_TOLERANCE)) as f32
     };
     let keys = OTHER_RANK * f32::from(seeker.rank != donor.rank)
         + OTHER_PREV_KEY * f32::from(seeker.prev_key != donor.prev_key)
@@ -199,7 +268,8 @@ impl Voters {
         let mut best = Choice { donor: *nearest, agreeing: 0.0, dissenting: total };
         let mut best_score = f64::NEG_INFINITY;
         for (index, &donor) in voters.iter().enumerate() {
-            let (mut agreeing, mut loss) = (0.0, 0.0);
+            let mut agreeing = 0.0;
+            let mut loss = 0.0;
             for (other, voter) in voters.iter().enumerate() {
                 let agrees = values.are_alike((donor.row, donor.scale), (voter.row, voter.scale));
                 agreeing += weights[other] * f64::from(agrees);

@@ -3,11 +3,25 @@
 use bytes::Bytes;
 
 use super::codec::{BIG_ENDIAN, Encoder, Fields, LITTLE_ENDIAN};
+use super::codes::{CHUNK_HEADER, END_MARKS};
 use crate::store::Location;
 use crate::{Error, Result};
 
+const MAX_BYTES: u64 = 16 << 20;
 const CHUNK_BYTES: std::ops::RangeInclusive<u64> = 256 << 10..=16 << 20;
 const COUNT_OF_DEFINITIONS_AT: usize = 38;
+/// The counts of snapshots and of thumbnails.
+const EXTRAS_BYTES: usize = 8;
+
+const PLAIN_FILES: u8 = 1;
+const SION_FILES: u8 = 2;
+const UNCOMPRESSED: u8 = 1;
+const ZLIB: u8 = 2;
+
+// The versions that a new archive claims.
+const ANCHOR_VERSION: u8 = 3;
+const TRACE_FORMAT: u8 = 2;
+const LIBRARY_VERSION: [u8; 3] = [3, 0, 2];
 
 pub(super) struct Anchor {
     pub bytes: Bytes,
@@ -21,33 +35,45 @@ pub(super) struct Anchor {
 
 impl Anchor {
     pub fn read(file: &Location) -> Result<Self> {
-        let bytes = file.read(16 << 20)?.ok_or_else(|| Error::file(file, "no such file"))?;
+        let bytes = file.read(MAX_BYTES)?.ok_or_else(|| Error::file(file, "no such file"))?;
         let fail = |cause: &str| Err(Error::file(file, cause));
         let mut fields = match bytes.as_ref() {
             [] => return fail("the file is empty"),
-            [3, order @ (LITTLE_ENDIAN | BIG_ENDIAN), b'O', b'T', b'F', b'2', 0, rest @ ..] => {
+            [CHUNK_HEADER, order @ (LITTLE_ENDIAN | BIG_ENDIAN), b'O', b'T', b'F', b'2', 0, rest @ ..] => {
                 Fields::new(rest, *order == BIG_ENDIAN)
             }
             _ => return fail("not the anchor file of an OTF2 archive"),
         };
-        let (version, _) = (fields.byte(), fields.take(4));
-        let (event_chunk_bytes, definition_chunk_bytes) = (fields.fixed(8), fields.fixed(8));
-        let (substrate, compression, _locations, definitions) =
-            (fields.byte(), fields.byte(), fields.fixed(8), fields.fixed(8));
-        let _machine_creator_description = [(); 3].map(|()| fields.text());
+        let version = fields.byte();
+        let _trace_format = fields.byte();
+        let _library_version = fields.take(3);
+        let event_chunk_bytes = fields.fixed(8);
+        let definition_chunk_bytes = fields.fixed(8);
+        let substrate = fields.byte();
+        let compression = fields.byte();
+        let _locations = fields.fixed(8);
+        let definitions = fields.fixed(8);
+        let _machine = fields.text();
+        let _creator = fields.text();
+        let _description = fields.text();
         if version >= 2 {
-            let texts = 2 * fields.fixed(4);
-            (0..texts).take_while(|_| (fields.text(), !fields.ran_out).1).for_each(drop);
-            fields.fixed(8);
+            skip_properties(&mut fields);
+            let _trace_id = fields.fixed(8);
         }
-        let extras_at = (version >= 3).then(|| (bytes.len() - fields.bytes.len(), fields.take(8)).0);
+        let mut extras_at = None;
+        if version >= 3 {
+            extras_at = Some(bytes.len() - fields.bytes.len());
+            let _extras = fields.take(EXTRAS_BYTES);
+        }
+        let has_valid_chunks =
+            CHUNK_BYTES.contains(&event_chunk_bytes) && CHUNK_BYTES.contains(&definition_chunk_bytes);
         match (substrate, compression) {
             _ if fields.ran_out => fail("the file is truncated, or a count in it is larger than the file"),
-            (2, _) => fail(
+            (SION_FILES, _) => fail(
                 "this archive is packed with SIONlib, which is not supported; record with SCOREP_TRACING_USE_SION=false",
             ),
-            (_, 2) => fail("this archive is compressed with zlib, which OTF2 itself has dropped; record it without"),
-            (1, 1) if CHUNK_BYTES.contains(&event_chunk_bytes) && CHUNK_BYTES.contains(&definition_chunk_bytes) => {
+            (_, ZLIB) => fail("this archive is compressed with zlib, which OTF2 itself has dropped; record it without"),
+            (PLAIN_FILES, UNCOMPRESSED) if has_valid_chunks => {
                 let is_big_endian = fields.is_big_endian;
                 Ok(Self { bytes, is_big_endian, event_chunk_bytes, definition_chunk_bytes, definitions, extras_at })
             }
@@ -58,20 +84,55 @@ impl Anchor {
     /// The anchor of a copy that has more definitions, and neither snapshots nor thumbnails.
     pub fn with_definitions(&self, count: u64) -> Vec<u8> {
         let mut bytes = self.bytes.to_vec();
-        bytes[COUNT_OF_DEFINITIONS_AT..][..8].copy_from_slice(&Encoder::new(self.is_big_endian).fixed(count, 8).bytes);
-        self.extras_at.inspect(|&at| bytes[at..at + 8].fill(0));
+        let count = Encoder::new(self.is_big_endian).fixed(count, 8);
+        bytes[COUNT_OF_DEFINITIONS_AT..][..8].copy_from_slice(&count.bytes);
+        if let Some(at) = self.extras_at {
+            bytes[at..at + EXTRAS_BYTES].fill(0);
+        }
         bytes
     }
+}
 
-    /// The anchor of a new archive of OTF2 3.0.2, in plain files.
-    pub fn encode(chunk_bytes: [u64; 2], locations: u64, definitions: u64, id: u64) -> Vec<u8> {
-        let head = Encoder::default().raw(&[3, LITTLE_ENDIAN]).text("OTF2").raw(&[3, 2, 3, 0, 2]);
-        let sizes = head
-            .fixed(chunk_bytes[0], 8)
-            .fixed(chunk_bytes[1], 8)
-            .raw(&[1, 1])
-            .fixed(locations, 8)
-            .fixed(definitions, 8);
-        sizes.text("").text("burstlake").text("").fixed(0, 4).fixed(id, 8).fixed(0, 8).raw(&[2, 1, 0]).bytes
+fn skip_properties(fields: &mut Fields) {
+    let count = fields.fixed(4);
+    for _ in 0..count {
+        let _name = fields.text();
+        let _value = fields.text();
+        if fields.ran_out {
+            break;
+        }
+    }
+}
+
+/// The anchor of a new archive, in plain files.
+pub(super) struct NewAnchor {
+    pub event_chunk_bytes: u64,
+    pub definition_chunk_bytes: u64,
+    pub locations: u64,
+    pub definitions: u64,
+    pub trace_id: u64,
+}
+
+impl NewAnchor {
+    pub fn encode(&self) -> Vec<u8> {
+        Encoder::default()
+            .raw(&[CHUNK_HEADER, LITTLE_ENDIAN])
+            .text("OTF2")
+            .raw(&[ANCHOR_VERSION, TRACE_FORMAT])
+            .raw(&LIBRARY_VERSION)
+            .fixed(self.event_chunk_bytes, 8)
+            .fixed(self.definition_chunk_bytes, 8)
+            .raw(&[PLAIN_FILES, UNCOMPRESSED])
+            .fixed(self.locations, 8)
+            .fixed(self.definitions, 8)
+            .text("") // machine
+            .text("burstlake") // creator
+            .text("") // description
+            .fixed(0, 4) // count of properties
+            .fixed(self.trace_id, 8)
+            .fixed(0, EXTRAS_BYTES)
+            .raw(&END_MARKS)
+            .byte(0)
+            .bytes
     }
 }

@@ -4,6 +4,8 @@ pub(super) const LITTLE_ENDIAN: u8 = 0x42;
 pub(super) const BIG_ENDIAN: u8 = 0x23;
 /// What a compressed integer of all ones reads as, whatever its width.
 pub(super) const UNDEFINED: u64 = u64::MAX;
+/// In place of a compressed integer's length, it stands for [`UNDEFINED`].
+pub(super) const ALL_ONES: u8 = 0xFF;
 
 /// Reads fields in turn. Past the end it gives zeros and remembers, so a record is checked once and not at every field.
 #[derive(Clone, Copy)]
@@ -41,7 +43,8 @@ impl<'a> Fields<'a> {
             return u64::from_le_bytes(*word) & (u64::MAX >> (64 - 8 * length));
         }
         self.ran_out |= length > 8;
-        let (bytes, push) = (self.take(length).iter(), |value: u64, byte: &u8| value << 8 | u64::from(*byte));
+        let bytes = self.take(length).iter();
+        let push = |value: u64, byte: &u8| value << 8 | u64::from(*byte);
         if self.is_big_endian { bytes.fold(0, push) } else { bytes.rev().fold(0, push) }
     }
 
@@ -49,7 +52,7 @@ impl<'a> Fields<'a> {
     #[inline]
     pub fn number(&mut self) -> u64 {
         match self.byte() {
-            0xFF => UNDEFINED,
+            ALL_ONES => UNDEFINED,
             length => self.fixed(usize::from(length)),
         }
     }
@@ -85,6 +88,10 @@ impl Encoder {
         self
     }
 
+    pub fn byte(self, byte: u8) -> Self {
+        self.raw(&[byte])
+    }
+
     pub fn fixed(self, value: u64, length: usize) -> Self {
         if self.is_big_endian {
             self.raw(&value.to_be_bytes()[8 - length..])
@@ -93,15 +100,20 @@ impl Encoder {
         }
     }
 
-    /// Compressed integers.
+    /// A compressed integer.
+    pub fn number(self, value: u64) -> Self {
+        if value == UNDEFINED {
+            return self.byte(ALL_ONES);
+        }
+        let length = 8 - value.leading_zeros() as usize / 8;
+        self.byte(length as u8).fixed(value, length)
+    }
+
     pub fn numbers(self, values: impl IntoIterator<Item = u64>) -> Self {
-        values.into_iter().fold(self, |encoder, value| match 8 - value.leading_zeros() as usize / 8 {
-            _ if value == UNDEFINED => encoder.raw(&[0xFF]),
-            length => encoder.raw(&[length as u8]).fixed(value, length),
-        })
+        values.into_iter().fold(self, Self::number)
     }
 
     pub fn text(self, text: &str) -> Self {
-        self.raw(text.replace('\0', " ").as_bytes()).raw(&[0])
+        self.raw(text.replace('\0', " ").as_bytes()).byte(0)
     }
 }

@@ -3,6 +3,10 @@
 pub(super) const END_OF_CHUNK: u8 = 0;
 pub(super) const END_OF_FILE: u8 = 2;
 pub(super) const CHUNK_HEADER: u8 = 3;
+/// The last bytes of a file of events or definitions.
+pub(super) const END_MARKS: [u8; 2] = [END_OF_FILE, 1];
+/// In place of a record's length, it says that eight bytes of length follow.
+pub(super) const LONG_LENGTH: u8 = 0xFF;
 
 pub(super) mod event {
     pub const TIME: u8 = 5;
@@ -17,11 +21,15 @@ pub(super) mod event {
     pub const IRECV_REQUEST: u8 = 17;
     pub const RECV: u8 = 18;
     pub const IRECV: u8 = 19;
+    pub const REQUEST_TEST: u8 = 20;
     pub const CANCELLED: u8 = 21;
     pub const COLLECTIVE_BEGIN: u8 = 22;
     pub const COLLECTIVE_END: u8 = 23;
     pub const OMP_FORK: u8 = 24;
     pub const OMP_JOIN: u8 = 25;
+    pub const OMP_TASK_CREATE: u8 = 28;
+    pub const OMP_TASK_SWITCH: u8 = 29;
+    pub const OMP_TASK_COMPLETE: u8 = 30;
     pub const METRIC: u8 = 31;
     pub const INTEGER_PARAMETER: u8 = 33;
     pub const THREAD_FORK: u8 = 53;
@@ -35,7 +43,19 @@ pub(super) mod event {
     /// These hold one compressed integer, and no length.
     #[inline]
     pub fn is_bare(code: u8) -> bool {
-        matches!(code, 12 | 13 | 16 | 17 | 20 | 21 | 24 | 28 | 29 | 30)
+        matches!(
+            code,
+            ENTER
+                | LEAVE
+                | ISEND_COMPLETE
+                | IRECV_REQUEST
+                | REQUEST_TEST
+                | CANCELLED
+                | OMP_FORK
+                | OMP_TASK_CREATE
+                | OMP_TASK_SWITCH
+                | OMP_TASK_COMPLETE
+        )
     }
 }
 
@@ -60,10 +80,50 @@ pub(super) mod local {
     pub const CLOCK_OFFSET: u8 = 6;
 }
 
+/// What a location's table of ids maps.
+pub(super) mod mapping {
+    pub const REGIONS: u8 = 3;
+    pub const METRICS: u8 = 5;
+    pub const COMMUNICATORS: u8 = 6;
+    pub const PARAMETERS: u8 = 7;
+}
+
+/// The kinds of group. A record gives its kind twice, first in an old numbering that knows only MPI.
+pub(super) mod group {
+    pub const LOCATIONS: u8 = 4;
+    pub const RANKS: u8 = 5;
+    pub const SELF: u8 = 6;
+    pub const OLD_RANKS: u8 = 4;
+    pub const OLD_SELF: u8 = 5;
+    pub const OLD_LOCATIONS: u8 = 6;
+    /// The events already hold world ranks.
+    pub const WORLD_RANKS_FLAG: u64 = 1;
+}
+
+pub(super) mod metric {
+    // A member's mode. The low half says how values add up, and the high half which time they cover.
+    pub const ACCUMULATED_SINCE_START: u8 = 0x00;
+    pub const ACCUMULATED_SINCE_LAST: u8 = 0x20;
+    pub const ABSOLUTE_SINCE_LAST: u8 = 0x21;
+    // When a class is sampled.
+    pub const SYNCHRONOUS: u8 = 1;
+    pub const ASYNCHRONOUS: u8 = 2;
+
+    pub const SOURCE_OTHER: u8 = 0;
+    pub const SOURCE_PAPI: u8 = 1;
+    pub const BASE_DECIMAL: u8 = 1;
+    pub const RECORDER_CPU: u8 = 2;
+}
+
+/// A kind of location group.
+pub(super) const PROCESS: u8 = 1;
+/// A kind of location.
+pub(super) const CPU_THREAD: u8 = 1;
+/// A kind of region.
+pub(super) const FUNCTION: u8 = 1;
+pub(super) const MEASUREMENT_OFF: u8 = 2;
+pub(super) const PARADIGM_USER: u8 = 1;
 pub(super) const PARADIGM_MPI: u8 = 4;
-pub(super) const GROUP_OF_LOCATIONS: u8 = 4;
-pub(super) const GROUP_OF_RANKS: u8 = 5;
-pub(super) const GROUP_OF_SELF: u8 = 6;
 pub(super) const UINT64: u8 = 4;
 pub(super) const DOUBLE: u8 = 10;
 

@@ -1,42 +1,44 @@
 //! Turns one location's events into the model's records.
 
-use rustc_hash::FxHashMap;
-
 use super::Trace;
-use super::codec::{Fields, UNDEFINED};
-use super::codes::event;
-use super::global::{Peers, Region};
+use super::codec::Fields;
+use super::codes::{MEASUREMENT_OFF, event};
+use super::communication::Communication;
+use super::global::Region;
 use super::local::Local;
 use super::metrics::Metrics;
+use super::sites::Stack;
 use crate::model::partitioned::Partitioned;
-use crate::model::{Call, CallKind, Collective, Done, Envelope, Label, Record, SetAside, hash};
+use crate::model::{Call, CallKind, Label, Record, SetAside};
 
-/// Deeper frames are left out of a site, so that recursion does not make every call a new one.
-const SITE_FRAMES: usize = 16;
-const MEASUREMENT_OFF: u8 = 2;
+/// The depth of a fork or a join. It is no region, so no depth of the stack leaves it.
+const FORK_OR_JOIN: usize = usize::MAX;
 
 pub(super) struct Interpreter<'a> {
     trace: &'a Trace,
     pub local: Local,
-    rank: i32,
     pub ticks: u64,
     pub last_ns: i64,
-    /// The enclosing regions, each with its frame of a site if it has one.
-    stack: Vec<(u64, Option<&'a str>)>,
-    sites: FxHashMap<u64, Option<Label>>,
+    stack: Stack<'a>,
     metrics: Metrics<'a>,
-    /// The depth of the stack at which the open call was entered, or `usize::MAX` for a fork or a join.
-    open: Option<(usize, CallKind)>,
+    communication: Communication<'a>,
+    open: Option<Open>,
     /// How the open call is left, if not as it was entered.
     way_back: Option<(&'a Call, Option<Label>)>,
     start: Start,
     burst_begin_ns: i64,
     /// The thread is paused until then.
     resume_ns: Option<i64>,
-    /// Messages that a matching probe found, and the receives that were posted for them.
-    probed: [FxHashMap<u64, Option<Envelope>>; 2],
     partitioned: Partitioned,
     pub set_aside: SetAside,
+}
+
+/// The call that a thread is in.
+#[derive(Clone, Copy)]
+struct Open {
+    /// Of the stack when the call was entered, or [`FORK_OR_JOIN`].
+    depth: usize,
+    kind: CallKind,
 }
 
 enum Start {
@@ -49,27 +51,23 @@ enum Start {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(trace: &'a Trace, local: Local, rank: i32) -> Self {
-        let metrics = Metrics::new(&trace.global.series, &trace.definitions.counters);
-        let (stack, sites, probed, set_aside) = Default::default();
-        let (ticks, last_ns, burst_begin_ns, start) = (0, 0, 0, Start::NoEvent);
+    pub fn new(trace: &'a Trace, mut local: Local, rank: i32) -> Self {
+        let communicators = std::mem::take(&mut local.communicators);
         Self {
             trace,
             local,
-            rank,
-            ticks,
-            last_ns,
-            stack,
-            sites,
-            metrics,
+            ticks: 0,
+            last_ns: 0,
+            stack: Stack::default(),
+            metrics: Metrics::new(&trace.global.series, &trace.definitions.counters),
+            communication: Communication::new(trace, rank, communicators),
             open: None,
             way_back: None,
-            start,
-            burst_begin_ns,
+            start: Start::NoEvent,
+            burst_begin_ns: 0,
             resume_ns: None,
-            probed,
             partitioned: Partitioned::default(),
-            set_aside,
+            set_aside: SetAside::default(),
         }
     }
 
@@ -78,12 +76,12 @@ impl<'a> Interpreter<'a> {
     fn now(&mut self, emit: &mut impl FnMut(Record)) -> i64 {
         self.last_ns = self.last_ns.max(self.trace.nanoseconds(self.local.corrected(self.ticks)));
         if let Some(time_ns) = self.resume_ns.take_if(|resume_ns| *resume_ns <= self.last_ns) {
-            self.timing(Record::Resume { time_ns }, emit);
+            self.pause_or_resume(Record::Resume { time_ns }, emit);
         }
         self.last_ns
     }
 
-    fn timing(&mut self, record: Record<'static>, emit: &mut impl FnMut(Record)) {
+    fn pause_or_resume(&mut self, record: Record<'static>, emit: &mut impl FnMut(Record)) {
         match &mut self.start {
             Start::Waiting(records) => records.push(record),
             Start::Running => emit(record),
@@ -105,116 +103,133 @@ impl<'a> Interpreter<'a> {
             event::ENTER => self.enter_region(self.local.regions.global(fields.number()), emit),
             event::LEAVE => self.leave_region(emit),
             event::METRIC => {
-                if let Some(places) = self.trace.global.classes.get(&self.local.metrics.global(fields.number())) {
+                let class = self.local.metrics.global(fields.number());
+                if let Some(places) = self.trace.global.classes.get(&class) {
                     self.metrics.sample(places, fields, self.ticks);
                 }
             }
-            event::INTEGER_PARAMETER => {
-                if let Some(&part) = self.trace.global.parameters.get(&self.local.parameters.global(fields.number())) {
-                    let time_ns = self.now(emit);
-                    self.partitioned
-                        .add(part, fields.number() as i64, time_ns)
-                        .inspect(|event| emit(Record::Partitioned(event)));
-                }
-            }
-            event::SEND..=event::COLLECTIVE_END | event::PROBE..=event::IMRECV => {
-                self.communication(code, fields, emit)
-            }
+            event::INTEGER_PARAMETER => self.parameter(fields, emit),
+            event::COLLECTIVE_BEGIN => {}
+            event::SEND..=event::COLLECTIVE_END | event::PROBE..=event::IMRECV => self.communicate(code, fields, emit),
             event::THREAD_FORK | event::OMP_FORK if self.open.is_none() => {
-                self.enter(&self.trace.fork, usize::MAX, emit)
+                self.enter(&self.trace.fork, FORK_OR_JOIN, emit)
             }
-            event::THREAD_JOIN | event::OMP_JOIN if self.open.is_some_and(|(depth, _)| depth == usize::MAX) => {
+            event::THREAD_JOIN | event::OMP_JOIN if self.open.is_some_and(|open| open.depth == FORK_OR_JOIN) => {
                 self.leave(emit)
             }
             // A worker that starts with its team has done nothing before.
-            event::TEAM_BEGIN if matches!(self.start, Start::Waiting(_)) && self.stack.is_empty() => {
+            event::TEAM_BEGIN if matches!(self.start, Start::Waiting(_)) && self.stack.depth() == 0 => {
                 self.start = Start::Idle
             }
-            event::FLUSH | event::MEASUREMENT => {
-                let time_ns = self.now(emit);
-                let until_ns = match code {
-                    event::FLUSH => self.trace.nanoseconds(self.local.corrected(fields.fixed(8))).max(time_ns),
-                    _ if fields.byte() == MEASUREMENT_OFF => i64::MAX,
-                    _ => time_ns,
-                };
-                if self.resume_ns.replace(until_ns).is_none() {
-                    self.timing(Record::Pause { time_ns }, emit);
-                }
-            }
+            event::FLUSH | event::MEASUREMENT => self.pause(code, fields, emit),
             _ => {}
         }
+    }
+
+    fn parameter(&mut self, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let parameter = self.local.parameters.global(fields.number());
+        let Some(&part) = self.trace.global.parameters.get(&parameter) else { return };
+        let time_ns = self.now(emit);
+        let value = fields.number() as i64;
+        if let Some(event) = self.partitioned.add(part, value, time_ns) {
+            emit(Record::Partitioned(&event));
+        }
+    }
+
+    fn communicate(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(emit);
+        if let Some(record) = self.communication.record(code, fields, time_ns, &mut self.set_aside) {
+            emit(record);
+        }
+    }
+
+    /// Pauses to the end of a flush, or while the measurement is off.
+    fn pause(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(emit);
+        let until_ns = if code == event::FLUSH {
+            let stop_ticks = self.local.corrected(fields.fixed(8));
+            self.trace.nanoseconds(stop_ticks).max(time_ns)
+        } else {
+            let mode = fields.byte();
+            if mode == MEASUREMENT_OFF { i64::MAX } else { time_ns }
+        };
+        if self.resume_ns.is_none() {
+            self.pause_or_resume(Record::Pause { time_ns }, emit);
+        }
+        self.resume_ns = Some(until_ns);
     }
 
     #[inline]
     fn enter_region(&mut self, id: u64, emit: &mut impl FnMut(Record)) {
         let region = self.trace.global.regions.get(&id);
-        let frame = if let Some(Region::Function(frame) | Region::Parallel(frame)) = region {
-            Some(frame.as_str())
-        } else {
-            None
-        };
-        self.stack.push((id, frame));
+        self.stack.push(id, region.and_then(Region::frame));
         match (region, self.open) {
-            (Some(Region::Call(call)), None) => self.enter(call, self.stack.len(), emit),
-            (Some(Region::Call(call)), Some((depth, CallKind::OpenMp))) if call.kind == CallKind::OpenMp => {
-                let inner = self.stack.get(depth..).unwrap_or_default();
-                self.way_back = Some((call, spell(inner).map(Label::new)));
+            (Some(Region::Call(call)), None) => self.enter(call, self.stack.depth(), emit),
+            (Some(Region::Call(call)), Some(Open { depth, kind: CallKind::OpenMp }))
+                if call.kind == CallKind::OpenMp =>
+            {
+                self.way_back = Some((call, self.stack.site_inside(depth)));
             }
-            (Some(Region::Call(call)), Some((usize::MAX, _))) => {
+            (Some(Region::Call(call)), Some(Open { depth: FORK_OR_JOIN, .. })) => {
                 self.leave(emit);
-                self.enter(call, self.stack.len(), emit);
+                self.enter(call, self.stack.depth(), emit);
             }
             (Some(Region::Call(_)), Some(_)) => self.set_aside.count("calls nested in other calls"),
-            (Some(Region::Parallel(_)), None | Some((usize::MAX, _))) => {
+            (Some(Region::Parallel(_)), None | Some(Open { depth: FORK_OR_JOIN, .. })) => {
                 if self.open.is_none() {
-                    self.enter(&self.trace.fork, usize::MAX, emit);
+                    self.enter(&self.trace.fork, FORK_OR_JOIN, emit);
                 }
-                self.way_back = Some((&self.trace.fork, site(&mut self.sites, &self.stack).cloned()));
+                self.way_back = Some((&self.trace.fork, self.stack.site().cloned()));
                 self.leave(emit);
             }
-            (Some(Region::Burst), None) => {
-                self.burst_begin_ns = self.now(emit);
-                if let Start::Running = std::mem::replace(&mut self.start, Start::Running) {
-                    emit(Record::Cut { time_ns: self.burst_begin_ns, site: None });
-                }
-                emit(Record::Resume { time_ns: self.burst_begin_ns });
-                self.metrics.begin_burst(self.ticks);
-            }
+            (Some(Region::Burst), None) => self.begin_marked_burst(emit),
             _ => {}
         }
     }
 
     #[inline]
     fn leave_region(&mut self, emit: &mut impl FnMut(Record)) {
-        let depth = self.stack.len();
-        let Some(&(id, _)) = self.stack.last() else { return };
+        let Some(id) = self.stack.innermost() else { return };
         match self.open {
-            Some((entered_at, _)) if entered_at == depth => self.leave(emit),
+            Some(open) if open.depth == self.stack.depth() => self.leave(emit),
+            Some(_) => {}
             None => match self.trace.global.regions.get(&id) {
-                Some(Region::Parallel(_)) => self.enter(&self.trace.join, usize::MAX, emit),
-                Some(Region::Burst) => {
-                    let time_ns = self.now(emit);
-                    emit(Record::Totals(self.metrics.end_burst(
-                        Some(self.ticks),
-                        time_ns - self.burst_begin_ns,
-                        &mut self.set_aside,
-                    )));
-                    emit(Record::Pause { time_ns });
-                    emit(Record::Cut { time_ns, site: site(&mut self.sites, &self.stack) });
-                    self.start = Start::Idle;
-                }
+                Some(Region::Parallel(_)) => self.enter(&self.trace.join, FORK_OR_JOIN, emit),
+                Some(Region::Burst) => self.end_marked_burst(emit),
                 _ => {}
             },
-            _ => {}
         }
         self.stack.pop();
+    }
+
+    fn begin_marked_burst(&mut self, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(emit);
+        if matches!(self.start, Start::Running) {
+            emit(Record::Cut { time_ns, site: None });
+        }
+        emit(Record::Resume { time_ns });
+        self.start = Start::Running;
+        self.burst_begin_ns = time_ns;
+        self.metrics.begin_burst(self.ticks);
+    }
+
+    fn end_marked_burst(&mut self, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(emit);
+        let values = self.metrics.end_burst(Some(self.ticks), time_ns - self.burst_begin_ns, &mut self.set_aside);
+        emit(Record::Totals(values));
+        emit(Record::Pause { time_ns });
+        emit(Record::Cut { time_ns, site: self.stack.site() });
+        self.start = Start::Idle;
     }
 
     fn enter(&mut self, call: &Call, depth: usize, emit: &mut impl FnMut(Record)) {
         let time_ns = self.now(emit);
         let has_burst = match std::mem::replace(&mut self.start, Start::Running) {
             Start::Waiting(records) if time_ns > self.burst_begin_ns => {
-                (records.into_iter().for_each(&mut *emit), true).1
+                for record in records {
+                    emit(record);
+                }
+                true
             }
             Start::Running => true,
             _ => false,
@@ -223,110 +238,34 @@ impl<'a> Interpreter<'a> {
         if has_burst && !values.is_empty() {
             emit(Record::Totals(values));
         }
-        emit(Record::Enter { time_ns, call, site: site(&mut self.sites, &self.stack) });
+        emit(Record::Enter { time_ns, call, site: self.stack.site() });
         if !has_burst && self.resume_ns.is_none() {
             emit(Record::Resume { time_ns });
         }
-        self.open = Some((depth, call.kind));
+        self.open = Some(Open { depth, kind: call.kind });
     }
 
     fn leave(&mut self, emit: &mut impl FnMut(Record)) {
-        (self.burst_begin_ns, self.open) = (self.now(emit), None);
+        let time_ns = self.now(emit);
         let way_back = self.way_back.take();
-        emit(Record::Leave {
-            time_ns: self.burst_begin_ns,
-            as_call: way_back.as_ref().map(|(call, site)| (*call, site.as_ref())),
-        });
+        let as_call = way_back.as_ref().map(|(call, site)| (*call, site.as_ref()));
+        emit(Record::Leave { time_ns, as_call });
+        self.open = None;
+        self.burst_begin_ns = time_ns;
         self.metrics.begin_burst(self.ticks);
     }
 
-    fn world_rank(&self, communicator: u64, peer: u64) -> Option<i32> {
-        let rank = match self.trace.global.peers.get(&communicator)? {
-            Peers::Group(ranks) => *ranks.get(peer as usize)?,
-            Peers::World => i32::try_from(peer).ok()?,
-            Peers::OnlySelf => Some(self.rank).filter(|_| peer == 0)?,
-            Peers::Between(groups) => *groups[usize::from(groups[0].contains(&self.rank))].get(peer as usize)?,
-        };
-        (0..self.trace.definitions.ranks as i32).contains(&rank).then_some(rank)
-    }
-
-    /// Reads a peer, a communicator, a tag and a number, which is the size except in a probe.
-    fn envelope(&mut self, fields: &mut Fields, time_ns: i64) -> Option<Envelope> {
-        let (peer, communicator) = (fields.number(), self.local.communicators.global(fields.number()));
-        let (tag, bytes) = (i64::from(fields.number() as i32), fields.number() as i64);
-        let peer = self
-            .world_rank(communicator, peer)
-            .or_else(|| (self.set_aside.count("messages whose peer is no rank"), None).1)?;
-        Some(Envelope { time_ns, peer, communicator: Some(communicator as i64), tag, bytes, message: None })
-    }
-
-    fn communication(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
-        if code == event::COLLECTIVE_BEGIN {
+    pub fn finish(&mut self, emit: &mut impl FnMut(Record)) {
+        if matches!(self.start, Start::NoEvent) {
             return;
         }
         let time_ns = self.now(emit);
-        let record = match code {
-            event::SEND => self.envelope(fields, time_ns).map(|envelope| Record::Send { envelope, done: Done::InCall }),
-            event::ISEND => self
-                .envelope(fields, time_ns)
-                .map(|envelope| Record::Send { envelope, done: Done::With(fields.number()) }),
-            event::RECV => self.envelope(fields, time_ns).map(|envelope| Record::Received { envelope, request: None }),
-            event::IRECV => self
-                .envelope(fields, time_ns)
-                .map(|envelope| Record::Received { envelope, request: Some(fields.number()) }),
-            event::ISEND_COMPLETE => Some(Record::SendDone { request: fields.number() }),
-            event::IRECV_REQUEST => Some(Record::ReceivePosted { request: fields.number() }),
-            event::CANCELLED => Some(Record::Cancelled { request: fields.number() }),
-            event::COLLECTIVE_END => {
-                let (_, communicator) = (fields.byte(), self.local.communicators.global(fields.number()));
-                let root = self.world_rank(communicator, fields.number());
-                let [communicator, bytes_sent, bytes_received] =
-                    [communicator, fields.number(), fields.number()].map(|n| (n != UNDEFINED).then_some(n as i64));
-                Some(Record::Collective(Collective { communicator, root, bytes_sent, bytes_received }))
-            }
-            event::PROBE => {
-                let envelope = self.envelope(fields, time_ns);
-                envelope.inspect(|found| _ = self.probed[0].insert(found.bytes as u64, envelope)).and(None)
-            }
-            event::IMRECV_REQUEST => {
-                let (envelope, request) = (self.probed[0].remove(&fields.number()).flatten(), fields.number());
-                self.probed[1].insert(request, envelope);
-                Some(Record::ReceivePosted { request })
-            }
-            event::MRECV | event::IMRECV => {
-                let (key, bytes, is_posted) = (fields.number(), fields.number() as i64, code == event::IMRECV);
-                let envelope = self.probed[usize::from(is_posted)].remove(&key).flatten();
-                envelope.map(|envelope| Record::Received {
-                    envelope: Envelope { time_ns, bytes, ..envelope },
-                    request: is_posted.then_some(key),
-                })
-            }
-            _ => None,
-        };
-        record.into_iter().for_each(emit);
-    }
-
-    pub fn finish(&mut self, emit: &mut impl FnMut(Record)) {
-        let time_ns = if matches!(self.start, Start::NoEvent) { 0 } else { self.now(emit) };
         if matches!(self.start, Start::Running) {
             if self.open.is_none() {
-                emit(Record::Totals(self.metrics.end_burst(None, time_ns - self.burst_begin_ns, &mut self.set_aside)));
+                let values = self.metrics.end_burst(None, time_ns - self.burst_begin_ns, &mut self.set_aside);
+                emit(Record::Totals(values));
             }
             emit(Record::Pause { time_ns });
         }
     }
-}
-
-#[inline]
-fn site<'s>(sites: &'s mut FxHashMap<u64, Option<Label>>, stack: &[(u64, Option<&str>)]) -> Option<&'s Label> {
-    let inner = &stack[stack.len().saturating_sub(SITE_FRAMES + 1)..];
-    let key = inner.iter().filter(|(_, frame)| frame.is_some()).fold(0, |key, (id, _)| hash::add(key, *id));
-    sites.entry(key).or_insert_with(|| spell(inner).map(Label::new)).as_ref()
-}
-
-#[cold]
-fn spell(stack: &[(u64, Option<&str>)]) -> Option<String> {
-    let frames: Vec<&str> =
-        stack.iter().rev().filter_map(|(_, frame)| *frame).filter(|frame| !frame.is_empty()).collect();
-    (!frames.is_empty()).then(|| frames.join(" < "))
 }

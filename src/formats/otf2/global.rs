@@ -1,18 +1,19 @@
 //! The global definitions, and the ranks, regions, counters and communicators that follow from them.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::anchor::Anchor;
 use super::chunks::{self, Content};
-use super::codec::Fields;
-use super::codes::{self, global};
+use super::codes::{self, group, metric};
+use super::raw::{Clock, Group, MetricMember, Raw};
 use crate::formats::without_arguments;
 use crate::model::partitioned::PARTS;
 use crate::model::{Call, Counter, Definitions, MAX_COUNTERS, MAX_THREADS, ThreadId, openmp};
 use crate::store::Location;
 use crate::{Error, Result};
+
+/// Several metric classes can hold the same counter.
+const MAX_SERIES: usize = 4 * MAX_COUNTERS;
 
 pub(super) enum Region {
     Call(Call),
@@ -21,6 +22,16 @@ pub(super) enum Region {
     Function(String),
     /// See [`codes::BURST_REGION`].
     Burst,
+}
+
+impl Region {
+    #[inline]
+    pub fn frame(&self) -> Option<&str> {
+        match self {
+            Self::Function(frame) | Self::Parallel(frame) => Some(frame),
+            Self::Call(_) | Self::Burst => None,
+        }
+    }
 }
 
 /// The ranks that a communicator's peers count among.
@@ -44,9 +55,7 @@ pub(super) struct Series {
 
 #[derive(Default)]
 pub(super) struct Global {
-    pub ticks_per_second: u64,
-    pub offset_ticks: u64,
-    pub length_ticks: u64,
+    pub clock: Clock,
     /// For each of [`Definitions::threads`].
     pub threads: Vec<u64>,
     pub locations: Vec<u64>,
@@ -64,137 +73,45 @@ pub(super) struct Global {
     pub checksum: u128,
 }
 
-struct Group {
-    members: Vec<u64>,
-    kind: u8,
-    is_mpi: bool,
-    has_world_ranks: bool,
-}
-
-/// The records as they are, before their references are followed.
-#[derive(Default)]
-struct Raw {
-    strings: FxHashMap<u64, String>,
-    processes: Vec<u64>,
-    /// Id, type and group.
-    locations: Vec<(u64, u8, u64)>,
-    /// Id, name, file and line.
-    regions: Vec<[u64; 4]>,
-    /// Id and name.
-    parameters: Vec<(u64, u64)>,
-    world: Option<Vec<u64>>,
-    groups: FxHashMap<u64, Group>,
-    /// Name, description, mode and value type.
-    members: FxHashMap<u64, (u64, u64, u8, u8)>,
-    classes: BTreeMap<u64, (Vec<u64>, u8)>,
-    communicators: BTreeMap<u64, Vec<u64>>,
-}
-
 pub(super) fn read(file: &Location, anchor: &Anchor) -> Result<(Global, Definitions)> {
-    let (mut raw, mut global) = (Raw::default(), Global::default());
+    let mut raw = Raw::default();
     let checksum = chunks::read(file, Content::Definitions, anchor.definition_chunk_bytes, |code, fields| {
-        raw.add(code, fields, &mut global);
+        raw.add(code, fields);
         Ok(())
     })?;
-    global.checksum = checksum;
-    if global.ticks_per_second == 0 {
+    if raw.clock.ticks_per_second == 0 {
         return Err(Error::file(file, "the definitions have no clock, so no time can be read"));
     }
+    let mut global = Global {
+        clock: raw.clock,
+        locations: raw.locations.iter().map(|location| location.id).collect(),
+        regions: regions(&raw),
+        parameters: parameters(&raw),
+        next_ids: std::mem::take(&mut raw.next_ids),
+        is_irregular: raw.is_irregular,
+        checksum,
+        ..Global::default()
+    };
     let mut definitions = Definitions::default();
-    raw.threads(&mut global, &mut definitions).map_err(|cause| Error::file(file, cause))?;
-    raw.communicators(&mut global, &mut definitions);
-    raw.counters(&mut global, &mut definitions).map_err(|cause| Error::file(file, cause))?;
-    global.regions =
-        raw.regions.iter().map(|&[id, name, file, line]| (id, region(raw.text(name), raw.text(file), line))).collect();
-    let part = |name: &str| PARTS.iter().position(|part| name.strip_prefix(codes::PARTITIONED_PREFIX) == Some(part));
-    global.parameters = raw.parameters.iter().filter_map(|&(id, name)| Some((id, part(raw.text(name))?))).collect();
+    global.add_threads(&raw, &mut definitions).map_err(|cause| Error::file(file, cause))?;
+    global.add_communicators(&raw, &mut definitions);
+    global.add_counters(&raw, &mut definitions).map_err(|cause| Error::file(file, cause))?;
     Ok((global, definitions))
 }
 
-impl Raw {
-    fn text(&self, id: u64) -> &str {
-        self.strings.get(&id).map_or("", String::as_str)
-    }
-
-    fn add(&mut self, code: u8, fields: &mut Fields, all: &mut Global) {
-        if code == global::CLOCK {
-            (all.ticks_per_second, all.offset_ticks, all.length_ticks) =
-                (fields.number(), fields.number(), fields.number());
-        }
-        if !matches!(code, global::STRING | global::LOCATION_GROUP..=global::REGION | global::GROUP..=global::PARAMETER | global::INTER_COMM)
-        {
-            return;
-        }
-        let id = fields.number();
-        let kind = match code {
-            global::METRIC_INSTANCE => global::METRIC_CLASS,
-            global::INTER_COMM => global::COMM,
-            own => own,
-        };
-        let next = all.next_ids.entry(kind).or_default();
-        all.is_irregular |= code != global::LOCATION && id != *next;
-        *next = id.saturating_add(1).max(*next);
-        if code == global::STRING {
-            self.strings.insert(id, fields.text());
-            return;
-        }
-        if code == global::METRIC_CLASS {
-            self.classes.insert(id, ((0..fields.byte()).map(|_| fields.number()).collect(), fields.byte()));
-            return;
-        }
-        let name = fields.number();
-        match code {
-            global::LOCATION_GROUP if fields.byte() == 1 => self.processes.push(id),
-            global::LOCATION => self.locations.push((id, fields.byte(), (fields.number(), fields.number()).1)),
-            global::REGION => {
-                self.regions.push([id, name, (fields.number(), fields.byte(), fields.number()).2, fields.number()])
-            }
-            global::PARAMETER => self.parameters.push((id, name)),
-            global::GROUP => self.group(id, fields),
-            global::METRIC_MEMBER => {
-                self.members.insert(id, (name, fields.number(), (fields.byte(), fields.byte()).1, fields.byte()));
-            }
-            global::COMM => drop(self.communicators.insert(id, vec![fields.number()])),
-            global::INTER_COMM => drop(self.communicators.insert(id, vec![fields.number(), fields.number()])),
-            _ => {}
-        }
-    }
-
-    fn group(&mut self, id: u64, fields: &mut Fields) {
-        let (old_kind, count) = (fields.byte(), fields.count());
-        let members: Vec<u64> = (0..count).map(|_| fields.number()).collect();
-        let group = match (fields.bytes.is_empty(), old_kind) {
-            (false, _) => Group {
-                members,
-                kind: fields.byte(),
-                is_mpi: fields.byte() == codes::PARADIGM_MPI,
-                has_world_ranks: fields.number() & 1 == 1,
-            },
-            (true, 4) => Group { members, kind: codes::GROUP_OF_RANKS, is_mpi: true, has_world_ranks: false },
-            (true, 5) => Group { members, kind: codes::GROUP_OF_SELF, is_mpi: true, has_world_ranks: false },
-            (true, old) => Group { members, kind: codes::GROUP_OF_LOCATIONS, is_mpi: old == 6, has_world_ranks: false },
-        };
-        match group.kind {
-            _ if !group.is_mpi => {}
-            codes::GROUP_OF_LOCATIONS => self.world = Some(group.members),
-            _ => drop(self.groups.insert(id, group)),
-        }
-    }
-
+impl Global {
     /// A rank is a process. Its threads are its locations on a CPU, the one that MPI knows first.
-    fn threads(&self, global: &mut Global, definitions: &mut Definitions) -> Result<(), String> {
-        global.locations = self.locations.iter().map(|location| location.0).collect();
-        let process_of: FxHashMap<u64, u64> = self.locations.iter().map(|&(id, _, group)| (id, group)).collect();
+    fn add_threads(&mut self, raw: &Raw, definitions: &mut Definitions) -> Result<(), String> {
+        let process_of: FxHashMap<u64, u64> =
+            raw.locations.iter().map(|location| (location.id, location.process)).collect();
         let mut by_process = FxHashMap::<u64, Vec<u64>>::default();
-        self.locations
-            .iter()
-            .filter(|location| location.1 == 1)
-            .for_each(|&(id, _, group)| by_process.entry(group).or_default().push(id));
-        let masters: Vec<u64> = match self.world.as_ref().filter(|world| !world.is_empty()) {
-            Some(world) => world.clone(),
-            None => {
-                self.processes.iter().filter_map(|process| by_process.get(process)?.iter().min().copied()).collect()
-            }
+        for location in raw.locations.iter().filter(|location| location.kind == codes::CPU_THREAD) {
+            by_process.entry(location.process).or_default().push(location.id);
+        }
+        let first_thread = |process: &u64| by_process.get(process)?.iter().min().copied();
+        let masters: Vec<u64> = match &raw.world {
+            Some(world) if !world.is_empty() => world.clone(),
+            _ => raw.processes.iter().filter_map(first_thread).collect(),
         };
         let is_master: FxHashSet<u64> = masters.iter().copied().collect();
         for (&master, rank) in masters.iter().zip(0..) {
@@ -205,88 +122,89 @@ impl Raw {
             workers.retain(|id| !is_master.contains(id));
             workers.sort_unstable();
             definitions.threads.extend((0..=workers.len() as i32).map(|thread| ThreadId { rank, thread }));
-            global.threads.extend(std::iter::once(master).chain(workers));
+            self.threads.push(master);
+            self.threads.extend(workers);
         }
         definitions.ranks = masters.len();
-        match global.threads.len() {
-            0 => Err("the archive defines no thread".to_owned()),
-            count if count > MAX_THREADS => {
-                Err(format!("the archive has more than the limit of {MAX_THREADS} threads"))
-            }
-            _ => Ok(()),
+        if self.threads.is_empty() {
+            return Err("the archive defines no thread".to_owned());
         }
+        if self.threads.len() > MAX_THREADS {
+            return Err(format!("the archive has more than the limit of {MAX_THREADS} threads"));
+        }
+        Ok(())
     }
 
-    fn communicators(&self, global: &mut Global, definitions: &mut Definitions) {
-        let ranks = |group: &Group| -> Vec<i32> {
-            group
-                .members
-                .iter()
-                .map(|&member| if member < definitions.ranks as u64 { member as i32 } else { -1 })
-                .collect()
-        };
-        for (&id, groups) in &self.communicators {
-            let groups: Vec<&Group> = groups.iter().filter_map(|group| self.groups.get(group)).collect();
+    fn add_communicators(&mut self, raw: &Raw, definitions: &mut Definitions) {
+        // A member that is no rank keeps its place, because peers are given by place.
+        let rank = |&member: &u64| if member < definitions.ranks as u64 { member as i32 } else { -1 };
+        let ranks = |group: &Group| -> Vec<i32> { group.members.iter().map(rank).collect() };
+        for (&id, groups) in &raw.communicators {
+            let groups: Vec<&Group> = groups.iter().filter_map(|group| raw.groups.get(group)).collect();
             let peers = match groups[..] {
-                [group] if group.kind == codes::GROUP_OF_SELF => Peers::OnlySelf,
-                [group] if group.has_world_ranks => Peers::World,
-                [group] => Peers::Group(ranks(group)),
-                [a, b] => Peers::Between([ranks(a), ranks(b)]),
+                [only] if only.kind == group::SELF => Peers::OnlySelf,
+                [only] if only.has_world_ranks => Peers::World,
+                [only] => Peers::Group(ranks(only)),
+                [first, second] => Peers::Between([ranks(first), ranks(second)]),
                 _ => continue,
             };
-            global.peers.insert(id, peers);
-            definitions
-                .communicators
-                .insert(id as i64, groups.into_iter().flat_map(ranks).filter(|&rank| rank >= 0).collect());
+            self.peers.insert(id, peers);
+            let members = groups.into_iter().flat_map(ranks).filter(|&rank| rank >= 0).collect();
+            definitions.communicators.insert(id as i64, members);
         }
     }
 
     /// Only what is sampled with the thread's own events, and adds up, can be charged to a burst.
-    fn counters(&self, global: &mut Global, definitions: &mut Definitions) -> Result<(), String> {
-        const ASYNCHRONOUS: u8 = 2;
+    fn add_counters(&mut self, raw: &Raw, definitions: &mut Definitions) -> Result<(), String> {
         let mut skipped = Vec::new();
-        for (&class, (members, _)) in self.classes.iter().filter(|(_, (_, occurrence))| *occurrence != ASYNCHRONOUS) {
-            let mut places = Vec::new();
-            for member in members.iter().map(|member| self.members.get(member)) {
-                places.push(None);
-                let Some(&(name, description, mode, value_type)) = member else { continue };
-                let (name, is_float) = (self.text(name), value_type == codes::DOUBLE);
+        for (&id, class) in raw.classes.iter().filter(|(_, class)| class.occurrence != metric::ASYNCHRONOUS) {
+            let mut places = vec![None; class.members.len()];
+            for (member, place) in class.members.iter().zip(&mut places) {
+                let Some(member) = raw.members.get(member) else { continue };
+                let name = raw.text(member.name);
                 definitions.was_exported |= name == codes::ORIGIN_METRIC;
-                // The low half says accumulated, and the high half since the start or since the last value.
-                if !matches!(mode, 0x00 | 0x20) {
-                    skipped.extend(
-                        Some(name).filter(|name| ![codes::ORIGIN_METRIC, codes::CONFIDENCE_METRIC].contains(name)),
-                    );
-                    continue;
-                }
-                let counters = &mut definitions.counters;
-                let counter =
-                    counters.iter().position(|known| known.name.eq_ignore_ascii_case(name)).unwrap_or(counters.len());
-                if counter == counters.len() {
-                    counters.push(Counter {
-                        name: name.to_owned(),
-                        description: self.text(description).to_owned(),
-                        is_float,
-                        paraver_type: None,
-                    });
-                }
-                counters[counter].is_float |= is_float;
-                places.pop();
-                places.push(Some(global.series.len()));
-                global.series.push(Series { counter: counter as u16, is_float, is_change: mode == 0x20 });
-                if counters.len() > MAX_COUNTERS || global.series.len() > 4 * MAX_COUNTERS {
-                    return Err(format!("the archive has more than the limit of {MAX_COUNTERS} counters"));
+                if matches!(member.mode, metric::ACCUMULATED_SINCE_START | metric::ACCUMULATED_SINCE_LAST) {
+                    *place = Some(self.add_series(raw, member, &mut definitions.counters)?);
+                } else if !matches!(name, codes::ORIGIN_METRIC | codes::CONFIDENCE_METRIC) {
+                    skipped.push(name);
                 }
             }
-            global.classes.insert(class, places);
+            self.classes.insert(id, places);
         }
         if !skipped.is_empty() {
-            definitions
-                .warnings
-                .push(format!("these metrics do not accumulate, so they are not counters: {}", skipped.join(", ")));
+            let names = skipped.join(", ");
+            definitions.warnings.push(format!("these metrics do not accumulate, so they are not counters: {names}"));
         }
         Ok(())
     }
+
+    /// Returns the place of the new series. Members of one name share a counter.
+    fn add_series(&mut self, raw: &Raw, member: &MetricMember, counters: &mut Vec<Counter>) -> Result<usize, String> {
+        let name = raw.text(member.name);
+        let is_float = member.value_type == codes::DOUBLE;
+        let known = counters.iter().position(|known| known.name.eq_ignore_ascii_case(name));
+        let counter = known.unwrap_or(counters.len());
+        if known.is_none() {
+            let description = raw.text(member.description).to_owned();
+            counters.push(Counter { name: name.to_owned(), description, is_float, paraver_type: None });
+        }
+        counters[counter].is_float |= is_float;
+        let is_change = member.mode == metric::ACCUMULATED_SINCE_LAST;
+        self.series.push(Series { counter: counter as u16, is_float, is_change });
+        if counters.len() > MAX_COUNTERS || self.series.len() > MAX_SERIES {
+            return Err(format!("the archive has more than the limit of {MAX_COUNTERS} counters"));
+        }
+        Ok(self.series.len() - 1)
+    }
+}
+
+fn parameters(raw: &Raw) -> FxHashMap<u64, usize> {
+    let part = |name: &str| PARTS.iter().position(|part| name.strip_prefix(codes::PARTITIONED_PREFIX) == Some(part));
+    raw.parameters.iter().filter_map(|parameter| Some((parameter.id, part(raw.text(parameter.name))?))).collect()
+}
+
+fn regions(raw: &Raw) -> FxHashMap<u64, Region> {
+    raw.regions.iter().map(|own| (own.id, region(raw.text(own.name), raw.text(own.file), own.line))).collect()
 }
 
 /// Regions go by name, because tracers disagree on their roles and paradigms.
@@ -298,12 +216,11 @@ fn region(name: &str, file: &str, line: u64) -> Region {
         (function, Some(place)) if construct.is_none() => format!("{function} ({place})"),
         (function, _) => function.to_owned(),
     };
+    let is_lock = (name.starts_with("omp_") && name.ends_with("set_lock")) || name.ends_with("set_nest_lock");
     match construct {
         _ if Call::is_mpi(name) || Call::is_openmp(name) => Region::Call(Call::named(name)),
         _ if name == codes::BURST_REGION => Region::Burst,
-        _ if name.starts_with("omp_") && name.ends_with("set_lock") || name.ends_with("set_nest_lock") => {
-            Region::Call(Call::named(openmp::LOCK))
-        }
+        _ if is_lock => Region::Call(Call::named(openmp::LOCK)),
         Some(construct) if construct.ends_with("barrier") => Region::Call(Call::named(openmp::BARRIER)),
         Some(construct) if construct.starts_with("parallel") => Region::Parallel(frame()),
         _ => Region::Function(frame()),

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::chunks::{self, Content};
-use super::codes::local;
+use super::codec::Fields;
+use super::codes::{local, mapping};
 use crate::Result;
 use crate::store::Location;
 
@@ -17,14 +18,21 @@ impl Mapping {
     }
 }
 
+/// How far the location's clock was from the global one at some time.
+#[derive(Clone, Copy)]
+struct ClockOffset {
+    at_ticks: u64,
+    offset: i64,
+}
+
 #[derive(Default)]
 pub(super) struct Local {
     pub regions: Mapping,
     pub metrics: Mapping,
     pub communicators: Mapping,
     pub parameters: Mapping,
-    /// Times with their offsets, ascending.
-    offsets: Vec<(u64, i64)>,
+    /// In the order of time.
+    offsets: Vec<ClockOffset>,
     pub checksum: u128,
 }
 
@@ -36,26 +44,38 @@ impl Local {
             return Ok(all);
         }
         let checksum = chunks::read(file, Content::Definitions, chunk_bytes, |code, fields| {
-            if code == local::CLOCK_OFFSET {
-                all.offsets.push((fields.fixed(8), fields.number() as i64));
-            } else if code == local::MAPPING {
-                let mapping = match fields.byte() {
-                    3 => &mut all.regions,
-                    5 => &mut all.metrics,
-                    6 => &mut all.communicators,
-                    7 => &mut all.parameters,
-                    _ => return Ok(()),
-                };
-                let (count, is_sparse) = (fields.count(), fields.byte() != 0);
-                mapping.0.extend(
-                    (0..count as u64).map(|index| (if is_sparse { fields.number() } else { index }, fields.number())),
-                );
+            match code {
+                local::CLOCK_OFFSET => {
+                    let at_ticks = fields.fixed(8);
+                    let offset = fields.number() as i64;
+                    all.offsets.push(ClockOffset { at_ticks, offset });
+                }
+                local::MAPPING => all.add_mapping(fields),
+                _ => {}
             }
             Ok(())
         })?;
-        all.offsets.sort_by_key(|offset| offset.0);
-        all.offsets.dedup_by_key(|offset| offset.0);
+        all.offsets.sort_by_key(|offset| offset.at_ticks);
+        all.offsets.dedup_by_key(|offset| offset.at_ticks);
         Ok(Self { checksum, ..all })
+    }
+
+    fn add_mapping(&mut self, fields: &mut Fields) {
+        let Mapping(ids) = match fields.byte() {
+            mapping::REGIONS => &mut self.regions,
+            mapping::METRICS => &mut self.metrics,
+            mapping::COMMUNICATORS => &mut self.communicators,
+            mapping::PARAMETERS => &mut self.parameters,
+            _ => return,
+        };
+        let count = fields.count();
+        let is_sparse = fields.byte() != 0;
+        ids.reserve(count);
+        for index in 0..count as u64 {
+            let local_id = if is_sparse { fields.number() } else { index };
+            let global_id = fields.number();
+            ids.insert(local_id, global_id);
+        }
     }
 
     /// Interpolates between the two nearest offsets, as the official reader does. Ticks can pass 2^53.
@@ -64,9 +84,11 @@ impl Local {
         if self.offsets.len() < 2 {
             return ticks;
         }
-        let next = self.offsets.partition_point(|offset| offset.0 < ticks).clamp(1, self.offsets.len() - 1);
-        let ((from, first), (to, second)) = (self.offsets[next - 1], self.offsets[next]);
-        let drift = second.wrapping_sub(first) as f64 / (to - from) as f64 * ticks.wrapping_sub(from) as i64 as f64;
-        ticks.wrapping_add_signed(first).wrapping_add_signed(drift.round_ties_even() as i64)
+        let next = self.offsets.partition_point(|offset| offset.at_ticks < ticks).clamp(1, self.offsets.len() - 1);
+        let (from, to) = (self.offsets[next - 1], self.offsets[next]);
+        let slope = to.offset.wrapping_sub(from.offset) as f64 / (to.at_ticks - from.at_ticks) as f64;
+        let elapsed = ticks.wrapping_sub(from.at_ticks) as i64;
+        let drift = (slope * elapsed as f64).round_ties_even() as i64;
+        ticks.wrapping_add_signed(from.offset).wrapping_add_signed(drift)
     }
 }

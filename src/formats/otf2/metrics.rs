@@ -37,16 +37,20 @@ impl<'a> Metrics<'a> {
 
     #[inline]
     pub fn sample(&mut self, places: &[Option<usize>], fields: &mut Fields, ticks: u64) {
-        for place in places.iter().take(usize::from(fields.byte())) {
-            let (_, value) = (fields.byte(), fields.number());
+        let count = fields.byte();
+        for place in places.iter().take(usize::from(count)) {
+            let _value_type = fields.byte();
+            let value = fields.number();
             let Some(place) = *place else { continue };
-            let (series, state) = (&self.series[place], &mut self.states[place]);
+            let series = &self.series[place];
+            let state = &mut self.states[place];
             state.total = match (series.is_change, series.is_float) {
                 (false, _) => value,
                 (true, false) => state.total.wrapping_add(value),
                 (true, true) => (f64::from_bits(state.total) + f64::from_bits(value)).to_bits(),
             };
-            (state.fresh_at, state.is_sampled_since) = (Some(ticks), state.start.is_some());
+            state.fresh_at = Some(ticks);
+            state.is_sampled_since = state.start.is_some();
             if self.is_first_burst {
                 state.start.get_or_insert(state.total);
             }
@@ -57,8 +61,9 @@ impl<'a> Metrics<'a> {
     pub fn begin_burst(&mut self, ticks: u64) {
         self.is_first_burst = false;
         for state in &mut self.states {
-            (state.start, state.is_sampled_since) =
-                ((state.fresh_at.take() == Some(ticks)).then_some(state.total), false);
+            state.start = (state.fresh_at == Some(ticks)).then_some(state.total);
+            state.fresh_at = None;
+            state.is_sampled_since = false;
         }
     }
 
@@ -67,10 +72,12 @@ impl<'a> Metrics<'a> {
     pub fn end_burst(&mut self, ticks: Option<u64>, duration_ns: i64, set_aside: &mut SetAside) -> &[Value] {
         self.values.clear();
         for (series, state) in self.series.iter().zip(&mut self.states) {
-            let is_read = (state.fresh_at.take() == ticks || ticks.is_none()) && state.is_sampled_since;
-            let Some(start) = state.start.take().filter(|_| is_read) else { continue };
-            let (whole, float) =
-                (state.total.wrapping_sub(start) as i64, f64::from_bits(state.total) - f64::from_bits(start));
+            let fresh_at = state.fresh_at.take();
+            let start = state.start.take();
+            let is_read = (fresh_at == ticks || ticks.is_none()) && state.is_sampled_since;
+            let Some(start) = start.filter(|_| is_read) else { continue };
+            let whole = state.total.wrapping_sub(start) as i64;
+            let float = f64::from_bits(state.total) - f64::from_bits(start);
             match (series.is_float, self.counters[usize::from(series.counter)].is_float) {
                 (true, _) if float.is_finite() => self.values.push((series.counter, float.to_bits() as i64)),
                 (false, false) if is_countable(whole, duration_ns) => self.values.push((series.counter, whole)),

@@ -6,10 +6,13 @@ mod anchor;
 mod chunks;
 mod codec;
 mod codes;
+mod communication;
 mod events;
 mod global;
 mod local;
 mod metrics;
+mod raw;
+mod sites;
 pub(crate) mod write;
 
 use std::sync::Mutex;
@@ -62,7 +65,8 @@ pub(crate) struct Trace {
 
 impl Trace {
     pub fn open(file: &Location) -> Result<Self> {
-        let (archive, anchor) = (Archive(file.clone()), Anchor::read(file)?);
+        let archive = Archive(file.clone());
+        let anchor = Anchor::read(file)?;
         let (global, definitions) = global::read(&archive.definitions(), &anchor)?;
         let sizes = parallel_map(REQUESTS_IN_FLIGHT, &global.threads, |&location| {
             let events = archive.file(location, "evt");
@@ -90,13 +94,15 @@ impl Trace {
     /// Nanoseconds since the archive's offset.
     #[inline]
     fn nanoseconds(&self, ticks: u64) -> i64 {
-        let (elapsed, rate) = (ticks.saturating_sub(self.global.offset_ticks), self.global.ticks_per_second);
-        (u128::from(elapsed) * 1_000_000_000 / u128::from(rate)).min(u128::from(MAX_NS)) as i64
+        let clock = &self.global.clock;
+        let elapsed_ticks = ticks.saturating_sub(clock.offset_ticks);
+        let elapsed_ns = u128::from(elapsed_ticks) * 1_000_000_000 / u128::from(clock.ticks_per_second);
+        elapsed_ns.min(u128::from(MAX_NS)) as i64
     }
 
     fn interpreter(&self, thread: usize) -> Result<Interpreter<'_>> {
-        let local =
-            Local::read(&self.archive.file(self.global.threads[thread], "def"), self.anchor.definition_chunk_bytes)?;
+        let file = self.archive.file(self.global.threads[thread], "def");
+        let local = Local::read(&file, self.anchor.definition_chunk_bytes)?;
         Ok(Interpreter::new(self, local, self.definitions.threads[thread].rank))
     }
 
@@ -124,8 +130,8 @@ impl Trace {
 
     /// The duration, once every thread has been replayed.
     pub fn duration_ns(&self) -> i64 {
-        let declared =
-            self.global.offset_ticks.checked_add(self.global.length_ticks).map_or(0, |end| self.nanoseconds(end));
+        let clock = &self.global.clock;
+        let declared = clock.offset_ticks.checked_add(clock.length_ticks).map_or(0, |end| self.nanoseconds(end));
         declared.max(self.last_ns.load(Ordering::Relaxed))
     }
 }

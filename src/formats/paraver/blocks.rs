@@ -8,6 +8,8 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::{Error, Result, runtime};
 
 pub(super) const MAX_LINE_BYTES: usize = 32 << 20;
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+const GZIP_BUFFER_BYTES: usize = 128 << 10;
 
 pub(super) struct Blocks {
     name: String,
@@ -24,11 +26,15 @@ pub(super) struct Blocks {
 impl Blocks {
     pub fn new(name: &str, mut input: Box<dyn Read + Send>, block_bytes: usize) -> Result<Self> {
         let mut magic = Vec::new();
-        input.by_ref().take(2).read_to_end(&mut magic).map_err(|cause| read_error(name, cause))?;
-        let is_gzip = magic == [0x1f, 0x8b];
+        input
+            .by_ref()
+            .take(GZIP_MAGIC.len() as u64)
+            .read_to_end(&mut magic)
+            .map_err(|cause| read_error(name, cause))?;
+        let is_gzip = magic == GZIP_MAGIC;
         let mut input: Box<dyn Read + Send> = Box::new(Cursor::new(magic).chain(input));
         if is_gzip {
-            input = Box::new(MultiGzDecoder::new(BufReader::with_capacity(128 << 10, input)));
+            input = Box::new(MultiGzDecoder::new(BufReader::with_capacity(GZIP_BUFFER_BYTES, input)));
         }
         let name = name.to_owned();
         Ok(Self { name, input, block_bytes, rest: Vec::new(), is_gzip, gzip_was_cut: false, checksum: Xxh3::new() })
@@ -61,7 +67,8 @@ impl Blocks {
     }
 
     fn fill(&mut self, buffer: &mut Vec<u8>, start: usize) -> Result<usize> {
-        let (mut filled, end) = (start, start + self.block_bytes);
+        let mut filled = start;
+        let end = start + self.block_bytes;
         buffer.resize(buffer.len().max(end), 0);
         while filled < end && !self.gzip_was_cut {
             match self.input.read(&mut buffer[filled..end]) {

@@ -17,6 +17,9 @@ use crate::runtime::lock;
 const MAX_KNOWN_RUNS: usize = 1 << 14;
 /// Threads that rotate their counter sets need not be in step.
 const RECENT_SETS: usize = 4;
+const SLOT_BITS: u32 = 10;
+/// 2^64 over the golden ratio, which spreads similar keys over the slots.
+const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// What the numbers in items stand for. All workers share it.
 #[derive(Default)]
@@ -28,13 +31,25 @@ pub(super) struct Catalogue {
     pub callers: Numbered<Vec<(Code, u64)>>,
 }
 
+#[derive(Clone, Copy)]
+struct Slot {
+    key: u64,
+    code: Code,
+}
+
+/// A run of counters: its number in the catalogue, and the keys of its types.
+struct RecentSet {
+    set: u64,
+    keys: Vec<u64>,
+}
+
 pub(super) struct Events<'a> {
     pcf: &'a Pcf,
     catalogue: &'a Mutex<Catalogue>,
     /// A direct-mapped cache from the key of an event's type to its code.
-    codes: Box<[(u64, Code); 1024]>,
-    /// The number and the keys of the last few runs of counters, the latest first.
-    recent_sets: Vec<(u64, Vec<u64>)>,
+    codes: Box<[Slot; 1 << SLOT_BITS]>,
+    /// The latest first.
+    recent_sets: Vec<RecentSet>,
     values: [u64; MAX_SET_COUNTERS],
     /// The numbers of runs, by their hashes.
     counter_sets: FxHashMap<u64, u64>,
@@ -43,8 +58,15 @@ pub(super) struct Events<'a> {
 
 impl<'a> Events<'a> {
     pub fn new(pcf: &'a Pcf, catalogue: &'a Mutex<Catalogue>) -> Self {
-        let (recent_sets, values, counter_sets, callers) = Default::default();
-        Self { pcf, catalogue, codes: Box::new([(0, items::IGNORED); _]), recent_sets, values, counter_sets, callers }
+        Self {
+            pcf,
+            catalogue,
+            codes: Box::new([Slot { key: 0, code: items::IGNORED }; _]),
+            recent_sets: Vec::new(),
+            values: [0; _],
+            counter_sets: FxHashMap::default(),
+            callers: FxHashMap::default(),
+        }
     }
 
     /// Writes the events from `field` on at `at`, and returns where the next item goes.
@@ -77,10 +99,10 @@ impl<'a> Events<'a> {
     #[inline(always)]
     fn code(&mut self, key: u64, fields: &impl Fields, field: usize) -> Result<Code, String> {
         let slot = &mut self.codes[slot(key)];
-        if slot.0 != key {
-            *slot = (key, look_up(self.catalogue, fields.number(field))?);
+        if slot.key != key {
+            *slot = Slot { key, code: look_up(self.catalogue, fields.number(field))? };
         }
-        Ok(slot.1)
+        Ok(slot.code)
     }
 
     /// Writes a run of counters as one item. Returns its length, and where the next item goes.
@@ -96,22 +118,25 @@ impl<'a> Events<'a> {
         let ends_after = |count: usize| {
             let next = fields.key(first + 2 * count).filter(|_| count < MAX_SET_COUNTERS);
             next.is_none_or(
-                |key| matches!(self.codes[slot(key)], (known, ..items::COUNTER | items::IGNORED) if known == key),
+                |key| matches!(self.codes[slot(key)], Slot { key: known, code: ..items::COUNTER | items::IGNORED } if known == key),
             )
         };
-        for (set, keys) in &self.recent_sets {
+        for RecentSet { set, keys } in &self.recent_sets {
             if ends_after(keys.len()) && fields.values(first, keys, &mut self.values) {
-                return Ok((keys.len(), items::put_readings(buffer, at, *set, &self.values[..keys.len()])));
+                let next = items::put_readings(buffer, at, *set, &self.values[..keys.len()]);
+                return Ok((keys.len(), next));
             }
         }
         let (set, count) = self.other_readings(fields, first)?;
-        Ok((count, items::put_readings(buffer, at, set, &self.values[..count])))
+        let next = items::put_readings(buffer, at, set, &self.values[..count]);
+        Ok((count, next))
     }
 
     /// Reads a run into `values`, and gives its number and its length.
     #[inline(never)]
     fn other_readings(&mut self, fields: &impl Fields, first: usize) -> Result<(u64, usize), String> {
-        let (mut codes, mut keys) = (Vec::with_capacity(MAX_SET_COUNTERS), Vec::with_capacity(MAX_SET_COUNTERS));
+        let mut codes = Vec::with_capacity(MAX_SET_COUNTERS);
+        let mut keys = Vec::with_capacity(MAX_SET_COUNTERS);
         while let field = first + 2 * codes.len()
             && let Some(key) = fields.key(field).filter(|_| codes.len() < MAX_SET_COUNTERS)
             && let code = self.code(key, fields, field)?
@@ -121,14 +146,15 @@ impl<'a> Events<'a> {
             codes.push(code);
             keys.push(key);
         }
-        let (count, digest) = (codes.len(), codes.iter().fold(0, |digest, &code| hash::add(digest, code.into())));
+        let count = codes.len();
+        let digest = codes.iter().fold(0, |digest, &code| hash::add(digest, code.into()));
         let set = known(&mut self.counter_sets, digest, || lock(self.catalogue).counter_sets.id(codes));
-        self.recent_sets.insert(0, (set, keys));
+        self.recent_sets.insert(0, RecentSet { set, keys });
         self.recent_sets.truncate(RECENT_SETS);
         Ok((set, count))
     }
 
-    /// The same for a run of callers.
+    /// Writes a run of callers as one item. Returns its length, and where the next item goes.
     #[inline(always)]
     fn callers(
         &mut self,
@@ -151,13 +177,14 @@ impl<'a> Events<'a> {
             let callers = labelled.map(|(event_type, value)| (items::code_of(event_type), value)).collect();
             lock(self.catalogue).callers.id(callers)
         });
-        Ok(((end - first) / 2, items::put(buffer, at, items::CALLER, id)))
+        let next = items::put(buffer, at, items::CALLER, id);
+        Ok(((end - first) / 2, next))
     }
 }
 
 #[inline(always)]
 fn slot(key: u64) -> usize {
-    (key.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize
+    (key.wrapping_mul(SPREAD) >> (u64::BITS - SLOT_BITS)) as usize
 }
 
 #[inline(always)]

@@ -8,6 +8,9 @@ pub(super) const WINDOW_BYTES: usize = 8 << 10;
 /// Room before the window, so that no load near its start needs a check.
 pub(super) const MARGIN: usize = 64;
 pub(super) const MAX_DIGITS: u16 = 16;
+/// From the colon before a field to its end, for one digit and for the eight of Extrae's event types.
+const DIGIT_SPAN: u16 = 2;
+const TYPE_SPAN: u16 = 9;
 
 pub(super) type Text = [u8; MARGIN + WINDOW_BYTES];
 
@@ -79,15 +82,16 @@ impl Fields for Digits<'_> {
 
     #[inline(always)]
     fn digit(&self, field: usize) -> u64 {
-        let (before, end) = (self.ends[field], self.ends[field + 1]);
-        if end.wrapping_sub(before) == 2 { self.word(end, 0) >> 56 & 15 } else { self.between(before, end) }
+        let before = self.ends[field];
+        let end = self.ends[field + 1];
+        if end.wrapping_sub(before) == DIGIT_SPAN { self.word(end, 0) >> 56 & 15 } else { self.between(before, end) }
     }
 
     /// Extrae's types have eight digits, whose text is their key. As a word it is above any number of 16 digits.
     #[inline(always)]
     fn key(&self, field: usize) -> Option<u64> {
         let &[before, end] = self.ends.get(field..)?.first_chunk()?;
-        Some(if end.wrapping_sub(before) == 9 { self.word(end, 0) } else { self.between(before, end) })
+        Some(if end.wrapping_sub(before) == TYPE_SPAN { self.word(end, 0) } else { self.between(before, end) })
     }
 
     #[inline(always)]
@@ -96,17 +100,22 @@ impl Fields for Digits<'_> {
         else {
             return false;
         };
-        let (mut before, mut differences) = (*first, 0);
+        let mut before = *first;
+        let mut differences = 0;
         for ((&[middle, end], key), value) in ends.as_chunks().0.iter().zip(keys).zip(values) {
-            differences |= self.word(middle, 0) ^ key | u64::from(middle.wrapping_sub(before) ^ 9);
-            (*value, before) = (self.between(middle, end), end);
+            let other_text = self.word(middle, 0) ^ key;
+            let other_length = middle.wrapping_sub(before) ^ TYPE_SPAN;
+            differences |= other_text | u64::from(other_length);
+            *value = self.between(middle, end);
+            before = end;
         }
         differences == 0
     }
 
     #[inline(always)]
     fn digest(&self, fields: Range<usize>) -> u64 {
-        let (start, end) = (self.ends[fields.start].wrapping_add(1), self.ends[fields.end]);
+        let start = self.ends[fields.start].wrapping_add(1);
+        let end = self.ends[fields.end];
         xxhash_rust::xxh3::xxh3_64(&self.text[MARGIN..][usize::from(start)..usize::from(end)])
     }
 }

@@ -20,39 +20,24 @@ impl Header {
         if rest.contains('\r') {
             return Err("its lines end in bare carriage returns; convert them to line feeds".to_owned());
         }
-        let malformed = |part: &str| format!("the header is malformed: cannot read {part}");
         let (_date, rest) = rest.split_once("):").ok_or_else(|| malformed("the date"))?;
         let mut fields = rest.splitn(4, ':').map(str::trim);
         let end = fields.next().unwrap_or_default();
+        let _resources = fields.next();
+        let applications = fields.next().unwrap_or_default();
+        let tasks = fields.next().unwrap_or_default();
+
         let (end, unit) = end.split_once('_').unwrap_or((end, ""));
         let unit_ns = match unit {
             "ns" => 1,
             "ms" => 1_000_000,
             _ => 1_000,
         };
-        let end_ns =
-            end.parse::<u64>().ok().and_then(|end| end.checked_mul(unit_ns)).filter(|&end| end <= super::MAX_NS);
-        let end_ns = end_ns.ok_or_else(|| malformed("the end time"))?;
-        let applications = fields.nth(1).and_then(|count| count.parse().ok()).filter(|&count| count > 0);
+        let end_ns = end.parse::<u64>().ok().and_then(|end| end.checked_mul(unit_ns));
+        let end_ns = end_ns.filter(|&end| end <= super::MAX_NS).ok_or_else(|| malformed("the end time"))?;
+        let applications = applications.parse().ok().filter(|&count| count > 0);
         let applications = applications.ok_or_else(|| malformed("the number of applications"))?;
-        let tasks = fields.next().and_then(|rest| rest.split_once(')')?.0.split_once('('));
-        let (ranks, tasks) = tasks.ok_or_else(|| malformed("the list of tasks"))?;
-        let (mut starts, mut total) = (vec![0], 0usize);
-        for task in tasks.split(',') {
-            let threads = task.split(':').next().and_then(|count| count.trim().parse::<usize>().ok());
-            total = total.saturating_add(threads.filter(|&n| n > 0).ok_or_else(|| malformed("a task's threads"))?);
-            if total > MAX_THREADS {
-                return Err(format!("the header declares more than the limit of {MAX_THREADS} threads"));
-            }
-            starts.push(total as u32);
-        }
-        if ranks.trim().parse() != Ok(starts.len() - 1) {
-            return Err(format!(
-                "the header is malformed: its task count is not the {} that it lists",
-                starts.len() - 1
-            ));
-        }
-        Ok(Self { line: line.trim().to_owned(), end_ns, unit_ns, applications, starts })
+        Ok(Self { line: line.trim().to_owned(), end_ns, unit_ns, applications, starts: thread_starts(tasks)? })
     }
 
     pub fn ranks(&self) -> usize {
@@ -77,6 +62,32 @@ impl Header {
         let start = *self.starts.get((task as usize).wrapping_sub(1))?;
         (thread.wrapping_sub(1) < u64::from(end - start)).then(|| start as usize + thread as usize - 1)
     }
+}
+
+/// Reads the first application's `nTasks(threads:node,…)`.
+fn thread_starts(text: &str) -> Result<Vec<u32>, String> {
+    let first_application = text.split_once(')').and_then(|(first, _others)| first.split_once('('));
+    let (declared, tasks) = first_application.ok_or_else(|| malformed("the list of tasks"))?;
+    let mut starts = vec![0];
+    let mut total = 0usize;
+    for task in tasks.split(',') {
+        let threads = task.split(':').next().and_then(|count| count.trim().parse::<usize>().ok());
+        let threads = threads.filter(|&count| count > 0).ok_or_else(|| malformed("a task's threads"))?;
+        total = total.saturating_add(threads);
+        if total > MAX_THREADS {
+            return Err(format!("the header declares more than the limit of {MAX_THREADS} threads"));
+        }
+        starts.push(total as u32);
+    }
+    let listed = starts.len() - 1;
+    if declared.trim().parse() != Ok(listed) {
+        return Err(format!("the header is malformed: its task count is not the {listed} that it lists"));
+    }
+    Ok(starts)
+}
+
+fn malformed(part: &str) -> String {
+    format!("the header is malformed: cannot read {part}")
 }
 
 #[cfg(test)]

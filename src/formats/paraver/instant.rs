@@ -16,8 +16,9 @@ pub(super) struct Instant {
     pub calls: Vec<(Code, u64)>,
     /// The numbers of its runs of callers.
     pub callers: Vec<u64>,
-    /// How many sets of counters it has, and the number of the last.
-    pub sets: (usize, u64),
+    /// How many sets of counters it has.
+    set_count: usize,
+    last_set: u64,
     /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE` are among them.
     pub others: Vec<(Code, u64)>,
     pub changes_set: bool,
@@ -35,13 +36,15 @@ impl Instant {
         let own = &mut self.readings[start..];
         items.readings(code, |place, value| own[place].1 = value as i64);
         if self.in_totals {
-            self.others
-                .extend(self.readings.drain(start..).map(|(counter, value)| (items::COUNTER + counter, value as u64)));
+            let totals = self.readings.drain(start..);
+            self.others.extend(totals.map(|(counter, value)| (items::COUNTER + counter, value as u64)));
         } else if self.changes_set {
             // After a change of set come the added counters, as zeros that are not readings.
-            self.added.extend(self.readings.extract_if(start.., |(_, value)| *value == 0).map(|(counter, _)| counter));
+            let placeholders = self.readings.extract_if(start.., |(_, value)| *value == 0);
+            self.added.extend(placeholders.map(|(counter, _)| counter));
         } else {
-            self.sets = (self.sets.0 + 1, set);
+            self.set_count += 1;
+            self.last_set = set;
         }
     }
 
@@ -65,13 +68,23 @@ impl Instant {
         }
     }
 
+    /// The number of its set of counters, if it has exactly one and no change of set.
+    #[inline(always)]
+    pub fn only_set(&self) -> Option<u64> {
+        (self.set_count == 1 && !self.changes_set).then_some(self.last_set)
+    }
+
     pub fn other(&self, wanted: Code) -> Option<u64> {
         self.others.iter().find(|(code, _)| *code == wanted).map(|&(_, value)| value)
     }
 
     #[inline]
     pub fn clear(&mut self) {
-        (self.running_until_ns, self.sets, self.changes_set, self.in_totals) = (None, (0, 0), false, false);
+        self.running_until_ns = None;
+        self.set_count = 0;
+        self.last_set = 0;
+        self.changes_set = false;
+        self.in_totals = false;
         self.readings.clear();
         self.added.clear();
         self.calls.clear();

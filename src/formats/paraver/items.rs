@@ -38,6 +38,10 @@ pub(super) const CALLER_LINE: Code = CALLER + types::CALLER_LEVELS as Code;
 pub(super) const COUNTER: Code = 256;
 pub(super) const IGNORED: Code = Code::MAX;
 
+/// The low bits of an item's head hold the length of its value less one, and the others its code.
+const LENGTH_BITS: u32 = 3;
+const LENGTH_MASK: u16 = (1 << LENGTH_BITS) - 1;
+
 /// The room that writing one event needs at most.
 pub(super) const MAX_EVENT_BYTES: usize = 20;
 /// A longer run of counters is cut into several.
@@ -84,8 +88,10 @@ fn width(value: u64) -> usize {
 /// Writes an item at `at`, and returns where the next one goes.
 #[inline(always)]
 pub(super) fn put(buffer: &mut [u8], at: usize, code: Code, value: u64) -> usize {
-    let (length, item) = (width(value), &mut buffer[at..at + 10]);
-    item[..2].copy_from_slice(&(code << 3 | (length - 1) as u16).to_le_bytes());
+    let length = width(value);
+    let item = &mut buffer[at..at + 10];
+    let head = code << LENGTH_BITS | (length - 1) as u16;
+    item[..2].copy_from_slice(&head.to_le_bytes());
     item[2..].copy_from_slice(&value.to_le_bytes());
     at + 2 + length
 }
@@ -96,9 +102,11 @@ pub(super) fn put_readings(buffer: &mut [u8], at: usize, set: u64, values: &[u64
     let width = width(values.iter().fold(0, |all, value| all | value));
     let start = put(buffer, at, COUNTER + width as Code - 1, set);
     let Some((mask, room)) = buffer[start..].split_first_chunk_mut::<2>() else { return start };
-    let (mut length, mut present) = (0, 0u32);
+    let mut length = 0;
+    let mut present = 0u32;
     for &value in values {
         room[length..][..8].copy_from_slice(&value.to_le_bytes());
+        // The next value overwrites a 0, which saves a branch.
         length += width & usize::from(value != 0).wrapping_neg();
         present = present >> 1 | u32::from(value != 0) << MAX_SET_COUNTERS;
     }
@@ -127,7 +135,8 @@ impl Items<'_> {
     /// Visits the values that follow an item with a code from [`COUNTER`] on and are not 0, with their places in the set.
     #[inline(always)]
     pub fn readings(&mut self, code: Code, mut visit: impl FnMut(usize, u64)) {
-        let (width, mut present) = (usize::from(code - COUNTER) % 8 + 1, self.peek(2));
+        let width = usize::from(code - COUNTER) % 8 + 1;
+        let mut present = self.peek(2);
         self.skip_bytes(2);
         while present != 0 {
             visit(present.trailing_zeros() as usize, self.peek(width));
@@ -144,11 +153,11 @@ impl Iterator for Items<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         let (head, rest) = self.0.split_first_chunk::<2>()?;
         let head = u16::from_le_bytes(*head);
-        let length = usize::from(head & 7) + 1;
+        let length = usize::from(head & LENGTH_MASK) + 1;
         self.0 = rest;
         let value = self.peek(length);
         self.skip_bytes(length);
-        Some((head >> 3, value))
+        Some((head >> LENGTH_BITS, value))
     }
 }
 

@@ -1,13 +1,35 @@
 //! Turns the lines of one block into items, sorted by thread. Blocks are independent, so any worker can take any.
 
+use super::MAX_NS;
 use super::events::Events;
 use super::fields::{Fields, parse_slowly};
 use super::header::Header;
 use super::items::{self, Code, MessageEnd};
 use super::splitter::{Line, Splitter};
-use super::{MAX_NS, types};
+use super::types::{self, APPLICATION, record};
 use crate::model::SetAside;
 use crate::runtime::vector;
+
+const STATE_FIELDS: usize = 8;
+const MIN_EVENT_FIELDS: usize = 8;
+const MESSAGE_FIELDS: usize = 15;
+
+/// Where a record's fields are. A thread takes three: its application, its task and its number.
+mod field {
+    pub const KIND: usize = 0;
+    pub const THREAD: usize = 2;
+    pub const TIME: usize = 5;
+
+    pub const STATE_END: usize = 6;
+    pub const STATE: usize = 7;
+
+    pub const FIRST_EVENT: usize = 6;
+
+    pub const SENDER: usize = 2;
+    pub const RECEIVER: usize = 8;
+    pub const BYTES: usize = 13;
+    pub const TAG: usize = 14;
+}
 
 /// What one block holds for one thread.
 #[derive(Default)]
@@ -43,7 +65,8 @@ impl ThreadPart {
     /// Empties the part, and gives what it held.
     pub fn take(&mut self) -> &[u8] {
         self.is_unsorted = false;
-        &self.buffer[..std::mem::take(&mut self.length)]
+        let length = std::mem::take(&mut self.length);
+        &self.buffer[..length]
     }
 }
 
@@ -162,9 +185,9 @@ impl<'a> Parser<'a> {
         match fields {
             [application, id, count, tasks @ ..] if *count == tasks.len() as u64 => {
                 let is_rank = |task: &&u64| self.header.index(**task, 1).is_some();
-                if *application == 1 {
-                    self.communicators
-                        .push((*id as i64, tasks.iter().filter(is_rank).map(|&t| t as i32 - 1).collect()));
+                if *application == APPLICATION {
+                    let ranks = tasks.iter().filter(is_rank).map(|&task| task as i32 - 1).collect();
+                    self.communicators.push((*id as i64, ranks));
                 }
                 Ok(())
             }
@@ -175,39 +198,44 @@ impl<'a> Parser<'a> {
     #[inline(always)]
     fn record(&mut self, fields: &impl Fields) -> Result<(), String> {
         self.facts.records += 1;
-        match (fields.digit(0), fields.count()) {
-            (2, count @ 8..) if count % 2 == 0 => {
-                let time_ns = self.time(fields.number(5))?;
-                let Some(index) = self.thread(fields, 2)? else { return Ok(()) };
+        match (fields.digit(field::KIND), fields.count()) {
+            (record::EVENT, count @ MIN_EVENT_FIELDS..) if count % 2 == 0 => {
+                let time_ns = self.time(fields.number(field::TIME))?;
+                let Some(index) = self.thread(fields, field::THREAD)? else { return Ok(()) };
                 let part = &mut self.parts[index];
-                part.open(time_ns, count / 2 - 3, || self.touched.push(index));
-                part.length = self.events.put(fields, 6, &mut part.buffer, part.length, &mut self.facts)?;
+                part.open(time_ns, count / 2 - field::FIRST_EVENT / 2, || self.touched.push(index));
+                part.length =
+                    self.events.put(fields, field::FIRST_EVENT, &mut part.buffer, part.length, &mut self.facts)?;
                 Ok(())
             }
-            (1, 8) => {
-                let (begin_ns, end_ns) = (self.time(fields.number(5))?, self.time(fields.number(6))?);
-                let Some(index) = self.thread(fields, 2)? else { return Ok(()) };
+            (record::STATE, STATE_FIELDS) => {
+                let begin_ns = self.time(fields.number(field::TIME))?;
+                let end_ns = self.time(fields.number(field::STATE_END))?;
+                let Some(index) = self.thread(fields, field::THREAD)? else { return Ok(()) };
                 self.facts.has_states = true;
                 if end_ns < begin_ns {
                     self.facts.set_aside.count("states that end before they begin");
-                } else if fields.number(7) == types::RUNNING && end_ns > begin_ns {
+                } else if fields.number(field::STATE) == types::RUNNING && end_ns > begin_ns {
                     let part = &mut self.parts[index];
                     part.open(begin_ns, 1, || self.touched.push(index));
                     part.length = items::put(&mut part.buffer, part.length, items::RUNNING, end_ns - begin_ns);
                 }
                 Ok(())
             }
-            (3, 15) => self.message(fields),
-            (4, _) => Ok(()),
+            (record::MESSAGE, MESSAGE_FIELDS) => self.message(fields),
+            (record::OBSOLETE, _) => Ok(()),
             (kind, count) => Err(wrong_shape(kind, count)),
         }
     }
 
     #[inline(never)]
     fn message(&mut self, fields: &impl Fields) -> Result<(), String> {
-        let (bytes, tag, mut ends) = (fields.number(13) as i64, fields.number(14) as i64, [None; 2]);
+        let bytes = fields.number(field::BYTES) as i64;
+        let tag = fields.number(field::TAG) as i64;
+        let sides = [(field::SENDER, field::RECEIVER, false), (field::RECEIVER, field::SENDER, true)];
+        let mut ends = [None; 2];
         // Each side is an application, a task, a thread and two times.
-        for (end, (own, other, is_receive)) in ends.iter_mut().zip([(2, 8, false), (8, 2, true)]) {
+        for (end, (own, other, is_receive)) in ends.iter_mut().zip(sides) {
             let logical_ns = self.time(fields.number(own + 3))? as i64;
             let physical_ns = self.time(fields.number(own + 4))? as i64;
             let peer = (fields.number(other + 1) as i32).wrapping_sub(1);
@@ -233,9 +261,11 @@ impl<'a> Parser<'a> {
     /// The thread that three fields name, or `None` for one of another application.
     #[inline(always)]
     fn thread(&self, fields: &impl Fields, first: usize) -> Result<Option<usize>, String> {
-        let (application, task, thread) = (fields.digit(first), fields.number(first + 1), fields.digit(first + 2));
+        let application = fields.digit(first);
+        let task = fields.number(first + 1);
+        let thread = fields.digit(first + 2);
         match self.header.index(task, thread) {
-            Some(index) if application == 1 => Ok(Some(index)),
+            Some(index) if application == APPLICATION => Ok(Some(index)),
             _ if (2..=self.header.applications).contains(&application) => Ok(None),
             _ => Err(format!("the header declares no thread {application}.{task}.{thread}")),
         }
@@ -245,9 +275,11 @@ impl<'a> Parser<'a> {
 #[cold]
 fn wrong_shape(kind: u64, count: usize) -> String {
     match kind {
-        1 => format!("a state record has 8 fields, and this one has {count}"),
-        2 => format!("an event record has 6 fields and then pairs of type and value, and this one has {count}"),
-        3 => format!("a message record has 15 fields, and this one has {count}"),
+        record::STATE => format!("a state record has 8 fields, and this one has {count}"),
+        record::EVENT => {
+            format!("an event record has 6 fields and then pairs of type and value, and this one has {count}")
+        }
+        record::MESSAGE => format!("a message record has 15 fields, and this one has {count}"),
         _ => "a record starts with 1, 2, 3 or 4".to_owned(),
     }
 }

@@ -6,18 +6,34 @@ use crate::model::{Call, CallKind, Done, Envelope, Record};
 use crate::runtime::spill::Bins;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Step {
+enum Action {
     Send,
     Post,
     Receive,
+}
+
+#[derive(Clone, Copy)]
+struct Step {
+    time_ns: i64,
+    action: Action,
+    /// Its place among the ends.
+    end: usize,
+}
+
+impl Step {
+    /// Orders by time, then action, then end.
+    #[inline]
+    fn sort_key(&self) -> u128 {
+        (self.time_ns as u128) << 64 | (self.action as u128) << 62 | self.end as u128
+    }
 }
 
 /// The message ends of one thread.
 #[derive(Default)]
 pub(super) struct Messages {
     ends: Vec<MessageEnd>,
-    /// The time, the kind and the end of each step, sorted. Those before `next` have been emitted.
-    steps: Vec<(i64, Step, usize)>,
+    /// Sorted. Those before `next` have been emitted.
+    steps: Vec<Step>,
     next: usize,
 }
 
@@ -32,36 +48,36 @@ impl Messages {
             Ok(())
         })?;
         for (index, end) in self.ends.iter().enumerate() {
+            let step = |time_ns, action| Step { time_ns, action, end: index };
             if end.is_receive {
-                self.steps.extend([(end.logical_ns, Step::Post, index), (end.physical_ns, Step::Receive, index)]);
+                self.steps.extend([step(end.logical_ns, Action::Post), step(end.physical_ns, Action::Receive)]);
             } else {
-                self.steps.push((end.logical_ns, Step::Send, index));
+                self.steps.push(step(end.logical_ns, Action::Send));
             }
         }
-        self.steps.sort_unstable_by_key(|&(time_ns, step, index)| {
-            (time_ns as u128) << 64 | (step as u128) << 62 | index as u128
-        });
+        self.steps.sort_unstable_by_key(Step::sort_key);
         Ok(())
     }
 
     /// Emits the steps up to the end of a call.
     #[inline]
     pub fn within(&mut self, call: &Call, enter_ns: i64, exit_ns: i64, emit: &mut impl FnMut(Record)) {
-        let (mut sent, mut posted) = (false, false);
+        let mut sent = false;
+        let mut posted = false;
         let mut index = self.next;
-        while let Some(&(time_ns, step, end)) = self.steps.get(index).filter(|step| step.0 <= exit_ns) {
+        while let Some(&Step { time_ns, action, end }) = self.steps.get(index).filter(|step| step.time_ns <= exit_ns) {
             // What happens at the very exit may belong to a call that is entered at that instant.
             let belongs = time_ns < exit_ns
-                || match step {
-                    Step::Send => call.sends && !sent,
-                    Step::Post => call.receives && !posted,
-                    Step::Receive => call.kind == CallKind::Completion || (call.receives && call.blocks),
+                || match action {
+                    Action::Send => call.sends && !sent,
+                    Action::Post => call.receives && !posted,
+                    Action::Receive => call.kind == CallKind::Completion || (call.receives && call.blocks),
                 };
             if belongs {
                 let inside = time_ns >= enter_ns;
-                sent |= inside && step == Step::Send;
-                posted |= inside && step == Step::Post;
-                self.emit(step, end, inside.then_some(call), emit);
+                sent |= inside && action == Action::Send;
+                posted |= inside && action == Action::Post;
+                self.emit(action, end, inside.then_some(call), emit);
                 self.steps[self.next..=index].rotate_right(1);
                 self.next += 1;
             }
@@ -71,21 +87,23 @@ impl Messages {
 
     /// Emits the steps that come after the thread's last call.
     pub fn finish(&mut self, emit: &mut impl FnMut(Record)) {
-        self.steps[self.next..].iter().for_each(|&(_, step, end)| self.emit(step, end, None, emit));
+        for step in &self.steps[self.next..] {
+            self.emit(step.action, step.end, None, emit);
+        }
     }
 
-    fn emit(&self, step: Step, end: usize, call: Option<&Call>, emit: &mut impl FnMut(Record)) {
+    fn emit(&self, action: Action, end: usize, call: Option<&Call>, emit: &mut impl FnMut(Record)) {
         let MessageEnd { peer, line, logical_ns, physical_ns, bytes, tag, .. } = self.ends[end];
         let envelope = |time_ns| Envelope { time_ns, peer, communicator: None, tag, bytes, message: Some(line) };
-        emit(match (step, call) {
+        emit(match (action, call) {
             // Paraver does not say which call completes a non-blocking send.
-            (Step::Send, Some(call)) if !call.blocks => {
+            (Action::Send, Some(call)) if !call.blocks => {
                 Record::Send { envelope: envelope(logical_ns), done: Done::Unknown }
             }
-            (Step::Send, _) => Record::Send { envelope: envelope(logical_ns), done: Done::InCall },
-            (Step::Post, Some(_)) => Record::ReceivePosted { request: line },
-            (Step::Post, None) => return,
-            (Step::Receive, _) => Record::Received { envelope: envelope(physical_ns), request: Some(line) },
+            (Action::Send, _) => Record::Send { envelope: envelope(logical_ns), done: Done::InCall },
+            (Action::Post, Some(_)) => Record::ReceivePosted { request: line },
+            (Action::Post, None) => return,
+            (Action::Receive, _) => Record::Received { envelope: envelope(physical_ns), request: Some(line) },
         });
     }
 }

@@ -27,12 +27,15 @@ pub(crate) use replay::Replay;
 pub(crate) use scan::ScanOptions;
 
 use self::blocks::Blocks;
+use self::header::Header;
 use self::pcf::Pcf;
+use self::scan::{items_bin, messages_bin};
 use crate::model::{Counter, Definitions, MAX_NS, Value};
 use crate::{Error, Result};
 
 pub(crate) const MAX_PCF_BYTES: u64 = pcf::MAX_BYTES;
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The files of a trace, with the names by which messages call them.
 pub(crate) struct Input {
@@ -52,7 +55,9 @@ impl Input {
 
 fn checksum(blocks: &Blocks, pcf: Option<&(String, bytes::Bytes)>) -> String {
     let mut checksum = blocks.checksum.clone();
-    pcf.inspect(|(_, labels)| checksum.update(labels));
+    if let Some((_name, labels)) = pcf {
+        checksum.update(labels);
+    }
     crate::model::hash::checksum(checksum.digest128())
 }
 
@@ -69,9 +74,10 @@ pub(crate) struct Trace {
 
 impl Trace {
     pub fn read(input: Input, options: ScanOptions) -> Result<Self> {
-        let parse =
-            |(name, labels): &(String, bytes::Bytes)| Pcf::parse(labels).map_err(|cause| Error::file(name, cause));
-        let pcf = input.pcf.as_ref().map(parse).transpose()?.unwrap_or_default();
+        let pcf = match &input.pcf {
+            Some((name, labels)) => Pcf::parse(labels).map_err(|cause| Error::file(name, cause))?,
+            None => Pcf::default(),
+        };
         let mut blocks = Blocks::new(&input.prv_name, input.prv, options.block_bytes)?;
         let (header, mut scan) = scan::scan(&input.prv_name, &mut blocks, &pcf, options)?;
         if scan.facts.records == 0 {
@@ -79,29 +85,26 @@ impl Trace {
         }
         let was_truncated = !scan.warnings.is_empty();
         let mut warnings = std::mem::take(&mut scan.warnings);
+        let counters = Counters::name(&pcf, &scan.catalogue.counter_types.things);
+        let counter_sets = scan.catalogue.counter_sets.things.iter().map(|set| counters.zeros(set)).collect();
         if header.applications > 1 {
             warnings.push(format!("only the first of its {} applications was read", header.applications));
         }
-        if !was_truncated && scan.facts.last_ns < header.end_ns / 10 * 9 {
-            let (last, end) = (scan.facts.last_ns, header.end_ns);
-            warnings
-                .push(format!("the records end at {last} ns but the header says {end} ns; the file may be incomplete"));
+        if !was_truncated {
+            warnings.extend(early_end_warning(&header, scan.facts.last_ns));
         }
-        let (counters, counter_of_code, unnamed) = name_counters(&pcf, &scan.catalogue.counter_types.things);
-        let place = |code: &items::Code| (counter_of_code[usize::from(code - items::COUNTER)], 0);
-        let counter_sets =
-            scan.catalogue.counter_sets.things.iter().map(|set| set.iter().map(place).collect()).collect();
         if input.pcf.is_none() {
             warnings
                 .push("no .pcf lies beside it, so it has no call sites and its counters go by their ids".to_owned());
-        } else if unnamed > 0 {
-            warnings.push(format!("its .pcf does not name {unnamed} of its counters, which go by their ids"));
+        } else if counters.unnamed > 0 {
+            warnings
+                .push(format!("its .pcf does not name {} of its counters, which go by their ids", counters.unnamed));
         }
         let definitions = Definitions {
             ranks: header.ranks(),
             threads: header.threads(),
             duration_ns: scan.facts.last_ns.max(if was_truncated { 0 } else { header.end_ns }) as i64,
-            counters,
+            counters: counters.all,
             communicators: std::mem::take(&mut scan.communicators),
             warnings,
             is_truncated: was_truncated,
@@ -113,7 +116,7 @@ impl Trace {
 
     /// A measure of the work in replaying a thread.
     pub fn size_bytes(&self, thread: usize) -> usize {
-        self.scan.bins.size_bytes(2 * thread) + self.scan.bins.size_bytes(2 * thread + 1)
+        self.scan.bins.size_bytes(items_bin(thread)) + self.scan.bins.size_bytes(messages_bin(thread))
     }
 
     pub fn replay(&self) -> Replay<'_> {
@@ -127,22 +130,45 @@ impl Trace {
     }
 }
 
-/// The counters by ascending type, the place among them of each of `types`, and how many have no label.
-fn name_counters(pcf: &Pcf, types: &[u64]) -> (Vec<Counter>, Vec<u16>, usize) {
-    let mut order: Vec<usize> = (0..types.len()).collect();
-    order.sort_by_key(|&code| types[code]);
-    let (mut counters, mut places, mut unnamed) = (Vec::<Counter>::new(), vec![0; types.len()], 0);
-    for code in order {
-        let counter = pcf.counter(types[code]).unwrap_or_else(|| {
-            unnamed += 1;
-            let name = format!("COUNTER_{}", types[code]);
-            Counter { name, description: String::new(), is_float: false, paraver_type: Some(types[code]) }
-        });
-        let place = counters.iter().position(|other| other.name.eq_ignore_ascii_case(&counter.name));
-        places[code] = place.unwrap_or(counters.len()) as u16;
-        if place.is_none() {
-            counters.push(counter);
+/// Warns if the records end before nine tenths of the time that the header gives.
+fn early_end_warning(header: &Header, last_ns: u64) -> Option<String> {
+    let end_ns = header.end_ns;
+    (last_ns < end_ns / 10 * 9)
+        .then(|| format!("the records end at {last_ns} ns but the header says {end_ns} ns; the file may be incomplete"))
+}
+
+struct Counters {
+    /// By ascending type. Types of one name share a counter.
+    all: Vec<Counter>,
+    /// The place in `all` of each type of the catalogue.
+    places: Vec<u16>,
+    /// How many types have no label.
+    unnamed: usize,
+}
+
+impl Counters {
+    fn name(pcf: &Pcf, types: &[u64]) -> Self {
+        let mut order: Vec<usize> = (0..types.len()).collect();
+        order.sort_by_key(|&code| types[code]);
+        let mut counters = Self { all: Vec::new(), places: vec![0; types.len()], unnamed: 0 };
+        for code in order {
+            let labelled = pcf.counter(types[code]);
+            counters.unnamed += usize::from(labelled.is_none());
+            let counter = labelled.unwrap_or_else(|| {
+                let name = format!("COUNTER_{}", types[code]);
+                Counter { name, description: String::new(), is_float: false, paraver_type: Some(types[code]) }
+            });
+            let place = counters.all.iter().position(|other| other.name.eq_ignore_ascii_case(&counter.name));
+            counters.places[code] = place.unwrap_or(counters.all.len()) as u16;
+            if place.is_none() {
+                counters.all.push(counter);
+            }
         }
+        counters
     }
-    (counters, places, unnamed)
+
+    /// A set of the catalogue as a reading of zeros.
+    fn zeros(&self, set: &[items::Code]) -> Vec<Value> {
+        set.iter().map(|code| (self.places[usize::from(code - items::COUNTER)], 0)).collect()
+    }
 }

@@ -68,7 +68,7 @@ impl<'a> Names<'a> {
 
     /// The fork that starts an outlined function, with that function as its site.
     pub fn outlined(&mut self, function: u64, line: Option<u64>) -> (&Call, Option<&Label>) {
-        let fork = self.call(items::OMP_PARALLEL, 1);
+        let fork = self.call(items::OMP_PARALLEL, types::BEGIN);
         let key = hash::of([types::OMP_FUNCTION, function, line.unwrap_or(0)]);
         let frame =
             || self.pcf.frame(Some((types::OMP_FUNCTION, function)), line.map(|line| (types::OMP_FUNCTION_LINE, line)));

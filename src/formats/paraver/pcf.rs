@@ -11,10 +11,16 @@ pub(super) const MAX_BYTES: u64 = 256 << 20;
 const MAX_LABELS: usize = 2_000_000;
 const MAX_LABEL_BYTES: usize = 64 << 10;
 
+#[derive(Debug)]
+struct EventType {
+    label: String,
+    /// The blocks of values that it shares.
+    blocks: Vec<usize>,
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Pcf {
-    /// Each type's label, and the blocks of values that it shares.
-    types: BTreeMap<u64, (String, Vec<usize>)>,
+    types: BTreeMap<u64, EventType>,
     blocks: Vec<FxHashMap<u64, String>>,
 }
 
@@ -26,7 +32,9 @@ impl Pcf {
             Values,
             Other,
         }
-        let (mut pcf, mut section, mut labels) = (Self::default(), Section::Other, 0);
+        let mut pcf = Self::default();
+        let mut section = Section::Other;
+        let mut labels = 0;
         let text = String::from_utf8_lossy(bytes);
         for (index, line) in text.trim_start_matches('\u{feff}').split(['\n', '\r']).map(str::trim).enumerate() {
             if line.len() > MAX_LABEL_BYTES {
@@ -45,9 +53,7 @@ impl Pcf {
                 ("VALUES", Section::Types, _) => section = Section::Values,
                 (_, Section::Types, Some((_gradient, rest))) => {
                     let Some((event_type, label)) = numbered(rest) else { continue };
-                    // A type is 32 bits wide, and Extrae prints the large ones as negative.
-                    let event_type = if (event_type as i64) < 0 { u64::from(event_type as u32) } else { event_type };
-                    pcf.types.entry(event_type).or_insert_with(|| (label.to_owned(), Vec::new())).1.push(block);
+                    pcf.add_type(event_type, label, block);
                 }
                 (_, Section::Values, Some((value, label))) => {
                     pcf.blocks[block].entry(value).or_insert_with(|| label.to_owned());
@@ -67,8 +73,16 @@ impl Pcf {
         Ok(pcf)
     }
 
+    fn add_type(&mut self, event_type: u64, label: &str, block: usize) {
+        // A type is 32 bits wide, and Extrae prints the large ones as negative.
+        let event_type = if (event_type as i64) < 0 { u64::from(event_type as u32) } else { event_type };
+        let known =
+            self.types.entry(event_type).or_insert_with(|| EventType { label: label.to_owned(), blocks: Vec::new() });
+        known.blocks.push(block);
+    }
+
     pub fn value(&self, event_type: u64, value: u64) -> Option<&str> {
-        let (_, blocks) = self.types.get(&event_type)?;
+        let blocks = &self.types.get(&event_type)?.blocks;
         blocks.iter().find_map(|&block| self.blocks[block].get(&value)).map(String::as_str)
     }
 
@@ -80,16 +94,17 @@ impl Pcf {
 
     /// `None` if the type has no label.
     pub fn counter(&self, event_type: u64) -> Option<Counter> {
-        let label = self.types.get(&event_type).map(|(label, _)| label.as_str()).filter(|label| !label.is_empty())?;
-        let name_first = label.split_once(char::is_whitespace).and_then(|(name, rest)| {
-            let rest = rest.trim();
-            let text = rest.strip_prefix("([").map(|text| text.strip_suffix("])").unwrap_or(text));
-            Some((name, text.or_else(|| rest.strip_prefix('[').map(|text| text.strip_suffix(']').unwrap_or(text)))?))
-        });
-        let in_brackets = || label.strip_prefix('(')?.split_once(')').filter(|(name, _)| !name.is_empty());
-        let (name, description) = name_first.or_else(in_brackets).unwrap_or((label, ""));
-        let (name, description) = (name.to_owned(), description.trim().to_owned());
-        Some(Counter { name, description, is_float: false, paraver_type: Some(event_type) })
+        let label = self.types.get(&event_type)?.label.as_str();
+        if label.is_empty() {
+            return None;
+        }
+        let (name, description) = name_then_text(label).or_else(|| name_in_brackets(label)).unwrap_or((label, ""));
+        Some(Counter {
+            name: name.to_owned(),
+            description: description.trim().to_owned(),
+            is_float: false,
+            paraver_type: Some(event_type),
+        })
     }
 
     /// One step of a call path, `function (file:line)`, from the (type, value) of each part. Either may be unknown.
@@ -109,6 +124,22 @@ fn numbered(line: &str) -> Option<(u64, &str)> {
     Some((number, rest.trim_start()))
 }
 
+/// Splits `NAME [text]` and `NAME ([text])`.
+fn name_then_text(label: &str) -> Option<(&str, &str)> {
+    let (name, rest) = label.split_once(char::is_whitespace)?;
+    let between = |open: &str, close: &str| {
+        let text = rest.trim().strip_prefix(open)?;
+        Some(text.strip_suffix(close).unwrap_or(text))
+    };
+    let text = between("([", "])").or_else(|| between("[", "]"))?;
+    Some((name, text))
+}
+
+/// Splits `(NAME) text`.
+fn name_in_brackets(label: &str) -> Option<(&str, &str)> {
+    label.strip_prefix('(')?.split_once(')').filter(|(name, _)| !name.is_empty())
+}
+
 /// Extrae writes `shortened [in full]`.
 fn in_full(label: &str) -> &str {
     label.strip_suffix(']').and_then(|label| label.split_once(" [")).map_or(label, |(_, full)| full)
@@ -126,7 +157,8 @@ fn function_name(label: &str) -> Option<&str> {
 fn file_and_line(label: &str) -> Option<String> {
     fn line_first(text: &str) -> Option<(&str, &str)> {
         let (line, rest) = text.split_once(" (")?;
-        line.parse::<u32>().ok().and(Some((rest.split([',', ')']).next()?, line)))
+        let file = rest.split([',', ')']).next()?;
+        line.parse::<u32>().is_ok().then_some((file, line))
     }
     let full = in_full(label);
     let file_first = || full.rsplit_once(", ").map_or(full, |(place, _executable)| place).rsplit_once(':');

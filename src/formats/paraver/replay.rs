@@ -4,6 +4,7 @@ use super::instant::{Instant, OVERLAPS};
 use super::items::{self, Code, Items};
 use super::messages::Messages;
 use super::names::Names;
+use super::scan::{items_bin, messages_bin};
 use super::{Trace, types};
 use crate::model::partitioned::Partitioned;
 use crate::model::{Call, Collective, Operation, Record, SetAside, Value};
@@ -66,7 +67,7 @@ impl<'a> Replay<'a> {
     pub fn thread(&mut self, index: usize, emit: &mut impl FnMut(Record)) -> Result<()> {
         let trace = self.trace;
         let mut buffer = std::mem::take(&mut self.buffer);
-        self.messages.load(&trace.scan.bins, 2 * index + 1, &mut buffer)?;
+        self.messages.load(&trace.scan.bins, messages_bin(index), &mut buffer)?;
         self.thread =
             Thread { rank: trace.definitions.threads[index].rank, cuts: trace.lacks_calls(), ..Thread::default() };
         self.names.start_thread();
@@ -89,19 +90,20 @@ impl<'a> Replay<'a> {
                 if started && value as i64 != self.now.time_ns {
                     self.settle(false, emit);
                 }
-                (self.now.time_ns, started) = (value as i64, true);
+                self.now.time_ns = value as i64;
+                started = true;
             }
             runtime::check_interrupt()
         };
         if trace.scan.unsorted[index] {
             let mut whole = Vec::new();
-            trace.scan.bins.read(2 * index, &mut buffer, |piece| {
+            trace.scan.bins.read(items_bin(index), &mut buffer, |piece| {
                 whole.extend_from_slice(piece);
                 Ok(())
             })?;
             sorted_by_time(&whole).into_iter().try_for_each(visit)?;
         } else {
-            trace.scan.bins.read(2 * index, &mut buffer, &mut visit)?;
+            trace.scan.bins.read(items_bin(index), &mut buffer, &mut visit)?;
         }
         self.buffer = buffer;
         if started {
@@ -123,7 +125,7 @@ impl<'a> Replay<'a> {
         if let Some(end_ns) = self.thread.running_until_ns.filter(|&end_ns| end_ns < time_ns) {
             self.pause(end_ns, emit);
         }
-        let only_set = Some(self.now.sets.1).filter(|_| self.now.sets.0 == 1 && !self.now.changes_set);
+        let only_set = self.now.only_set();
         if only_set.is_some() && only_set == self.steady_set && !is_last {
             emit(Record::Reading { time_ns, values: &self.now.readings });
         } else if !self.now.readings.is_empty() || self.now.changes_set {
@@ -135,26 +137,26 @@ impl<'a> Replay<'a> {
         if self.thread.running_until_ns == Some(time_ns) {
             emit(Record::Pause { time_ns });
             self.thread.running_until_ns = None;
-            if self.thread.cuts && self.now.calls.is_empty() && !self.now.others.contains(&(items::FLUSH, 1)) {
-                totals.pop().inspect(|values| emit(Record::Totals(values)));
+            if self.thread.cuts && self.now.calls.is_empty() && !self.now.others.contains(&(items::FLUSH, types::BEGIN))
+            {
+                emit_next_totals(&mut totals, emit);
                 emit(Record::Cut { time_ns, site: self.names.callers(&self.now.callers) });
             }
         }
         for index in 0..self.now.calls.len() {
             let (code, value) = self.now.calls[index];
             if let Some(part) = code.checked_sub(items::PARTITIONED) {
-                self.thread
-                    .partitioned
-                    .add(part.into(), value as i64, time_ns)
-                    .inspect(|event| emit(Record::Partitioned(event)));
+                if let Some(event) = self.thread.partitioned.add(part.into(), value as i64, time_ns) {
+                    emit(Record::Partitioned(&event));
+                }
                 continue;
             }
             if self.thread.open.is_none() {
-                totals.pop().inspect(|values| emit(Record::Totals(values)));
+                emit_next_totals(&mut totals, emit);
             }
             self.call_event(code, value, emit);
         }
-        totals.pop().inspect(|values| emit(Record::Totals(values)));
+        emit_next_totals(&mut totals, emit);
         if let Some(end_ns) = self.now.running_until_ns {
             self.resume(end_ns, emit);
         }
@@ -191,7 +193,9 @@ impl<'a> Replay<'a> {
         // reading of zeros says, and the added ones are not in it.
         if now.readings.is_empty() && thread.has_readings {
             if thread.running_until_ns.is_none_or(|end_ns| end_ns <= now.time_ns) {
-                now.added.iter().for_each(|&counter| last_read[usize::from(counter)] = self.reading_number);
+                for &counter in &now.added {
+                    last_read[usize::from(counter)] = self.reading_number;
+                }
                 return;
             }
             let active = last_read.iter().zip(0..).filter(|(last, _)| **last == self.reading_number);
@@ -207,8 +211,10 @@ impl<'a> Replay<'a> {
         // Only a counter's first reading at an instant belongs to what came before. And the cutter may drop
         // a change of set, which leaves only the zeros of the added counters to show it.
         let mut kept = 0;
-        while now.readings.get(kept).is_some_and(|&(counter, _)| last_read[usize::from(counter)] + 1 == number) {
-            last_read[usize::from(now.readings[kept].0)] = number;
+        while let Some(&(counter, _)) = now.readings.get(kept)
+            && last_read[usize::from(counter)] + 1 == number
+        {
+            last_read[usize::from(counter)] = number;
             kept += 1;
         }
         let unusual = kept..now.readings.len();
@@ -216,10 +222,14 @@ impl<'a> Replay<'a> {
             let (counter, value) = now.readings[index];
             let previous = std::mem::replace(&mut last_read[usize::from(counter)], number);
             now.readings[kept] = (counter, value);
-            kept += usize::from(previous != number && !(thread.has_readings && value == 0 && previous + 1 != number));
+            let is_first = previous != number;
+            let is_placeholder = thread.has_readings && value == 0 && previous + 1 != number;
+            kept += usize::from(is_first && !is_placeholder);
         }
         now.readings.truncate(kept);
-        now.added.iter().for_each(|&counter| last_read[usize::from(counter)] = number);
+        for &counter in &now.added {
+            last_read[usize::from(counter)] = number;
+        }
         if now.readings.is_empty() && !thread.has_readings {
             return;
         }
@@ -292,8 +302,11 @@ impl<'a> Replay<'a> {
         let (call, site) = self.names.entry(index, code, &self.now.callers);
         emit(Record::Enter { time_ns, call, site });
         self.thread.open = Some(Open { code, call: index, enter_ns: time_ns, nested: 0 });
-        if !self.now.others.is_empty() && code < items::OMP_PARALLEL {
-            self.collective(self.names.call_at(index)).inspect(|&collective| emit(Record::Collective(collective)));
+        if !self.now.others.is_empty()
+            && code < items::OMP_PARALLEL
+            && let Some(collective) = self.collective(self.names.call_at(index))
+        {
+            emit(Record::Collective(collective));
         }
     }
 
@@ -308,9 +321,13 @@ impl<'a> Replay<'a> {
                 && members.is_none_or(|members| members.len() != definitions.ranks)
         };
         let root = self.now.other(items::IS_ROOT).filter(|&flag| flag != 0 && !is_doubtful()).map(|_| self.thread.rank);
-        let (bytes_sent, bytes_received) = (number(items::BYTES_SENT), number(items::BYTES_RECEIVED));
-        Some(Collective { communicator, root, bytes_sent, bytes_received })
-            .filter(|found| *found != Collective::default())
+        let found = Collective {
+            communicator,
+            root,
+            bytes_sent: number(items::BYTES_SENT),
+            bytes_received: number(items::BYTES_RECEIVED),
+        };
+        (found != Collective::default()).then_some(found)
     }
 
     fn leave(&mut self, emit: &mut impl FnMut(Record)) {
@@ -323,9 +340,17 @@ impl<'a> Replay<'a> {
     }
 }
 
+#[inline(always)]
+fn emit_next_totals(totals: &mut Vec<Vec<Value>>, emit: &mut impl FnMut(Record)) {
+    if let Some(values) = totals.pop() {
+        emit(Record::Totals(&values));
+    }
+}
+
 /// The stretches of a bin that each start with a time, in the order of those times.
 fn sorted_by_time(bin: &[u8]) -> Vec<&[u8]> {
-    let (mut items, mut starts) = (Items(bin), Vec::new());
+    let mut items = Items(bin);
+    let mut starts = Vec::new();
     loop {
         let offset = bin.len() - items.0.len();
         match items.next() {

@@ -1,7 +1,7 @@
 //! The first pass over a trace: all workers parse blocks, and add them to the threads' bins in the file's order.
 
 use std::collections::BTreeMap;
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::blocks::Blocks;
 use super::events::{Catalogue, Events};
@@ -9,13 +9,14 @@ use super::header::Header;
 use super::lines::{Facts, Parser};
 use super::pcf::Pcf;
 use super::splitter::Splitter;
-use super::{items, types};
+use super::{BYTE_ORDER_MARK, items, types};
 use crate::runtime::spill::Bins;
 use crate::runtime::{self, lock};
 use crate::{Error, Result};
 
 const MAX_WAITING_BLOCKS: usize = 32;
 const MAX_WAITING_THREAD_PARTS: usize = 1 << 17;
+const LOCK_ATTEMPTS: usize = 4000;
 
 /// How to carry out the pass. Only `allow_truncated` can change its result.
 #[derive(Clone, Copy)]
@@ -28,7 +29,7 @@ pub(crate) struct ScanOptions {
 
 /// All that the pass collects.
 pub(super) struct Scan {
-    /// Bin `2 * thread` holds a thread's items, and the next its message ends.
+    /// Two for each thread: [`items_bin`] and [`messages_bin`].
     pub bins: Bins,
     pub unsorted: Vec<bool>,
     pub communicators: BTreeMap<i64, Vec<i32>>,
@@ -39,34 +40,46 @@ pub(super) struct Scan {
     lines: u64,
 }
 
-/// Blocks that are parsed and wait for their turn, so that no worker waits for a slower one.
-struct Queue<'a> {
-    parsed: BTreeMap<u64, (Parser<'a>, Result<Result<(), String>>)>,
-    idle: Vec<Parser<'a>>,
-    /// How many more parsers may be made. This bounds the memory.
-    allowance: usize,
-    next_block: u64,
-    failure: Option<Error>,
+#[inline]
+pub(super) fn items_bin(thread: usize) -> usize {
+    2 * thread
 }
 
-/// Reads up to the header, and gives it with the lines after it and the number of lines before those.
-pub(super) fn read_header(name: &str, blocks: &mut Blocks) -> Result<(Header, Vec<u8>, u64)> {
-    let (mut buffer, mut lines) = (Vec::new(), 0);
+#[inline]
+pub(super) fn messages_bin(thread: usize) -> usize {
+    2 * thread + 1
+}
+
+/// How a file begins.
+pub(super) struct Opening {
+    pub header: Header,
+    /// Up to and with the header.
+    line_count: u64,
+    /// The whole lines that were read beyond it.
+    pub first_lines: Vec<u8>,
+}
+
+pub(super) fn read_header(name: &str, blocks: &mut Blocks) -> Result<Opening> {
+    let mut buffer = Vec::new();
+    let mut line_count = 0;
     loop {
         let block = blocks.next(&mut buffer)?;
         let is_last = block.is_empty();
         let mut rest = if is_last { blocks.rest.as_slice() } else { block };
-        if lines == 0 {
-            rest = rest.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(rest);
+        if line_count == 0 {
+            rest = rest.strip_prefix(BYTE_ORDER_MARK).unwrap_or(rest);
         }
         while !rest.is_empty() {
             let (line, after) = rest.split_at(memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1));
-            (rest, lines) = (after, lines + 1);
+            rest = after;
+            line_count += 1;
             if !line.trim_ascii().is_empty() {
                 let header = Header::parse(line).map_err(|cause| Error::file(name, cause))?;
-                let rest = rest.to_vec();
-                blocks.rest.drain(..if is_last { blocks.rest.len() } else { 0 });
-                return Ok((header, rest, lines));
+                let first_lines = rest.to_vec();
+                if is_last {
+                    blocks.rest.clear();
+                }
+                return Ok(Opening { header, line_count, first_lines });
             }
         }
         if is_last {
@@ -78,7 +91,7 @@ pub(super) fn read_header(name: &str, blocks: &mut Blocks) -> Result<(Header, Ve
 }
 
 pub(super) fn scan(name: &str, blocks: &mut Blocks, pcf: &Pcf, options: ScanOptions) -> Result<(Header, Scan)> {
-    let (header, first_lines, lines) = read_header(name, blocks)?;
+    let Opening { header, line_count, first_lines } = read_header(name, blocks)?;
     let threads = header.thread_count();
     let mut scan = Scan {
         bins: Bins::new(2 * threads, options.budget_bytes),
@@ -88,7 +101,7 @@ pub(super) fn scan(name: &str, blocks: &mut Blocks, pcf: &Pcf, options: ScanOpti
         facts: Facts::default(),
         warnings: Vec::new(),
         last_ns: vec![0; threads],
-        lines,
+        lines: line_count,
     };
     let catalogue = Mutex::default();
     let new_parser = || Parser::new(&header, Events::new(pcf, &catalogue));
@@ -113,57 +126,112 @@ fn in_parallel<'a>(
     workers: usize,
     new_parser: impl Fn() -> Parser<'a> + Sync,
 ) -> Result<Scan> {
-    let (input, scan) = (Mutex::new((blocks, 0)), Mutex::new(scan));
-    let allowance = workers + (MAX_WAITING_THREAD_PARTS / lock(&scan).unsorted.len()).min(MAX_WAITING_BLOCKS);
-    let queue =
-        Mutex::new(Queue { parsed: BTreeMap::new(), idle: Vec::new(), allowance, next_block: 0, failure: None });
-    let queue_moved = Condvar::new();
+    let waiting_blocks = (MAX_WAITING_THREAD_PARTS / scan.unsorted.len()).min(MAX_WAITING_BLOCKS);
+    let input = Mutex::new(NumberedBlocks { blocks, count: 0 });
+    let scan = Mutex::new(scan);
+    let queue = Queue::new(workers + waiting_blocks);
     runtime::on_threads(workers, || {
-        let (mut splitter, mut buffer) = (Splitter::new(), Vec::new());
-        loop {
-            let is_stuck = |queue: &mut Queue| queue.idle.is_empty() && queue.allowance == 0 && queue.failure.is_none();
-            let mut waiting = queue_moved.wait_while(lock(&queue), is_stuck).unwrap_or_else(PoisonError::into_inner);
-            if waiting.failure.is_some() {
-                return;
-            }
-            let idle = waiting.idle.pop();
-            waiting.allowance -= usize::from(idle.is_none());
-            drop(waiting);
-            let mut parser = idle.unwrap_or_else(&new_parser);
-            let (block, number) = {
-                let (blocks, count) = &mut *lock_briefly(&input);
-                *count += 1;
-                (blocks.next(&mut buffer), *count - 1)
-            };
-            let is_last = !block.as_ref().is_ok_and(|block| !block.is_empty());
+        let mut splitter = Splitter::new();
+        let mut buffer = Vec::new();
+        while let Some(mut parser) = queue.take_parser(&new_parser) {
+            let (number, block) = lock_briefly(&input).next(&mut buffer);
+            let is_last = matches!(block, Ok([]) | Err(_));
             let outcome = block.map(|block| parser.block(&mut splitter, block));
-            let mut waiting = lock(&queue);
-            waiting.parsed.insert(number, (parser, outcome));
-            // Whoever finds the next block in the queue adds it, and all that follow.
-            while waiting.failure.is_none()
-                && let next = waiting.next_block
-                && let Some((mut parser, outcome)) = waiting.parsed.remove(&next)
-            {
-                drop(waiting);
-                let failure = outcome.and_then(|parsed| lock(&scan).add(name, &mut parser, parsed)).err();
-                waiting = lock(&queue);
-                (waiting.next_block, waiting.failure) = (next + 1, failure);
-                waiting.idle.push(parser);
-                queue_moved.notify_all();
-            }
+            queue.hand_in(number, Parsed { parser, outcome }, |parser, parsed| lock(&scan).add(name, parser, parsed));
             if is_last {
                 return;
             }
         }
     })?;
-    let failure = lock(&queue).failure.take();
-    failure.map_or(Ok(scan.into_inner().unwrap_or_else(PoisonError::into_inner)), Err)
+    if let Some(failure) = lock(&queue.state).failure.take() {
+        return Err(failure);
+    }
+    Ok(scan.into_inner().unwrap_or_else(PoisonError::into_inner))
+}
+
+struct NumberedBlocks<'a> {
+    blocks: &'a mut Blocks,
+    count: u64,
+}
+
+impl NumberedBlocks<'_> {
+    fn next<'b>(&mut self, buffer: &'b mut Vec<u8>) -> (u64, Result<&'b [u8]>) {
+        let number = self.count;
+        self.count += 1;
+        (number, self.blocks.next(buffer))
+    }
 }
 
 /// Reading a block takes less time than falling asleep and being woken, so this tries for a while first.
-fn lock_briefly<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    let attempt = |_| mutex.try_lock().inspect_err(|_| std::hint::spin_loop()).ok();
-    (0..4000).find_map(attempt).unwrap_or_else(|| lock(mutex))
+fn lock_briefly<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    for _ in 0..LOCK_ATTEMPTS {
+        if let Ok(guard) = mutex.try_lock() {
+            return guard;
+        }
+        std::hint::spin_loop();
+    }
+    lock(mutex)
+}
+
+struct Parsed<'a> {
+    parser: Parser<'a>,
+    /// The outer error is from reading the block, and the inner from parsing it.
+    outcome: Result<Result<(), String>>,
+}
+
+/// Blocks that are parsed and wait for their turn, so that no worker waits for a slower one.
+struct Queue<'a> {
+    state: Mutex<QueueState<'a>>,
+    moved: Condvar,
+}
+
+struct QueueState<'a> {
+    parsed: BTreeMap<u64, Parsed<'a>>,
+    idle: Vec<Parser<'a>>,
+    /// How many more parsers may be made. This bounds the memory.
+    allowance: usize,
+    next_block: u64,
+    failure: Option<Error>,
+}
+
+impl<'a> Queue<'a> {
+    fn new(allowance: usize) -> Self {
+        let state = QueueState { parsed: BTreeMap::new(), idle: Vec::new(), allowance, next_block: 0, failure: None };
+        Self { state: Mutex::new(state), moved: Condvar::new() }
+    }
+
+    /// Waits until a parser is idle or one more may be made. `None` after a failure.
+    fn take_parser(&self, new_parser: impl FnOnce() -> Parser<'a>) -> Option<Parser<'a>> {
+        let is_stuck =
+            |state: &mut QueueState| state.idle.is_empty() && state.allowance == 0 && state.failure.is_none();
+        let mut state = self.moved.wait_while(lock(&self.state), is_stuck).unwrap_or_else(PoisonError::into_inner);
+        if state.failure.is_some() {
+            return None;
+        }
+        if let Some(idle) = state.idle.pop() {
+            return Some(idle);
+        }
+        state.allowance -= 1;
+        drop(state);
+        Some(new_parser())
+    }
+
+    /// Queues a block. Whoever finds the next block in the queue adds it, and all that follow.
+    fn hand_in(&self, number: u64, block: Parsed<'a>, add: impl Fn(&mut Parser, Result<(), String>) -> Result<()>) {
+        let mut state = lock(&self.state);
+        state.parsed.insert(number, block);
+        while state.failure.is_none() {
+            let next = state.next_block;
+            let Some(Parsed { mut parser, outcome }) = state.parsed.remove(&next) else { break };
+            drop(state);
+            let failure = outcome.and_then(|parsed| add(&mut parser, parsed)).err();
+            state = lock(&self.state);
+            state.next_block = next + 1;
+            state.failure = failure;
+            state.idle.push(parser);
+            self.moved.notify_all();
+        }
+    }
 }
 
 impl Scan {
@@ -174,11 +242,11 @@ impl Scan {
             let part = &mut parser.parts[thread];
             self.unsorted[thread] |= part.is_unsorted || part.first_ns < self.last_ns[thread];
             self.last_ns[thread] = part.last_ns;
-            self.bins.append(2 * thread, part.take())?;
+            self.bins.append(items_bin(thread), part.take())?;
         }
         for (thread, mut end) in parser.message_ends.drain(..) {
             end.line += self.lines;
-            self.bins.append(2 * thread + 1, &end.to_bytes())?;
+            self.bins.append(messages_bin(thread), &end.to_bytes())?;
         }
         self.communicators.extend(parser.communicators.drain(..));
         self.facts.absorb(std::mem::take(&mut parser.facts));
@@ -199,13 +267,9 @@ impl Scan {
         if line.is_empty() && !blocks.gzip_was_cut {
             return Ok(());
         }
-        // The last number may have lost digits. That does no harm if it is a 0 or belongs to an event that is not read.
-        // At the time where the header says that the trace ends, such a line is taken for whole.
-        let last_type =
-            line.rsplit(|&byte| byte == b':').nth(1).and_then(|field| std::str::from_utf8(field).ok()?.parse().ok());
-        let is_unread = |event_type| !types::is_counter(event_type) && items::code_of(event_type) == items::IGNORED;
-        let is_harmless = line.ends_with(b":0") || (line.starts_with(b"2:") && last_type.is_some_and(is_unread));
-        let is_whole = is_harmless && !blocks.gzip_was_cut && parser.block(&mut Splitter::new(), line).is_ok();
+        // At the time where the header says that the trace ends, a line that can do no harm is taken for whole.
+        let is_whole =
+            is_harmless_if_cut(line) && !blocks.gzip_was_cut && parser.block(&mut Splitter::new(), line).is_ok();
         if is_whole && parser.facts.last_ns >= end_ns {
             return self.add(name, &mut parser, Ok(()));
         }
@@ -217,4 +281,12 @@ impl Scan {
         self.warnings.push(cut + "; the records before it were kept");
         Ok(())
     }
+}
+
+/// A line's last number may have lost digits. That does no harm if it is a 0 or belongs to an event that is not read.
+fn is_harmless_if_cut(line: &[u8]) -> bool {
+    let last_but_one = line.rsplit(|&byte| byte == b':').nth(1);
+    let last_type = last_but_one.and_then(|field| std::str::from_utf8(field).ok()?.parse().ok());
+    let is_unread = |event_type| !types::is_counter(event_type) && items::code_of(event_type) == items::IGNORED;
+    line.ends_with(b":0") || (line.starts_with(b"2:") && last_type.is_some_and(is_unread))
 }

@@ -48,10 +48,13 @@ impl Splitter {
             window.text[MARGIN..][..window.length].copy_from_slice(&block[..window.length]);
             window.text[MARGIN + window.length..].fill(b'0');
             (self.split)(window);
-            let (mut start, mut first_field, mut is_plain) = (0, 0, true);
+            let mut start = 0;
+            let mut first_field = 0;
+            let mut is_plain = true;
             for &stop in &window.stops[..window.stop_count] {
                 let next_field = usize::from(stop) + 1;
-                let (ends, end) = (&window.ends[first_field..=next_field], usize::from(window.ends[next_field]));
+                let ends = &window.ends[first_field..=next_field];
+                let end = usize::from(window.ends[next_field]);
                 if block[end] != b'\n' {
                     is_plain = false;
                     continue;
@@ -61,7 +64,9 @@ impl Splitter {
                 } else {
                     visit(Line::Other(&block[start..end]))?;
                 }
-                (start, first_field, is_plain) = (end + 1, next_field, true);
+                start = end + 1;
+                first_field = next_field;
+                is_plain = true;
             }
             // No line ended in the window: it is longer than that, or the last and unterminated.
             if start == 0 {
@@ -85,9 +90,10 @@ impl Window {
     /// `classify` gives a bit for each of 64 bytes that is not a digit, and one for each colon.
     #[inline(always)]
     fn split(&mut self, classify: impl Fn(&[u8; 64]) -> (u64, u64)) {
-        let (mut fields, mut stop_count) = (0, 0);
-        for (index, chunk) in self.text[MARGIN..].as_chunks::<64>().0.iter().take(self.length.div_ceil(64)).enumerate()
-        {
+        let mut fields = 0;
+        let mut stop_count = 0;
+        let chunks = self.text[MARGIN..].as_chunks::<64>().0;
+        for (index, chunk) in chunks.iter().take(self.length.div_ceil(64)).enumerate() {
             let (all, colons) = classify(chunk);
             // Writing a fixed number at a time, needed or not, keeps the branches of these two loops predictable.
             let mut stops = all & !colons;
@@ -114,7 +120,8 @@ impl Window {
             }
             fields += all.count_ones() as usize;
         }
-        (self.stop_count, self.has_misfits) = (stop_count, has_misfits(&self.ends[..=fields]));
+        self.stop_count = stop_count;
+        self.has_misfits = has_misfits(&self.ends[..=fields]);
     }
 }
 
@@ -122,14 +129,21 @@ impl Window {
 fn split_portably(window: &mut Window) {
     const HIGH: u64 = 0x8080_8080_8080_8080;
     const ONES: u64 = 0x0101_0101_0101_0101;
+    const ZEROS: u64 = ONES * b'0' as u64;
+    const COLONS: u64 = ONES * b':' as u64;
+    /// Multiplying by it gathers the high bits of all bytes in the top byte.
+    const GATHER: u64 = 0x0002_0408_1020_4081;
     // A bit for each byte that is greater than `limit`.
     let above = |bytes: u64, limit: u64| {
-        ((((bytes & !HIGH) + (0x7F - limit) * ONES) | bytes) & HIGH).wrapping_mul(0x0002_0408_1020_4081) >> 56
+        let high_bits = (((bytes & !HIGH) + (0x7F - limit) * ONES) | bytes) & HIGH;
+        high_bits.wrapping_mul(GATHER) >> 56
     };
     window.split(|chunk| {
         let words = chunk.as_chunks::<8>().0.iter().rev().map(|word| u64::from_le_bytes(*word));
         words.fold((0, 0), |(all, colons), word| {
-            (all << 8 | above(word ^ (ONES * 0x30), 9), colons << 8 | above(word ^ (ONES * 0x3A), 0) ^ 0xFF)
+            let non_digits = above(word ^ ZEROS, 9);
+            let own_colons = above(word ^ COLONS, 0) ^ 0xFF;
+            (all << 8 | non_digits, colons << 8 | own_colons)
         })
     });
 }
@@ -139,15 +153,17 @@ fn split_portably(window: &mut Window) {
 fn split_with_avx2(window: &mut Window) {
     use std::arch::x86_64::*;
     window.split(|chunk| {
-        let (mut all, mut colons) = (0, 0);
+        let mut all = 0;
+        let mut colons = 0;
         for at in [0, 32] {
             // SAFETY: 32 bytes are readable from there, and the load needs no alignment.
             let bytes = unsafe { _mm256_loadu_si256(chunk[at..].as_ptr().cast()) };
             // Moves the digits to the ten lowest signed values.
             let moved = _mm256_add_epi8(bytes, _mm256_set1_epi8((128 - b'0') as i8));
-            all |= u64::from(_mm256_movemask_epi8(_mm256_cmpgt_epi8(moved, _mm256_set1_epi8(-119))) as u32) << at;
-            colons |=
-                u64::from(_mm256_movemask_epi8(_mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b':' as i8))) as u32) << at;
+            let is_non_digit = _mm256_cmpgt_epi8(moved, _mm256_set1_epi8(i8::MIN + 9));
+            all |= u64::from(_mm256_movemask_epi8(is_non_digit) as u32) << at;
+            let is_colon = _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(b':' as i8));
+            colons |= u64::from(_mm256_movemask_epi8(is_colon) as u32) << at;
         }
         (all, colons)
     });

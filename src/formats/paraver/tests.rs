@@ -9,8 +9,8 @@ fn records(text: &[u8], workers: usize, block_bytes: usize, budget_bytes: usize)
     let input = Input { prv_name: "t".to_owned(), prv: Box::new(std::io::Cursor::new(text.to_vec())), pcf: None };
     let options = ScanOptions { workers, block_bytes, budget_bytes, allow_truncated: true };
     let trace = Trace::read(input, options).map_err(|error| error.to_string())?;
-    let (mut replay, mut records) =
-        (trace.replay(), vec![format!("{:?}", trace.definitions.counters), trace.checksum.clone()]);
+    let mut replay = trace.replay();
+    let mut records = vec![format!("{:?}", trace.definitions.counters), trace.checksum.clone()];
     for thread in 0..trace.definitions.threads.len() {
         replay.thread(thread, &mut |record| records.push(format!("{thread} {record:?}"))).unwrap();
     }

@@ -1,8 +1,29 @@
-//! The event types and values that Extrae writes.
+//! The kinds of record, states, event types and values that Extrae writes.
 
 use std::ops::RangeInclusive;
 
+/// A record's first field.
+pub(super) mod record {
+    pub const STATE: u64 = 1;
+    pub const EVENT: u64 = 2;
+    pub const MESSAGE: u64 = 3;
+    /// Only in old traces, and not read.
+    pub const OBSOLETE: u64 = 4;
+}
+
+/// The only application that is read or written.
+pub(super) const APPLICATION: u64 = 1;
+
+// States.
 pub(super) const RUNNING: u64 = 1;
+pub(super) const IO: u64 = 12;
+pub(super) const GROUP_COMMUNICATION: u64 = 13;
+pub(super) const OTHERS: u64 = 15;
+pub(super) const SEND_RECEIVE: u64 = 16;
+
+// The values of an event that marks a stretch of time.
+pub(super) const END: u64 = 0;
+pub(super) const BEGIN: u64 = 1;
 
 pub(super) const FLUSH: u64 = 40_000_003;
 pub(super) const TRACING_MODE: u64 = 40_000_018;
@@ -10,7 +31,12 @@ pub(super) const DETAIL_MODE: u64 = 1;
 pub(super) const BURST_MODE: u64 = 2;
 pub(super) const COUNTER_SET: u64 = 41_999_999;
 
-pub(super) const MPI: RangeInclusive<u64> = 50_000_001..=50_000_005;
+pub(super) const MPI_POINT_TO_POINT: u64 = 50_000_001;
+pub(super) const MPI_COLLECTIVE: u64 = 50_000_002;
+pub(super) const MPI_OTHER: u64 = 50_000_003;
+pub(super) const MPI_ONE_SIDED: u64 = 50_000_004;
+pub(super) const MPI_IO: u64 = 50_000_005;
+pub(super) const MPI: RangeInclusive<u64> = MPI_POINT_TO_POINT..=MPI_IO;
 pub(super) const MPI_INIT: u64 = 31;
 pub(super) const MPI_FINALIZE: u64 = 32;
 pub(super) const IPROBE_MISSES: u64 = 50_000_300;
@@ -21,6 +47,7 @@ pub(super) const IS_ROOT: u64 = 50_100_003;
 pub(super) const COMMUNICATOR: u64 = 50_100_004;
 
 pub(super) const OMP_PARALLEL: u64 = 60_000_001;
+pub(super) const OMP_REGION: u64 = 3;
 pub(super) const OMP_BARRIER: u64 = 60_000_005;
 pub(super) const OMP_NAMED_LOCK: u64 = 60_000_006;
 pub(super) const OMP_LOCK: u64 = 60_000_007;
@@ -40,6 +67,8 @@ pub(super) const CONFIDENCE: u64 = 91_000_002;
 
 /// Also ours: the parts of a partitioned event, in the model's order.
 pub(super) const PARTITIONED: RangeInclusive<u64> = 91_000_101..=91_000_109;
+
+const FIRST_PRESET: u64 = 42_000_000;
 
 /// Presets, native, uncore and PMAPI events. The millions between them hold absolute readings and `getrusage`.
 pub(super) fn is_counter(event_type: u64) -> bool {
@@ -70,5 +99,7 @@ pub(super) fn preset(name: &str) -> Option<u64> {
         ("SR_INS", 54), ("BR_INS", 55), ("TOT_CYC", 59), ("FP_OPS", 102), ("VEC_SP", 105), ("VEC_DP", 106),
         ("REF_CYC", 107),
     ];
-    PRESETS.iter().find(|(preset, _)| name.strip_prefix("PAPI_") == Some(preset)).map(|(_, number)| 42_000_000 + number)
+    let name = name.strip_prefix("PAPI_")?;
+    let (_, number) = PRESETS.iter().find(|(preset, _)| *preset == name)?;
+    Some(FIRST_PRESET + number)
 }

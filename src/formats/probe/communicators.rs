@@ -2,18 +2,29 @@
 //!
 //! Members create their communicators together, so a rank's k-th with some list of members is the others' k-th too.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, btree_map};
 
 use super::records::{Entry, kind};
 use crate::model::numbered::Numbered;
 
-/// The first rank, the stride and the count.
-type Stretch = (i32, i32, i32);
-/// The members, and whether the probe missed the call that made it and so met it only at its first use.
-type Shape = (Vec<Stretch>, bool);
+/// Evenly spaced ranks.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Stretch {
+    first: i32,
+    stride: i32,
+    count: i32,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Shape {
+    members: Vec<Stretch>,
+    /// The probe missed the call that made it, and so met it only at its first use.
+    is_late: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Communicators {
+    /// By their shape, and by how many of that shape came before.
     known: Numbered<(Shape, usize)>,
     pub members: BTreeMap<i64, Vec<i32>>,
 }
@@ -21,28 +32,43 @@ pub(super) struct Communicators {
 impl Communicators {
     /// Adds one rank's definitions, and gives the id of each of its own numbers.
     pub fn add(&mut self, entries: &[Entry], ranks: usize) -> HashMap<i32, i64> {
-        let (mut ids, mut counts) = (HashMap::new(), HashMap::<Shape, usize>::new());
+        let mut ids = HashMap::new();
+        let mut counts = HashMap::<Shape, usize>::new();
         let definitions = entries.chunk_by(|a, b| a.communicator == b.communicator);
         for definition in definitions.filter(|definition| definition.iter().all(|entry| entry.kind == kind::MEMBERS)) {
-            let stretches = definition.iter().map(|entry| (entry.peer, entry.tag, entry.partition)).collect();
-            let shape: Shape = (stretches, definition[0].request != 0);
-            let count = counts.entry(shape.clone()).and_modify(|count| *count += 1).or_default();
+            let shape = Shape::of(definition);
+            let earlier = counts.entry(shape.clone()).or_default();
             // Paraver has no communicator 0.
-            let id = self.known.id((shape.clone(), *count)) as i64 + 1;
-            if !self.members.contains_key(&id) {
-                self.members.extend(expand(&shape.0, ranks).map(|members| (id, members)));
+            let id = self.known.id((shape.clone(), *earlier)) as i64 + 1;
+            *earlier += 1;
+            if let btree_map::Entry::Vacant(unknown) = self.members.entry(id) {
+                let Some(members) = shape.expand(ranks) else { continue };
+                unknown.insert(members);
             }
-            ids.extend(self.members.contains_key(&id).then_some((definition[0].communicator, id)));
+            ids.insert(definition[0].communicator, id);
         }
         ids
     }
 }
 
-/// `None` if a member is not of this job, as after `MPI_Comm_spawn`.
-fn expand(stretches: &[Stretch], ranks: usize) -> Option<Vec<i32>> {
-    let members = stretches
-        .iter()
-        .flat_map(|&(first, stride, count)| (0..count).map(move |place| first.checked_add(stride.checked_mul(place)?)));
-    let members = members.take(ranks + 1).map(|rank| rank.filter(|&rank| (rank as usize) < ranks));
-    members.collect::<Option<Vec<_>>>().filter(|members| members.len() <= ranks)
+impl Shape {
+    fn of(definition: &[Entry]) -> Self {
+        let stretch = |entry: &Entry| Stretch { first: entry.peer, stride: entry.tag, count: entry.partition };
+        Self { members: definition.iter().map(stretch).collect(), is_late: definition[0].request != 0 }
+    }
+
+    /// `None` if a member is not of this job, as after `MPI_Comm_spawn`.
+    fn expand(&self, ranks: usize) -> Option<Vec<i32>> {
+        let mut members = Vec::new();
+        for stretch in &self.members {
+            for place in 0..stretch.count {
+                let rank = stretch.first.checked_add(stretch.stride.checked_mul(place)?)?;
+                if rank as usize >= ranks || members.len() == ranks {
+                    return None;
+                }
+                members.push(rank);
+            }
+        }
+        Some(members)
+    }
 }

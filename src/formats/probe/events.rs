@@ -19,10 +19,10 @@ pub(super) struct Interpreter<'a> {
 
 impl<'a> Interpreter<'a> {
     pub fn new(trace: &'a Trace, rank: &'a Rank, is_first: bool, emit: &mut impl FnMut(Record)) -> Self {
-        let (calls, set_aside) = Default::default();
-        let mut own = Self { trace, rank, calls, is_running: false, last_ns: 0, set_aside };
+        let mut own =
+            Self { trace, rank, calls: HashMap::new(), is_running: false, last_ns: 0, set_aside: SetAside::default() };
         if is_first {
-            own.run_from(rank.header.time_ns, emit);
+            own.run_from(rank.header.start_ns, emit);
         }
         own
     }
@@ -33,7 +33,8 @@ impl<'a> Interpreter<'a> {
     }
 
     fn run_from(&mut self, time_ns: i64, emit: &mut impl FnMut(Record)) {
-        if !std::mem::replace(&mut self.is_running, true) {
+        if !self.is_running {
+            self.is_running = true;
             emit(Record::Resume { time_ns: self.now(time_ns) });
         }
     }
@@ -50,7 +51,8 @@ impl<'a> Interpreter<'a> {
             self.set_aside.count("messages on inter-communicators, or with another job");
             return None;
         };
-        let (time_ns, tag) = (self.now(entry.time_ns), i64::from(entry.tag));
+        let time_ns = self.now(entry.time_ns);
+        let tag = i64::from(entry.tag);
         Some(Envelope { time_ns, peer, communicator, tag, bytes: entry.bytes, message: None })
     }
 
@@ -62,7 +64,8 @@ impl<'a> Interpreter<'a> {
             kind::LEAVE => Some(Record::Leave { time_ns: self.now(entry.time_ns), as_call: None }),
             kind::COLLECTIVE => {
                 let (communicator, root) = self.address(entry);
-                let (bytes_sent, bytes_received) = (Some(entry.bytes), Some(entry.request));
+                let bytes_sent = Some(entry.bytes);
+                let bytes_received = Some(entry.request);
                 Some(Record::Collective(Collective { communicator, root, bytes_sent, bytes_received }))
             }
             kind::SEND => self.envelope(entry).map(|envelope| Record::Send { envelope, done: Done::InCall }),
@@ -78,11 +81,15 @@ impl<'a> Interpreter<'a> {
             kind::CANCELLED => Some(Record::Cancelled { request }),
             _ => None,
         };
-        record.into_iter().for_each(emit);
+        if let Some(record) = record {
+            emit(record);
+        }
     }
 
     fn enter(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
-        let (time_ns, name, failed_polls) = (self.now(entry.time_ns), entry.name(), entry.request);
+        let time_ns = self.now(entry.time_ns);
+        let name = entry.name();
+        let failed_polls = entry.request;
         if failed_polls > 0 {
             emit(Record::PollsEnded(failed_polls));
         }
@@ -94,11 +101,12 @@ impl<'a> Interpreter<'a> {
     }
 
     fn partitioned(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
-        let (event, (communicator, peer)) = ((entry.kind - kind::PARTITIONED) as usize, self.address(entry));
+        let event = (entry.kind - kind::PARTITIONED) as usize;
         if event >= EVENTS.len() {
             return;
         }
         self.run_from(entry.time_ns, emit);
+        let (communicator, peer) = self.address(entry);
         let known = |number: i64| (number >= 0).then_some(number);
         let fields = [
             Some(entry.request),

@@ -11,7 +11,7 @@ use std::sync::Mutex;
 
 use self::communicators::Communicators;
 use self::events::Interpreter;
-use self::records::{Entry, flag, kind};
+use self::records::{Entry, Header, flag, kind};
 use crate::model::{Definitions, MAX_NS, MAX_THREADS, Record, SetAside, ThreadId, hash};
 use crate::runtime::lock;
 use crate::store::Location;
@@ -19,6 +19,8 @@ use crate::{Error, Result};
 
 /// The `format` of a run that has sums and no events.
 pub(crate) const PROFILE: &str = "profile";
+/// A warning names no more ranks than this.
+const MAX_LISTED_RANKS: usize = 8;
 
 /// The calls of one name and size on one rank.
 pub(crate) struct Cell {
@@ -33,10 +35,16 @@ pub(crate) struct Cell {
 }
 
 struct Rank {
-    header: Entry,
+    header: Header,
     /// From its clock to the run's axis.
     shift_ns: i64,
     communicators: HashMap<i32, i64>,
+}
+
+#[derive(Clone)]
+struct Log {
+    file: Location,
+    size_bytes: usize,
 }
 
 pub(crate) struct Trace {
@@ -44,88 +52,49 @@ pub(crate) struct Trace {
     pub cells: Vec<Cell>,
     pub is_profile: bool,
     ranks: BTreeMap<i32, Rank>,
-    /// For each thread, its log and the size of that.
-    logs: Vec<Option<(Location, usize)>>,
+    /// For each thread, its log.
+    logs: Vec<Option<Log>>,
     /// Of the ranks' files, and then of each log that has been replayed.
     checksums: Mutex<Vec<u128>>,
 }
 
 impl Trace {
     pub fn open(marker: &Location) -> Result<Self> {
-        let folder = marker.parent();
-        let sizes: BTreeMap<String, u64> = folder
-            .list()?
-            .objects
-            .iter()
-            .filter_map(|meta| Some((meta.location.filename()?.to_owned(), meta.size)))
-            .collect();
-        let mut numbers: Vec<i32> = sizes.keys().filter_map(|name| name.strip_suffix(".rank")?.parse().ok()).collect();
-        numbers.sort_unstable();
-        let (mut ranks, mut cells, mut communicators) =
-            (BTreeMap::<i32, Rank>::new(), Vec::new(), Communicators::default());
-        let (mut checksum, mut epochs) = (0u128, HashMap::new());
-        let mut read = |name: String| {
-            let mut entries = Vec::new();
-            if sizes.contains_key(&name) {
-                checksum = checksum.rotate_left(1) ^ records::read(&folder.child(&name), |entry| entries.push(entry))?;
-            }
-            Ok::<_, Error>(entries)
+        let mut folder = Folder::list(marker.parent())?;
+        let mut job = Job::read(&mut folder)?;
+        let Some(first) = job.ranks.values().next().map(|rank| rank.header) else {
+            return Err(Error::file(folder.location, "no rank wrote anything here"));
         };
-        for rank in numbers {
-            let entries = read(format!("{rank}.rank"))?;
-            let Some(&header) = entries.first() else { continue };
-            if (header.kind, header.partition) != (kind::HEADER, records::VERSION) || header.peer as usize > MAX_THREADS
-            {
-                return Err(Error::file(
-                    folder.child(&format!("{rank}.rank")),
-                    "this version's probe did not write it",
-                ));
-            }
-            // A later, larger job of the same command adds ranks that the first never had.
-            let size = ranks.values().next().map_or(header.peer, |first| first.header.peer);
-            if header.peer != size || !(0..size).contains(&rank) {
-                continue;
-            }
-            cells.extend(entries.iter().filter(|entry| entry.kind == kind::CELL).map(|entry| cell(rank, entry)));
-            // The ranks of a host share a clock, so they share its one distance from the calendar too.
-            let shift_ns = *epochs.entry(header.request).or_insert(header.round);
-            let communicators = communicators.add(&read(format!("{rank}.comms"))?, size as usize);
-            ranks.insert(rank, Rank { header, shift_ns, communicators });
-        }
-        let Some(first) = ranks.values().next().map(|rank| rank.header) else {
-            return Err(Error::file(folder, "no rank wrote anything here"));
-        };
-        let origin_ns = ranks.values().map(|rank| rank.header.time_ns.saturating_add(rank.shift_ns)).min().unwrap_or(0);
-        ranks.values_mut().for_each(|rank| rank.shift_ns = rank.shift_ns.saturating_sub(origin_ns));
-        let end_ns = ranks.values().map(|rank| rank.header.bytes.saturating_add(rank.shift_ns)).max().unwrap_or(0);
-        let (threads, logs): (_, Vec<_>) = threads(&folder, &sizes, first.peer).into_iter().unzip();
-        let gaps = gaps(&ranks, first.peer);
+        job.start_at_zero();
+        let (threads, logs): (_, Vec<_>) = folder.threads(first.ranks).into_iter().unzip();
+        let gaps = gaps(&job.ranks, first.ranks);
         let definitions = Definitions {
-            ranks: first.peer as usize,
+            ranks: first.ranks as usize,
             threads,
-            duration_ns: end_ns.clamp(0, MAX_NS as i64),
-            communicators: communicators.members,
+            duration_ns: job.end_ns().clamp(0, MAX_NS as i64),
+            communicators: job.communicators.members,
             is_truncated: !gaps.is_empty(),
             warnings: gaps,
             ..Definitions::default()
         };
-        let checksums = Mutex::new([vec![checksum], vec![0; logs.len()]].concat());
-        Ok(Self { definitions, cells, is_profile: first.tag & flag::TRACING == 0, ranks, logs, checksums })
+        let checksums = Mutex::new([vec![folder.checksum], vec![0; logs.len()]].concat());
+        let is_profile = !first.has(flag::TRACING);
+        Ok(Self { definitions, cells: job.cells, is_profile, ranks: job.ranks, logs, checksums })
     }
 
     pub fn size_bytes(&self, thread: usize) -> usize {
-        self.logs[thread].as_ref().map_or(0, |(_, bytes)| *bytes)
+        self.logs[thread].as_ref().map_or(0, |log| log.size_bytes)
     }
 
     pub fn replay(&self, thread: usize, emit: &mut impl FnMut(Record)) -> Result<SetAside> {
         let id = self.definitions.threads[thread];
-        let (Some((log, _)), Some(rank)) = (&self.logs[thread], self.ranks.get(&id.rank)) else {
+        let (Some(log), Some(rank)) = (&self.logs[thread], self.ranks.get(&id.rank)) else {
             return Ok(SetAside::default());
         };
         let mut interpreter = Interpreter::new(self, rank, id.thread == 0, emit);
-        let checksum = records::read(log, |entry| interpreter.entry(&entry, emit))?;
-        let is_whole = rank.header.tag & (flag::FINALIZED | flag::LOST) == flag::FINALIZED;
-        interpreter.finish((is_whole && id.thread == 0).then_some(rank.header.bytes), emit);
+        let checksum = records::read(&log.file, |entry| interpreter.entry(&entry, emit))?;
+        let is_whole = rank.header.has(flag::FINALIZED) && !rank.header.has(flag::LOST);
+        interpreter.finish((is_whole && id.thread == 0).then_some(rank.header.end_ns), emit);
         lock(&self.checksums)[1 + thread] = checksum;
         Ok(interpreter.set_aside)
     }
@@ -136,44 +105,139 @@ impl Trace {
     }
 }
 
+struct Folder {
+    location: Location,
+    /// Of each file, by its name.
+    sizes: BTreeMap<String, u64>,
+    /// Of the files that have been read, in their order.
+    checksum: u128,
+}
+
+impl Folder {
+    fn list(location: Location) -> Result<Self> {
+        let files = location.list()?.objects;
+        let sizes = files.iter().filter_map(|meta| Some((meta.location.filename()?.to_owned(), meta.size))).collect();
+        Ok(Self { location, sizes, checksum: 0 })
+    }
+
+    /// The ranks that have a file, ascending.
+    fn ranks(&self) -> Vec<i32> {
+        let mut ranks: Vec<i32> =
+            self.sizes.keys().filter_map(|name| name.strip_suffix(".rank")?.parse().ok()).collect();
+        ranks.sort_unstable();
+        ranks
+    }
+
+    /// A missing file has no entries.
+    fn read(&mut self, name: &str) -> Result<Vec<Entry>> {
+        let mut entries = Vec::new();
+        if self.sizes.contains_key(name) {
+            let checksum = records::read(&self.location.child(name), |entry| entries.push(entry))?;
+            self.checksum = self.checksum.rotate_left(1) ^ checksum;
+        }
+        Ok(entries)
+    }
+
+    /// Each rank's threads with their logs. A rank that has no log still has one thread.
+    fn threads(&self, ranks: i32) -> Vec<(ThreadId, Option<Log>)> {
+        let mut logs = BTreeMap::new();
+        for (name, &size) in &self.sizes {
+            if let Some(id) = rank_and_thread(name) {
+                logs.insert(id, Log { file: self.location.child(name), size_bytes: size as usize });
+            }
+        }
+        let mut threads = Vec::new();
+        for rank in 0..ranks {
+            let mut own: Vec<_> = logs.range((rank, 0)..=(rank, u32::MAX)).map(|(_, log)| Some(log.clone())).collect();
+            if own.is_empty() {
+                own.push(None);
+            }
+            threads.extend(own.into_iter().zip(0..).map(|(log, thread)| (ThreadId { rank, thread }, log)));
+        }
+        threads
+    }
+}
+
+/// Reads `RANK.THREAD.log`.
+fn rank_and_thread(name: &str) -> Option<(i32, u32)> {
+    let (rank, thread) = name.strip_suffix(".log")?.split_once('.')?;
+    Some((rank.parse().ok()?, thread.parse().ok()?))
+}
+
+/// What the ranks' files say, without the logs.
+#[derive(Default)]
+struct Job {
+    ranks: BTreeMap<i32, Rank>,
+    cells: Vec<Cell>,
+    communicators: Communicators,
+}
+
+impl Job {
+    fn read(folder: &mut Folder) -> Result<Self> {
+        let mut job = Self::default();
+        let mut epochs = HashMap::new();
+        for rank in folder.ranks() {
+            let name = format!("{rank}.rank");
+            let entries = folder.read(&name)?;
+            let Some(first_entry) = entries.first() else { continue };
+            let is_ours = |header: &Header| header.version == records::VERSION && header.ranks as usize <= MAX_THREADS;
+            let Some(header) = Header::of(first_entry).filter(is_ours) else {
+                return Err(Error::file(folder.location.child(&name), "this version's probe did not write it"));
+            };
+            // A later, larger job of the same command adds ranks that the first never had.
+            let size = job.ranks.values().next().map_or(header.ranks, |first| first.header.ranks);
+            if header.ranks != size || !(0..size).contains(&rank) {
+                continue;
+            }
+            job.cells.extend(entries.iter().filter(|entry| entry.kind == kind::CELL).map(|entry| cell(rank, entry)));
+            // The ranks of a host share a clock, so they share its one distance from the calendar too.
+            let shift_ns = *epochs.entry(header.host).or_insert(header.epoch_ns);
+            let members = folder.read(&format!("{rank}.comms"))?;
+            let communicators = job.communicators.add(&members, size as usize);
+            job.ranks.insert(rank, Rank { header, shift_ns, communicators });
+        }
+        Ok(job)
+    }
+
+    /// Shifts all ranks so that the earliest starts at 0.
+    fn start_at_zero(&mut self) {
+        let starts = self.ranks.values().map(|rank| rank.header.start_ns.saturating_add(rank.shift_ns));
+        let origin_ns = starts.min().unwrap_or(0);
+        for rank in self.ranks.values_mut() {
+            rank.shift_ns = rank.shift_ns.saturating_sub(origin_ns);
+        }
+    }
+
+    fn end_ns(&self) -> i64 {
+        self.ranks.values().map(|rank| rank.header.end_ns.saturating_add(rank.shift_ns)).max().unwrap_or(0)
+    }
+}
+
 fn cell(rank: i32, entry: &Entry) -> Cell {
+    // The probe packs these two as `(size_class + 1) << 1 | receives`, with the class -1 for a call with no size.
+    let size_class = (entry.partition >> 1) - 1;
+    let receives = entry.partition & 1 == 1;
     Cell {
         rank,
         call: entry.name().to_owned(),
-        size_class: Some((entry.partition >> 1) - 1).filter(|&class| class >= 0),
-        receives: entry.partition & 1 == 1,
+        size_class: (size_class >= 0).then_some(size_class),
+        receives,
         calls: entry.request,
         total_ns: entry.bytes,
         min_ns: entry.time_ns,
     }
 }
 
-/// Each rank's threads with their logs. A rank that has no log still has one thread.
-fn threads(folder: &Location, sizes: &BTreeMap<String, u64>, ranks: i32) -> Vec<(ThreadId, Option<(Location, usize)>)> {
-    let mut logs = BTreeMap::new();
-    for (name, &bytes) in sizes {
-        let numbers = name.strip_suffix(".log").and_then(|stem| stem.split_once('.'));
-        let id = numbers.and_then(|(rank, thread)| Some((rank.parse::<i32>().ok()?, thread.parse::<u32>().ok()?)));
-        logs.extend(id.map(|id| (id, (folder.child(name), bytes as usize))));
-    }
-    let of_rank = |rank: i32| {
-        let mut own: Vec<_> = logs.range((rank, 0)..=(rank, u32::MAX)).map(|(_, log)| Some(log.clone())).collect();
-        own.resize(own.len().max(1), None);
-        own.into_iter().zip(0..).map(move |(log, thread)| (ThreadId { rank, thread }, log))
-    };
-    (0..ranks).flat_map(of_rank).collect()
-}
-
 /// Says which ranks' records are not whole.
 fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32) -> Vec<String> {
     let mut by_cause = BTreeMap::<&str, Vec<String>>::new();
     for rank in 0..count {
-        let cause = match ranks.get(&rank).map(|rank| rank.header.tag) {
+        let cause = match ranks.get(&rank).map(|rank| rank.header) {
             None => {
                 "left no record, as on a host that does not get LD_PRELOAD and BURSTLAKE_PROBE or lacks this folder"
             }
-            Some(flags) if flags & flag::LOST != 0 => "could not go on recording, for lack of disk space or memory",
-            Some(flags) if flags & flag::FINALIZED == 0 => "died or ended before the end of MPI_Finalize",
+            Some(header) if header.has(flag::LOST) => "could not go on recording, for lack of disk space or memory",
+            Some(header) if !header.has(flag::FINALIZED) => "died or ended before the end of MPI_Finalize",
             Some(_) => continue,
         };
         by_cause.entry(cause).or_default().push(rank.to_string());
@@ -181,8 +245,8 @@ fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32) -> Vec<String> {
     let describe = |(cause, ranks): (&str, Vec<String>)| {
         let who = match ranks.len() {
             1 => format!("rank {}", ranks[0]),
-            ..=8 => format!("ranks {}", ranks.join(", ")),
-            count => format!("ranks {} and {} more", ranks[..8].join(", "), count - 8),
+            ..=MAX_LISTED_RANKS => format!("ranks {}", ranks.join(", ")),
+            count => format!("ranks {} and {} more", ranks[..MAX_LISTED_RANKS].join(", "), count - MAX_LISTED_RANKS),
         };
         format!("{who} {cause}; all that was recorded is kept")
     };

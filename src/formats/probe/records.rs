@@ -7,6 +7,7 @@ use crate::{Error, Result, runtime};
 
 pub(super) const VERSION: i32 = 1;
 const RECORD_BYTES: usize = 64;
+const BLOCK_BYTES: usize = 64 << 10;
 
 pub(super) mod flag {
     pub const FINALIZED: i32 = 1;
@@ -69,20 +70,60 @@ impl Entry {
     }
 
     pub fn name(&self) -> &str {
-        std::str::from_utf8(self.name.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default()
+        let before_nul = self.name.split(|&byte| byte == 0).next().unwrap_or_default();
+        std::str::from_utf8(before_nul).unwrap_or_default()
+    }
+}
+
+/// The first record of a rank's file.
+#[derive(Clone, Copy)]
+pub(super) struct Header {
+    pub version: i32,
+    pub start_ns: i64,
+    pub end_ns: i64,
+    pub host: i64,
+    /// From the host's clock to the calendar.
+    pub epoch_ns: i64,
+    /// How many the job has.
+    pub ranks: i32,
+    pub flags: i32,
+}
+
+impl Header {
+    pub fn of(entry: &Entry) -> Option<Self> {
+        (entry.kind == kind::HEADER).then_some(Self {
+            version: entry.partition,
+            start_ns: entry.time_ns,
+            end_ns: entry.bytes,
+            host: entry.request,
+            epoch_ns: entry.round,
+            ranks: entry.peer,
+            flags: entry.tag,
+        })
+    }
+
+    pub fn has(&self, flag: i32) -> bool {
+        self.flags & flag != 0
     }
 }
 
 /// Visits a file's records, and returns their checksum. The rest of the file was claimed and never written.
 pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128> {
-    let ((mut input, _), mut block, mut checksum) = (file.open()?, Vec::new(), xxhash_rust::xxh3::Xxh3::new());
+    let (mut input, _size) = file.open()?;
+    let mut block = Vec::new();
+    let mut checksum = xxhash_rust::xxh3::Xxh3::new();
     loop {
         runtime::check_interrupt()?;
         block.clear();
-        input.by_ref().take(1 << 16).read_to_end(&mut block).map_err(|cause| Error::file(file, cause))?;
+        input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(|cause| Error::file(file, cause))?;
         checksum.update(&block);
-        let entries = block.as_chunks().0.iter().map(Entry::parse).take_while(|entry| entry.kind != kind::END);
-        if entries.map(&mut visit).count() * RECORD_BYTES < 1 << 16 {
+        for entry in block.as_chunks().0.iter().map(Entry::parse) {
+            if entry.kind == kind::END {
+                return Ok(checksum.digest128());
+            }
+            visit(entry);
+        }
+        if block.len() < BLOCK_BYTES {
             return Ok(checksum.digest128());
         }
     }

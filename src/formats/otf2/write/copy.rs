@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::super::chunks::{self, Content};
 use super::super::codes::{event, global};
 use super::super::{Archive, Trace};
-use super::counters::Counters;
+use super::counters::{Border, Counters};
 use super::{Chunks, Written};
 use crate::model::timeline::Burst;
 use crate::model::{Counter, Record, ThreadId};
@@ -26,44 +26,54 @@ pub(crate) fn copy(
     counters: Option<Vec<(usize, &Counter)>>,
     mut next_burst: impl FnMut(ThreadId) -> Result<Option<Burst>>,
 ) -> Result<()> {
-    let (anchor, mut written, mut event_counts) = (&trace.anchor, Written::default(), FxHashMap::default());
+    let anchor = &trace.anchor;
     let next_id = |kind: u8| trace.global.next_ids.get(&kind).copied().unwrap_or(0);
     let mut counters = counters.map(|counters| Counters::new(counters, next_id(global::METRIC_CLASS)));
+    let mut written = Written::default();
+    // Of the locations whose events get counters. All other files are copied byte for byte.
+    let mut event_counts = FxHashMap::default();
     if let Some(counters) = &mut counters {
         for (thread, &location) in trace.global.threads.iter().enumerate() {
-            let mut out = Chunks::new(
-                written.start(target.file(location, "evt")),
-                anchor.event_chunk_bytes,
-                anchor.is_big_endian,
-            );
+            let upload = written.start(target.file(location, "evt"));
+            let mut out = Chunks::new(upload, anchor.event_chunk_bytes, anchor.is_big_endian);
             copy_events(trace, thread, counters, &mut out, || next_burst(trace.definitions.threads[thread]))?;
             event_counts.insert(location, out.events);
             out.finish()?;
         }
     }
     for &location in &trace.global.locations {
-        for extension in
-            ["def", "evt"].into_iter().filter(|&extension| extension == "def" || !event_counts.contains_key(&location))
-        {
-            copy_file(&trace.archive.file(location, extension), target.file(location, extension), &mut written)?;
+        copy_file(&trace.archive.file(location, "def"), target.file(location, "def"), &mut written)?;
+        if !event_counts.contains_key(&location) {
+            copy_file(&trace.archive.file(location, "evt"), target.file(location, "evt"), &mut written)?;
         }
     }
     let mut out = Chunks::new(written.start(target.definitions()), anchor.definition_chunk_bytes, anchor.is_big_endian);
-    chunks::read(&trace.archive.definitions(), Content::Definitions, anchor.definition_chunk_bytes, |code, fields| {
+    copy_definitions(trace, &event_counts, &mut out)?;
+    let copied = out.records;
+    if let Some(counters) = counters {
+        counters.define(&mut out, next_id(global::STRING), next_id(global::METRIC_MEMBER))?;
+    }
+    let added = out.records - copied;
+    out.finish()?;
+    written.keep(&target.0, anchor.with_definitions(anchor.definitions.saturating_add(added)))
+}
+
+/// Copies the global definitions, with new counts of events for some locations.
+fn copy_definitions(trace: &Trace, event_counts: &FxHashMap<u64, u64>, out: &mut Chunks) -> Result<()> {
+    let file = trace.archive.definitions();
+    chunks::read(&file, Content::Definitions, trace.anchor.definition_chunk_bytes, |code, fields| {
         if code != global::LOCATION {
             return out.definition(code, fields.bytes);
         }
-        let (id, name, kind, count) = (fields.number(), fields.number(), fields.byte(), fields.number());
-        let count = event_counts.get(&id).copied().unwrap_or(count);
-        out.definition(code, &out.encoder().numbers([id, name]).raw(&[kind]).numbers([count]).raw(fields.bytes).bytes)
+        let id = fields.number();
+        let name = fields.number();
+        let kind = fields.byte();
+        let old_count = fields.number();
+        let count = event_counts.get(&id).copied().unwrap_or(old_count);
+        let location = out.encoder().numbers([id, name]).byte(kind).number(count).raw(fields.bytes);
+        out.definition(code, &location.bytes)
     })?;
-    let copied = out.records;
-    counters.map_or(Ok(()), |counters| {
-        counters.define(&mut out, next_id(global::STRING), next_id(global::METRIC_MEMBER))
-    })?;
-    let content = anchor.with_definitions(anchor.definitions.saturating_add(out.records - copied));
-    out.finish()?;
-    written.keep(&target.0, content)
+    Ok(())
 }
 
 fn copy_file(from: &Location, to: Location, written: &mut Written) -> Result<()> {
@@ -71,7 +81,8 @@ fn copy_file(from: &Location, to: Location, written: &mut Written) -> Result<()>
         return to.delete();
     }
     let mut upload = written.start(to);
-    std::io::copy(&mut from.open()?.0, &mut upload)?;
+    let (mut input, _size) = from.open()?;
+    std::io::copy(&mut input, &mut upload)?;
     upload.finish()
 }
 
@@ -82,13 +93,16 @@ fn copy_events(
     out: &mut Chunks,
     mut next_burst: impl FnMut() -> Result<Option<Burst>>,
 ) -> Result<()> {
-    let (file, mut interpreter) = (trace.events(thread), trace.interpreter(thread)?);
+    let file = trace.events(thread);
+    let mut interpreter = trace.interpreter(thread)?;
     if counters.classes().any(|class| interpreter.local.metrics.global(class) != class) {
         return Err(Error::file(file, "this location maps the ids of metrics that do not exist, so none can be added"));
     }
     counters.start_thread();
-    let (mut burst, mut attributes, mut borders) = (next_burst()?, Vec::new(), Vec::new());
-    let mut has_begun = false;
+    let mut burst = next_burst()?;
+    let mut expected = Border::Begin;
+    let mut attributes = Vec::new();
+    let mut borders = Vec::new();
     chunks::read(&file, Content::Events, trace.anchor.event_chunk_bytes, |code, fields| {
         let raw = fields.bytes;
         if code == event::ATTRIBUTES {
@@ -97,24 +111,37 @@ fn copy_events(
         }
         // The reader says where the bursts begin and end, so the samples land exactly where it will look for them.
         interpreter.event(code, fields, &mut |record| match record {
-            Record::Enter { .. } => borders.push(true),
-            Record::Leave { .. } => borders.push(false),
+            Record::Enter { .. } => borders.push(Border::End),
+            Record::Leave { .. } => borders.push(Border::Begin),
             _ => {}
         });
         if code == event::TIME {
             return Ok(());
         }
         let starts_thread = out.events == 0 && burst.as_ref().is_some_and(|first| first.prev_call.is_none());
-        for is_end in starts_thread.then_some(false).into_iter().chain(borders.drain(..)) {
-            if let Some(Burst { values, .. }) = burst.as_ref().filter(|_| is_end == has_begun) {
-                counters.sample(out, interpreter.ticks, values, is_end)?;
-                has_begun = !is_end;
-                if is_end {
-                    burst = next_burst()?;
+        if starts_thread {
+            borders.insert(0, Border::Begin);
+        }
+        for border in borders.drain(..) {
+            if let Some(Burst { values, .. }) = &burst
+                && border == expected
+            {
+                counters.sample(out, interpreter.ticks, values, border)?;
+                match border {
+                    Border::Begin => expected = Border::End,
+                    Border::End => {
+                        expected = Border::Begin;
+                        burst = next_burst()?;
+                    }
                 }
             }
         }
         out.event(interpreter.ticks, code, raw, &std::mem::take(&mut attributes))
     })?;
-    burst.filter(|_| has_begun).map_or(Ok(()), |last| counters.sample(out, interpreter.ticks, &last.values, true))
+    if let Some(last) = burst
+        && expected == Border::End
+    {
+        counters.sample(out, interpreter.ticks, &last.values, Border::End)?;
+    }
+    Ok(())
 }

@@ -2,16 +2,40 @@
 //!
 //! Each counter is a class of its own, so that a burst with no value of it has no sample and reads back as NULL.
 
-use super::super::codec::Encoder;
-use super::super::codes::{self, event, global};
+use super::super::codes::{self, event, global, metric};
 use super::Chunks;
 use crate::Result;
 use crate::model::Counter;
 use crate::model::timeline::Values;
 
-const SYNCHRONOUS: u8 = 1;
-const ACCUMULATED: u8 = 0x00;
-const ABSOLUTE_SINCE_LAST: u8 = 0x21;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Border {
+    Begin,
+    End,
+}
+
+struct Member<'a> {
+    name: &'a str,
+    description: &'a str,
+    mode: u8,
+    value_type: u8,
+}
+
+/// The members of the last class, which says how far a burst's counters can be trusted.
+const TRUST: [Member; 2] = [
+    Member {
+        name: codes::ORIGIN_METRIC,
+        description: "1 measured, 2 matched, 3 estimated, 4 missing",
+        mode: metric::ABSOLUTE_SINCE_LAST,
+        value_type: codes::UINT64,
+    },
+    Member {
+        name: codes::CONFIDENCE_METRIC,
+        description: "The chance that the burst's counters are right",
+        mode: metric::ABSOLUTE_SINCE_LAST,
+        value_type: codes::DOUBLE,
+    },
+];
 
 pub(super) struct Counters<'a> {
     /// Each counter that is written, with its place in a burst's values.
@@ -26,71 +50,93 @@ impl<'a> Counters<'a> {
     }
 
     pub fn classes(&self) -> std::ops::Range<u64> {
-        self.first_class..self.first_class + self.counters.len() as u64 + 1
+        self.first_class..self.trust_class() + 1
+    }
+
+    fn trust_class(&self) -> u64 {
+        self.first_class + self.counters.len() as u64
     }
 
     pub fn start_thread(&mut self) {
         self.totals.fill(0);
     }
 
-    /// Samples the counters at the beginning of a burst, or with `has_ended` at its end.
-    pub fn sample(&mut self, out: &mut Chunks, ticks: u64, values: &Values, has_ended: bool) -> Result<()> {
+    pub fn sample(&mut self, out: &mut Chunks, ticks: u64, values: &Values, border: Border) -> Result<()> {
         for ((&(place, counter), total), class) in self.counters.iter().zip(&mut self.totals).zip(self.first_class..) {
             let Some(value) = values.counters[place] else { continue };
-            *total = match (has_ended, counter.is_float) {
-                (false, _) => *total,
-                (true, false) => total.wrapping_add(value as u64),
-                (true, true) => (f64::from_bits(*total) + f64::from_bits(value as u64)).to_bits(),
-            };
-            out.event(
-                ticks,
-                event::METRIC,
-                &out.encoder().numbers([class]).raw(&[1, value_type(counter.is_float)]).numbers([*total]).bytes,
-                &[],
-            )?;
+            if border == Border::End {
+                *total = if counter.is_float {
+                    (f64::from_bits(*total) + f64::from_bits(value as u64)).to_bits()
+                } else {
+                    total.wrapping_add(value as u64)
+                };
+            }
+            let member_count = 1;
+            let fields = out.encoder().number(class).raw(&[member_count, value_type(counter.is_float)]).number(*total);
+            out.event(ticks, event::METRIC, &fields.bytes, &[])?;
         }
-        if has_ended {
-            let origin = out
+        if border == Border::End {
+            let fields = out
                 .encoder()
-                .numbers([self.classes().end - 1])
-                .raw(&[2, codes::UINT64])
-                .numbers([values.origin as u64 + 1]);
-            out.event(
-                ticks,
-                event::METRIC,
-                &origin.raw(&[codes::DOUBLE]).numbers([values.confidence.to_bits()]).bytes,
-                &[],
-            )?;
+                .number(self.trust_class())
+                .byte(TRUST.len() as u8)
+                .byte(codes::UINT64)
+                .number(values.origin as u64 + 1)
+                .byte(codes::DOUBLE)
+                .number(values.confidence.to_bits());
+            out.event(ticks, event::METRIC, &fields.bytes, &[])?;
         }
         Ok(())
     }
 
     /// Defines the strings, members and classes, with ids from those given.
     pub fn define(&self, out: &mut Chunks, first_string: u64, first_member: u64) -> Result<()> {
-        let own = self.counters.iter().map(|(_, c)| (c.name.as_str(), c.description.as_str(), ACCUMULATED, c.is_float));
-        let trust = [
-            (codes::ORIGIN_METRIC, "1 measured, 2 matched, 3 estimated, 4 missing", ABSOLUTE_SINCE_LAST, false),
-            (codes::CONFIDENCE_METRIC, "The chance that the burst's counters are right", ABSOLUTE_SINCE_LAST, true),
-        ];
-        let members: Vec<_> = own.chain(trust).collect();
-        let texts = std::iter::once("#").chain(members.iter().flat_map(|member| [member.0, member.1]));
-        texts
-            .zip(first_string..)
-            .try_for_each(|(text, id)| out.definition(global::STRING, &out.encoder().numbers([id]).text(text).bytes))?;
-        for (&(name, _, mode, is_float), index) in members.iter().zip(0..) {
-            let names = out.encoder().numbers([
-                first_member + index,
-                first_string + 1 + 2 * index,
-                first_string + 2 + 2 * index,
-            ]);
-            let kinds = names.raw(&[u8::from(name.starts_with("PAPI_")), mode, value_type(is_float), 1]);
-            out.definition(global::METRIC_MEMBER, &kinds.numbers([0, first_string]).bytes)?;
+        self.define_members(out, first_string, first_member)?;
+        self.define_classes(out, first_member)
+    }
+
+    fn members(&self) -> impl Iterator<Item = Member<'a>> {
+        let own = self.counters.iter().map(|&(_, counter)| Member {
+            name: &counter.name,
+            description: &counter.description,
+            mode: metric::ACCUMULATED_SINCE_START,
+            value_type: value_type(counter.is_float),
+        });
+        own.chain(TRUST)
+    }
+
+    fn define_members(&self, out: &mut Chunks, first_string: u64, first_member: u64) -> Result<()> {
+        let unit = first_string;
+        let name_of = |index: u64| unit + 1 + 2 * index;
+        let description_of = |index: u64| name_of(index) + 1;
+        out.string(unit, "#")?;
+        for (member, index) in self.members().zip(0..) {
+            out.string(name_of(index), member.name)?;
+            out.string(description_of(index), member.description)?;
         }
+        for (member, index) in self.members().zip(0..) {
+            let source = if member.name.starts_with("PAPI_") { metric::SOURCE_PAPI } else { metric::SOURCE_OTHER };
+            let exponent = 0;
+            let fields = out
+                .encoder()
+                .numbers([first_member + index, name_of(index), description_of(index)])
+                .raw(&[source, member.mode, member.value_type, metric::BASE_DECIMAL])
+                .numbers([exponent, unit]);
+            out.definition(global::METRIC_MEMBER, &fields.bytes)?;
+        }
+        Ok(())
+    }
+
+    fn define_classes(&self, out: &mut Chunks, first_member: u64) -> Result<()> {
         for (class, member) in self.classes().zip(first_member..) {
-            let count = if class + 1 == self.classes().end { 2 } else { 1 };
-            let fields: Encoder =
-                out.encoder().numbers([class]).raw(&[count]).numbers(member..member + u64::from(count));
-            out.definition(global::METRIC_CLASS, &fields.raw(&[SYNCHRONOUS, 2]).bytes)?;
+            let count = if class == self.trust_class() { TRUST.len() as u8 } else { 1 };
+            let fields = out
+                .encoder()
+                .number(class)
+                .byte(count)
+                .numbers(member..member + u64::from(count))
+                .raw(&[metric::SYNCHRONOUS, metric::RECORDER_CPU]);
+            out.definition(global::METRIC_CLASS, &fields.bytes)?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod copy;
 mod counters;
+mod definitions;
 mod synthesis;
 
 use std::io::Write;
@@ -11,9 +12,12 @@ pub(crate) use synthesis::Synthesis;
 
 use super::chunks::HEADER_BYTES;
 use super::codec::{BIG_ENDIAN, Encoder, LITTLE_ENDIAN};
-use super::codes::{CHUNK_HEADER, END_OF_FILE, event};
+use super::codes::{CHUNK_HEADER, END_MARKS, LONG_LENGTH, event, global};
 use crate::store::{Location, Upload};
 use crate::{Error, Result};
+
+/// Room for what comes with a record's fields: a time, two codes with their lengths, and the end marks.
+const FRAMING_BYTES: usize = 32;
 
 /// The files of an archive in the making. Unless it is kept, they are deleted again.
 #[derive(Default)]
@@ -21,8 +25,9 @@ pub(crate) struct Written(Vec<Location>);
 
 impl Written {
     fn start(&mut self, file: Location) -> Upload {
+        let upload = file.upload();
         self.0.push(file);
-        self.0[self.0.len() - 1].upload()
+        upload
     }
 
     /// Writes the anchor, which makes the other files an archive.
@@ -36,12 +41,12 @@ impl Written {
 impl Drop for Written {
     fn drop(&mut self) {
         // The failure that led here is the one to report.
-        self.0.iter().for_each(|file| drop(file.delete()));
-        self.0
-            .iter()
-            .filter_map(|file| file.parent().disk_path())
-            .take(1)
-            .for_each(|folder| drop(std::fs::remove_dir(folder)));
+        for file in &self.0 {
+            let _ = file.delete();
+        }
+        if let Some(folder) = self.0.iter().find_map(|file| file.parent().disk_path()) {
+            let _ = std::fs::remove_dir(folder);
+        }
     }
 }
 
@@ -75,9 +80,9 @@ impl Chunks {
         Encoder::new(self.chunk.is_big_endian)
     }
 
-    /// Starts a new chunk unless these bytes fit, with a time, two lengths and the end marks.
+    /// Starts a new chunk unless these bytes fit.
     fn reserve(&mut self, bytes: usize) -> Result<()> {
-        let needed = HEADER_BYTES + bytes + 32;
+        let needed = HEADER_BYTES + bytes + FRAMING_BYTES;
         if needed > self.chunk_bytes {
             return Err(Error::Refused("a record is too large for a chunk of OTF2".to_owned()));
         }
@@ -94,16 +99,17 @@ impl Chunks {
         self.upload.write_all(&header.bytes)?;
         self.upload.write_all(&self.chunk.bytes)?;
         self.chunk.bytes.clear();
-        (self.ticks, self.earlier_events) = (None, self.events);
+        self.ticks = None;
+        self.earlier_events = self.events;
         Ok(())
     }
 
     fn append(&mut self, code: u8, fields: &[u8], has_length: bool) {
-        let chunk = std::mem::take(&mut self.chunk).raw(&[code]);
+        let chunk = std::mem::take(&mut self.chunk).byte(code);
         let chunk = match fields.len() {
             _ if !has_length => chunk,
-            length @ ..0xFF => chunk.raw(&[length as u8]),
-            length => chunk.raw(&[0xFF]).fixed(length as u64, 8),
+            length if length < usize::from(LONG_LENGTH) => chunk.byte(length as u8),
+            length => chunk.byte(LONG_LENGTH).fixed(length as u64, 8),
         };
         self.chunk = chunk.raw(fields);
     }
@@ -115,10 +121,16 @@ impl Chunks {
         Ok(())
     }
 
+    fn string(&mut self, id: u64, text: &str) -> Result<()> {
+        let fields = self.encoder().number(id).text(text);
+        self.definition(global::STRING, &fields.bytes)
+    }
+
     /// `attributes` are the fields of the event's attribute list, if it has one.
     fn event(&mut self, ticks: u64, code: u8, fields: &[u8], attributes: &[u8]) -> Result<()> {
         self.reserve(fields.len() + attributes.len())?;
-        if self.ticks.replace(ticks) != Some(ticks) {
+        if self.ticks != Some(ticks) {
+            self.ticks = Some(ticks);
             self.append(event::TIME, &self.encoder().fixed(ticks, 8).bytes, false);
         }
         if !attributes.is_empty() {
@@ -130,7 +142,7 @@ impl Chunks {
     }
 
     fn finish(mut self) -> Result<()> {
-        self.chunk.bytes.extend([END_OF_FILE, 1]);
+        self.chunk.bytes.extend(END_MARKS);
         self.flush()?;
         self.upload.finish()
     }

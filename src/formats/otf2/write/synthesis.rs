@@ -3,16 +3,16 @@
 use std::collections::HashMap;
 
 use super::super::Archive;
-use super::super::anchor::Anchor;
+use super::super::anchor::NewAnchor;
 use super::super::codec::{Encoder, UNDEFINED};
-use super::super::codes::{self, event, global};
-use super::counters::Counters;
+use super::super::codes::{self, event};
+use super::counters::{Border, Counters};
+use super::definitions::{GlobalWriter, WORLD};
 use super::{Chunks, Written};
 use crate::Result;
-use crate::model::numbered::Numbered;
 use crate::model::partitioned::{self, Partitioned};
 use crate::model::timeline::{Burst, Call, Role, Step, Transfer, frames};
-use crate::model::{self, Definitions, Operation};
+use crate::model::{self, Definitions, Operation, ThreadId, hash};
 
 const EVENT_CHUNK_BYTES: u64 = 256 << 10;
 /// The operations of a collective's end, by their number.
@@ -25,48 +25,58 @@ const OPERATIONS: [Operation; 17] = {
     ]
 };
 
+struct Communicator {
+    /// In the new archive.
+    id: u64,
+    /// Each member's place in it.
+    places: HashMap<i32, u64>,
+}
+
+/// A rank, as OTF2's events give it.
+struct Address {
+    communicator: u64,
+    place: u64,
+}
+
+struct UnfinishedCall {
+    exit_ns: i64,
+    regions: Vec<u64>,
+}
+
 pub(crate) struct Synthesis<'a> {
     definitions: &'a Definitions,
     target: &'a Archive,
     out: Option<Chunks>,
     written: Written,
     counters: Counters<'a>,
-    strings: Numbered<String>,
-    /// Name, file and line.
-    regions: Numbered<[u64; 3]>,
-    /// For each communicator, its new id and each member's place in it. 0 is a world of our own.
-    communicators: HashMap<i64, (u64, HashMap<i32, u64>)>,
+    global: GlobalWriter,
+    /// By their ids in the tables.
+    communicators: HashMap<i64, Communicator>,
     event_counts: Vec<u64>,
-    has_partitioned: bool,
     rank: i32,
     ticks: u64,
     /// The regions of the OpenMP call that the thread is in, the outermost first.
     in_openmp: Vec<u64>,
-    /// The exit and the regions of the last call. It is left only after the first samples of the burst that follows.
-    unfinished_call: Option<(u64, Vec<u64>)>,
+    /// The last call. It is left only after the first samples of the burst that follows.
+    unfinished_call: Option<UnfinishedCall>,
 }
 
 impl<'a> Synthesis<'a> {
     pub fn new(definitions: &'a Definitions, target: &'a Archive) -> Self {
-        let places = |members: &Vec<i32>| members.iter().copied().zip(0..).collect();
-        let mut strings = Numbered::default();
-        strings.id(String::new());
+        let mut communicators = HashMap::new();
+        for ((&old_id, members), id) in definitions.communicators.iter().zip(WORLD + 1..) {
+            let places = members.iter().copied().zip(0..).collect();
+            communicators.insert(old_id, Communicator { id, places });
+        }
         Self {
-            communicators: definitions
-                .communicators
-                .iter()
-                .zip(1..)
-                .map(|((&id, members), new)| (id, (new, places(members))))
-                .collect(),
-            counters: Counters::new(definitions.counters.iter().enumerate().collect(), 0),
-            regions: Numbered::default(),
-            written: Written::default(),
             definitions,
             target,
             out: None,
-            strings,
+            written: Written::default(),
+            counters: Counters::new(definitions.counters.iter().enumerate().collect(), 0),
+            global: GlobalWriter::new(),
+            communicators,
             event_counts: Vec::new(),
-            has_partitioned: false,
             rank: 0,
             ticks: 0,
             in_openmp: Vec::new(),
@@ -74,6 +84,7 @@ impl<'a> Synthesis<'a> {
         }
     }
 
+    /// No record spans chunks, and that of a group lists every rank.
     fn definition_chunk_bytes(&self) -> u64 {
         (8 * self.definitions.ranks as u64).next_power_of_two().clamp(1 << 20, 16 << 20)
     }
@@ -82,23 +93,27 @@ impl<'a> Synthesis<'a> {
         match step {
             Step::Thread(id) => {
                 self.end_thread()?;
-                let location = self.event_counts.len() as u64;
-                let events =
-                    Chunks::new(self.written.start(self.target.file(location, "evt")), EVENT_CHUNK_BYTES, false);
-                (self.out, self.rank, self.ticks) = (Some(events), id.rank, 0);
-                self.counters.start_thread();
-                Chunks::new(self.written.start(self.target.file(location, "def")), self.definition_chunk_bytes(), false)
-                    .finish()
+                self.start_thread(*id)
             }
             Step::Burst(burst) => self.burst(burst),
             Step::Call(call) => self.call(call),
         }
     }
 
+    fn start_thread(&mut self, id: ThreadId) -> Result<()> {
+        let location = self.event_counts.len() as u64;
+        let events = self.written.start(self.target.file(location, "evt"));
+        self.out = Some(Chunks::new(events, EVENT_CHUNK_BYTES, false));
+        self.rank = id.rank;
+        self.ticks = 0;
+        self.counters.start_thread();
+        // Ids and times are global already, so the location's own definitions are empty.
+        let local = self.written.start(self.target.file(location, "def"));
+        Chunks::new(local, self.definition_chunk_bytes(), false).finish()
+    }
+
     fn end_thread(&mut self) -> Result<()> {
-        self.finish_call()?;
-        let open = std::mem::take(&mut self.in_openmp);
-        self.leave(0, &open)?;
+        self.leave_calls(0)?;
         let Some(out) = self.out.take() else { return Ok(()) };
         self.event_counts.push(out.events);
         out.finish()
@@ -106,12 +121,14 @@ impl<'a> Synthesis<'a> {
 
     fn event(&mut self, time_ns: i64, code: u8, fields: Encoder) -> Result<()> {
         self.ticks = self.ticks.max(time_ns as u64);
-        self.out.as_mut().map_or(Ok(()), |out| out.event(self.ticks, code, &fields.bytes, &[]))
+        let Some(out) = &mut self.out else { return Ok(()) };
+        out.event(self.ticks, code, &fields.bytes, &[])
     }
 
-    fn sample(&mut self, time_ns: i64, burst: &Burst, has_ended: bool) -> Result<()> {
+    fn sample(&mut self, time_ns: i64, burst: &Burst, border: Border) -> Result<()> {
         self.ticks = self.ticks.max(time_ns as u64);
-        self.out.as_mut().map_or(Ok(()), |out| self.counters.sample(out, self.ticks, &burst.values, has_ended))
+        let Some(out) = &mut self.out else { return Ok(()) };
+        self.counters.sample(out, self.ticks, &burst.values, border)
     }
 
     /// Enters a site's regions and then `name`, and returns them all.
@@ -120,37 +137,42 @@ impl<'a> Synthesis<'a> {
         path.reverse();
         let mut ids = Vec::new();
         for (name, place) in path {
-            let (file, line) = place.and_then(|place| place.rsplit_once(':')).unwrap_or_default();
-            let id = self.regions.id([
-                self.strings.id(name.to_owned()),
-                self.strings.id(file.to_owned()),
-                line.parse().unwrap_or(0),
-            ]);
-            self.event(time_ns, event::ENTER, Encoder::default().numbers([id]))?;
+            let id = self.global.region(name, place);
+            self.event(time_ns, event::ENTER, Encoder::default().number(id))?;
             ids.push(id);
         }
         Ok(ids)
     }
 
     fn leave(&mut self, time_ns: i64, regions: &[u64]) -> Result<()> {
-        regions.iter().rev().try_for_each(|&id| self.event(time_ns, event::LEAVE, Encoder::default().numbers([id])))
+        regions.iter().rev().try_for_each(|&id| self.event(time_ns, event::LEAVE, Encoder::default().number(id)))
     }
 
     fn finish_call(&mut self) -> Result<()> {
-        self.unfinished_call.take().map_or(Ok(()), |(exit_ns, regions)| self.leave(exit_ns as i64, &regions))
+        let Some(call) = self.unfinished_call.take() else { return Ok(()) };
+        self.leave(call.exit_ns, &call.regions)
+    }
+
+    /// Leaves the unfinished call at its own exit, and then the OpenMP call at `time_ns`.
+    fn leave_calls(&mut self, time_ns: i64) -> Result<()> {
+        self.finish_call()?;
+        let regions = std::mem::take(&mut self.in_openmp);
+        self.leave(time_ns, &regions)
+    }
+
+    fn flush(&mut self, from_ns: i64, to_ns: i64) -> Result<()> {
+        self.event(from_ns, event::FLUSH, Encoder::default().fixed(to_ns as u64, 8))
     }
 
     fn partitioned(&mut self, events: &[Partitioned]) -> Result<()> {
-        self.has_partitioned |= !events.is_empty();
+        self.global.has_partitioned |= !events.is_empty();
         for mut event in events.iter().copied() {
-            let communicator = &mut event.fields[partitioned::COMMUNICATOR];
-            *communicator = communicator.map(|id| self.address(Some(id), self.rank)[0] as i64);
+            if let Some(id) = &mut event.fields[partitioned::COMMUNICATOR] {
+                *id = self.address(Some(*id), self.rank).communicator as i64;
+            }
             for (part, value) in event.parts() {
-                self.event(
-                    event.time_ns,
-                    event::INTEGER_PARAMETER,
-                    Encoder::default().numbers([part as u64, value as u64]),
-                )?;
+                let fields = Encoder::default().numbers([part as u64, value as u64]);
+                self.event(event.time_ns, event::INTEGER_PARAMETER, fields)?;
             }
         }
         Ok(())
@@ -168,23 +190,22 @@ impl<'a> Synthesis<'a> {
             let inner = self.enter(begin_ns, burst.prev_site.as_deref(), call)?;
             self.in_openmp.extend(inner);
         }
-        self.sample(begin_ns, burst, false)?;
-        self.finish_call()?;
-        let open = std::mem::take(&mut self.in_openmp);
-        self.leave(begin_ns, &open)?;
+        self.sample(begin_ns, burst, Border::Begin)?;
+        self.leave_calls(begin_ns)?;
         let own = if stands_alone {
             self.enter(begin_ns, burst.next_site.as_deref(), codes::BURST_REGION)?
         } else {
             Vec::new()
         };
         // A thread's first burst begins at its first event, so there must be one.
-        for (from_ns, to_ns) in
-            burst.prev_call.is_none().then_some((begin_ns, begin_ns)).into_iter().chain(burst.pause())
-        {
-            self.event(from_ns, event::FLUSH, Encoder::default().fixed(to_ns as u64, 8))?;
+        if burst.prev_call.is_none() {
+            self.flush(begin_ns, begin_ns)?;
+        }
+        if let Some((from_ns, to_ns)) = burst.pause() {
+            self.flush(from_ns, to_ns)?;
         }
         self.partitioned(&burst.polls)?;
-        self.sample(end_ns, burst, true)?;
+        self.sample(end_ns, burst, Border::End)?;
         self.leave(end_ns, &own)?;
         if let Some(call) = burst.next_call.as_deref().filter(is_openmp) {
             self.in_openmp = self.enter(end_ns, burst.next_site.as_deref(), call)?;
@@ -192,12 +213,15 @@ impl<'a> Synthesis<'a> {
         Ok(())
     }
 
-    /// A communicator's new id, and a rank's place in it.
-    fn address(&self, communicator: Option<i64>, rank: i32) -> [u64; 2] {
-        let known = communicator.and_then(|id| self.communicators.get(&id));
-        known
-            .and_then(|(id, places)| Some([*id, if places.is_empty() { 0 } else { *places.get(&rank)? }]))
-            .unwrap_or([0, rank as u64])
+    /// Falls back on the world if the communicator is unknown, or the rank is not in it.
+    fn address(&self, communicator: Option<i64>, rank: i32) -> Address {
+        let in_world = Address { communicator: WORLD, place: rank as u64 };
+        let Some(known) = communicator.and_then(|id| self.communicators.get(&id)) else { return in_world };
+        // One without members stands for the caller alone.
+        if known.places.is_empty() {
+            return Address { communicator: known.id, place: 0 };
+        }
+        known.places.get(&rank).map_or(in_world, |&place| Address { communicator: known.id, place })
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
@@ -211,115 +235,67 @@ impl<'a> Synthesis<'a> {
         };
         let mut transfers: Vec<&Transfer> = call.transfers.iter().collect();
         transfers.sort_by_key(|transfer| time_of(transfer));
-        let (early, late) =
-            call.partitioned.split_at(call.partitioned.partition_point(|event| event.time_ns <= call.enter_ns));
+        let early_count = call.partitioned.partition_point(|event| event.time_ns <= call.enter_ns);
+        let (early, late) = call.partitioned.split_at(early_count);
         self.partitioned(early)?;
         for transfer in transfers {
-            let [communicator, peer] = self.address(transfer.communicator, transfer.peer);
-            let envelope =
-                Encoder::default().numbers([peer, communicator, u64::from(transfer.tag as u32), transfer.bytes as u64]);
-            let [send, receive] = [2 * transfer.message, 2 * transfer.message + 1];
-            let (code, fields) = match transfer.role {
-                Role::Send => (event::SEND, envelope),
-                Role::PostSend => (event::ISEND, envelope.numbers([send])),
-                Role::CompleteSend => (event::ISEND_COMPLETE, Encoder::default().numbers([send])),
-                Role::Receive => (event::RECV, envelope),
-                Role::PostReceive => (event::IRECV_REQUEST, Encoder::default().numbers([receive])),
-                Role::CompleteReceive => (event::IRECV, envelope.numbers([receive])),
-            };
-            self.event(time_of(transfer), code, fields)?;
+            self.transfer(time_of(transfer), transfer)?;
         }
         self.partitioned(late)?;
-        let named = model::Call::named(&call.name);
-        let operation = OPERATIONS.iter().position(|known| named.blocks && named.operation == Some(*known));
-        if let (Some(operation), Some(_)) = (operation, call.details.communicator) {
-            let details = call.details;
-            let root = details.root.map_or(UNDEFINED, |root| self.address(details.communicator, root)[1]);
-            let [sent, received] = [details.bytes_sent, details.bytes_received].map(|bytes| bytes.unwrap_or(0) as u64);
-            let fields = Encoder::default().raw(&[operation as u8]).numbers([
-                self.address(details.communicator, self.rank)[0],
-                root,
-                sent,
-                received,
-            ]);
-            self.event(call.enter_ns, event::COLLECTIVE_BEGIN, Encoder::default())?;
-            self.event(exit_ns, event::COLLECTIVE_END, fields)?;
-        }
-        self.unfinished_call = Some((exit_ns as u64, regions));
+        self.collective(call, exit_ns)?;
+        self.unfinished_call = Some(UnfinishedCall { exit_ns, regions });
         Ok(())
+    }
+
+    fn transfer(&mut self, time_ns: i64, transfer: &Transfer) -> Result<()> {
+        let peer = self.address(transfer.communicator, transfer.peer);
+        let tag = u64::from(transfer.tag as u32);
+        let envelope = Encoder::default().numbers([peer.place, peer.communicator, tag, transfer.bytes as u64]);
+        let send_request = 2 * transfer.message;
+        let receive_request = send_request + 1;
+        let (code, fields) = match transfer.role {
+            Role::Send => (event::SEND, envelope),
+            Role::PostSend => (event::ISEND, envelope.number(send_request)),
+            Role::CompleteSend => (event::ISEND_COMPLETE, Encoder::default().number(send_request)),
+            Role::Receive => (event::RECV, envelope),
+            Role::PostReceive => (event::IRECV_REQUEST, Encoder::default().number(receive_request)),
+            Role::CompleteReceive => (event::IRECV, envelope.number(receive_request)),
+        };
+        self.event(time_ns, code, fields)
+    }
+
+    /// Writes nothing unless the call is a blocking collective whose communicator is known.
+    fn collective(&mut self, call: &Call, exit_ns: i64) -> Result<()> {
+        let named = model::Call::named(&call.name);
+        let details = call.details;
+        if !named.blocks || details.communicator.is_none() {
+            return Ok(());
+        }
+        let Some(operation) = OPERATIONS.iter().position(|&known| named.operation == Some(known)) else {
+            return Ok(());
+        };
+        let communicator = self.address(details.communicator, self.rank).communicator;
+        let root = details.root.map_or(UNDEFINED, |root| self.address(details.communicator, root).place);
+        let sent = details.bytes_sent.unwrap_or(0) as u64;
+        let received = details.bytes_received.unwrap_or(0) as u64;
+        let fields = Encoder::default().byte(operation as u8).numbers([communicator, root, sent, received]);
+        self.event(call.enter_ns, event::COLLECTIVE_BEGIN, Encoder::default())?;
+        self.event(exit_ns, event::COLLECTIVE_END, fields)
     }
 
     pub fn finish(mut self) -> Result<()> {
         self.end_thread()?;
-        let (definitions, fields) = (self.definitions, Encoder::default);
-        let mut records = Vec::new();
-        let mut name = |text: String| self.strings.id(text);
-        records.push((
-            global::NODE,
-            fields().numbers([0, name("machine".to_owned()), name("machine".to_owned()), UNDEFINED]),
-        ));
-        for rank in 0..definitions.ranks as u64 {
-            records.push((
-                global::LOCATION_GROUP,
-                fields().numbers([rank, name(format!("MPI Rank {rank}"))]).raw(&[1]).numbers([0, UNDEFINED]),
-            ));
-        }
-        for ((id, &events), location) in definitions.threads.iter().zip(&self.event_counts).zip(0..) {
-            let head = fields().numbers([location, name(format!("Thread {}", id.thread))]);
-            records.push((global::LOCATION, head.raw(&[1]).numbers([events, id.rank as u64])));
-        }
-        for (part, id) in partitioned::PARTS.iter().zip(0..).filter(|_| self.has_partitioned) {
-            let head = fields().numbers([id, name(format!("{}{part}", codes::PARTITIONED_PREFIX))]);
-            records.push((global::PARAMETER, head.raw(&[codes::INTEGER_PARAMETER])));
-        }
-        let world = name("MPI_COMM_WORLD".to_owned());
-        for (&[region, file, line], id) in self.regions.things.iter().zip(0..) {
-            let paradigm =
-                if model::Call::is_mpi(&self.strings.things[region as usize]) { codes::PARADIGM_MPI } else { 1 };
-            let old = fields().numbers([id, region, 0]).raw(&[1]).numbers([file, line, line]);
-            records.push((global::REGION, old.numbers([region]).raw(&[1, paradigm]).numbers([0])));
-        }
-        let masters: Vec<u64> = definitions
-            .threads
-            .iter()
-            .zip(0..)
-            .filter(|(id, _)| id.thread == 0)
-            .map(|(_, location)| location)
-            .collect();
-        let members = definitions.communicators.values().map(|ranks| ranks.iter().map(|&rank| rank as u64).collect());
-        for (members, id) in
-            [masters, (0..definitions.ranks as u64).collect::<Vec<_>>()].into_iter().chain(members).zip(0..)
-        {
-            let (old_kind, kind) = match (id, members.len()) {
-                (0, _) => (6, codes::GROUP_OF_LOCATIONS),
-                (_, 0) => (5, codes::GROUP_OF_SELF),
-                _ => (4, codes::GROUP_OF_RANKS),
-            };
-            let old = fields().numbers([id, 0]).raw(&[old_kind]).numbers([members.len() as u64]).numbers(members);
-            records.push((global::GROUP, old.raw(&[kind, codes::PARADIGM_MPI]).numbers([0])));
-        }
-        for id in 0..=definitions.communicators.len() as u64 {
-            records.push((global::COMM, fields().numbers([id, if id == 0 { world } else { 0 }, id + 1, UNDEFINED, 0])));
-        }
-        let chunk_bytes = [EVENT_CHUNK_BYTES, self.definition_chunk_bytes()];
-        let mut out = Chunks::new(self.written.start(self.target.definitions()), chunk_bytes[1], false);
-        out.definition(
-            global::CLOCK,
-            &fields().numbers([1_000_000_000, 0, definitions.duration_ns as u64, UNDEFINED]).bytes,
-        )?;
-        self.strings
-            .things
-            .iter()
-            .zip(0..)
-            .try_for_each(|(text, id)| out.definition(global::STRING, &fields().numbers([id]).text(text).bytes))?;
-        records.into_iter().try_for_each(|(code, fields)| out.definition(code, &fields.bytes))?;
-        self.counters.define(&mut out, self.strings.things.len() as u64, 0)?;
-        let id = self
-            .event_counts
-            .iter()
-            .fold(definitions.duration_ns as u64, |id, &count| crate::model::hash::add(id, count));
-        let anchor = Anchor::encode(chunk_bytes, self.event_counts.len() as u64, out.records, id);
+        let definition_chunk_bytes = self.definition_chunk_bytes();
+        let mut out = Chunks::new(self.written.start(self.target.definitions()), definition_chunk_bytes, false);
+        self.global.write(&mut out, self.definitions, &self.event_counts, &self.counters)?;
+        let anchor = NewAnchor {
+            event_chunk_bytes: EVENT_CHUNK_BYTES,
+            definition_chunk_bytes,
+            locations: self.event_counts.len() as u64,
+            definitions: out.records,
+            trace_id: self.event_counts.iter().copied().fold(self.definitions.duration_ns as u64, hash::add),
+        };
         out.finish()?;
-        self.written.keep(&self.target.0, anchor)
+        self.written.keep(&self.target.0, anchor.encode())
     }
 }

@@ -5,7 +5,30 @@ use crate::model::ThreadId;
 use crate::runtime::spill::{self, Bins};
 
 const BUDGET_BYTES: usize = 32 << 20;
-const HEAD_BYTES: usize = 32;
+const NO_THREAD: i64 = -1;
+
+/// What stands before a line's text in a bin.
+struct Head {
+    time_ns: i64,
+    order: i64,
+    thread: Option<ThreadId>,
+    length: usize,
+}
+
+impl Head {
+    const BYTES: usize = 32;
+
+    fn to_bytes(&self) -> [u8; Self::BYTES] {
+        let thread = self.thread.map_or(NO_THREAD, |id| i64::from(id.rank) << 32 | i64::from(id.thread));
+        spill::to_bytes([self.time_ns, self.order, thread, self.length as i64])
+    }
+
+    fn from_bytes(bytes: &[u8; Self::BYTES]) -> Self {
+        let [time_ns, order, thread, length] = spill::from_bytes(bytes);
+        let thread = (thread > NO_THREAD).then_some(ThreadId { rank: (thread >> 32) as i32, thread: thread as i32 });
+        Self { time_ns, order, thread, length: length as usize }
+    }
+}
 
 pub(crate) struct Lines {
     /// The times at which each bin but the first begins.
@@ -22,15 +45,13 @@ impl Lines {
     /// `order` decides among lines of one time.
     pub fn add(&mut self, time_ns: i64, order: u64, thread: Option<ThreadId>, text: &[u8]) -> Result<()> {
         let is_past = |edge: &i64| *edge <= time_ns;
-        if self.edges.get(self.last_bin).is_some_and(is_past) || !self.edges[..self.last_bin].last().is_none_or(is_past)
-        {
+        let is_after_bin = self.edges.get(self.last_bin).is_some_and(is_past);
+        let is_before_bin = self.edges[..self.last_bin].last().is_some_and(|edge| !is_past(edge));
+        if is_after_bin || is_before_bin {
             self.last_bin = self.edges.partition_point(is_past);
         }
-        let thread = thread.map_or(-1, |id| i64::from(id.rank) << 32 | i64::from(id.thread));
-        self.bins.append(
-            self.last_bin,
-            &spill::to_bytes::<4, HEAD_BYTES>([time_ns, order as i64, thread, text.len() as i64]),
-        )?;
+        let head = Head { time_ns, order: order as i64, thread, length: text.len() };
+        self.bins.append(self.last_bin, &head.to_bytes())?;
         self.bins.append(self.last_bin, text)
     }
 
@@ -39,15 +60,18 @@ impl Lines {
     }
 }
 
-/// A line's time, the thread that it was given with, and its text.
-type Line<'a> = (i64, Option<ThreadId>, &'a [u8]);
+pub(super) struct Line<'a> {
+    pub time_ns: i64,
+    pub thread: Option<ThreadId>,
+    pub text: &'a [u8],
+}
 
 pub(super) struct InOrder<'a> {
     lines: &'a Lines,
     next_bin: usize,
     bytes: Vec<u8>,
-    /// The current bin's lines, the last first: time, order, thread, length and offset.
-    entries: Vec<([i64; 4], usize)>,
+    /// The current bin's lines, the last first, each with the offset of its text.
+    entries: Vec<(Head, usize)>,
 }
 
 impl InOrder<'_> {
@@ -56,26 +80,25 @@ impl InOrder<'_> {
         while self.entries.is_empty() && self.next_bin <= self.lines.edges.len() {
             self.load()?;
         }
-        Ok(self.entries.pop_if(|([time_ns, ..], _)| *time_ns < before_ns).map(|([time_ns, _, thread, length], at)| {
-            let thread = (thread >= 0).then_some(ThreadId { rank: (thread >> 32) as i32, thread: thread as i32 });
-            (time_ns, thread, &self.bytes[at..at + length as usize])
-        }))
+        let Some((head, at)) = self.entries.pop_if(|(head, _)| head.time_ns < before_ns) else { return Ok(None) };
+        Ok(Some(Line { time_ns: head.time_ns, thread: head.thread, text: &self.bytes[at..at + head.length] }))
     }
 
     #[cold]
     fn load(&mut self) -> Result<()> {
         self.bytes.clear();
-        self.lines
-            .bins
-            .read(self.next_bin, &mut Vec::new(), |piece| Ok(std::io::Write::write_all(&mut self.bytes, piece)?))?;
+        self.lines.bins.read(self.next_bin, &mut Vec::new(), |piece| {
+            self.bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
         self.next_bin += 1;
         let mut at = 0;
-        while let Some(head) = self.bytes[at..].first_chunk::<HEAD_BYTES>() {
-            let head: [i64; 4] = spill::from_bytes(head);
-            self.entries.push((head, at + HEAD_BYTES));
-            at += HEAD_BYTES + head[3] as usize;
+        while let Some(head) = self.bytes[at..].first_chunk().map(Head::from_bytes) {
+            let text_at = at + Head::BYTES;
+            at = text_at + head.length;
+            self.entries.push((head, text_at));
         }
-        self.entries.sort_by_key(|&([time_ns, order, ..], _)| (time_ns, order));
+        self.entries.sort_by_key(|(head, _)| (head.time_ns, head.order));
         self.entries.reverse();
         Ok(())
     }

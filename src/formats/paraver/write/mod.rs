@@ -3,6 +3,7 @@
 mod labels;
 mod lines;
 mod synthesis;
+mod values;
 
 use std::io::Write;
 
@@ -12,13 +13,18 @@ pub(crate) use synthesis::Synthesis;
 
 use super::blocks::Blocks;
 use super::header::Header;
-use super::{BLOCK_BYTES, Input, scan};
+use super::scan::{self, Opening};
+use super::types::{APPLICATION, record};
+use super::{BLOCK_BYTES, BYTE_ORDER_MARK, Input};
 use crate::Result;
 use crate::model::Definitions;
 
+/// Many additions can fall between two records, so they are written out at this size.
+const MAX_PENDING_BYTES: usize = 4 * BLOCK_BYTES;
+
 /// Text with line feeds alone and no byte-order mark. Paraver loses the labels of a `.pcf` with other line ends.
 pub(crate) fn clean_text(text: &[u8]) -> Vec<u8> {
-    let lines = text.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(text).split(|&byte| byte == b'\n');
+    let lines = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text).split(|&byte| byte == b'\n');
     let lines: Vec<&[u8]> = lines.flat_map(|line| line.trim_ascii_end().split(|&byte| byte == b'\r')).collect();
     lines.join(&b'\n')
 }
@@ -32,7 +38,7 @@ pub(crate) fn row_file(definitions: &Definitions) -> Vec<u8> {
 /// Copies every record of a trace, with `additions` among them in the order of time. Returns the trace's checksum.
 pub(crate) fn copy(input: Input, additions: &Lines, is_truncated: bool, out: &mut impl Write) -> Result<String> {
     let mut blocks = Blocks::new(&input.prv_name, input.prv, BLOCK_BYTES)?;
-    let (header, first_lines, _) = scan::read_header(&input.prv_name, &mut blocks)?;
+    let Opening { header, first_lines, .. } = scan::read_header(&input.prv_name, &mut blocks)?;
     let mut copier = Copier {
         cpus: vec![0; header.thread_count()],
         additions: additions.in_order(),
@@ -67,7 +73,8 @@ impl Copier<'_> {
     fn block(&mut self, block: &[u8], out: &mut impl Write) -> Result<()> {
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', block) {
-            let line = block[std::mem::replace(&mut start, end + 1)..end].trim_ascii();
+            let line = block[start..end].trim_ascii();
+            start = end + 1;
             match (line.first(), &mut self.comments) {
                 (None, _) => continue,
                 (Some(b'#'), Some(comments)) => {
@@ -75,8 +82,11 @@ impl Copier<'_> {
                     continue;
                 }
                 (Some(kind @ b'1'..=b'4'), comments) => {
-                    comments.take().inspect(|comments| self.text.extend_from_slice(comments));
-                    if *kind <= b'2' {
+                    if let Some(comments) = comments.take() {
+                        self.text.extend_from_slice(&comments);
+                    }
+                    let is_state_or_event = *kind <= b'2';
+                    if is_state_or_event {
                         self.record(line, out)?;
                     }
                 }
@@ -92,18 +102,11 @@ impl Copier<'_> {
 
     #[inline]
     fn record(&mut self, line: &[u8], out: &mut impl Write) -> Result<()> {
-        let (mut fields, mut field) = ([0u64; 6], 0);
-        for &byte in line {
-            match byte {
-                b'0'..=b'9' => fields[field] = fields[field].wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
-                b':' if field == 5 => break,
-                b':' => field += 1,
-                _ => {}
-            }
-        }
-        let [_, cpu, application, task, thread, time] = fields;
+        let [_kind, cpu, application, task, thread, time] = first_fields(line);
         self.add_before(time.saturating_mul(self.header.unit_ns).min(super::MAX_NS) as i64, out)?;
-        if let (1, Some(index)) = (application, self.header.index(task, thread)) {
+        if application == APPLICATION
+            && let Some(index) = self.header.index(task, thread)
+        {
             self.cpus[index] = cpu;
         }
         Ok(())
@@ -111,22 +114,42 @@ impl Copier<'_> {
 
     #[inline]
     fn add_before(&mut self, before_ns: i64, out: &mut impl Write) -> Result<()> {
-        while let Some((time_ns, id, events)) = self.additions.next_before(before_ns)? {
-            let (task, thread) = id.map_or((0, 0), |id| (id.rank as u64 + 1, id.thread as u64 + 1));
+        while let Some(line) = self.additions.next_before(before_ns)? {
+            let (task, thread) = line.thread.map_or((0, 0), |id| (id.rank as u64 + 1, id.thread as u64 + 1));
             let cpu = self.header.index(task, thread).map_or(0, |index| self.cpus[index]);
-            self.text.push(b'2');
-            push_fields(
-                &mut self.text,
-                [cpu as i64, 1, task as i64, thread as i64, time_ns / self.header.unit_ns as i64],
-            );
-            self.text.extend_from_slice(events);
+            let time = line.time_ns / self.header.unit_ns as i64;
+            push_kind(&mut self.text, record::EVENT);
+            push_fields(&mut self.text, [cpu as i64, APPLICATION as i64, task as i64, thread as i64, time]);
+            self.text.extend_from_slice(line.text);
             self.text.push(b'\n');
-            if self.text.len() > 4 * BLOCK_BYTES {
+            if self.text.len() > MAX_PENDING_BYTES {
                 out.write_all(&std::mem::take(&mut self.text))?;
             }
         }
         Ok(())
     }
+}
+
+/// The numbers that a record begins with. The reader has checked the line, so this does not.
+#[inline]
+fn first_fields<const N: usize>(line: &[u8]) -> [u64; N] {
+    let mut fields = [0u64; N];
+    let mut field = 0;
+    for &byte in line {
+        match byte {
+            b'0'..=b'9' => fields[field] = fields[field].wrapping_mul(10).wrapping_add(u64::from(byte - b'0')),
+            b':' if field == N - 1 => break,
+            b':' => field += 1,
+            _ => {}
+        }
+    }
+    fields
+}
+
+/// Begins a record.
+#[inline]
+fn push_kind(text: &mut Vec<u8>, kind: u64) {
+    text.push(b'0' + kind as u8);
 }
 
 /// Appends `:a:b:c`.

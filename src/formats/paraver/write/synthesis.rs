@@ -1,184 +1,204 @@
 //! Builds a Paraver trace from a timeline.
 
-use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
-use super::super::types::{self, MPI_VALUES};
-use super::labels::one_line;
-use super::{Labels, Lines, push_fields};
+use super::super::types::{self, APPLICATION, record};
+use super::values::{Event, EventValues};
+use super::{Labels, Lines, push_fields, push_kind};
 use crate::Result;
 use crate::model::partitioned::{self, Partitioned};
-use crate::model::timeline::{Burst, Call, Role, Step, frames};
-use crate::model::{self, CallKind, Definitions, ThreadId, openmp};
+use crate::model::timeline::{Burst, Call, Role, Step, Transfer};
+use crate::model::{Definitions, ThreadId, openmp};
 
-const IO_STATE: i64 = 12;
-const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL THREAD\nUNITS NANOSEC\n\n\nSTATES\n0 Idle\n1 Running\n\
-                        12 I/O\n13 Group Communication\n15 Others\n16 Send Receive\n";
+/// The value of an outlined function whose name is not known. It has no label.
+const UNKNOWN_FUNCTION: u64 = u32::MAX as u64;
 
 pub(crate) struct Synthesis<'a> {
     definitions: &'a Definitions,
     labels: Labels,
+    values: EventValues,
     lines: Lines,
-    count: u64,
+    line_count: u64,
     id: ThreadId,
-    /// Each call's type, value and state.
-    calls: BTreeMap<String, [i64; 3]>,
-    /// The values of the callers' functions, and of their lines.
-    callers: [HashMap<String, i64>; 2],
-    depth: u64,
-    has_partitioned: bool,
-    /// The thread is in burst mode.
-    cuts: bool,
+    in_burst_mode: bool,
 }
 
 impl<'a> Synthesis<'a> {
     pub fn new(definitions: &'a Definitions, lines: Lines) -> Self {
-        let (labels, (id, calls, callers)) = (Labels::new(None, &definitions.counters, &[]), Default::default());
-        Self { definitions, labels, lines, count: 0, id, calls, callers, depth: 1, has_partitioned: false, cuts: false }
+        Self {
+            definitions,
+            labels: Labels::new(None, &definitions.counters, &[]),
+            values: EventValues::new(),
+            lines,
+            line_count: 0,
+            id: ThreadId::default(),
+            in_burst_mode: false,
+        }
     }
 
     pub fn step(&mut self, step: &Step) -> Result<()> {
         match step {
             Step::Thread(id) => {
-                (self.id, self.cuts) = (*id, false);
-                self.events(0, &[[types::TRACING_MODE as i64, types::DETAIL_MODE as i64]])
+                self.id = *id;
+                self.in_burst_mode = false;
+                self.event(0, types::TRACING_MODE, types::DETAIL_MODE)
             }
             Step::Burst(burst) => self.burst(burst),
             Step::Call(call) => self.call(call),
         }
     }
 
-    fn line(&mut self, kind: u8, time_ns: i64, rest: impl FnOnce(&mut Vec<u8>, &Labels)) -> Result<()> {
-        let mut text = vec![kind];
-        push_fields(&mut text, [0, 1, i64::from(self.id.rank) + 1, i64::from(self.id.thread) + 1, time_ns]);
+    /// `rest` appends the fields after the time.
+    fn line(&mut self, kind: u64, time_ns: i64, rest: impl FnOnce(&mut Vec<u8>, &Labels)) -> Result<()> {
+        let mut text = Vec::new();
+        push_kind(&mut text, kind);
+        push_thread(&mut text, self.id);
+        push_fields(&mut text, [time_ns]);
         rest(&mut text, &self.labels);
-        self.count += 1;
-        self.lines.add(time_ns, self.count, None, &text)
+        self.line_count += 1;
+        self.lines.add(time_ns, self.line_count, None, &text)
     }
 
-    fn state(&mut self, begin_ns: i64, end_ns: i64, state: i64) -> Result<()> {
-        if begin_ns < end_ns { self.line(b'1', begin_ns, |text, _| push_fields(text, [end_ns, state])) } else { Ok(()) }
-    }
-
-    fn events(&mut self, time_ns: i64, pairs: &[[i64; 2]]) -> Result<()> {
-        if pairs.is_empty() {
+    fn state(&mut self, begin_ns: i64, end_ns: i64, state: u64) -> Result<()> {
+        if begin_ns >= end_ns {
             return Ok(());
         }
-        self.line(b'2', time_ns, |text, _| pairs.iter().for_each(|&pair| push_fields(text, pair)))
+        self.line(record::STATE, begin_ns, |text, _| push_fields(text, [end_ns, state as i64]))
     }
 
-    /// The events that name a site, under the types that follow `first_types`.
-    fn site(&mut self, site: Option<&str>, first_types: [u64; 2], levels: u64) -> Vec<[i64; 2]> {
-        let mut pairs = Vec::new();
-        for ((function, place), level) in site.into_iter().flat_map(frames).zip(0..levels) {
-            let labels = [Some(function).filter(|name| !name.is_empty()), place];
-            for ((label, known), first) in labels.into_iter().zip(&mut self.callers).zip(first_types) {
-                let next = known.len() as i64 + 1;
-                pairs.extend(
-                    label.map(|label| [(first + level) as i64, *known.entry(label.to_owned()).or_insert(next)]),
-                );
-            }
-            self.depth = self.depth.max(level + 1);
+    fn event(&mut self, time_ns: i64, event_type: u64, value: u64) -> Result<()> {
+        self.events(time_ns, &[Event::new(event_type, value)])
+    }
+
+    fn events(&mut self, time_ns: i64, events: &[Event]) -> Result<()> {
+        if events.is_empty() {
+            return Ok(());
         }
-        pairs
-    }
-
-    fn callers(&mut self, site: Option<&str>) -> Vec<[i64; 2]> {
-        self.site(site, [types::CALLER + 1, types::CALLER_LINE + 1], types::CALLER_LEVELS)
+        self.line(record::EVENT, time_ns, |text, _| {
+            for event in events {
+                push_fields(text, [event.event_type as i64, event.value]);
+            }
+        })
     }
 
     fn partitioned(&mut self, events: &[Partitioned]) -> Result<()> {
-        self.has_partitioned |= !events.is_empty();
+        self.values.has_partitioned |= !events.is_empty();
         for mut event in events.iter().copied() {
-            let communicator = &mut event.fields[partitioned::COMMUNICATOR];
-            *communicator = communicator.map(|id| self.communicator(id));
-            let pairs = event.parts().map(|(part, value)| [*types::PARTITIONED.start() as i64 + part as i64, value]);
-            self.events(event.time_ns, &pairs.collect::<Vec<_>>())?;
+            if let Some(id) = &mut event.fields[partitioned::COMMUNICATOR] {
+                *id = self.communicator(*id);
+            }
+            let first_type = *types::PARTITIONED.start();
+            let parts = event.parts().map(|(part, value)| Event { event_type: first_type + part as u64, value });
+            self.events(event.time_ns, &parts.collect::<Vec<_>>())?;
         }
         Ok(())
     }
 
     fn burst(&mut self, burst: &Burst) -> Result<()> {
-        let pair = |event_type: u64, value: u64| vec![[event_type as i64, value as i64]];
-        let cuts = burst.prev_call.is_none() && burst.next_call.is_none();
-        if std::mem::replace(&mut self.cuts, cuts) != cuts && cuts {
-            self.events(burst.begin_ns, &pair(types::TRACING_MODE, types::BURST_MODE))?;
+        let stands_alone = burst.prev_call.is_none() && burst.next_call.is_none();
+        if stands_alone && !self.in_burst_mode {
+            self.event(burst.begin_ns, types::TRACING_MODE, types::BURST_MODE)?;
         }
-        let opening = match burst.prev_call.as_deref() {
+        self.in_burst_mode = stands_alone;
+        self.begin_burst(burst)?;
+        self.burst_states(burst)?;
+        self.partitioned(&burst.polls)?;
+        self.line(record::EVENT, burst.end_ns, |text, labels| labels.totals(&burst.values, text))?;
+        self.end_burst(burst)
+    }
+
+    /// Leaves the OpenMP call before the burst. An MPI call is a step of its own.
+    fn begin_burst(&mut self, burst: &Burst) -> Result<()> {
+        let events = match burst.prev_call.as_deref() {
             Some(openmp::FORK) => {
-                let mut site =
-                    self.site(burst.prev_site.as_deref(), [types::OMP_FUNCTION, types::OMP_FUNCTION_LINE], 1);
-                if site.first().is_none_or(|pair| pair[0] != types::OMP_FUNCTION as i64) {
-                    site.extend(pair(types::OMP_FUNCTION, u64::from(u32::MAX)));
+                let mut site = self.values.outlined(burst.prev_site.as_deref());
+                if site.first().is_none_or(|event| event.event_type != types::OMP_FUNCTION) {
+                    site.push(Event::new(types::OMP_FUNCTION, UNKNOWN_FUNCTION));
                 }
                 site
             }
-            Some(openmp::JOIN) => pair(types::OMP_PARALLEL, 0),
-            Some(openmp::BARRIER) => pair(types::OMP_BARRIER, 0),
-            Some(openmp::LOCK) => pair(types::OMP_LOCK, 0),
+            Some(openmp::JOIN) => vec![Event::new(types::OMP_PARALLEL, types::END)],
+            Some(openmp::BARRIER) => vec![Event::new(types::OMP_BARRIER, types::END)],
+            Some(openmp::LOCK) => vec![Event::new(types::OMP_LOCK, types::END)],
             _ => Vec::new(),
         };
-        self.events(burst.begin_ns, &opening)?;
+        self.events(burst.begin_ns, &events)
+    }
+
+    /// The burst is Running but for its pause, which is written as a flush.
+    fn burst_states(&mut self, burst: &Burst) -> Result<()> {
         let (pause_ns, resume_ns) = burst.pause().unwrap_or((burst.end_ns, burst.end_ns));
-        self.state(burst.begin_ns, pause_ns, types::RUNNING as i64)?;
+        self.state(burst.begin_ns, pause_ns, types::RUNNING)?;
         if pause_ns < resume_ns && burst.useful_ns > 0 {
-            self.events(pause_ns, &pair(types::FLUSH, 1))?;
-            self.state(pause_ns, resume_ns, IO_STATE)?;
-            self.events(resume_ns, &pair(types::FLUSH, 0))?;
+            self.event(pause_ns, types::FLUSH, types::BEGIN)?;
+            self.state(pause_ns, resume_ns, types::IO)?;
+            self.event(resume_ns, types::FLUSH, types::END)?;
         }
-        self.state(resume_ns, burst.end_ns, types::RUNNING as i64)?;
-        self.partitioned(&burst.polls)?;
-        self.line(b'2', burst.end_ns, |text, labels| labels.totals(&burst.values, text))?;
-        let closing = match burst.next_call.as_deref() {
-            Some(openmp::FORK) => [pair(types::OMP_PARALLEL, 3), self.callers(burst.next_site.as_deref())].concat(),
-            Some(openmp::JOIN) => pair(types::OMP_FUNCTION, 0),
-            Some(openmp::BARRIER) => pair(types::OMP_BARRIER, 1),
-            Some(openmp::LOCK) => pair(types::OMP_LOCK, types::OMP_LOCKING),
+        self.state(resume_ns, burst.end_ns, types::RUNNING)
+    }
+
+    /// Enters the OpenMP call after the burst, or gives the site if no call follows.
+    fn end_burst(&mut self, burst: &Burst) -> Result<()> {
+        let site = burst.next_site.as_deref();
+        let events = match burst.next_call.as_deref() {
+            Some(openmp::FORK) => {
+                let mut events = vec![Event::new(types::OMP_PARALLEL, types::OMP_REGION)];
+                events.extend(self.values.callers(site));
+                events
+            }
+            Some(openmp::JOIN) => vec![Event::new(types::OMP_FUNCTION, types::END)],
+            Some(openmp::BARRIER) => vec![Event::new(types::OMP_BARRIER, types::BEGIN)],
+            Some(openmp::LOCK) => vec![Event::new(types::OMP_LOCK, types::OMP_LOCKING)],
             Some(_) => Vec::new(),
-            None => self.callers(burst.next_site.as_deref()),
+            None => self.values.callers(site),
         };
-        self.events(burst.end_ns, &closing)
+        self.events(burst.end_ns, &events)
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
-        let unknown = 1000 + self.calls.len() as i64;
-        let [event_type, value, state] = *self.calls.entry(call.name.clone()).or_insert_with(|| {
-            let (offset, state) = match model::Call::named(&call.name).kind {
-                CallKind::PointToPoint | CallKind::Completion => (0, 16),
-                CallKind::Collective => (1, 13),
-                CallKind::OneSided => (3, 15),
-                CallKind::Io => (4, IO_STATE),
-                CallKind::Other | CallKind::OpenMp => (2, 15),
-            };
-            let standard = MPI_VALUES.iter().find(|(_, name)| *name == call.name);
-            [*types::MPI.start() as i64 + offset, standard.map_or(unknown, |(value, _)| *value as i64), state]
-        });
-        let details = call.details;
-        let collective = [
-            (types::BYTES_SENT, details.bytes_sent),
-            (types::BYTES_RECEIVED, details.bytes_received),
-            (types::IS_ROOT, details.root.filter(|&root| root == self.id.rank).map(|_| 1)),
-            (types::COMMUNICATOR, details.communicator.map(|id| self.communicator(id))),
-        ];
-        let polls = (types::TEST_MISSES, Some(call.failed_polls).filter(|&count| count > 0));
-        let extras = collective.into_iter().filter(|_| call.transfers.is_empty()).chain([polls]);
-        let mut entry = vec![[event_type, value]];
-        entry.extend(extras.filter_map(|(event_type, value)| Some([event_type as i64, value?])));
-        entry.extend(self.callers(call.site.as_deref()));
+        let codes = self.values.call(&call.name);
+        let mut entry = vec![codes.entry];
+        if call.transfers.is_empty() {
+            entry.extend(self.collective(call));
+        }
+        if call.failed_polls > 0 {
+            entry.push(Event { event_type: types::TEST_MISSES, value: call.failed_polls });
+        }
+        entry.extend(self.values.callers(call.site.as_deref()));
         self.events(call.enter_ns, &entry)?;
         let exit_ns = call.exit_ns.unwrap_or(self.definitions.duration_ns);
-        self.state(call.enter_ns, exit_ns, state)?;
+        self.state(call.enter_ns, exit_ns, codes.state)?;
         for send in call.transfers.iter().filter(|transfer| matches!(transfer.role, Role::Send | Role::PostSend)) {
-            let Some((thread, posted_ns, received_ns)) = send.receiver else { continue };
-            let receiver = [0, 1, i64::from(send.peer) + 1, i64::from(thread) + 1, posted_ns, received_ns];
-            self.line(b'3', send.time_ns, |text, _| {
-                push_fields(text, [exit_ns]);
-                push_fields(text, receiver);
-                push_fields(text, [send.bytes, send.tag]);
-            })?;
+            self.message(send, exit_ns)?;
         }
         self.partitioned(&call.partitioned)?;
-        call.exit_ns.map_or(Ok(()), |exit_ns| self.events(exit_ns, &[[event_type, 0]]))
+        if call.exit_ns.is_some() {
+            self.event(exit_ns, codes.entry.event_type, types::END)?;
+        }
+        Ok(())
+    }
+
+    /// The events for what is known of a collective call.
+    fn collective(&self, call: &Call) -> impl Iterator<Item = Event> {
+        let details = call.details;
+        let is_root = details.root == Some(self.id.rank);
+        let values = [
+            (types::BYTES_SENT, details.bytes_sent),
+            (types::BYTES_RECEIVED, details.bytes_received),
+            (types::IS_ROOT, is_root.then_some(1)),
+            (types::COMMUNICATOR, details.communicator.map(|id| self.communicator(id))),
+        ];
+        values.into_iter().filter_map(|(event_type, value)| Some(Event { event_type, value: value? }))
+    }
+
+    /// A record holds both ends of a message, so a send with no partner is left out.
+    fn message(&mut self, send: &Transfer, exit_ns: i64) -> Result<()> {
+        let Some((thread, posted_ns, received_ns)) = send.receiver else { return Ok(()) };
+        self.line(record::MESSAGE, send.time_ns, |text, _| {
+            push_fields(text, [exit_ns]);
+            push_thread(text, ThreadId { rank: send.peer, thread });
+            push_fields(text, [posted_ns, received_ns, send.bytes, send.tag]);
+        })
     }
 
     /// Paraver counts communicators from 1, and OTF2 from 0.
@@ -188,6 +208,16 @@ impl<'a> Synthesis<'a> {
 
     /// Writes the `.prv`, and returns the `.pcf`.
     pub fn finish(self, out: &mut impl Write) -> Result<Vec<u8>> {
+        self.write_header(out)?;
+        let mut lines = self.lines.in_order();
+        while let Some(line) = lines.next_before(i64::MAX)? {
+            out.write_all(&[line.text, b"\n"].concat())?;
+        }
+        Ok([self.values.pcf().into_bytes(), self.labels.pcf(true)].concat())
+    }
+
+    /// Writes the first line, and then one for each communicator.
+    fn write_header(&self, out: &mut impl Write) -> Result<()> {
         let Definitions { ranks, threads, duration_ns, communicators, .. } = self.definitions;
         let tasks: Vec<String> =
             threads.chunk_by(|a, b| a.rank == b.rank).map(|own| format!("{}:1", own.len())).collect();
@@ -202,33 +232,13 @@ impl<'a> Synthesis<'a> {
             let tasks: String = members.iter().map(|rank| format!(":{}", rank + 1)).collect();
             writeln!(out, "c:1:{}:{}{tasks}", self.communicator(id), members.len())?;
         }
-        let mut lines = self.lines.in_order();
-        while let Some((_, _, text)) = lines.next_before(i64::MAX)? {
-            out.write_all(&[text, b"\n"].concat())?;
-        }
-        let mut pcf = PREAMBLE.to_owned();
-        for (event_type, title) in types::MPI.zip(["Point-to-point", "Collective Comm", "Other", "One-sided", "I/O"]) {
-            let own = self.calls.iter().filter(|(_, call)| call[0] == event_type as i64);
-            let values: String = own.map(|(name, call)| format!("{} {}\n", call[1], one_line(name))).collect();
-            pcf += &format!("\n\nEVENT_TYPE\n9 {event_type} MPI {title}\nVALUES\n0 Outside MPI\n{values}");
-        }
-        let kinds = [(types::CALLER, types::OMP_FUNCTION, ""), (types::CALLER_LINE, types::OMP_FUNCTION_LINE, " line")];
-        for (known, (first, outlined, what)) in self.callers.iter().zip(kinds) {
-            let levels: String =
-                (1..=self.depth).map(|level| format!("0 {} Caller{what} at level {level}\n", first + level)).collect();
-            let sorted: BTreeMap<i64, &String> = known.iter().map(|(label, &value)| (value, label)).collect();
-            let values: String = sorted.iter().map(|(value, label)| format!("{value} {}\n", one_line(label))).collect();
-            pcf += &format!(
-                "\n\nEVENT_TYPE\n{levels}0 {outlined} Executed OpenMP parallel function{what}\nVALUES\n0 End\n{values}"
-            );
-        }
-        for (event_type, part) in types::PARTITIONED.zip(partitioned::PARTS).filter(|_| self.has_partitioned) {
-            pcf += &format!("\n\nEVENT_TYPE\n0 {event_type} Partitioned communication: {part}\n");
-        }
-        if self.has_partitioned {
-            pcf += "VALUES\n";
-            pcf.extend(partitioned::EVENTS.iter().zip(1..).map(|(event, value)| format!("{value} {event}\n")));
-        }
-        Ok([pcf.into_bytes(), self.labels.pcf(true)].concat())
+        Ok(())
     }
+}
+
+fn push_thread(text: &mut Vec<u8>, id: ThreadId) {
+    let cpu = 0;
+    let task = i64::from(id.rank) + 1;
+    let thread = i64::from(id.thread) + 1;
+    push_fields(text, [cpu, APPLICATION as i64, task, thread]);
 }
