@@ -2,7 +2,7 @@
 --
 -- Example: SELECT run, threads, parallel_efficiency FROM efficiency ORDER BY threads
 --
--- Result: run, ranks, threads, then, with u the useful time of a thread and T the runtime
+-- Result: run, ranks, threads, and with u the useful time of a thread and T the runtime
 --   load_balance = mean u / max u;  communication_efficiency = max u / T;  parallel_efficiency = their product
 --   ipc and frequency_ghz, over the bursts that have the counters
 --   computation_scaling = the smallest run's sum of u / this run's; instruction_, ipc_ and frequency_scaling

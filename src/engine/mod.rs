@@ -2,6 +2,7 @@
 
 mod errors;
 mod functions;
+mod header;
 mod module;
 mod overflow;
 mod plans;
@@ -128,7 +129,9 @@ impl Engine {
     }
 
     pub fn plan(&self, query: &Query) -> Result<DataFrame> {
-        let frame = runtime::run(self.context.sql(&query.text()))?;
+        let sql = query.text();
+        let frame = runtime::run(self.context.sql(&sql))?;
+        debug_assert_eq!(header::missing_columns(&sql, frame.schema()), [""; 0], "a header is wrong:\n{sql}");
         Ok(if query.parameters.is_empty() { frame } else { frame.with_param_values(query.parameters.clone())? })
     }
 
