@@ -121,6 +121,7 @@ fn integers_that_fit_keep_their_names_types_and_nulls() {
     let query = "SELECT sum(a) - 1, arrow_typeof(sum(a * 2)) AS t, sum(prev_bytes), sum(a) FILTER (WHERE a > 9) AS f FROM bursts";
     let printed = sandbox.ok(&["sql", "--format", "csv", query]).out;
     assert_eq!(printed, "sum(bursts.a) - Int64(1),t,sum(bursts.prev_bytes),f\n4,Int64,,\n");
+    assert_eq!(sandbox.rows("SELECT ((a + 1) * 3 - a) * -a, a - (a - 1) FROM bursts"), "-65,1");
     let halves = "VALUES (9000000000000000000), (9000000000000000000), (-9000000000000000000)";
     assert_eq!(sandbox.rows(&format!("SELECT sum(column1) FROM ({halves})")), "9000000000000000000");
     let windows =

@@ -5,15 +5,16 @@
 mod arithmetic;
 mod sum;
 
+use std::mem::take;
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
-use datafusion::common::{DFSchema, Result, exec_datafusion_err};
+use datafusion::common::{DFSchema, Result, ScalarValue, exec_datafusion_err};
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
-use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WindowFunctionDefinition};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WindowFunctionDefinition, lit};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::prelude::SessionContext;
 
@@ -26,9 +27,7 @@ pub(super) fn forbid(context: &SessionContext) {
 
 /// A server finds the functions of a plan by their names.
 pub(super) fn register(context: &SessionContext) {
-    for function in Checked::ALL {
-        context.register_udf(function.into());
-    }
+    context.register_udf(Checked.into());
     for function in CheckedSum::ALL {
         context.register_udaf(function.into());
     }
@@ -64,21 +63,21 @@ fn with_checks(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
 
 fn checked(mut expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     let integer_type = |operand: &Expr| operand.get_type(schema).ok().filter(|data_type| data_type.is_integer());
-    let is_integer_pair = |left, right| integer_type(left).is_some() && integer_type(left) == integer_type(right);
+    let is_integer_pair = |left, right| integer_type(left).is_some_and(|own| Some(own) == integer_type(right));
     let sum_of = |name: &str, arguments: &[Expr]| match arguments {
         [only] if name == "sum" => CheckedSum::of(&integer_type(only)?),
         _ => None,
     };
     match &mut expression {
-        Expr::BinaryExpr(binary) => match Checked::of(binary.op) {
-            Some(function) if is_integer_pair(&binary.left, &binary.right) => {
-                let operands = [&mut *binary.left, &mut *binary.right].map(std::mem::take);
-                expression = function.call(operands.into());
+        Expr::BinaryExpr(binary) => match Checked::sign(binary.op) {
+            Some(sign) if is_integer_pair(&binary.left, &binary.right) => {
+                expression = Checked::call(take(&mut binary.left), sign, take(&mut binary.right));
             }
             _ => return Ok(Transformed::no(expression)),
         },
-        Expr::Negative(operand) if integer_type(operand).is_some() => {
-            expression = Checked::Negate.call(vec![std::mem::take(operand)]);
+        Expr::Negative(operand) if let Some(data_type) = integer_type(operand) => {
+            let zero = lit(ScalarValue::new_zero(&data_type)?);
+            expression = Checked::call(zero, '-', take(operand));
         }
         Expr::AggregateFunction(call) if let Some(sum) = sum_of(call.func.name(), &call.params.args) => {
             call.func = Arc::new(sum.into());
