@@ -9,6 +9,8 @@ const ECHARTS: &str = include_str!("page/echarts/echarts.min.js");
 const SCRIPT: &str =
     concat!(include_str!("page/common.js"), include_str!("page/timeline.js"), include_str!("page/charts.js"));
 const UNKNOWN: &str = "–";
+/// Each with its nanoseconds, the largest first.
+const TIME_UNITS: [(&str, f64); 3] = [("s", 1e9), ("ms", 1e6), ("µs", 1e3)];
 
 pub(super) fn render(content: &Value) -> Result<String> {
     let mut templates = Environment::new();
@@ -16,12 +18,8 @@ pub(super) fn render(content: &Value) -> Result<String> {
     templates.set_lstrip_blocks(true);
     templates.add_filter("time", time);
     templates.add_filter("count", count);
-    templates.add_filter("fixed", |value: Option<f64>, digits: usize| {
-        value.map_or(UNKNOWN.to_owned(), |v| format!("{v:.digits$}"))
-    });
-    templates.add_filter("percent", |share: Option<f64>| {
-        share.map_or(UNKNOWN.to_owned(), |share| format!("{:.1}%", 100.0 * share))
-    });
+    templates.add_filter("fixed", fixed);
+    templates.add_filter("percent", percent);
     // Only `<` can end a script element, and JSON has it nowhere but in strings.
     let json = content.to_string().replace('<', "\\u003c");
     let assets = context! { json, echarts => ECHARTS, script => SCRIPT, style => include_str!("page/style.css") };
@@ -30,11 +28,28 @@ pub(super) fn render(content: &Value) -> Result<String> {
     page.map_err(|cause| Error::Query(format!("cannot fill the page: {cause}")))
 }
 
+/// With three digits, and no fraction of a nanosecond.
 fn time(ns: f64) -> String {
-    let (size, unit) =
-        [(1e9, "s"), (1e6, "ms"), (1e3, "µs")].into_iter().find(|(size, _)| ns >= *size).unwrap_or((1.0, "ns"));
-    let digits = if ns / size >= 100.0 || unit == "ns" { 0 } else { 1 + usize::from(ns / size < 10.0) };
-    format!("{:.digits$} {unit}", ns / size)
+    let Some((unit, unit_ns)) = TIME_UNITS.into_iter().find(|(_, unit_ns)| ns >= *unit_ns) else {
+        return format!("{ns:.0} ns");
+    };
+    let amount = ns / unit_ns;
+    let decimals: usize = if amount >= 100.0 {
+        0
+    } else if amount >= 10.0 {
+        1
+    } else {
+        2
+    };
+    format!("{amount:.decimals$} {unit}")
+}
+
+fn fixed(value: Option<f64>, decimals: usize) -> String {
+    value.map_or(UNKNOWN.to_owned(), |value| format!("{value:.decimals$}"))
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map_or(UNKNOWN.to_owned(), |share| format!("{:.1}%", 100.0 * share))
 }
 
 fn count(number: u64) -> String {

@@ -22,6 +22,8 @@ use crate::{Error, Result};
 const MAX_RANK_GROUPS: usize = 64;
 /// What the making of a section can need.
 const SECTION_BYTES: u64 = 1 << 30;
+/// Below this a float holds every whole number exactly.
+const MAX_WHOLE: f64 = 1e15;
 
 /// What to picture, and where to.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -73,25 +75,7 @@ pub(super) fn run(lake: &Lake, options: &ReportOptions) -> Result<Pictured> {
         } else {
             page.subject.check_files()?
         }
-        // The slowest come first.
-        let sections: [(&str, Section); 7] = [
-            ("trust", trust::section),
-            ("waits", behaviour::waits),
-            ("timeline", timeline::section),
-            ("correlation", correlation::section),
-            ("regions", behaviour::regions),
-            ("efficiency", behaviour::efficiency),
-            ("traffic", behaviour::traffic),
-        ];
-        let (mut content, bar) = (page.heading(), progress::bar("drawing", Some(sections.len() as u64)));
-        let made = parallel_map(lake.settings.workers(SECTION_BYTES), &sections, |(_, section)| {
-            match section(&page) {
-                Err(Error::Refused(why)) => Ok(json!({"why": why})),
-                other => other,
-            }
-            .inspect(|_| bar.inc(1))
-        })?;
-        sections.iter().zip(made).for_each(|((name, _), data)| content[name] = data);
+        let content = page.content(lake.settings.workers(SECTION_BYTES))?;
         output.write(html::render(&content)?)?;
         let staleness = snapshot.manifest.staleness().filter(|_| options.run.is_none());
         Ok(Pictured { output: output.to_string(), warnings: staleness.into_iter().collect() })
@@ -101,13 +85,30 @@ pub(super) fn run(lake: &Lake, options: &ReportOptions) -> Result<Pictured> {
 /// Gives a section's data. [`Error::Refused`] says why it has none, and the page shows that.
 type Section = fn(&Page) -> Result<Value>;
 
+/// The slowest come first.
+const SECTIONS: [(&str, Section); 7] = [
+    ("trust", trust::section),
+    ("waits", behaviour::waits),
+    ("timeline", timeline::section),
+    ("correlation", correlation::section),
+    ("regions", behaviour::regions),
+    ("efficiency", behaviour::efficiency),
+    ("traffic", behaviour::traffic),
+];
+
 impl<'a> Page<'a> {
     fn new(snapshot: &'a Snapshot, run: Option<&str>) -> Result<Self> {
         let manifest = &snapshot.manifest;
-        let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run to picture".to_owned()));
-        let is_current = manifest.merge.is_some() && manifest.staleness().is_none();
-        let run = if run.is_some() || is_current { run } else { Some(base?.name.as_str()) };
-        let (subject, engine) = (Subject::new(snapshot, run)?, Engine::over(snapshot)?.with_functions());
+        let has_current_merge = manifest.merge.is_some() && manifest.staleness().is_none();
+        let run = if run.is_some() || has_current_merge {
+            run
+        } else {
+            let base =
+                manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run to picture".to_owned()))?;
+            Some(base.name.as_str())
+        };
+        let subject = Subject::new(snapshot, run)?;
+        let engine = Engine::over(snapshot)?.with_functions();
         engine.attach("pictured", &snapshot.lake, &subject.table)?;
         if !subject.is_merged {
             let as_merged = Query::new("SELECT *, 'measured' AS origin, 1.0 AS confidence FROM pictured");
@@ -117,9 +118,28 @@ impl<'a> Page<'a> {
         Ok(Self { snapshot, subject, engine })
     }
 
+    /// The heading, and each section's data under its name.
+    fn content(&self, workers: usize) -> Result<Value> {
+        let mut content = self.heading();
+        let bar = progress::bar("drawing", Some(SECTIONS.len() as u64));
+        let sections = parallel_map(workers, &SECTIONS, |(_, section)| {
+            let data = match section(self) {
+                Err(Error::Refused(why)) => json!({"why": why}),
+                other => other?,
+            };
+            bar.inc(1);
+            Ok(data)
+        })?;
+        for ((name, _), data) in SECTIONS.into_iter().zip(sections) {
+            content[name] = data;
+        }
+        Ok(content)
+    }
+
     fn heading(&self) -> Value {
-        let (run, runs) = (self.subject.run, self.snapshot.manifest.merged_runs());
-        let runs: Vec<_> = runs.iter().filter(|other| self.subject.is_merged || other.name == run.name).collect();
+        let run = self.subject.run;
+        let mut runs = self.snapshot.manifest.merged_runs();
+        runs.retain(|other| self.subject.is_merged || other.name == run.name);
         let counters = self.subject.counters.iter().map(|counter| {
             let recorded: Vec<bool> = runs.iter().map(|run| run.counter(&counter.column).is_some()).collect();
             json!({"name": counter.name, "column": counter.column, "description": counter.description, "recorded": recorded})
@@ -144,8 +164,13 @@ impl<'a> Page<'a> {
     /// The aggregate for instructions per cycle, over the bursts that have both.
     fn ipc(&self) -> Option<String> {
         let find = |names: &[&'static str]| RunCounter::first_of(&self.subject.counters, names).map(quoted);
-        let (instructions, cycles) = (find(&INSTRUCTIONS)?, find(&CYCLES)?);
+        let instructions = find(&INSTRUCTIONS)?;
+        let cycles = find(&CYCLES)?;
         Some(ratio(&instructions, &cycles))
+    }
+
+    fn ipc_or_null(&self) -> String {
+        self.ipc().unwrap_or("NULL::DOUBLE".to_owned())
     }
 }
 
@@ -164,7 +189,7 @@ fn some_objects(batch: &RecordBatch, why_none: &str) -> Result<Vec<Value>> {
 /// With four digits, which is more than a colour or a tooltip shows.
 fn rounded(value: Option<f64>) -> Value {
     match value.and_then(|value| format!("{value:.3e}").parse::<f64>().ok()) {
-        Some(whole) if whole.fract() == 0.0 && whole.abs() < 1e15 => json!(whole as i64),
+        Some(whole) if whole.fract() == 0.0 && whole.abs() < MAX_WHOLE => json!(whole as i64),
         other => json!(other),
     }
 }

@@ -21,6 +21,8 @@ const MAX_VALUES: usize = 1_300_000;
 /// A browser redraws this many boxes without a wait.
 const MAX_SUMMED_BOXES: usize = 32_000;
 const MAX_EXACT_LANES: usize = 256;
+/// What a box is taken to cost beside its counters, in values.
+const OTHER_VALUES_PER_BOX: usize = 8;
 
 #[derive(serde::Serialize)]
 struct Layout {
@@ -35,29 +37,31 @@ struct Layout {
 impl Layout {
     fn new(page: &Page, max_values: usize) -> Self {
         let run = page.subject.run;
-        let (threads, max_boxes) =
-            (run.threads_per_rank().max().unwrap_or(1) as usize, max_values / (page.subject.counters.len() + 8));
+        let threads = run.threads_per_rank().max().unwrap_or(1) as usize;
+        let max_boxes = max_values / values_per_box(page);
         let is_exact = run.ranks * threads <= MAX_EXACT_LANES && run.rows(Table::Bursts) as usize <= max_boxes;
-        let (ranks_per_lane, lanes_per_rank) = match is_exact || run.ranks * threads <= MAX_RANK_GROUPS {
-            true => (1, threads),
-            false => (page.rank_group() as usize, 1),
-        };
+        let has_lane_per_thread = is_exact || run.ranks * threads <= MAX_RANK_GROUPS;
+        let ranks_per_lane = if has_lane_per_thread { 1 } else { page.rank_group() as usize };
+        let lanes_per_rank = if has_lane_per_thread { threads } else { 1 };
         let lanes = run.ranks.div_ceil(ranks_per_lane) * lanes_per_rank;
-        Self {
-            is_exact,
-            ranks_per_lane,
-            lanes_per_rank,
-            lanes,
-            slices: (max_boxes.min(MAX_SUMMED_BOXES) / lanes).max(1),
-        }
+        let slices = (max_boxes.min(MAX_SUMMED_BOXES) / lanes).max(1);
+        Self { is_exact, ranks_per_lane, lanes_per_rank, lanes, slices }
     }
+
+    fn is_coarsest(&self) -> bool {
+        self.slices == 1 && !self.is_exact
+    }
+}
+
+fn values_per_box(page: &Page) -> usize {
+    page.subject.counters.len() + OTHER_VALUES_PER_BOX
 }
 
 pub(super) fn section(page: &Page) -> Result<Value> {
     let span = page.engine.collect(&module!("report/span"))?;
-    let [Some(from_ns), Some(to_ns)] =
-        [span.integers("from_ns")?, span.integers("to_ns")?].map(|ns| ns.iter().flatten().next())
-    else {
+    let from_ns = span.integers("from_ns")?.iter().flatten().next();
+    let to_ns = span.integers("to_ns")?.iter().flatten().next();
+    let (Some(from_ns), Some(to_ns)) = (from_ns, to_ns) else {
         return Err(Error::Refused("the run holds no bursts".to_owned()));
     };
     let mut max_values = MAX_VALUES;
@@ -65,13 +69,13 @@ pub(super) fn section(page: &Page) -> Result<Value> {
         let layout = Layout::new(page, max_values);
         let boxes = boxes(page, &layout, from_ns, to_ns)?;
         let compressed = compressed(&columns(page, &layout, &boxes)?)?;
-        if compressed.len() <= MAX_BYTES || (layout.slices == 1 && !layout.is_exact) {
+        if compressed.len() <= MAX_BYTES || layout.is_coarsest() {
             let has_ipc = page.ipc().is_some();
             return Ok(
                 json!({"layout": layout, "from_ns": from_ns, "to_ns": to_ns, "has_ipc": has_ipc, "boxes": compressed}),
             );
         }
-        max_values = max_values.min(boxes.num_rows() * (page.subject.counters.len() + 8)) / 2;
+        max_values = max_values.min(boxes.num_rows() * values_per_box(page)) / 2;
     }
 }
 
@@ -81,11 +85,13 @@ fn boxes(page: &Page, layout: &Layout, from_ns: i64, to_ns: i64) -> Result<Recor
         true => format!("max({column})"),
         false => format!("1000 * {}", ratio(column, "useful_ns")),
     };
-    let counters = page.subject.counters.iter().zip(0..);
-    let counters = counters.map(|(counter, place)| format!(", {} AS \"#{place}\"", value(&quoted(&counter.column))));
+    let mut counters = String::new();
+    for (place, counter) in page.subject.counters.iter().enumerate() {
+        counters += &format!(", {} AS \"#{place}\"", value(&quoted(&counter.column)));
+    }
     let query = module!("report/timeline")
-        .fill("ipc", page.ipc().unwrap_or("NULL::DOUBLE".to_owned()))
-        .fill("counters", counters.collect::<String>())
+        .fill("ipc", page.ipc_or_null())
+        .fill("counters", counters)
         .bind("is_exact", layout.is_exact)
         .bind("ranks_per_lane", layout.ranks_per_lane as i64)
         .bind("lanes_per_rank", layout.lanes_per_rank as i64)
@@ -95,29 +101,53 @@ fn boxes(page: &Page, layout: &Layout, from_ns: i64, to_ns: i64) -> Result<Recor
     page.engine.collect(&query)
 }
 
-/// A list for each column. Times are differences, which compress well.
+/// A list for each column.
 fn columns(page: &Page, layout: &Layout, boxes: &RecordBatch) -> Result<Value> {
-    let whole = |name: &str| Ok::<Value, Error>(boxes.integers(name)?.iter().collect());
-    let short = |name: &str| Ok::<Value, Error>(boxes.floats(name)?.iter().map(rounded).collect());
-    let mut columns = json!({"lane": whole("lane")?, "bursts": whole("bursts")?});
+    let mut columns = json!({"lane": integers(boxes, "lane")?, "bursts": integers(boxes, "bursts")?});
     for name in ORIGINS.into_iter().chain(["confidence", "ipc"]) {
-        columns[name] = short(name)?;
+        columns[name] = rounded_floats(boxes, name)?;
     }
-    let [begin, end, useful] = [boxes.integers("begin_ns")?, boxes.integers("end_ns")?, boxes.integers("useful_ns")?];
+    add_times(&mut columns, boxes)?;
+    add_places(&mut columns, boxes)?;
+    let mut counters = Vec::new();
+    for (place, counter) in page.subject.counters.iter().enumerate() {
+        let name = format!("#{place}");
+        let is_count = layout.is_exact && !counter.is_float;
+        counters.push(if is_count { integers(boxes, &name)? } else { rounded_floats(boxes, &name)? });
+    }
+    columns["counters"] = Value::Array(counters);
+    Ok(columns)
+}
+
+fn integers(boxes: &RecordBatch, name: &str) -> Result<Value> {
+    Ok(boxes.integers(name)?.iter().collect())
+}
+
+fn rounded_floats(boxes: &RecordBatch, name: &str) -> Result<Value> {
+    Ok(boxes.floats(name)?.iter().map(rounded).collect())
+}
+
+/// Times are differences, which compress well.
+fn add_times(columns: &mut Value, boxes: &RecordBatch) -> Result<()> {
+    let begin = boxes.integers("begin_ns")?;
+    let end = boxes.integers("end_ns")?;
+    let useful = boxes.integers("useful_ns")?;
     let rows = || 0..boxes.num_rows();
-    let (mut places, calls, sites) = (Numbered::default(), boxes.texts("call")?, boxes.texts("site")?);
-    let counter = |place: usize| {
-        let is_count = layout.is_exact && !page.subject.counters[place].is_float;
-        if is_count { whole(&format!("#{place}")) } else { short(&format!("#{place}")) }
-    };
-    columns["gap_ns"] =
-        rows().map(|row| begin.value(row) - row.checked_sub(1).map_or(0, |row| end.value(row))).collect();
+    let previous_end = |row: usize| if row == 0 { 0 } else { end.value(row - 1) };
+    columns["gap_ns"] = rows().map(|row| begin.value(row) - previous_end(row)).collect();
     columns["duration_ns"] = rows().map(|row| end.value(row) - begin.value(row)).collect();
     columns["other_ns"] = rows().map(|row| end.value(row) - begin.value(row) - useful.value(row)).collect();
+    Ok(())
+}
+
+/// Each pair of a call and a site is listed once, and a box has its number.
+fn add_places(columns: &mut Value, boxes: &RecordBatch) -> Result<()> {
+    let calls = boxes.texts("call")?;
+    let sites = boxes.texts("site")?;
+    let mut places = Numbered::default();
     columns["place"] = calls.into_iter().zip(sites).map(|place| places.id(place)).collect();
     columns["places"] = json!(places.things);
-    columns["counters"] = (0..page.subject.counters.len()).map(counter).collect::<Result<_>>()?;
-    Ok(columns)
+    Ok(())
 }
 
 fn compressed(columns: &Value) -> Result<String> {

@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 use super::{Page, objects};
 use crate::analysis::validation;
 use crate::columnar::BatchExt;
-use crate::engine::module;
+use crate::engine::{Engine, module};
+use crate::lake::Merge;
 use crate::{Error, Result};
 
-/// In all scatter plots together, and in one.
-const MAX_POINTS: [usize; 2] = [20_000, 2000];
+/// In all scatter plots together.
+const MAX_POINTS: usize = 20_000;
+const MAX_POINTS_PER_PLOT: usize = 2000;
 
 pub(super) fn section(page: &Page) -> Result<Value> {
     let manifest = &page.snapshot.manifest;
@@ -19,25 +21,41 @@ pub(super) fn section(page: &Page) -> Result<Value> {
         return Err(Error::Refused(why));
     }
     let engine = validation::with_validation(page.snapshot)?;
-    let mut agreement = objects(&engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?)?;
-    agreement.retain(|row| !row["left_out_error_%"].is_null());
-    let points = (MAX_POINTS[0] / agreement.len().max(1)).clamp(1, MAX_POINTS[1]);
-    let pairs = engine.collect(&module!("report/pairs").bind("points", points as i64))?;
-    let (runs, counters) = (pairs.texts("run")?, pairs.texts("counter")?);
-    let (reference, held_out) = (pairs.floats("reference")?, pairs.floats("held_out")?);
-    for row in &mut agreement {
-        let (run, counter) = (row["run"].as_str(), row["counter"].as_str());
-        let own =
-            (0..pairs.num_rows()).filter(|&pair| runs[pair].as_deref() == run && counters[pair].as_deref() == counter);
-        let family =
-            merge.families.iter().find(|family| family.counters.iter().any(|c| Some(c.column.as_str()) == counter));
-        let points: Value = own.map(|pair| json!([reference.value(pair), held_out.value(pair)])).collect();
-        (row["points"], row["reference"]) = (points, json!(family.and_then(|family| family.runs.first())));
-    }
+    let agreement = agreement(&engine, merge)?;
+    let coverage = engine.collect(&module!("report/coverage"))?;
     Ok(json!({
         "verdict": merge.verdict().lines(),
         "warnings": merge.warnings,
-        "coverage": objects(&engine.collect(&module!("report/coverage"))?)?,
+        "coverage": objects(&coverage)?,
         "agreement": agreement,
     }))
+}
+
+/// A scatter plot for each counter of each run that could be compared with another.
+fn agreement(engine: &Engine, merge: &Merge) -> Result<Vec<Value>> {
+    let compared = engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?;
+    let mut plots = objects(&compared)?;
+    plots.retain(|plot| !plot["left_out_error_%"].is_null());
+    let points_per_plot = (MAX_POINTS / plots.len().max(1)).clamp(1, MAX_POINTS_PER_PLOT);
+    let pairs = engine.collect(&module!("report/pairs").bind("points", points_per_plot as i64))?;
+    let runs = pairs.texts("run")?;
+    let counters = pairs.texts("counter")?;
+    let reference = pairs.floats("reference")?;
+    let held_out = pairs.floats("held_out")?;
+    for plot in &mut plots {
+        let run = plot["run"].as_str();
+        let counter = plot["counter"].as_str();
+        let own =
+            (0..pairs.num_rows()).filter(|&pair| runs[pair].as_deref() == run && counters[pair].as_deref() == counter);
+        let points: Value = own.map(|pair| json!([reference.value(pair), held_out.value(pair)])).collect();
+        let reference_run = json!(counter.and_then(|column| first_run_with(merge, column)));
+        plot["points"] = points;
+        plot["reference"] = reference_run;
+    }
+    Ok(plots)
+}
+
+fn first_run_with<'a>(merge: &'a Merge, column: &str) -> Option<&'a String> {
+    let family = merge.families.iter().find(|family| family.counters.iter().any(|counter| counter.column == column))?;
+    family.runs.first()
 }
