@@ -13,20 +13,31 @@ fn compare(snapshot: &Snapshot, runs: Option<[&Run; 2]>, warnings: &mut Vec<Stri
     let lake = &snapshot.lake;
     let counters = snapshot.manifest.counters();
     let engine = Engine::new(lake)?;
-    let twins = runs.map_or_else(no_twins, |runs| twins::by_structure(lake, runs, warnings))?;
+    let twins = match runs {
+        Some(runs) => twins::by_structure(lake, runs, warnings)?,
+        None => no_twins()?,
+    };
     engine.register_batch("twins", &twins)?;
-    let mut query = module!("analysis/differences");
-    for (side, (table, parameter)) in [("reference", "reference"), ("variant", "run")].into_iter().enumerate() {
-        let run = runs.map(|runs| runs[side]);
+    let reference = runs.map(|[reference, _]| reference);
+    let variant = runs.map(|[_, variant]| variant);
+    for (table, run) in [("reference", reference), ("variant", variant)] {
         let bursts = TableFiles { schema: Table::Bursts.schema(&counters), files: files_of(run, Table::Bursts) };
         engine.attach(table, lake, &bursts)?;
-        query = query.bind(parameter, run.map_or("", |run| &run.name));
     }
-    let change = |column: &str| {
-        let [variant, reference] = ["v", "r"].map(|side| format!("{side}.{}", quoted(column)));
-        format!(", {} - 1 AS {}", ratio(&variant, &reference), quoted(&format!("{column}_change")))
-    };
-    engine.plan(&query.fill("changes", counters.iter().map(|counter| change(&counter.column)).collect::<String>()))
+    let changes: String = counters.iter().map(|counter| change(&counter.column)).collect();
+    let query = module!("analysis/differences")
+        .bind("reference", reference.map_or("", |run| run.name.as_str()))
+        .bind("run", variant.map_or("", |run| run.name.as_str()))
+        .fill("changes", changes);
+    engine.plan(&query)
+}
+
+/// The result column for a counter's relative change, after a comma.
+fn change(column: &str) -> String {
+    let variant = format!("v.{}", quoted(column));
+    let reference = format!("r.{}", quoted(column));
+    let name = quoted(&format!("{column}_change"));
+    format!(", {} - 1 AS {name}", ratio(&variant, &reference))
 }
 
 /// These variants against the reference.

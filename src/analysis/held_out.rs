@@ -31,9 +31,13 @@ pub(super) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     let sampled: Vec<_> = units.iter().step_by(units.len().div_ceil(SAMPLED_UNITS)).collect();
     let batches = parallel_map(usual.workers(), &sampled, |rows| {
         let matched = |strategy| Part::matched(strategy, rows, merge.estimate);
-        of_part(merge, &matched(&usual)?, blind.as_ref().map(matched).transpose()?.as_ref())
+        let usual_part = matched(&usual)?;
+        let blind_part = blind.as_ref().map(matched).transpose()?;
+        of_part(merge, &usual_part, blind_part.as_ref())
     })?;
-    Ok(std::iter::once(no_readings()?).chain(batches.into_iter().flatten()).collect())
+    let mut readings = vec![no_readings()?];
+    readings.extend(batches.into_iter().flatten());
+    Ok(readings)
 }
 
 /// `blind` is the same part matched without the anchors.

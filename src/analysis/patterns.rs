@@ -13,6 +13,13 @@ use crate::runtime::{parallel_map, progress};
 /// What the search in one file needs.
 const WORKER_BYTES: u64 = 128 << 20;
 
+/// A row of `patterns`.
+struct Row<'a> {
+    run: &'a str,
+    id: ThreadId,
+    found: Loop,
+}
+
 /// The loops in a file that holds whole threads. Peers and sizes are left out: they change within a loop.
 fn in_file(lake: &Lake, file: &TableFiles) -> Result<Vec<(ThreadId, Loop)>> {
     let engine = Engine::workspace();
@@ -23,10 +30,11 @@ fn in_file(lake: &Lake, file: &TableFiles) -> Result<Vec<(ThreadId, Loop)>> {
     let mut symbols = Vec::new();
     for start in (0..file.rows()).step_by(ROW_GROUP_ROWS) {
         let rows = start..start + ROW_GROUP_ROWS as u64;
-        engine
-            .register_batch("rows", &lake.read_rows(file, &[rows], &["rank", "thread", "next_call", "next_site"])?)?;
+        let bursts = lake.read_rows(file, &[rows], &["rank", "thread", "next_call", "next_site"])?;
+        engine.register_batch("rows", &bursts)?;
         let hashed = engine.collect(&query)?;
-        let (ranks, threads) = (hashed.integers("rank")?, hashed.integers("thread")?);
+        let ranks = hashed.integers("rank")?;
+        let threads = hashed.integers("thread")?;
         for (row, &symbol) in hashed.integers("symbol")?.values().iter().enumerate() {
             let id = ThreadId { rank: ranks.value(row) as i32, thread: threads.value(row) as i32 };
             if id != current {
@@ -51,18 +59,22 @@ pub(crate) fn table(lake: &Lake, runs: &[&Run]) -> Result<RecordBatch> {
     }
     let bar = progress::bar("finding loops", Some(files.len() as u64));
     let workers = lake.settings.workers(WORKER_BYTES);
-    let found = parallel_map(workers, &files, |(_, file)| in_file(lake, file).inspect(|_| bar.inc(1)))?;
+    let loops_by_file = parallel_map(workers, &files, |(_, file)| {
+        let loops = in_file(lake, file)?;
+        bar.inc(1);
+        Ok(loops)
+    })?;
     let mut rows = Vec::new();
-    for ((run, _), loops) in files.iter().zip(found) {
-        rows.extend(loops.into_iter().map(|(id, each)| (*run, id, each)));
+    for ((run, _), loops) in files.iter().zip(loops_by_file) {
+        rows.extend(loops.into_iter().map(|(id, found)| Row { run: run.as_str(), id, found }));
     }
     Ok(RecordBatch::try_from_iter([
-        ("run", texts(&rows, |(run, ..)| Some(run))),
-        ("rank", ints(&rows, |(_, id, _)| Some(id.rank))),
-        ("thread", ints(&rows, |(_, id, _)| Some(id.thread))),
-        ("depth", longs(&rows, |(.., each)| Some(each.depth as i64))),
-        ("first_seq", longs(&rows, |(.., each)| Some(each.first as i64))),
-        ("length", longs(&rows, |(.., each)| Some(each.length as i64))),
-        ("iterations", longs(&rows, |(.., each)| Some(each.iterations as i64))),
+        ("run", texts(&rows, |row| Some(row.run))),
+        ("rank", ints(&rows, |row| Some(row.id.rank))),
+        ("thread", ints(&rows, |row| Some(row.id.thread))),
+        ("depth", longs(&rows, |row| Some(row.found.depth as i64))),
+        ("first_seq", longs(&rows, |row| Some(row.found.first as i64))),
+        ("length", longs(&rows, |row| Some(row.found.length as i64))),
+        ("iterations", longs(&rows, |row| Some(row.found.iterations as i64))),
     ])?)
 }

@@ -17,8 +17,10 @@ fn unchanged_runs(snapshot: &Snapshot) -> Result<Vec<&Run>> {
 /// Defines `twins` in `engine`, which holds the lake's tables, and gives the columns of its counters.
 fn define_twins(engine: &Engine, snapshot: &Snapshot) -> Result<Vec<String>> {
     let runs = unchanged_runs(snapshot)?;
-    engine.register_batch("unchanged", &table_of(&["run"], runs.iter().map(|run| vec![run.name.as_str().into()]))?)?;
-    let mut columns: Vec<String> = snapshot.manifest.merged()?.counters().map(|c| c.column.clone()).collect();
+    let names = runs.iter().map(|run| vec![run.name.as_str().into()]);
+    engine.register_batch("unchanged", &table_of(&["run"], names)?)?;
+    let mut columns: Vec<String> =
+        snapshot.manifest.merged()?.counters().map(|counter| counter.column.clone()).collect();
     columns.retain(|column| runs.iter().any(|run| run.counter(column).is_some()));
     let counters: String = columns.iter().map(|column| format!(", b.{}", quoted(column))).collect();
     engine.define("twins", engine.plan(&module!("views/twins").fill("counters", counters))?)?;
@@ -44,9 +46,13 @@ pub(super) fn consensus(engine: &Engine, snapshot: &Snapshot) -> Result<DataFram
     amounts.push("useful_ns".to_owned());
     let medians = listed(&amounts, |column| format!("median({0}::DOUBLE) AS {0}", quoted(column)));
     let schema = Table::Merged.schema(snapshot.manifest.merged()?.counters());
-    let columns = listed(schema.fields(), |field| match quoted(field.name()) {
-        name if amounts.contains(field.name()) => format!("coalesce(c.{name}, m.{name}::DOUBLE) AS {name}"),
-        name => format!("m.{name}"),
+    let columns = listed(schema.fields(), |field| {
+        let name = quoted(field.name());
+        if amounts.contains(field.name()) {
+            format!("coalesce(c.{name}, m.{name}::DOUBLE) AS {name}")
+        } else {
+            format!("m.{name}")
+        }
     });
     engine.plan(&module!("views/consensus").fill("medians", medians).fill("columns", columns).bind("sure", SURE))
 }

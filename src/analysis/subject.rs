@@ -3,14 +3,19 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use datafusion::arrow::array::{Array, AsArray, Int64Array, RecordBatch};
-use datafusion::arrow::datatypes::{DataType, Int32Type};
+use datafusion::arrow::array::{Array, AsArray, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::compute::{cast, is_not_null, nullif};
+use datafusion::arrow::datatypes::{DataType, Int32Type, Int64Type};
 
 use crate::columnar::BatchExt;
 use crate::lake::{DataFile, Lake, ROW_GROUP_ROWS, Run, RunCounter, Snapshot, Table, TableFiles};
 use crate::model::timeline::{ORIGINS, Values};
 use crate::model::{Definitions, ThreadId};
 use crate::{Error, Result};
+
+/// Places in [`ORIGINS`].
+const MEASURED: usize = 0;
+const MISSING: usize = ORIGINS.len() - 1;
 
 pub(crate) struct Subject<'a> {
     pub lake: &'a Lake,
@@ -24,31 +29,32 @@ pub(crate) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     pub fn new(snapshot: &'a Snapshot, run: Option<&str>) -> Result<Self> {
-        let (lake, manifest) = (&snapshot.lake, &snapshot.manifest);
-        let plain = |run: &'a Run| Self {
-            lake,
-            run,
-            is_merged: false,
-            counters: run.counters.clone(),
-            table: run.table(Table::Bursts),
-        };
+        let manifest = &snapshot.manifest;
         match (run, &manifest.merge, manifest.runs.as_slice()) {
-            (Some(name), ..) => manifest.run(name)?.require_events().map(plain),
-            (None, None, [only]) => only.require_events().map(plain),
-            _ => {
-                let merge = manifest.merged()?;
-                let base =
-                    manifest.run(&merge.base).ok().filter(|base| merge.runs.get(&base.name) == Some(&base.checksum));
-                let run = base.ok_or_else(|| Error::Refused(manifest.staleness().unwrap_or_default()))?;
-                Ok(Self {
-                    lake,
-                    run,
-                    is_merged: true,
-                    counters: merge.counters().cloned().collect(),
-                    table: manifest.table(Table::Merged),
-                })
-            }
+            (Some(name), ..) => Self::plain(&snapshot.lake, manifest.run(name)?),
+            (None, None, [only]) => Self::plain(&snapshot.lake, only),
+            _ => Self::merged(snapshot),
         }
+    }
+
+    fn plain(lake: &'a Lake, run: &'a Run) -> Result<Self> {
+        run.require_events()?;
+        Ok(Self { lake, run, is_merged: false, counters: run.counters.clone(), table: run.table(Table::Bursts) })
+    }
+
+    fn merged(snapshot: &'a Snapshot) -> Result<Self> {
+        let manifest = &snapshot.manifest;
+        let merge = manifest.merged()?;
+        let base = manifest.run(&merge.base).ok();
+        let unchanged = base.filter(|base| merge.runs.get(&base.name) == Some(&base.checksum));
+        let run = unchanged.ok_or_else(|| Error::Refused(manifest.staleness().unwrap_or_default()))?;
+        Ok(Self {
+            lake: &snapshot.lake,
+            run,
+            is_merged: true,
+            counters: merge.counters().cloned().collect(),
+            table: manifest.table(Table::Merged),
+        })
     }
 
     /// Fails unless the files of the run, and of `merged` if that is the subject, are as they were written.
@@ -76,31 +82,21 @@ impl<'a> Subject<'a> {
         batch: &RecordBatch,
         only_added: bool,
     ) -> Result<impl Fn(usize, &mut Values) + use<>> {
-        let own: Vec<&str> =
-            self.run.counters.iter().map(|counter| counter.column.as_str()).filter(|_| only_added).collect();
-        let measured = self.lake.read_rows(
-            &self.run.table(Table::Bursts),
-            std::slice::from_ref(rows),
-            &[&["thread"], own.as_slice()].concat(),
-        )?;
-        let column = |counter: &RunCounter| -> Result<Int64Array> {
-            let values = match counter.is_float {
-                true => batch.floats(&counter.column)?.unary(|float| float.to_bits() as i64),
-                false => batch.integers(&counter.column)?,
-            };
-            let Some(measured) = measured.column_by_name(&counter.column) else { return Ok(values) };
-            Ok(datafusion::arrow::compute::nullif(&values, &datafusion::arrow::compute::is_not_null(measured)?)?
-                .as_primitive()
-                .clone())
-        };
-        let columns = self.counters.iter().map(column).collect::<Result<Vec<_>>>()?;
-        let trust =
-            self.is_merged.then(|| Ok::<_, Error>((origins(batch)?, batch.floats("confidence")?))).transpose()?;
-        Ok(move |row, values: &mut Values| {
+        let mut names = vec!["thread"];
+        if only_added {
+            names.extend(self.run.counters.iter().map(|counter| counter.column.as_str()));
+        }
+        let measured = self.lake.read_rows(&self.run.table(Table::Bursts), std::slice::from_ref(rows), &names)?;
+        let mut columns = Vec::new();
+        for counter in &self.counters {
+            columns.push(values_except(batch, counter, &measured)?);
+        }
+        let trust = if self.is_merged { Some(Trust::of(batch)?) } else { None };
+        Ok(move |row: usize, values: &mut Values| {
             values.counters.clear();
             values.counters.extend(columns.iter().map(|column| column.is_valid(row).then(|| column.value(row))));
-            (values.origin, values.confidence) =
-                trust.as_ref().map_or((0, 1.0), |(origins, chances)| (origins[row], chances.value(row)));
+            values.origin = trust.as_ref().map_or(MEASURED, |trust| trust.origins[row]);
+            values.confidence = trust.as_ref().map_or(1.0, |trust| trust.confidences.value(row));
         })
     }
 
@@ -111,10 +107,13 @@ impl<'a> Subject<'a> {
         for (&id, &rank) in members.integers("communicator")?.values().iter().zip(members.integers("rank")?.values()) {
             communicators.entry(id).or_default().push(rank as i32);
         }
-        let ranks = self.run.threads_per_rank().zip(0..);
+        let mut threads = Vec::new();
+        for (count, rank) in self.run.threads_per_rank().zip(0..) {
+            threads.extend((0..count).map(|thread| ThreadId { rank, thread }));
+        }
         Ok(Definitions {
             ranks: self.run.ranks,
-            threads: ranks.flat_map(|(count, rank)| (0..count).map(move |thread| ThreadId { rank, thread })).collect(),
+            threads,
             duration_ns: self.run.duration_ns,
             counters: self.counters.iter().map(RunCounter::definition).collect(),
             communicators,
@@ -124,7 +123,8 @@ impl<'a> Subject<'a> {
 }
 
 pub(crate) fn pieces(files: &[DataFile]) -> Vec<Range<u64>> {
-    let (mut pieces, mut first) = (Vec::new(), 0);
+    let mut pieces = Vec::new();
+    let mut first = 0;
     for file in files {
         let end = first + file.rows;
         pieces.extend((first..end).step_by(ROW_GROUP_ROWS).map(|start| start..end.min(start + ROW_GROUP_ROWS as u64)));
@@ -133,14 +133,35 @@ pub(crate) fn pieces(files: &[DataFile]) -> Vec<Range<u64>> {
     pieces
 }
 
+/// A counter's values, with NULL where `measured` has one too. A float is given by its bits.
+fn values_except(batch: &RecordBatch, counter: &RunCounter, measured: &RecordBatch) -> Result<Int64Array> {
+    let values: Int64Array = match counter.is_float {
+        true => batch.floats(&counter.column)?.unary(|float| float.to_bits() as i64),
+        false => batch.integers(&counter.column)?,
+    };
+    let Some(measured) = measured.column_by_name(&counter.column) else { return Ok(values) };
+    let added = nullif(&values, &is_not_null(measured)?)?;
+    Ok(added.as_primitive::<Int64Type>().clone())
+}
+
+/// The `origin` and `confidence` of merged rows.
+struct Trust {
+    /// Places in [`ORIGINS`].
+    origins: Vec<usize>,
+    confidences: Float64Array,
+}
+
+impl Trust {
+    fn of(batch: &RecordBatch) -> Result<Self> {
+        Ok(Self { origins: origins(batch)?, confidences: batch.floats("confidence")? })
+    }
+}
+
 fn origins(batch: &RecordBatch) -> Result<Vec<usize>> {
-    let column = datafusion::arrow::compute::cast(
-        batch.get("origin")?,
-        &DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()),
-    )?;
+    let dictionary = DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into());
+    let column = cast(batch.get("origin")?, &dictionary)?;
     let column = column.as_dictionary::<Int32Type>();
-    let place =
-        |name: Option<&str>| ORIGINS.iter().position(|origin| Some(*origin) == name).unwrap_or(ORIGINS.len() - 1);
+    let place = |name: Option<&str>| ORIGINS.iter().position(|origin| Some(*origin) == name).unwrap_or(MISSING);
     let places: Vec<usize> = column.values().as_string::<i32>().iter().map(place).collect();
     Ok(column.keys().values().iter().map(|&key| places[key as usize]).collect())
 }

@@ -18,45 +18,65 @@ const MAX_CLOCK_STEPS: usize = 12;
 struct Corrected {
     name: String,
     engine: Engine,
-    /// How many collective calls end before another rank enters, before the correction and after it.
-    violations: [i64; 2],
+    correction: Correction,
+}
+
+/// What the moving of the clocks did.
+struct Correction {
+    /// How many collective calls end before another rank enters, on the clocks as they were.
+    violations_before: i64,
+    violations_after: i64,
     largest_offset_ns: i64,
+}
+
+/// An offset for each rank, and how many violations are left with them.
+struct Attempt {
+    clocks: RecordBatch,
+    violations: i64,
+}
+
+/// Registers as `clocks` the offsets that leave the fewest violations in `collectives`.
+fn correct_clocks(engine: &Engine, ranks: usize) -> Result<Correction> {
+    let mut clocks = RecordBatch::try_from_iter([
+        ("rank", Arc::new(Int32Array::from_iter_values(0..ranks as i32)) as ArrayRef),
+        ("offset_ns", Arc::new(Int64Array::from_value(0, ranks))),
+    ])?;
+    let mut attempts = Vec::new();
+    for _ in 0..MAX_CLOCK_STEPS {
+        engine.register_batch("clocks", &clocks)?;
+        let step = engine.collect(&module!("analysis/clock_step"))?;
+        let violations: i64 = step.integers("violations")?.values().iter().sum();
+        attempts.push(Attempt { clocks, violations });
+        if violations == 0 {
+            break;
+        }
+        clocks = step.select(&["rank", "offset_ns"])?;
+    }
+    let uncorrected = &attempts[0];
+    let best = attempts.iter().min_by_key(|attempt| attempt.violations).unwrap_or(uncorrected);
+    engine.register_batch("clocks", &best.clocks)?;
+    let offsets = best.clocks.integers("offset_ns")?;
+    let highest_ns = offsets.values().iter().copied().max().unwrap_or(0);
+    let lowest_ns = offsets.values().iter().copied().min().unwrap_or(0);
+    Ok(Correction {
+        violations_before: uncorrected.violations,
+        violations_after: best.violations,
+        largest_offset_ns: highest_ns - lowest_ns,
+    })
 }
 
 impl Corrected {
     fn new(lake: &Lake, run: Option<&Run>) -> Result<Self> {
-        let (engine, ranks) = (over_run(lake, run)?, run.map_or(0, |run| run.ranks));
-        engine.register_batch(
-            "collectives",
-            &engine.collect(&module!("analysis/collectives").bind("ranks", ranks as i64))?,
-        )?;
-        let mut clocks = RecordBatch::try_from_iter([
-            ("rank", Arc::new(Int32Array::from_iter_values(0..ranks as i32)) as ArrayRef),
-            ("offset_ns", Arc::new(Int64Array::from_value(0, ranks))),
-        ])?;
-        let mut tried: Vec<(i64, RecordBatch)> = Vec::new();
-        while tried.len() < MAX_CLOCK_STEPS && tried.last().is_none_or(|(violations, _)| *violations > 0) {
-            engine.register_batch("clocks", &clocks)?;
-            let next = engine.collect(&module!("analysis/clock_step"))?;
-            tried.push((
-                next.integers("violations")?.values().iter().sum(),
-                std::mem::replace(&mut clocks, next.project(&[0, 1])?),
-            ));
-        }
-        let (left, best) = tried.iter().fold(&tried[0], |best, next| if next.0 < best.0 { next } else { best });
-        engine.register_batch("clocks", best)?;
+        let engine = over_run(lake, run)?;
+        let ranks = run.map_or(0, |run| run.ranks);
+        let collectives = engine.collect(&module!("analysis/collectives").bind("ranks", ranks as i64))?;
+        engine.register_batch("collectives", &collectives)?;
+        let correction = correct_clocks(&engine, ranks)?;
         engine.define("transfers", engine.plan(&module!("analysis/transfers"))?)?;
         engine.define("partitions", engine.plan(&module!("analysis/partitions"))?)?;
         engine.define("late_partitions", engine.plan(&module!("analysis/late_partitions"))?)?;
-        let offsets = best.integers("offset_ns")?;
-        let largest_offset_ns =
-            offsets.values().iter().max().zip(offsets.values().iter().min()).map_or(0, |(high, low)| high - low);
-        Ok(Self {
-            name: run.map(|run| run.name.clone()).unwrap_or_default(),
-            engine,
-            violations: [tried[0].0, *left],
-            largest_offset_ns,
-        })
+        let name = run.map(|run| run.name.clone()).unwrap_or_default();
+        Ok(Self { name, engine, correction })
     }
 
     fn wait_states(&self) -> Result<DataFrame> {
@@ -70,38 +90,42 @@ impl Corrected {
 
     /// Says what was corrected and what was left out. `false` if nothing is left to analyse.
     fn review(&self, warnings: &mut Vec<String>) -> Result<bool> {
-        let (counts, mut is_usable) = (self.engine.collect(&module!("analysis/wait_faults"))?, false);
+        let tally = self.engine.collect(&module!("analysis/wait_faults"))?;
+        let kinds = tally.texts("what")?;
+        let faults = tally.texts("fault")?;
+        let counts = tally.integers("count")?;
+        let is_usable = faults.iter().any(Option::is_none);
         let mut notes = Vec::new();
-        for ((what, fault), count) in
-            counts.texts("what")?.iter().zip(counts.texts("fault")?).zip(counts.integers("count")?.values())
-        {
-            notes.push(match (what.as_deref(), fault.as_deref()) {
-                (_, None) => {
-                    is_usable = true;
-                    continue;
-                }
-                (Some("collective"), _) => {
-                    format!("{count} collective calls are left out, because not every member made as many")
-                }
-                (Some("partitioned"), _) => {
-                    format!("{count} partitioned transfers are left out, because the trace lacks one of their sides")
-                }
-                (_, Some("unpaired")) => {
-                    format!("{count} messages are left out, because the trace lacks the call at one of their ends")
-                }
-                _ => format!(
-                    "{count} messages are left out, because they or others on their channel arrive before they are sent"
-                ),
-            });
+        for (row, fault) in faults.iter().enumerate() {
+            if let Some(fault) = fault {
+                notes.push(left_out(kinds[row].as_deref(), fault, counts.value(row)));
+            }
         }
         notes.sort();
-        let [before, after] = self.violations;
+        let Correction { violations_before: before, violations_after: after, largest_offset_ns: by } = self.correction;
         if before > 0 {
-            let by = self.largest_offset_ns;
             notes.push(format!("{before} collective calls ended before another rank entered; {after} still do with clocks moved by up to {by} ns"));
         }
         warnings.extend(notes.iter().map(|note| format!("{}: {note}", self.name)));
         Ok(is_usable)
+    }
+}
+
+/// Words a row of `sql/analysis/wait_faults.sql`.
+fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
+    match (kind, fault) {
+        (Some("collective"), _) => {
+            format!("{count} collective calls are left out, because not every member made as many")
+        }
+        (Some("partitioned"), _) => {
+            format!("{count} partitioned transfers are left out, because the trace lacks one of their sides")
+        }
+        (_, "unpaired") => {
+            format!("{count} messages are left out, because the trace lacks the call at one of their ends")
+        }
+        _ => format!(
+            "{count} messages are left out, because they or others on their channel arrive before they are sent"
+        ),
     }
 }
 
@@ -133,6 +157,12 @@ pub(super) fn clock_offsets(lake: &Lake, runs: &[Run]) -> Result<DataFrame> {
 pub(super) fn reviewed(lake: &Lake, run: &Run, warnings: &mut Vec<String>) -> Result<Option<RecordBatch>> {
     let corrected = Corrected::new(lake, Some(run))?;
     // The messages are needed twice, and they are few beside the calls.
-    corrected.engine.register_batch("transfers", &corrected.engine.collect(&Query::new("SELECT * FROM transfers"))?)?;
-    corrected.review(warnings)?.then(|| Batches::of(corrected.wait_states()?)?.concatenated()).transpose()
+    let transfers = corrected.engine.collect(&Query::new("SELECT * FROM transfers"))?;
+    corrected.engine.register_batch("transfers", &transfers)?;
+    let is_usable = corrected.review(warnings)?;
+    if !is_usable {
+        return Ok(None);
+    }
+    let rows = Batches::of(corrected.wait_states()?)?.concatenated()?;
+    Ok(Some(rows))
 }
