@@ -3,9 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use tempfile::TempDir;
+
 use crate::model::hash;
 use crate::runtime::progress;
 use crate::{Error, Result};
+
+/// A compiler's first errors name the cause, and the rest follow from them.
+const MAX_ERROR_LINES: usize = 12;
 
 macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("probe/", $name)))),*] };
@@ -27,27 +32,55 @@ pub(super) fn library(mpicc: &Path, fallback: &Path) -> Result<PathBuf> {
     // Not every wrapper knows this flag.
     let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
     let name = format!("libburstlake-probe-{:016x}.so", identity(mpicc, &flags)?);
-    let variable = |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = variable("XDG_CACHE_HOME").or_else(|| Some(variable("HOME")?.join(".cache")));
-    let cache = cache.map(|cache| cache.join("burstlake"));
-    if let Some(library) = cache.as_ref().map(|cache| cache.join(&name)).filter(|library| library.is_file()) {
+    let cache = cache_folder();
+    let cached = cache.as_ref().map(|cache| cache.join(&name));
+    if let Some(library) = cached.filter(|library| library.is_file()) {
         return Ok(library);
     }
-    let in_cache =
-        cache.and_then(|cache| std::fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(cache)).ok());
-    let draft = in_cache
-        .map_or_else(|| tempfile::tempdir_in(fallback), Ok)
-        .map_err(|cause| Error::file(fallback.display(), cause))?;
-    let (library, failed) = (draft.path().with_file_name(&name), |cause| Error::file(draft.path().display(), cause));
-    SOURCES.iter().try_for_each(|(name, text)| std::fs::write(draft.path().join(name), text)).map_err(failed)?;
+    let draft = draft_folder(cache.as_deref(), fallback)?;
+    let failed = |cause: std::io::Error| Error::file(draft.path().display(), cause);
+    for (file, text) in SOURCES {
+        std::fs::write(draft.path().join(file), text).map_err(failed)?;
+    }
     let _bar = progress::bar("compiling the probe", None);
-    let mut command = Command::new(mpicc);
-    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(draft.path().join("probe.c"));
-    // The launcher loads the probe too, and may not know where the MPI library is.
-    command.args(flags.split_whitespace().filter_map(|flag| Some(format!("-Wl,-rpath,{}", flag.strip_prefix("-L")?))));
-    run(command.arg("-o").arg(draft.path().join(&name)).arg("-ldl"))?;
-    std::fs::rename(draft.path().join(&name), &library).map_err(failed)?;
+    let compiled = draft.path().join(&name);
+    compile(mpicc, &flags, &draft.path().join("probe.c"), &compiled)?;
+    let library = draft.path().with_file_name(&name);
+    std::fs::rename(&compiled, &library).map_err(failed)?;
     Ok(library)
+}
+
+fn cache_folder() -> Option<PathBuf> {
+    let absolute_path =
+        |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let caches = match absolute_path("XDG_CACHE_HOME") {
+        Some(caches) => caches,
+        None => absolute_path("HOME")?.join(".cache"),
+    };
+    Some(caches.join("burstlake"))
+}
+
+/// A folder to compile in: within the cache if that can be written, or else within `fallback`.
+fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
+    if let Some(cache) = cache {
+        let draft = std::fs::create_dir_all(cache).and_then(|()| tempfile::tempdir_in(cache));
+        if let Ok(draft) = draft {
+            return Ok(draft);
+        }
+    }
+    tempfile::tempdir_in(fallback).map_err(|cause| Error::file(fallback.display(), cause))
+}
+
+fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path) -> Result<()> {
+    let mut command = Command::new(mpicc);
+    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(source);
+    // The launcher loads the probe too, and may not know where the MPI library is.
+    for folder in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
+        command.arg(format!("-Wl,-rpath,{folder}"));
+    }
+    command.arg("-o").arg(library).arg("-ldl");
+    run(&mut command)?;
+    Ok(())
 }
 
 /// Changes with the sources, the compiler and the MPI behind it, which a module system can swap under one name.
@@ -68,7 +101,7 @@ fn run(command: &mut Command) -> Result<String> {
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        let said: Vec<&str> = said.lines().take(12).collect();
+        let said: Vec<&str> = said.lines().take(MAX_ERROR_LINES).collect();
         return Err(Error::Refused(format!(
             "{mpicc} cannot compile the probe, which needs MPI 3 or later:\n{}",
             said.join("\n")
