@@ -7,7 +7,9 @@ use super::messages::{Half, Outbox};
 use super::partition_events::PartitionEvents;
 use super::tally::{BurstEnd, Tally};
 use crate::lake::{PAGE_ROWS, RunCounter, TableWriter};
-use crate::model::{Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId, hash};
+use crate::model::{
+    Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId, Value, hash,
+};
 use crate::{Error, Result};
 
 pub(super) struct Builder<'a> {
@@ -39,7 +41,7 @@ struct Thread {
     burst: Option<Burst>,
     call: Option<OpenCall>,
     /// Where the burst has ended with no call. It waits to learn whether it is the thread's last.
-    cut: Option<(i64, Side)>,
+    cut: Option<Cut>,
     next_burst_seq: i64,
     next_call_seq: i64,
     epoch: i64,
@@ -47,14 +49,31 @@ struct Thread {
     /// A series of failed polls has begun, and its first is charged to a burst.
     is_polling: bool,
     polls_before_call: i64,
-    /// The call and the time at which each receive was posted.
-    receives: FxHashMap<u64, (Option<i64>, i64)>,
+    /// The requests that have not completed.
+    receives: FxHashMap<u64, Posted>,
     sends: FxHashMap<u64, Half>,
 }
 
 struct OpenCall {
     event: Event,
     ends_epoch: bool,
+}
+
+struct Cut {
+    time_ns: i64,
+    next: Side,
+}
+
+/// The call and the time at which a receive was posted.
+struct Posted {
+    seq: Option<i64>,
+    time_ns: i64,
+}
+
+pub(super) struct Writers {
+    pub bursts: TableWriter,
+    pub events: TableWriter,
+    pub partitions: TableWriter,
 }
 
 impl<'a> Builder<'a> {
@@ -64,24 +83,22 @@ impl<'a> Builder<'a> {
         counters: &'a [RunCounter],
         members: &'a FxHashMap<i64, u64>,
         outbox: Outbox<'a>,
-        [bursts, events, partitions]: [TableWriter; 3],
+        writers: Writers,
     ) -> Self {
         let mut columns = Columns::default();
         columns.counters.resize_with(definitions.counters.len(), Default::default);
-        let (tally, thread, set_aside) = (Tally::new(&definitions.counters), Thread::default(), SetAside::default());
-        let partitions = PartitionEvents::new(partitions);
         Self {
             run,
             counters,
             members,
             columns,
-            thread,
-            tally,
+            thread: Thread::default(),
+            tally: Tally::new(&definitions.counters),
             outbox,
-            bursts,
-            events,
-            partitions,
-            set_aside,
+            bursts: writers.bursts,
+            events: writers.events,
+            partitions: PartitionEvents::new(writers.partitions),
+            set_aside: SetAside::default(),
             failure: None,
         }
     }
@@ -97,25 +114,17 @@ impl<'a> Builder<'a> {
             Record::Resume { time_ns } => self.resume(time_ns),
             Record::Pause { time_ns } => {
                 self.count_up_to(time_ns);
-                (self.thread.resumed_ns, self.thread.paused_ns) = (None, time_ns);
+                self.thread.resumed_ns = None;
+                self.thread.paused_ns = time_ns;
             }
-            Record::Reading { time_ns, values } => {
-                self.count_up_to(time_ns);
-                let burst = self.thread.burst.as_ref().filter(|_| self.thread.call.is_none());
-                let is_work =
-                    burst.zip(self.thread.resumed_ns).is_some_and(|(b, resumed)| time_ns > resumed.max(b.begin_ns));
-                self.tally.read(
-                    time_ns,
-                    values,
-                    is_work,
-                    burst.map_or(0, |burst| burst.useful_ns),
-                    &mut self.set_aside,
-                );
-            }
+            Record::Reading { time_ns, values } => self.read(time_ns, values),
             Record::Totals(values) => self.tally.replace_with(values),
             Record::Enter { time_ns, call, site } => self.enter(time_ns, call, site),
             Record::Leave { time_ns, as_call } => self.leave(time_ns, as_call),
-            Record::Cut { time_ns, site } => self.thread.cut = Some((time_ns, self.side(None, site))),
+            Record::Cut { time_ns, site } => {
+                let next = self.side(None, site);
+                self.thread.cut = Some(Cut { time_ns, next });
+            }
             Record::Collective(details) => self.collective(details),
             Record::PollFailed => {
                 self.thread.is_polling = true;
@@ -123,7 +132,8 @@ impl<'a> Builder<'a> {
             }
             Record::PollsEnded(count) => {
                 self.thread.polls_before_call = self.thread.polls_before_call.saturating_add(count);
-                let charged = i64::from(std::mem::take(&mut self.thread.is_polling));
+                let charged = i64::from(self.thread.is_polling);
+                self.thread.is_polling = false;
                 self.charge_polls(count.saturating_sub(charged));
             }
             Record::Send { envelope, done } => self.send(envelope, done),
@@ -137,12 +147,24 @@ impl<'a> Builder<'a> {
                 self.thread.receives.remove(&request);
             }
             Record::ReceivePosted { request } => {
-                let posted_ns = self.thread.call.as_ref().map_or(self.thread.counted_ns, |call| call.event.enter_ns);
-                self.thread.receives.insert(request, (self.call_seq(), posted_ns));
+                let time_ns = self.thread.call.as_ref().map_or(self.thread.counted_ns, |call| call.event.enter_ns);
+                self.thread.receives.insert(request, Posted { seq: self.call_seq(), time_ns });
             }
             Record::Received { envelope, request } => self.receive(envelope, request),
             Record::Partitioned(event) => self.partitions.add(self.thread.id, self.call_seq(), *event),
         }
+    }
+
+    #[inline(always)]
+    fn read(&mut self, time_ns: i64, values: &[Value]) {
+        self.count_up_to(time_ns);
+        let open_burst = self.thread.burst.as_ref().filter(|_| self.thread.call.is_none());
+        let is_work = match (open_burst, self.thread.resumed_ns) {
+            (Some(burst), Some(resumed_ns)) => time_ns > resumed_ns.max(burst.begin_ns),
+            _ => false,
+        };
+        let useful_ns = open_burst.map_or(0, |burst| burst.useful_ns);
+        self.tally.read(time_ns, values, is_work, useful_ns, &mut self.set_aside);
     }
 
     #[inline]
@@ -157,7 +179,8 @@ impl<'a> Builder<'a> {
 
     #[inline]
     fn count_up_to(&mut self, time_ns: i64) {
-        let elapsed_ns = time_ns - std::mem::replace(&mut self.thread.counted_ns, time_ns);
+        let elapsed_ns = time_ns - self.thread.counted_ns;
+        self.thread.counted_ns = time_ns;
         if let Thread { resumed_ns: Some(_), burst: Some(burst), call: None, .. } = &mut self.thread {
             burst.useful_ns += elapsed_ns;
         }
@@ -198,8 +221,15 @@ impl<'a> Builder<'a> {
     fn push_burst(&mut self, next: Side, next_call_seq: Option<i64>) {
         let thread = &mut self.thread;
         let Some(burst) = thread.burst.take() else { return };
-        let (seq, epoch, epoch_seq) = (thread.next_burst_seq, thread.epoch, thread.epoch_seq);
-        self.columns.bursts.push(Burst { id: thread.id, seq, epoch, epoch_seq, next, next_call_seq, ..burst });
+        self.columns.bursts.push(Burst {
+            id: thread.id,
+            seq: thread.next_burst_seq,
+            epoch: thread.epoch,
+            epoch_seq: thread.epoch_seq,
+            next,
+            next_call_seq,
+            ..burst
+        });
         thread.next_burst_seq += 1;
         thread.epoch_seq += 1;
         if self.columns.bursts.len() == PAGE_ROWS {
@@ -222,8 +252,9 @@ impl<'a> Builder<'a> {
             exit_ns: None,
             side: self.side(Some(call), site),
             details: Collective::default(),
-            failed_polls: std::mem::take(&mut self.thread.polls_before_call),
+            failed_polls: self.thread.polls_before_call,
         };
+        self.thread.polls_before_call = 0;
         self.thread.call = Some(OpenCall { event, ends_epoch: call.ends_epoch });
         if call.kind != CallKind::OpenMp {
             self.partitions.assign_polls(event.id, Some(event.seq));
@@ -245,8 +276,10 @@ impl<'a> Builder<'a> {
         let OpenCall { mut event, ends_epoch } = self.thread.call.take()?;
         let Collective { bytes_sent, bytes_received, .. } = event.details;
         event.exit_ns = exit_ns;
-        event.side.bytes =
-            bytes_sent.map_or(bytes_received, |sent| Some(sent.saturating_add(bytes_received.unwrap_or(0))));
+        event.side.bytes = match (bytes_sent, bytes_received) {
+            (Some(sent), Some(received)) => Some(sent.saturating_add(received)),
+            _ => bytes_sent.or(bytes_received),
+        };
         let is_mpi = event.kind != CallKind::OpenMp;
         self.push_burst(event.side, is_mpi.then_some(event.seq));
         if is_mpi {
@@ -257,15 +290,21 @@ impl<'a> Builder<'a> {
             }
         }
         if ends_epoch {
-            (self.thread.epoch, self.thread.epoch_seq) = (self.thread.epoch + 1, 0);
+            self.thread.epoch += 1;
+            self.thread.epoch_seq = 0;
         }
         Some(event.side)
     }
 
     #[inline]
     fn apply_cut(&mut self, ends_thread: bool) {
-        let (Some((time_ns, next)), None) = (self.thread.cut.take(), &self.thread.call) else { return };
-        self.thread.burst.take_if(|burst| burst.useful_ns == 0);
+        let Some(Cut { time_ns, next }) = self.thread.cut.take() else { return };
+        if self.thread.call.is_some() {
+            return;
+        }
+        if self.thread.burst.as_ref().is_some_and(|burst| burst.useful_ns == 0) {
+            self.thread.burst = None;
+        }
         self.end_burst(time_ns, ends_thread);
         self.push_burst(next, None);
     }
@@ -283,7 +322,10 @@ impl<'a> Builder<'a> {
     /// Charges a message to the open call, and gives that call's number.
     fn charge_message(&mut self, envelope: &Envelope, is_receive: bool) -> Option<i64> {
         let seq = self.call_seq()?;
-        let event = self.thread.call.as_mut().map(|call| &mut call.event).filter(|e| e.enter_ns <= envelope.time_ns)?;
+        let event = &mut self.thread.call.as_mut()?.event;
+        if event.enter_ns > envelope.time_ns {
+            return None;
+        }
         let peer = hash::of([u64::from(is_receive), envelope.peer as u64, envelope.tag as u64]);
         event.side.peers = event.side.peers.wrapping_add(peer);
         event.details.communicator = event.details.communicator.or(envelope.communicator);
@@ -297,34 +339,49 @@ impl<'a> Builder<'a> {
         let done_seq = post_seq.filter(|_| done == Done::InCall);
         let half =
             Half { id: self.thread.id, is_receive: false, envelope, posted_ns: envelope.time_ns, post_seq, done_seq };
+        let Done::With(request) = done else {
+            self.outbox.push(half);
+            return;
+        };
         // A request that is used again without a completion leaves its earlier send unfinished.
-        let ready = if let Done::With(request) = done { self.thread.sends.insert(request, half) } else { Some(half) };
-        ready.into_iter().for_each(|half| self.outbox.push(half));
+        let earlier = self.thread.sends.insert(request, half);
+        if let Some(unfinished) = earlier {
+            self.outbox.push(unfinished);
+        }
     }
 
     fn receive(&mut self, envelope: Envelope, request: Option<u64>) {
         let done_seq = self.charge_message(&envelope, true);
-        let posted =
-            request.map_or(Some((done_seq, envelope.time_ns)), |request| self.thread.receives.remove(&request));
-        let (post_seq, posted_ns) = posted.unwrap_or((None, envelope.time_ns));
+        let posted = match request {
+            Some(request) => self.thread.receives.remove(&request),
+            None => Some(Posted { seq: done_seq, time_ns: envelope.time_ns }),
+        };
+        let Posted { seq: post_seq, time_ns: posted_ns } =
+            posted.unwrap_or(Posted { seq: None, time_ns: envelope.time_ns });
         self.outbox.push(Half { id: self.thread.id, is_receive: true, envelope, posted_ns, post_seq, done_seq });
     }
 
     pub fn end_thread(&mut self) -> Result<()> {
         self.close_call(None);
         self.partitions.assign_polls(self.thread.id, None);
-        self.thread.cut.get_or_insert((self.thread.paused_ns, Side::default()));
+        if self.thread.cut.is_none() {
+            self.thread.cut = Some(Cut { time_ns: self.thread.paused_ns, next: Side::default() });
+        }
         self.apply_cut(true);
-        std::mem::take(&mut self.thread.sends).into_values().for_each(|half| self.outbox.push(half));
-        self.failure.take().map_or(Ok(()), Err)
+        let unfinished = std::mem::take(&mut self.thread.sends);
+        for half in unfinished.into_values() {
+            self.outbox.push(half);
+        }
+        self.take_failure()
     }
 
     #[inline(never)]
     fn flush_bursts(&mut self) {
         let columns = self.columns.take_bursts(self.run, self.counters);
         if self.failure.is_none() {
-            self.failure =
-                columns.and_then(|columns| self.bursts.write(&columns)).and_then(|()| self.outbox.flush()).err();
+            let written = columns.and_then(|columns| self.bursts.write(&columns));
+            let flushed = written.and_then(|()| self.outbox.flush());
+            self.failure = flushed.err();
         }
     }
 
@@ -332,16 +389,19 @@ impl<'a> Builder<'a> {
     fn flush_events(&mut self) {
         let columns = self.columns.take_events(self.run);
         if self.failure.is_none() {
-            self.failure = columns
-                .and_then(|columns| self.events.write(&columns))
-                .and_then(|()| self.partitions.flush(self.run))
-                .err();
+            let written = columns.and_then(|columns| self.events.write(&columns));
+            let flushed = written.and_then(|()| self.partitions.flush(self.run));
+            self.failure = flushed.err();
         }
     }
 
     pub fn flush(&mut self) -> Result<()> {
         self.flush_bursts();
         self.flush_events();
+        self.take_failure()
+    }
+
+    fn take_failure(&mut self) -> Result<()> {
         self.failure.take().map_or(Ok(()), Err)
     }
 }

@@ -42,22 +42,80 @@ const STORED_BYTES: usize = 64;
 /// Stands for a number that the trace does not give.
 const UNKNOWN: i64 = -1;
 
+// The parts of `Stored::address`.
+const IS_RECEIVE: i64 = 1;
+const IS_PAIRED_BY_TRACE: i64 = 2;
+const THREAD_SHIFT: u32 = 2;
+const DST_RANK_SHIFT: u32 = 32;
+
+/// A place beyond every list of halves. An `Option` would double the size of a [`Pair`].
+const NO_HALF: u32 = u32::MAX;
+
+/// Halves with the same channel pair in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Channel {
+    /// The trace's number for the message, or [`UNKNOWN`].
+    message: i64,
+    dst_rank: i32,
+    communicator: i64,
+    tag: i64,
+}
+
 impl Stored {
+    #[inline]
+    fn of(half: Half) -> Self {
+        let Envelope { time_ns, peer, communicator, tag, bytes, message } = half.envelope;
+        let dst_rank = if half.is_receive { half.id.rank } else { peer };
+        let mut address = i64::from(dst_rank) << DST_RANK_SHIFT | i64::from(half.id.thread) << THREAD_SHIFT;
+        if message.is_some() {
+            address |= IS_PAIRED_BY_TRACE;
+        }
+        if half.is_receive {
+            address |= IS_RECEIVE;
+        }
+        Self {
+            address,
+            communicator: communicator.unwrap_or(UNKNOWN),
+            tag,
+            bytes,
+            time_ns,
+            order: message.map_or(half.posted_ns, |message| message as i64),
+            post_seq: half.post_seq.unwrap_or(UNKNOWN),
+            done_seq: half.done_seq.unwrap_or(UNKNOWN),
+        }
+    }
+
+    #[inline]
+    fn to_bytes(self) -> [u8; STORED_BYTES] {
+        let Self { address, communicator, tag, bytes, time_ns, order, post_seq, done_seq } = self;
+        spill::to_bytes([address, communicator, tag, bytes, time_ns, order, post_seq, done_seq])
+    }
+
+    #[inline]
+    fn from_bytes(stored: &[u8; STORED_BYTES]) -> Self {
+        let [address, communicator, tag, bytes, time_ns, order, post_seq, done_seq] = spill::from_bytes(stored);
+        Self { address, communicator, tag, bytes, time_ns, order, post_seq, done_seq }
+    }
+
     fn is_receive(&self) -> bool {
-        self.address & 1 == 1
+        self.address & IS_RECEIVE != 0
     }
 
     fn thread(&self) -> i32 {
-        (self.address as u32 >> 2) as i32
+        (self.address as u32 >> THREAD_SHIFT) as i32
     }
 
     fn dst_rank(&self) -> i32 {
-        (self.address >> 32) as i32
+        (self.address >> DST_RANK_SHIFT) as i32
     }
 
-    /// Halves with the same channel pair in order. A message that the trace paired is a channel of its own.
-    fn channel(&self) -> (i64, i32, i64, i64) {
-        if self.address & 2 == 2 { (self.order, 0, 0, 0) } else { (-1, self.dst_rank(), self.communicator, self.tag) }
+    /// A message that the trace paired is a channel of its own.
+    fn channel(&self) -> Channel {
+        if self.address & IS_PAIRED_BY_TRACE != 0 {
+            Channel { message: self.order, dst_rank: 0, communicator: 0, tag: 0 }
+        } else {
+            Channel { message: UNKNOWN, dst_rank: self.dst_rank(), communicator: self.communicator, tag: self.tag }
+        }
     }
 }
 
@@ -73,17 +131,8 @@ impl<'a> Outbox<'a> {
     }
 
     pub fn push(&mut self, half: Half) {
-        let Envelope { time_ns, peer, communicator, tag, bytes, message } = half.envelope;
-        let (src, dst) = if half.is_receive { (peer, half.id.rank) } else { (half.id.rank, peer) };
-        let flags = i64::from(message.is_some()) << 1 | i64::from(half.is_receive);
-        let address = i64::from(dst) << 32 | i64::from(half.id.thread) << 2 | flags;
-        let order = message.map_or(half.posted_ns, |message| message as i64);
-        let [communicator, post_seq, done_seq] =
-            [communicator, half.post_seq, half.done_seq].map(|n| n.unwrap_or(UNKNOWN));
-        self.waiting.push((
-            src as usize,
-            spill::to_bytes([address, communicator, tag, bytes, time_ns, order, post_seq, done_seq]),
-        ));
+        let src_rank = if half.is_receive { half.envelope.peer } else { half.id.rank };
+        self.waiting.push((src_rank as usize, Stored::of(half).to_bytes()));
     }
 
     pub fn flush(&mut self) -> Result<()> {
@@ -108,18 +157,20 @@ impl Message {
 
 /// Writes the messages that `ranks` sent, in the order of their sending.
 pub(super) fn write(run: &str, bins: &Bins, ranks: Range<usize>, writer: &mut TableWriter) -> Result<SetAside> {
-    let (mut buffer, mut halves, mut rows, mut oddities) = (Vec::new(), Vec::new(), Vec::new(), SetAside::default());
+    let mut buffer = Vec::new();
+    let mut halves: Vec<Stored> = Vec::new();
+    let mut rows = Vec::new();
+    let mut oddities = SetAside::default();
     for rank in ranks {
         halves.clear();
         bins.read(rank, &mut buffer, |piece| {
-            halves.extend(piece.as_chunks::<STORED_BYTES>().0.iter().map(|bytes| {
-                let [address, communicator, tag, bytes, time_ns, order, post_seq, done_seq] = spill::from_bytes(bytes);
-                Stored { address, communicator, tag, bytes, time_ns, order, post_seq, done_seq }
-            }));
+            let (stored, _) = piece.as_chunks::<STORED_BYTES>();
+            halves.extend(stored.iter().map(Stored::from_bytes));
             Ok(())
         })?;
-        for (send, receive) in pairs(&halves) {
-            let (send, receive) = (halves.get(send as usize).copied(), halves.get(receive as usize).copied());
+        for pair in pairs(&halves) {
+            let send = halves.get(pair.send as usize).copied();
+            let receive = halves.get(pair.receive as usize).copied();
             if send.is_none() || receive.is_none() {
                 oddities.count("sends or receives with no partner, whose rows have NULLs on the other side");
             }
@@ -134,8 +185,13 @@ pub(super) fn write(run: &str, bins: &Bins, ranks: Range<usize>, writer: &mut Ta
     Ok(oddities)
 }
 
-/// The places of each message's send and receive. `u32::MAX` is none.
-fn pairs(halves: &[Stored]) -> Vec<(u32, u32)> {
+/// The places of a message's halves. One may be [`NO_HALF`].
+struct Pair {
+    send: u32,
+    receive: u32,
+}
+
+fn pairs(halves: &[Stored]) -> Vec<Pair> {
     let at = |index: u32| &halves[index as usize];
     let mut order: Vec<u32> = (0..halves.len() as u32).collect();
     // The bin is made of long sorted stretches, which the stable sort merges.
@@ -146,11 +202,16 @@ fn pairs(halves: &[Stored]) -> Vec<(u32, u32)> {
     });
     let mut pairs = Vec::with_capacity(halves.len() / 2);
     for channel in order.chunk_by(|&a, &b| at(a).channel() == at(b).channel()) {
-        let (sends, receives) = channel.split_at(channel.partition_point(|&index| !at(index).is_receive()));
-        let nth = |side: &[u32], n: usize| side.get(n).copied().unwrap_or(u32::MAX);
-        pairs.extend((0..sends.len().max(receives.len())).map(|n| (nth(sends, n), nth(receives, n))));
+        let send_count = channel.partition_point(|&index| !at(index).is_receive());
+        let (sends, receives) = channel.split_at(send_count);
+        let nth = |side: &[u32], n: usize| side.get(n).copied().unwrap_or(NO_HALF);
+        let messages = 0..sends.len().max(receives.len());
+        pairs.extend(messages.map(|n| Pair { send: nth(sends, n), receive: nth(receives, n) }));
     }
-    pairs.sort_by_key(|&(send, receive)| at(if send == u32::MAX { receive } else { send }).time_ns);
+    pairs.sort_by_key(|pair| {
+        let first = if pair.send == NO_HALF { pair.receive } else { pair.send };
+        at(first).time_ns
+    });
     pairs
 }
 

@@ -8,10 +8,16 @@ use crate::model::partitioned::{EVENTS, FIELD_COUNT, PARTS, Partitioned};
 
 pub(super) struct PartitionEvents {
     writer: TableWriter,
-    /// Each with the number of its call.
-    rows: Vec<(ThreadId, Option<i64>, Partitioned)>,
+    rows: Vec<Row>,
     /// Failed polls, which belong to the next call.
     polls: Vec<Partitioned>,
+}
+
+struct Row {
+    id: ThreadId,
+    /// The number of its call.
+    seq: Option<i64>,
+    event: Partitioned,
 }
 
 impl PartitionEvents {
@@ -22,14 +28,18 @@ impl PartitionEvents {
     /// `seq` is the open call, if there is one.
     #[cold]
     pub fn add(&mut self, id: ThreadId, seq: Option<i64>, event: Partitioned) {
-        if seq.is_none() && event.is_failed_poll() { self.polls.push(event) } else { self.rows.push((id, seq, event)) }
+        if seq.is_none() && event.is_failed_poll() {
+            self.polls.push(event)
+        } else {
+            self.rows.push(Row { id, seq, event })
+        }
     }
 
     /// A call begins, or with `None` the thread ends.
     #[inline]
     pub fn assign_polls(&mut self, id: ThreadId, seq: Option<i64>) {
         if !self.polls.is_empty() {
-            self.rows.extend(self.polls.drain(..).map(|poll| (id, seq, poll)));
+            self.rows.extend(self.polls.drain(..).map(|event| Row { id, seq, event }));
         }
     }
 
@@ -40,18 +50,23 @@ impl PartitionEvents {
         let rows = std::mem::take(&mut self.rows);
         let mut columns = vec![
             ("run", constant(run, rows.len())),
-            ("rank", ints(&rows, |(id, ..)| Some(id.rank))),
-            ("thread", ints(&rows, |(id, ..)| Some(id.thread))),
-            ("seq", longs(&rows, |(_, seq, _)| *seq)),
-            ("time_ns", longs(&rows, |(.., event)| Some(event.time_ns))),
-            ("event", texts(&rows, |(.., event)| Some(EVENTS[event.event]))),
+            ("rank", ints(&rows, |row| Some(row.id.rank))),
+            ("thread", ints(&rows, |row| Some(row.id.thread))),
+            ("seq", longs(&rows, |row| row.seq)),
+            ("time_ns", longs(&rows, |row| Some(row.event.time_ns))),
+            ("event", texts(&rows, |row| Some(EVENTS[row.event.event]))),
         ];
-        columns.extend((0..FIELD_COUNT).map(|field| (PARTS[field], longs(&rows, |(.., event)| event.fields[field]))));
+        for (field, &name) in PARTS[..FIELD_COUNT].iter().enumerate() {
+            columns.push((name, longs(&rows, |row| row.event.fields[field])));
+        }
         self.writer.write(&columns)
     }
 
     /// Most runs have no such event, and get no file.
     pub fn finish(self) -> Result<Option<DataFile>> {
-        (self.writer.rows() > 0).then(|| self.writer.finish()).transpose()
+        if self.writer.rows() == 0 {
+            return Ok(None);
+        }
+        self.writer.finish().map(Some)
     }
 }

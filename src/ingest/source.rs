@@ -1,6 +1,7 @@
 //! Finds the trace that an argument means, its side files, and the name of its run.
 
 use std::collections::HashMap;
+use std::path::Path;
 
 use super::pack::Unpacked;
 use crate::formats::pack::Pack;
@@ -25,6 +26,12 @@ enum Format {
     Otf2,
     Probe,
     Pack,
+}
+
+/// A trace as an argument gives it.
+struct Given<'a> {
+    name: Option<&'a str>,
+    file: Location,
 }
 
 /// The file at `path`, or the one trace in the folder there.
@@ -60,29 +67,60 @@ pub(crate) fn locate(path: &str, settings: &Settings) -> Result<Location> {
 
 /// Resolves `[NAME=]PATH` arguments.
 pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut Vec<String>) -> Result<Vec<Source>> {
-    let mut found: Vec<(Option<&str>, Location)> = Vec::new();
+    let mut traces: Vec<Given> = Vec::new();
     for argument in arguments {
-        let named = argument
-            .split_once('=')
-            .filter(|(name, _)| !name.contains('/') && !std::path::Path::new(argument).exists());
-        let (name, file) = (named.map(|(name, _)| name), locate(named.map_or(argument, |(_, path)| path), settings)?);
-        if found.iter().any(|(other_name, other)| *other_name == name && other.is_same_file(&file)) {
-            warnings.push(format!("{file}: the same trace is given twice, and is read once"));
+        let given = Given::parse(argument, settings)?;
+        if traces.iter().any(|other| other.name == given.name && other.file.is_same_file(&given.file)) {
+            warnings.push(format!("{}: the same trace is given twice, and is read once", given.file));
         } else {
-            found.push((name, file));
+            traces.push(given);
         }
     }
-    let folder = |file: &Location| file.parent().name().to_owned();
-    let first_choice = |file: &Location| match file.stem() {
-        "traces" | "" if !folder(file).is_empty() => folder(file),
-        stem => stem.to_owned(),
-    };
-    let mut names: Vec<String> =
-        found.iter().map(|(name, file)| name.map_or_else(|| first_choice(file), str::to_owned)).collect();
-    let fallbacks: [&dyn Fn(&Location) -> String; 2] = [&folder, &|file| format!("{}-{}", folder(file), file.stem())];
+    let names = run_names(&traces)?;
+    names.into_iter().zip(traces).map(|(name, given)| Source::new(name, given.file)).collect()
+}
+
+impl<'a> Given<'a> {
+    fn parse(argument: &'a str, settings: &Settings) -> Result<Self> {
+        if let Some((name, path)) = argument.split_once('=')
+            && !name.contains('/')
+            && !Path::new(argument).exists()
+        {
+            return Ok(Self { name: Some(name), file: locate(path, settings)? });
+        }
+        Ok(Self { name: None, file: locate(argument, settings)? })
+    }
+
+    /// The name of its run, unless another trace wants that too.
+    fn preferred_name(&self) -> String {
+        if let Some(name) = self.name {
+            return name.to_owned();
+        }
+        let folder = folder_name(&self.file);
+        match self.file.stem() {
+            "traces" | "" if !folder.is_empty() => folder,
+            stem => stem.to_owned(),
+        }
+    }
+}
+
+fn folder_name(file: &Location) -> String {
+    file.parent().name().to_owned()
+}
+
+fn folder_and_stem(file: &Location) -> String {
+    format!("{}-{}", folder_name(file), file.stem())
+}
+
+/// A different name for each trace. One that the user gave is never changed.
+fn run_names(traces: &[Given]) -> Result<Vec<String>> {
+    let mut names: Vec<String> = traces.iter().map(Given::preferred_name).collect();
+    let fallbacks: [fn(&Location) -> String; 2] = [folder_name, folder_and_stem];
     for fallback in fallbacks {
-        for index in colliding(&names).into_iter().filter(|&index| found[index].0.is_none()) {
-            names[index] = fallback(&found[index].1);
+        for index in colliding(&names) {
+            if traces[index].name.is_none() {
+                names[index] = fallback(&traces[index].file);
+            }
         }
     }
     if let Some(&index) = colliding(&names).first() {
@@ -91,7 +129,7 @@ pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut 
             names[index]
         )));
     }
-    names.into_iter().zip(found).map(|(name, (_, file))| Source::new(name, file)).collect()
+    Ok(names)
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {
@@ -103,7 +141,9 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 
 fn colliding(names: &[String]) -> Vec<usize> {
     let mut counts = HashMap::<&str, usize>::new();
-    names.iter().for_each(|name| *counts.entry(name).or_default() += 1);
+    for name in names {
+        *counts.entry(name).or_default() += 1;
+    }
     (0..names.len()).filter(|&index| counts[names[index].as_str()] > 1).collect()
 }
 
@@ -121,7 +161,8 @@ pub(crate) fn side_file(trace: &Location, extension: &str) -> Result<Option<(Str
 /// Opens a Paraver trace. A progress bar follows the reading.
 pub(crate) fn paraver_input(file: &Location) -> Result<paraver::Input> {
     let (content, size) = file.open()?;
-    let prv = Box::new(progress::bar(&format!("reading {}", file.name()), Some(size)).wrap_read(content));
+    let bar = progress::bar(&format!("reading {}", file.name()), Some(size));
+    let prv = Box::new(bar.wrap_read(content));
     Ok(paraver::Input { prv_name: file.to_string(), prv, pcf: side_file(file, "pcf")? })
 }
 
@@ -159,13 +200,21 @@ impl Source {
     }
 
     pub(super) fn open(&self, workers: usize, allow_truncated: bool) -> Result<Content> {
-        let (block_bytes, budget_bytes) = (paraver::BLOCK_BYTES, super::BIN_BUDGET_BYTES);
-        let options = ScanOptions { workers, block_bytes, budget_bytes, allow_truncated };
-        Ok(Content::Trace(match self.format {
-            Format::Paraver => Trace::Paraver(Box::new(paraver::Trace::read(paraver_input(&self.file)?, options)?)),
+        let trace = match self.format {
+            Format::Paraver => {
+                let options = ScanOptions {
+                    workers,
+                    block_bytes: paraver::BLOCK_BYTES,
+                    budget_bytes: super::BIN_BUDGET_BYTES,
+                    allow_truncated,
+                };
+                let input = paraver_input(&self.file)?;
+                Trace::Paraver(Box::new(paraver::Trace::read(input, options)?))
+            }
             Format::Otf2 => Trace::Otf2(Box::new(otf2::Trace::open(&self.file)?)),
             Format::Probe => Trace::Probe(Box::new(probe::Trace::open(&self.file)?)),
             Format::Pack => return Ok(Content::Pack(Box::new(Unpacked::read(&self.file)?))),
-        }))
+        };
+        Ok(Content::Trace(trace))
     }
 }

@@ -2,6 +2,10 @@
 
 use crate::model::{Counter, SetAside, Value, hash, is_countable};
 
+/// Counting may have begun before a cut trace does, so a first reading has no bound but the absurd. It is taken to
+/// cover at least this, about a minute.
+const MIN_FIRST_READING_NS: i64 = 1 << 36;
+
 #[derive(Clone, Copy, Default)]
 struct Sum {
     value: i64,
@@ -14,10 +18,32 @@ struct Sum {
     total: Option<i64>,
 }
 
+impl Sum {
+    /// The value with one more reading, or `None` if that reading is too large.
+    #[inline(always)]
+    fn plus(&self, value: i64, elapsed_ns: i64) -> Option<i64> {
+        if self.is_float {
+            let float = f64::from_bits(self.value as u64) + f64::from_bits(value as u64);
+            float.is_finite().then_some(float.to_bits() as i64)
+        } else {
+            self.value.checked_add(value).filter(|_| is_countable(value, elapsed_ns))
+        }
+    }
+}
+
+/// Which bursts have a value of one counter.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Presence {
+    /// How many got one.
+    pub values: u64,
+    /// The sum of a hash of each that got none.
+    pub gaps: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Tally {
     sums: Vec<Sum>,
-    /// In this burst, and in this thread.
+    /// In this burst.
     readings: u64,
     thread_readings: u64,
     last_reading_ns: i64,
@@ -28,56 +54,62 @@ pub(super) struct Tally {
     /// The next reading also holds an earlier burst's work.
     is_owed: bool,
     is_spoilt: bool,
-    /// For each counter, how many bursts got a value, and the sum of a hash of each burst that got none.
-    pub values: Vec<(u64, u64)>,
+    /// For each counter.
+    pub presence: Vec<Presence>,
 }
 
 impl Tally {
     pub fn new(counters: &[Counter]) -> Self {
         let sums = counters.iter().map(|counter| Sum { is_float: counter.is_float, ..Sum::default() }).collect();
-        Self { sums, values: vec![(0, 0); counters.len()], ..Self::default() }
+        Self { sums, presence: vec![Presence::default(); counters.len()], ..Self::default() }
     }
 
     pub fn start_thread(&mut self) {
-        self.sums.iter_mut().for_each(|sum| *sum = Sum { is_float: sum.is_float, ..Sum::default() });
-        *self =
-            Self { sums: std::mem::take(&mut self.sums), values: std::mem::take(&mut self.values), ..Self::default() };
+        let Self { mut sums, presence, .. } = std::mem::take(self);
+        for sum in &mut sums {
+            *sum = Sum { is_float: sum.is_float, ..Sum::default() };
+        }
+        *self = Self { sums, presence, ..Self::default() };
     }
 
     /// Takes a reading. `is_work` says that it ends a stretch of the burst's useful time, now `useful_ns` in all.
     #[inline]
     pub fn read(&mut self, time_ns: i64, values: &[Value], is_work: bool, useful_ns: i64, set_aside: &mut SetAside) {
-        let elapsed_ns = time_ns - std::mem::replace(&mut self.last_reading_ns, time_ns);
-        let was_owed = std::mem::take(&mut self.is_owed);
-        let has_unread_work = std::mem::replace(&mut self.read_up_to_ns, useful_ns) < useful_ns;
+        let elapsed_ns = time_ns - self.last_reading_ns;
+        let was_owed = self.is_owed;
+        let has_unread_work = self.read_up_to_ns < useful_ns;
+        self.last_reading_ns = time_ns;
+        self.is_owed = false;
+        self.read_up_to_ns = useful_ns;
         self.thread_readings += 1;
         if !is_work {
             self.lost_work |= has_unread_work;
-            values.iter().for_each(|&(counter, _)| self.sums[usize::from(counter)].last_reading = self.thread_readings);
+            for &(counter, _) in values {
+                self.sums[usize::from(counter)].last_reading = self.thread_readings;
+            }
             return;
         }
         self.is_spoilt |= was_owed | self.lost_work;
         self.readings += 1;
-        // Counting may have begun before a cut trace does, so a first reading has no bound but the absurd.
-        let elapsed_ns = if self.thread_readings == 1 { elapsed_ns.max(1 << 36) } else { elapsed_ns };
+        let elapsed_ns = if self.thread_readings == 1 { elapsed_ns.max(MIN_FIRST_READING_NS) } else { elapsed_ns };
         for &(counter, value) in values {
             let sum = &mut self.sums[usize::from(counter)];
             sum.last_reading = self.thread_readings;
-            let added = if sum.is_float {
-                let float = f64::from_bits(sum.value as u64) + f64::from_bits(value as u64);
-                float.is_finite().then_some(float.to_bits() as i64)
-            } else {
-                sum.value.checked_add(value).filter(|_| is_countable(value, elapsed_ns))
-            };
-            match added {
-                Some(value) => (sum.value, sum.readings) = (value, sum.readings + 1),
+            match sum.plus(value, elapsed_ns) {
+                Some(added) => {
+                    sum.value = added;
+                    sum.readings += 1;
+                }
                 None => set_aside.count("counter readings that are too large for the time that they cover"),
             }
         }
     }
 
     pub fn replace_with(&mut self, totals: &[Value]) {
-        totals.iter().rev().for_each(|&(counter, value)| self.sums[usize::from(counter)].total = Some(value));
+        // Backwards, so that of two totals for one counter the first stays.
+        for &(counter, value) in totals.iter().rev() {
+            self.sums[usize::from(counter)].total = Some(value);
+        }
     }
 
     /// Appends the burst's values, and starts on the next.
@@ -88,21 +120,27 @@ impl Tally {
         if !is_whole && self.readings > 0 {
             set_aside.count("bursts' counters, which were not read where the burst begins or ends");
         }
+        // A counter must have been in every reading. Where the sums are of no use, none can have enough.
         let needed = if is_whole && self.readings > 0 { self.readings } else { u64::MAX };
-        for ((sum, column), values) in self.sums.iter_mut().zip(columns).zip(&mut self.values) {
+        for ((sum, column), presence) in self.sums.iter_mut().zip(columns).zip(&mut self.presence) {
             // Nothing is counted in no time, so a counter that is active needs no reading.
             let is_known =
                 sum.readings == needed || (end.is_instant && sum.last_reading == self.thread_readings.max(1));
-            let value = sum.total.take().or(is_known.then_some(sum.value));
+            let value = sum.total.or(is_known.then_some(sum.value));
             column.push(value);
             match value {
-                Some(_) => values.0 += 1,
-                None => values.1 = values.1.wrapping_add(hash::add(end.thread, end.seq as u64)),
+                Some(_) => presence.values += 1,
+                None => presence.gaps = presence.gaps.wrapping_add(hash::add(end.thread, end.seq as u64)),
             }
-            (sum.value, sum.readings) = (0, 0);
+            sum.value = 0;
+            sum.readings = 0;
+            sum.total = None;
         }
         self.is_owed |= has_unread_tail;
-        (self.readings, self.read_up_to_ns, self.lost_work, self.is_spoilt) = (0, 0, false, false);
+        self.readings = 0;
+        self.read_up_to_ns = 0;
+        self.lost_work = false;
+        self.is_spoilt = false;
     }
 }
 

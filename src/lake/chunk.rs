@@ -4,7 +4,7 @@
 //! ingest's time. This one keeps Arrow's dictionaries, and chooses between deltas and a dictionary for numbers by
 //! trying both on the first page. The crate still writes the page headers and the footer.
 
-use std::sync::Arc;
+use std::borrow::Cow;
 
 use bytes::Bytes;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
@@ -14,96 +14,72 @@ use datafusion::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type};
 use datafusion::parquet::basic::{Encoding, Type};
 use datafusion::parquet::column::page::{CompressedPage, Page, PageWriter};
 use datafusion::parquet::column::writer::ColumnCloseResult;
+use datafusion::parquet::data_type::ByteArray;
 use datafusion::parquet::errors::{ParquetError, Result};
 use datafusion::parquet::file::metadata::ColumnChunkMetaData;
 use datafusion::parquet::file::statistics::Statistics;
 use datafusion::parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use datafusion::parquet::schema::types::ColumnDescPtr;
-use rustc_hash::FxHashMap;
 
+use super::dictionary::{Numbers, Texts};
 use super::encoding;
 use crate::runtime::vector;
 
 /// Deltas up to this wide are kept without trying a dictionary, which would be slower and hardly smaller.
 const GOOD_DELTA_BITS: usize = 12;
-const UNSEEN: u32 = u32::MAX;
+/// A dictionary pays if each of its entries is used so often, on average.
+const MIN_USES_PER_ENTRY: usize = 4;
+/// Longer texts would swell the footer, and nobody selects rows by a range of sites.
+const MAX_STATISTIC_BYTES: usize = 64;
+/// The room that is reserved for a page's header.
+const PAGE_HEADER_BYTES: usize = 32;
 
 pub(super) struct Chunk {
     column: ColumnDescPtr,
     /// Chosen on the first page.
     encoding: Option<Encoding>,
-    pages: Vec<(Vec<u8>, usize)>,
+    pages: Vec<EncodedPage>,
     rows: usize,
     nulls: usize,
     numbers: Numbers,
     texts: Texts,
+    /// The lowest and the highest number.
     range: Option<(i64, i64)>,
 }
 
-/// A dictionary of numbers, by their bits.
-#[derive(Default)]
-struct Numbers {
-    entries: Vec<i64>,
-    places: FxHashMap<i64, u32>,
-    /// The place of the last value with each hash, which spares most look-ups.
-    recent: Vec<(i64, u32)>,
+struct EncodedPage {
+    bytes: Vec<u8>,
+    rows: usize,
 }
 
-#[inline(never)]
-fn look_up(value: i64, places: &mut FxHashMap<i64, u32>, entries: &mut Vec<i64>) -> u32 {
-    *places.entry(value).or_insert_with(|| {
-        entries.push(value);
-        entries.len() as u32 - 1
-    })
+/// The pages of a chunk, each after its header.
+struct Written {
+    bytes: Bytes,
+    /// The size of the dictionary page, which comes first, if there is one.
+    dictionary_bytes: Option<i64>,
 }
 
-impl Numbers {
-    fn places(&mut self, values: &[i64]) -> Vec<u32> {
-        self.recent.resize(1024, (0, UNSEEN));
-        let Self { entries, places, recent } = self;
-        let mut place = |value: i64| {
-            let slot = &mut recent[((value as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 54) as usize];
-            if slot.0 != value || slot.1 == UNSEEN {
-                *slot = (value, look_up(value, places, entries));
-            }
-            slot.1
-        };
-        let is_constant = |chunk: &[i64]| chunk.iter().fold(0, |differs, value| differs | (value ^ values[0])) == 0;
-        if !values.is_empty() && values.chunks(64).all(is_constant) {
-            return vec![place(values[0]); values.len()];
-        }
-        values.iter().map(|&value| place(value)).collect()
-    }
+fn has_repeats(values: &[i64]) -> bool {
+    let mut trial = Numbers::default();
+    trial.places(values);
+    trial.entries.len() <= values.len() / MIN_USES_PER_ENTRY
 }
 
-#[derive(Default)]
-struct Texts {
-    entries: Vec<String>,
-    places: FxHashMap<String, u32>,
-    /// The Arrow dictionary that was seen last, and the place of each of its texts that has been used.
-    source: Option<(ArrayRef, Vec<u32>)>,
+fn has_small_deltas(values: &[i64]) -> bool {
+    let mut trial = Vec::new();
+    encoding::deltas(&mut trial, values);
+    8 * trial.len() <= GOOD_DELTA_BITS * values.len() && values.iter().any(|&value| value != values[0])
 }
 
-impl Texts {
-    fn places(&mut self, texts: &ArrayRef, keys: &[i32]) -> Vec<u32> {
-        self.source.take_if(|(known, _)| !Arc::ptr_eq(known, texts));
-        let (_, known) = self.source.get_or_insert_with(|| (texts.clone(), vec![UNSEEN; texts.len()]));
-        let place = |&key: &i32| {
-            if known[key as usize] == UNSEEN {
-                let text = texts.as_string::<i32>().value(key as usize);
-                known[key as usize] = *self.places.entry(text.to_owned()).or_insert_with(|| {
-                    self.entries.push(text.to_owned());
-                    self.entries.len() as u32 - 1
-                });
-            }
-            known[key as usize]
-        };
-        keys.iter().map(place).collect()
-    }
+/// Gives the number of bytes written, with the header.
+fn write_page(writer: &mut impl PageWriter, page: Page) -> Result<i64> {
+    let bytes = page.buffer().len();
+    let written = writer.write_page(CompressedPage::new(page, bytes))?;
+    Ok(written.bytes_written as i64)
 }
 
 /// The values that are not NULL.
-fn present<'a, T: Copy>(values: &'a [T], nulls: Option<&NullBuffer>) -> std::borrow::Cow<'a, [T]> {
+fn present<'a, T: Copy>(values: &'a [T], nulls: Option<&NullBuffer>) -> Cow<'a, [T]> {
     match nulls {
         None => values.into(),
         Some(nulls) => nulls.valid_indices().map(|row| values[row]).collect(),
@@ -112,14 +88,24 @@ fn present<'a, T: Copy>(values: &'a [T], nulls: Option<&NullBuffer>) -> std::bor
 
 impl Chunk {
     pub fn new(column: ColumnDescPtr) -> Self {
-        let (numbers, texts) = Default::default();
-        Self { column, encoding: None, pages: Vec::new(), rows: 0, nulls: 0, numbers, texts, range: None }
+        Self {
+            column,
+            encoding: None,
+            pages: Vec::new(),
+            rows: 0,
+            nulls: 0,
+            numbers: Numbers::default(),
+            texts: Texts::default(),
+            range: None,
+        }
     }
 
     pub fn add_page(&mut self, array: &ArrayRef) -> Result<()> {
-        let (nulls, mut page) = (array.nulls().filter(|nulls| nulls.null_count() > 0), Vec::new());
+        let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0);
+        let mut page = Vec::new();
         if self.column.max_def_level() > 0 {
-            encoding::levels(&mut page, array.len(), nulls.map(|nulls| nulls.inner().sliced()).as_deref());
+            let validity = nulls.map(|nulls| nulls.inner().sliced());
+            encoding::levels(&mut page, array.len(), validity.as_deref());
         } else if nulls.is_some() {
             return Err(ParquetError::General(format!("the column {} cannot hold NULL", self.column.name())));
         }
@@ -127,7 +113,8 @@ impl Chunk {
             Type::BYTE_ARRAY => {
                 let array = cast(array, &DataType::Dictionary(DataType::Int32.into(), DataType::Utf8.into()))?;
                 let dictionary = array.as_dictionary::<Int32Type>();
-                let places = self.texts.places(dictionary.values(), &present(dictionary.keys().values(), nulls));
+                let keys = present(dictionary.keys().values(), nulls);
+                let places = self.texts.places(dictionary.values(), &keys);
                 encoding::indices(&mut page, &places, self.texts.entries.len());
                 self.encoding = Some(Encoding::RLE_DICTIONARY);
             }
@@ -138,18 +125,18 @@ impl Chunk {
             }
             Type::DOUBLE => {
                 let floats = cast(array, &DataType::Float64)?;
-                self.add_numbers(
-                    &mut page,
-                    &present(floats.as_primitive::<Float64Type>().values().inner().typed_data(), nulls),
-                );
+                let bits: &[i64] = floats.as_primitive::<Float64Type>().values().inner().typed_data();
+                self.add_numbers(&mut page, &present(bits, nulls));
             }
-            _ => self.add_numbers(
-                &mut page,
-                &present(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().values(), nulls),
-            ),
+            _ => {
+                let integers = cast(array, &DataType::Int64)?;
+                let values: &[i64] = integers.as_primitive::<Int64Type>().values();
+                self.add_numbers(&mut page, &present(values, nulls));
+            }
         }
-        self.pages.push((page, array.len()));
-        (self.rows, self.nulls) = (self.rows + array.len(), self.nulls + array.null_count());
+        self.pages.push(EncodedPage { bytes: page, rows: array.len() });
+        self.rows += array.len();
+        self.nulls += array.null_count();
         Ok(())
     }
 
@@ -158,7 +145,8 @@ impl Chunk {
         self.encoding = Some(encoding);
         if encoding == Encoding::RLE_DICTIONARY {
             let places = self.numbers.places(values);
-            return encoding::indices(page, &places, self.numbers.entries.len());
+            encoding::indices(page, &places, self.numbers.entries.len());
+            return;
         }
         self.widen_range(values);
         match encoding {
@@ -171,19 +159,9 @@ impl Chunk {
     }
 
     fn choose(&self, values: &[i64]) -> Encoding {
-        let repeats = || {
-            let mut trial = Numbers::default();
-            trial.places(values);
-            trial.entries.len() <= values.len() / 4
-        };
-        let has_small_deltas = || {
-            let mut trial = Vec::new();
-            encoding::deltas(&mut trial, values);
-            8 * trial.len() <= GOOD_DELTA_BITS * values.len() && values.iter().any(|&value| value != values[0])
-        };
         match self.column.physical_type() {
-            Type::INT64 if has_small_deltas() || !repeats() => Encoding::DELTA_BINARY_PACKED,
-            Type::DOUBLE if !repeats() => Encoding::PLAIN,
+            Type::INT64 if has_small_deltas(values) || !has_repeats(values) => Encoding::DELTA_BINARY_PACKED,
+            Type::DOUBLE if !has_repeats(values) => Encoding::PLAIN,
             _ => Encoding::RLE_DICTIONARY,
         }
     }
@@ -204,7 +182,9 @@ impl Chunk {
             bytes.extend(text.as_bytes());
         }
         let width = if self.column.physical_type() == Type::INT32 { 4 } else { 8 };
-        self.numbers.entries.iter().for_each(|number| bytes.extend(&number.to_le_bytes()[..width]));
+        for number in &self.numbers.entries {
+            bytes.extend(&number.to_le_bytes()[..width]);
+        }
         let num_values = (self.texts.entries.len() + self.numbers.entries.len()) as u32;
         Page::DictionaryPage { buf: bytes.into(), num_values, encoding: Encoding::PLAIN, is_sorted: false }
     }
@@ -212,46 +192,52 @@ impl Chunk {
     fn statistics(&mut self) -> Option<Statistics> {
         let entries = std::mem::take(&mut self.numbers.entries);
         self.widen_range(&entries);
-        let (nulls, (low, high)) = (Some(self.nulls as u64), self.range.unzip());
+        let nulls = Some(self.nulls as u64);
+        let (low, high) = self.range.unzip();
         match self.column.physical_type() {
             Type::INT32 => Some(Statistics::int32(low.map(|v| v as i32), high.map(|v| v as i32), None, nulls, false)),
             Type::INT64 => Some(Statistics::int64(low, high, None, nulls, false)),
-            // Long texts would swell the footer, and nobody selects rows by a range of sites.
-            Type::BYTE_ARRAY if self.texts.entries.iter().all(|text| text.len() <= 64) => {
-                let [low, high] = [self.texts.entries.iter().min(), self.texts.entries.iter().max()]
-                    .map(|t| Some(t?.as_str().into()));
+            Type::BYTE_ARRAY if self.texts.entries.iter().all(|text| text.len() <= MAX_STATISTIC_BYTES) => {
+                let low = self.texts.entries.iter().min().map(|text| ByteArray::from(text.as_str()));
+                let high = self.texts.entries.iter().max().map(|text| ByteArray::from(text.as_str()));
                 Some(Statistics::byte_array(low, high, None, nulls, false))
             }
             _ => None,
         }
     }
 
+    fn write_pages(&mut self, encoding: Encoding) -> Result<Written> {
+        let pages = std::mem::take(&mut self.pages);
+        let capacity: usize = pages.iter().map(|page| page.bytes.len() + PAGE_HEADER_BYTES).sum();
+        let mut sink = TrackedWrite::new(Vec::<u8>::with_capacity(capacity));
+        let mut writer = SerializedPageWriter::new(&mut sink);
+        let dictionary_bytes = match encoding {
+            Encoding::RLE_DICTIONARY => Some(write_page(&mut writer, self.dictionary_page())?),
+            _ => None,
+        };
+        for page in pages {
+            let page = Page::DataPage {
+                buf: page.bytes.into(),
+                num_values: page.rows as u32,
+                encoding,
+                def_level_encoding: Encoding::RLE,
+                rep_level_encoding: Encoding::RLE,
+                statistics: None,
+            };
+            write_page(&mut writer, page)?;
+        }
+        Ok(Written { bytes: Bytes::from(sink.into_inner()?), dictionary_bytes })
+    }
+
     pub fn finish(mut self) -> Result<(Bytes, ColumnCloseResult)> {
         let encoding = self.encoding.unwrap_or(Encoding::PLAIN);
-        let dictionary = (encoding == Encoding::RLE_DICTIONARY).then(|| self.dictionary_page());
-        let mut sink = TrackedWrite::new(Vec::with_capacity(self.pages.iter().map(|(page, _)| page.len() + 32).sum()));
-        let mut writer = SerializedPageWriter::new(&mut sink);
-        let mut write = |page: Page| {
-            let bytes = page.buffer().len();
-            writer.write_page(CompressedPage::new(page, bytes)).map(|written| written.bytes_written as i64)
-        };
-        let dictionary_bytes = dictionary.map(&mut write).transpose()?;
-        for (page, rows) in std::mem::take(&mut self.pages) {
-            let (def_level_encoding, rep_level_encoding) = (Encoding::RLE, Encoding::RLE);
-            write(Page::DataPage {
-                buf: page.into(),
-                num_values: rows as u32,
-                encoding,
-                def_level_encoding,
-                rep_level_encoding,
-                statistics: None,
-            })?;
+        let Written { bytes, dictionary_bytes } = self.write_pages(encoding)?;
+        let mut encodings = vec![Encoding::RLE, encoding];
+        if dictionary_bytes.is_some() {
+            encodings.push(Encoding::PLAIN);
         }
-        let bytes = Bytes::from(sink.into_inner()?);
         let mut metadata = ColumnChunkMetaData::builder(self.column.clone())
-            .set_encodings(
-                [Encoding::RLE, encoding].into_iter().chain(dictionary_bytes.map(|_| Encoding::PLAIN)).collect(),
-            )
+            .set_encodings(encodings)
             .set_total_compressed_size(bytes.len() as i64)
             .set_total_uncompressed_size(bytes.len() as i64)
             .set_num_values(self.rows as i64)
@@ -260,17 +246,14 @@ impl Chunk {
         if let Some(statistics) = self.statistics() {
             metadata = metadata.set_statistics(statistics);
         }
-        let (bytes_written, rows_written, metadata) = (bytes.len() as u64, self.rows as u64, metadata.build()?);
-        Ok((
-            bytes,
-            ColumnCloseResult {
-                bytes_written,
-                rows_written,
-                metadata,
-                bloom_filter: None,
-                column_index: None,
-                offset_index: None,
-            },
-        ))
+        let result = ColumnCloseResult {
+            bytes_written: bytes.len() as u64,
+            rows_written: self.rows as u64,
+            metadata: metadata.build()?,
+            bloom_filter: None,
+            column_index: None,
+            offset_index: None,
+        };
+        Ok((bytes, result))
     }
 }

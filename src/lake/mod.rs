@@ -3,6 +3,7 @@
 mod catalog;
 mod chunk;
 mod damage;
+mod dictionary;
 mod encoding;
 mod loss;
 mod manifest;
