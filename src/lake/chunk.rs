@@ -1,8 +1,8 @@
 //! Encodes one column of one row group.
 //!
-//! The `parquet` crate's own encoder hashes each text of each row, even of a dictionary array, and took a fifth of an
-//! ingest's time. This one keeps Arrow's dictionaries, and chooses between deltas and a dictionary for numbers by
-//! trying both on the first page. The crate still writes the page headers and the footer.
+//! The `parquet` crate's own encoder hashes each text of each row, even of a dictionary array. This one keeps Arrow's
+//! dictionaries, and chooses between deltas and a dictionary for numbers by trying both on the first page. The crate
+//! still writes the page headers and the footer. `docs/performance.md` compares the two.
 
 use std::borrow::Cow;
 
