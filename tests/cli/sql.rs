@@ -116,6 +116,15 @@ fn an_integer_that_overflows_is_an_error_that_says_to_cast() {
 }
 
 #[test]
+fn a_grouping_set_takes_keys_with_arithmetic() {
+    let sandbox = lake();
+    for keys in ["ROLLUP(value / 2 * 2)", "CUBE(value / 2 * 2)", "GROUPING SETS((value / 2 * 2), ())"] {
+        let query = format!("SELECT value / 2 * 2, count(*) FROM range(3) GROUP BY {keys} ORDER BY 1");
+        assert_eq!(sandbox.rows(&query), "0,2 2,1 ,3");
+    }
+}
+
+#[test]
 fn integers_that_fit_keep_their_names_types_and_nulls() {
     let sandbox = lake();
     let query = "SELECT sum(a) - 1, arrow_typeof(sum(a * 2)) AS t, sum(prev_bytes), sum(a) FILTER (WHERE a > 9) AS f FROM bursts";

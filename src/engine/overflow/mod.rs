@@ -54,10 +54,15 @@ impl AnalyzerRule for NoWrapping {
 fn with_checks(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
     let schema = merge_schema(&node.inputs());
     let names = NamePreserver::new(&node);
-    node.map_expressions(|expression| {
+    let under_its_name = |expression: Expr| {
         let name = names.save(&expression);
         let checked = expression.transform_up(|part| checked(part, &schema))?;
         Ok(checked.update_data(|expression| name.restore(expression)))
+    };
+    node.map_expressions(|expression| match expression {
+        // Each member of a `ROLLUP` is a column of its own.
+        Expr::GroupingSet(_) => expression.map_children(under_its_name),
+        _ => under_its_name(expression),
     })
 }
 
