@@ -74,14 +74,18 @@ fn shared_file(path_variable: &str, name: &str) -> Result<Ini> {
     let Some(path) = path.filter(|path| std::path::Path::new(path).is_file()) else { return Ok(Ini::new()) };
     let options =
         ParseOption { enabled_escape: false, enabled_preserve_key_leading_whitespace: true, ..ParseOption::default() };
+    let text = std::fs::read_to_string(&path).map_err(|cause| Error::file(&path, cause))?;
+    // The parser would drop the indent of the key after a comment.
+    let is_comment = |line: &&str| line.trim_start().starts_with(['#', ';']);
+    let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().filter(|line| !is_comment(line)).collect();
     // The parser's own message could quote a secret.
-    Ini::load_from_file_opt(&path, options).map_err(|_| Error::file(&path, "not a readable INI file"))
+    Ini::load_from_str_opt(&lines.join("\n"), options).map_err(|_| Error::file(&path, "not a readable INI file"))
 }
 
 /// The section whose title is these words.
 fn section(file: &Ini, words: &[&str]) -> Option<Section> {
     let wanted = words.join(" ");
-    let is_wanted = |title: &str| title.split_whitespace().eq(wanted.split_whitespace());
+    let is_wanted = |title: &str| title.replace(['"', '\''], "").split_whitespace().eq(wanted.split_whitespace());
     file.iter().find(|(title, _)| title.is_some_and(is_wanted)).map(|(_, properties)| with_nesting(properties))
 }
 

@@ -140,6 +140,7 @@ fn the_endpoint_is_chosen_as_the_aws_tools_choose_it() {
         ("services = local", Some("AWS_ENDPOINT_URL"), "variable"),
         ("endpoint_url = URL/profile\nsqs =\n  endpoint_url = URL/sqs", None, "profile"),
         ("s3 =\n  max_queue_size = 9\nendpoint_url = URL/profile", None, "profile"),
+        ("endpoint_url = URL/profile\ns3 =\n# a\n  ; b\n  endpoint_url = URL/nested", None, "nested"),
         ("s3 =\n\tendpoint_url = URL/nested", None, "nested"),
     ];
     for (profile, variable, chosen) in cases {
