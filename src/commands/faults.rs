@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::*;
 
-use super::{InfoOptions, MergeOptions};
+use super::MergeOptions;
 use crate::lake::Lake;
 
 #[derive(Debug)]
@@ -93,7 +93,7 @@ fn fail_each_call(loses_answer: bool) {
         faulty.root.store =
             Arc::new(Faulty { inner: lake.root.store.clone(), calls_left: calls_left.clone(), loses_answer });
         let outcome = faulty.merge(&second);
-        lake.info(&InfoOptions { verify: true }).unwrap();
+        lake.read(|snapshot| lake.check(snapshot.manifest.all_files())).unwrap();
         let manifest = lake.snapshot().unwrap().manifest;
         assert_eq!(
             (manifest.runs.len(), manifest.staleness()),
