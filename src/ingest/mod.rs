@@ -10,6 +10,8 @@ pub(crate) mod source;
 mod tables;
 mod tally;
 
+use std::path::Path;
+
 use self::pack::Unpacked;
 use self::source::{Content, Source};
 use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, Unknown, column_name};
@@ -74,7 +76,9 @@ pub(crate) fn stage_sources(
                 if run.checksum != source.checksum(lake.settings.thread_count())? {
                     return Err(name_is_taken(&source.name));
                 }
-                (run.clone(), Outcome::Unchanged)
+                let has_moved = Path::new(&run.source).is_absolute() && !Path::new(&run.source).exists();
+                let source = if has_moved { source.file.absolute() } else { run.source.clone() };
+                (Run { source, ..run.clone() }, Outcome::Unchanged)
             }
             _ => {
                 let run = read_run(lake, &transaction, source, &manifest, allowed, &mut staged.warnings)?;
@@ -176,7 +180,14 @@ fn assign_columns(counters: &[Counter], manifest: &Manifest) -> Vec<RunCounter> 
 impl Staged {
     /// Adds the runs to a manifest, which other writers may have changed since they were staged.
     pub fn apply(&self, manifest: &mut Manifest) -> Result<()> {
-        for (run, _) in self.runs.iter().filter(|(_, outcome)| *outcome != Outcome::Unchanged) {
+        for (run, outcome) in &self.runs {
+            if *outcome == Outcome::Unchanged {
+                let is_same = |other: &&mut Run| other.name == run.name && other.checksum == run.checksum;
+                if let Some(same) = manifest.runs.iter_mut().find(is_same) {
+                    same.source.clone_from(&run.source);
+                }
+                continue;
+            }
             let clashes = |other: &RunCounter| {
                 run.counters
                     .iter()

@@ -28,13 +28,12 @@ impl Lake {
 impl Snapshot {
     pub(super) fn require_newest_manifest(&self) -> Result<()> {
         let lake = &self.lake;
-        // Every commit deletes the file of `runs` that came before it.
-        if let Some(runs) = self.manifest.files.of(Table::Runs).first()
-            && lake.root.child(&runs.path).head()?.is_some()
-        {
-            return Ok(());
-        }
-        let mut later = sweep::strays(lake, &self.manifest, self.manifest.table_names())?;
+        // Every commit writes a file of `runs` and deletes the one before it. While ours is there, that table tells all.
+        let tables = match self.manifest.files.of(Table::Runs).first() {
+            Some(runs) if lake.root.child(&runs.path).head()?.is_some() => [Table::Runs.name()].into(),
+            _ => self.manifest.table_names(),
+        };
+        let mut later = sweep::strays(lake, &self.manifest, tables)?;
         later.retain(|stray| stray.version > self.version);
         if later.is_empty() {
             return Ok(());

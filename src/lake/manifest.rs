@@ -24,7 +24,11 @@ pub(crate) struct Manifest {
     pub(super) writer_features: Vec<String>,
     /// Lets a writer that got no answer find out whether its commit landed.
     pub(super) transaction: String,
+    #[serde(default)]
+    pub(super) seal: String,
     pub runs: Vec<Run>,
+    /// The key must be there, or a damaged one would read as a lake without a merge.
+    #[serde(deserialize_with = "Option::deserialize")]
     pub merge: Option<Merge>,
     /// `runs` and `counters`, which restate this file for readers of Parquet.
     pub(super) files: Files,
@@ -266,7 +270,7 @@ impl Manifest {
         (!changes.is_empty()).then(|| format!("`merged` is stale: {}; run `burstlake merge`", changes.join(", ")))
     }
 
-    fn file_lists(&self) -> impl Iterator<Item = &Files> {
+    pub(super) fn file_lists(&self) -> impl Iterator<Item = &Files> {
         let of_runs = self.runs.iter().map(|run| &run.files);
         let of_merge = self.merge.iter().map(|merge| &merge.files);
         of_runs.chain(of_merge).chain([&self.files])

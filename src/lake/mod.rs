@@ -10,6 +10,7 @@ mod manifest;
 mod outputs;
 mod reader;
 mod schema;
+mod seal;
 mod sweep;
 mod tables;
 mod transaction;

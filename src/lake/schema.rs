@@ -92,11 +92,16 @@ impl TableFiles {
     }
 }
 
-/// The column for a counter's name, if no other counter has it.
-pub(crate) fn column_name(counter: &str) -> String {
+/// A counter's name in lower case, with `_` for other characters. Its column holds this, in every version.
+pub(super) fn column_stem(counter: &str) -> String {
     let lower = counter.to_lowercase();
     let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    let column = words.join("_");
+    words.join("_")
+}
+
+/// The column for a counter's name, if no other counter has it.
+pub(crate) fn column_name(counter: &str) -> String {
+    let column = column_stem(counter);
     let is_declared = Table::Merged.declaration().fixed_columns().any(|fixed| fixed.name == column);
     let is_taken = is_declared || RESERVED.contains(&column.as_str());
     if is_taken || !column.starts_with(|c: char| c.is_ascii_alphabetic()) {

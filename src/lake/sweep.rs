@@ -60,11 +60,28 @@ pub(super) fn sweep(new: &Snapshot, old: &Manifest, own: &str) -> Result<usize> 
     let superseded: HashSet<_> = old.all_files().map(|file| lake.root.child(&file.path).path).collect();
     let mut leftovers = 0;
     for stray in strays(lake, &new.manifest, tables)?.iter().filter(|stray| stray.version <= new.version) {
+        let is_leftover = !superseded.contains(&stray.file.path);
+        if is_leftover && new.lacks_a_file_like(stray)? {
+            continue;
+        }
         stray.file.delete()?;
-        leftovers += usize::from(!superseded.contains(&stray.file.path));
+        leftovers += usize::from(is_leftover);
     }
     lake.retire_manifests(new.version)?;
     Ok(leftovers + delete_abandoned_staging(lake, own)?)
+}
+
+impl Snapshot {
+    /// The stray may then be that file, under a name that damage has changed.
+    fn lacks_a_file_like(&self, stray: &Stray) -> Result<bool> {
+        let bytes = stray.file.head()?.map(|meta| meta.size);
+        for file in self.manifest.all_files().filter(|file| Some(file.bytes) == bytes) {
+            if self.lake.root.child(&file.path).head()?.is_none() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 fn delete_abandoned_staging(lake: &Lake, own: &str) -> Result<usize> {

@@ -183,7 +183,7 @@ impl Transaction {
 
     fn publish(&self, version: u64, manifest: &Manifest) -> Outcome {
         let file = self.staging.lake.manifest_file(version);
-        let json = match serde_json::to_vec_pretty(manifest) {
+        let json = match manifest.to_sealed_json() {
             Ok(json) => json,
             Err(cause) => return Outcome::Failed(Error::file(file, cause)),
         };

@@ -25,8 +25,12 @@ struct Stub {
     reader_features: Vec<String>,
 }
 
+fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
+    Error::file(file, format!("the manifest is damaged ({cause})"))
+}
+
 fn parse<T: serde::de::DeserializeOwned>(file: &Location, bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes).map_err(|cause| Error::file(file, format!("the manifest is damaged ({cause})")))
+    serde_json::from_slice(bytes).map_err(|cause| damaged(file, cause))
 }
 
 /// `purpose` is what the features are needed for.
@@ -87,7 +91,14 @@ impl Lake {
             return Err(Error::file(file, cause));
         }
         require_features(&file, &reader_features, "read")?;
-        if superseded { Ok(None) } else { parse(&file, &bytes).map(Some) }
+        if superseded {
+            return Ok(None);
+        }
+        let manifest: Manifest = parse(&file, &bytes)?;
+        match manifest.damage(&String::from_utf8_lossy(&bytes)) {
+            Some(cause) => Err(damaged(&file, cause)),
+            None => Ok(Some(manifest)),
+        }
     }
 
     /// The id of the transaction that committed a version, if one has.

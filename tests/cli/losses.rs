@@ -40,6 +40,45 @@ fn a_lake_of_version_1_does_not_fall_back_to_an_older_manifest() {
 }
 
 #[test]
+fn a_backup_with_old_files_does_not_fall_back_to_an_older_manifest() {
+    let sandbox = two_runs();
+    let older = sandbox.files("lake");
+    sandbox.ok(&["ingest", "z=y.prv"]);
+    for (path, content) in older {
+        if let Some(content) = content {
+            std::fs::write(path, content).unwrap();
+        }
+    }
+    delete_manifest(&sandbox, 2);
+    assert_every_command_refuses(&sandbox);
+}
+
+/// Runs `check` while the first `old` in the first manifest is `new`.
+fn with_damaged_manifest<T>(sandbox: &Sandbox, old: &str, new: &str, check: impl FnOnce() -> T) {
+    let path = sandbox.path("lake/_burstlake/manifests/00000001.json");
+    let text = std::fs::read_to_string(&path).unwrap();
+    assert!(text.contains(old), "{old}");
+    std::fs::write(&path, text.replacen(old, new, 1)).unwrap();
+    check();
+    std::fs::write(&path, text).unwrap();
+}
+
+#[test]
+fn a_flipped_bit_in_a_manifest_is_refused() {
+    let names = [(r#""mpi_events""#, r#""mpi_eventr""#), (r#""merge""#, r#""mergd""#), (r#"n": "a""#, r#"n": "c""#)];
+    let numbers = [(r#""rows": 1"#, r#""rows": 0"#), ("bursts/00000001", "bursts/00000003")];
+    let (new, old) = (two_runs(), Sandbox::new());
+    old.copy_lake("lake-v1");
+    let of_new = names.iter().chain(&numbers).map(|flip| (&new, flip));
+    for (sandbox, (from, to)) in of_new.chain(names.iter().map(|flip| (&old, flip))) {
+        with_damaged_manifest(sandbox, from, to, || sandbox.refuses(&["clean"], "the manifest is damaged"));
+    }
+    // Version 1 has no checksum to show this one, so the file stays and can be given its name back.
+    with_damaged_manifest(&old, "bursts/00000001", "bursts/00000003", || old.ok(&["clean"]));
+    old.ok(&["info", "--verify"]);
+}
+
+#[test]
 fn a_crash_in_the_first_commit_is_recovered_from() {
     // Just before its manifest, a writer has each file in its table's folder and in its staging folder.
     let sandbox = two_runs();
@@ -93,6 +132,14 @@ fn the_trace_that_source_names_is_an_input_too() {
     let sandbox = archive();
     std::fs::rename(sandbox.path("t"), sandbox.path("u")).unwrap();
     sandbox.refuses(&["export", "--source", "u", "-o", "u/traces.Otf2", "--force"], "this is an input");
+}
+
+#[test]
+fn a_trace_that_moved_and_was_ingested_again_is_still_an_input() {
+    let sandbox = archive();
+    std::fs::rename(sandbox.path("t"), sandbox.path("u")).unwrap();
+    sandbox.ok(&["ingest", "t=u"]);
+    sandbox.refuses(&["export", "-o", "u/traces.otf2", "--force"], "this is an input");
 }
 
 #[test]
