@@ -45,6 +45,7 @@ impl Location {
                 is_beside("def") || is_beside("marker") || is_thumbnail || is_in_folder
             }
             "probe" => is_neighbour(&["rank", "comms", "log"]) || self.is_linked_from(&trace.parent()),
+            "pack" => false,
             _ => is_beside("pcf") || is_beside("row"),
         };
         is_side_file || self.is_same_file(trace)

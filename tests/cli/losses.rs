@@ -128,6 +128,14 @@ fn no_file_of_an_input_is_overwritten() {
 }
 
 #[test]
+fn a_pack_has_no_side_files_to_protect() {
+    let sandbox = two_runs();
+    sandbox.ok(&["pack", "--run", "x", "-o", "p.pack"]);
+    sandbox.ok(&["ingest", "p.pack", "--lake", "back"]);
+    sandbox.ok(&["export", "--lake", "back", "-o", "p.prv"]);
+}
+
+#[test]
 fn the_trace_that_source_names_is_an_input_too() {
     let sandbox = archive();
     std::fs::rename(sandbox.path("t"), sandbox.path("u")).unwrap();
