@@ -9,7 +9,7 @@ WITH corrected AS (
     offset_ns,
     max(enter_ns + offset_ns) OVER (PARTITION BY instance) - (exit_ns + offset_ns) AS too_early_ns
   FROM clocks
-  LEFT JOIN (SELECT * FROM collectives WHERE is_world_sync AND is_paired) USING (rank)
+  LEFT JOIN (SELECT * FROM collectives WHERE is_world_sync AND fault IS NULL) USING (rank)
 )
 SELECT
   rank,

@@ -32,7 +32,7 @@ profile AS (
   SELECT
     run, rank, call, size_class,
     CASE
-      WHEN collective_wait(call) IN ('wait_at_barrier', 'wait_at_nxn') THEN collective_wait(call)
+      WHEN collective_wait(call) IN ('wait_at_barrier', 'wait_at_nxn') AND NOT is_immediate(call) THEN collective_wait(call)
       WHEN receives AND NOT is_poll(call) THEN 'late_sender'
     END AS kind,
     calls, total_ns, min_ns

@@ -4,7 +4,7 @@
 --          JOIN bursts AS b ON (b.run, b.rank, b.thread, b.seq) = (w.run, w.cause_rank, w.cause_thread, w.cause_seq)
 --          GROUP BY 1, 2
 --
--- Input:  `transfers`, `collectives`, `late_partitions`, `clocks` and `bursts` of the run $run.
+-- Input:  `transfers`, `collective_waits`, `late_partitions` and `bursts` of the run $run.
 -- Result: run, rank, thread, seq (in mpi_events), kind, wait_ns, and cause_rank, cause_thread and cause_seq: the burst
 --         that ended too late. A call that waits for several things counts its longest wait. For `late_partition`,
 --         cause_partition is the sender's partition that came too late.
@@ -28,35 +28,6 @@ message_waits AS (
   FROM sides
   CROSS JOIN transfers
   WHERE fault IS NULL AND NOT is_poll(CASE WHEN is_receiver THEN recv_call ELSE send_call END)
-),
-corrected AS (
-  SELECT
-    rank, thread, seq, kind, position, is_root, instance,
-    enter_ns + offset_ns AS enter_ns,
-    exit_ns + offset_ns AS exit_ns
-  FROM clocks
-  JOIN collectives USING (rank)
-  WHERE is_paired
-),
-awaiting AS (
-  SELECT
-    *,
-    CASE kind
-      WHEN 'late_broadcast' THEN max(CASE WHEN is_root THEN enter_ns END) OVER (PARTITION BY instance)
-      WHEN 'early_reduce' THEN CASE WHEN is_root THEN max(enter_ns) OVER (PARTITION BY instance) END
-      WHEN 'early_scan' THEN max(enter_ns) OVER (PARTITION BY instance ORDER BY position)
-      ELSE max(enter_ns) OVER (PARTITION BY instance)
-    END AS awaited_ns
-  FROM corrected
-),
-collective_waits AS (
-  SELECT
-    own.rank, own.thread, own.seq, own.kind,
-    least(own.awaited_ns, own.exit_ns) - own.enter_ns AS wait_ns,
-    late.rank AS cause_rank, late.thread AS cause_thread, late.seq AS cause_call_seq, NULL::BIGINT AS cause_partition
-  FROM awaiting AS own
-  JOIN corrected AS late ON late.instance = own.instance AND late.enter_ns = own.awaited_ns
-  WHERE (own.kind <> 'late_broadcast' OR late.is_root) AND (own.kind <> 'early_scan' OR late.position < own.position)
 ),
 ranked AS (
   SELECT

@@ -23,7 +23,15 @@ use crate::lake::{DataFile, Lake, Run, Table, TableFiles};
 /// A session whose tables hold one run without its counters, or with `None` no rows.
 fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
     let engine = Engine::new(lake)?.with_functions();
-    for table in [Table::Bursts, Table::MpiEvents, Table::Messages, Table::Communicators, Table::PartitionEvents] {
+    let tables = [
+        Table::Bursts,
+        Table::MpiEvents,
+        Table::Messages,
+        Table::Communicators,
+        Table::CollectiveRequests,
+        Table::PartitionEvents,
+    ];
+    for table in tables {
         engine.attach(table.name(), lake, &TableFiles { schema: table.schema([]), files: files_of(run, table) })?;
     }
     Ok(engine)

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, AsArray, Float64Array, Int64Array, RecordBatch};
 use datafusion::arrow::compute::{cast, is_not_null, nullif};
@@ -10,7 +11,7 @@ use datafusion::arrow::datatypes::{DataType, Int32Type, Int64Type};
 use crate::columnar::BatchExt;
 use crate::lake::{DataFile, Lake, ROW_GROUP_ROWS, Run, RunCounter, Snapshot, Table, TableFiles};
 use crate::model::timeline::{ORIGINS, Values};
-use crate::model::{Definitions, ThreadId};
+use crate::model::{Definitions, Thread, ThreadId, ThreadKind};
 use crate::{Error, Result};
 
 /// Places in [`ORIGINS`].
@@ -102,23 +103,52 @@ impl<'a> Subject<'a> {
 
     /// The run's definitions, with the subject's counters.
     pub fn definitions(&self) -> Result<Definitions> {
-        let members = self.lake.read_all_rows(&self.run.table(Table::Communicators), &["communicator", "rank"])?;
-        let mut communicators = BTreeMap::<i64, Vec<i32>>::new();
-        for (&id, &rank) in members.integers("communicator")?.values().iter().zip(members.integers("rank")?.values()) {
-            communicators.entry(id).or_default().push(rank as i32);
-        }
-        let mut threads = Vec::new();
-        for (count, rank) in self.run.threads_per_rank().zip(0..) {
-            threads.extend((0..count).map(|thread| ThreadId { rank, thread }));
-        }
-        Ok(Definitions {
+        let mut definitions = Definitions {
             ranks: self.run.ranks,
-            threads,
+            threads: self.threads()?,
             duration_ns: self.run.duration_ns,
             counters: self.counters.iter().map(RunCounter::definition).collect(),
-            communicators,
+            is_cut: self.run.is_cut,
             ..Definitions::default()
-        })
+        };
+        let members =
+            self.lake.read_all_rows(&self.run.table(Table::Communicators), &["communicator", "rank", "side"])?;
+        let ids = members.integers("communicator")?;
+        let ranks = members.integers("rank")?;
+        for (row, side) in members.integers("side")?.iter().enumerate() {
+            definitions.communicators.entry(ids.value(row)).or_default().push(ranks.value(row) as i32);
+            if side == Some(0) {
+                *definitions.first_sides.entry(ids.value(row)).or_default() += 1;
+            }
+        }
+        Ok(definitions)
+    }
+
+    /// In order, and with no number left out, because a trace cannot leave one out.
+    fn threads(&self) -> Result<Vec<Thread>> {
+        let table = self.run.table(Table::Threads);
+        let rows = self.lake.read_all_rows(&table, &["rank", "thread", "node", "kind"])?;
+        let ranks = rows.integers("rank")?;
+        let numbers = rows.integers("thread")?;
+        let mut stored = BTreeMap::new();
+        for (row, (node, kind)) in rows.texts("node")?.into_iter().zip(rows.texts("kind")?).enumerate() {
+            let id = ThreadId { rank: ranks.value(row) as i32, thread: numbers.value(row) as i32 };
+            let kind = ThreadKind::ALL.into_iter().find(|known| Some(known.name()) == kind.as_deref());
+            stored.insert(id, Thread { id, kind: kind.unwrap_or(ThreadKind::Other), node: node.map(Arc::from) });
+        }
+        let mut threads = Vec::new();
+        for (cpu_count, rank) in self.run.threads_per_rank().zip(0..) {
+            for id in (0..).map(|thread| ThreadId { rank, thread }) {
+                // The first release stored no `threads`, and a rank that was not traced has none.
+                threads.push(match stored.remove(&id) {
+                    Some(thread) => thread,
+                    None if id.thread < cpu_count => Thread { id, kind: ThreadKind::Cpu, node: None },
+                    None if id.thread == 0 => Thread { id, kind: ThreadKind::Other, node: None },
+                    None => break,
+                });
+            }
+        }
+        Ok(threads)
     }
 }
 

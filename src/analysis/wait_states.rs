@@ -14,7 +14,7 @@ use crate::lake::{Lake, Run};
 /// Constant offsets settle in a few steps. Clocks that drift never do.
 const MAX_CLOCK_STEPS: usize = 12;
 
-/// One run, with the tables `collectives`, `clocks`, `transfers`, `partitions` and `late_partitions`.
+/// One run, with the tables `collectives`, `clocks`, `collective_waits`, `transfers`, `partitions` and `late_partitions`.
 struct Corrected {
     name: String,
     engine: Engine,
@@ -33,6 +33,24 @@ struct Correction {
 struct Attempt {
     clocks: RecordBatch,
     violations: i64,
+}
+
+/// Registers `collectives`.
+fn pair_collectives(engine: &Engine, run: Option<&Run>) -> Result<()> {
+    engine.register_batch("collective_calls", &engine.collect(&module!("analysis/collective_calls"))?)?;
+    let is_cut = run.is_some_and(|run| run.is_cut);
+    let starts =
+        engine.collect(&Query::new("SELECT rank FROM mpi_events WHERE kind = 'other' AND starts_mpi(call)"))?;
+    let shifts = match starts.num_rows() {
+        0 => module!("analysis/collective_shifts").bind("is_cut", is_cut),
+        _ => Query::new("SELECT communicator, rank, n AS shift FROM collective_calls WHERE FALSE"),
+    };
+    engine.register_batch("collective_shifts", &engine.collect(&shifts)?)?;
+    let pairing = module!("analysis/collectives")
+        .bind("ranks", run.map_or(0, |run| run.ranks as i64))
+        .bind("duration_ns", run.map_or(0, |run| run.duration_ns))
+        .bind("is_cut", is_cut);
+    engine.register_batch("collectives", &engine.collect(&pairing)?)
 }
 
 /// Registers as `clocks` the offsets that leave the fewest violations in `collectives`.
@@ -69,9 +87,9 @@ impl Corrected {
     fn new(lake: &Lake, run: Option<&Run>) -> Result<Self> {
         let engine = over_run(lake, run)?;
         let ranks = run.map_or(0, |run| run.ranks);
-        let collectives = engine.collect(&module!("analysis/collectives").bind("ranks", ranks as i64))?;
-        engine.register_batch("collectives", &collectives)?;
+        pair_collectives(&engine, run)?;
         let correction = correct_clocks(&engine, ranks)?;
+        engine.define("collective_waits", engine.plan(&module!("analysis/collective_waits"))?)?;
         engine.define("transfers", engine.plan(&module!("analysis/transfers"))?)?;
         engine.define("partitions", engine.plan(&module!("analysis/partitions"))?)?;
         engine.define("late_partitions", engine.plan(&module!("analysis/late_partitions"))?)?;
@@ -115,7 +133,14 @@ impl Corrected {
 fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
     match (kind, fault) {
         (Some("collective"), _) => {
-            format!("{count} collective calls are left out, because not every member made as many")
+            let reason = match fault {
+                "unknown" => "the trace does not name their communicators",
+                "unfinished" => "the trace ends before every member has entered",
+                "rootless" => "the trace does not show their roots",
+                "uncompleted" => "the trace does not show which call completes them",
+                _ => "not every member made as many",
+            };
+            format!("{count} collective calls are left out, because {reason}")
         }
         (Some("partitioned"), _) => {
             format!("{count} partitioned transfers are left out, because the trace lacks one of their sides")

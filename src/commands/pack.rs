@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, AsArray, Int64Array};
 use datafusion::arrow::datatypes::{DataType, Field, Int32Type};
 
 use crate::columnar::BatchExt;
-use crate::formats::pack::{self, CORE_TABLES, Column, Kind, MILLION, NULL, Pack, Role};
+use crate::formats::pack::{self, CORE_TABLES, Column, Kind, MILLION, NULL, Pack, ROUNDABLE_TABLES, Role};
 use crate::lake::{Files, Lake, Run, Table, TableFiles};
 use crate::model::numbered::Numbered;
 use crate::output::Report;
@@ -86,7 +86,7 @@ pub(super) fn run(lake: &Lake, options: &PackOptions) -> Result<Packed> {
 fn read_run(lake: &Lake, run: &Run, tolerance: u32) -> Result<Pack> {
     let mut others: Vec<&str> = run.files.0.keys().map(String::as_str).collect();
     others.retain(|name| !CORE_TABLES.contains(name) && !run.files.0[*name].is_empty());
-    if let Some(table) = others.first().filter(|_| tolerance > 0) {
+    if let Some(table) = others.iter().find(|name| tolerance > 0 && !ROUNDABLE_TABLES.contains(name)) {
         return Err(Error::Refused(format!("the times in {table} cannot be rounded; leave out --tolerance")));
     }
     let mut reader = Reader { lake, run, texts: Numbered::default() };
@@ -145,9 +145,8 @@ impl Reader<'_> {
                 return Err(Error::Refused(cause));
             }
         };
-        let takes_counters = Table::named(table).is_none_or(|table| table.declaration().after_counters.is_some());
-        let role =
-            if takes_counters && self.run.counter(name).is_some() { Role::Counter } else { Role::of(table, name) };
+        let is_counter = self.run.counters.iter().any(|counter| counter.column_in(table).as_ref() == Some(name));
+        let role = if is_counter { Role::Counter } else { Role::of(table, name) };
         Ok(Column { name: name.clone(), kind, is_nullable: field.is_nullable(), role })
     }
 

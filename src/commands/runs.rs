@@ -47,7 +47,7 @@ impl RunInfo {
             source: run.source.clone(),
             is_base: manifest.base().is_some_and(|base| base.name == run.name),
             ranks: run.ranks as u64,
-            threads: run.threads_per_rank().sum::<i32>() as u64,
+            threads: run.cpu_threads() as u64,
             duration_ns: run.duration_ns as u64,
             bursts: run.rows(Table::Bursts),
             mpi_events: run.rows(Table::MpiEvents),

@@ -1,5 +1,6 @@
 //! Trace formats: bytes to the model's records, and back. Nothing here knows of SQL or lakes.
 
+pub(crate) mod borders;
 pub(crate) mod otf2;
 pub(crate) mod pack;
 pub(crate) mod paraver;

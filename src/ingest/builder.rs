@@ -1,14 +1,19 @@
-//! Builds bursts, calls and message halves from the records of one thread after another, whatever their format.
+//! Builds bursts and calls from the records of one thread after another, whatever their format.
 
 use rustc_hash::FxHashMap;
 
+use super::activity::Activity;
+use super::bodies::Body;
+use super::collective_requests::CollectiveRequests;
 use super::columns::{Burst, Columns, Event, Side};
-use super::messages::{Half, Outbox};
+use super::messages::Outbox;
 use super::partition_events::PartitionEvents;
-use super::tally::{BurstEnd, Tally};
-use crate::lake::{PAGE_ROWS, RunCounter, TableWriter};
+use super::regions::Regions;
+use super::tally::{BurstEnd, Moment, Tally};
+use super::transfers::Pending;
+use crate::lake::{PAGE_ROWS, RunCounter, Staging, Table, TableWriter};
 use crate::model::{
-    Call, CallKind, Collective, Definitions, Done, Envelope, Label, Record, SetAside, ThreadId, Value, hash,
+    self, Call, CallKind, Collective, Definitions, Label, Record, Requests, SetAside, ThreadId, ThreadKind, hash,
 };
 use crate::{Error, Result};
 
@@ -16,47 +21,69 @@ pub(super) struct Builder<'a> {
     run: &'a str,
     counters: &'a [RunCounter],
     /// A hash of each communicator's members. Ids differ between runs, and members do not.
-    members: &'a FxHashMap<i64, u64>,
+    pub members: &'a FxHashMap<i64, u64>,
     columns: Columns,
-    thread: Thread,
+    pub thread: Thread,
     pub tally: Tally,
     pub outbox: Outbox<'a>,
     pub bursts: TableWriter,
     pub events: TableWriter,
+    pub regions: Regions,
+    pub requests: CollectiveRequests,
     pub partitions: PartitionEvents,
-    pub set_aside: SetAside,
+    pub findings: Findings,
     /// Writing fails rarely and records are many, so a failure waits here for the end of the thread.
     failure: Option<Error>,
 }
 
+/// What the records say about the trace as a whole.
 #[derive(Default)]
-struct Thread {
-    id: ThreadId,
-    /// Since when the thread has been Running, if it is.
-    resumed_ns: Option<i64>,
-    /// Up to when useful time has been added to the burst.
-    counted_ns: i64,
-    paused_ns: i64,
+pub(super) struct Findings {
+    pub set_aside: SetAside,
+    pub is_cut: bool,
+    /// The longest that the tracer was off on any thread.
+    pub off_ns: i64,
+}
+
+impl Findings {
+    pub fn absorb(&mut self, other: Self) {
+        self.set_aside.absorb(other.set_aside);
+        self.is_cut |= other.is_cut;
+        self.off_ns = self.off_ns.max(other.off_ns);
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Thread {
+    pub id: ThreadId,
+    pub is_cpu: bool,
+    pub activity: Activity,
     /// Open outside calls. Inside one, it has ended and waits to learn the call's messages.
     burst: Option<Burst>,
-    call: Option<OpenCall>,
+    pub call: Option<OpenCall>,
     /// Where the burst has ended with no call. It waits to learn whether it is the thread's last.
     cut: Option<Cut>,
-    next_burst_seq: i64,
-    next_call_seq: i64,
+    pub bodies: Vec<Body>,
+    /// It has entered a region of the user's.
+    pub has_run_code: bool,
+    /// Its counters have been read where a call returned.
+    reads_at_exits: bool,
+    pub next_burst_seq: i64,
+    pub next_call_seq: i64,
     epoch: i64,
     epoch_seq: i64,
     /// A series of failed polls has begun, and its first is charged to a burst.
     is_polling: bool,
     polls_before_call: i64,
-    /// The requests that have not completed.
-    receives: FxHashMap<u64, Posted>,
-    sends: FxHashMap<u64, Half>,
+    pub pending: Pending,
 }
 
-struct OpenCall {
-    event: Event,
+pub(super) struct OpenCall {
+    pub event: Event,
+    /// How it is left, if not as it was entered.
+    pub way_back: Option<Side>,
     ends_epoch: bool,
+    requests: Requests,
 }
 
 struct Cut {
@@ -64,61 +91,78 @@ struct Cut {
     next: Side,
 }
 
-/// The call and the time at which a receive was posted.
-struct Posted {
-    seq: Option<i64>,
-    time_ns: i64,
-}
-
-pub(super) struct Writers {
-    pub bursts: TableWriter,
-    pub events: TableWriter,
-    pub partitions: TableWriter,
-}
-
 impl<'a> Builder<'a> {
     pub fn new(
+        staging: &Staging,
         run: &'a str,
         definitions: &Definitions,
         counters: &'a [RunCounter],
         members: &'a FxHashMap<i64, u64>,
         outbox: Outbox<'a>,
-        writers: Writers,
-    ) -> Self {
+    ) -> Result<Self> {
         let mut columns = Columns::default();
         columns.counters.resize_with(definitions.counters.len(), Default::default);
-        Self {
+        let writer = |table: Table| staging.writer(table.schema(counters));
+        Ok(Self {
             run,
             counters,
             members,
             columns,
             thread: Thread::default(),
-            tally: Tally::new(&definitions.counters),
+            tally: Tally::new(definitions),
             outbox,
-            bursts: writers.bursts,
-            events: writers.events,
-            partitions: PartitionEvents::new(writers.partitions),
-            set_aside: SetAside::default(),
+            bursts: writer(Table::Bursts)?,
+            events: writer(Table::MpiEvents)?,
+            regions: Regions::new(writer(Table::Regions)?, definitions),
+            requests: CollectiveRequests::new(writer(Table::CollectiveRequests)?),
+            partitions: PartitionEvents::new(writer(Table::PartitionEvents)?),
+            findings: Findings::default(),
             failure: None,
-        }
+        })
     }
 
-    pub fn start_thread(&mut self, id: ThreadId) {
-        self.thread = Thread { id, ..Thread::default() };
+    pub fn start_thread(&mut self, thread: &model::Thread) {
+        self.thread = Thread { id: thread.id, is_cpu: thread.kind == ThreadKind::Cpu, ..Thread::default() };
         self.tally.start_thread();
+        self.regions.start_thread();
+        self.requests.start_thread();
     }
 
     #[inline(always)]
     pub fn record(&mut self, record: Record) {
         match record {
-            Record::Resume { time_ns } => self.resume(time_ns),
-            Record::Pause { time_ns } => {
-                self.count_up_to(time_ns);
-                self.thread.resumed_ns = None;
-                self.thread.paused_ns = time_ns;
+            Record::Begin { time_ns } => {
+                self.thread.activity.is_inferred = true;
+                self.resume(time_ns);
             }
-            Record::Reading { time_ns, values } => self.read(time_ns, values),
-            Record::Totals(values) => self.tally.replace_with(values),
+            Record::Resume { time_ns } => {
+                // Some OpenMP runtimes run the user's code without marking it as a region.
+                if self.is_in_openmp() {
+                    self.leave(time_ns, None);
+                }
+                self.resume(time_ns);
+            }
+            Record::Pause { time_ns } => {
+                self.advance(time_ns);
+                self.thread.activity.pause();
+            }
+            Record::Untraced { time_ns, until_ns, is_flush } => {
+                self.advance(time_ns);
+                self.thread.activity.stop_tracing(until_ns, is_flush);
+            }
+            Record::Reading { time_ns, group, values } => {
+                let moment = self.moment(time_ns);
+                self.tally.read(group, &moment, values, &mut self.findings.set_aside);
+                self.regions.counters.read(group, time_ns, values);
+            }
+            Record::Baseline { time_ns, group } => {
+                let moment = self.moment(time_ns);
+                self.tally.set_baseline(group, &moment);
+                self.regions.counters.read(group, time_ns, &[]);
+            }
+            Record::Totals { time_ns, values } => self.tally.add_totals(time_ns, values),
+            Record::Open(entry) => self.open_region(&entry),
+            Record::Close { time_ns, is_seen } => self.close_region(time_ns, is_seen),
             Record::Enter { time_ns, call, site } => self.enter(time_ns, call, site),
             Record::Leave { time_ns, as_call } => self.leave(time_ns, as_call),
             Record::Cut { time_ns, site } => {
@@ -126,6 +170,24 @@ impl<'a> Builder<'a> {
                 self.thread.cut = Some(Cut { time_ns, next });
             }
             Record::Collective(details) => self.collective(details),
+            Record::CollectivePosted { request } => {
+                if let Some(seq) = self.call_seq() {
+                    self.requests.post(request, seq);
+                }
+            }
+            Record::CollectiveDone { request, details } => {
+                if let Some(seq) = self.call_seq() {
+                    self.requests.complete(self.thread.id, request, seq, details);
+                }
+            }
+            Record::BeganInCall { time_ns } => {
+                if self.thread.activity.is_inferred && self.thread.call.is_none() && self.thread.next_burst_seq == 0 {
+                    self.advance(time_ns);
+                    self.drop_burst();
+                    self.begin_burst(time_ns, Side::default());
+                }
+            }
+            Record::BeganInCollective => self.findings.is_cut = true,
             Record::PollFailed => {
                 self.thread.is_polling = true;
                 self.charge_polls(1);
@@ -137,52 +199,48 @@ impl<'a> Builder<'a> {
                 self.charge_polls(count.saturating_sub(charged));
             }
             Record::Send { envelope, done } => self.send(envelope, done),
-            Record::SendDone { request } => {
-                if let Some(half) = self.thread.sends.remove(&request) {
-                    self.outbox.push(Half { done_seq: self.call_seq(), ..half });
-                }
-            }
-            Record::Cancelled { request } => {
-                self.thread.sends.remove(&request);
-                self.thread.receives.remove(&request);
-            }
-            Record::ReceivePosted { request } => {
-                let time_ns = self.thread.call.as_ref().map_or(self.thread.counted_ns, |call| call.event.enter_ns);
-                self.thread.receives.insert(request, Posted { seq: self.call_seq(), time_ns });
-            }
+            Record::SendDone { request } => self.complete_send(request),
+            Record::Cancelled { request } => self.cancel(request),
+            Record::ReceivePosted { request } => self.post_receive(request),
             Record::Received { envelope, request } => self.receive(envelope, request),
             Record::Partitioned(event) => self.partitions.add(self.thread.id, self.call_seq(), *event),
         }
     }
 
     #[inline(always)]
-    fn read(&mut self, time_ns: i64, values: &[Value]) {
-        self.count_up_to(time_ns);
-        let open_burst = self.thread.burst.as_ref().filter(|_| self.thread.call.is_none());
-        let is_work = match (open_burst, self.thread.resumed_ns) {
-            (Some(burst), Some(resumed_ns)) => time_ns > resumed_ns.max(burst.begin_ns),
-            _ => false,
-        };
-        let useful_ns = open_burst.map_or(0, |burst| burst.useful_ns);
-        self.tally.read(time_ns, values, is_work, useful_ns, &mut self.set_aside);
+    fn is_in_openmp(&self) -> bool {
+        self.thread.call.as_ref().is_some_and(|call| call.event.kind == CallKind::OpenMp)
+    }
+
+    #[inline(always)]
+    fn moment(&mut self, time_ns: i64) -> Moment {
+        self.advance(time_ns);
+        let Thread { activity, burst, call, .. } = &self.thread;
+        Moment {
+            time_ns,
+            began_ns: activity.began_ns.unwrap_or(time_ns),
+            useful_ns: burst.as_ref().map_or(0, |burst| burst.useful_ns),
+            untraced_ns: activity.untraced_ns(),
+            is_computing: activity.is_running && burst.is_some() && call.is_none(),
+            is_in_openmp: self.is_in_openmp(),
+        }
     }
 
     #[inline]
     fn resume(&mut self, time_ns: i64) {
         self.apply_cut(false);
-        self.count_up_to(time_ns);
-        self.thread.resumed_ns = Some(time_ns);
+        self.advance(time_ns);
+        self.thread.activity.resume();
         if self.thread.burst.is_none() && self.thread.call.is_none() {
-            self.thread.burst = Some(Burst { begin_ns: time_ns, ..Burst::default() });
+            self.begin_burst(time_ns, Side::default());
         }
     }
 
-    #[inline]
-    fn count_up_to(&mut self, time_ns: i64) {
-        let elapsed_ns = time_ns - self.thread.counted_ns;
-        self.thread.counted_ns = time_ns;
-        if let Thread { resumed_ns: Some(_), burst: Some(burst), call: None, .. } = &mut self.thread {
-            burst.useful_ns += elapsed_ns;
+    #[inline(always)]
+    pub fn advance(&mut self, time_ns: i64) {
+        let useful_ns = self.thread.activity.advance(time_ns);
+        if let Thread { burst: Some(burst), call: None, .. } = &mut self.thread {
+            burst.useful_ns += useful_ns;
         }
     }
 
@@ -193,7 +251,7 @@ impl<'a> Builder<'a> {
     }
 
     #[inline]
-    fn side(&mut self, call: Option<&Call>, site: Option<&Label>) -> Side {
+    pub fn side(&mut self, call: Option<&Call>, site: Option<&Label>) -> Side {
         Side {
             call: call.map(|call| self.columns.calls.key(&call.name)),
             site: site.map(|site| self.columns.sites.key(site)),
@@ -202,28 +260,36 @@ impl<'a> Builder<'a> {
         }
     }
 
-    #[inline]
-    fn end_burst(&mut self, time_ns: i64, ends_thread: bool) {
-        let Some(burst) = &mut self.thread.burst else { return };
-        burst.end_ns = time_ns;
-        let thread = (self.thread.id.rank as u64) << 32 | self.thread.id.thread as u64;
-        let end = BurstEnd {
-            thread,
-            seq: self.thread.next_burst_seq,
-            useful_ns: burst.useful_ns,
-            is_instant: burst.begin_ns == time_ns,
-            ends_thread,
-        };
-        self.tally.close(end, &mut self.columns.counters, &mut self.set_aside);
+    #[inline(always)]
+    fn begin_burst(&mut self, begin_ns: i64, prev: Side) {
+        if self.thread.is_cpu {
+            self.thread.burst = Some(Burst { begin_ns, prev, ..Burst::default() });
+        }
+    }
+
+    #[cold]
+    pub fn drop_burst(&mut self) {
+        self.thread.burst = None;
+        self.tally.forget_burst();
     }
 
     #[inline]
-    fn push_burst(&mut self, next: Side, next_call_seq: Option<i64>) {
+    fn push_burst(&mut self, end_ns: i64, next: Side, next_call_seq: Option<i64>, ends_thread: bool) {
         let thread = &mut self.thread;
         let Some(burst) = thread.burst.take() else { return };
+        let end = BurstEnd {
+            thread: (thread.id.rank as u64) << 32 | thread.id.thread as u64,
+            seq: thread.next_burst_seq,
+            time_ns: end_ns,
+            useful_ns: burst.useful_ns,
+            is_instant: burst.begin_ns == end_ns,
+            ends_thread,
+        };
+        self.tally.close(end, &mut self.columns.counters, &mut self.findings.set_aside);
         self.columns.bursts.push(Burst {
             id: thread.id,
             seq: thread.next_burst_seq,
+            end_ns,
             epoch: thread.epoch,
             epoch_seq: thread.epoch_seq,
             next,
@@ -237,43 +303,74 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn enter(&mut self, time_ns: i64, call: &Call, site: Option<&Label>) {
-        if self.thread.call.is_some() {
-            self.leave(time_ns, None);
-        }
-        self.apply_cut(false);
-        self.count_up_to(time_ns);
-        self.end_burst(time_ns, false);
-        let event = Event {
-            id: self.thread.id,
-            seq: self.thread.next_call_seq,
-            kind: call.kind,
-            enter_ns: time_ns,
-            exit_ns: None,
-            side: self.side(Some(call), site),
-            details: Collective::default(),
-            failed_polls: self.thread.polls_before_call,
-        };
-        self.thread.polls_before_call = 0;
-        self.thread.call = Some(OpenCall { event, ends_epoch: call.ends_epoch });
+    pub fn enter(&mut self, time_ns: i64, call: &Call, site: Option<&Label>) {
+        let side = self.side(Some(call), site);
+        let event = self.begin_call(time_ns, call.kind, side);
+        self.thread.call =
+            Some(OpenCall { event, way_back: None, ends_epoch: call.ends_epoch, requests: call.requests });
         if call.kind != CallKind::OpenMp {
             self.partitions.assign_polls(event.id, Some(event.seq));
         }
     }
 
-    fn leave(&mut self, time_ns: i64, as_call: Option<(&Call, Option<&Label>)>) {
+    pub fn enter_openmp(&mut self, time_ns: i64, call: Side, way_back: Option<Side>) {
+        let event = self.begin_call(time_ns, CallKind::OpenMp, call);
+        self.thread.call = Some(OpenCall { event, way_back, ends_epoch: false, requests: Requests::Unchanged });
+    }
+
+    /// Ends what the thread was doing.
+    #[inline(always)]
+    fn begin_call(&mut self, time_ns: i64, kind: CallKind, side: Side) -> Event {
+        if self.thread.call.is_some() {
+            self.leave(time_ns, None);
+        }
+        self.apply_cut(false);
+        self.advance(time_ns);
+        let begins_with_call = |burst: &Burst| burst.begin_ns == time_ns && burst.prev.call.is_none();
+        if self.thread.activity.is_inferred && self.thread.burst.as_ref().is_some_and(begins_with_call) {
+            self.drop_burst();
+        }
+        self.regions.set_in_call(true, time_ns - self.thread.activity.untraced_ns());
+        Event {
+            id: self.thread.id,
+            seq: self.thread.next_call_seq,
+            kind,
+            enter_ns: time_ns,
+            exit_ns: None,
+            side,
+            details: Collective::default(),
+            failed_polls: std::mem::take(&mut self.thread.polls_before_call),
+        }
+    }
+
+    pub fn leave(&mut self, time_ns: i64, as_call: Option<(&Call, Option<&Label>)>) {
         if let (None, Some((call, site))) = (&self.thread.call, as_call) {
             self.enter(time_ns, call, site);
         }
-        self.count_up_to(time_ns);
+        self.advance(time_ns);
+        if !self.thread.reads_at_exits {
+            self.excuse_call(time_ns);
+        }
         let Some(side) = self.close_call(Some(time_ns)) else { return };
+        self.regions.set_in_call(false, time_ns - self.thread.activity.untraced_ns());
         let prev = as_call.map_or(side, |(call, site)| self.side(Some(call), site));
-        self.thread.burst = Some(Burst { begin_ns: time_ns, prev, ..Burst::default() });
+        self.begin_burst(time_ns, prev);
     }
 
+    /// A trace with states that never reads counters where calls return is taken at its word, as Paraver takes it.
+    #[inline(never)]
+    fn excuse_call(&mut self, exit_ns: i64) {
+        let Some(call) = &self.thread.call else { return };
+        self.thread.reads_at_exits = self.thread.activity.is_inferred || self.tally.was_read_at(exit_ns);
+        if !self.thread.reads_at_exits {
+            self.tally.excuse(exit_ns - call.event.enter_ns);
+        }
+    }
+
+    /// Gives the way back from the call, if one was open.
     #[inline]
     fn close_call(&mut self, exit_ns: Option<i64>) -> Option<Side> {
-        let OpenCall { mut event, ends_epoch } = self.thread.call.take()?;
+        let OpenCall { mut event, way_back, ends_epoch, requests } = self.thread.call.take()?;
         let Collective { bytes_sent, bytes_received, .. } = event.details;
         event.exit_ns = exit_ns;
         event.side.bytes = match (bytes_sent, bytes_received) {
@@ -281,8 +378,9 @@ impl<'a> Builder<'a> {
             _ => bytes_sent.or(bytes_received),
         };
         let is_mpi = event.kind != CallKind::OpenMp;
-        self.push_burst(event.side, is_mpi.then_some(event.seq));
+        self.push_burst(event.enter_ns, event.side, is_mpi.then_some(event.seq), false);
         if is_mpi {
+            self.requests.follow(event.id, event.seq, requests, &event.details);
             self.columns.events.push(event);
             self.thread.next_call_seq += 1;
             if self.columns.events.len() == PAGE_ROWS {
@@ -293,7 +391,7 @@ impl<'a> Builder<'a> {
             self.thread.epoch += 1;
             self.thread.epoch_seq = 0;
         }
-        Some(event.side)
+        Some(way_back.unwrap_or(event.side))
     }
 
     #[inline]
@@ -303,75 +401,26 @@ impl<'a> Builder<'a> {
             return;
         }
         if self.thread.burst.as_ref().is_some_and(|burst| burst.useful_ns == 0) {
-            self.thread.burst = None;
+            self.drop_burst();
         }
-        self.end_burst(time_ns, ends_thread);
-        self.push_burst(next, None);
-    }
-
-    fn collective(&mut self, details: Collective) {
-        let Some(OpenCall { event, .. }) = &mut self.thread.call else { return };
-        event.details = details;
-        event.side.peers = details.communicator.and_then(|id| self.members.get(&id)).copied().unwrap_or(0);
-    }
-
-    fn call_seq(&self) -> Option<i64> {
-        self.thread.call.as_ref().filter(|call| call.event.kind != CallKind::OpenMp).map(|call| call.event.seq)
-    }
-
-    /// Charges a message to the open call, and gives that call's number.
-    fn charge_message(&mut self, envelope: &Envelope, is_receive: bool) -> Option<i64> {
-        let seq = self.call_seq()?;
-        let event = &mut self.thread.call.as_mut()?.event;
-        if event.enter_ns > envelope.time_ns {
-            return None;
-        }
-        let peer = hash::of([u64::from(is_receive), envelope.peer as u64, envelope.tag as u64]);
-        event.side.peers = event.side.peers.wrapping_add(peer);
-        event.details.communicator = event.details.communicator.or(envelope.communicator);
-        let bytes = if is_receive { &mut event.details.bytes_received } else { &mut event.details.bytes_sent };
-        *bytes = Some(bytes.unwrap_or(0).saturating_add(envelope.bytes));
-        Some(seq)
-    }
-
-    fn send(&mut self, envelope: Envelope, done: Done) {
-        let post_seq = self.charge_message(&envelope, false);
-        let done_seq = post_seq.filter(|_| done == Done::InCall);
-        let half =
-            Half { id: self.thread.id, is_receive: false, envelope, posted_ns: envelope.time_ns, post_seq, done_seq };
-        let Done::With(request) = done else {
-            self.outbox.push(half);
-            return;
-        };
-        // A request that is used again without a completion leaves its earlier send unfinished.
-        let earlier = self.thread.sends.insert(request, half);
-        if let Some(unfinished) = earlier {
-            self.outbox.push(unfinished);
-        }
-    }
-
-    fn receive(&mut self, envelope: Envelope, request: Option<u64>) {
-        let done_seq = self.charge_message(&envelope, true);
-        let posted = match request {
-            Some(request) => self.thread.receives.remove(&request),
-            None => Some(Posted { seq: done_seq, time_ns: envelope.time_ns }),
-        };
-        let Posted { seq: post_seq, time_ns: posted_ns } =
-            posted.unwrap_or(Posted { seq: None, time_ns: envelope.time_ns });
-        self.outbox.push(Half { id: self.thread.id, is_receive: true, envelope, posted_ns, post_seq, done_seq });
+        self.push_burst(time_ns, next, None, ends_thread);
     }
 
     pub fn end_thread(&mut self) -> Result<()> {
         self.close_call(None);
         self.partitions.assign_polls(self.thread.id, None);
         if self.thread.cut.is_none() {
-            self.thread.cut = Some(Cut { time_ns: self.thread.paused_ns, next: Side::default() });
+            self.thread.cut = Some(Cut { time_ns: self.thread.activity.paused_ns, next: Side::default() });
         }
         self.apply_cut(true);
-        let unfinished = std::mem::take(&mut self.thread.sends);
-        for half in unfinished.into_values() {
-            self.outbox.push(half);
+        while self.regions.depth() > 0 {
+            self.regions.close(self.thread.id, None, 0);
         }
+        if self.regions.is_full() {
+            self.flush_regions();
+        }
+        self.end_sends();
+        self.findings.off_ns = self.findings.off_ns.max(self.thread.activity.off_ns());
         self.take_failure()
     }
 
@@ -391,13 +440,21 @@ impl<'a> Builder<'a> {
         if self.failure.is_none() {
             let written = columns.and_then(|columns| self.events.write(&columns));
             let flushed = written.and_then(|()| self.partitions.flush(self.run));
-            self.failure = flushed.err();
+            self.failure = flushed.and_then(|()| self.requests.flush(self.run)).err();
+        }
+    }
+
+    #[inline(never)]
+    pub fn flush_regions(&mut self) {
+        if let Err(failure) = self.regions.flush(self.run, self.counters) {
+            self.failure.get_or_insert(failure);
         }
     }
 
     pub fn flush(&mut self) -> Result<()> {
         self.flush_bursts();
         self.flush_events();
+        self.flush_regions();
         self.take_failure()
     }
 

@@ -31,7 +31,7 @@ impl Dictionary {
         key
     }
 
-    fn column<R>(&mut self, rows: &[R], key: impl Fn(&R) -> Option<i32>) -> Result<ArrayRef> {
+    pub fn column<R>(&mut self, rows: &[R], key: impl Fn(&R) -> Option<i32>) -> Result<ArrayRef> {
         labels(rows, self.array.get_or_insert_with(|| names(&self.texts)), key)
     }
 }
@@ -82,13 +82,21 @@ pub(super) struct Event {
     pub failed_polls: i64,
 }
 
+/// Empties a counter's values into an array.
+pub(super) fn counter_column(values: &mut Vec<Option<i64>>, counter: &RunCounter) -> ArrayRef {
+    let as_float = |bits: &Option<i64>| bits.map(|bits| f64::from_bits(bits as u64));
+    let column = if counter.is_float { floats(values, as_float) } else { longs(values, |value| *value) };
+    values.clear();
+    column
+}
+
 /// A page of rows for each table.
 #[derive(Default)]
 pub(super) struct Columns {
     pub calls: Dictionary,
     pub sites: Dictionary,
     pub bursts: Vec<Burst>,
-    /// A list for each counter. It grows when a burst ends, while `bursts` waits for the end of the call.
+    /// A list for each counter.
     pub counters: Vec<Vec<Option<i64>>>,
     pub events: Vec<Event>,
 }
@@ -120,10 +128,7 @@ impl Columns {
             ("failed_polls", longs(rows, |burst| Some(burst.failed_polls))),
         ];
         for (values, counter) in self.counters.iter_mut().zip(counters) {
-            let as_float = |bits: &Option<i64>| bits.map(|bits| f64::from_bits(bits as u64));
-            let column = if counter.is_float { floats(values, as_float) } else { longs(values, |value| *value) };
-            columns.push((&counter.column, column));
-            values.clear();
+            columns.push((&counter.column, counter_column(values, counter)));
         }
         self.bursts.clear();
         Ok(columns)

@@ -1,21 +1,28 @@
 //! Adds traces to a lake as runs.
 
+mod activity;
+mod bodies;
 mod builder;
+mod collective_requests;
 mod columns;
 mod messages;
 mod pack;
 mod partition_events;
 mod profile;
+mod region_counters;
+mod regions;
 pub(crate) mod source;
 mod tables;
 mod tally;
+mod transfers;
 
 use std::path::Path;
 
+use self::builder::Findings;
 use self::pack::Unpacked;
 use self::source::{Content, Source};
 use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, Unknown, column_name};
-use crate::model::Counter;
+use crate::model::{Counter, Definitions, ThreadKind};
 use crate::runtime::progress;
 use crate::{Error, Result};
 
@@ -23,6 +30,8 @@ use crate::{Error, Result};
 const BIN_BUDGET_BYTES: usize = 8 << 20;
 /// What a worker needs for its buffers and one row group of each table.
 const WORKER_BYTES: u64 = 64 << 20;
+/// A warning says so if the tracer was off on some thread for more than this share of the run.
+const MAX_UNTRACED_SHARE: f64 = 0.05;
 
 /// What may be ingested that otherwise is refused.
 #[derive(Clone, Copy, Default)]
@@ -107,13 +116,13 @@ fn read_run(
         }
     };
     let definitions = trace.definitions();
-    let mut counters = assign_columns(&definitions.counters, manifest);
-    let mut set_aside = definitions.set_aside.clone();
-    let files = tables::write(&transaction.staging, &source.name, &trace, &mut counters, workers, &mut set_aside)?;
-    // An OTF2 archive defines metrics that it never samples.
-    counters.retain(|counter| counter.values > 0 || counter.paraver_type.is_some());
+    let mut counters: Vec<RunCounter> = definitions.counters.iter().map(run_counter).collect();
+    assign_columns(&mut counters, manifest);
+    let mut findings = Findings { set_aside: definitions.set_aside.clone(), is_cut: definitions.is_cut, off_ns: 0 };
+    let files = tables::write(&transaction.staging, &source.name, &trace, &mut counters, workers, &mut findings)?;
     let (checksum, duration_ns) = trace.checksum_and_duration_ns();
-    let threads: Vec<i32> = definitions.threads.chunk_by(|a, b| a.rank == b.rank).map(|own| own.len() as i32).collect();
+    let threads = threads_per_rank(definitions);
+    let cpu_threads = definitions.threads.iter().filter(|thread| thread.kind == ThreadKind::Cpu).count();
     let run = Run {
         name: source.name.clone(),
         source: source.file.absolute(),
@@ -121,7 +130,9 @@ fn read_run(
         checksum,
         ranks: definitions.ranks,
         threads: threads.chunk_by(|a, b| a == b).map(|alike| (alike.len(), alike[0])).collect(),
+        other_threads: threads.iter().sum::<i32>() - cpu_threads as i32,
         is_truncated: definitions.is_truncated,
+        is_cut: findings.is_cut,
         was_exported: definitions.was_exported,
         duration_ns,
         pack_tolerance: None,
@@ -134,47 +145,70 @@ fn read_run(
     let exported = run
         .was_exported
         .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
-    let own = definitions.warnings.iter().cloned().chain(set_aside.warning()).chain(is_empty).chain(exported);
+    let found = [findings.set_aside.warning(), untraced_warning(findings.off_ns, duration_ns), is_empty, exported];
+    let own = definitions.warnings.iter().cloned().chain(found.into_iter().flatten());
     warnings.extend(own.map(|warning| format!("{}: {warning}", source.file)));
     Ok(run)
 }
 
+/// How many threads each rank has, up to its last on a CPU.
+fn threads_per_rank(definitions: &Definitions) -> Vec<i32> {
+    let mut counts = vec![0; definitions.ranks];
+    for thread in definitions.threads.iter().filter(|thread| thread.kind == ThreadKind::Cpu) {
+        counts[thread.id.rank as usize] = thread.id.thread + 1;
+    }
+    counts
+}
+
+fn untraced_warning(off_ns: i64, duration_ns: i64) -> Option<String> {
+    let share = off_ns as f64 / duration_ns as f64;
+    let percent = 100.0 * share;
+    (share > MAX_UNTRACED_SHARE).then(|| {
+        format!("tracing was off for up to {percent:.0}% of the run; untraced time is not useful, and lowers every efficiency")
+    })
+}
+
 fn unpack(transaction: &Transaction, source: &Source, pack: &Unpacked, manifest: &Manifest) -> Result<Run> {
     let mut run = Run { name: source.name.clone(), source: source.file.absolute(), ..pack.run.clone() };
-    let definitions: Vec<Counter> = run.counters.iter().map(RunCounter::definition).collect();
-    let assigned = assign_columns(&definitions, manifest);
-    run.counters.iter_mut().zip(assigned).for_each(|(counter, assigned)| counter.column = assigned.column);
+    assign_columns(&mut run.counters, manifest);
     run.files = pack.write(&transaction.staging, &run)?;
     Ok(run)
 }
 
-/// Gives each counter the column that its name has in the lake, or else a free one.
-fn assign_columns(counters: &[Counter], manifest: &Manifest) -> Vec<RunCounter> {
+/// A counter that has no column and no values yet.
+fn run_counter(counter: &Counter) -> RunCounter {
+    let Counter { name, description, is_float, paraver_type, unit, scale } = counter.clone();
+    RunCounter {
+        name,
+        column: String::new(),
+        description,
+        is_float,
+        paraver_type,
+        unit,
+        scale: Some(scale),
+        values: 0,
+        gaps: 0,
+        unknown: Unknown::new(),
+    }
+}
+
+/// Gives each counter the column that it has in the lake, or else a free one.
+fn assign_columns(counters: &mut [RunCounter], manifest: &Manifest) {
     let mut known = manifest.counters();
-    let assign = |counter: &Counter| {
-        let Counter { name, description, is_float, paraver_type } = counter.clone();
-        let same = known.iter().find(|other| other.name.eq_ignore_ascii_case(&name));
-        let mut column = same.map_or_else(|| column_name(&name), |same| same.column.clone());
-        for number in 2.. {
-            if same.is_some() || known.iter().all(|other| other.column != column) {
-                break;
-            }
-            column = format!("{}_{number}", column_name(&name));
-        }
-        let counter = RunCounter {
-            name,
-            column,
-            description,
-            is_float,
-            paraver_type,
-            values: 0,
-            gaps: 0,
-            unknown: Unknown::new(),
-        };
+    let mut own_columns = Vec::new();
+    for counter in counters {
+        let same = known.iter().find(|other| other.is_same(counter) && !own_columns.contains(&other.column));
+        counter.column = same.map_or_else(|| free_column(&counter.name, &known), |same| same.column.clone());
+        own_columns.push(counter.column.clone());
         known.push(counter.clone());
-        counter
-    };
-    counters.iter().map(assign).collect()
+    }
+}
+
+fn free_column(name: &str, known: &[RunCounter]) -> String {
+    let plain = column_name(name);
+    let numbered = (2..).map(|number| format!("{plain}_{number}"));
+    let is_free = |column: &String| known.iter().all(|other| other.column != *column);
+    std::iter::once(plain.clone()).chain(numbered).find(is_free).unwrap_or_default()
 }
 
 impl Staged {
@@ -188,10 +222,11 @@ impl Staged {
                 }
                 continue;
             }
-            let clashes = |other: &RunCounter| {
-                run.counters
-                    .iter()
-                    .any(|own| (own.column == other.column) != own.name.eq_ignore_ascii_case(&other.name))
+            let clashes = |other: &RunCounter| match run.counter(&other.column) {
+                Some(own) => !own.is_same(other),
+                None => {
+                    other.scale.is_some() && run.counters.iter().any(|own| own.scale.is_some() && own.is_same(other))
+                }
             };
             if let Some(other) = manifest.counters().into_iter().find(clashes) {
                 let cause =

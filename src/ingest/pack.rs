@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 
 use crate::columnar::{constant, floats, ints, labels, longs, names};
 use crate::formats::pack::{self, Column, Kind, NULL, Pack};
-use crate::lake::{Files, Owner, Run, Staging, Table};
+use crate::lake::{Files, Owner, Run, RunCounter, Staging, Table};
 use crate::model::{MAX_THREADS, hash};
 use crate::store::Location;
 use crate::{Error, Result};
@@ -46,7 +46,7 @@ fn fits(table: &pack::Table, run: &Run) -> bool {
 fn has_threads_for_its_ranks(run: &Run) -> bool {
     let threads: Vec<i32> = run.threads_per_rank().take(MAX_THREADS + 1).collect();
     let total: i64 = threads.iter().map(|&count| i64::from(count)).sum();
-    threads.len() == run.ranks && threads.iter().all(|&count| count > 0) && total <= MAX_THREADS as i64
+    threads.len() == run.ranks && threads.iter().all(|&count| count >= 0) && total <= MAX_THREADS as i64
 }
 
 impl Unpacked {
@@ -78,21 +78,29 @@ impl Unpacked {
         let mut files = Files::default();
         for table in &self.pack.tables {
             let mut fields = Vec::new();
-            let mut columns = Vec::new();
+            let mut arrays = Vec::new();
             for column in &table.columns {
-                let counter = self.run.counters.iter().position(|counter| counter.column == column.name);
-                let name = match counter {
-                    Some(place) if column.role == pack::Role::Counter => &run.counters[place].column,
-                    _ => &column.name,
-                };
-                fields.push(Field::new(name, data_type(column.kind), column.is_nullable));
-                columns.push((name.as_str(), array(table, column, &run.name, &texts)?));
+                fields.push(Field::new(
+                    self.name_in_lake(table, column, run),
+                    data_type(column.kind),
+                    column.is_nullable,
+                ));
+                arrays.push(array(table, column, &run.name, &texts)?);
             }
-            let mut writer = staging.writer(Arc::new(Schema::new(fields)))?;
+            let schema = Arc::new(Schema::new(fields));
+            let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).zip(arrays).collect();
+            let mut writer = staging.writer(schema.clone())?;
             writer.write(&columns)?;
             files.0.insert(table.name.clone(), vec![writer.finish()?]);
         }
         Ok(files)
+    }
+
+    /// A counter may have another column in the lake than where it was packed.
+    fn name_in_lake(&self, table: &pack::Table, column: &Column, run: &Run) -> String {
+        let is_it = |counter: &RunCounter| counter.column_in(&table.name).as_ref() == Some(&column.name);
+        let place = self.run.counters.iter().position(is_it).filter(|_| column.role == pack::Role::Counter);
+        place.and_then(|place| run.counters[place].column_in(&table.name)).unwrap_or_else(|| column.name.clone())
     }
 }
 

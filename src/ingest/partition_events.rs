@@ -2,12 +2,12 @@
 
 use crate::Result;
 use crate::columnar::{constant, ints, longs, texts};
-use crate::lake::{DataFile, TableWriter};
+use crate::lake::TableWriter;
 use crate::model::ThreadId;
 use crate::model::partitioned::{EVENTS, FIELD_COUNT, PARTS, Partitioned};
 
 pub(super) struct PartitionEvents {
-    writer: TableWriter,
+    pub writer: TableWriter,
     rows: Vec<Row>,
     /// Failed polls, which belong to the next call.
     polls: Vec<Partitioned>,
@@ -60,13 +60,5 @@ impl PartitionEvents {
             columns.push((name, longs(&rows, |row| row.event.fields[field])));
         }
         self.writer.write(&columns)
-    }
-
-    /// Most runs have no such event, and get no file.
-    pub fn finish(self) -> Result<Option<DataFile>> {
-        if self.writer.rows() == 0 {
-            return Ok(None);
-        }
-        self.writer.finish().map(Some)
     }
 }

@@ -163,7 +163,9 @@ pub(crate) fn paraver_input(file: &Location) -> Result<paraver::Input> {
     let (content, size) = file.open()?;
     let bar = progress::bar(&format!("reading {}", file.name()), Some(size));
     let prv = Box::new(bar.wrap_read(content));
-    Ok(paraver::Input { prv_name: file.to_string(), prv, pcf: side_file(file, "pcf")? })
+    let pcf = side_file(file, "pcf")?;
+    let row = side_file(file, "row")?.map(|(_name, content)| content);
+    Ok(paraver::Input { prv_name: file.to_string(), prv, pcf, row })
 }
 
 impl Format {

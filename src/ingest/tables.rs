@@ -6,14 +6,14 @@ use std::sync::{Mutex, PoisonError};
 use indicatif::ProgressBar;
 use rustc_hash::FxHashMap;
 
-use super::builder::{Builder, Writers};
+use super::builder::{Builder, Findings};
 use super::messages::{self, Outbox};
 use super::tally::Presence;
 use crate::Result;
-use crate::columnar::{constant, ints, longs};
+use crate::columnar::{constant, ints, longs, texts};
 use crate::formats::Trace;
 use crate::lake::{DataFile, Files, RunCounter, Staging, Table};
-use crate::model::{Definitions, SetAside, hash};
+use crate::model::{Definitions, SetAside, Thread, hash};
 use crate::runtime::spill::Bins;
 use crate::runtime::{parallel_map, progress};
 
@@ -25,46 +25,51 @@ const MAX_RANGE_BYTES: usize = 512 << 20;
 
 /// What was built from one range of threads.
 struct Built {
-    bursts: DataFile,
-    events: DataFile,
-    partitions: Option<DataFile>,
+    files: [(Table, Option<DataFile>); 5],
     /// For each counter.
     presence: Vec<Presence>,
-    set_aside: SetAside,
+    is_in_regions: Vec<bool>,
+    findings: Findings,
 }
 
-/// Adds the number of values to each of `counters`, and to `set_aside` what could not be used.
+/// Adds the number of values to each of `counters`, and drops those that an OTF2 archive defines but never samples.
 pub(super) fn write(
     staging: &Staging,
     run: &str,
     trace: &Trace,
-    counters: &mut [RunCounter],
+    counters: &mut Vec<RunCounter>,
     workers: usize,
-    set_aside: &mut SetAside,
+    findings: &mut Findings,
 ) -> Result<Files> {
     let definitions = trace.definitions();
     let halves = Mutex::new(Bins::new(definitions.ranks, super::BIN_BUDGET_BYTES));
     let total_bytes: usize = (0..definitions.threads.len()).map(|thread| trace.size_bytes(thread)).sum();
     let bar = progress::bar(&format!("writing {run}"), Some(total_bytes as u64));
     let mut files = Files::default();
+    let mut is_in_regions = vec![false; counters.len()];
     for built in build(staging, run, trace, counters, &halves, workers, &bar)? {
-        files.of_mut(Table::Bursts).push(built.bursts);
-        files.of_mut(Table::MpiEvents).push(built.events);
-        if let Some(file) = built.partitions {
-            files.of_mut(Table::PartitionEvents).push(file);
+        for (table, file) in built.files {
+            if let Some(file) = file {
+                files.of_mut(table).push(file);
+            }
         }
-        for (counter, presence) in counters.iter_mut().zip(built.presence) {
+        for (place, (counter, presence)) in counters.iter_mut().zip(built.presence).enumerate() {
             counter.values += presence.values;
             counter.gaps = counter.gaps.wrapping_add(presence.gaps);
+            is_in_regions[place] |= built.is_in_regions[place];
         }
-        set_aside.absorb(built.set_aside);
+        findings.absorb(built.findings);
     }
+    let mut is_in_regions = is_in_regions.into_iter();
+    counters
+        .retain(|counter| is_in_regions.next() == Some(true) || counter.values > 0 || counter.paraver_type.is_some());
     let halves = halves.into_inner().unwrap_or_else(PoisonError::into_inner);
     for (file, unpaired) in write_messages(staging, run, &halves, definitions.ranks, workers)? {
         files.of_mut(Table::Messages).push(file);
-        set_aside.absorb(unpaired);
+        findings.set_aside.absorb(unpaired);
     }
     files.of_mut(Table::Communicators).push(communicators(staging, run, definitions)?);
+    files.of_mut(Table::Threads).push(threads(staging, run, definitions)?);
     if let Trace::Probe(recording) = trace
         && recording.is_profile
     {
@@ -88,28 +93,25 @@ fn build(
         definitions.communicators.iter().map(|(&id, ranks)| (id, hash_members(ranks))).collect();
     let sizes: Vec<usize> = (0..definitions.threads.len()).map(|thread| trace.size_bytes(thread)).collect();
     parallel_map(workers, &even_ranges(&sizes), |threads| {
-        let writers = Writers {
-            bursts: staging.writer(Table::Bursts.schema(counters))?,
-            events: staging.writer(Table::MpiEvents.schema([]))?,
-            partitions: staging.writer(Table::PartitionEvents.schema([]))?,
-        };
-        let mut builder = Builder::new(run, definitions, counters, &members, Outbox::new(halves), writers);
+        let mut builder = Builder::new(staging, run, definitions, counters, &members, Outbox::new(halves))?;
         let mut replay = trace.replay();
         for thread in threads.clone() {
-            builder.start_thread(definitions.threads[thread]);
+            builder.start_thread(&definitions.threads[thread]);
             let unusable = replay.thread(thread, &mut |record| builder.record(record))?;
-            builder.set_aside.absorb(unusable);
+            builder.findings.set_aside.absorb(unusable);
             builder.end_thread()?;
             bar.inc(sizes[thread] as u64);
         }
         builder.flush()?;
-        Ok(Built {
-            bursts: builder.bursts.finish()?,
-            events: builder.events.finish()?,
-            partitions: builder.partitions.finish()?,
-            presence: builder.tally.presence,
-            set_aside: builder.set_aside,
-        })
+        let files = [
+            (Table::Bursts, Some(builder.bursts.finish()?)),
+            (Table::MpiEvents, Some(builder.events.finish()?)),
+            (Table::Regions, builder.regions.writer.finish_unless_empty()?),
+            (Table::CollectiveRequests, builder.requests.writer.finish_unless_empty()?),
+            (Table::PartitionEvents, builder.partitions.writer.finish_unless_empty()?),
+        ];
+        let is_in_regions = builder.regions.counters.has_values;
+        Ok(Built { files, presence: builder.tally.presence, is_in_regions, findings: builder.findings })
     })
 }
 
@@ -164,11 +166,29 @@ fn communicators(staging: &Staging, run: &str, definitions: &Definitions) -> Res
     for (&communicator, ranks) in &definitions.communicators {
         members.extend(ranks.iter().zip(0..).map(|(&rank, position)| Member { communicator, rank, position }));
     }
+    let side = |member: &Member| {
+        let first_side = *definitions.first_sides.get(&member.communicator)?;
+        Some(i32::from(member.position as usize >= first_side))
+    };
     let columns = [
         ("run", constant(run, members.len())),
         ("communicator", longs(&members, |member| Some(member.communicator))),
         ("rank", ints(&members, |member| Some(member.rank))),
         ("position", ints(&members, |member| Some(member.position))),
+        ("side", ints(&members, side)),
     ];
     staging.write(Table::Communicators, &columns)
+}
+
+fn threads(staging: &Staging, run: &str, definitions: &Definitions) -> Result<DataFile> {
+    let mut threads: Vec<&Thread> = definitions.threads.iter().chain(&definitions.readers).collect();
+    threads.sort_by_key(|thread| thread.id);
+    let columns = [
+        ("run", constant(run, threads.len())),
+        ("rank", ints(&threads, |thread| Some(thread.id.rank))),
+        ("thread", ints(&threads, |thread| Some(thread.id.thread))),
+        ("node", texts(&threads, |thread| thread.node.as_deref())),
+        ("kind", texts(&threads, |thread| Some(thread.kind.name()))),
+    ];
+    staging.write(Table::Threads, &columns)
 }

@@ -2,7 +2,7 @@
 
 use super::{DataFile, Manifest, Staging, Table};
 use crate::Result;
-use crate::columnar::{flags, ints, longs, texts};
+use crate::columnar::{flags, floats, ints, longs, texts};
 
 impl Manifest {
     /// Writes both tables anew, and names their files.
@@ -20,7 +20,7 @@ impl Manifest {
             ("source", texts(runs, |run| Some(&run.source))),
             ("format", texts(runs, |run| Some(&run.format))),
             ("ranks", ints(runs, |run| Some(run.ranks as i32))),
-            ("threads", ints(runs, |run| Some(run.threads_per_rank().sum()))),
+            ("threads", ints(runs, |run| Some(run.cpu_threads()))),
             ("duration_ns", longs(runs, |run| Some(run.duration_ns))),
             ("is_base", flags(runs, |run| Some(&run.name) == base)),
         ];
@@ -35,6 +35,8 @@ impl Manifest {
             ("name", texts(&rows, |(_, counter)| Some(&counter.name))),
             ("column_name", texts(&rows, |(_, counter)| Some(&counter.column))),
             ("description", texts(&rows, |(_, counter)| Some(&*counter.description).filter(|text| !text.is_empty()))),
+            ("unit", texts(&rows, |(_, counter)| counter.unit.as_deref())),
+            ("scale", floats(&rows, |(_, counter)| counter.scale)),
         ];
         staging.write(Table::Counters, &columns)
     }

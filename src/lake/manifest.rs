@@ -14,6 +14,9 @@ use crate::{Error, Result};
 
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;
 
+/// A float may lose its last bit on the way through JSON.
+const SCALE_SLACK: f64 = 1e-9;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Manifest {
     pub(super) format_version: u64,
@@ -73,9 +76,15 @@ pub(crate) struct Run {
     pub format: String,
     pub checksum: String,
     pub ranks: usize,
-    /// Stretches of ranks with equally many threads: the number of ranks, and the threads of each.
+    /// Stretches of ranks with equally many threads: the number of ranks, and the threads of each up to its last on a CPU.
     pub threads: Vec<(usize, i32)>,
+    /// How many of those are not on a CPU.
+    #[serde(default)]
+    pub other_threads: i32,
     pub is_truncated: bool,
+    /// It is known to begin in the middle of the run, so its ranks need not begin at the same call.
+    #[serde(default)]
+    pub is_cut: bool,
     pub was_exported: bool,
     /// It came from a pack, whose values may be off by this share.
     pub pack_tolerance: Option<f64>,
@@ -93,6 +102,11 @@ pub(crate) struct RunCounter {
     pub description: String,
     pub is_float: bool,
     pub paraver_type: Option<u64>,
+    #[serde(default)]
+    pub unit: Option<String>,
+    /// The first release stored none.
+    #[serde(default)]
+    pub scale: Option<f64>,
     /// How many bursts have a value of it.
     pub values: u64,
     /// A hash of which bursts have none. It is the same for counters that were recorded together.
@@ -159,6 +173,10 @@ impl Run {
         self.threads.iter().flat_map(|&(ranks, threads)| std::iter::repeat_n(threads, ranks))
     }
 
+    pub fn cpu_threads(&self) -> i32 {
+        self.threads_per_rank().sum::<i32>().saturating_sub(self.other_threads)
+    }
+
     /// The run's part of a table, with its own counters.
     pub fn table(&self, table: Table) -> TableFiles {
         TableFiles { schema: table.schema(&self.counters), files: self.files.of(table).to_vec() }
@@ -194,7 +212,21 @@ impl RunCounter {
             description: self.description.clone(),
             is_float: self.is_float,
             paraver_type: self.paraver_type,
+            unit: self.unit.clone(),
+            scale: self.scale.unwrap_or(1.0),
         }
+    }
+
+    /// Its column in the table of this name, if that takes counters. One that a later version added may.
+    pub fn column_in(&self, table: &str) -> Option<String> {
+        let Some(known) = Table::named(table) else { return Some(self.column.clone()) };
+        known.declaration().after_counters.map(|_| known.counter_column(self))
+    }
+
+    /// Whether the values of both belong in one column. A scale that is not known is taken to be the same.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let differ = self.scale.zip(other.scale).is_some_and(|(own, theirs)| (own / theirs - 1.0).abs() > SCALE_SLACK);
+        self.name.eq_ignore_ascii_case(&other.name) && !differ
     }
 }
 

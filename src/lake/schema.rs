@@ -62,13 +62,26 @@ impl Table {
         self.declaration().owner == Owner::Merge
     }
 
+    pub fn has_fixed_column(self, name: &str) -> bool {
+        self.declaration().fixed_columns().any(|fixed| fixed.name == name)
+    }
+
+    /// The counter's column here. One that is called like a fixed column of this table alone, such as `depth`, gives way.
+    pub fn counter_column(self, counter: &RunCounter) -> String {
+        // No counter's own column ends in an underscore after a letter.
+        let suffix = if self.has_fixed_column(&counter.column) { "_" } else { "" };
+        format!("{}{suffix}", counter.column)
+    }
+
     /// The table's columns, with these counters if it takes any.
     pub fn schema<'a>(self, counters: impl IntoIterator<Item = &'a RunCounter>) -> SchemaRef {
         let declaration = self.declaration();
         let field = |column: &Column| Field::new(column.name, column.data_type.clone(), column.is_nullable);
         let mut fields: Vec<Field> = declaration.columns.iter().map(field).collect();
         if let Some(last_columns) = declaration.after_counters {
-            fields.extend(counters.into_iter().map(|counter| Field::new(&counter.column, counter.data_type(), true)));
+            for counter in counters {
+                fields.push(Field::new(self.counter_column(counter), counter.data_type(), true));
+            }
             fields.extend(last_columns.iter().map(field));
         }
         Arc::new(Schema::new(fields))
@@ -102,8 +115,7 @@ pub(super) fn column_stem(counter: &str) -> String {
 /// The column for a counter's name, if no other counter has it.
 pub(crate) fn column_name(counter: &str) -> String {
     let column = column_stem(counter);
-    let is_declared = Table::Merged.declaration().fixed_columns().any(|fixed| fixed.name == column);
-    let is_taken = is_declared || RESERVED.contains(&column.as_str());
+    let is_taken = Table::Merged.has_fixed_column(&column) || RESERVED.contains(&column.as_str());
     if is_taken || !column.starts_with(|c: char| c.is_ascii_alphabetic()) {
         format!("counter_{column}")
     } else {

@@ -9,10 +9,13 @@ use super::schema::{Column, Declaration, Owner, optional, required};
 pub(crate) enum Table {
     Runs,
     Counters,
+    Threads,
     Bursts,
+    Regions,
     MpiEvents,
     Messages,
     Communicators,
+    CollectiveRequests,
     PartitionEvents,
     CallProfile,
     Matches,
@@ -21,13 +24,16 @@ pub(crate) enum Table {
 }
 
 impl Table {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 14] = [
         Self::Runs,
         Self::Counters,
+        Self::Threads,
         Self::Bursts,
+        Self::Regions,
         Self::MpiEvents,
         Self::Messages,
         Self::Communicators,
+        Self::CollectiveRequests,
         Self::PartitionEvents,
         Self::CallProfile,
         Self::Matches,
@@ -39,10 +45,13 @@ impl Table {
         match self {
             Self::Runs => &RUNS,
             Self::Counters => &COUNTERS,
+            Self::Threads => &THREADS,
             Self::Bursts => &BURSTS,
+            Self::Regions => &REGIONS,
             Self::MpiEvents => &MPI_EVENTS,
             Self::Messages => &MESSAGES,
             Self::Communicators => &COMMUNICATORS,
+            Self::CollectiveRequests => &COLLECTIVE_REQUESTS,
             Self::PartitionEvents => &PARTITION_EVENTS,
             Self::CallProfile => &CALL_PROFILE,
             Self::Matches => &MATCHES,
@@ -71,7 +80,7 @@ const BURST_COLUMNS: &[Column] = &[
     required("end_ns", Int64, "The entry of the call after it."),
     required("duration_ns", Int64, "From the one to the other."),
     required("useful_ns", Int64, "The part spent Running. Its sum is Paraver's useful time."),
-    optional("prev_call", Utf8, "Such as `MPI_Isend`, `OMP_Fork`, `OMP_Join`, `OMP_Barrier` or `OMP_Lock`."),
+    optional("prev_call", Utf8, "Such as `MPI_Isend`, or one of [OpenMP's](traces.md#what-is-computation)."),
     optional("next_call", Utf8, "The same for the call after it."),
     optional("prev_site", Utf8, "The call path, innermost first: `post (comm.c:89) < main (app.c:12)`."),
     optional("next_site", Utf8, "The same for the call after it. Both are NULL without labels."),
@@ -95,7 +104,7 @@ static RUNS: Declaration = Declaration {
         required("source", Utf8, "Where the trace was, or the command that `record` ran."),
         required("format", Utf8, "`paraver` or `otf2`, or from `record` `probe` or `profile`."),
         required("ranks", Int32, "How many MPI processes it had."),
-        required("threads", Int32, "Over all ranks."),
+        required("threads", Int32, "Its CPU threads, over all ranks."),
         required("duration_ns", Int64, "The length of the trace."),
         required("is_base", Boolean, "Its bursts are the rows of `merged`, or would be."),
     ],
@@ -111,6 +120,22 @@ static COUNTERS: Declaration = Declaration {
         required("name", Utf8, "As the tracer calls it."),
         required("column_name", Utf8, "Its column in `bursts` and `merged`."),
         optional("description", Utf8, "As the tracer gives it."),
+        optional("unit", Utf8, "Such as `s`, if the trace names one."),
+        optional("scale", Float64, "One count is this many units."),
+    ],
+    after_counters: None,
+};
+
+static THREADS: Declaration = Declaration {
+    name: "threads",
+    owner: Owner::Run,
+    row: "thread",
+    columns: &[
+        RUN,
+        RANK,
+        THREAD,
+        optional("node", Utf8, "Where it ran: the node's name, or else its number in the trace."),
+        required("kind", Utf8, "`cpu`, `gpu` for a stream, or `other` for a reader of metrics."),
     ],
     after_counters: None,
 };
@@ -120,6 +145,28 @@ static BURSTS: Declaration = Declaration {
     owner: Owner::Run,
     row: "computation burst",
     columns: BURST_COLUMNS,
+    after_counters: Some(&[]),
+};
+
+static REGIONS: Declaration = Declaration {
+    name: "regions",
+    owner: Owner::Run,
+    row: "entry of a function or a region",
+    columns: &[
+        RUN,
+        RANK,
+        THREAD,
+        required("seq", Int64, "The entry's place in its thread."),
+        required("name", Utf8, "As the tracer calls it."),
+        optional("file", Utf8, "Its source file."),
+        optional("line", Int32, "Its first line."),
+        required("kind", Utf8, "`function`, `parallel`, `task`, `runtime`, or `sampled`, whose times are estimates."),
+        required("depth", Int32, "How many regions are around it."),
+        optional("parent_seq", Int64, "The `seq` of the innermost of those."),
+        required("enter_ns", Int64, "When it was entered."),
+        optional("exit_ns", Int64, "When it was left, if the trace shows that."),
+        optional("exclusive_ns", Int64, "Its time outside inner regions, calls, flushes and pauses of the tracer."),
+    ],
     after_counters: Some(&[]),
 };
 
@@ -178,6 +225,25 @@ static COMMUNICATORS: Declaration = Declaration {
         required("communicator", Int64, "Its id. Ids differ between runs, so compare the members."),
         RANK,
         required("position", Int32, "The member's rank within the communicator."),
+        optional("side", Int32, "0 or 1 in an inter-communicator, whose positions go on from one side to the other."),
+    ],
+    after_counters: None,
+};
+
+static COLLECTIVE_REQUESTS: Declaration = Declaration {
+    name: "collective_requests",
+    owner: Owner::Run,
+    row: "non-blocking collective whose completion is known",
+    columns: &[
+        RUN,
+        RANK,
+        THREAD,
+        required("post_seq", Int64, "The `seq` in `mpi_events` of the call that starts it."),
+        required("done_seq", Int64, "Of the call that completes it."),
+        COMMUNICATOR,
+        optional("root", Int32, "As a rank of the world."),
+        optional("bytes_sent", Int64, "By this rank."),
+        optional("bytes_received", Int64, "Likewise."),
     ],
     after_counters: None,
 };

@@ -104,10 +104,6 @@ impl TableWriter {
         Ok(())
     }
 
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
     fn end_row_group(&mut self) -> Result<()> {
         let mut group = self.file.next_row_group()?;
         for chunk in self.chunks.drain(..) {
@@ -116,6 +112,11 @@ impl TableWriter {
         }
         group.close()?;
         Ok(())
+    }
+
+    /// For a table that most runs have no rows of, and so no file.
+    pub fn finish_unless_empty(self) -> Result<Option<DataFile>> {
+        if self.rows == 0 { Ok(None) } else { self.finish().map(Some) }
     }
 
     pub fn finish(mut self) -> Result<DataFile> {
@@ -153,7 +154,8 @@ mod tests {
         let mut writer = TableWriter::new(&root, "t.parquet".to_owned(), Table::Communicators.schema([])).unwrap();
         let int = |value| ints(&[value], |value| Some(*value));
         let id = longs(&[1], |id| Some(*id));
-        let row = [("position", int(3)), ("rank", int(2)), ("communicator", id), ("run", constant("a", 1))];
+        let run = constant("a", 1);
+        let row = [("position", int(3)), ("rank", int(2)), ("communicator", id), ("run", run), ("side", int(0))];
         let mut refusal = |columns: &[_]| writer.write(columns).unwrap_err().to_string();
         assert!(refusal(&row[1..]).contains("position is not given"));
         assert!(refusal(&[&row[..], &[("size", int(4))]].concat()).contains("size is not declared"));

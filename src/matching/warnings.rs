@@ -45,7 +45,7 @@ pub(super) fn of_pair(
         warnings.push(format!("{both} have different call sites, as different builds do; they are matched without"));
     }
     let other_threads = (base.threads != other.threads).then(|| {
-        let [own, theirs] = [base, other].map(|run| run.threads_per_rank().sum::<i32>());
+        let [own, theirs] = [base, other].map(|run| run.cpu_threads());
         format!(
             "{both} have different thread counts ({own} and {theirs} in all), so they share out their work differently"
         )

@@ -9,10 +9,14 @@ pub(crate) mod openmp {
     pub const JOIN: &str = "OMP_Join";
     pub const BARRIER: &str = "OMP_Barrier";
     pub const LOCK: &str = "OMP_Lock";
+    pub const TASK: &str = "OMP_Task";
+    pub const TASKWAIT: &str = "OMP_Taskwait";
+    pub const ALL: [&str; 6] = [FORK, JOIN, BARRIER, LOCK, TASK, TASKWAIT];
 }
 
 const MPI_PREFIX: &str = "MPI_";
-const OPENMP_PREFIX: &str = "OMP_";
+/// MPI 4 has a form of many calls that takes large counts.
+const LARGE_COUNT_SUFFIX: &str = "_c";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CallKind {
@@ -88,17 +92,23 @@ impl Operation {
         })
     }
 
-    /// `None` where that depends on counts which no trace holds.
-    pub fn flow(self) -> Option<Flow> {
+    pub fn flow(self) -> Flow {
         match self {
-            Self::Barrier => Some(Flow::Barrier),
-            Self::Allgather | Self::Allgatherv | Self::Alltoall => Some(Flow::AllToAll),
-            Self::Allreduce | Self::ReduceScatter | Self::ReduceScatterBlock => Some(Flow::AllToAll),
-            Self::Reduce | Self::Gather | Self::Gatherv => Some(Flow::AllToRoot),
-            Self::Bcast | Self::Scatter | Self::Scatterv => Some(Flow::RootToAll),
-            Self::Scan | Self::Exscan => Some(Flow::Prefix),
-            Self::Alltoallv | Self::Alltoallw => None,
+            Self::Barrier => Flow::Barrier,
+            Self::Allgather | Self::Allgatherv | Self::Alltoall | Self::Alltoallv | Self::Alltoallw => Flow::AllToAll,
+            Self::Allreduce | Self::ReduceScatter | Self::ReduceScatterBlock => Flow::AllToAll,
+            Self::Reduce | Self::Gather | Self::Gatherv => Flow::AllToRoot,
+            Self::Bcast | Self::Scatter | Self::Scatterv => Flow::RootToAll,
+            Self::Scan | Self::Exscan => Flow::Prefix,
         }
+    }
+
+    /// Whether it takes a count for each member. Some may be 0, and no trace holds them.
+    pub fn has_counts(self) -> bool {
+        matches!(
+            self,
+            Self::Gatherv | Self::Scatterv | Self::Allgatherv | Self::Alltoallv | Self::Alltoallw | Self::ReduceScatter
+        )
     }
 
     /// Whether each rank has a piece of its own at the root.
@@ -113,6 +123,18 @@ pub(crate) enum Phase {
     Init,
     Work,
     Finalize,
+}
+
+/// What a call does to the number of requests that are under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Requests {
+    Unchanged,
+    StartsCollective,
+    StartsOne,
+    StartsSome,
+    CompletesOne,
+    /// All that it is given.
+    CompletesAll,
 }
 
 /// A function of the parallel runtime.
@@ -135,6 +157,9 @@ pub(crate) struct Call {
     pub is_immediate: bool,
     /// It asks whether a request or a message is there, and never waits for it.
     pub is_poll: bool,
+    /// No communication can come before it.
+    pub starts_mpi: bool,
+    pub requests: Requests,
 }
 
 const SENDS: [&str; 6] = ["send", "bsend", "ssend", "rsend", "sendrecv", "sendrecv_replace"];
@@ -157,12 +182,13 @@ impl Call {
     pub fn named(name: &str) -> Self {
         let lower = name.to_lowercase();
         let verb = lower.strip_prefix("mpi_").unwrap_or(&lower);
+        let verb = verb.strip_suffix(LARGE_COUNT_SUFFIX).unwrap_or(verb);
         let blocking_verb = verb.strip_prefix('i').unwrap_or(verb);
         let starts = matches!(verb, "start" | "startall");
         let sends = starts || SENDS.contains(&blocking_verb);
         let receives = starts || RECEIVES.contains(&blocking_verb);
         let probes = blocking_verb.ends_with("probe");
-        let kind = if lower.starts_with("omp_") {
+        let kind = if Self::is_openmp(name) {
             CallKind::OpenMp
         } else if Operation::named(blocking_verb.trim_start_matches("neighbor_")).is_some() {
             CallKind::Collective
@@ -183,17 +209,29 @@ impl Call {
             _ => Phase::Work,
         };
         let has_i = verb != blocking_verb;
+        let operation = Operation::named(blocking_verb);
+        let is_immediate = has_i && kind != CallKind::Other;
+        let requests = match verb {
+            "startall" => Requests::StartsSome,
+            "waitall" | "testall" => Requests::CompletesAll,
+            "wait" | "waitany" | "waitsome" | "test" | "testany" | "testsome" => Requests::CompletesOne,
+            _ if is_immediate && operation.is_some() => Requests::StartsCollective,
+            _ if starts || (is_immediate && !probes) || verb.starts_with("file_i") => Requests::StartsOne,
+            _ => Requests::Unchanged,
+        };
         Self {
             name: Label::new(name),
             kind,
             phase,
-            operation: Operation::named(blocking_verb),
+            operation,
             ends_epoch: Operation::named(verb).is_some(),
             sends,
             receives,
             blocks: !has_i && !starts,
-            is_immediate: has_i && kind != CallKind::Other,
+            is_immediate,
             is_poll: TESTS.contains(&verb) || (has_i && probes),
+            starts_mpi: matches!(verb, "init" | "init_thread"),
+            requests,
         }
     }
 
@@ -202,9 +240,9 @@ impl Call {
         name.starts_with(MPI_PREFIX)
     }
 
-    /// Whether a name is one of [`openmp`]'s kind.
+    /// Whether a name is one of [`openmp`]'s.
     pub fn is_openmp(name: &str) -> bool {
-        name.starts_with(OPENMP_PREFIX)
+        openmp::ALL.contains(&name)
     }
 }
 
@@ -233,5 +271,14 @@ mod tests {
         assert_eq!(those_that(|call| call.kind == CallKind::Collective), "Ibcast Bcast Neighbor_alltoall Alltoallv");
         assert_eq!(those_that(|call| call.ends_epoch), "Bcast Alltoallv");
         assert_eq!(those_that(|call| call.phase != Phase::Work), "Init Finalize");
+        assert_eq!(those_that(|call| call.requests == Requests::StartsOne), "Irecv Start");
+    }
+
+    #[test]
+    fn the_form_for_large_counts_is_of_the_same_kind() {
+        for name in ["MPI_Send", "MPI_Irecv", "MPI_Allreduce", "MPI_Ialltoallv", "MPI_Put", "MPI_File_write"] {
+            let plain = Call::named(name);
+            assert_eq!(Call { name: plain.name.clone(), ..Call::named(&format!("{name}_c")) }, plain);
+        }
     }
 }

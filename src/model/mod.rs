@@ -5,12 +5,16 @@ pub(crate) mod counters;
 pub(crate) mod hash;
 pub(crate) mod numbered;
 pub(crate) mod partitioned;
+mod regions;
+mod threads;
 pub(crate) mod timeline;
 
 use std::collections::BTreeMap;
 
-pub(crate) use self::calls::{Call, CallKind, Flow, Operation, Phase, is_between_calls, openmp};
+pub(crate) use self::calls::{Call, CallKind, Flow, Operation, Phase, Requests, is_between_calls, openmp};
 use self::partitioned::Partitioned;
+pub(crate) use self::regions::{MAX_DEPTH, Region, RegionEntry, RegionKind, too_deep};
+pub(crate) use self::threads::{Thread, ThreadId, ThreadKind, number_readers};
 
 pub(crate) const MAX_THREADS: usize = 1 << 21;
 pub(crate) const MAX_COUNTERS: usize = 1024;
@@ -24,22 +28,24 @@ pub(crate) fn is_countable(value: i64, elapsed_ns: i64) -> bool {
     value >= 0 && (value >> 10) - 1_000_000 <= elapsed_ns
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-pub(crate) struct ThreadId {
-    pub rank: i32,
-    pub thread: i32,
-}
-
 /// What holds for a whole trace.
 #[derive(Debug, Default)]
 pub(crate) struct Definitions {
     pub ranks: usize,
-    /// Sorted.
-    pub threads: Vec<ThreadId>,
+    /// Those that have records to replay, sorted.
+    pub threads: Vec<Thread>,
+    /// The readers of metrics whose records are not read.
+    pub readers: Vec<Thread>,
     pub duration_ns: i64,
     pub counters: Vec<Counter>,
+    /// The counters that are read together, by their places in `counters`.
+    pub counter_groups: Vec<Vec<u16>>,
     /// The members of each communicator, as world ranks in the communicator's own order.
     pub communicators: BTreeMap<i64, Vec<i32>>,
+    /// For each inter-communicator, how many of its members, from the first, are on one side.
+    pub first_sides: BTreeMap<i64, usize>,
+    /// It is known to begin in the middle of its run.
+    pub is_cut: bool,
     /// Its last line or record was cut off, and is left out.
     pub is_truncated: bool,
     /// `export` wrote it, so some of its counters may be estimates.
@@ -56,6 +62,22 @@ pub(crate) struct Counter {
     pub is_float: bool,
     /// The event type under which a Paraver trace recorded it.
     pub paraver_type: Option<u64>,
+    pub unit: Option<String>,
+    /// One count is this many units.
+    pub scale: f64,
+}
+
+impl Counter {
+    /// One that counts events, and of which only the name is known.
+    pub fn named(name: impl Into<String>) -> Self {
+        let description = String::new();
+        Self { name: name.into(), description, is_float: false, paraver_type: None, unit: None, scale: 1.0 }
+    }
+
+    /// Whether the values of both can share a column.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.name.eq_ignore_ascii_case(&other.name) && self.scale == other.scale
+    }
 }
 
 /// A text with its hash, so that a record can name it at no cost.
@@ -102,27 +124,53 @@ pub(crate) enum Done {
     Unknown,
 }
 
-/// A counter's place in [`Definitions::counters`], and a value of it.
+/// A counter's place, and a value of it.
 pub(crate) type Value = (u16, i64);
 
 /// One step of a thread. Times never decrease. Records without a time belong to the call that is open, if any.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Record<'a> {
-    /// From now on, time outside calls is useful.
+    /// The thread exists from now on. The trace has no states, so `ingest` infers which of its time is useful.
+    Begin {
+        time_ns: i64,
+    },
+    /// The trace says that the thread is Running from now on.
     Resume {
         time_ns: i64,
     },
-    /// From now on it is not.
+    /// From now on no time is useful.
     Pause {
         time_ns: i64,
     },
-    /// How much the counters that are active have changed since the thread's previous reading.
+    /// The tracer is off, or flushes, from now until then. This ends any earlier stretch of the same cause.
+    Untraced {
+        time_ns: i64,
+        until_ns: i64,
+        is_flush: bool,
+    },
+    /// How much a group's active counters have changed since its previous reading. Places count within the group.
     Reading {
+        time_ns: i64,
+        group: usize,
+        values: &'a [Value],
+    },
+    /// The first reading of a group whose values accumulate, which gives no change.
+    Baseline {
+        time_ns: i64,
+        group: usize,
+    },
+    /// The whole values of a burst that ends now, which replace the sums of its readings. Several bursts go in order.
+    Totals {
         time_ns: i64,
         values: &'a [Value],
     },
-    /// The values of the whole burst that ends next, which replace the sums of its readings.
-    Totals(&'a [Value]),
+    Open(RegionEntry<'a>),
+    /// The innermost region ends. Unless `is_seen`, the trace lacks its exit, which was at some time before.
+    Close {
+        time_ns: i64,
+        is_seen: bool,
+    },
+    /// A call begins, and ends any that is open.
     Enter {
         time_ns: i64,
         call: &'a Call,
@@ -139,6 +187,21 @@ pub(crate) enum Record<'a> {
         site: Option<&'a Label>,
     },
     Collective(Collective),
+    /// The open call starts a non-blocking collective.
+    CollectivePosted {
+        request: u64,
+    },
+    /// The open call completes one.
+    CollectiveDone {
+        request: u64,
+        details: Collective,
+    },
+    /// The thread leaves a call that it entered before the trace began, so its time until now was no computation.
+    BeganInCall {
+        time_ns: i64,
+    },
+    /// That call is a collective, which other ranks may enter within the trace.
+    BeganInCollective,
     /// The first of a series of failed polls.
     PollFailed,
     /// The series is over, after this many failures.

@@ -1,7 +1,7 @@
 //! A run as the tables hold it, one thread at a time: what the writers of traces take.
 
 use crate::model::partitioned::Partitioned;
-use crate::model::{Collective, ThreadId};
+use crate::model::{Collective, Operation, RegionKind, ThreadId};
 
 /// What the threads do, in order.
 pub(crate) enum Step {
@@ -45,6 +45,31 @@ pub(crate) struct Call {
     pub failed_polls: i64,
     pub transfers: Vec<Transfer>,
     pub partitioned: Vec<Partitioned>,
+    pub requests: Vec<CollectiveRequest>,
+}
+
+/// A call's part in a non-blocking collective.
+pub(crate) struct CollectiveRequest {
+    /// The call completes it, and does not start it.
+    pub is_done: bool,
+    /// The same in both parts.
+    pub request: u64,
+    pub operation: Option<Operation>,
+    pub details: Collective,
+}
+
+/// A row of `regions`.
+pub(crate) struct Region {
+    pub thread: ThreadId,
+    pub name: String,
+    pub file: Option<String>,
+    pub line: Option<i64>,
+    pub kind: RegionKind,
+    pub depth: usize,
+    pub enter_ns: i64,
+    pub exit_ns: Option<i64>,
+    /// In the order of the run's counters. A float is given by its bits.
+    pub counters: Vec<Option<i64>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

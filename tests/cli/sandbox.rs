@@ -128,7 +128,7 @@ impl Sandbox {
     /// All that was ingested, less the runs' names.
     #[track_caller]
     pub fn tables(&self, lake: &str) -> Vec<String> {
-        let tables = ["bursts", "mpi_events", "messages", "communicators"];
+        let tables = ["bursts", "mpi_events", "messages", "communicators", "regions", "collective_requests"];
         let queries = tables.map(|table| format!("SELECT * EXCLUDE (run) FROM {table}"));
         self.set(lake, &queries.join(";"))
     }

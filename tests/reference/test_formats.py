@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from pathlib import Path
 
 import pytest
 from harness import OTF2, PARAVER, RECORDED, Lake, split
@@ -37,6 +38,18 @@ def test_archives_give_the_expected_figures(lake, archive):
         assert lake.value(query) == metric["total_outside_mpi"]
 
 
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: str(path.relative_to(OTF2)))
+def test_functions_have_the_counts_and_times_that_the_official_library_reads(lake, archive):
+    script = Path(__file__).with_name("functions_by_otf2.py")
+    expected = json.loads(subprocess.check_output([SYSTEM_PYTHON, script, *archive.glob("*.otf2")]))
+    lake.run("ingest", archive)
+    rows = lake.rows("SELECT name, count(*), coalesce(sum(exit_ns - enter_ns), 0) FROM regions GROUP BY name")
+    assert {name: count for name, count, _ in rows} == {name: count for name, (count, _) in expected.items()}
+    for name, count, inclusive_ns in rows:
+        # Each time is rounded to a nanosecond.
+        assert inclusive_ns == pytest.approx(expected[name][1], abs=count), name
+
+
 def test_a_missing_event_file_is_named(lake):
     done = lake.attempt("ingest", OTF2 / "k-bigendian-defs-only")
     assert (done.returncode, "traces/0.evt: this event file is missing" in done.stderr) == (1, True)
@@ -68,6 +81,7 @@ def assert_round_trip(lake, file):
     base = "WHERE run = (SELECT run FROM runs WHERE is_base)"
     queries = [
         f"SELECT rank, thread, call, enter_ns, exit_ns FROM mpi_events {base} {order}",
+        f"SELECT rank, thread, name, depth, enter_ns, exit_ns FROM regions {base} {order}",
         f"SELECT src_rank, dst_rank, tag, bytes, send_ns FROM messages {base} AND recv_ns > 0 ORDER BY 1, 2, 3, 4, 5",
     ]
     assert [back.rows(query) for query in queries] == [lake.rows(query) for query in queries]

@@ -3,6 +3,7 @@
 mod otf2;
 mod paraver;
 mod perfetto;
+mod regions;
 mod walk;
 
 use crate::analysis::subject::Subject;
@@ -127,8 +128,8 @@ impl Job<'_> {
 
     fn warn_of_tables(&mut self, reason: &str) {
         self.warnings.push(format!(
-            "{reason}, so the trace is built from the tables. It has the bursts, calls, messages and counters, \
-             and leaves out all other events and states, and what was counted inside calls"
+            "{reason}, so the trace is built from the tables. It has the bursts with their counters, the calls, \
+             messages and regions, and leaves out all other events, states and readings"
         ));
     }
 

@@ -2,6 +2,7 @@
 
 use super::Job;
 use super::walk::next_of;
+use crate::formats::borders::Borders;
 use crate::formats::otf2::write::{self, Synthesis};
 use crate::formats::otf2::{Archive, Trace};
 use crate::lake::Table;
@@ -51,7 +52,7 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
     job.output.delete()?;
     let (subject, definitions) = (&job.subject, job.subject.definitions()?);
     let Some(trace) = trace else {
-        let mut synthesis = Synthesis::new(&definitions, &target);
+        let mut synthesis = Synthesis::new(&definitions, &target, Borders::new(subject.regions()?));
         subject.walk(&definitions.threads, |step| synthesis.step(&step))?;
         return synthesis.finish();
     };

@@ -8,11 +8,12 @@ use super::Job;
 use crate::Result;
 use crate::analysis::subject::Subject;
 use crate::columnar::BatchExt;
-use crate::formats::paraver::write::{self, Labels, Lines, Synthesis};
+use crate::formats::borders::Borders;
+use crate::formats::paraver::write::{self, Labels, Lines, OwnCounter, SideFiles, Synthesis};
 use crate::ingest::source;
 use crate::lake::{RunCounter, Table};
-use crate::model::ThreadId;
 use crate::model::timeline::Values;
+use crate::model::{ThreadId, ThreadKind};
 use crate::runtime::{lock, parallel_map};
 use crate::store::Location;
 
@@ -24,12 +25,6 @@ const SAMPLE_EVERY: usize = 1021;
 const SAMPLES_PER_STRETCH: usize = 16;
 /// What a worker can need for one piece of the bursts and its lines.
 const PIECE_BYTES: u64 = 64 << 20;
-
-/// The content of the files beside a `.prv`.
-struct SideFiles {
-    pcf: Vec<u8>,
-    row: Vec<u8>,
-}
 
 pub(super) fn write(job: &mut Job) -> Result<()> {
     let side_files = ["pcf", "row"].map(|extension| job.output.beside(extension));
@@ -56,15 +51,15 @@ fn write_prv(job: &mut Job, out: &mut impl Write) -> Result<SideFiles> {
     let definitions = job.subject.definitions()?;
     let lines = Lines::new(sample_of_times(&job.subject)?);
     let Some(trace) = job.source("paraver")? else {
-        let mut synthesis = Synthesis::new(&definitions, lines);
+        let mut synthesis = Synthesis::new(&definitions, lines, Borders::new(job.subject.regions()?));
         job.subject.walk(&definitions.threads, |step| synthesis.step(&step))?;
-        let pcf = synthesis.finish(out)?;
-        return Ok(SideFiles { pcf, row: write::row_file(&definitions) });
+        return synthesis.finish(out);
     };
     let pcf = copy_with_additions(job, &trace, lines, out)?;
     let row = match source::side_file(&trace, "row")? {
         Some((_, row)) => write::clean_text(&row),
-        None => write::row_file(&definitions),
+        // The readers of metrics are not threads of the trace's first application.
+        None => write::row_file(definitions.threads.iter().filter(|thread| thread.kind != ThreadKind::Other), &[]),
     };
     Ok(SideFiles { pcf, row })
 }
@@ -85,16 +80,20 @@ fn sample_of_times(subject: &Subject) -> Result<Vec<i64>> {
 fn copy_with_additions(job: &Job, trace: &Location, lines: Lines, out: &mut impl Write) -> Result<Vec<u8>> {
     let subject = &job.subject;
     let input = source::paraver_input(trace)?;
-    let own_types: Vec<Option<u64>> =
-        subject.counters.iter().map(|counter| subject.run.counter(&counter.column)?.paraver_type).collect();
+    let own_counter = |counter: &RunCounter| {
+        let own = subject.run.counter(&counter.column)?;
+        Some(OwnCounter { event_type: own.paraver_type?, is_whole: own.values == subject.run.rows(Table::Bursts) })
+    };
+    let own_counters: Vec<Option<OwnCounter>> = subject.counters.iter().map(own_counter).collect();
     let counters: Vec<_> = subject.counters.iter().map(RunCounter::definition).collect();
-    let labels = Labels::new(input.pcf.as_ref().map(|(_, pcf)| pcf.as_ref()), &counters, &own_types);
+    let labels = Labels::new(input.pcf.as_ref().map(|(_, pcf)| pcf.as_ref()), &counters, &own_counters);
     let lines = Mutex::new(lines);
     let pieces = if subject.is_merged { subject.pieces() } else { Vec::new() };
     let workers = subject.lake.settings.workers(PIECE_BYTES);
     parallel_map(workers, &pieces, |rows| add_lines(subject, rows, &labels, &lines))?;
     let lines = lines.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if write::copy(input, &lines, subject.run.is_truncated, out)? != subject.run.checksum {
+    let zeros = if subject.is_merged { labels.zeros() } else { Vec::new() };
+    if write::copy(input, &lines, &zeros, subject.run.is_truncated, out)? != subject.run.checksum {
         return Err(job.changed(trace));
     }
     Ok(labels.pcf(subject.is_merged))

@@ -10,8 +10,8 @@ use crate::columnar::BatchExt;
 use crate::engine::{Engine, module};
 use crate::lake::Table;
 use crate::model::partitioned::{self, Partitioned};
-use crate::model::timeline::{Burst, Call, Role, Step, Transfer, Values};
-use crate::model::{Collective, ThreadId};
+use crate::model::timeline::{Burst, Call, CollectiveRequest, Role, Step, Transfer, Values};
+use crate::model::{self, Collective, Thread, ThreadId};
 use crate::runtime::progress;
 
 /// The `seq` of a row that belongs to no call.
@@ -30,16 +30,17 @@ pub(super) type Cursor<'a, T> = Peekable<Box<dyn Iterator<Item = Result<Entry<T>
 
 impl Subject<'_> {
     /// Walks every thread's bursts and calls in order.
-    pub(super) fn walk(&self, threads: &[ThreadId], mut visit: impl FnMut(Step) -> Result<()>) -> Result<()> {
+    pub(super) fn walk(&self, threads: &[Thread], mut visit: impl FnMut(Step) -> Result<()>) -> Result<()> {
         let mut walk = Walk {
             bursts: self.bursts(false),
             calls: self.calls(),
             transfers: self.transfers()?,
+            requests: self.collective_requests()?,
             partitioned: self.partitioned(),
         };
-        for &thread in threads {
-            visit(Step::Thread(thread))?;
-            walk.visit_thread(thread, &mut visit)?;
+        for thread in threads {
+            visit(Step::Thread(thread.id))?;
+            walk.visit_thread(thread.id, &mut visit)?;
         }
         Ok(())
     }
@@ -93,10 +94,7 @@ impl Subject<'_> {
             let batch = batch?;
             let enter_ns = batch.integers("enter_ns")?;
             let exit_ns = batch.integers("exit_ns")?;
-            let communicator = batch.integers("communicator")?;
-            let root = batch.integers("root")?;
-            let bytes_sent = batch.integers("bytes_sent")?;
-            let bytes_received = batch.integers("bytes_received")?;
+            let details = collectives(&batch)?;
             let failed_polls = batch.integers("failed_polls")?;
             let mut name = batch.texts("call")?;
             let mut site = batch.texts("site")?;
@@ -105,15 +103,11 @@ impl Subject<'_> {
                 site: site[row].take(),
                 enter_ns: enter_ns.value(row),
                 exit_ns: at(&exit_ns, row),
-                details: Collective {
-                    communicator: at(&communicator, row),
-                    root: at(&root, row).map(|root| root as i32),
-                    bytes_sent: at(&bytes_sent, row),
-                    bytes_received: at(&bytes_received, row),
-                },
+                details: details(row),
                 failed_polls: failed_polls.value(row),
                 transfers: Vec::new(),
                 partitioned: Vec::new(),
+                requests: Vec::new(),
             })
         }))
     }
@@ -122,10 +116,7 @@ impl Subject<'_> {
         /// In the order in which the query numbers them.
         const ROLES: [Role; 6] =
             [Role::Send, Role::PostSend, Role::CompleteSend, Role::Receive, Role::PostReceive, Role::CompleteReceive];
-        let engine = Engine::new(self.lake)?.with_functions();
-        for table in [Table::Messages, Table::MpiEvents] {
-            engine.attach(table.name(), self.lake, &self.run.table(table))?;
-        }
+        let engine = self.engine(&[Table::Messages, Table::MpiEvents])?;
         Ok(cursor(engine.stream(&module!("export/transfers"))?.map(|batch| {
             let batch = batch?;
             let role = batch.integers("role")?;
@@ -149,6 +140,32 @@ impl Subject<'_> {
                 receiver: at(&dst_thread, row).map(|thread| (thread as i32, posted_ns.value(row), recv_ns.value(row))),
             })
         })))
+    }
+
+    fn collective_requests(&self) -> Result<Cursor<'_, CollectiveRequest>> {
+        let engine = self.engine(&[Table::CollectiveRequests, Table::MpiEvents])?;
+        Ok(cursor(engine.stream(&module!("export/collective_requests"))?.map(|batch| {
+            let batch = batch?;
+            let is_done = batch.integers("is_done")?;
+            let post_seq = batch.integers("post_seq")?;
+            let call = batch.texts("call")?;
+            let details = collectives(&batch)?;
+            entries(&batch, "seq", |row| CollectiveRequest {
+                is_done: is_done.value(row) != 0,
+                request: post_seq.value(row) as u64,
+                operation: call[row].as_deref().and_then(|name| model::Call::named(name).operation),
+                details: details(row),
+            })
+        })))
+    }
+
+    /// A session with these tables of the run.
+    pub(super) fn engine(&self, tables: &[Table]) -> Result<Engine> {
+        let engine = Engine::new(self.lake)?.with_functions();
+        for &table in tables {
+            engine.attach(table.name(), self.lake, &self.run.table(table))?;
+        }
+        Ok(engine)
     }
 
     fn partitioned(&self) -> Cursor<'_, Partitioned> {
@@ -178,6 +195,7 @@ struct Walk<'a> {
     bursts: Cursor<'a, Burst>,
     calls: Cursor<'a, Call>,
     transfers: Cursor<'a, Transfer>,
+    requests: Cursor<'a, CollectiveRequest>,
     partitioned: Cursor<'a, Partitioned>,
 }
 
@@ -207,11 +225,14 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// The thread's next call if it is wanted, with its transfers and its events of partitions.
+    /// The thread's next call if it is wanted, with its transfers, requests and events of partitions.
     fn next_call(&mut self, thread: ThreadId, is_wanted: impl Fn(i64, &Call) -> bool) -> Result<Option<Call>> {
         let Some((call_seq, mut call)) = next_of(&mut self.calls, thread, is_wanted)? else { return Ok(None) };
         while let Some((_, transfer)) = next_of(&mut self.transfers, thread, |seq, _| seq <= call_seq)? {
             call.transfers.push(transfer);
+        }
+        while let Some((_, request)) = next_of(&mut self.requests, thread, |seq, _| seq <= call_seq)? {
+            call.requests.push(request);
         }
         while let Some((_, event)) = next_of(&mut self.partitioned, thread, |seq, _| seq <= call_seq)? {
             call.partitioned.push(event);
@@ -238,14 +259,33 @@ fn any<T>(_seq: i64, _item: &T) -> bool {
 }
 
 fn cursor<'a, T: 'a>(batches: impl Iterator<Item = Result<Vec<Entry<T>>>> + 'a) -> Cursor<'a, T> {
-    let flat = batches.flat_map(|batch| {
-        let (entries, failure) = match batch {
-            Ok(entries) => (entries, None),
+    flattened(batches).peekable()
+}
+
+pub(super) fn flattened<'a, T: 'a>(
+    batches: impl Iterator<Item = Result<Vec<T>>> + 'a,
+) -> Box<dyn Iterator<Item = Result<T>> + 'a> {
+    Box::new(batches.flat_map(|batch| {
+        let (rows, failure) = match batch {
+            Ok(rows) => (rows, None),
             Err(failure) => (Vec::new(), Some(failure)),
         };
-        entries.into_iter().map(Ok).chain(failure.map(Err))
-    });
-    (Box::new(flat) as Box<dyn Iterator<Item = _>>).peekable()
+        rows.into_iter().map(Ok).chain(failure.map(Err))
+    }))
+}
+
+/// Gives what each row says of a collective.
+fn collectives(batch: &RecordBatch) -> Result<impl Fn(usize) -> Collective + use<>> {
+    let communicator = batch.integers("communicator")?;
+    let root = batch.integers("root")?;
+    let bytes_sent = batch.integers("bytes_sent")?;
+    let bytes_received = batch.integers("bytes_received")?;
+    Ok(move |row| Collective {
+        communicator: at(&communicator, row),
+        root: at(&root, row).map(|root| root as i32),
+        bytes_sent: at(&bytes_sent, row),
+        bytes_received: at(&bytes_received, row),
+    })
 }
 
 fn entries<T>(batch: &RecordBatch, seq_column: &str, mut item_at: impl FnMut(usize) -> T) -> Result<Vec<Entry<T>>> {
@@ -260,6 +300,6 @@ fn entries<T>(batch: &RecordBatch, seq_column: &str, mut item_at: impl FnMut(usi
     Ok((0..batch.num_rows()).map(entry).collect())
 }
 
-fn at(column: &Int64Array, row: usize) -> Option<i64> {
+pub(super) fn at(column: &Int64Array, row: usize) -> Option<i64> {
     column.is_valid(row).then(|| column.value(row))
 }

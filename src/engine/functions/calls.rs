@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int32Array, StringArray};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
@@ -10,13 +10,20 @@ use rustc_hash::FxHashMap;
 
 use super::Scalar;
 use crate::columnar::between_calls;
-use crate::model::{Call, Flow, Phase};
+use crate::model::{Call, Flow, Operation, Phase};
 
-pub(super) fn all() -> [Scalar; 6] {
+pub(super) fn all() -> [Scalar; 9] {
     [
         Scalar::new("collective_wait", DataType::Utf8, |names| {
             Ok(Arc::new(StringArray::from(each(&names[0], collective_wait)?)))
         }),
+        Scalar::new("collective_operation", DataType::Int32, |names| {
+            Ok(Arc::new(Int32Array::from(each(&names[0], collective_operation)?)))
+        }),
+        Scalar::new("has_counts", DataType::Boolean, |names| {
+            holds(&names[0], |call| call.operation.is_some_and(Operation::has_counts))
+        }),
+        Scalar::new("starts_mpi", DataType::Boolean, |names| holds(&names[0], |call| call.starts_mpi)),
         Scalar::new("is_poll", DataType::Boolean, |names| holds(&names[0], |call| call.is_poll)),
         Scalar::new("is_immediate", DataType::Boolean, |names| holds(&names[0], |call| call.is_immediate)),
         Scalar::new("is_init", DataType::Boolean, |names| holds(&names[0], |call| call.phase == Phase::Init)),
@@ -28,10 +35,14 @@ pub(super) fn all() -> [Scalar; 6] {
     ]
 }
 
-/// The wait state that a blocking collective can have.
+/// A number that two collective calls share if they can meet. A blocking call never meets a non-blocking one.
+fn collective_operation(call: &Call) -> Option<i32> {
+    Some(2 * call.operation? as i32 + i32::from(call.is_immediate))
+}
+
+/// The wait state that a collective can have.
 fn collective_wait(call: &Call) -> Option<&'static str> {
-    let operation = call.operation.filter(|_| call.blocks)?;
-    Some(match operation.flow()? {
+    Some(match call.operation?.flow() {
         Flow::Barrier => "wait_at_barrier",
         Flow::AllToAll => "wait_at_nxn",
         Flow::AllToRoot => "early_reduce",

@@ -27,6 +27,7 @@ pub(super) mod event {
     pub const COLLECTIVE_END: u8 = 23;
     pub const OMP_FORK: u8 = 24;
     pub const OMP_JOIN: u8 = 25;
+    pub const OMP_ACQUIRE_LOCK: u8 = 26;
     pub const OMP_TASK_CREATE: u8 = 28;
     pub const OMP_TASK_SWITCH: u8 = 29;
     pub const OMP_TASK_COMPLETE: u8 = 30;
@@ -35,10 +36,20 @@ pub(super) mod event {
     pub const THREAD_FORK: u8 = 53;
     pub const THREAD_JOIN: u8 = 54;
     pub const TEAM_BEGIN: u8 = 55;
+    pub const ACQUIRE_LOCK: u8 = 57;
+    pub const THREAD_BEGIN: u8 = 63;
+    pub const THREAD_END: u8 = 65;
+    pub const CONTEXT_ENTER: u8 = 66;
+    pub const CONTEXT_LEAVE: u8 = 67;
+    pub const CONTEXT_SAMPLE: u8 = 68;
+    pub const COLLECTIVE_REQUEST: u8 = 85;
+    pub const COLLECTIVE_COMPLETE: u8 = 86;
     pub const PROBE: u8 = 89;
     pub const MRECV: u8 = 90;
     pub const IMRECV_REQUEST: u8 = 91;
     pub const IMRECV: u8 = 92;
+    /// OTF2 3.2 has no code from here on.
+    pub const FIRST_UNKNOWN: u8 = 93;
 
     /// These hold one compressed integer, and no length.
     #[inline]
@@ -72,6 +83,7 @@ pub(super) mod global {
     pub const METRIC_INSTANCE: u8 = 21;
     pub const COMM: u8 = 22;
     pub const PARAMETER: u8 = 23;
+    pub const CALLING_CONTEXT: u8 = 34;
     pub const INTER_COMM: u8 = 43;
 }
 
@@ -86,6 +98,7 @@ pub(super) mod mapping {
     pub const METRICS: u8 = 5;
     pub const COMMUNICATORS: u8 = 6;
     pub const PARAMETERS: u8 = 7;
+    pub const CALLING_CONTEXTS: u8 = 10;
 }
 
 /// The kinds of group. A record gives its kind twice, first in an old numbering that knows only MPI.
@@ -111,25 +124,81 @@ pub(super) mod metric {
 
     pub const SOURCE_OTHER: u8 = 0;
     pub const SOURCE_PAPI: u8 = 1;
+    pub const BASE_BINARY: u8 = 0;
     pub const BASE_DECIMAL: u8 = 1;
     pub const RECORDER_CPU: u8 = 2;
 }
 
+/// The kinds of location.
+pub(super) mod location {
+    pub const CPU_THREAD: u8 = 1;
+    pub const STREAM: u8 = 2;
+    pub const METRIC: u8 = 3;
+}
+
+/// What a region does.
+pub(super) mod role {
+    pub const FUNCTION: u8 = 1;
+    pub const WRAPPER: u8 = 2;
+    pub const PARALLEL: u8 = 5;
+    pub const CRITICAL: u8 = 12;
+    pub const CRITICAL_BODY: u8 = 13;
+    pub const BARRIER: u8 = 15;
+    pub const IMPLICIT_BARRIER: u8 = 16;
+    pub const ORDERED: u8 = 18;
+    pub const ORDERED_BODY: u8 = 19;
+    pub const TASK: u8 = 20;
+    pub const TASK_WAIT: u8 = 22;
+    pub const ARTIFICIAL: u8 = 31;
+    pub const UNTIED_TASK: u8 = 34;
+}
+
+/// Whose a region or a group is.
+pub(super) mod paradigm {
+    pub const USER: u8 = 1;
+    pub const COMPILER: u8 = 2;
+    pub const OPENMP: u8 = 3;
+    pub const MPI: u8 = 4;
+    pub const CUDA: u8 = 5;
+    pub const MEASUREMENT: u8 = 6;
+    pub const OMPSS: u8 = 9;
+    pub const GASPI: u8 = 11;
+    pub const SHMEM: u8 = 13;
+    pub const OPENCL: u8 = 19;
+    pub const SAMPLING: u8 = 21;
+    pub const HIP: u8 = 23;
+}
+
+/// The values of [`MARK_PARAMETER`].
+pub(super) mod mark {
+    /// A burst ends, though no call begins.
+    pub const BURST_ENDS: u64 = 0;
+    /// A burst begins, though no call ends.
+    pub const BURST_BEGINS: u64 = 1;
+    /// The trace that the archive was made from begins in the middle of its run.
+    pub const CUT: u64 = 2;
+}
+
 /// A kind of location group.
 pub(super) const PROCESS: u8 = 1;
-/// A kind of location.
-pub(super) const CPU_THREAD: u8 = 1;
-/// A kind of region.
-pub(super) const FUNCTION: u8 = 1;
+/// The class of the system tree's nodes that are computers.
+pub(super) const NODE_CLASS: &str = "node";
+pub(super) const MACHINE_CLASS: &str = "machine";
+/// The root of a collective on an inter-communicator gives this as the root.
+pub(super) const ROOT_SELF: u64 = u32::MAX as u64 - 1;
 pub(super) const MEASUREMENT_OFF: u8 = 2;
-pub(super) const PARADIGM_USER: u8 = 1;
-pub(super) const PARADIGM_MPI: u8 = 4;
 pub(super) const UINT64: u8 = 4;
 pub(super) const DOUBLE: u8 = 10;
-
-/// The region that stands for a burst with no call on either side, in archives that we write.
-pub(super) const BURST_REGION: &str = "burstlake burst";
 pub(super) const INTEGER_PARAMETER: u8 = 1;
+
+/// Every archive that we build from tables defines this parameter.
+pub(super) const MARK_PARAMETER: &str = "burstlake mark";
+/// The region with which the first release marked a burst that has no call on either side.
+pub(super) const BURST_REGION: &str = "burstlake burst";
+/// The description of a region that is only there to give a call its site.
+pub(super) const SITE_FRAME: &str = "burstlake site";
+/// What the description of any other region of ours begins with. Its kind follows.
+pub(super) const KIND_PREFIX: &str = "burstlake region: ";
 /// What the names of the parameters begin with that carry the parts of a partitioned event.
 pub(super) const PARTITIONED_PREFIX: &str = "burstlake partitioned ";
 pub(super) const ORIGIN_METRIC: &str = "burstlake origin";

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Trace;
 use super::codec::{Fields, UNDEFINED};
-use super::codes::event;
+use super::codes::{ROOT_SELF, event};
 use super::global::Peers;
 use super::local::Mapping;
 use crate::model::{Collective, Done, Envelope, Record, SetAside};
@@ -54,6 +54,11 @@ impl<'a> Communication<'a> {
             event::IRECV_REQUEST => Some(Record::ReceivePosted { request: fields.number() }),
             event::CANCELLED => Some(Record::Cancelled { request: fields.number() }),
             event::COLLECTIVE_END => Some(Record::Collective(self.collective(fields))),
+            event::COLLECTIVE_REQUEST => Some(Record::CollectivePosted { request: fields.number() }),
+            event::COLLECTIVE_COMPLETE => {
+                let details = self.collective(fields);
+                Some(Record::CollectiveDone { request: fields.number(), details })
+            }
             event::PROBE => {
                 let envelope = self.envelope(fields, time_ns, set_aside)?;
                 let message = envelope.bytes as u64;
@@ -105,7 +110,7 @@ impl<'a> Communication<'a> {
         let defined = |number: u64| (number != UNDEFINED).then_some(number as i64);
         Collective {
             communicator: defined(communicator),
-            root: self.world_rank(communicator, root),
+            root: if root == ROOT_SELF { Some(self.rank) } else { self.world_rank(communicator, root) },
             bytes_sent: defined(bytes_sent),
             bytes_received: defined(bytes_received),
         }

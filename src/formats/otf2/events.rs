@@ -1,271 +1,229 @@
 //! Turns one location's events into the model's records.
 
+use std::sync::LazyLock;
+
 use super::Trace;
 use super::codec::Fields;
-use super::codes::{MEASUREMENT_OFF, event};
+use super::codes::{MEASUREMENT_OFF, event, mark};
 use super::communication::Communication;
-use super::global::Region;
 use super::local::Local;
-use super::metrics::Metrics;
-use super::sites::Stack;
+use super::metrics::{Class, Samples};
+use super::nesting::ContextEvent;
+use super::stack::Stack;
 use crate::model::partitioned::Partitioned;
-use crate::model::{Call, CallKind, Label, Record, SetAside};
+use crate::model::{Call, Label, Record, SetAside, ThreadId, openmp};
 
-/// The depth of a fork or a join. It is no region, so no depth of the stack leaves it.
-const FORK_OR_JOIN: usize = usize::MAX;
+static FORK: LazyLock<Call> = LazyLock::new(|| Call::named(openmp::FORK));
+static JOIN: LazyLock<Call> = LazyLock::new(|| Call::named(openmp::JOIN));
 
 pub(super) struct Interpreter<'a> {
-    trace: &'a Trace,
+    pub trace: &'a Trace,
     pub local: Local,
-    pub ticks: u64,
-    pub last_ns: i64,
-    stack: Stack<'a>,
-    metrics: Metrics<'a>,
+    id: ThreadId,
+    pub time_ns: i64,
+    pub stack: Stack<'a>,
+    samples: Samples<'a>,
     communication: Communication<'a>,
-    open: Option<Open>,
+    /// Counters were sampled at this time, and no Enter or Leave has taken that sample.
+    has_sample: bool,
+    /// An Enter or a Leave, with its region, that waits for a sample at its time. TAU writes that after the event.
+    deferred: Option<(u8, u64)>,
     /// How the open call is left, if not as it was entered.
-    way_back: Option<(&'a Call, Option<Label>)>,
-    start: Start,
-    burst_begin_ns: i64,
-    /// The thread is paused until then.
-    resume_ns: Option<i64>,
+    pub way_back: Option<(&'a Call, Option<Label>)>,
+    /// Since when the thread may have been waiting for a lock.
+    pub lock_wait_ns: Option<i64>,
+    has_begun: bool,
+    is_running: bool,
+    has_team: bool,
+    pub has_called: bool,
+    pub has_just_forked: bool,
     partitioned: Partitioned,
+    pub is_too_deep: bool,
     pub set_aside: SetAside,
 }
 
-/// The call that a thread is in.
-#[derive(Clone, Copy)]
-struct Open {
-    /// Of the stack when the call was entered, or [`FORK_OR_JOIN`].
-    depth: usize,
-    kind: CallKind,
-}
-
-enum Start {
-    NoEvent,
-    /// No call has come yet. A thread that never makes one has no bursts, so its time and its pauses wait here.
-    Waiting(Vec<Record<'static>>),
-    /// It has no burst before its first call, or between those that are marked as regions.
-    Idle,
-    Running,
-}
-
 impl<'a> Interpreter<'a> {
-    pub fn new(trace: &'a Trace, mut local: Local, rank: i32) -> Self {
+    pub fn new(trace: &'a Trace, mut local: Local, id: ThreadId) -> Self {
         let communicators = std::mem::take(&mut local.communicators);
         Self {
             trace,
             local,
-            ticks: 0,
-            last_ns: 0,
+            id,
+            time_ns: 0,
             stack: Stack::default(),
-            metrics: Metrics::new(&trace.global.series, &trace.definitions.counters),
-            communication: Communication::new(trace, rank, communicators),
-            open: None,
+            samples: Samples::new(&trace.global.classes, &trace.definitions),
+            communication: Communication::new(trace, id.rank, communicators),
+            has_sample: false,
+            deferred: None,
             way_back: None,
-            start: Start::NoEvent,
-            burst_begin_ns: 0,
-            resume_ns: None,
+            lock_wait_ns: None,
+            // An archive that was built from tables marks where its bursts begin.
+            has_begun: trace.global.mark.is_some(),
+            is_running: false,
+            has_team: false,
+            has_called: false,
+            has_just_forked: false,
             partitioned: Partitioned::default(),
+            is_too_deep: false,
             set_aside: SetAside::default(),
-        }
-    }
-
-    /// The time now. Corrected clocks can step back, and a thread's time cannot.
-    #[inline]
-    fn now(&mut self, emit: &mut impl FnMut(Record)) -> i64 {
-        self.last_ns = self.last_ns.max(self.trace.nanoseconds(self.local.corrected(self.ticks)));
-        if let Some(time_ns) = self.resume_ns.take_if(|resume_ns| *resume_ns <= self.last_ns) {
-            self.pause_or_resume(Record::Resume { time_ns }, emit);
-        }
-        self.last_ns
-    }
-
-    fn pause_or_resume(&mut self, record: Record<'static>, emit: &mut impl FnMut(Record)) {
-        match &mut self.start {
-            Start::Waiting(records) => records.push(record),
-            Start::Running => emit(record),
-            Start::NoEvent | Start::Idle => {}
         }
     }
 
     #[inline]
     pub fn event(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        match code {
+            event::METRIC => return self.sample(fields, emit),
+            event::ATTRIBUTES => return,
+            _ => self.carry_out_deferred(emit),
+        }
         if code == event::TIME {
-            self.ticks = fields.fixed(8);
+            // Corrected clocks can step back, and a thread's time cannot.
+            let time_ns = self.time_ns.max(self.trace.nanoseconds(self.local.corrected(fields.fixed(8))));
+            self.has_sample &= time_ns == self.time_ns;
+            self.time_ns = time_ns;
             return;
         }
-        if matches!(self.start, Start::NoEvent) {
-            self.burst_begin_ns = self.now(emit);
-            self.start = Start::Waiting(vec![Record::Resume { time_ns: self.burst_begin_ns }]);
+        if !self.has_begun {
+            self.has_begun = true;
+            self.run(emit);
         }
+        if matches!(code, event::ENTER | event::LEAVE) {
+            self.deferred = Some((code, self.local.regions.global(fields.number())));
+            if std::mem::take(&mut self.has_sample) {
+                self.carry_out_deferred(emit);
+            }
+        } else {
+            self.rare_event(code, fields, emit);
+        }
+    }
+
+    #[inline]
+    fn carry_out_deferred(&mut self, emit: &mut impl FnMut(Record)) {
+        match self.deferred.take() {
+            Some((event::ENTER, region)) => self.enter_region(region, false, emit),
+            Some((_, region)) => self.leave_region(region, emit),
+            None => {}
+        }
+    }
+
+    #[inline]
+    fn sample(&mut self, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let id = self.local.metrics.global(fields.number());
+        let Some(class) = self.trace.global.classes.by_id.get(&id) else {
+            self.set_aside.count("samples of metrics that are not defined");
+            return;
+        };
+        if matches!(class, Class::Read { .. }) {
+            self.has_sample = self.deferred.is_none();
+            self.lock_wait_ns = self.lock_wait_ns.filter(|&since_ns| since_ns == self.time_ns);
+        }
+        self.samples.add(class, fields, self.time_ns, emit);
+    }
+
+    fn rare_event(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.time_ns;
+        if matches!(code, event::ACQUIRE_LOCK | event::OMP_ACQUIRE_LOCK) {
+            return self.acquire_lock(emit);
+        }
+        self.lock_wait_ns = None;
+        let is_in_call = self.stack.within().is_some();
         match code {
-            event::ENTER => self.enter_region(self.local.regions.global(fields.number()), emit),
-            event::LEAVE => self.leave_region(emit),
-            event::METRIC => {
-                let class = self.local.metrics.global(fields.number());
-                if let Some(places) = self.trace.global.classes.get(&class) {
-                    self.metrics.sample(places, fields, self.ticks);
+            event::SEND..=event::COLLECTIVE_END
+            | event::COLLECTIVE_REQUEST
+            | event::COLLECTIVE_COMPLETE
+            | event::PROBE..=event::IMRECV => {
+                if let Some(record) = self.communication.record(code, fields, time_ns, &mut self.set_aside) {
+                    emit(record);
                 }
             }
             event::INTEGER_PARAMETER => self.parameter(fields, emit),
-            event::COLLECTIVE_BEGIN => {}
-            event::SEND..=event::COLLECTIVE_END | event::PROBE..=event::IMRECV => self.communicate(code, fields, emit),
-            event::THREAD_FORK | event::OMP_FORK if self.open.is_none() => {
-                self.enter(&self.trace.fork, FORK_OR_JOIN, emit)
+            event::THREAD_FORK | event::OMP_FORK if !is_in_call => {
+                self.has_just_forked = true;
+                emit(Record::Enter { time_ns, call: &FORK, site: self.stack.site() });
             }
-            event::THREAD_JOIN | event::OMP_JOIN if self.open.is_some_and(|open| open.depth == FORK_OR_JOIN) => {
-                self.leave(emit)
+            event::THREAD_JOIN | event::OMP_JOIN if !is_in_call => emit(Record::Leave { time_ns, as_call: None }),
+            event::TEAM_BEGIN => self.begin_team(emit),
+            event::THREAD_BEGIN => self.run(emit),
+            // Score-P gives the location to a later thread.
+            event::THREAD_END if self.stack.frames.is_empty() => self.end_marked_burst(emit),
+            event::FLUSH => {
+                let until_ns = self.trace.nanoseconds(self.local.corrected(fields.fixed(8)));
+                emit(Record::Untraced { time_ns, until_ns, is_flush: true });
             }
-            // A worker that starts with its team has done nothing before.
-            event::TEAM_BEGIN if matches!(self.start, Start::Waiting(_)) && self.stack.depth() == 0 => {
-                self.start = Start::Idle
+            event::MEASUREMENT => {
+                let until_ns = if fields.byte() == MEASUREMENT_OFF { i64::MAX } else { time_ns };
+                emit(Record::Untraced { time_ns, until_ns, is_flush: false });
             }
-            event::FLUSH | event::MEASUREMENT => self.pause(code, fields, emit),
+            event::CONTEXT_ENTER => self.context(ContextEvent::Enter, fields, emit),
+            event::CONTEXT_LEAVE => self.context(ContextEvent::Leave, fields, emit),
+            event::CONTEXT_SAMPLE => self.context(ContextEvent::Sample, fields, emit),
+            event::FIRST_UNKNOWN.. => self.set_aside.count("events of kinds that this version does not know"),
             _ => {}
         }
     }
 
+    /// A worker has nothing to do before it joins its first team.
+    fn begin_team(&mut self, emit: &mut impl FnMut(Record)) {
+        let is_first = !std::mem::replace(&mut self.has_team, true);
+        let is_new = self.stack.frames.is_empty() && !self.has_called && !self.has_just_forked;
+        if is_first && is_new && self.id.thread > 0 {
+            emit(Record::Enter { time_ns: self.time_ns, call: &JOIN, site: None });
+        }
+    }
+
+    fn context(&mut self, event: ContextEvent, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let context = self.local.contexts.global(fields.number());
+        let distance = if event == ContextEvent::Leave { 1 } else { fields.number() };
+        self.follow_context(event, context, distance, emit);
+    }
+
     fn parameter(&mut self, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
+        let global = &self.trace.global;
         let parameter = self.local.parameters.global(fields.number());
-        let Some(&part) = self.trace.global.parameters.get(&parameter) else { return };
-        let time_ns = self.now(emit);
-        let value = fields.number() as i64;
-        if let Some(event) = self.partitioned.add(part, value, time_ns) {
+        let value = fields.number();
+        if global.mark == Some(parameter) {
+            match value {
+                mark::BURST_BEGINS => self.begin_marked_burst(emit),
+                mark::BURST_ENDS => self.end_marked_burst(emit),
+                _ => emit(Record::BeganInCollective),
+            }
+        } else if let Some(&part) = global.parameters.get(&parameter)
+            && let Some(event) = self.partitioned.add(part, value as i64, self.time_ns)
+        {
             emit(Record::Partitioned(&event));
         }
     }
 
-    fn communicate(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(emit);
-        if let Some(record) = self.communication.record(code, fields, time_ns, &mut self.set_aside) {
-            emit(record);
-        }
-    }
-
-    /// Pauses to the end of a flush, or while the measurement is off.
-    fn pause(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(emit);
-        let until_ns = if code == event::FLUSH {
-            let stop_ticks = self.local.corrected(fields.fixed(8));
-            self.trace.nanoseconds(stop_ticks).max(time_ns)
-        } else {
-            let mode = fields.byte();
-            if mode == MEASUREMENT_OFF { i64::MAX } else { time_ns }
-        };
-        if self.resume_ns.is_none() {
-            self.pause_or_resume(Record::Pause { time_ns }, emit);
-        }
-        self.resume_ns = Some(until_ns);
-    }
-
     #[inline]
-    fn enter_region(&mut self, id: u64, emit: &mut impl FnMut(Record)) {
-        let region = self.trace.global.regions.get(&id);
-        self.stack.push(id, region.and_then(Region::frame));
-        match (region, self.open) {
-            (Some(Region::Call(call)), None) => self.enter(call, self.stack.depth(), emit),
-            (Some(Region::Call(call)), Some(Open { depth, kind: CallKind::OpenMp }))
-                if call.kind == CallKind::OpenMp =>
-            {
-                self.way_back = Some((call, self.stack.site_inside(depth)));
-            }
-            (Some(Region::Call(call)), Some(Open { depth: FORK_OR_JOIN, .. })) => {
-                self.leave(emit);
-                self.enter(call, self.stack.depth(), emit);
-            }
-            (Some(Region::Call(_)), Some(_)) => self.set_aside.count("calls nested in other calls"),
-            (Some(Region::Parallel(_)), None | Some(Open { depth: FORK_OR_JOIN, .. })) => {
-                if self.open.is_none() {
-                    self.enter(&self.trace.fork, FORK_OR_JOIN, emit);
-                }
-                self.way_back = Some((&self.trace.fork, self.stack.site().cloned()));
-                self.leave(emit);
-            }
-            (Some(Region::Burst), None) => self.begin_marked_burst(emit),
-            _ => {}
+    pub fn run(&mut self, emit: &mut impl FnMut(Record)) {
+        if !self.is_running {
+            self.is_running = true;
+            emit(Record::Begin { time_ns: self.time_ns });
         }
     }
 
-    #[inline]
-    fn leave_region(&mut self, emit: &mut impl FnMut(Record)) {
-        let Some(id) = self.stack.innermost() else { return };
-        match self.open {
-            Some(open) if open.depth == self.stack.depth() => self.leave(emit),
-            Some(_) => {}
-            None => match self.trace.global.regions.get(&id) {
-                Some(Region::Parallel(_)) => self.enter(&self.trace.join, FORK_OR_JOIN, emit),
-                Some(Region::Burst) => self.end_marked_burst(emit),
-                _ => {}
-            },
+    pub fn begin_marked_burst(&mut self, emit: &mut impl FnMut(Record)) {
+        if self.is_running {
+            self.end_marked_burst(emit);
         }
-        self.stack.pop();
+        self.run(emit);
     }
 
-    fn begin_marked_burst(&mut self, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(emit);
-        if matches!(self.start, Start::Running) {
-            emit(Record::Cut { time_ns, site: None });
-        }
-        emit(Record::Resume { time_ns });
-        self.start = Start::Running;
-        self.burst_begin_ns = time_ns;
-        self.metrics.begin_burst(self.ticks);
-    }
-
-    fn end_marked_burst(&mut self, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(emit);
-        let values = self.metrics.end_burst(Some(self.ticks), time_ns - self.burst_begin_ns, &mut self.set_aside);
-        emit(Record::Totals(values));
+    pub fn end_marked_burst(&mut self, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.time_ns;
+        self.is_running = false;
         emit(Record::Pause { time_ns });
-        emit(Record::Cut { time_ns, site: self.stack.site() });
-        self.start = Start::Idle;
-    }
-
-    fn enter(&mut self, call: &Call, depth: usize, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(emit);
-        let has_burst = match std::mem::replace(&mut self.start, Start::Running) {
-            Start::Waiting(records) if time_ns > self.burst_begin_ns => {
-                for record in records {
-                    emit(record);
-                }
-                true
-            }
-            Start::Running => true,
-            _ => false,
-        };
-        let values = self.metrics.end_burst(Some(self.ticks), time_ns - self.burst_begin_ns, &mut self.set_aside);
-        if has_burst && !values.is_empty() {
-            emit(Record::Totals(values));
-        }
-        emit(Record::Enter { time_ns, call, site: self.stack.site() });
-        if !has_burst && self.resume_ns.is_none() {
-            emit(Record::Resume { time_ns });
-        }
-        self.open = Some(Open { depth, kind: call.kind });
-    }
-
-    fn leave(&mut self, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(emit);
-        let way_back = self.way_back.take();
-        let as_call = way_back.as_ref().map(|(call, site)| (*call, site.as_ref()));
-        emit(Record::Leave { time_ns, as_call });
-        self.open = None;
-        self.burst_begin_ns = time_ns;
-        self.metrics.begin_burst(self.ticks);
+        let site = if self.trace.global.mark.is_some() { self.stack.given_site() } else { self.stack.site().cloned() };
+        emit(Record::Cut { time_ns, site: site.as_ref() });
     }
 
     pub fn finish(&mut self, emit: &mut impl FnMut(Record)) {
-        if matches!(self.start, Start::NoEvent) {
-            return;
+        self.carry_out_deferred(emit);
+        while self.stack.frames.last().is_some_and(|frame| frame.is_sampled) {
+            self.pop(true, emit);
         }
-        let time_ns = self.now(emit);
-        if matches!(self.start, Start::Running) {
-            if self.open.is_none() {
-                let values = self.metrics.end_burst(None, time_ns - self.burst_begin_ns, &mut self.set_aside);
-                emit(Record::Totals(values));
-            }
-            emit(Record::Pause { time_ns });
+        if self.is_running {
+            emit(Record::Pause { time_ns: self.time_ns });
         }
     }
 }

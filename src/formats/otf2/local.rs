@@ -31,6 +31,7 @@ pub(super) struct Local {
     pub metrics: Mapping,
     pub communicators: Mapping,
     pub parameters: Mapping,
+    pub contexts: Mapping,
     /// In the order of time.
     offsets: Vec<ClockOffset>,
     pub checksum: u128,
@@ -66,6 +67,7 @@ impl Local {
             mapping::METRICS => &mut self.metrics,
             mapping::COMMUNICATORS => &mut self.communicators,
             mapping::PARAMETERS => &mut self.parameters,
+            mapping::CALLING_CONTEXTS => &mut self.contexts,
             _ => return,
         };
         let count = fields.count();

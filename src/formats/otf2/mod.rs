@@ -11,8 +11,11 @@ mod events;
 mod global;
 mod local;
 mod metrics;
+mod nesting;
 mod raw;
-mod sites;
+mod regions;
+mod stack;
+mod threads;
 pub(crate) mod write;
 
 use std::sync::Mutex;
@@ -23,13 +26,14 @@ use self::chunks::Content;
 use self::events::Interpreter;
 use self::global::Global;
 use self::local::Local;
-use crate::model::{Call, Definitions, MAX_NS, Record, SetAside, openmp};
+use crate::model::{Definitions, MAX_NS, Record, SetAside, ThreadKind, too_deep};
 use crate::runtime::{lock, parallel_map};
 use crate::store::Location;
 use crate::{Error, Result};
 
 /// Asking for sizes is waiting, not computing.
 const REQUESTS_IN_FLIGHT: usize = 16;
+const NS_PER_SECOND: u64 = 1_000_000_000;
 
 /// The names of an archive's files.
 #[derive(Clone)]
@@ -55,9 +59,8 @@ pub(crate) struct Trace {
     archive: Archive,
     anchor: Anchor,
     global: Global,
-    sizes: Vec<usize>,
-    fork: Call,
-    join: Call,
+    /// Of each thread's events, if it has a file of them.
+    sizes: Vec<Option<usize>>,
     /// What the replays learn: each thread's checksum, and the latest time.
     checksums: Mutex<Vec<u128>>,
     last_ns: AtomicI64,
@@ -67,18 +70,20 @@ impl Trace {
     pub fn open(file: &Location) -> Result<Self> {
         let archive = Archive(file.clone());
         let anchor = Anchor::read(file)?;
-        let (global, definitions) = global::read(&archive.definitions(), &anchor)?;
+        let (global, mut definitions) = global::read(&archive.definitions(), &anchor)?;
         let sizes = parallel_map(REQUESTS_IN_FLIGHT, &global.threads, |&location| {
-            let events = archive.file(location, "evt");
-            let missing =
-                || Error::file(&events, "this event file is missing; an archive must be copied with its folder");
-            Ok(events.head()?.ok_or_else(missing)?.size as usize)
+            Ok(archive.file(location, "evt").head()?.map(|head| head.size as usize))
         })?;
+        for thread in (0..sizes.len()).filter(|&thread| sizes[thread].is_none()) {
+            if definitions.threads[thread].kind == ThreadKind::Cpu {
+                let cause = "this event file is missing; an archive must be copied with its folder";
+                return Err(Error::file(archive.file(global.threads[thread], "evt"), cause));
+            }
+            definitions.set_aside.count("streams whose event files are missing");
+        }
         Ok(Self {
             checksums: Mutex::new(vec![0; sizes.len()]),
             last_ns: AtomicI64::new(0),
-            fork: Call::named(openmp::FORK),
-            join: Call::named(openmp::JOIN),
             definitions,
             archive,
             anchor,
@@ -88,7 +93,7 @@ impl Trace {
     }
 
     pub fn size_bytes(&self, thread: usize) -> usize {
-        self.sizes[thread]
+        self.sizes[thread].unwrap_or(0)
     }
 
     /// Nanoseconds since the archive's offset.
@@ -96,14 +101,15 @@ impl Trace {
     fn nanoseconds(&self, ticks: u64) -> i64 {
         let clock = &self.global.clock;
         let elapsed_ticks = ticks.saturating_sub(clock.offset_ticks);
-        let elapsed_ns = u128::from(elapsed_ticks) * 1_000_000_000 / u128::from(clock.ticks_per_second);
+        if clock.ticks_per_second == NS_PER_SECOND {
+            return elapsed_ticks.min(MAX_NS) as i64;
+        }
+        let elapsed_ns = u128::from(elapsed_ticks) * u128::from(NS_PER_SECOND) / u128::from(clock.ticks_per_second);
         elapsed_ns.min(u128::from(MAX_NS)) as i64
     }
 
-    fn interpreter(&self, thread: usize) -> Result<Interpreter<'_>> {
-        let file = self.archive.file(self.global.threads[thread], "def");
-        let local = Local::read(&file, self.anchor.definition_chunk_bytes)?;
-        Ok(Interpreter::new(self, local, self.definitions.threads[thread].rank))
+    fn local(&self, thread: usize) -> Result<Local> {
+        Local::read(&self.archive.file(self.global.threads[thread], "def"), self.anchor.definition_chunk_bytes)
     }
 
     fn events(&self, thread: usize) -> Location {
@@ -111,21 +117,30 @@ impl Trace {
     }
 
     pub fn replay(&self, thread: usize, emit: &mut impl FnMut(Record)) -> Result<SetAside> {
-        let mut interpreter = self.interpreter(thread)?;
-        let checksum =
-            chunks::read(&self.events(thread), Content::Events, self.anchor.event_chunk_bytes, |code, fields| {
-                interpreter.event(code, fields, emit);
-                Ok(())
-            })?;
+        if self.sizes[thread].is_none() {
+            return Ok(SetAside::default());
+        }
+        let file = self.events(thread);
+        let mut interpreter = Interpreter::new(self, self.local(thread)?, self.definitions.threads[thread].id);
+        let checksum = chunks::read(&file, Content::Events, self.anchor.event_chunk_bytes, |code, fields| {
+            interpreter.event(code, fields, emit);
+            if interpreter.is_too_deep { Err(Error::file(&file, too_deep())) } else { Ok(()) }
+        })?;
         interpreter.finish(emit);
+        if interpreter.is_too_deep {
+            return Err(Error::file(&file, too_deep()));
+        }
         lock(&self.checksums)[thread] = checksum ^ interpreter.local.checksum.rotate_left(1);
-        self.last_ns.fetch_max(interpreter.last_ns, Ordering::Relaxed);
+        self.last_ns.fetch_max(interpreter.time_ns, Ordering::Relaxed);
         Ok(interpreter.set_aside)
     }
 
-    /// The checksum, once every thread has been replayed.
+    /// The checksum, once every thread has been replayed. Lakes store it, so it covers the CPU threads alone for ever.
     pub fn checksum(&self) -> String {
-        crate::model::hash::of_checksums(lock(&self.checksums).iter().chain([&self.global.checksum]))
+        let checksums = lock(&self.checksums);
+        let threads = checksums.iter().zip(&self.definitions.threads);
+        let of_cpus = threads.filter(|(_, thread)| thread.kind == ThreadKind::Cpu).map(|(checksum, _)| checksum);
+        crate::model::hash::of_checksums(of_cpus.chain([&self.global.checksum]))
     }
 
     /// The duration, once every thread has been replayed.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::codec::Fields;
-use super::codes::{self, global, group};
+use super::codes::{self, global, group, metric};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct Clock {
@@ -17,14 +17,38 @@ pub(super) struct Clock {
 pub(super) struct Location {
     pub id: u64,
     pub kind: u8,
-    pub process: u64,
+    pub group: u64,
+}
+
+/// A process, or the context of an accelerator.
+pub(super) struct LocationGroup {
+    pub node: u64,
+    /// The process that a context belongs to.
+    pub creator: Option<u64>,
+}
+
+pub(super) struct Node {
+    pub name: u64,
+    pub class: u64,
+    pub parent: u64,
+}
+
+/// A frame of a call path.
+#[derive(Clone, Copy)]
+pub(super) struct Context {
+    pub region: u64,
+    pub parent: u64,
 }
 
 pub(super) struct Region {
     pub id: u64,
     pub name: u64,
+    pub description: u64,
     pub file: u64,
     pub line: u64,
+    /// Both are 0 in old archives.
+    pub role: u8,
+    pub paradigm: u8,
 }
 
 pub(super) struct Parameter {
@@ -44,6 +68,9 @@ pub(super) struct MetricMember {
     pub description: u64,
     pub mode: u8,
     pub value_type: u8,
+    /// One count is this many units.
+    pub scale: f64,
+    pub unit: u64,
 }
 
 pub(super) struct MetricClass {
@@ -57,7 +84,10 @@ pub(super) struct Raw {
     pub clock: Clock,
     strings: FxHashMap<u64, String>,
     pub processes: Vec<u64>,
+    pub nodes: FxHashMap<u64, Node>,
+    pub location_groups: FxHashMap<u64, LocationGroup>,
     pub locations: Vec<Location>,
+    pub contexts: FxHashMap<u64, Context>,
     pub regions: Vec<Region>,
     pub parameters: Vec<Parameter>,
     /// The location of each MPI rank.
@@ -65,6 +95,7 @@ pub(super) struct Raw {
     pub groups: FxHashMap<u64, Group>,
     pub members: FxHashMap<u64, MetricMember>,
     pub classes: BTreeMap<u64, MetricClass>,
+    pub instances: Vec<u64>,
     /// The group of each, or the two groups of an inter-communicator.
     pub communicators: BTreeMap<u64, Vec<u64>>,
     pub next_ids: FxHashMap<u8, u64>,
@@ -95,8 +126,22 @@ impl Raw {
                 self.classes.insert(id, MetricClass { members, occurrence });
             }
             global::METRIC_INSTANCE => {
-                self.read_id(code, fields);
-                let _class = fields.number();
+                let id = self.read_id(code, fields);
+                self.instances.push(id);
+            }
+            global::CALLING_CONTEXT => {
+                let id = fields.number();
+                let region = fields.number();
+                let _source_line = fields.number();
+                let parent = fields.number();
+                self.contexts.insert(id, Context { region, parent });
+            }
+            global::NODE => {
+                let id = fields.number();
+                let name = fields.number();
+                let class = fields.number();
+                let parent = fields.number();
+                self.nodes.insert(id, Node { name, class, parent });
             }
             global::LOCATION_GROUP
             | global::LOCATION
@@ -134,20 +179,17 @@ impl Raw {
                 if kind == codes::PROCESS {
                     self.processes.push(id);
                 }
+                let node = fields.number();
+                let creator = (!fields.bytes.is_empty()).then(|| fields.number());
+                self.location_groups.insert(id, LocationGroup { node, creator });
             }
             global::LOCATION => {
                 let kind = fields.byte();
                 let _events = fields.number();
-                let process = fields.number();
-                self.locations.push(Location { id, kind, process });
+                let group = fields.number();
+                self.locations.push(Location { id, kind, group });
             }
-            global::REGION => {
-                let _description = fields.number();
-                let _old_kind = fields.byte();
-                let file = fields.number();
-                let line = fields.number();
-                self.regions.push(Region { id, name, file, line });
-            }
+            global::REGION => self.regions.push(Region::read(id, name, fields)),
             global::PARAMETER => self.parameters.push(Parameter { id, name }),
             global::GROUP => self.add_group(id, Group::read(fields)),
             global::METRIC_MEMBER => {
@@ -155,7 +197,11 @@ impl Raw {
                 let _source = fields.byte();
                 let mode = fields.byte();
                 let value_type = fields.byte();
-                self.members.insert(id, MetricMember { name, description, mode, value_type });
+                let base = fields.byte();
+                let exponent = fields.number() as i64;
+                let unit = fields.number();
+                let scale = scale(base, exponent);
+                self.members.insert(id, MetricMember { name, description, mode, value_type, scale, unit });
             }
             global::COMM => {
                 let group = fields.number();
@@ -182,6 +228,31 @@ impl Raw {
     }
 }
 
+fn scale(base: u8, exponent: i64) -> f64 {
+    /// A float holds ten to this power, and to its negative.
+    const MAX_EXPONENT: i64 = 300;
+    let exponent = exponent.clamp(-MAX_EXPONENT, MAX_EXPONENT) as i32;
+    // Parsing gives the float that is nearest to a power of ten, which `powi` does not.
+    if base == metric::BASE_BINARY { 2f64.powi(exponent) } else { format!("1e{exponent}").parse().unwrap_or(1.0) }
+}
+
+impl Region {
+    fn read(id: u64, name: u64, fields: &mut Fields) -> Self {
+        let description = fields.number();
+        let _old_kind = fields.byte();
+        let file = fields.number();
+        let line = fields.number();
+        let _last_line = fields.number();
+        let mut region = Self { id, name, description, file, line, role: 0, paradigm: 0 };
+        if !fields.bytes.is_empty() {
+            let _canonical_name = fields.number();
+            region.role = fields.byte();
+            region.paradigm = fields.byte();
+        }
+        region
+    }
+}
+
 impl Group {
     fn read(fields: &mut Fields) -> Self {
         let old_kind = fields.byte();
@@ -203,7 +274,7 @@ impl Group {
         Self {
             members,
             kind,
-            is_mpi: paradigm == codes::PARADIGM_MPI,
+            is_mpi: paradigm == codes::paradigm::MPI,
             has_world_ranks: flags & group::WORLD_RANKS_FLAG != 0,
         }
     }

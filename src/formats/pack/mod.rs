@@ -2,6 +2,7 @@
 //!
 //! A pack lists its own tables and columns, so it is decoded the same whatever the lake's tables have become since.
 
+mod regions;
 mod relations;
 mod rounding;
 mod streams;
@@ -13,6 +14,7 @@ use std::io::Read;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use self::regions::Tree;
 use self::relations::Related;
 use crate::store::Location;
 use crate::{Error, Result};
@@ -20,14 +22,16 @@ use crate::{Error, Result};
 const MAGIC: &[u8; 8] = b"BURSTPAK";
 const VERSION: u32 = 2;
 /// The named features that this version knows.
-const FEATURES: [&str; 0] = [];
+const FEATURES: [&str; 1] = [regions::FEATURE];
 const DAMAGED: &str = "this pack is damaged or cut short; copy it again";
 /// The value that stands for NULL, in a column that can hold it.
 pub(crate) const NULL: i64 = i64::MIN;
 /// A tolerance is given in these parts.
 pub(crate) const MILLION: f64 = 1e6;
-/// The tables that every pack has, and the only ones that can be rounded.
+/// The tables that every pack has.
 pub(crate) const CORE_TABLES: [&str; 4] = ["bursts", "mpi_events", "messages", "communicators"];
+/// The other tables that a rounded pack can have. Their times are rounded too, or they have none.
+pub(crate) const ROUNDABLE_TABLES: [&str; 3] = [regions::TABLE, "threads", "collective_requests"];
 
 /// Each column of a table by its name, with every value as an integer.
 pub(crate) type Values = BTreeMap<String, Vec<i64>>;
@@ -95,6 +99,8 @@ impl Role {
         match (table, column) {
             ("bursts", "begin_ns" | "duration_ns" | "useful_ns")
             | ("messages", "send_ns" | "recv_ns")
+            | ("regions", "enter_ns" | "exit_ns" | "exclusive_ns")
+            | ("collective_requests", "post_seq" | "done_seq")
             | ("partition_events", "seq" | "time_ns" | "round") => Self::Measure,
             _ => Self::Shape,
         }
@@ -135,6 +141,10 @@ impl Pack {
 
     pub fn encode(mut self) -> Result<Vec<u8>> {
         let incomplete = || Error::Data("the run lacks a table or a column that every pack has".to_owned());
+        if let Some(tree) = Tree::of(&mut self.tables) {
+            tree.subtract(self.tolerance);
+            self.features.push(regions::FEATURE.to_owned());
+        }
         Related::of(&mut self.tables).ok_or_else(incomplete)?.subtract(self.tolerance);
         let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
         streams::put(&mut bytes, &serde_json::to_vec(&self).map_err(std::io::Error::from)?)?;
@@ -158,7 +168,7 @@ impl Pack {
     }
 
     /// `content` is the file less its checksum.
-    fn decode(content: &[u8]) -> Result<Self, String> {
+    pub fn decode(content: &[u8]) -> Result<Self, String> {
         let (version, mut rest) = content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(DAMAGED)?;
         let version = u32::from_le_bytes(*version);
         if version > VERSION {
@@ -180,6 +190,9 @@ impl Pack {
                 streams::take_table(&mut rest, table).filter(|_| table.has_distinct_columns()).ok_or(DAMAGED)?;
         }
         Related::of(&mut pack.tables).ok_or(DAMAGED)?.add(pack.tolerance);
+        if pack.features.iter().any(|feature| feature == regions::FEATURE) {
+            Tree::of(&mut pack.tables).ok_or(DAMAGED)?.add(pack.tolerance);
+        }
         Ok(pack)
     }
 
@@ -194,11 +207,11 @@ impl Pack {
         })
     }
 
-    /// The latest time in its bursts and calls, which rounding can move past the run's end.
+    /// The latest time in its bursts, calls and regions, which rounding can move past the run's end.
     pub fn last_ns(&self) -> Option<i64> {
         let ends = self.tables.iter().filter_map(|table| match table.name.as_str() {
             "bursts" => table.values.get("end_ns"),
-            "mpi_events" => table.values.get("exit_ns"),
+            "mpi_events" | regions::TABLE => table.values.get("exit_ns"),
             _ => None,
         });
         ends.flatten().copied().max()

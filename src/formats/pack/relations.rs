@@ -27,17 +27,17 @@ pub(super) struct Related<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Way {
+pub(super) enum Way {
     Subtract,
     Add,
 }
 
-fn column_mut<'a>(table: &'a mut Values, name: &str) -> &'a mut [i64] {
+pub(super) fn column_mut<'a>(table: &'a mut Values, name: &str) -> &'a mut [i64] {
     table.get_mut(name).map_or(&mut [], Vec::as_mut_slice)
 }
 
 impl Way {
-    fn apply(self, value: i64, base: i64) -> i64 {
+    pub fn apply(self, value: i64, base: i64) -> i64 {
         match self {
             _ if value == NULL || base == NULL => value,
             Self::Subtract => value.wrapping_sub(base),
@@ -66,7 +66,7 @@ impl Way {
     }
 
     /// Turns numbers that count up into steps. Each comes with the columns that it counts within, which come later.
-    fn in_steps(self, table: &mut Values, counts: &[(&str, &[&str])]) {
+    pub fn in_steps(self, table: &mut Values, counts: &[(&str, &[&str])]) {
         let mut counts = counts.to_vec();
         if self == Self::Add {
             counts.reverse();
@@ -112,7 +112,7 @@ impl Times {
 }
 
 /// Swaps NULL with -1, which needs one byte and not eight. It undoes itself.
-fn small_null(value: i64) -> i64 {
+pub(super) fn small_null(value: i64) -> i64 {
     match value {
         NULL => -1,
         -1 => NULL,

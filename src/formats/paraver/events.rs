@@ -100,7 +100,7 @@ impl<'a> Events<'a> {
     fn code(&mut self, key: u64, fields: &impl Fields, field: usize) -> Result<Code, String> {
         let slot = &mut self.codes[slot(key)];
         if slot.key != key {
-            *slot = Slot { key, code: look_up(self.catalogue, fields.number(field))? };
+            *slot = Slot { key, code: look_up(self.catalogue, self.pcf, fields.number(field))? };
         }
         Ok(slot.code)
     }
@@ -200,7 +200,10 @@ fn known(ids: &mut FxHashMap<u64, u64>, digest: u64, find: impl FnOnce() -> u64)
 }
 
 #[cold]
-fn look_up(catalogue: &Mutex<Catalogue>, event_type: u64) -> Result<Code, String> {
+fn look_up(catalogue: &Mutex<Catalogue>, pcf: &Pcf, event_type: u64) -> Result<Code, String> {
+    if pcf.gives_other_meaning(event_type) {
+        return Ok(items::IGNORED);
+    }
     if !types::is_counter(event_type) {
         return Ok(items::code_of(event_type));
     }

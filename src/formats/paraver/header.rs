@@ -7,8 +7,21 @@ pub(super) struct Header {
     pub end_ns: u64,
     pub unit_ns: u64,
     pub applications: u64,
+    /// It describes the nodes.
+    pub has_resources: bool,
+    /// Those of the first application, which are the ranks.
+    pub tasks: Vec<Task>,
+    pub other_tasks: Vec<Task>,
     /// Where each rank's threads begin among all threads of the first application, and then their total.
     starts: Vec<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Task {
+    /// 0 for one whose file `mpi2prv` was not given.
+    pub threads: usize,
+    /// From 1, or 0 if it is not known.
+    pub node: usize,
 }
 
 impl Header {
@@ -23,7 +36,7 @@ impl Header {
         let (_date, rest) = rest.split_once("):").ok_or_else(|| malformed("the date"))?;
         let mut fields = rest.splitn(4, ':').map(str::trim);
         let end = fields.next().unwrap_or_default();
-        let _resources = fields.next();
+        let has_resources = fields.next().is_some_and(|resources| resources != "0");
         let applications = fields.next().unwrap_or_default();
         let tasks = fields.next().unwrap_or_default();
 
@@ -37,11 +50,15 @@ impl Header {
         let end_ns = end_ns.filter(|&end| end <= super::MAX_NS).ok_or_else(|| malformed("the end time"))?;
         let applications = applications.parse().ok().filter(|&count| count > 0);
         let applications = applications.ok_or_else(|| malformed("the number of applications"))?;
-        Ok(Self { line: line.trim().to_owned(), end_ns, unit_ns, applications, starts: thread_starts(tasks)? })
+        let (first, others) = tasks.split_once(')').ok_or_else(|| malformed("the list of tasks"))?;
+        let tasks = first_tasks(first)?;
+        let starts = thread_starts(&tasks)?;
+        let line = line.trim().to_owned();
+        Ok(Self { line, end_ns, unit_ns, applications, has_resources, tasks, other_tasks: other_tasks(others), starts })
     }
 
     pub fn ranks(&self) -> usize {
-        self.starts.len() - 1
+        self.tasks.len()
     }
 
     pub fn thread_count(&self) -> usize {
@@ -64,24 +81,41 @@ impl Header {
     }
 }
 
-/// Reads the first application's `nTasks(threads:node,…)`.
-fn thread_starts(text: &str) -> Result<Vec<u32>, String> {
-    let first_application = text.split_once(')').and_then(|(first, _others)| first.split_once('('));
-    let (declared, tasks) = first_application.ok_or_else(|| malformed("the list of tasks"))?;
+/// Reads `nTasks(threads:node,…`. nsys2prv puts a colon before the bracket.
+fn first_tasks(text: &str) -> Result<Vec<Task>, String> {
+    let (declared, list) = text.split_once('(').ok_or_else(|| malformed("the list of tasks"))?;
+    let tasks: Vec<Task> =
+        list.split(',').map(task).collect::<Option<_>>().ok_or_else(|| malformed("a task's threads"))?;
+    if declared.trim().trim_end_matches(':').parse() != Ok(tasks.len()) {
+        return Err(format!("the header is malformed: its task count is not the {} that it lists", tasks.len()));
+    }
+    Ok(tasks)
+}
+
+/// Those in all further brackets. Their records are not read, so what makes no sense is passed over.
+fn other_tasks(text: &str) -> Vec<Task> {
+    let lists = text.split(')').filter_map(|application| Some(application.split_once('(')?.1));
+    let tasks: Vec<Task> = lists.flat_map(|list| list.split(',')).filter_map(task).collect();
+    if thread_starts(&tasks).is_ok() { tasks } else { Vec::new() }
+}
+
+fn task(text: &str) -> Option<Task> {
+    let (threads, node) = text.split_once(':').unwrap_or((text, ""));
+    Some(Task { threads: threads.trim().parse().ok()?, node: node.trim().parse().unwrap_or(0) })
+}
+
+fn thread_starts(tasks: &[Task]) -> Result<Vec<u32>, String> {
     let mut starts = vec![0];
     let mut total = 0usize;
-    for task in tasks.split(',') {
-        let threads = task.split(':').next().and_then(|count| count.trim().parse::<usize>().ok());
-        let threads = threads.filter(|&count| count > 0).ok_or_else(|| malformed("a task's threads"))?;
-        total = total.saturating_add(threads);
-        if total > MAX_THREADS {
+    for task in tasks {
+        total = total.saturating_add(task.threads);
+        if total.max(starts.len()) > MAX_THREADS {
             return Err(format!("the header declares more than the limit of {MAX_THREADS} threads"));
         }
         starts.push(total as u32);
     }
-    let listed = starts.len() - 1;
-    if declared.trim().parse() != Ok(listed) {
-        return Err(format!("the header is malformed: its task count is not the {listed} that it lists"));
+    if total == 0 {
+        return Err("the header declares no thread".to_owned());
     }
     Ok(starts)
 }

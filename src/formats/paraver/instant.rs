@@ -12,14 +12,14 @@ pub(super) struct Instant {
     /// The end of the Running state that begins now, if one does.
     pub running_until_ns: Option<i64>,
     pub readings: Vec<Value>,
-    /// The events that enter and leave calls, in order.
+    /// The events that enter and leave calls and regions, in order.
     pub calls: Vec<(Code, u64)>,
     /// The numbers of its runs of callers.
     pub callers: Vec<u64>,
     /// How many sets of counters it has.
     set_count: usize,
     last_set: u64,
-    /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE` are among them.
+    /// Rarer events, in order. Counters between `ORIGIN` and `CONFIDENCE`, or between fillers, are among them.
     pub others: Vec<(Code, u64)>,
     pub changes_set: bool,
     /// The counters that the change of set switches on.
@@ -62,7 +62,12 @@ impl Instant {
             }
             items::COUNTER_SET => self.changes_set = true,
             _ => {
-                self.in_totals = code == items::ORIGIN || (self.in_totals && code != items::CONFIDENCE);
+                self.in_totals = match code {
+                    items::ORIGIN => true,
+                    items::CONFIDENCE => false,
+                    items::FILLER => value != 0,
+                    _ => self.in_totals,
+                };
                 self.others.push((code, value));
             }
         }
@@ -76,6 +81,21 @@ impl Instant {
 
     pub fn other(&self, wanted: Code) -> Option<u64> {
         self.others.iter().find(|(code, _)| *code == wanted).map(|&(_, value)| value)
+    }
+
+    pub fn has_calls(&self) -> bool {
+        self.calls.iter().any(|&(code, _)| items::is_call(code))
+    }
+
+    pub fn enters_nothing(&self) -> bool {
+        self.calls.iter().all(|&(_, value)| value == 0)
+    }
+
+    /// The line of a region that is entered now, which it takes. Lines come in the order of their regions.
+    pub fn take_line(&mut self, region: Code) -> Option<u64> {
+        let wanted = items::REGION_LINE + (region - items::REGION);
+        let (_, line) = self.others.iter_mut().find(|(code, line)| *code == wanted && *line != 0)?;
+        Some(std::mem::take(line))
     }
 
     #[inline]

@@ -6,6 +6,7 @@
 //! all of the width that is added to its code.
 
 use super::types;
+use crate::model::RegionKind;
 
 pub(super) type Code = u16;
 
@@ -21,21 +22,39 @@ pub(super) const BYTES_SENT: Code = 6;
 pub(super) const BYTES_RECEIVED: Code = 7;
 pub(super) const IS_ROOT: Code = 8;
 pub(super) const COMMUNICATOR: Code = 9;
-pub(super) const OMP_FUNCTION_LINE: Code = 10;
+pub(super) const ROOT: Code = 10;
 pub(super) const ORIGIN: Code = 11;
 pub(super) const CONFIDENCE: Code = 12;
-/// The codes from here to `PARTITIONED` enter and leave calls.
-pub(super) const MPI: Code = 16;
-pub(super) const OMP_PARALLEL: Code = 21;
-pub(super) const OMP_FUNCTION: Code = 22;
-pub(super) const OMP_BARRIER: Code = 23;
-pub(super) const OMP_LOCK: Code = 24;
-/// The parts of a partitioned event. They are among the calls to keep their order with them.
-pub(super) const PARTITIONED: Code = 32;
-pub(super) const CALLER: Code = 48;
+pub(super) const FILLER: Code = 13;
+pub(super) const FROM_TABLES: Code = 14;
+pub(super) const TRACING: Code = 15;
+/// These two states begin, with this length.
+pub(super) const NOT_TRACING: Code = 16;
+pub(super) const MEMORY_TRANSFER: Code = 17;
+/// An event that only a GPU's stream has.
+pub(super) const OF_STREAM: Code = 18;
+/// One for each of [`types::REGIONS`].
+pub(super) const REGION_LINE: Code = 24;
+/// The codes from here to `CALLER` enter and leave calls and regions, so their order counts.
+pub(super) const MPI: Code = 32;
+pub(super) const MPI_COLLECTIVE: Code = MPI + 1;
+pub(super) const OMP_PARALLEL: Code = 37;
+pub(super) const OMP_BARRIER: Code = 38;
+pub(super) const OMP_LOCK: Code = 39;
+pub(super) const OMP_TASKWAIT: Code = 40;
+pub(super) const OMP_TASKGROUP: Code = 41;
+pub(super) const OMP_RUNTIME: Code = 42;
+pub(super) const OMP_ENTRY: Code = 43;
+pub(super) const OMP_EXIT: Code = 44;
+pub(super) const REGION_KIND: Code = 47;
+/// One for each of [`types::REGIONS`].
+pub(super) const REGION: Code = 48;
+/// The parts of a partitioned event.
+pub(super) const PARTITIONED: Code = 64;
+pub(super) const CALLER: Code = 80;
 pub(super) const CALLER_LINE: Code = CALLER + types::CALLER_LEVELS as Code;
 /// Counters are numbered from here, as they are first seen.
-pub(super) const COUNTER: Code = 256;
+pub(super) const COUNTER: Code = 512;
 pub(super) const IGNORED: Code = Code::MAX;
 
 /// The low bits of an item's head hold the length of its value less one, and the others its code.
@@ -54,18 +73,27 @@ pub(super) fn code_of(event_type: u64) -> Code {
         types::FLUSH => FLUSH,
         types::TRACING_MODE => TRACING_MODE,
         types::COUNTER_SET => COUNTER_SET,
-        types::IPROBE_MISSES | types::TEST_MISSES => MISSES,
+        types::IPROBE_MISSES | types::IMPROBE_MISSES | types::TEST_MISSES | types::GET_STATUS_MISSES => MISSES,
         types::BYTES_SENT => BYTES_SENT,
         types::BYTES_RECEIVED => BYTES_RECEIVED,
         types::IS_ROOT => IS_ROOT,
         types::COMMUNICATOR => COMMUNICATOR,
         types::OMP_PARALLEL => OMP_PARALLEL,
-        types::OMP_FUNCTION => OMP_FUNCTION,
-        types::OMP_FUNCTION_LINE => OMP_FUNCTION_LINE,
         types::OMP_BARRIER => OMP_BARRIER,
         types::OMP_LOCK | types::OMP_NAMED_LOCK => OMP_LOCK,
+        types::OMP_TASKWAIT | types::OMP_TASKYIELD => OMP_TASKWAIT,
+        types::OMP_TASKGROUP => OMP_TASKGROUP,
+        types::OMP_RUNTIME => OMP_RUNTIME,
+        types::TRACING => TRACING,
         types::ORIGIN => ORIGIN,
         types::CONFIDENCE => CONFIDENCE,
+        types::FILLER => FILLER,
+        types::FROM_TABLES => FROM_TABLES,
+        types::ROOT => ROOT,
+        types::REGION_KIND => REGION_KIND,
+        types::OMP_ENTRY => OMP_ENTRY,
+        types::OMP_EXIT => OMP_EXIT,
+        _ if types::is_of_stream(event_type) => OF_STREAM,
         _ if types::PARTITIONED.contains(&event_type) => {
             PARTITIONED + (event_type - types::PARTITIONED.start()) as Code
         }
@@ -73,9 +101,27 @@ pub(super) fn code_of(event_type: u64) -> Code {
         _ => match (level(types::CALLER), level(types::CALLER_LINE)) {
             (Some(level), _) => CALLER + level as Code,
             (_, Some(level)) => CALLER_LINE + level as Code,
-            _ => IGNORED,
+            _ => region_code(event_type).unwrap_or(IGNORED),
         },
     }
+}
+
+fn region_code(event_type: u64) -> Option<Code> {
+    let place = types::REGIONS.iter().position(|known| [known.function, known.line].contains(&event_type))?;
+    let first = if types::REGIONS[place].function == event_type { REGION } else { REGION_LINE };
+    Some(first + place as Code)
+}
+
+/// The type of a code that enters and leaves regions.
+#[inline(always)]
+pub(super) fn region_type(code: Code) -> Option<&'static types::RegionType> {
+    types::REGIONS.get(usize::from(code.wrapping_sub(REGION)))
+}
+
+/// Whether a code from [`MPI`] on can end a burst. The user's functions end none.
+#[inline(always)]
+pub(super) fn is_call(code: Code) -> bool {
+    code != REGION_KIND && region_type(code).is_none_or(|region| region.kind != RegionKind::Function)
 }
 
 /// How many bytes hold `value`: 1, 2, 3, 4, 5, 6 or 8. Counting leading zeros is slow on some processors.
@@ -165,7 +211,8 @@ impl Iterator for Items<'_> {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct MessageEnd {
     pub is_receive: bool,
-    pub peer: i32,
+    /// The other end's place among the threads.
+    pub peer: u32,
     /// The record's line in the file, which both ends share.
     pub line: u64,
     pub logical_ns: i64,
@@ -193,7 +240,7 @@ impl MessageEnd {
         let [side, line, logical_ns, physical_ns, bytes, tag] = crate::runtime::spill::from_bytes(bytes);
         Self {
             is_receive: side & 1 == 1,
-            peer: (side >> 1) as i32,
+            peer: (side >> 1) as u32,
             line: line as u64,
             logical_ns,
             physical_ns,

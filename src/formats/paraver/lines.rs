@@ -13,6 +13,7 @@ use crate::runtime::vector;
 const STATE_FIELDS: usize = 8;
 const MIN_EVENT_FIELDS: usize = 8;
 const MESSAGE_FIELDS: usize = 15;
+pub(super) const UNCLEAR_INTER_COMMUNICATORS: &str = "inter-communicators whose sides are not clear";
 
 /// Where a record's fields are. A thread takes three: its application, its task and its number.
 mod field {
@@ -78,8 +79,14 @@ pub(super) struct Facts {
     pub has_states: bool,
     pub has_init_or_finalize: bool,
     pub has_other_calls: bool,
+    pub has_functions: bool,
     pub has_detail_mode: bool,
     pub has_totals: bool,
+    pub is_from_tables: bool,
+    /// Some thread may be a GPU's stream.
+    pub has_gpu_marks: bool,
+    /// An application after the first computes, so it is not only there to read metrics.
+    pub others_run: bool,
     /// Paraver's cutter signed it.
     pub was_cut: bool,
     pub set_aside: SetAside,
@@ -88,13 +95,22 @@ pub(super) struct Facts {
 impl Facts {
     #[inline(always)]
     pub fn note(&mut self, code: Code, value: u64) {
-        if code >= items::MPI {
-            let is_boundary = code < items::OMP_PARALLEL && matches!(value, types::MPI_INIT | types::MPI_FINALIZE);
-            self.has_init_or_finalize |= is_boundary;
-            self.has_other_calls |= value != 0 && !is_boundary;
-        } else {
-            self.has_totals |= code == items::ORIGIN;
-            self.has_detail_mode |= code == items::TRACING_MODE && value == types::DETAIL_MODE;
+        match code {
+            items::MPI..items::OMP_PARALLEL => {
+                let is_boundary = matches!(value, types::MPI_INIT | types::MPI_FINALIZE);
+                self.has_init_or_finalize |= is_boundary;
+                self.has_other_calls |= value != 0 && !is_boundary;
+            }
+            items::OMP_PARALLEL.. if items::is_call(code) => self.has_other_calls |= value != 0,
+            items::OMP_PARALLEL.. => {
+                self.has_functions |= value != 0;
+                self.has_gpu_marks |= items::region_type(code).is_some_and(|region| region.is_kernel);
+            }
+            items::ORIGIN => self.has_totals = true,
+            items::TRACING_MODE => self.has_detail_mode |= value == types::DETAIL_MODE,
+            items::FROM_TABLES => self.is_from_tables = true,
+            items::OF_STREAM => self.has_gpu_marks = true,
+            _ => {}
         }
     }
 
@@ -106,6 +122,10 @@ impl Facts {
         self.has_other_calls |= other.has_other_calls;
         self.has_detail_mode |= other.has_detail_mode;
         self.has_totals |= other.has_totals;
+        self.has_functions |= other.has_functions;
+        self.is_from_tables |= other.is_from_tables;
+        self.has_gpu_marks |= other.has_gpu_marks;
+        self.others_run |= other.others_run;
         self.was_cut |= other.was_cut;
         self.set_aside.absorb(other.set_aside);
     }
@@ -120,6 +140,8 @@ pub(super) struct Parser<'a> {
     /// Each with its thread. Their lines count from the start of the block.
     pub message_ends: Vec<(usize, MessageEnd)>,
     pub communicators: Vec<(i64, Vec<i32>)>,
+    /// Each with the communicators that are its sides.
+    pub inter_communicators: Vec<(i64, [i64; 2])>,
     /// How many lines of the block were read. After a failure, the next one is at fault.
     pub lines: u64,
     pub facts: Facts,
@@ -134,6 +156,7 @@ impl<'a> Parser<'a> {
             touched: Vec::new(),
             message_ends: Vec::new(),
             communicators: Vec::new(),
+            inter_communicators: Vec::new(),
             lines: 0,
             facts: Facts::default(),
         }
@@ -168,8 +191,17 @@ impl<'a> Parser<'a> {
                 self.facts.was_cut |= memchr::memmem::find(comment, b"CUTTER").is_some();
                 Ok(())
             }
-            // Inter-communicators (`i`) have no members of their own.
-            [] | [b'i' | b'I' | b'4', b':', ..] => Ok(()),
+            [] | [b'4', b':', ..] => Ok(()),
+            [b'i' | b'I', b':', rest @ ..] => {
+                match (parse_slowly(rest, numbers), numbers.as_slice()) {
+                    (Ok(()), &[APPLICATION, id, first, _leader, second, _other_leader]) => {
+                        self.inter_communicators.push((id as i64, [first as i64, second as i64]));
+                    }
+                    (Ok(()), &[_other_application, _, _, _, _, _]) => {}
+                    _ => self.facts.set_aside.count(UNCLEAR_INTER_COMMUNICATORS),
+                }
+                Ok(())
+            }
             [b'c' | b'C', b':', rest @ ..] => {
                 parse_slowly(rest, numbers)?;
                 self.communicator(numbers)
@@ -184,7 +216,7 @@ impl<'a> Parser<'a> {
     fn communicator(&mut self, fields: &[u64]) -> Result<(), String> {
         match fields {
             [application, id, count, tasks @ ..] if *count == tasks.len() as u64 => {
-                let is_rank = |task: &&u64| self.header.index(**task, 1).is_some();
+                let is_rank = |task: &&u64| (1..=self.header.ranks() as u64).contains(task);
                 if *application == APPLICATION {
                     let ranks = tasks.iter().filter(is_rank).map(|&task| task as i32 - 1).collect();
                     self.communicators.push((*id as i64, ranks));
@@ -208,42 +240,55 @@ impl<'a> Parser<'a> {
                     self.events.put(fields, field::FIRST_EVENT, &mut part.buffer, part.length, &mut self.facts)?;
                 Ok(())
             }
-            (record::STATE, STATE_FIELDS) => {
-                let begin_ns = self.time(fields.number(field::TIME))?;
-                let end_ns = self.time(fields.number(field::STATE_END))?;
-                let Some(index) = self.thread(fields, field::THREAD)? else { return Ok(()) };
-                self.facts.has_states = true;
-                if end_ns < begin_ns {
-                    self.facts.set_aside.count("states that end before they begin");
-                } else if fields.number(field::STATE) == types::RUNNING && end_ns > begin_ns {
-                    let part = &mut self.parts[index];
-                    part.open(begin_ns, 1, || self.touched.push(index));
-                    part.length = items::put(&mut part.buffer, part.length, items::RUNNING, end_ns - begin_ns);
-                }
-                Ok(())
-            }
+            (record::STATE, STATE_FIELDS) => self.state(fields),
             (record::MESSAGE, MESSAGE_FIELDS) => self.message(fields),
             (record::OBSOLETE, _) => Ok(()),
             (kind, count) => Err(wrong_shape(kind, count)),
         }
     }
 
+    #[inline(always)]
+    fn state(&mut self, fields: &impl Fields) -> Result<(), String> {
+        let begin_ns = self.time(fields.number(field::TIME))?;
+        let end_ns = self.time(fields.number(field::STATE_END))?;
+        let state = fields.number(field::STATE);
+        let Some(index) = self.thread(fields, field::THREAD)? else {
+            self.facts.others_run |= state == types::RUNNING;
+            return Ok(());
+        };
+        self.facts.has_states = true;
+        if end_ns < begin_ns {
+            self.facts.set_aside.count("states that end before they begin");
+        }
+        let code = match state {
+            _ if end_ns <= begin_ns => return Ok(()),
+            types::RUNNING => items::RUNNING,
+            types::NOT_TRACING => items::NOT_TRACING,
+            types::MEMORY_TRANSFER => items::MEMORY_TRANSFER,
+            _ => return Ok(()),
+        };
+        self.facts.has_gpu_marks |= code == items::MEMORY_TRANSFER;
+        let part = &mut self.parts[index];
+        part.open(begin_ns, 1, || self.touched.push(index));
+        part.length = items::put(&mut part.buffer, part.length, code, end_ns - begin_ns);
+        Ok(())
+    }
+
     #[inline(never)]
     fn message(&mut self, fields: &impl Fields) -> Result<(), String> {
         let bytes = fields.number(field::BYTES) as i64;
         let tag = fields.number(field::TAG) as i64;
-        let sides = [(field::SENDER, field::RECEIVER, false), (field::RECEIVER, field::SENDER, true)];
         let mut ends = [None; 2];
         // Each side is an application, a task, a thread and two times.
-        for (end, (own, other, is_receive)) in ends.iter_mut().zip(sides) {
+        for (end, (own, is_receive)) in ends.iter_mut().zip([(field::SENDER, false), (field::RECEIVER, true)]) {
             let logical_ns = self.time(fields.number(own + 3))? as i64;
             let physical_ns = self.time(fields.number(own + 4))? as i64;
-            let peer = (fields.number(other + 1) as i32).wrapping_sub(1);
-            let message_end = MessageEnd { is_receive, peer, line: self.lines, logical_ns, physical_ns, bytes, tag };
+            let message_end = MessageEnd { is_receive, peer: 0, line: self.lines, logical_ns, physical_ns, bytes, tag };
             *end = self.thread(fields, own)?.map(|index| (index, message_end));
         }
-        if let [Some(send), Some(receive)] = ends {
-            self.message_ends.extend([send, receive]);
+        if let [Some((sender, send)), Some((receiver, receive))] = ends {
+            self.message_ends.push((sender, MessageEnd { peer: receiver as u32, ..send }));
+            self.message_ends.push((receiver, MessageEnd { peer: sender as u32, ..receive }));
         }
         Ok(())
     }

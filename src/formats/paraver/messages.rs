@@ -1,8 +1,9 @@
 //! Finds the calls that a thread's message records belong to. A record gives only times, which equal those of calls.
 
 use super::items::MessageEnd;
+use super::scan::messages_bin;
 use crate::Result;
-use crate::model::{Call, CallKind, Done, Envelope, Record};
+use crate::model::{Call, CallKind, Done, Envelope, Record, Thread, ThreadKind};
 use crate::runtime::spill::Bins;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -10,6 +11,16 @@ enum Action {
     Send,
     Post,
     Receive,
+}
+
+impl Action {
+    fn fits(self, call: &Call) -> bool {
+        match self {
+            Self::Send => call.sends,
+            Self::Post => call.receives,
+            Self::Receive => call.kind == CallKind::Completion || (call.receives && call.blocks),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -31,14 +42,19 @@ impl Step {
 /// The message ends of one thread.
 #[derive(Default)]
 pub(super) struct Messages {
+    /// Here their peers are ranks.
     ends: Vec<MessageEnd>,
     /// Sorted. Those before `next` have been emitted.
     steps: Vec<Step>,
     next: usize,
+    rank: i32,
 }
 
 impl Messages {
-    pub fn load(&mut self, bins: &Bins, bin: usize, buffer: &mut Vec<u8>) -> Result<()> {
+    /// Takes those of a thread. What goes to or from a GPU's stream is a copy or a launch, and no message.
+    pub fn load(&mut self, bins: &Bins, threads: &[Thread], thread: usize, buffer: &mut Vec<u8>) -> Result<()> {
+        let bin = messages_bin(thread);
+        self.rank = threads[thread].id.rank;
         self.ends.clear();
         self.steps.clear();
         self.next = 0;
@@ -47,7 +63,10 @@ impl Messages {
             self.ends.extend(piece.as_chunks().0.iter().map(MessageEnd::from_bytes));
             Ok(())
         })?;
-        for (index, end) in self.ends.iter().enumerate() {
+        let is_cpu = |thread: usize| threads[thread].kind == ThreadKind::Cpu;
+        self.ends.retain(|end| is_cpu(thread) && is_cpu(end.peer as usize));
+        for (index, end) in self.ends.iter_mut().enumerate() {
+            end.peer = threads[end.peer as usize].id.rank as u32;
             let step = |time_ns, action| Step { time_ns, action, end: index };
             if end.is_receive {
                 self.steps.extend([step(end.logical_ns, Action::Post), step(end.physical_ns, Action::Receive)]);
@@ -71,7 +90,7 @@ impl Messages {
                 || match action {
                     Action::Send => call.sends && !sent,
                     Action::Post => call.receives && !posted,
-                    Action::Receive => call.kind == CallKind::Completion || (call.receives && call.blocks),
+                    Action::Receive => action.fits(call),
                 };
             if belongs {
                 let inside = time_ns >= enter_ns;
@@ -94,6 +113,11 @@ impl Messages {
 
     fn emit(&self, action: Action, end: usize, call: Option<&Call>, emit: &mut impl FnMut(Record)) {
         let MessageEnd { peer, line, logical_ns, physical_ns, bytes, tag, .. } = self.ends[end];
+        let peer = peer as i32;
+        // Within a rank, Extrae also writes a record for a task's creation or dependency.
+        if peer == self.rank && !call.is_some_and(|call| action.fits(call)) {
+            return;
+        }
         let envelope = |time_ns| Envelope { time_ns, peer, communicator: None, tag, bytes, message: Some(line) };
         emit(match (action, call) {
             // Paraver does not say which call completes a non-blocking send.

@@ -1,9 +1,10 @@
-//! Paraver traces, as Extrae writes them: records in `NAME.prv[.gz]`, labels in `NAME.pcf`.
+//! Paraver traces, as Extrae writes them: records in `NAME.prv[.gz]`, labels in `NAME.pcf`, and names in `NAME.row`.
 //!
 //! Reading takes two passes. [`scan`] parses the text on all cores and sorts it by thread. [`Replay`] then walks one
 //! thread at a time. So neither the order of the lines nor the lateness of a message record can change the result.
 
 mod blocks;
+mod calls;
 mod events;
 mod fields;
 mod header;
@@ -18,6 +19,7 @@ mod scan;
 mod splitter;
 #[cfg(test)]
 mod tests;
+mod threads;
 mod types;
 pub(crate) mod write;
 
@@ -35,6 +37,8 @@ use crate::{Error, Result};
 
 pub(crate) const MAX_PCF_BYTES: u64 = pcf::MAX_BYTES;
 pub(crate) const BLOCK_BYTES: usize = 256 << 10;
+/// Of all inter-communicators. A short line can stand for many.
+const MAX_INTER_MEMBERS: usize = 1 << 24;
 const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// The files of a trace, with the names by which messages call them.
@@ -42,6 +46,7 @@ pub(crate) struct Input {
     pub prv_name: String,
     pub prv: Box<dyn Read + Send>,
     pub pcf: Option<(String, bytes::Bytes)>,
+    pub row: Option<bytes::Bytes>,
 }
 
 impl Input {
@@ -66,6 +71,7 @@ pub(crate) struct Trace {
     pub definitions: Definitions,
     /// Of the content, whatever its compression.
     pub checksum: String,
+    name: String,
     pcf: Pcf,
     scan: scan::Scan,
     /// Each set of the catalogue as a reading of zeros.
@@ -90,6 +96,13 @@ impl Trace {
         if header.applications > 1 {
             warnings.push(format!("only the first of its {} applications was read", header.applications));
         }
+        let absent_count = header.tasks.iter().filter(|task| task.threads == 0).count();
+        if absent_count > 0 {
+            warnings.push(format!(
+                "{absent_count} of its {} ranks were not merged into it, and have no rows",
+                header.ranks()
+            ));
+        }
         if !was_truncated {
             warnings.extend(early_end_warning(&header, scan.facts.last_ns));
         }
@@ -100,18 +113,23 @@ impl Trace {
             warnings
                 .push(format!("its .pcf does not name {} of its counters, which go by their ids", counters.unnamed));
         }
-        let definitions = Definitions {
+        let mut definitions = Definitions {
             ranks: header.ranks(),
-            threads: header.threads(),
             duration_ns: scan.facts.last_ns.max(if was_truncated { 0 } else { header.end_ns }) as i64,
+            counter_groups: vec![(0..counters.all.len() as u16).collect()],
             counters: counters.all,
             communicators: std::mem::take(&mut scan.communicators),
             warnings,
+            is_cut: scan.facts.was_cut,
             is_truncated: was_truncated,
             was_exported: scan.facts.has_totals,
             set_aside: std::mem::take(&mut scan.facts.set_aside),
+            ..Definitions::default()
         };
-        Ok(Self { definitions, checksum: checksum(&blocks, input.pcf.as_ref()), pcf, scan, counter_sets })
+        add_inter_communicators(&scan.inter_communicators, &mut definitions);
+        threads::add(&header, &scan, input.row.as_deref(), &mut definitions)?;
+        let checksum = checksum(&blocks, input.pcf.as_ref());
+        Ok(Self { definitions, checksum, name: input.prv_name, pcf, scan, counter_sets })
     }
 
     /// A measure of the work in replaying a thread.
@@ -127,6 +145,31 @@ impl Trace {
     fn lacks_calls(&self) -> bool {
         let facts = &self.scan.facts;
         !(facts.has_other_calls || (facts.has_init_or_finalize && facts.has_detail_mode))
+    }
+
+    /// Whether it has no states, but calls or functions that show when a thread computes.
+    fn needs_inference(&self) -> bool {
+        let facts = &self.scan.facts;
+        let shows_work = facts.has_other_calls || facts.has_init_or_finalize || facts.has_functions;
+        shows_work && !facts.has_states && !facts.is_from_tables
+    }
+}
+
+fn add_inter_communicators(declared: &[(i64, [i64; 2])], definitions: &mut Definitions) {
+    let mut member_count = 0;
+    for (id, sides) in declared {
+        let plain =
+            |side: i64| definitions.communicators.get(&side).filter(|_| !definitions.first_sides.contains_key(&side));
+        match sides.map(plain) {
+            [Some(first), Some(second)] if sides[0] != sides[1] && member_count < MAX_INTER_MEMBERS => {
+                let members = [first.as_slice(), second].concat();
+                member_count += members.len();
+                let first_count = first.len();
+                definitions.first_sides.insert(*id, first_count);
+                definitions.communicators.insert(*id, members);
+            }
+            _ => definitions.set_aside.count(lines::UNCLEAR_INTER_COMMUNICATORS),
+        }
     }
 }
 
@@ -154,9 +197,9 @@ impl Counters {
         for code in order {
             let labelled = pcf.counter(types[code]);
             counters.unnamed += usize::from(labelled.is_none());
-            let counter = labelled.unwrap_or_else(|| {
-                let name = format!("COUNTER_{}", types[code]);
-                Counter { name, description: String::new(), is_float: false, paraver_type: Some(types[code]) }
+            let counter = labelled.unwrap_or_else(|| Counter {
+                paraver_type: Some(types[code]),
+                ..Counter::named(format!("COUNTER_{}", types[code]))
             });
             let place = counters.all.iter().position(|other| other.name.eq_ignore_ascii_case(&counter.name));
             counters.places[code] = place.unwrap_or(counters.all.len()) as u16;

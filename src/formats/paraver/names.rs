@@ -1,49 +1,57 @@
-//! Finds the calls and sites that event values stand for, and remembers them.
+//! Finds the calls, regions and sites that event values stand for, and remembers them.
 
 use rustc_hash::FxHashMap;
 
 use super::items::{self, Code};
 use super::pcf::Pcf;
-use super::types;
-use crate::model::{Call, Label, hash, openmp};
+use super::types::{self, RegionType};
+use crate::model::{Call, Label, Region, RegionKind, hash, openmp};
 
-/// Raw addresses make every outlined function a new one, so the cache of sites starts afresh at this size.
-const MAX_CACHED_SITES: usize = 1 << 18;
+/// Raw addresses make every function a new one, so a cache starts afresh at this size.
+const MAX_CACHED: usize = 1 << 18;
+
+/// A region, with the site of the calls that begin and end it.
+pub(super) struct NamedRegion {
+    pub region: Region,
+    pub site: Option<Label>,
+}
 
 pub(super) struct Names<'a> {
     pcf: &'a Pcf,
     /// The runs of callers, by their numbers.
     runs: &'a [Vec<(Code, u64)>],
+    /// `export` wrote the labels, from the tables.
+    is_from_tables: bool,
     calls: Vec<Call>,
     call_places: FxHashMap<(Code, u64), usize>,
+    openmp_calls: [Call; openmp::ALL.len()],
     sites: FxHashMap<u64, Option<Label>>,
-    /// The outlined function that was entered last.
+    regions: FxHashMap<(Code, u64, Option<u64>), NamedRegion>,
+    /// The site of the parallel region that was entered last.
     outlined: Option<Label>,
 }
 
 impl<'a> Names<'a> {
-    pub fn new(pcf: &'a Pcf, runs: &'a [Vec<(Code, u64)>]) -> Self {
+    pub fn new(pcf: &'a Pcf, runs: &'a [Vec<(Code, u64)>], is_from_tables: bool) -> Self {
         Self {
             pcf,
             runs,
+            is_from_tables,
             calls: Vec::new(),
             call_places: FxHashMap::default(),
+            openmp_calls: openmp::ALL.map(Call::named),
             sites: FxHashMap::default(),
+            regions: FxHashMap::default(),
             outlined: None,
         }
     }
 
-    /// The number of the call that this event enters.
+    /// The number of the MPI call that this event enters.
     #[inline]
     pub fn call(&mut self, code: Code, value: u64) -> usize {
         *self.call_places.entry((code, value)).or_insert_with(|| {
-            self.calls.push(match code {
-                items::OMP_PARALLEL => Call::named(openmp::FORK),
-                items::OMP_FUNCTION => Call::named(openmp::JOIN),
-                items::OMP_BARRIER => Call::named(openmp::BARRIER),
-                items::OMP_LOCK => Call::named(openmp::LOCK),
-                _ => Call::named(&self.pcf.call_name(types::MPI.start() + u64::from(code - items::MPI), value)),
-            });
+            let event_type = types::MPI.start() + u64::from(code - items::MPI);
+            self.calls.push(Call::named(&self.pcf.call_name(event_type, value)));
             self.calls.len() - 1
         })
     }
@@ -52,31 +60,50 @@ impl<'a> Names<'a> {
         &self.calls[index]
     }
 
-    /// A call with its site. Inside a parallel region, OpenMP calls have the region's.
+    /// An MPI call with its site.
     #[inline]
-    pub fn entry(&mut self, index: usize, code: Code, callers: &[u64]) -> (&Call, Option<&Label>) {
-        let site = match callers {
-            [] if code > items::OMP_PARALLEL => self.outlined.as_ref(),
-            _ => cached(&mut self.sites, key(callers), || call_path(self.pcf, self.runs, callers)),
-        };
-        (&self.calls[index], site)
+    pub fn entry(&mut self, index: usize, callers: &[u64]) -> (&Call, Option<&Label>) {
+        (&self.calls[index], cached(&mut self.sites, key(callers), || call_path(self.pcf, self.runs, callers)))
     }
 
     pub fn callers(&mut self, callers: &[u64]) -> Option<&Label> {
         cached(&mut self.sites, key(callers), || call_path(self.pcf, self.runs, callers))
     }
 
-    /// The fork that starts an outlined function, with that function as its site.
-    pub fn outlined(&mut self, function: u64, line: Option<u64>) -> (&Call, Option<&Label>) {
-        let fork = self.call(items::OMP_PARALLEL, types::BEGIN);
-        let key = hash::of([types::OMP_FUNCTION, function, line.unwrap_or(0)]);
-        let frame =
-            || self.pcf.frame(Some((types::OMP_FUNCTION, function)), line.map(|line| (types::OMP_FUNCTION_LINE, line)));
-        let site = cached(&mut self.sites, key, frame);
-        if site != self.outlined.as_ref() {
-            self.outlined = site.cloned();
+    /// An OpenMP call with its site. Inside a parallel region that is the region's, unless the call has callers.
+    pub fn openmp(&mut self, name: &str, callers: &[u64]) -> Option<(&Call, Option<&Label>)> {
+        let site = match callers {
+            [] if name != openmp::FORK => self.outlined.as_ref(),
+            _ => cached(&mut self.sites, key(callers), || call_path(self.pcf, self.runs, callers)),
+        };
+        Some((self.openmp_calls.iter().find(|call| call.name.text == name)?, site))
+    }
+
+    /// The OpenMP call and the site that one of our own events stands for.
+    pub fn exported_openmp(&mut self, value: u64) -> Option<(&Call, Option<&Label>)> {
+        let label = self.pcf.value(types::OMP_ENTRY, value)?;
+        let (name, site) = label.split_once(' ').map_or((label, None), |(name, site)| (name, Some(site)));
+        let site = cached(&mut self.sites, hash::of([types::OMP_ENTRY, value]), || site.map(str::to_owned));
+        Some((self.openmp_calls.iter().find(|call| call.name.text == name)?, site))
+    }
+
+    /// The region that an event enters.
+    #[inline]
+    pub fn region(&mut self, code: Code, of_type: &RegionType, value: u64, line: Option<u64>) -> &NamedRegion {
+        if self.regions.len() > MAX_CACHED {
+            self.regions.clear();
         }
-        (&self.calls[fork], self.outlined.as_ref())
+        let named = self.regions.entry((code, value, line)).or_insert_with(|| {
+            let site = self.pcf.frame(Some((of_type.function, value)), line.map(|line| (of_type.line, line)));
+            NamedRegion {
+                region: self.pcf.region(of_type, value, line, self.is_from_tables),
+                site: site.map(Label::new),
+            }
+        });
+        if of_type.kind == RegionKind::Parallel && self.outlined != named.site {
+            self.outlined = named.site.clone();
+        }
+        named
     }
 
     pub fn start_thread(&mut self) {
@@ -95,7 +122,7 @@ fn cached(
     key: u64,
     spell: impl FnOnce() -> Option<String>,
 ) -> Option<&Label> {
-    if sites.len() > MAX_CACHED_SITES {
+    if sites.len() > MAX_CACHED {
         sites.clear();
     }
     sites.entry(key).or_insert_with(|| spell().map(Label::new)).as_ref()

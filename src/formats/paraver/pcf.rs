@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::types;
-use crate::model::Counter;
+use super::types::{self, RegionType};
+use crate::model::{Counter, Label, Region};
 
 pub(super) const MAX_BYTES: u64 = 256 << 20;
 const MAX_LABELS: usize = 2_000_000;
@@ -86,6 +86,33 @@ impl Pcf {
         blocks.iter().find_map(|&block| self.blocks[block].get(&value)).map(String::as_str)
     }
 
+    /// Whether the labels show that a type is not what we take it for.
+    pub fn gives_other_meaning(&self, event_type: u64) -> bool {
+        let label = |event_type| self.types.get(&event_type).map(|known| known.label.as_str());
+        match event_type {
+            // Extrae's on-line analysis has this type too.
+            types::ORIGIN => label(types::ORIGIN).is_some_and(|label| label != types::ORIGIN_LABEL),
+            _ if types::NEW_OPENMP.contains(&event_type) => {
+                !self.types.is_empty() && !label(types::OMP_RUNTIME).is_some_and(|label| label.contains("OpenMP"))
+            }
+            _ => false,
+        }
+    }
+
+    /// The region that a value of a type enters, with the value that gives its line.
+    pub fn region(&self, of_type: &RegionType, function: u64, line: Option<u64>, is_verbatim: bool) -> Region {
+        let name = self.value(of_type.function, function).map(|label| if is_verbatim { label } else { in_full(label) });
+        let name = name.filter(|name| is_verbatim || is_resolved(name));
+        let place = line.and_then(|line| self.value(of_type.line, line));
+        let place = if is_verbatim { place.map(str::to_owned) } else { place.and_then(file_and_line) };
+        let (file, line) = place.as_deref().and_then(|place| place.rsplit_once(':')).unwrap_or_default();
+        Region {
+            name: Label::new(name.map_or_else(|| format!("FUNCTION_{function}"), str::to_owned)),
+            file: (!file.is_empty()).then(|| Label::new(file)),
+            line: line.parse().ok().filter(|&line| line > 0),
+        }
+    }
+
     pub fn call_name(&self, event_type: u64, value: u64) -> String {
         let known = || types::MPI_VALUES.iter().find(|(known, _)| *known == value).map(|(_, name)| *name);
         let label = self.value(event_type, value).filter(|label| !label.is_empty());
@@ -99,12 +126,8 @@ impl Pcf {
             return None;
         }
         let (name, description) = name_then_text(label).or_else(|| name_in_brackets(label)).unwrap_or((label, ""));
-        Some(Counter {
-            name: name.to_owned(),
-            description: description.trim().to_owned(),
-            is_float: false,
-            paraver_type: Some(event_type),
-        })
+        let description = description.trim().to_owned();
+        Some(Counter { description, paraver_type: Some(event_type), ..Counter::named(name) })
     }
 
     /// One step of a call path, `function (file:line)`, from the (type, value) of each part. Either may be unknown.

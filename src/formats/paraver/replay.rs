@@ -1,58 +1,52 @@
 //! The second pass: turns one thread's items into the model's records, an instant at a time.
 
+use super::calls::Nesting;
 use super::instant::{Instant, OVERLAPS};
-use super::items::{self, Code, Items};
+use super::items::{self, Items};
 use super::messages::Messages;
 use super::names::Names;
-use super::scan::{items_bin, messages_bin};
+use super::scan::items_bin;
 use super::{Trace, types};
-use crate::model::partitioned::Partitioned;
-use crate::model::{Call, Collective, Operation, Record, SetAside, Value};
-use crate::{Result, runtime};
+use crate::model::counters::always_rises;
+use crate::model::{Record, SetAside, Value, too_deep};
+use crate::{Error, Result, runtime};
 
-/// The call that a thread is in.
-#[derive(Clone, Copy)]
-struct Open {
-    code: Code,
-    call: usize,
-    enter_ns: i64,
-    /// Calls of other types that were entered inside it, as a bit for each type.
-    nested: u32,
-}
+/// A Paraver trace reads all its active counters together.
+const GROUP: usize = 0;
 
 /// Replays one thread after another, and keeps its caches between them.
 pub(crate) struct Replay<'a> {
-    trace: &'a Trace,
-    names: Names<'a>,
-    messages: Messages,
-    now: Instant,
+    pub(super) trace: &'a Trace,
+    pub(super) names: Names<'a>,
+    pub(super) messages: Messages,
+    pub(super) now: Instant,
     /// For each counter, the number of the last reading that held it.
     last_read: Vec<u64>,
     reading_number: u64,
     /// The set whose counters are exactly those that are active, if one is known to be.
     steady_set: Option<u64>,
-    thread: Thread,
+    pub(super) thread: Thread,
     buffer: Vec<u8>,
     pub set_aside: SetAside,
 }
 
 #[derive(Default)]
-struct Thread {
-    rank: i32,
-    running_until_ns: Option<i64>,
-    open: Option<Open>,
+pub(super) struct Thread {
+    pub rank: i32,
+    /// The end of the Running state that it is in. Without states it runs for ever.
+    pub running_until_ns: Option<i64>,
+    has_run: bool,
     has_readings: bool,
-    outlined_depth: u32,
-    partitioned: Partitioned,
+    pub nesting: Nesting,
     /// Each Running interval is a burst.
-    cuts: bool,
+    pub cuts: bool,
 }
 
 impl<'a> Replay<'a> {
     pub(super) fn new(trace: &'a Trace) -> Self {
         Self {
             trace,
-            names: Names::new(&trace.pcf, &trace.scan.catalogue.callers.things),
+            names: Names::new(&trace.pcf, &trace.scan.catalogue.callers.things, trace.scan.facts.is_from_tables),
             messages: Messages::default(),
             now: Instant::default(),
             last_read: vec![0; trace.definitions.counters.len()],
@@ -67,9 +61,9 @@ impl<'a> Replay<'a> {
     pub fn thread(&mut self, index: usize, emit: &mut impl FnMut(Record)) -> Result<()> {
         let trace = self.trace;
         let mut buffer = std::mem::take(&mut self.buffer);
-        self.messages.load(&trace.scan.bins, messages_bin(index), &mut buffer)?;
+        self.messages.load(&trace.scan.bins, &trace.definitions.threads, index, &mut buffer)?;
         self.thread =
-            Thread { rank: trace.definitions.threads[index].rank, cuts: trace.lacks_calls(), ..Thread::default() };
+            Thread { rank: trace.definitions.threads[index].id.rank, cuts: trace.lacks_calls(), ..Thread::default() };
         self.names.start_thread();
         self.steady_set = None;
         let mut started = false;
@@ -84,8 +78,9 @@ impl<'a> Replay<'a> {
                     self.now.add(code, value, &mut self.set_aside);
                     continue;
                 }
-                if !started && !trace.scan.facts.has_states {
-                    self.now.running_until_ns = Some(trace.definitions.duration_ns);
+                if !started && trace.needs_inference() {
+                    emit(Record::Begin { time_ns: value as i64 });
+                    self.thread.running_until_ns = Some(i64::MAX);
                 }
                 if started && value as i64 != self.now.time_ns {
                     self.settle(false, emit);
@@ -93,6 +88,7 @@ impl<'a> Replay<'a> {
                 self.now.time_ns = value as i64;
                 started = true;
             }
+            self.check_depth()?;
             runtime::check_interrupt()
         };
         if trace.scan.unsorted[index] {
@@ -109,14 +105,19 @@ impl<'a> Replay<'a> {
         if started {
             self.settle(true, emit);
         }
-        if let Some(end_ns) = self.thread.running_until_ns {
-            self.pause(end_ns, emit);
+        match self.thread.running_until_ns {
+            // Only a thread that calls the runtime is known to last as long as the trace.
+            Some(i64::MAX) if self.thread.nesting.has_called_mpi => self.pause(trace.definitions.duration_ns, emit),
+            Some(i64::MAX) => self.pause(self.now.time_ns, emit),
+            Some(end_ns) => self.pause(end_ns, emit),
+            None => {}
         }
-        if let Some(open) = self.thread.open {
-            self.messages.within(self.names.call_at(open.call), open.enter_ns, i64::MAX, emit);
-        }
-        self.messages.finish(emit);
-        Ok(())
+        self.finish_messages(emit);
+        self.check_depth()
+    }
+
+    fn check_depth(&self) -> Result<()> {
+        if self.thread.nesting.is_too_deep { Err(Error::file(&self.trace.name, too_deep())) } else { Ok(()) }
     }
 
     /// Emits the instant: states end, then events happen, then states begin.
@@ -127,36 +128,27 @@ impl<'a> Replay<'a> {
         }
         let only_set = self.now.only_set();
         if only_set.is_some() && only_set == self.steady_set && !is_last {
-            emit(Record::Reading { time_ns, values: &self.now.readings });
+            emit(Record::Reading { time_ns, group: GROUP, values: &self.now.readings });
         } else if !self.now.readings.is_empty() || self.now.changes_set {
             let count = self.now.readings.len();
             self.reading(is_last, emit);
             self.steady_set = only_set.filter(|_| self.now.readings.len() == count);
         }
-        let mut totals = if self.now.others.is_empty() { Vec::new() } else { self.rare_events(emit) };
+        if !self.now.others.is_empty() {
+            self.rare_events(emit);
+        }
         if self.thread.running_until_ns == Some(time_ns) {
             emit(Record::Pause { time_ns });
             self.thread.running_until_ns = None;
-            if self.thread.cuts && self.now.calls.is_empty() && !self.now.others.contains(&(items::FLUSH, types::BEGIN))
-            {
-                emit_next_totals(&mut totals, emit);
+            if self.thread.cuts && !self.now.has_calls() && !self.now.others.contains(&(items::FLUSH, types::BEGIN)) {
                 emit(Record::Cut { time_ns, site: self.names.callers(&self.now.callers) });
             }
         }
+        // The cutter closes every thread with a 0 of each type.
+        let is_cutters = is_last && self.trace.scan.facts.was_cut && self.now.enters_nothing();
         for index in 0..self.now.calls.len() {
-            let (code, value) = self.now.calls[index];
-            if let Some(part) = code.checked_sub(items::PARTITIONED) {
-                if let Some(event) = self.thread.partitioned.add(part.into(), value as i64, time_ns) {
-                    emit(Record::Partitioned(&event));
-                }
-                continue;
-            }
-            if self.thread.open.is_none() {
-                emit_next_totals(&mut totals, emit);
-            }
-            self.call_event(code, value, emit);
+            self.nesting_event(index, is_cutters, emit);
         }
-        emit_next_totals(&mut totals, emit);
         if let Some(end_ns) = self.now.running_until_ns {
             self.resume(end_ns, emit);
         }
@@ -176,10 +168,8 @@ impl<'a> Replay<'a> {
         if self.thread.running_until_ns.is_some() {
             self.set_aside.count(OVERLAPS);
         } else {
-            // Some OpenMP runtimes run a region's body without marking the outlined function.
-            if self.thread.open.is_some_and(|open| open.code >= items::OMP_PARALLEL) {
-                self.leave(emit);
-            }
+            self.thread.nesting.is_in_openmp = false;
+            self.thread.has_run = true;
             emit(Record::Resume { time_ns });
         }
         self.thread.running_until_ns = self.thread.running_until_ns.max(Some(end_ns));
@@ -202,8 +192,9 @@ impl<'a> Replay<'a> {
             now.readings.extend(active.map(|(_, counter)| (counter, 0)));
         }
         // The cutter closes every thread with zeros.
-        let enters = || now.calls.iter().any(|&(_, value)| value != 0);
-        if is_last && self.trace.scan.facts.was_cut && now.readings.iter().all(|&(_, value)| value == 0) && !enters() {
+        let was_cut = self.trace.scan.facts.was_cut;
+        let is_all_zeros = now.readings.iter().all(|&(_, value)| value == 0);
+        if is_last && was_cut && is_all_zeros && now.enters_nothing() {
             return;
         }
         self.reading_number += 1;
@@ -233,117 +224,44 @@ impl<'a> Replay<'a> {
         if now.readings.is_empty() && !thread.has_readings {
             return;
         }
-        thread.has_readings = true;
-        emit(Record::Reading { time_ns: now.time_ns, values: &now.readings });
+        // It also zeroes a thread's first reading, and so does Extrae when it starts the counters.
+        let must_rise =
+            |&(counter, _): &Value| always_rises(&self.trace.definitions.counters[usize::from(counter)].name);
+        let is_first = !std::mem::replace(&mut thread.has_readings, true);
+        let is_zeroed = is_first && thread.has_run && is_all_zeros && (was_cut || now.readings.iter().any(must_rise));
+        let values = if is_zeroed { &[] } else { now.readings.as_slice() };
+        emit(Record::Reading { time_ns: now.time_ns, group: GROUP, values });
     }
 
-    /// Emits polls and follows the tracing mode. Returns the totals of the bursts that end now, the last first.
-    fn rare_events(&mut self, emit: &mut impl FnMut(Record)) -> Vec<Vec<Value>> {
-        let mut totals: Vec<Vec<Value>> = Vec::new();
+    /// Emits polls, untraced time and the totals of the bursts that end now, and follows the tracing mode.
+    fn rare_events(&mut self, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now.time_ns;
+        let untraced = |begins: bool, is_flush: bool| Record::Untraced {
+            time_ns,
+            until_ns: if begins { i64::MAX } else { time_ns },
+            is_flush,
+        };
+        let mut totals: Option<Vec<Value>> = None;
         for &(code, value) in &self.now.others {
-            match (code, totals.first_mut()) {
+            match (code, &mut totals) {
                 (items::MISSES, _) if value == 0 => emit(Record::PollFailed),
                 (items::MISSES, _) => emit(Record::PollsEnded(value as i64)),
                 (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
-                (items::ORIGIN, _) => totals.insert(0, Vec::new()),
+                (items::FLUSH, _) => emit(untraced(value != types::END, true)),
+                (items::TRACING, _) => emit(untraced(value == types::END, false)),
+                (items::ORIGIN, _) => totals = Some(Vec::new()),
                 (items::COUNTER.., Some(values)) => values.push((code - items::COUNTER, value as i64)),
+                (items::CONFIDENCE, Some(values)) => {
+                    emit(Record::Totals { time_ns, values });
+                    totals = None;
+                }
                 _ => {}
             }
         }
-        totals
-    }
-
-    fn call_event(&mut self, code: Code, value: u64, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now.time_ns;
-        let enters = match code {
-            items::OMP_FUNCTION => value == 0,
-            items::OMP_LOCK => matches!(value, types::OMP_LOCKING | types::OMP_UNLOCKING),
-            _ => value != 0,
-        };
-        let bit = 1 << (code - items::MPI);
-        match (&mut self.thread.open, enters) {
-            (open, false)
-                if code == items::OMP_FUNCTION && open.is_none_or(|open| open.code >= items::OMP_PARALLEL) =>
-            {
-                *open = None;
-                self.thread.outlined_depth += 1;
-                let line = self.now.other(items::OMP_FUNCTION_LINE);
-                emit(Record::Leave { time_ns, as_call: Some(self.names.outlined(value, line)) });
-            }
-            // The cutter also writes a 0 for every type, which closes an outlined function that was never open.
-            (None, true) if code == items::OMP_FUNCTION && self.thread.outlined_depth == 0 => {}
-            (None, true) => self.enter(code, value, emit),
-            (Some(open), true) if open.code == code || open.code >= items::OMP_PARALLEL => {
-                // An OpenMP worker stays in its join until it has more to do, so only MPI has lost an exit here.
-                if open.code < items::OMP_PARALLEL {
-                    self.set_aside.count("calls with no exit, which were ended at the next entry");
-                }
-                self.leave(emit);
-                self.enter(code, value, emit);
-            }
-            (Some(open), true) => {
-                open.nested |= bit;
-                self.set_aside.count("calls nested in other calls");
-            }
-            (Some(open), false) if open.nested & bit != 0 => open.nested &= !bit,
-            (Some(open), false)
-                if open.code == code || (open.code, code) == (items::OMP_FUNCTION, items::OMP_PARALLEL) =>
-            {
-                self.leave(emit);
-            }
-            (_, false) => {}
+        // The state goes last, because it also says until when.
+        if let Some(length_ns) = self.now.other(items::NOT_TRACING) {
+            emit(Record::Untraced { time_ns, until_ns: time_ns + length_ns as i64, is_flush: false });
         }
-    }
-
-    fn enter(&mut self, code: Code, value: u64, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now.time_ns;
-        let index = self.names.call(code, value);
-        self.thread.outlined_depth = self.thread.outlined_depth.saturating_sub(u32::from(code == items::OMP_FUNCTION));
-        let (call, site) = self.names.entry(index, code, &self.now.callers);
-        emit(Record::Enter { time_ns, call, site });
-        self.thread.open = Some(Open { code, call: index, enter_ns: time_ns, nested: 0 });
-        if !self.now.others.is_empty()
-            && code < items::OMP_PARALLEL
-            && let Some(collective) = self.collective(self.names.call_at(index))
-        {
-            emit(Record::Collective(collective));
-        }
-    }
-
-    fn collective(&self, call: &Call) -> Option<Collective> {
-        let number = |code| self.now.other(code).map(|value| value as i64);
-        let communicator = number(items::COMMUNICATOR);
-        let definitions = &self.trace.definitions;
-        // On a part of the world, Extrae flags the wrong rank as the root of these.
-        let is_doubtful = || {
-            let members = communicator.and_then(|id| definitions.communicators.get(&id));
-            call.operation.is_some_and(Operation::gathers_or_scatters)
-                && members.is_none_or(|members| members.len() != definitions.ranks)
-        };
-        let root = self.now.other(items::IS_ROOT).filter(|&flag| flag != 0 && !is_doubtful()).map(|_| self.thread.rank);
-        let found = Collective {
-            communicator,
-            root,
-            bytes_sent: number(items::BYTES_SENT),
-            bytes_received: number(items::BYTES_RECEIVED),
-        };
-        (found != Collective::default()).then_some(found)
-    }
-
-    fn leave(&mut self, emit: &mut impl FnMut(Record)) {
-        let Some(open) = self.thread.open.take() else { return };
-        self.messages.within(self.names.call_at(open.call), open.enter_ns, self.now.time_ns, emit);
-        emit(Record::Leave { time_ns: self.now.time_ns, as_call: None });
-        if self.thread.cuts && self.thread.running_until_ns.or(self.now.running_until_ns).is_none() {
-            emit(Record::Cut { time_ns: self.now.time_ns, site: None });
-        }
-    }
-}
-
-#[inline(always)]
-fn emit_next_totals(totals: &mut Vec<Vec<Value>>, emit: &mut impl FnMut(Record)) {
-    if let Some(values) = totals.pop() {
-        emit(Record::Totals(&values));
     }
 }
 

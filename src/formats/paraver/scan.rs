@@ -33,6 +33,7 @@ pub(super) struct Scan {
     pub bins: Bins,
     pub unsorted: Vec<bool>,
     pub communicators: BTreeMap<i64, Vec<i32>>,
+    pub inter_communicators: Vec<(i64, [i64; 2])>,
     pub catalogue: Catalogue,
     pub facts: Facts,
     pub warnings: Vec<String>,
@@ -97,6 +98,7 @@ pub(super) fn scan(name: &str, blocks: &mut Blocks, pcf: &Pcf, options: ScanOpti
         bins: Bins::new(2 * threads, options.budget_bytes),
         unsorted: vec![false; threads],
         communicators: BTreeMap::new(),
+        inter_communicators: Vec::new(),
         catalogue: Catalogue::default(),
         facts: Facts::default(),
         warnings: Vec::new(),
@@ -249,6 +251,7 @@ impl Scan {
             self.bins.append(messages_bin(thread), &end.to_bytes())?;
         }
         self.communicators.extend(parser.communicators.drain(..));
+        self.inter_communicators.append(&mut parser.inter_communicators);
         self.facts.absorb(std::mem::take(&mut parser.facts));
         self.lines += parser.lines;
         Ok(())

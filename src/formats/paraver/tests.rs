@@ -6,7 +6,8 @@ use super::*;
 
 /// Every record of every thread, or the error.
 fn records(text: &[u8], workers: usize, block_bytes: usize, budget_bytes: usize) -> Result<Vec<String>, String> {
-    let input = Input { prv_name: "t".to_owned(), prv: Box::new(std::io::Cursor::new(text.to_vec())), pcf: None };
+    let input =
+        Input { prv_name: "t".to_owned(), prv: Box::new(std::io::Cursor::new(text.to_vec())), pcf: None, row: None };
     let options = ScanOptions { workers, block_bytes, budget_bytes, allow_truncated: true };
     let trace = Trace::read(input, options).map_err(|error| error.to_string())?;
     let mut replay = trace.replay();
@@ -20,7 +21,7 @@ fn records(text: &[u8], workers: usize, block_bytes: usize, budget_bytes: usize)
 fn line() -> impl Strategy<Value = String> {
     prop_oneof![
         30 => "1:0:1:[12]:1:[0-9]{1,2}:[0-9]{2}:1",
-        60 => "2:0:1:[12]:1:[0-9]{1,2}(:(5000000[12]:[0-5]|4200000[1-3]:-?[0-9]{1,12}|41999999:1|600000(01|18|05):[01]|50000304:[0-2])){1,4}\r?",
+        60 => "2:0:1:[12]:1:[0-9]{1,2}(:(5000000[12]:[0-5]|4200000[1-3]:-?[0-9]{1,12}|41999999:1|600000(01|18|19|23|05):[01]|50000304:[0-2])){1,4}\r?",
         20 => "3:0:1:1:1:[0-9]{2}:[0-9]{2}:0:1:2:1:[0-9]{2}:[0-9]{2}:8:[0-3]",
         4 => "(|#.{0,9}|c:1:1:2:1:2)",
     ]

@@ -12,7 +12,7 @@ use std::sync::Mutex;
 use self::communicators::Communicators;
 use self::events::Interpreter;
 use self::records::{Entry, Header, flag, kind};
-use crate::model::{Definitions, MAX_NS, MAX_THREADS, Record, SetAside, ThreadId, hash};
+use crate::model::{Definitions, MAX_NS, MAX_THREADS, Record, SetAside, Thread, ThreadId, ThreadKind, hash};
 use crate::runtime::lock;
 use crate::store::Location;
 use crate::{Error, Result};
@@ -66,7 +66,10 @@ impl Trace {
             return Err(Error::file(folder.location, "no rank wrote anything here"));
         };
         job.start_at_zero();
-        let (threads, logs): (_, Vec<_>) = folder.threads(first.ranks).into_iter().unzip();
+        let (ids, logs): (Vec<_>, Vec<_>) = folder.threads(first.ranks).into_iter().unzip();
+        // The probe keeps only a hash of the host's name.
+        let node = |id: ThreadId| Some(format!("host-{:016x}", job.ranks.get(&id.rank)?.header.host).into());
+        let threads = ids.into_iter().map(|id| Thread { id, kind: ThreadKind::Cpu, node: node(id) }).collect();
         let gaps = gaps(&job.ranks, first.ranks);
         let definitions = Definitions {
             ranks: first.ranks as usize,
@@ -87,7 +90,7 @@ impl Trace {
     }
 
     pub fn replay(&self, thread: usize, emit: &mut impl FnMut(Record)) -> Result<SetAside> {
-        let id = self.definitions.threads[thread];
+        let id = self.definitions.threads[thread].id;
         let (Some(log), Some(rank)) = (&self.logs[thread], self.ranks.get(&id.rank)) else {
             return Ok(SetAside::default());
         };

@@ -8,7 +8,7 @@ use super::super::{Archive, Trace};
 use super::counters::{Border, Counters};
 use super::{Chunks, Written};
 use crate::model::timeline::Burst;
-use crate::model::{Counter, Record, ThreadId};
+use crate::model::{Counter, ThreadId, ThreadKind};
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -34,9 +34,13 @@ pub(crate) fn copy(
     let mut event_counts = FxHashMap::default();
     if let Some(counters) = &mut counters {
         for (thread, &location) in trace.global.threads.iter().enumerate() {
+            let own = &trace.definitions.threads[thread];
+            if own.kind != ThreadKind::Cpu {
+                continue;
+            }
             let upload = written.start(target.file(location, "evt"));
             let mut out = Chunks::new(upload, anchor.event_chunk_bytes, anchor.is_big_endian);
-            copy_events(trace, thread, counters, &mut out, || next_burst(trace.definitions.threads[thread]))?;
+            copy_events(trace, thread, counters, &mut out, || next_burst(own.id))?;
             event_counts.insert(location, out.events);
             out.finish()?;
         }
@@ -94,54 +98,43 @@ fn copy_events(
     mut next_burst: impl FnMut() -> Result<Option<Burst>>,
 ) -> Result<()> {
     let file = trace.events(thread);
-    let mut interpreter = trace.interpreter(thread)?;
-    if counters.classes().any(|class| interpreter.local.metrics.global(class) != class) {
+    let local = trace.local(thread)?;
+    if counters.classes().any(|class| local.metrics.global(class) != class) {
         return Err(Error::file(file, "this location maps the ids of metrics that do not exist, so none can be added"));
     }
     counters.start_thread();
     let mut burst = next_burst()?;
     let mut expected = Border::Begin;
     let mut attributes = Vec::new();
-    let mut borders = Vec::new();
-    chunks::read(&file, Content::Events, trace.anchor.event_chunk_bytes, |code, fields| {
-        let raw = fields.bytes;
-        if code == event::ATTRIBUTES {
-            attributes = raw.to_vec();
-            return Ok(());
-        }
-        // The reader says where the bursts begin and end, so the samples land exactly where it will look for them.
-        interpreter.event(code, fields, &mut |record| match record {
-            Record::Enter { .. } => borders.push(Border::End),
-            Record::Leave { .. } => borders.push(Border::Begin),
-            _ => {}
-        });
-        if code == event::TIME {
-            return Ok(());
-        }
-        let starts_thread = out.events == 0 && burst.as_ref().is_some_and(|first| first.prev_call.is_none());
-        if starts_thread {
-            borders.insert(0, Border::Begin);
-        }
-        for border in borders.drain(..) {
-            if let Some(Burst { values, .. }) = &burst
-                && border == expected
-            {
-                counters.sample(out, interpreter.ticks, values, border)?;
-                match border {
-                    Border::Begin => expected = Border::End,
-                    Border::End => {
-                        expected = Border::Begin;
-                        burst = next_burst()?;
-                    }
-                }
+    let mut ticks = 0;
+    // Writes the samples of the borders up to a time, before the first event that is not earlier.
+    let mut sample_up_to = |time_ns: i64, ticks: u64, out: &mut Chunks| -> Result<()> {
+        while let Some(own) = &burst {
+            let (border_ns, following) = match expected {
+                Border::Begin => (own.begin_ns, Border::End),
+                Border::End => (own.end_ns, Border::Begin),
+            };
+            if border_ns > time_ns {
+                break;
             }
+            counters.sample(out, ticks, &own.values, expected)?;
+            if expected == Border::End {
+                burst = next_burst()?;
+            }
+            expected = following;
         }
-        out.event(interpreter.ticks, code, raw, &std::mem::take(&mut attributes))
+        Ok(())
+    };
+    chunks::read(&file, Content::Events, trace.anchor.event_chunk_bytes, |code, fields| match code {
+        event::TIME => {
+            ticks = fields.fixed(8);
+            sample_up_to(trace.nanoseconds(local.corrected(ticks)), ticks, out)
+        }
+        event::ATTRIBUTES => {
+            attributes = fields.bytes.to_vec();
+            Ok(())
+        }
+        _ => out.event(ticks, code, fields.bytes, &std::mem::take(&mut attributes)),
     })?;
-    if let Some(last) = burst
-        && expected == Border::End
-    {
-        counters.sample(out, interpreter.ticks, &last.values, Border::End)?;
-    }
-    Ok(())
+    sample_up_to(i64::MAX, ticks, out)
 }

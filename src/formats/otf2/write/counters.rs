@@ -17,21 +17,29 @@ pub(super) enum Border {
 struct Member<'a> {
     name: &'a str,
     description: &'a str,
+    unit: &'a str,
+    scale: f64,
     mode: u8,
     value_type: u8,
 }
+
+const COUNT_UNIT: &str = "#";
 
 /// The members of the last class, which says how far a burst's counters can be trusted.
 const TRUST: [Member; 2] = [
     Member {
         name: codes::ORIGIN_METRIC,
         description: "1 measured, 2 matched, 3 estimated, 4 missing",
+        unit: COUNT_UNIT,
+        scale: 1.0,
         mode: metric::ABSOLUTE_SINCE_LAST,
         value_type: codes::UINT64,
     },
     Member {
         name: codes::CONFIDENCE_METRIC,
         description: "The chance that the burst's counters are right",
+        unit: COUNT_UNIT,
+        scale: 1.0,
         mode: metric::ABSOLUTE_SINCE_LAST,
         value_type: codes::DOUBLE,
     },
@@ -99,6 +107,8 @@ impl<'a> Counters<'a> {
         let own = self.counters.iter().map(|&(_, counter)| Member {
             name: &counter.name,
             description: &counter.description,
+            unit: counter.unit.as_deref().unwrap_or_default(),
+            scale: counter.scale,
             mode: metric::ACCUMULATED_SINCE_START,
             value_type: value_type(counter.is_float),
         });
@@ -106,22 +116,24 @@ impl<'a> Counters<'a> {
     }
 
     fn define_members(&self, out: &mut Chunks, first_string: u64, first_member: u64) -> Result<()> {
-        let unit = first_string;
-        let name_of = |index: u64| unit + 1 + 2 * index;
+        let name_of = |index: u64| first_string + 1 + 3 * index;
         let description_of = |index: u64| name_of(index) + 1;
-        out.string(unit, "#")?;
+        // The reader knows the members that were added by this: their names come after the origin's unit.
+        let unit_of = |index: u64| if index < self.counters.len() as u64 { name_of(index) + 2 } else { first_string };
+        out.string(first_string, COUNT_UNIT)?;
         for (member, index) in self.members().zip(0..) {
-            out.string(name_of(index), member.name)?;
-            out.string(description_of(index), member.description)?;
+            for (text, id) in [member.name, member.description, member.unit].into_iter().zip(name_of(index)..) {
+                out.string(id, text)?;
+            }
         }
         for (member, index) in self.members().zip(0..) {
             let source = if member.name.starts_with("PAPI_") { metric::SOURCE_PAPI } else { metric::SOURCE_OTHER };
-            let exponent = 0;
+            let (base, exponent) = base_and_exponent(member.scale);
             let fields = out
                 .encoder()
                 .numbers([first_member + index, name_of(index), description_of(index)])
-                .raw(&[source, member.mode, member.value_type, metric::BASE_DECIMAL])
-                .numbers([exponent, unit]);
+                .raw(&[source, member.mode, member.value_type, base])
+                .numbers([exponent as u64, unit_of(index)]);
             out.definition(global::METRIC_MEMBER, &fields.bytes)?;
         }
         Ok(())
@@ -144,4 +156,14 @@ impl<'a> Counters<'a> {
 
 fn value_type(is_float: bool) -> u8 {
     if is_float { codes::DOUBLE } else { codes::UINT64 }
+}
+
+/// A scale is a power of two or of ten.
+fn base_and_exponent(scale: f64) -> (u8, i64) {
+    let binary = scale.log2().round();
+    if binary != 0.0 && binary.exp2() == scale {
+        (metric::BASE_BINARY, binary as i64)
+    } else {
+        (metric::BASE_DECIMAL, scale.log10().round() as i64)
+    }
 }

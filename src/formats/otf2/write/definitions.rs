@@ -1,18 +1,20 @@
 //! Writes the global definitions of a new archive.
 
 use super::super::codec::{Encoder, UNDEFINED};
-use super::super::codes::{self, global, group};
+use super::super::codes::{self, global, group, location, paradigm, role};
 use super::Chunks;
 use super::counters::Counters;
 use crate::Result;
 use crate::model::numbered::Numbered;
-use crate::model::{Call, Definitions, ThreadId, partitioned};
+use crate::model::{Call, Definitions, RegionKind, Thread, ThreadKind, partitioned, timeline};
 
 /// A communicator of our own, of all ranks. The run's follow it.
 pub(super) const WORLD: u64 = 0;
 const TICKS_PER_SECOND: u64 = 1_000_000_000;
 const EMPTY_STRING: u64 = 0;
-/// The only node of the system tree.
+/// Of [`codes::MARK_PARAMETER`]. Those of the parts of a partitioned event follow it.
+pub(super) const MARK_PARAMETER: u64 = 0;
+/// The root of the system tree.
 const MACHINE: u64 = 0;
 /// Lists the location of each rank. The communicators' groups follow it.
 const LOCATIONS_GROUP: u64 = 0;
@@ -23,6 +25,9 @@ struct Region {
     name: u64,
     file: u64,
     line: u64,
+    description: u64,
+    role: u8,
+    paradigm: u8,
 }
 
 /// Gathers what the events refer to, and defines it when they have all been written.
@@ -41,12 +46,33 @@ impl GlobalWriter {
         Self { strings, regions: Numbered::default(), has_partitioned: false, records: Vec::new() }
     }
 
-    /// The id of a region. Its `place` is `file:line`.
-    pub fn region(&mut self, name: &str, place: Option<&str>) -> u64 {
+    pub fn call(&mut self, name: &str) -> u64 {
+        let paradigm = if Call::is_openmp(name) { paradigm::OPENMP } else { paradigm::MPI };
+        self.region(name, "", 0, "", (role::FUNCTION, paradigm))
+    }
+
+    /// The region for one frame of a site. Its `place` is `file:line`.
+    pub fn site_frame(&mut self, name: &str, place: Option<&str>) -> u64 {
         let (file, line) = place.and_then(|place| place.rsplit_once(':')).unwrap_or_default();
-        let name = self.strings.id(name.to_owned());
-        let file = self.strings.id(file.to_owned());
-        self.regions.id(Region { name, file, line: line.parse().unwrap_or(0) })
+        self.region(name, file, line.parse().unwrap_or(0), codes::SITE_FRAME, (role::FUNCTION, paradigm::SAMPLING))
+    }
+
+    pub fn code(&mut self, region: &timeline::Region) -> u64 {
+        let description = format!("{}{}", codes::KIND_PREFIX, RegionKind::NAMES[region.kind as usize]);
+        let kind = match region.kind {
+            RegionKind::Function => (role::FUNCTION, paradigm::USER),
+            RegionKind::Parallel => (role::PARALLEL, paradigm::OPENMP),
+            RegionKind::Task => (role::TASK, paradigm::OPENMP),
+            RegionKind::Runtime => (role::WRAPPER, paradigm::USER),
+            RegionKind::Sampled => (role::FUNCTION, paradigm::SAMPLING),
+        };
+        let file = region.file.as_deref().unwrap_or_default();
+        self.region(&region.name, file, region.line.unwrap_or(0) as u64, &description, kind)
+    }
+
+    fn region(&mut self, name: &str, file: &str, line: u64, description: &str, (role, paradigm): (u8, u8)) -> u64 {
+        let [name, file, description] = [name, file, description].map(|text| self.strings.id(text.to_owned()));
+        self.regions.id(Region { name, file, line, description, role, paradigm })
     }
 
     pub fn write(
@@ -57,11 +83,9 @@ impl GlobalWriter {
         counters: &Counters,
     ) -> Result<()> {
         self.add_machine();
-        self.add_processes(definitions.ranks);
+        self.add_processes(&definitions.threads);
         self.add_locations(&definitions.threads, event_counts);
-        if self.has_partitioned {
-            self.add_parameters();
-        }
+        self.add_parameters();
         self.add_regions();
         self.add_groups(definitions);
         self.add_communicators(definitions);
@@ -77,63 +101,85 @@ impl GlobalWriter {
     }
 
     fn add_machine(&mut self) {
-        let name = self.strings.id("machine".to_owned());
+        let name = self.strings.id(codes::MACHINE_CLASS.to_owned());
         let class = name;
         let parent = UNDEFINED;
         self.records.push((global::NODE, Encoder::default().numbers([MACHINE, name, class, parent])));
     }
 
-    fn add_processes(&mut self, ranks: usize) {
-        for rank in 0..ranks as u64 {
+    /// Each is on the node of its first thread.
+    fn add_processes(&mut self, threads: &[Thread]) {
+        let mut nodes = Numbered::default();
+        let mut processes = Vec::new();
+        for first in threads.iter().filter(|thread| thread.id.thread == 0) {
+            let rank = first.id.rank as u64;
             let name = self.strings.id(format!("MPI Rank {rank}"));
+            let node = first.node.as_ref().map_or(MACHINE, |node| MACHINE + 1 + nodes.id(node));
             let creator = UNDEFINED;
-            let fields = Encoder::default().numbers([rank, name]).byte(codes::PROCESS).numbers([MACHINE, creator]);
-            self.records.push((global::LOCATION_GROUP, fields));
+            let fields = Encoder::default().numbers([rank, name]).byte(codes::PROCESS).numbers([node, creator]);
+            processes.push((global::LOCATION_GROUP, fields));
         }
+        for (node, id) in nodes.things.into_iter().zip(MACHINE + 1..) {
+            let name = self.strings.id(node.to_string());
+            let class = self.strings.id(codes::NODE_CLASS.to_owned());
+            self.records.push((global::NODE, Encoder::default().numbers([id, name, class, MACHINE])));
+        }
+        self.records.extend(processes);
     }
 
-    fn add_locations(&mut self, threads: &[ThreadId], event_counts: &[u64]) {
+    fn add_locations(&mut self, threads: &[Thread], event_counts: &[u64]) {
         for ((thread, &events), id) in threads.iter().zip(event_counts).zip(0..) {
-            let name = self.strings.id(format!("Thread {}", thread.thread));
-            let process = thread.rank as u64;
-            let fields = Encoder::default().numbers([id, name]).byte(codes::CPU_THREAD).numbers([events, process]);
+            let name = self.strings.id(format!("Thread {}", thread.id.thread));
+            let kind = match thread.kind {
+                ThreadKind::Cpu => location::CPU_THREAD,
+                ThreadKind::Gpu => location::STREAM,
+                ThreadKind::Other => location::METRIC,
+            };
+            let process = thread.id.rank as u64;
+            let fields = Encoder::default().numbers([id, name]).byte(kind).numbers([events, process]);
             self.records.push((global::LOCATION, fields));
         }
     }
 
     fn add_parameters(&mut self) {
-        for (part, id) in partitioned::PARTS.iter().zip(0..) {
-            let name = self.strings.id(format!("{}{part}", codes::PARTITIONED_PREFIX));
-            let fields = Encoder::default().numbers([id, name]).byte(codes::INTEGER_PARAMETER);
+        let parts = partitioned::PARTS.iter().filter(|_| self.has_partitioned);
+        let parts: Vec<String> = parts.map(|part| format!("{}{part}", codes::PARTITIONED_PREFIX)).collect();
+        for (name, id) in std::iter::once(codes::MARK_PARAMETER.to_owned()).chain(parts).zip(MARK_PARAMETER..) {
+            let fields = Encoder::default().numbers([id, self.strings.id(name)]).byte(codes::INTEGER_PARAMETER);
             self.records.push((global::PARAMETER, fields));
         }
     }
 
     fn add_regions(&mut self) {
-        for (&Region { name, file, line }, id) in self.regions.things.iter().zip(0..) {
-            let is_mpi = Call::is_mpi(&self.strings.things[name as usize]);
+        for (region, id) in self.regions.things.iter().zip(0..) {
             let fields = Encoder::default()
-                .number(id)
-                .number(name)
-                .number(EMPTY_STRING) // description
-                .byte(codes::FUNCTION) // old kind
-                .number(file)
-                .numbers([line, line]) // first and last
-                .number(name) // canonical name
-                .byte(codes::FUNCTION) // role
-                .byte(if is_mpi { codes::PARADIGM_MPI } else { codes::PARADIGM_USER })
+                .numbers([id, region.name, region.description])
+                .byte(role::FUNCTION) // old kind
+                .number(region.file)
+                .numbers([region.line, region.line]) // first and last
+                .number(region.name) // canonical name
+                .raw(&[region.role, region.paradigm])
                 .number(NO_FLAGS);
             self.records.push((global::REGION, fields));
         }
     }
 
+    /// The second sides of the inter-communicators come last.
     fn add_groups(&mut self, definitions: &Definitions) {
         let locations = definitions.threads.iter().zip(0..);
-        let masters = locations.filter(|(id, _)| id.thread == 0).map(|(_, location)| location);
+        let masters = locations.filter(|(thread, _)| thread.id.thread == 0).map(|(_, location)| location);
         self.add_group(LOCATIONS_GROUP, masters.collect());
         self.add_group(group_of(WORLD), (0..definitions.ranks as u64).collect());
-        for (ranks, communicator) in definitions.communicators.values().zip(WORLD + 1..) {
-            self.add_group(group_of(communicator), ranks.iter().map(|&rank| rank as u64).collect());
+        let members = |ranks: &[i32]| ranks.iter().map(|&rank| rank as u64).collect();
+        let mut second_sides = Vec::new();
+        for ((old_id, ranks), communicator) in definitions.communicators.iter().zip(WORLD + 1..) {
+            let first_side = definitions.first_sides.get(old_id);
+            let (first, second) = ranks.split_at(first_side.copied().unwrap_or(ranks.len()));
+            self.add_group(group_of(communicator), members(first));
+            second_sides.extend(first_side.map(|_| second));
+        }
+        for (ranks, id) in second_sides.into_iter().zip(first_second_side(definitions)..) {
+            self.add_group(id, members(ranks));
         }
     }
 
@@ -152,19 +198,31 @@ impl GlobalWriter {
             .number(members.len() as u64)
             .numbers(members)
             .byte(kind)
-            .byte(codes::PARADIGM_MPI)
+            .byte(paradigm::MPI)
             .number(NO_FLAGS);
         self.records.push((global::GROUP, fields));
     }
 
     fn add_communicators(&mut self, definitions: &Definitions) {
         let world_name = self.strings.id("MPI_COMM_WORLD".to_owned());
-        for id in WORLD..=definitions.communicators.len() as u64 {
-            let name = if id == WORLD { world_name } else { EMPTY_STRING };
-            let parent = UNDEFINED;
-            self.records.push((global::COMM, Encoder::default().numbers([id, name, group_of(id), parent, NO_FLAGS])));
+        let parent = UNDEFINED;
+        let plain = |id, name| (global::COMM, Encoder::default().numbers([id, name, group_of(id), parent, NO_FLAGS]));
+        self.records.push(plain(WORLD, world_name));
+        let mut second_side = first_second_side(definitions);
+        for (old_id, id) in definitions.communicators.keys().zip(WORLD + 1..) {
+            if definitions.first_sides.contains_key(old_id) {
+                let fields = Encoder::default().numbers([id, EMPTY_STRING, group_of(id), second_side, WORLD, NO_FLAGS]);
+                self.records.push((global::INTER_COMM, fields));
+                second_side += 1;
+            } else {
+                self.records.push(plain(id, EMPTY_STRING));
+            }
         }
     }
+}
+
+fn first_second_side(definitions: &Definitions) -> u64 {
+    group_of(WORLD + 1 + definitions.communicators.len() as u64)
 }
 
 fn group_of(communicator: u64) -> u64 {

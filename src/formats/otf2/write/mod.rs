@@ -1,5 +1,6 @@
 //! Writes OTF2 archives: a copy of one with counters added, or a new one from a timeline.
 
+mod communication;
 mod copy;
 mod counters;
 mod definitions;

@@ -1,86 +1,64 @@
-//! Builds an archive from a timeline. A tick is a nanosecond, and a call's site becomes the regions around it.
+//! Builds an archive from a timeline. A tick is a nanosecond.
+//!
+//! A call whose site is not that of the regions around it gets regions of its own for that site.
 
-use std::collections::HashMap;
-
-use super::super::Archive;
 use super::super::anchor::NewAnchor;
-use super::super::codec::{Encoder, UNDEFINED};
-use super::super::codes::{self, event};
+use super::super::codec::Encoder;
+use super::super::codes::{event, mark};
+use super::super::stack::{SITE_FRAMES, joined};
+use super::super::{Archive, regions};
+use super::communication::{Communicators, collective_request};
 use super::counters::{Border, Counters};
-use super::definitions::{GlobalWriter, WORLD};
+use super::definitions::{GlobalWriter, MARK_PARAMETER};
 use super::{Chunks, Written};
 use crate::Result;
+use crate::formats::borders::Borders;
 use crate::model::partitioned::{self, Partitioned};
-use crate::model::timeline::{Burst, Call, Role, Step, Transfer, frames};
-use crate::model::{self, Definitions, Operation, ThreadId, hash};
+use crate::model::timeline::{Burst, Call, Region, Role, Step, Transfer, frames};
+use crate::model::{self, Definitions, ThreadId, hash};
 
 const EVENT_CHUNK_BYTES: u64 = 256 << 10;
-/// The operations of a collective's end, by their number.
-#[rustfmt::skip]
-const OPERATIONS: [Operation; 17] = {
-    use Operation::*;
-    [
-        Barrier, Bcast, Gather, Gatherv, Scatter, Scatterv, Allgather, Allgatherv, Alltoall, Alltoallv, Alltoallw,
-        Allreduce, Reduce, ReduceScatter, Scan, Exscan, ReduceScatterBlock,
-    ]
-};
 
-struct Communicator {
-    /// In the new archive.
-    id: u64,
-    /// Each member's place in it.
-    places: HashMap<i32, u64>,
-}
-
-/// A rank, as OTF2's events give it.
-struct Address {
-    communicator: u64,
-    place: u64,
-}
-
-struct UnfinishedCall {
-    exit_ns: i64,
+/// The call that the thread is in. It is left only after the first samples of the burst that follows.
+struct OpenCall {
+    /// Its own and those of its site, the outermost first.
     regions: Vec<u64>,
+    /// How many of the user's regions are around it.
+    depth: usize,
+    /// That of an OpenMP call is known only from the next burst.
+    exit_ns: Option<i64>,
 }
 
 pub(crate) struct Synthesis<'a> {
     definitions: &'a Definitions,
     target: &'a Archive,
+    borders: Borders<'a>,
     out: Option<Chunks>,
     written: Written,
     counters: Counters<'a>,
     global: GlobalWriter,
-    /// By their ids in the tables.
-    communicators: HashMap<i64, Communicator>,
+    communicators: Communicators,
     event_counts: Vec<u64>,
     rank: i32,
     ticks: u64,
-    /// The regions of the OpenMP call that the thread is in, the outermost first.
-    in_openmp: Vec<u64>,
-    /// The last call. It is left only after the first samples of the burst that follows.
-    unfinished_call: Option<UnfinishedCall>,
+    call: Option<OpenCall>,
 }
 
 impl<'a> Synthesis<'a> {
-    pub fn new(definitions: &'a Definitions, target: &'a Archive) -> Self {
-        let mut communicators = HashMap::new();
-        for ((&old_id, members), id) in definitions.communicators.iter().zip(WORLD + 1..) {
-            let places = members.iter().copied().zip(0..).collect();
-            communicators.insert(old_id, Communicator { id, places });
-        }
+    pub fn new(definitions: &'a Definitions, target: &'a Archive, borders: Borders<'a>) -> Self {
         Self {
             definitions,
             target,
+            borders,
             out: None,
             written: Written::default(),
             counters: Counters::new(definitions.counters.iter().enumerate().collect(), 0),
             global: GlobalWriter::new(),
-            communicators,
+            communicators: Communicators::new(definitions),
             event_counts: Vec::new(),
             rank: 0,
             ticks: 0,
-            in_openmp: Vec::new(),
-            unfinished_call: None,
+            call: None,
         }
     }
 
@@ -107,71 +85,124 @@ impl<'a> Synthesis<'a> {
         self.rank = id.rank;
         self.ticks = 0;
         self.counters.start_thread();
+        self.borders.start_thread(id);
+        if self.definitions.is_cut && location == 0 {
+            self.mark(0, mark::CUT)?;
+        }
         // Ids and times are global already, so the location's own definitions are empty.
         let local = self.written.start(self.target.file(location, "def"));
         Chunks::new(local, self.definition_chunk_bytes(), false).finish()
     }
 
     fn end_thread(&mut self) -> Result<()> {
-        self.leave_calls(0)?;
+        if self.out.is_none() {
+            return Ok(());
+        }
+        self.leave_call_for_no_burst()?;
+        self.write_regions(i64::MAX)?;
         let Some(out) = self.out.take() else { return Ok(()) };
         self.event_counts.push(out.events);
         out.finish()
     }
 
-    fn event(&mut self, time_ns: i64, code: u8, fields: Encoder) -> Result<()> {
+    /// Writes the user's entries and exits up to a time. Inside a call only those of regions that lie within it.
+    fn write_regions(&mut self, until_ns: i64) -> Result<()> {
+        while let Some(border) = self.borders.peek()?.filter(|border| border.time_ns <= until_ns) {
+            if let Some(call) = &self.call {
+                let ends_inside = border.exit_ns.is_some_and(|exit_ns| Some(exit_ns) <= call.exit_ns);
+                let is_inside = self.borders.open().len() > call.depth;
+                if !(is_inside || (border.is_entry && ends_inside && Some(border.time_ns) < call.exit_ns)) {
+                    break;
+                }
+            }
+            let Some(id) = self.borders.take(border, |region| self.global.code(region)) else { break };
+            if border.is_entry {
+                self.write(border.time_ns, event::ENTER, Encoder::default().number(id))?;
+            } else if border.exit_ns.is_some() {
+                self.write(border.time_ns, event::LEAVE, Encoder::default().number(id))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, time_ns: i64, code: u8, fields: Encoder) -> Result<()> {
         self.ticks = self.ticks.max(time_ns as u64);
         let Some(out) = &mut self.out else { return Ok(()) };
         out.event(self.ticks, code, &fields.bytes, &[])
     }
 
+    /// Writes an event after the user's regions that come before it.
+    fn event(&mut self, time_ns: i64, code: u8, fields: Encoder) -> Result<()> {
+        self.write_regions(time_ns.saturating_sub(1))?;
+        self.write(time_ns, code, fields)
+    }
+
+    fn mark(&mut self, time_ns: i64, mark: u64) -> Result<()> {
+        self.event(time_ns, event::INTEGER_PARAMETER, Encoder::default().numbers([MARK_PARAMETER, mark]))
+    }
+
     fn sample(&mut self, time_ns: i64, burst: &Burst, border: Border) -> Result<()> {
+        self.write_regions(time_ns.saturating_sub(1))?;
         self.ticks = self.ticks.max(time_ns as u64);
         let Some(out) = &mut self.out else { return Ok(()) };
         self.counters.sample(out, self.ticks, &burst.values, border)
     }
 
-    /// Enters a site's regions and then `name`, and returns them all.
-    fn enter(&mut self, time_ns: i64, site: Option<&str>, name: &str) -> Result<Vec<u64>> {
-        let mut path: Vec<_> = std::iter::once((name, None)).chain(site.into_iter().flat_map(frames)).collect();
-        path.reverse();
-        let mut ids = Vec::new();
-        for (name, place) in path {
-            let id = self.global.region(name, place);
-            self.event(time_ns, event::ENTER, Encoder::default().number(id))?;
-            ids.push(id);
+    /// Enters the regions of a site, and then that of a call. Returns them all.
+    fn enter(&mut self, time_ns: i64, site: Option<&str>, call: Option<&str>) -> Result<Vec<u64>> {
+        let frames = site.into_iter().flat_map(frames);
+        let mut ids: Vec<u64> = frames.map(|(name, place)| self.global.site_frame(name, place)).collect();
+        ids.reverse();
+        ids.extend(call.map(|name| self.global.call(name)));
+        for &id in &ids {
+            self.write(time_ns, event::ENTER, Encoder::default().number(id))?;
         }
         Ok(ids)
     }
 
     fn leave(&mut self, time_ns: i64, regions: &[u64]) -> Result<()> {
-        regions.iter().rev().try_for_each(|&id| self.event(time_ns, event::LEAVE, Encoder::default().number(id)))
+        regions.iter().rev().try_for_each(|&id| self.write(time_ns, event::LEAVE, Encoder::default().number(id)))
     }
 
-    fn finish_call(&mut self) -> Result<()> {
-        let Some(call) = self.unfinished_call.take() else { return Ok(()) };
-        self.leave(call.exit_ns, &call.regions)
+    fn enter_call(&mut self, time_ns: i64, site: Option<&str>, name: &str, exit_ns: Option<i64>) -> Result<()> {
+        self.write_regions(time_ns)?;
+        let open = self.borders.open();
+        let depth = open.len();
+        let around: Vec<String> = open[depth.saturating_sub(SITE_FRAMES)..].iter().map(frame_of).collect();
+        let own_site = site.filter(|&site| joined(around.iter().map(String::as_str)).as_deref() != Some(site));
+        let regions = self.enter(time_ns, own_site, Some(name))?;
+        self.call = Some(OpenCall { regions, depth, exit_ns });
+        Ok(())
     }
 
-    /// Leaves the unfinished call at its own exit, and then the OpenMP call at `time_ns`.
-    fn leave_calls(&mut self, time_ns: i64) -> Result<()> {
-        self.finish_call()?;
-        let regions = std::mem::take(&mut self.in_openmp);
-        self.leave(time_ns, &regions)
+    /// Leaves the open call, and gives the time of that. `way_back` is a call and a site that describe it instead.
+    fn leave_call(&mut self, way_back: Option<(&str, Option<&str>)>) -> Result<Option<i64>> {
+        let Some(exit_ns) = self.call.as_ref().map(|call| call.exit_ns.unwrap_or(0)) else { return Ok(None) };
+        self.write_regions(exit_ns)?;
+        if let Some((name, site)) = way_back {
+            let inner = self.enter(exit_ns, site, Some(name))?;
+            self.leave(exit_ns, &inner)?;
+        }
+        let regions = self.call.take().map(|call| call.regions).unwrap_or_default();
+        self.leave(exit_ns, &regions)?;
+        Ok(Some(exit_ns))
     }
 
-    fn flush(&mut self, from_ns: i64, to_ns: i64) -> Result<()> {
-        self.event(from_ns, event::FLUSH, Encoder::default().fixed(to_ns as u64, 8))
+    fn leave_call_for_no_burst(&mut self) -> Result<()> {
+        match self.leave_call(None)? {
+            Some(exit_ns) => self.mark(exit_ns, mark::BURST_ENDS),
+            None => Ok(()),
+        }
     }
 
     fn partitioned(&mut self, events: &[Partitioned]) -> Result<()> {
         self.global.has_partitioned |= !events.is_empty();
         for mut event in events.iter().copied() {
             if let Some(id) = &mut event.fields[partitioned::COMMUNICATOR] {
-                *id = self.address(Some(*id), self.rank).communicator as i64;
+                *id = self.communicators.id(Some(*id), self.rank) as i64;
             }
             for (part, value) in event.parts() {
-                let fields = Encoder::default().numbers([part as u64, value as u64]);
+                let fields = Encoder::default().numbers([MARK_PARAMETER + 1 + part as u64, value as u64]);
                 self.event(event.time_ns, event::INTEGER_PARAMETER, fields)?;
             }
         }
@@ -179,59 +210,53 @@ impl<'a> Synthesis<'a> {
     }
 
     fn burst(&mut self, burst: &Burst) -> Result<()> {
-        let Burst { begin_ns, end_ns, .. } = *burst;
-        let is_openmp = |call: &&str| model::Call::is_openmp(call);
-        let stands_alone = burst.prev_call.is_none() && burst.next_call.is_none();
-        if burst.prev_call.is_none() {
-            self.finish_call()?;
-        }
-        if let Some(call) = burst.prev_call.as_deref().filter(is_openmp) {
-            // The way back from an OpenMP call need not be the way in, so it is written as a call inside that one.
-            let inner = self.enter(begin_ns, burst.prev_site.as_deref(), call)?;
-            self.in_openmp.extend(inner);
-        }
-        self.sample(begin_ns, burst, Border::Begin)?;
-        self.leave_calls(begin_ns)?;
-        let own = if stands_alone {
-            self.enter(begin_ns, burst.next_site.as_deref(), codes::BURST_REGION)?
-        } else {
-            Vec::new()
-        };
-        // A thread's first burst begins at its first event, so there must be one.
-        if burst.prev_call.is_none() {
-            self.flush(begin_ns, begin_ns)?;
-        }
+        self.begin_burst(burst)?;
         if let Some((from_ns, to_ns)) = burst.pause() {
-            self.flush(from_ns, to_ns)?;
+            self.event(from_ns, event::FLUSH, Encoder::default().fixed(to_ns as u64, 8))?;
         }
         self.partitioned(&burst.polls)?;
-        self.sample(end_ns, burst, Border::End)?;
-        self.leave(end_ns, &own)?;
-        if let Some(call) = burst.next_call.as_deref().filter(is_openmp) {
-            self.in_openmp = self.enter(end_ns, burst.next_site.as_deref(), call)?;
+        self.sample(burst.end_ns, burst, Border::End)?;
+        let site = burst.next_site.as_deref();
+        match burst.next_call.as_deref() {
+            Some(call) if model::Call::is_openmp(call) => self.enter_call(burst.end_ns, site, call, None),
+            Some(_) => Ok(()),
+            None => {
+                let regions = self.enter(burst.end_ns, site, None)?;
+                self.mark(burst.end_ns, mark::BURST_ENDS)?;
+                self.leave(burst.end_ns, &regions)
+            }
         }
-        Ok(())
     }
 
-    /// Falls back on the world if the communicator is unknown, or the rank is not in it.
-    fn address(&self, communicator: Option<i64>, rank: i32) -> Address {
-        let in_world = Address { communicator: WORLD, place: rank as u64 };
-        let Some(known) = communicator.and_then(|id| self.communicators.get(&id)) else { return in_world };
-        // One without members stands for the caller alone.
-        if known.places.is_empty() {
-            return Address { communicator: known.id, place: 0 };
+    fn begin_burst(&mut self, burst: &Burst) -> Result<()> {
+        let Some(prev_call) = burst.prev_call.as_deref() else {
+            self.leave_call_for_no_burst()?;
+            self.sample(burst.begin_ns, burst, Border::Begin)?;
+            return self.mark(burst.begin_ns, mark::BURST_BEGINS);
+        };
+        // The way back from an OpenMP call need not be the way in, so it is written as a call inside that one.
+        let way_back = model::Call::is_openmp(prev_call).then_some((prev_call, burst.prev_site.as_deref()));
+        if way_back.is_some() {
+            if self.call.as_ref().is_none_or(|call| call.exit_ns.is_some()) {
+                self.leave_call_for_no_burst()?;
+                self.enter_call(burst.begin_ns, None, prev_call, None)?;
+            }
+            if let Some(call) = &mut self.call {
+                call.exit_ns = Some(burst.begin_ns);
+            }
         }
-        known.places.get(&rank).map_or(in_world, |&place| Address { communicator: known.id, place })
+        self.sample(burst.begin_ns, burst, Border::Begin)?;
+        self.leave_call(way_back).map(drop)
     }
 
     fn call(&mut self, call: &Call) -> Result<()> {
-        self.finish_call()?;
-        let regions = self.enter(call.enter_ns, call.site.as_deref(), &call.name)?;
-        let exit_ns = call.exit_ns.unwrap_or(call.enter_ns);
+        self.leave_call_for_no_burst()?;
+        let exit_ns = call.exit_ns.unwrap_or(call.enter_ns).max(call.enter_ns);
+        self.enter_call(call.enter_ns, call.site.as_deref(), &call.name, Some(exit_ns))?;
         let time_of = |transfer: &Transfer| match transfer.role {
             Role::PostReceive => call.enter_ns,
             Role::CompleteSend => exit_ns,
-            _ => transfer.time_ns.clamp(call.enter_ns, exit_ns.max(call.enter_ns)),
+            _ => transfer.time_ns.clamp(call.enter_ns, exit_ns),
         };
         let mut transfers: Vec<&Transfer> = call.transfers.iter().collect();
         transfers.sort_by_key(|transfer| time_of(transfer));
@@ -239,48 +264,33 @@ impl<'a> Synthesis<'a> {
         let (early, late) = call.partitioned.split_at(early_count);
         self.partitioned(early)?;
         for transfer in transfers {
-            self.transfer(time_of(transfer), transfer)?;
+            let (code, fields) = self.communicators.transfer(transfer);
+            self.event(time_of(transfer), code, fields)?;
         }
         self.partitioned(late)?;
-        self.collective(call, exit_ns)?;
-        self.unfinished_call = Some(UnfinishedCall { exit_ns, regions });
-        Ok(())
+        self.collectives(call, exit_ns)
     }
 
-    fn transfer(&mut self, time_ns: i64, transfer: &Transfer) -> Result<()> {
-        let peer = self.address(transfer.communicator, transfer.peer);
-        let tag = u64::from(transfer.tag as u32);
-        let envelope = Encoder::default().numbers([peer.place, peer.communicator, tag, transfer.bytes as u64]);
-        let send_request = 2 * transfer.message;
-        let receive_request = send_request + 1;
-        let (code, fields) = match transfer.role {
-            Role::Send => (event::SEND, envelope),
-            Role::PostSend => (event::ISEND, envelope.number(send_request)),
-            Role::CompleteSend => (event::ISEND_COMPLETE, Encoder::default().number(send_request)),
-            Role::Receive => (event::RECV, envelope),
-            Role::PostReceive => (event::IRECV_REQUEST, Encoder::default().number(receive_request)),
-            Role::CompleteReceive => (event::IRECV, envelope.number(receive_request)),
-        };
-        self.event(time_ns, code, fields)
-    }
-
-    /// Writes nothing unless the call is a blocking collective whose communicator is known.
-    fn collective(&mut self, call: &Call, exit_ns: i64) -> Result<()> {
+    fn collectives(&mut self, call: &Call, exit_ns: i64) -> Result<()> {
         let named = model::Call::named(&call.name);
-        let details = call.details;
-        if !named.blocks || details.communicator.is_none() {
-            return Ok(());
+        if named.blocks
+            && let Some(fields) = self.communicators.collective(named.operation, &call.details, self.rank)
+        {
+            self.event(call.enter_ns, event::COLLECTIVE_BEGIN, Encoder::default())?;
+            self.event(exit_ns, event::COLLECTIVE_END, fields)?;
         }
-        let Some(operation) = OPERATIONS.iter().position(|&known| named.operation == Some(known)) else {
-            return Ok(());
-        };
-        let communicator = self.address(details.communicator, self.rank).communicator;
-        let root = details.root.map_or(UNDEFINED, |root| self.address(details.communicator, root).place);
-        let sent = details.bytes_sent.unwrap_or(0) as u64;
-        let received = details.bytes_received.unwrap_or(0) as u64;
-        let fields = Encoder::default().byte(operation as u8).numbers([communicator, root, sent, received]);
-        self.event(call.enter_ns, event::COLLECTIVE_BEGIN, Encoder::default())?;
-        self.event(exit_ns, event::COLLECTIVE_END, fields)
+        for part in &call.requests {
+            let Some(fields) = self.communicators.collective(part.operation, &part.details, self.rank) else {
+                continue;
+            };
+            let request = collective_request(part.request);
+            if part.is_done {
+                self.event(exit_ns, event::COLLECTIVE_COMPLETE, fields.number(request))?;
+            } else {
+                self.event(call.enter_ns, event::COLLECTIVE_REQUEST, Encoder::default().number(request))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -298,4 +308,9 @@ impl<'a> Synthesis<'a> {
         out.finish()?;
         self.written.keep(&self.target.0, anchor.encode())
     }
+}
+
+/// The part of a site that a reader will make of the region.
+fn frame_of(region: &Region) -> String {
+    regions::frame(&region.name, region.file.as_deref().unwrap_or_default(), region.line.unwrap_or(0) as u64)
 }

@@ -4,17 +4,19 @@ use std::io::Write;
 
 use super::super::types::{self, APPLICATION, record};
 use super::values::{Event, EventValues};
-use super::{Labels, Lines, push_fields, push_kind};
+use super::{Labels, Lines, SideFiles, header, push_fields, push_kind, row_file};
 use crate::Result;
+use crate::formats::borders::Borders;
 use crate::model::partitioned::{self, Partitioned};
 use crate::model::timeline::{Burst, Call, Role, Step, Transfer};
-use crate::model::{Definitions, ThreadId, openmp};
+use crate::model::{self, Definitions, ThreadId, openmp};
 
 /// The value of an outlined function whose name is not known. It has no label.
 const UNKNOWN_FUNCTION: u64 = u32::MAX as u64;
 
 pub(crate) struct Synthesis<'a> {
     definitions: &'a Definitions,
+    borders: Borders<'a>,
     labels: Labels,
     values: EventValues,
     lines: Lines,
@@ -24,9 +26,10 @@ pub(crate) struct Synthesis<'a> {
 }
 
 impl<'a> Synthesis<'a> {
-    pub fn new(definitions: &'a Definitions, lines: Lines) -> Self {
+    pub fn new(definitions: &'a Definitions, lines: Lines, borders: Borders<'a>) -> Self {
         Self {
             definitions,
+            borders,
             labels: Labels::new(None, &definitions.counters, &[]),
             values: EventValues::new(),
             lines,
@@ -38,14 +41,40 @@ impl<'a> Synthesis<'a> {
 
     pub fn step(&mut self, step: &Step) -> Result<()> {
         match step {
-            Step::Thread(id) => {
-                self.id = *id;
-                self.in_burst_mode = false;
-                self.event(0, types::TRACING_MODE, types::DETAIL_MODE)
-            }
+            Step::Thread(id) => self.start_thread(*id),
             Step::Burst(burst) => self.burst(burst),
             Step::Call(call) => self.call(call),
         }
+    }
+
+    fn start_thread(&mut self, id: ThreadId) -> Result<()> {
+        self.id = id;
+        self.in_burst_mode = false;
+        let threads = &self.definitions.threads;
+        let place = threads.partition_point(|thread| thread.id < id);
+        let kind = threads.get(place).map(|thread| thread.kind).unwrap_or_default();
+        let mode = Event::new(types::TRACING_MODE, types::DETAIL_MODE);
+        self.events(0, &[mode, Event::new(types::FROM_TABLES, kind as u64 + 1)])?;
+        // An exit with no entry is how a trace shows that it is cut.
+        if self.definitions.is_cut && place == 0 {
+            self.event(0, types::MPI_COLLECTIVE, types::END)?;
+        }
+        self.regions()
+    }
+
+    /// Writes all of the thread's regions. At any one time they come before its calls.
+    fn regions(&mut self) -> Result<()> {
+        self.borders.start_thread(self.id);
+        let exit = Event::new(types::USER_FUNCTION, types::END);
+        while let Some(border) = self.borders.peek()? {
+            let events = self.borders.take(border, |region| match border.exit_ns {
+                _ if border.is_entry => self.values.region(region),
+                Some(_) => vec![exit],
+                None => vec![Event::new(types::REGION_KIND, types::UNSEEN_EXIT), exit],
+            });
+            self.events(border.time_ns, &events.unwrap_or_default())?;
+        }
+        Ok(())
     }
 
     /// `rest` appends the fields after the time.
@@ -109,7 +138,7 @@ impl<'a> Synthesis<'a> {
 
     /// Leaves the OpenMP call before the burst. An MPI call is a step of its own.
     fn begin_burst(&mut self, burst: &Burst) -> Result<()> {
-        let events = match burst.prev_call.as_deref() {
+        let mut events = match burst.prev_call.as_deref() {
             Some(openmp::FORK) => {
                 let mut site = self.values.outlined(burst.prev_site.as_deref());
                 if site.first().is_none_or(|event| event.event_type != types::OMP_FUNCTION) {
@@ -120,8 +149,12 @@ impl<'a> Synthesis<'a> {
             Some(openmp::JOIN) => vec![Event::new(types::OMP_PARALLEL, types::END)],
             Some(openmp::BARRIER) => vec![Event::new(types::OMP_BARRIER, types::END)],
             Some(openmp::LOCK) => vec![Event::new(types::OMP_LOCK, types::END)],
+            Some(openmp::TASKWAIT) => vec![Event::new(types::OMP_TASKWAIT, types::END)],
             _ => Vec::new(),
         };
+        if let Some(call) = burst.prev_call.as_deref().filter(|call| model::Call::is_openmp(call)) {
+            events.push(self.values.openmp(types::OMP_EXIT, call, burst.prev_site.as_deref()));
+        }
         self.events(burst.begin_ns, &events)
     }
 
@@ -132,7 +165,13 @@ impl<'a> Synthesis<'a> {
         if pause_ns < resume_ns && burst.useful_ns > 0 {
             self.event(pause_ns, types::FLUSH, types::BEGIN)?;
             self.state(pause_ns, resume_ns, types::IO)?;
-            self.event(resume_ns, types::FLUSH, types::END)?;
+            self.line(record::EVENT, resume_ns, |text, labels| {
+                push_fields(text, [types::FLUSH as i64, types::END as i64]);
+                // With no Running state after the flush, the totals are next anyway.
+                if resume_ns < burst.end_ns {
+                    text.extend(labels.zeros());
+                }
+            })?;
         }
         self.state(resume_ns, burst.end_ns, types::RUNNING)
     }
@@ -140,18 +179,18 @@ impl<'a> Synthesis<'a> {
     /// Enters the OpenMP call after the burst, or gives the site if no call follows.
     fn end_burst(&mut self, burst: &Burst) -> Result<()> {
         let site = burst.next_site.as_deref();
-        let events = match burst.next_call.as_deref() {
-            Some(openmp::FORK) => {
-                let mut events = vec![Event::new(types::OMP_PARALLEL, types::OMP_REGION)];
-                events.extend(self.values.callers(site));
-                events
-            }
+        let mut events = match burst.next_call.as_deref() {
+            Some(openmp::FORK) => vec![Event::new(types::OMP_PARALLEL, types::OMP_REGION)],
             Some(openmp::JOIN) => vec![Event::new(types::OMP_FUNCTION, types::END)],
             Some(openmp::BARRIER) => vec![Event::new(types::OMP_BARRIER, types::BEGIN)],
             Some(openmp::LOCK) => vec![Event::new(types::OMP_LOCK, types::OMP_LOCKING)],
+            Some(openmp::TASKWAIT) => vec![Event::new(types::OMP_TASKWAIT, types::BEGIN)],
             Some(_) => Vec::new(),
             None => self.values.callers(site),
         };
+        if let Some(call) = burst.next_call.as_deref().filter(|call| model::Call::is_openmp(call)) {
+            events.push(self.values.openmp(types::OMP_ENTRY, call, site));
+        }
         self.events(burst.end_ns, &events)
     }
 
@@ -180,12 +219,15 @@ impl<'a> Synthesis<'a> {
 
     /// The events for what is known of a collective call.
     fn collective(&self, call: &Call) -> impl Iterator<Item = Event> {
-        let details = call.details;
+        // OTF2 describes a non-blocking collective where it completes, and Extrae where it starts.
+        let started = call.requests.iter().find(|part| !part.is_done);
+        let details = started.map_or(call.details, |part| part.details);
         let is_root = details.root == Some(self.id.rank);
         let values = [
             (types::BYTES_SENT, details.bytes_sent),
             (types::BYTES_RECEIVED, details.bytes_received),
             (types::IS_ROOT, is_root.then_some(1)),
+            (types::ROOT, details.root.map(|root| i64::from(root) + 1)),
             (types::COMMUNICATOR, details.communicator.map(|id| self.communicator(id))),
         ];
         values.into_iter().filter_map(|(event_type, value)| Some(Event { event_type, value: value? }))
@@ -201,38 +243,20 @@ impl<'a> Synthesis<'a> {
         })
     }
 
-    /// Paraver counts communicators from 1, and OTF2 from 0.
     fn communicator(&self, id: i64) -> i64 {
-        id.saturating_add(i64::from(self.definitions.communicators.contains_key(&0)))
+        header::communicator_id(self.definitions, id)
     }
 
-    /// Writes the `.prv`, and returns the `.pcf`.
-    pub fn finish(self, out: &mut impl Write) -> Result<Vec<u8>> {
-        self.write_header(out)?;
+    /// Writes the `.prv`.
+    pub fn finish(self, out: &mut impl Write) -> Result<SideFiles> {
+        let (header, nodes) = header::text(self.definitions);
+        out.write_all(header.as_bytes())?;
         let mut lines = self.lines.in_order();
         while let Some(line) = lines.next_before(i64::MAX)? {
             out.write_all(&[line.text, b"\n"].concat())?;
         }
-        Ok([self.values.pcf().into_bytes(), self.labels.pcf(true)].concat())
-    }
-
-    /// Writes the first line, and then one for each communicator.
-    fn write_header(&self, out: &mut impl Write) -> Result<()> {
-        let Definitions { ranks, threads, duration_ns, communicators, .. } = self.definitions;
-        let tasks: Vec<String> =
-            threads.chunk_by(|a, b| a.rank == b.rank).map(|own| format!("{}:1", own.len())).collect();
-        let communicators: Vec<_> = communicators.iter().filter(|(_, members)| !members.is_empty()).collect();
-        writeln!(
-            out,
-            "#Paraver (01/01/1970 at 00:00):{duration_ns}_ns:1(1):1:{ranks}({}),{}",
-            tasks.join(","),
-            communicators.len()
-        )?;
-        for (&id, members) in communicators {
-            let tasks: String = members.iter().map(|rank| format!(":{}", rank + 1)).collect();
-            writeln!(out, "c:1:{}:{}{tasks}", self.communicator(id), members.len())?;
-        }
-        Ok(())
+        let pcf = [self.values.pcf().into_bytes(), self.labels.pcf(true)].concat();
+        Ok(SideFiles { pcf, row: row_file(self.definitions.threads.iter(), &nodes) })
     }
 }
 

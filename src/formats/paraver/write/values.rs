@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::super::types::{self, MPI_VALUES};
 use super::labels::one_line;
-use crate::model::timeline::frames;
-use crate::model::{Call, CallKind, partitioned};
+use crate::model::timeline::{Region, frames};
+use crate::model::{Call, CallKind, RegionKind, ThreadKind, partitioned};
 
 const PREAMBLE: &str = "DEFAULT_OPTIONS\n\nLEVEL THREAD\nUNITS NANOSEC\n\n\nSTATES\n0 Idle\n1 Running\n\
                         12 I/O\n13 Group Communication\n15 Others\n16 Send Receive\n";
@@ -37,6 +37,9 @@ pub(super) struct EventValues {
     calls: BTreeMap<String, CallCodes>,
     functions: LabelValues,
     lines: LabelValues,
+    regions: LabelValues,
+    region_lines: LabelValues,
+    openmp_sides: LabelValues,
     /// The most levels of callers that any site has had.
     depth: u64,
     pub has_partitioned: bool,
@@ -48,6 +51,9 @@ impl EventValues {
             calls: BTreeMap::new(),
             functions: LabelValues::default(),
             lines: LabelValues::default(),
+            regions: LabelValues::default(),
+            region_lines: LabelValues::default(),
+            openmp_sides: LabelValues::default(),
             depth: 1,
             has_partitioned: false,
         }
@@ -79,6 +85,25 @@ impl EventValues {
         self.site(site, types::OMP_FUNCTION, types::OMP_FUNCTION_LINE, 1)
     }
 
+    /// The events that enter a region.
+    pub fn region(&mut self, region: &Region) -> Vec<Event> {
+        let mut events = Vec::new();
+        if region.kind != RegionKind::Function {
+            events.push(Event::new(types::REGION_KIND, region.kind as u64 + 1));
+        }
+        let line = region.line.map(|line| line.to_string()).unwrap_or_default();
+        let place = format!("{}:{line}", region.file.as_deref().unwrap_or_default());
+        events.push(Event { event_type: types::USER_FUNCTION, value: self.regions.value(&region.name) });
+        events.push(Event { event_type: types::USER_FUNCTION_LINE, value: self.region_lines.value(&place) });
+        events
+    }
+
+    /// The event of one of our two types that gives an OpenMP call with its site.
+    pub fn openmp(&mut self, event_type: u64, call: &str, site: Option<&str>) -> Event {
+        let label = site.map_or_else(|| call.to_owned(), |site| format!("{call} {site}"));
+        Event { event_type, value: self.openmp_sides.value(&label) }
+    }
+
     /// The types are those of the innermost frame, and rise by one with each level.
     fn site(&mut self, site: Option<&str>, function_type: u64, line_type: u64, levels: u64) -> Vec<Event> {
         let mut events = Vec::new();
@@ -101,6 +126,12 @@ impl EventValues {
         }
         pcf += &self.callers_block(&self.functions, types::CALLER, types::OMP_FUNCTION, "");
         pcf += &self.callers_block(&self.lines, types::CALLER_LINE, types::OMP_FUNCTION_LINE, " line");
+        pcf += &self.regions.block(&[(types::USER_FUNCTION, "User function")]);
+        pcf += &self.region_lines.block(&[(types::USER_FUNCTION_LINE, "User function line")]);
+        pcf += &self
+            .openmp_sides
+            .block(&[(types::OMP_ENTRY, "OpenMP call entered"), (types::OMP_EXIT, "OpenMP call left")]);
+        pcf += &own_blocks();
         if self.has_partitioned {
             pcf += &partitioned_blocks();
         }
@@ -129,6 +160,16 @@ impl EventValues {
     }
 }
 
+fn own_blocks() -> String {
+    let numbered =
+        |names: &[&str]| -> String { names.iter().zip(1..).map(|(name, value)| format!("{value} {name}\n")).collect() };
+    let thread_kinds = numbered(&ThreadKind::ALL.map(ThreadKind::name));
+    let region_kinds = numbered(&RegionKind::NAMES) + &format!("{} exit not traced\n", types::UNSEEN_EXIT);
+    let mut blocks = format!("\n\nEVENT_TYPE\n0 {} Kind of thread\nVALUES\n{thread_kinds}", types::FROM_TABLES);
+    blocks += &format!("\n\nEVENT_TYPE\n0 {} Root task of a collective\n", types::ROOT);
+    blocks + &format!("\n\nEVENT_TYPE\n0 {} Kind of region\nVALUES\n{region_kinds}", types::REGION_KIND)
+}
+
 /// The values belong to the last type, which is the event's kind.
 fn partitioned_blocks() -> String {
     let mut blocks = String::new();
@@ -148,8 +189,23 @@ struct LabelValues(HashMap<String, i64>);
 
 impl LabelValues {
     fn value(&mut self, label: &str) -> i64 {
+        if let Some(&known) = self.0.get(label) {
+            return known;
+        }
         let next = self.0.len() as i64 + 1;
-        *self.0.entry(label.to_owned()).or_insert(next)
+        self.0.insert(label.to_owned(), next);
+        next
+    }
+
+    /// The block of types, each with its label, that share these values. It is empty if there are none.
+    fn block(&self, types: &[(u64, &str)]) -> String {
+        if self.0.is_empty() {
+            return String::new();
+        }
+        let types: String = types.iter().map(|(event_type, label)| format!("0 {event_type} {label}\n")).collect();
+        let values: String =
+            self.by_value().iter().map(|(value, label)| format!("{value} {}\n", one_line(label))).collect();
+        format!("\n\nEVENT_TYPE\n{types}VALUES\n0 End\n{values}")
     }
 
     fn by_value(&self) -> BTreeMap<i64, &str> {
