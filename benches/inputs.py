@@ -130,8 +130,27 @@ class Inputs:
 
         return self.made("multichunk.otf2", make)
 
+    def functions(self, events: int) -> Path:
+        """That archive's definitions, with nothing but entries and exits of its functions, three deep."""
+
+        def make(target: Path) -> None:
+            source = next((self.shared / "traces" / "public-otf2" / "synthetic-multichunk").glob("*.otf2"))
+            shutil.copyfile(source, target)
+            shutil.copyfile(source.with_suffix(".def"), target.with_suffix(".def"))
+            shutil.copytree(source.with_suffix(""), target.with_suffix(""), copy_function=shutil.copyfile)
+            files = sorted(target.with_suffix("").glob("*.evt"))
+            for file in files:
+                # A rank begins by entering `main`, under a number of its own.
+                start, entry = next(event for event in parse_events(file.read_bytes()) if event[1][0] == ENTER)
+                codes = [ENTER, ENTER, LEAVE, ENTER, ENTER, LEAVE, LEAVE, LEAVE]
+                tree = [(start + 900 * step + step**3, bytes([code]) + entry[1:]) for step, code in enumerate(codes)]
+                file.write_bytes(tile_events(tree, events // len(files) // len(tree) + 1, 10_007))
+
+        return self.made(f"functions-{events}.otf2", make)
+
 
 CHUNK = 256 << 10
+ENTER, LEAVE = 12, 13
 
 
 def parse_events(data: bytes) -> list[tuple[int, bytes]]:

@@ -69,9 +69,9 @@ class Bench:
     def memory(self, what: str, cost: Cost, target_mib: int) -> None:
         self.show(f"{what}, peak MiB", cost.peak_bytes / MIB, target_mib, f"{cost.seconds:.2f} s")
 
-    def require(self, condition: str) -> None:
-        """A fast merge counts only if it is right."""
-        query = f"SELECT {condition} FROM merged"
+    def require(self, condition: str, table: str = "merged") -> None:
+        """A fast result counts only if it is right."""
+        query = f"SELECT {condition} FROM {table}"
         found = subprocess.check_output([self.binary, "sql", "--lake", self.lake, "--format", "csv", query], text=True)
         if found.splitlines()[-1] != "true":
             sys.exit(f"wrong result: {query}")
@@ -216,6 +216,12 @@ class Bench:
             self.time("otf2-print", "--silent", archive),
             2,
         )
+        few, many = (self.inputs.functions(events) for events in (2_500_000, 10_000_000))
+        short, long = self.afresh("ingest", few), self.afresh("ingest", many)
+        self.ratio("ingest functions / otf2-print --silent", long, self.time("otf2-print", "--silent", many), 2)
+        self.require("count(*) >= 5000000", "regions")
+        detail = f"{long.peak_bytes // MIB} MiB / {short.peak_bytes // MIB} MiB"
+        self.show("ingest of 4 times the functions, memory", long.peak_bytes / short.peak_bytes, 1.5, detail)
 
 
 CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "one_signature", "otf2", "probe"]
