@@ -37,7 +37,12 @@ struct Attempt {
 
 /// Registers `collectives`.
 fn pair_collectives(engine: &Engine, run: Option<&Run>) -> Result<()> {
-    engine.register_batch("collective_calls", &engine.collect(&module!("analysis/collective_calls"))?)?;
+    let keep = |name: &str, query: &Query| match run {
+        Some(_) => engine.register_batch(name, &engine.collect(query)?),
+        // Only the columns are needed, and optimising these queries takes long even for no rows.
+        None => engine.register_batch(name, &RecordBatch::new_empty(engine.plan(query)?.schema().inner().clone())),
+    };
+    keep("collective_calls", &module!("analysis/collective_calls"))?;
     let is_cut = run.is_some_and(|run| run.is_cut);
     let starts =
         engine.collect(&Query::new("SELECT rank FROM mpi_events WHERE kind = 'other' AND starts_mpi(call)"))?;
@@ -45,12 +50,12 @@ fn pair_collectives(engine: &Engine, run: Option<&Run>) -> Result<()> {
         0 => module!("analysis/collective_shifts").bind("is_cut", is_cut),
         _ => Query::new("SELECT communicator, rank, n AS shift FROM collective_calls WHERE FALSE"),
     };
-    engine.register_batch("collective_shifts", &engine.collect(&shifts)?)?;
+    keep("collective_shifts", &shifts)?;
     let pairing = module!("analysis/collectives")
         .bind("ranks", run.map_or(0, |run| run.ranks as i64))
         .bind("duration_ns", run.map_or(0, |run| run.duration_ns))
         .bind("is_cut", is_cut);
-    engine.register_batch("collectives", &engine.collect(&pairing)?)
+    keep("collectives", &pairing)
 }
 
 /// Registers as `clocks` the offsets that leave the fewest violations in `collectives`.
