@@ -37,7 +37,8 @@ fn an_exported_trace_keeps_every_record_and_ingests_to_the_merged_counters() {
     assert_round_trip(&sandbox, "all.prv", "sw_blocks, sw_loads, sw_stores, sim_l1_miss, cpu_time_ns");
     let source =
         std::io::read_to_string(flate2::read::GzDecoder::new(std::fs::File::open(sample(1)).unwrap())).unwrap();
-    assert!(sandbox.read("all.prv").lines().filter(|line| !line.contains(":91000001:")).eq(source.lines()));
+    let is_added = |line: &&str| line.contains(":91000001:") || line.contains(":91000003:");
+    assert!(sandbox.read("all.prv").lines().filter(|line| !is_added(line)).eq(source.lines()));
     assert!(sandbox.read("all.pcf").contains("7 42000902 SW_LOADS ["));
     assert!(sandbox.read("all.row").contains("THREAD 1.4.1"));
 }
@@ -89,7 +90,7 @@ fn labels_stay_text_in_csv_and_json() {
     sandbox.ok(&["export", "-o", "out.json"]);
     let events = serde_json::from_str::<Value>(&sandbox.read("out.json")).unwrap()["traceEvents"].take();
     assert_eq!(
-        (&events[1]["args"]["a"], &events[1]["dur"], &events[2]["name"]),
+        (&events[2]["args"]["a"], &events[2]["dur"], &events[3]["name"]),
         (&json!(5), &json!(0.1), &json!("=cmd|\"</script>\""))
     );
     sandbox.ok(&["export", "-o", "out.parquet"]);
