@@ -4,7 +4,7 @@
 -- Their first synchronising calls meet, unless a member was inside one when the trace began ($is_cut): then the other's
 -- first meets its call number 0. With no such call, small shifts are tried. The shift wins that breaks the fewest rules.
 --
--- Input:  `collective_calls`, and $is_cut.
+-- Input:  `collective_calls`, `clocks` and $is_cut.
 -- Result: communicator, rank, and shift, which added to `n` gives the reference member's `n`.
 --
 -- $sample = 64  calls of each member that are compared
@@ -36,6 +36,14 @@ candidates AS (
   UNION
   SELECT communicator, rank, reference, shift FROM pairs CROSS JOIN small_shifts WHERE first_sync + reference_sync IS NULL
 ),
+corrected AS (
+  SELECT
+    communicator, rank, n, operation, kind, root, position, is_loose, is_sync,
+    enter_ns + offset_ns AS enter_ns,
+    exit_ns + offset_ns AS exit_ns
+  FROM clocks
+  JOIN collective_calls USING (rank)
+),
 compared AS (
   SELECT
     c.communicator, c.rank, c.shift,
@@ -56,8 +64,8 @@ compared AS (
     END AS breaks_rule,
     other.rank IS NOT NULL AS meets
   FROM candidates AS c
-  JOIN collective_calls AS own ON own.communicator = c.communicator AND own.rank = c.rank
-  LEFT JOIN collective_calls AS other
+  JOIN corrected AS own ON own.communicator = c.communicator AND own.rank = c.rank
+  LEFT JOIN corrected AS other
     ON other.communicator = c.communicator AND other.rank = c.reference AND other.n = own.n + c.shift
   WHERE own.n <= $sample AND c.shift IS NOT NULL AND c.rank <> c.reference
 ),

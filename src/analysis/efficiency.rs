@@ -5,15 +5,18 @@ use datafusion::arrow::array::RecordBatch;
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, Query, module, quoted};
-use crate::lake::{Run, Snapshot};
+use crate::lake::{Run, RunCounter, Snapshot};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 
 /// The query of the view, for a session with the lake's tables.
 fn query(snapshot: &Snapshot) -> Query {
     let counters = snapshot.manifest.counters();
     let any_of = |names: &[&str]| {
-        let present = names.iter().filter(|name| counters.iter().any(|counter| counter.column == **name));
-        format!("coalesce({}NULL)", present.map(|name| quoted(name) + ", ").collect::<String>())
+        let present = names.iter().filter_map(|name| counters.iter().find(|counter| counter.column == *name));
+        let in_units = |counter: &RunCounter| {
+            format!("{}::DOUBLE * {:e}, ", quoted(&counter.column), counter.scale.unwrap_or(1.0))
+        };
+        format!("coalesce({}NULL)", present.map(in_units).collect::<String>())
     };
     module!("analysis/efficiency").fill("instructions", any_of(&INSTRUCTIONS)).fill("cycles", any_of(&CYCLES))
 }

@@ -35,35 +35,58 @@ struct Attempt {
     violations: i64,
 }
 
-/// Registers `collectives`.
-fn pair_collectives(engine: &Engine, run: Option<&Run>) -> Result<()> {
-    let keep = |name: &str, query: &Query| match run {
+/// Makes a query's result the table `name`.
+fn keep(engine: &Engine, run: Option<&Run>, name: &str, query: &Query) -> Result<()> {
+    match run {
         Some(_) => engine.register_batch(name, &engine.collect(query)?),
         // Only the columns are needed, and optimising these queries takes long even for no rows.
         None => engine.register_batch(name, &RecordBatch::new_empty(engine.plan(query)?.schema().inner().clone())),
-    };
-    keep("collective_calls", &module!("analysis/collective_calls"))?;
+    }
+}
+
+/// Registers `collectives`, and the `clocks` that fit them.
+fn pair_and_correct(engine: &Engine, run: Option<&Run>) -> Result<Correction> {
+    let ranks = run.map_or(0, |run| run.ranks);
+    keep(engine, run, "collective_calls", &module!("analysis/collective_calls"))?;
+    let starts = Query::new("SELECT rank FROM mpi_events WHERE kind = 'other' AND starts_mpi(call)");
+    let begins_late = run.is_some() && engine.collect(&starts)?.num_rows() == 0;
+    engine.register_batch("clocks", &unmoved_clocks(ranks)?)?;
+    pair_collectives(engine, run, begins_late)?;
+    let correction = correct_clocks(engine, ranks)?;
+    if !begins_late || correction.largest_offset_ns == 0 {
+        return Ok(correction);
+    }
+    // The members were lined up by their times, and those were off.
+    pair_collectives(engine, run, begins_late)?;
+    correct_clocks(engine, ranks)
+}
+
+/// Registers `collectives`. In a run that begins after `MPI_Init`, the members are lined up on `clocks`.
+fn pair_collectives(engine: &Engine, run: Option<&Run>, begins_late: bool) -> Result<()> {
     let is_cut = run.is_some_and(|run| run.is_cut);
-    let starts =
-        engine.collect(&Query::new("SELECT rank FROM mpi_events WHERE kind = 'other' AND starts_mpi(call)"))?;
-    let shifts = match starts.num_rows() {
-        0 => module!("analysis/collective_shifts").bind("is_cut", is_cut),
-        _ => Query::new("SELECT communicator, rank, n AS shift FROM collective_calls WHERE FALSE"),
+    let shifts = if begins_late {
+        module!("analysis/collective_shifts").bind("is_cut", is_cut)
+    } else {
+        Query::new("SELECT communicator, rank, n AS shift FROM collective_calls WHERE FALSE")
     };
-    keep("collective_shifts", &shifts)?;
+    keep(engine, run, "collective_shifts", &shifts)?;
     let pairing = module!("analysis/collectives")
         .bind("ranks", run.map_or(0, |run| run.ranks as i64))
         .bind("duration_ns", run.map_or(0, |run| run.duration_ns))
         .bind("is_cut", is_cut);
-    keep("collectives", &pairing)
+    keep(engine, run, "collectives", &pairing)
+}
+
+fn unmoved_clocks(ranks: usize) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter([
+        ("rank", Arc::new(Int32Array::from_iter_values(0..ranks as i32)) as ArrayRef),
+        ("offset_ns", Arc::new(Int64Array::from_value(0, ranks))),
+    ])?)
 }
 
 /// Registers as `clocks` the offsets that leave the fewest violations in `collectives`.
 fn correct_clocks(engine: &Engine, ranks: usize) -> Result<Correction> {
-    let mut clocks = RecordBatch::try_from_iter([
-        ("rank", Arc::new(Int32Array::from_iter_values(0..ranks as i32)) as ArrayRef),
-        ("offset_ns", Arc::new(Int64Array::from_value(0, ranks))),
-    ])?;
+    let mut clocks = unmoved_clocks(ranks)?;
     let mut attempts = Vec::new();
     for _ in 0..MAX_CLOCK_STEPS {
         engine.register_batch("clocks", &clocks)?;
@@ -91,9 +114,7 @@ fn correct_clocks(engine: &Engine, ranks: usize) -> Result<Correction> {
 impl Corrected {
     fn new(lake: &Lake, run: Option<&Run>) -> Result<Self> {
         let engine = over_run(lake, run)?;
-        let ranks = run.map_or(0, |run| run.ranks);
-        pair_collectives(&engine, run)?;
-        let correction = correct_clocks(&engine, ranks)?;
+        let correction = pair_and_correct(&engine, run)?;
         engine.define("collective_waits", engine.plan(&module!("analysis/collective_waits"))?)?;
         engine.define("transfers", engine.plan(&module!("analysis/transfers"))?)?;
         engine.define("partitions", engine.plan(&module!("analysis/partitions"))?)?;

@@ -24,6 +24,8 @@ pub(super) struct Body {
 enum End {
     /// The function of a runtime returns.
     Runtime,
+    /// The user's code returns into this many functions of a runtime.
+    Callback(u32),
     /// The thread enters an OpenMP call.
     Call {
         call: Side,
@@ -39,6 +41,9 @@ impl Builder<'_> {
     pub(super) fn open_region(&mut self, entry: &RegionEntry) {
         self.advance(entry.time_ns);
         if !entry.is_passive && self.thread.is_cpu {
+            if self.thread.activity.runtime_depth > 0 {
+                self.begin_callback(entry);
+            }
             let is_plain = entry.kind == RegionKind::Function && self.thread.call.is_none();
             if !is_plain && let Some(end) = self.begin_body(entry) {
                 self.thread.bodies.push(Body { depth: self.regions.depth(), end });
@@ -46,6 +51,15 @@ impl Builder<'_> {
             self.thread.has_run_code = true;
         }
         self.regions.open(entry, self.thread.activity.untraced_ns());
+    }
+
+    /// A frame that was only sampled may be the runtime's own.
+    #[cold]
+    fn begin_callback(&mut self, entry: &RegionEntry) {
+        if !matches!(entry.kind, RegionKind::Runtime | RegionKind::Sampled) {
+            let end = End::Callback(std::mem::take(&mut self.thread.activity.runtime_depth));
+            self.thread.bodies.push(Body { depth: self.regions.depth(), end });
+        }
     }
 
     #[inline(never)]
@@ -96,7 +110,7 @@ impl Builder<'_> {
             self.flush_regions();
         }
         let depth = self.regions.depth();
-        if let Some(body) = self.thread.bodies.pop_if(|body| body.depth == depth) {
+        while let Some(body) = self.thread.bodies.pop_if(|body| body.depth == depth) {
             self.end_body(time_ns, body.end);
         }
     }
@@ -105,6 +119,7 @@ impl Builder<'_> {
     fn end_body(&mut self, time_ns: i64, end: End) {
         match end {
             End::Runtime => self.thread.activity.runtime_depth -= 1,
+            End::Callback(depth) => self.thread.activity.runtime_depth = depth,
             End::Call { call, way_back, waits } => {
                 self.enter_openmp(time_ns, call, way_back);
                 if !waits && self.thread.activity.is_running {

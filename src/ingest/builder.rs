@@ -125,7 +125,6 @@ impl<'a> Builder<'a> {
         self.thread = Thread { id: thread.id, is_cpu: thread.kind == ThreadKind::Cpu, ..Thread::default() };
         self.tally.start_thread();
         self.regions.start_thread();
-        self.requests.start_thread();
     }
 
     #[inline(always)]
@@ -330,7 +329,7 @@ impl<'a> Builder<'a> {
         if self.thread.activity.is_inferred && self.thread.burst.as_ref().is_some_and(begins_with_call) {
             self.drop_burst();
         }
-        self.regions.set_in_call(true, time_ns - self.thread.activity.untraced_ns());
+        self.regions.set_in_call(true, time_ns, self.thread.activity.untraced_ns());
         Event {
             id: self.thread.id,
             seq: self.thread.next_call_seq,
@@ -352,7 +351,7 @@ impl<'a> Builder<'a> {
             self.excuse_call(time_ns);
         }
         let Some(side) = self.close_call(Some(time_ns)) else { return };
-        self.regions.set_in_call(false, time_ns - self.thread.activity.untraced_ns());
+        self.regions.set_in_call(false, time_ns, self.thread.activity.untraced_ns());
         let prev = as_call.map_or(side, |(call, site)| self.side(Some(call), site));
         self.begin_burst(time_ns, prev);
     }
@@ -420,6 +419,7 @@ impl<'a> Builder<'a> {
             self.flush_regions();
         }
         self.end_sends();
+        self.requests.end_thread();
         self.findings.off_ns = self.findings.off_ns.max(self.thread.activity.off_ns());
         self.take_failure()
     }

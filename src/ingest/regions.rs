@@ -42,6 +42,8 @@ pub(super) struct Regions {
     charged_ns: i64,
     /// How many regions are around the open call, if there is one.
     call_depth: Option<usize>,
+    /// The flushes lie where they happened, so they can be taken out of the regions there.
+    has_true_flushes: bool,
 }
 
 impl Regions {
@@ -56,6 +58,7 @@ impl Regions {
             next_seq: 0,
             charged_ns: 0,
             call_depth: None,
+            has_true_flushes: !definitions.is_from_tables,
         }
     }
 
@@ -77,7 +80,8 @@ impl Regions {
 
     /// Gives the time since the last change to the innermost region, unless a call took it.
     #[inline(always)]
-    fn charge(&mut self, traced_ns: i64) {
+    fn charge(&mut self, time_ns: i64, untraced_ns: i64) {
+        let traced_ns = if self.has_true_flushes { time_ns - untraced_ns } else { time_ns };
         let elapsed_ns = (traced_ns - self.charged_ns).max(0);
         self.charged_ns = traced_ns;
         let is_in_call = self.call_depth == Some(self.frames.len());
@@ -88,18 +92,18 @@ impl Regions {
         }
     }
 
-    /// A call begins or ends. `traced_ns` is the thread's time less what was not traced.
+    /// A call begins or ends.
     #[inline(always)]
-    pub fn set_in_call(&mut self, is_in_call: bool, traced_ns: i64) {
+    pub fn set_in_call(&mut self, is_in_call: bool, time_ns: i64, untraced_ns: i64) {
         if !self.frames.is_empty() {
-            self.charge(traced_ns);
+            self.charge(time_ns, untraced_ns);
         }
         self.call_depth = is_in_call.then_some(self.frames.len());
     }
 
     #[inline]
     pub fn open(&mut self, entry: &RegionEntry, untraced_ns: i64) {
-        self.charge(entry.time_ns - untraced_ns);
+        self.charge(entry.time_ns, untraced_ns);
         let row = Row {
             id: ThreadId::default(),
             seq: self.next_seq,
@@ -121,7 +125,7 @@ impl Regions {
     #[inline]
     pub fn close(&mut self, id: ThreadId, exit_ns: Option<i64>, untraced_ns: i64) {
         if let Some(exit_ns) = exit_ns {
-            self.charge(exit_ns - untraced_ns);
+            self.charge(exit_ns, untraced_ns);
         }
         let Some(frame) = self.frames.pop() else { return };
         self.counters.close(frame.first_mark, exit_ns.filter(|_| untraced_ns == frame.untraced_ns));

@@ -10,6 +10,8 @@ const MIN_FIRST_READING_NS: i64 = 1 << 36;
 /// Readings stand for a burst if the time that they cover differs from its useful time by at most one part in this
 /// many. Score-P reads no counters at a fork or a join, but does a moment before or after.
 const PARTS: i64 = 50;
+/// A thread goes on for a moment after its last reading, while the tracer ends.
+const MAX_UNREAD_END_NS: i64 = 1_000_000;
 
 /// A counter's value with one more reading, or `None` if that reading cannot be true.
 #[inline(always)]
@@ -148,9 +150,9 @@ impl Group {
             return false;
         }
         let unread_ns = burst.missed_ns + end.useful_ns - burst.read_up_to_ns;
-        // A thread goes on for a moment after its last reading.
-        let measure_ns = if end.ends_thread { end.time_ns } else { end.useful_ns };
-        let is_whole = burst.foreign_ns <= end.useful_ns / PARTS && burst.foreign_ns + unread_ns <= measure_ns / PARTS;
+        let slack_ns = end.useful_ns / PARTS;
+        let end_slack_ns = if end.ends_thread { (end.time_ns / PARTS).min(MAX_UNREAD_END_NS) } else { 0 };
+        let is_whole = burst.foreign_ns <= slack_ns && burst.foreign_ns + unread_ns <= slack_ns.max(end_slack_ns);
         if !is_whole && !burst.has_baseline {
             set_aside.count("bursts' counters, which were not read where the burst begins or ends");
         }

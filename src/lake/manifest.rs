@@ -196,9 +196,10 @@ impl Run {
 }
 
 impl RunCounter {
-    /// The first of these columns that is among the counters.
+    /// The first of these columns that is among the counters, and counts in whole units.
     pub fn first_of(counters: &[Self], columns: &[&'static str]) -> Option<&'static str> {
-        columns.iter().copied().find(|column| counters.iter().any(|counter| counter.column == *column))
+        let unscaled = counters.iter().filter(|counter| counter.scale.is_none_or(|scale| scale == 1.0));
+        columns.iter().copied().find(|column| unscaled.clone().any(|counter| counter.column == *column))
     }
 
     pub fn data_type(&self) -> DataType {

@@ -50,6 +50,8 @@ pub(crate) struct Definitions {
     pub is_truncated: bool,
     /// `export` wrote it, so some of its counters may be estimates.
     pub was_exported: bool,
+    /// `export` built it from the tables, so its flushes only stand for time that was not useful.
+    pub is_from_tables: bool,
     pub warnings: Vec<String>,
     pub set_aside: SetAside,
 }

@@ -85,8 +85,8 @@ fn every_case_keeps_its_bursts_regions_and_waits_through_a_pack_and_both_formats
     let kept =
         "SELECT rank, thread, seq, begin_ns, end_ns, useful_ns, prev_call, next_call, prev_site, next_site FROM bursts;
                 SELECT rank, thread, seq, name, file, line, kind, depth, parent_seq, enter_ns, exit_ns FROM regions;
-                SELECT rank, thread, node, kind FROM threads WHERE kind <> 'other';
-                SELECT rank, thread, seq, kind, wait_ns FROM wait_states";
+                SELECT rank, thread, node, kind FROM threads WHERE kind <> 'other'";
+    let with_waits = format!("{kept}; SELECT rank, thread, seq, kind, wait_ns FROM wait_states");
     let mut faults = Vec::new();
     for case in cases("") {
         let sandbox = Sandbox::new();
@@ -94,6 +94,8 @@ fn every_case_keeps_its_bursts_regions_and_waits_through_a_pack_and_both_formats
         sandbox.ok(&["pack", "-o", "r.pack"]);
         sandbox.ok(&["ingest", "r.pack", "--lake", "unpacked"]);
         assert_eq!(sandbox.tables("unpacked"), sandbox.tables("lake"), "{}", case.name);
+        // The view takes seconds to plan in a debug build, so it is compared for the cases that are about it.
+        let kept = if case.description.to_string().contains("wait_states") { &with_waits } else { kept };
         let expected = sandbox.set("lake", kept);
         for (file, lake) in [("r.prv", "paraver"), ("r.otf2", "otf2")] {
             sandbox.ok(&["export", "-o", file, "--lake", "unpacked"]);
@@ -107,4 +109,14 @@ fn every_case_keeps_its_bursts_regions_and_waits_through_a_pack_and_both_formats
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
+fn time_in_a_runtime_stays_with_its_function_in_a_trace_from_the_tables() {
+    let sandbox = Sandbox::new();
+    cases("otf2-callback")[0].ingest(&sandbox);
+    let times = "SELECT name, exclusive_ns FROM regions";
+    sandbox.ok(&["export", "-o", "r.prv"]);
+    sandbox.ok(&["ingest", "r.prv", "--lake", "back"]);
+    assert_eq!(sandbox.set("back", times), sandbox.set("lake", times));
 }

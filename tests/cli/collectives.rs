@@ -109,7 +109,10 @@ fn waits_of(events: &str) -> (String, String) {
     let lines: String = events.split_whitespace().map(line).collect();
     let lines =
         lines.replace('P', "50000001").replace('C', "50000002").replace('O', "50000003").replace('W', "50100004:1");
-    sandbox.write("t.prv", format!("#Paraver (01/01/26 at 00:00):1_ns:0:1:2(1:1,1:1),1\nc:1:1:2:1:2\n{lines}"));
+    sandbox.write(
+        "t.prv",
+        format!("#Paraver (01/01/26 at 00:00):1_ns:0:1:2(1:1,1:1),2\nc:1:1:2:1:2\nc:1:2:2:1:2\n{lines}"),
+    );
     sandbox.write("t.pcf", "EVENT_TYPE\n9 50000002 MPI\nVALUES\n900 MPI_Allreduce_c\n");
     sandbox.ok(&["ingest", "t.prv"]);
     let query = "SELECT rank, seq, kind, wait_ns FROM wait_states ORDER BY rank, seq";
@@ -154,4 +157,28 @@ fn a_member_that_finalized_with_fewer_calls_spoils_their_pairing() {
     let (waits, said) = waits_of("1:10:C:8:W 1:50:C:0 1:60:C:8:W 1:95:C:0  2:90:C:8:W 2:95:C:0 2:96:O:32 2:97:O:0");
     assert_eq!(waits, "");
     assert!(said.contains("3 collective calls are left out, because not every member made as many"), "{said}");
+}
+
+#[test]
+fn a_clock_that_is_off_does_not_shift_the_broadcasts_of_a_trace_that_begins_late() {
+    let mut events = "1:100:C:8:W 1:101:C:0 2:50:C:8:W 2:51:C:0".to_owned();
+    let mut calls = Vec::new();
+    for start_ns in (1..=12).map(|step| step * 1000) {
+        let bcast = "7:50100001:8:50100002:8:50100004:2";
+        events += &format!(" 1:{}:C:{bcast}:50100003:1 1:{}:C:0", start_ns + 700, start_ns + 720);
+        events += &format!(" 2:{}:C:{bcast} 2:{}:C:0", start_ns + 50, start_ns + 670);
+        calls.push(format!("1,{},late_broadcast,601", start_ns / 1000));
+    }
+    let (waits, _) = waits_of(&events);
+    assert!(waits.ends_with(&calls.join(" ")), "{waits}");
+}
+
+#[test]
+fn a_request_that_outlives_a_waitall_is_not_taken_for_a_collectives() {
+    let (waits, said) = waits_of(
+        "1:1:P:4 1:2:P:0 1:3:P:4 1:4:P:0 1:5:P:6 1:6:P:0 1:10:C:155:W 1:11:C:0 1:20:P:5 1:25:P:0 1:30:P:5 1:105:P:0
+         2:100:C:155:W 2:101:C:0 2:102:P:5 2:105:P:0",
+    );
+    assert_eq!(waits, "");
+    assert!(said.contains("the trace does not show which call completes"), "{said}");
 }

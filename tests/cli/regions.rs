@@ -107,3 +107,11 @@ fn perfetto_gets_the_regions_and_a_track_id_that_is_no_other_tracks_or_process()
     let solve = events.iter().find(|event| event["name"] == "solve(int)").unwrap();
     assert_eq!([&solve["tid"], &solve["dur"], &solve["args"]["a"]].map(Value::to_string), ["2", "0.05", "407"]);
 }
+
+#[test]
+fn the_exit_of_a_function_that_began_before_the_trace_is_counted() {
+    let sandbox = Sandbox::new();
+    by_hand(&sandbox, 1, "1:0:1:1:1:0:100:1 2:0:1:1:1:80:60000019:0");
+    let said = sandbox.ok(&["ingest", "t.prv"]).err;
+    assert!(said.contains("1 exits of functions with no entry"), "{said}");
+}

@@ -32,6 +32,29 @@ fn streams_and_readers_have_their_kinds_and_count_in_no_efficiency() {
 }
 
 #[test]
+fn a_thread_that_launches_a_kernel_is_no_stream() {
+    for own_work in ["60000019:1", "A:5"] {
+        let sandbox = Sandbox::new();
+        let records = format!(
+            "1:0:1:1:1:0:90:1 1:0:1:1:2:0:90:1 2:0:1:1:2:10:{own_work} 2:0:1:1:2:40:63000006:1 2:0:1:1:2:41:63000006:0"
+        );
+        by_hand(&sandbox, 2, &records);
+        sandbox.ok(&["ingest", "t.prv"]);
+        assert_eq!(sandbox.rows("SELECT DISTINCT kind FROM threads"), "cpu");
+    }
+}
+
+#[test]
+fn a_last_burst_that_is_mostly_unread_has_no_value_however_long_the_run() {
+    let sandbox = Sandbox::new();
+    let records = "1:0:1:1:1:0:10:1 2:0:1:1:1:10:50000002:8:A:30 2:0:1:1:1:9900000000:50000002:0:A:1
+                   1:0:1:1:1:9900000000:10000000000:1 2:0:1:1:1:9901000000:A:3000000";
+    by_hand(&sandbox, 1, records);
+    sandbox.ok(&["ingest", "t.prv"]);
+    assert_eq!(sandbox.rows("SELECT seq, a FROM bursts ORDER BY seq"), "0,30 1,");
+}
+
+#[test]
 fn a_task_dependency_is_no_message_and_a_send_to_oneself_is() {
     let sandbox = Sandbox::new();
     by_hand(

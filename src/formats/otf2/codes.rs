@@ -155,17 +155,21 @@ pub(super) mod role {
 
 /// Whose a region or a group is.
 pub(super) mod paradigm {
+    pub const UNKNOWN: u8 = 0;
     pub const USER: u8 = 1;
     pub const COMPILER: u8 = 2;
     pub const OPENMP: u8 = 3;
     pub const MPI: u8 = 4;
     pub const CUDA: u8 = 5;
     pub const MEASUREMENT: u8 = 6;
+    pub const PTHREAD: u8 = 7;
     pub const OMPSS: u8 = 9;
     pub const GASPI: u8 = 11;
     pub const SHMEM: u8 = 13;
+    pub const OPENACC: u8 = 18;
     pub const OPENCL: u8 = 19;
     pub const SAMPLING: u8 = 21;
+    pub const NONE: u8 = 22;
     pub const HIP: u8 = 23;
 }
 

@@ -55,6 +55,7 @@ pub(super) fn read(file: &Location, anchor: &Anchor) -> Result<(Global, Definiti
     }
     let mut definitions = Definitions::default();
     let mark = raw.parameters.iter().find(|own| raw.text(own.name) == codes::MARK_PARAMETER).map(|own| own.id);
+    definitions.is_from_tables = mark.is_some();
     let mut global = Global {
         clock: raw.clock,
         threads: threads::add(&raw, &mut definitions).map_err(|cause| Error::file(file, cause))?,

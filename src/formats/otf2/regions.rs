@@ -12,7 +12,18 @@ use crate::model::{self, Call, CallKind, Label, Phase, RegionKind, openmp};
 /// How Score-P's names of OpenMP's constructs begin.
 const CONSTRUCT_PREFIX: &str = "!$omp ";
 const LOCK_FUNCTIONS: [&str; 4] = ["omp_set_lock", "omp_unset_lock", "omp_set_nest_lock", "omp_unset_nest_lock"];
-const ACCELERATORS: [u8; 3] = [paradigm::CUDA, paradigm::HIP, paradigm::OPENCL];
+const ACCELERATORS: [u8; 4] = [paradigm::CUDA, paradigm::HIP, paradigm::OPENCL, paradigm::OPENACC];
+/// How the functions begin in which a thread can wait for another.
+const PTHREAD_PREFIXES: [&str; 8] = [
+    "pthread_create",
+    "pthread_join",
+    "pthread_once",
+    "pthread_mutex_",
+    "pthread_cond_",
+    "pthread_barrier_",
+    "pthread_spin_",
+    "pthread_rwlock_",
+];
 
 pub(super) enum Region {
     Call(Call),
@@ -147,12 +158,19 @@ pub(super) fn frame(name: &str, file: &str, line: u64) -> String {
 
 /// Whether it is a function in which Extrae would not count a thread as Running.
 fn is_of_runtime(name: &str, region: &raw::Region) -> bool {
+    let begins_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     match region.paradigm {
         paradigm::COMPILER => false,
         paradigm::SHMEM | paradigm::GASPI => true,
-        // A kernel has the role of a function.
-        accelerator if ACCELERATORS.contains(&accelerator) => region.role != role::FUNCTION || is_api_name(name),
-        _ => name.starts_with("pthread_"),
+        paradigm::PTHREAD => name.starts_with("pthread_"),
+        // Its other regions are the user's kernels.
+        accelerator if ACCELERATORS.contains(&accelerator) => {
+            matches!(region.role, role::WRAPPER | role::ARTIFICIAL) || is_api_name(name)
+        }
+        paradigm::UNKNOWN | paradigm::NONE => {
+            begins_with(&PTHREAD_PREFIXES) || begins_with(&["shmem_", "gaspi_"]) || is_api_name(name)
+        }
+        _ => begins_with(&PTHREAD_PREFIXES),
     }
 }
 

@@ -217,6 +217,9 @@ impl Replay<'_> {
         let nesting = &mut self.thread.nesting;
         let is_seen = std::mem::take(&mut nesting.stated_kind) != types::UNSEEN_EXIT;
         if nesting.region_counts[usize::from(code - items::REGION)] == 0 {
+            if items::region_type(code).is_some_and(|region| region.function == types::USER_FUNCTION) {
+                self.set_aside.count("exits of functions with no entry");
+            }
             return;
         }
         let time_ns = self.now.time_ns;

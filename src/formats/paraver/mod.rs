@@ -123,6 +123,7 @@ impl Trace {
             is_cut: scan.facts.was_cut,
             is_truncated: was_truncated,
             was_exported: scan.facts.has_totals,
+            is_from_tables: scan.facts.is_from_tables,
             set_aside: std::mem::take(&mut scan.facts.set_aside),
             ..Definitions::default()
         };

@@ -76,6 +76,7 @@ pub(super) fn add(header: &Header, scan: &Scan, row: Option<&[u8]>, definitions:
 struct Traits {
     stated_kind: Option<ThreadKind>,
     calls: bool,
+    user_functions: bool,
     runs: bool,
     copies: bool,
     stream_events: bool,
@@ -107,7 +108,10 @@ impl Traits {
             items::OF_STREAM => self.stream_events = true,
             items::MPI..items::CALLER if value != 0 => {
                 self.calls |= items::is_call(code);
-                self.stream_events |= items::region_type(code).is_some_and(|region| region.is_kernel);
+                if let Some(region) = items::region_type(code) {
+                    self.stream_events |= region.is_kernel;
+                    self.user_functions |= !region.is_kernel;
+                }
             }
             items::COUNTER.. => {
                 for counter in &scan.catalogue.counter_sets.things[value as usize] {
@@ -124,7 +128,7 @@ impl Traits {
     fn kind(&self) -> ThreadKind {
         match self.stated_kind {
             Some(kind) => kind,
-            None if self.calls => ThreadKind::Cpu,
+            None if self.calls || self.user_functions || (self.runs && self.core_counters) => ThreadKind::Cpu,
             None if self.stream_events || (self.copies && !self.runs) => ThreadKind::Gpu,
             None if self.uncore_counters && !self.core_counters => ThreadKind::Other,
             None => ThreadKind::Cpu,
