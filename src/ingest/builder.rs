@@ -13,7 +13,7 @@ use super::tally::{BurstEnd, Moment, Tally};
 use super::transfers::Pending;
 use crate::lake::{PAGE_ROWS, RunCounter, Staging, Table, TableWriter};
 use crate::model::{
-    self, Call, CallKind, Collective, Definitions, Label, Record, Requests, SetAside, ThreadId, ThreadKind, hash,
+    self, Call, CallKind, Collective, Definitions, Label, Phase, Record, Requests, SetAside, ThreadId, ThreadKind, hash,
 };
 use crate::{Error, Result};
 
@@ -68,6 +68,7 @@ pub(super) struct Thread {
     pub has_run_code: bool,
     /// Its counters have been read where a call returned.
     reads_at_exits: bool,
+    has_finalized: bool,
     pub next_burst_seq: i64,
     pub next_call_seq: i64,
     epoch: i64,
@@ -283,6 +284,7 @@ impl<'a> Builder<'a> {
             useful_ns: burst.useful_ns,
             is_instant: burst.begin_ns == end_ns,
             ends_thread,
+            is_after_finalize: thread.has_finalized,
         };
         self.tally.close(end, &mut self.columns.counters, &mut self.findings.set_aside);
         self.columns.bursts.push(Burst {
@@ -307,6 +309,7 @@ impl<'a> Builder<'a> {
         let event = self.begin_call(time_ns, call.kind, side);
         self.thread.call =
             Some(OpenCall { event, way_back: None, ends_epoch: call.ends_epoch, requests: call.requests });
+        self.thread.has_finalized |= call.phase == Phase::Finalize;
         if call.kind != CallKind::OpenMp {
             self.partitions.assign_polls(event.id, Some(event.seq));
         }

@@ -1,8 +1,8 @@
 //! Finds the call that completes each non-blocking collective, for the rows of `collective_requests`.
 //!
 //! OTF2 links the two by a request. Paraver and the probe do not. There a completion is taken for a collective's only
-//! if the thread has no other request under way. `MPI_Waitall` is taken to end all of them, until a later completion
-//! finds none left to end.
+//! if the thread has no other request under way. The calls do not say how many they end, so that is trusted only on a thread
+//! which never completes a request when it should have none.
 
 use rustc_hash::FxHashMap;
 
@@ -30,10 +30,10 @@ pub(super) struct CollectiveRequests {
     unnamed: Vec<(i64, Collective)>,
     /// How many other requests may be under way.
     others: u64,
-    /// A `MPI_Waitall` may have ended only some of several.
-    may_have_more: bool,
-    /// The latest rows that rest on its having ended all.
-    doubtful: Vec<Row>,
+    /// The thread's rows that rest on that number.
+    inferred: Vec<Row>,
+    /// It has waited for null requests, or for some that a `MPI_Waitall` left or the trace does not begin.
+    is_miscounted: bool,
 }
 
 impl CollectiveRequests {
@@ -44,14 +44,17 @@ impl CollectiveRequests {
             named: FxHashMap::default(),
             unnamed: Vec::new(),
             others: 0,
-            may_have_more: false,
-            doubtful: Vec::new(),
+            inferred: Vec::new(),
+            is_miscounted: false,
         }
     }
 
     pub fn end_thread(&mut self) {
-        self.rows.append(&mut self.doubtful);
-        self.may_have_more = false;
+        if !self.is_miscounted {
+            self.rows.append(&mut self.inferred);
+        }
+        self.inferred.clear();
+        self.is_miscounted = false;
         self.named.clear();
         self.unnamed.clear();
         self.others = 0;
@@ -80,9 +83,8 @@ impl CollectiveRequests {
                 if !self.unnamed.is_empty() {
                     self.settle_unnamed(id, seq, completes_all);
                 } else if self.others == 0 {
-                    self.doubtful.clear();
+                    self.is_miscounted = true;
                 }
-                self.may_have_more |= completes_all && self.others > 1;
                 self.others = if completes_all { 0 } else { self.others.saturating_sub(1) };
             }
         }
@@ -91,11 +93,9 @@ impl CollectiveRequests {
     #[cold]
     fn settle_unnamed(&mut self, id: ThreadId, done_seq: i64, completes_all: bool) {
         let is_certain = self.others == 0 && (completes_all || self.unnamed.len() == 1);
-        self.rows.append(&mut self.doubtful);
-        let rows = if self.may_have_more { &mut self.doubtful } else { &mut self.rows };
         for (post_seq, details) in self.unnamed.drain(..) {
             if is_certain {
-                rows.push(Row { id, post_seq, done_seq, details });
+                self.inferred.push(Row { id, post_seq, done_seq, details });
             } else {
                 self.others += 1;
             }

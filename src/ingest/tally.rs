@@ -67,6 +67,19 @@ pub(super) struct BurstEnd {
     pub useful_ns: i64,
     pub is_instant: bool,
     pub ends_thread: bool,
+    pub is_after_finalize: bool,
+}
+
+impl BurstEnd {
+    /// How much of a thread's last burst may lack a reading. After `MPI_Finalize` that time is the tracer's own.
+    fn slack_ns(&self) -> i64 {
+        let of_run_ns = self.time_ns / PARTS;
+        match (self.ends_thread, self.is_after_finalize) {
+            (false, _) => 0,
+            (true, false) => of_run_ns.min(MAX_UNREAD_END_NS),
+            (true, true) => of_run_ns,
+        }
+    }
 }
 
 /// Counters that are read together.
@@ -151,8 +164,7 @@ impl Group {
         }
         let unread_ns = burst.missed_ns + end.useful_ns - burst.read_up_to_ns;
         let slack_ns = end.useful_ns / PARTS;
-        let end_slack_ns = if end.ends_thread { (end.time_ns / PARTS).min(MAX_UNREAD_END_NS) } else { 0 };
-        let is_whole = burst.foreign_ns <= slack_ns && burst.foreign_ns + unread_ns <= slack_ns.max(end_slack_ns);
+        let is_whole = burst.foreign_ns <= slack_ns && burst.foreign_ns + unread_ns <= slack_ns.max(end.slack_ns());
         if !is_whole && !burst.has_baseline {
             set_aside.count("bursts' counters, which were not read where the burst begins or ends");
         }

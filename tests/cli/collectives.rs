@@ -174,11 +174,13 @@ fn a_clock_that_is_off_does_not_shift_the_broadcasts_of_a_trace_that_begins_late
 }
 
 #[test]
-fn a_request_that_outlives_a_waitall_is_not_taken_for_a_collectives() {
-    let (waits, said) = waits_of(
-        "1:1:P:4 1:2:P:0 1:3:P:4 1:4:P:0 1:5:P:6 1:6:P:0 1:10:C:155:W 1:11:C:0 1:20:P:5 1:25:P:0 1:30:P:5 1:105:P:0
-         2:100:C:155:W 2:101:C:0 2:102:P:5 2:105:P:0",
-    );
-    assert_eq!(waits, "");
-    assert!(said.contains("the trace does not show which call completes"), "{said}");
+fn a_wait_for_a_null_request_or_one_that_a_waitall_left_is_not_taken_for_a_collectives() {
+    for before in ["", "1:1:P:4 1:2:P:0 1:3:P:4 1:4:P:0 1:5:P:6 1:6:P:0"] {
+        let (waits, said) = waits_of(&format!(
+            "{before} 1:10:C:155:W 1:11:C:0 1:20:P:5 1:25:P:0 1:30:P:5 1:105:P:0
+             2:100:C:155:W 2:101:C:0 2:102:P:5 2:105:P:0"
+        ));
+        assert_eq!(waits, "");
+        assert!(said.contains("the trace does not show which call completes"), "{said}");
+    }
 }
