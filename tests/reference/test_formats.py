@@ -32,7 +32,8 @@ def test_archives_give_the_expected_figures(lake, archive):
     messages = expected["messages"]
     assert lake.rows(totals.format("send_ns")) == [(messages["sent"], messages["sent_bytes"])]
     assert lake.rows(totals.format("recv_ns")) == [(messages["received"], messages["received_bytes"])]
-    assert ("no bursts to match" in done.stderr) == (not expected["mpi_calls"])
+    # A thread that makes no call is one burst.
+    assert "no bursts to match" not in done.stderr
     for metric in (metric for metric in expected["metrics"] if metric.get("total_outside_mpi")):
         query = f"SELECT sum({metric['name']}) FROM bursts WHERE prev_call IS NOT NULL AND next_call IS NOT NULL"
         assert lake.value(query) == metric["total_outside_mpi"]
