@@ -103,9 +103,9 @@ impl Builder<'_> {
     }
 
     #[inline]
-    pub(super) fn close_region(&mut self, time_ns: i64, is_seen: bool) {
+    pub(super) fn close_region(&mut self, time_ns: i64, exit_ns: Option<i64>) {
         self.advance(time_ns);
-        self.regions.close(self.thread.id, is_seen.then_some(time_ns), self.thread.activity.untraced_ns());
+        self.regions.close(self.thread.id, exit_ns, self.thread.activity.untraced_ns());
         if self.regions.is_full() {
             self.flush_regions();
         }

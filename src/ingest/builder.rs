@@ -162,7 +162,7 @@ impl<'a> Builder<'a> {
             }
             Record::Totals { time_ns, values } => self.tally.add_totals(time_ns, values),
             Record::Open(entry) => self.open_region(&entry),
-            Record::Close { time_ns, is_seen } => self.close_region(time_ns, is_seen),
+            Record::Close { time_ns, exit_ns } => self.close_region(time_ns, exit_ns),
             Record::Enter { time_ns, call, site } => self.enter(time_ns, call, site),
             Record::Leave { time_ns, as_call } => self.leave(time_ns, as_call),
             Record::Cut { time_ns, site } => {

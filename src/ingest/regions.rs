@@ -65,6 +65,7 @@ impl Regions {
     pub fn start_thread(&mut self) {
         self.counters.start_thread();
         self.next_seq = 0;
+        self.charged_ns = 0;
         self.call_depth = None;
     }
 
@@ -83,7 +84,7 @@ impl Regions {
     fn charge(&mut self, time_ns: i64, untraced_ns: i64) {
         let traced_ns = if self.has_true_flushes { time_ns - untraced_ns } else { time_ns };
         let elapsed_ns = (traced_ns - self.charged_ns).max(0);
-        self.charged_ns = traced_ns;
+        self.charged_ns += elapsed_ns;
         let is_in_call = self.call_depth == Some(self.frames.len());
         if let Some(Frame { row: Row { exclusive_ns: Some(exclusive_ns), .. }, .. }) = self.frames.last_mut()
             && !is_in_call

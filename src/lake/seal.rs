@@ -21,7 +21,7 @@ impl Manifest {
 
     /// What is wrong with `text`, from which this manifest was parsed.
     pub(super) fn damage(&self, text: &str) -> Option<String> {
-        if self.format_version == 1 {
+        if self.seal.is_empty() {
             return self.contradiction();
         }
         let unsealed = text.replacen(&self.seal, "", 1);

@@ -167,10 +167,10 @@ pub(crate) enum Record<'a> {
         values: &'a [Value],
     },
     Open(RegionEntry<'a>),
-    /// The innermost region ends. Unless `is_seen`, the trace lacks its exit, which was at some time before.
+    /// The innermost region ends. Its exit may have been earlier, and the trace may lack it.
     Close {
         time_ns: i64,
-        is_seen: bool,
+        exit_ns: Option<i64>,
     },
     /// A call begins, and ends any that is open.
     Enter {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::prv::by_hand;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, project};
 
 const LABELS: &str = "EVENT_TYPE\n7 42000001 A\n\nEVENT_TYPE\n0 60000019 F\n0 60000023 T\nVALUES\n1 main\n2 sol [solve(int)]\n3 work\n\n\
                       EVENT_TYPE\n0 60000119 L\nVALUES\n1 a.c:3 [a.c:3, app]\n2 b.c:7 [b.c:7, app]\n";
@@ -114,4 +114,21 @@ fn the_exit_of_a_function_that_began_before_the_trace_is_counted() {
     by_hand(&sandbox, 1, "1:0:1:1:1:0:100:1 2:0:1:1:1:80:60000019:0");
     let said = sandbox.ok(&["ingest", "t.prv"]).err;
     assert!(said.contains("1 exits of functions with no entry"), "{said}");
+}
+
+#[test]
+fn a_function_that_outlasts_its_parent_keeps_its_exit_and_is_exported_inside_it() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["ingest", &project("tests/data/crossing")]);
+    let times = "SELECT name, depth, enter_ns, exit_ns, exclusive_ns FROM regions ORDER BY seq";
+    let expected = "main,0,0,100,35 work,1,10,40,20 finish,2,30,55,25 work,1,60,70, lost,2,65,, next,1,80,90,10";
+    assert_eq!(sandbox.rows(times), expected);
+    sandbox.ok(&["pack", "-o", "r.pack"]);
+    sandbox.ok(&["ingest", "r.pack", "--lake", "unpacked"]);
+    assert_eq!(sandbox.rows_in("unpacked", times), expected);
+    for (file, lake) in [("r.prv", "paraver"), ("r.otf2", "otf2")] {
+        sandbox.ok(&["export", "-o", file, "--lake", "unpacked"]);
+        sandbox.ok(&["ingest", file, "--lake", lake]);
+        assert_eq!(sandbox.rows_in(lake, "SELECT exit_ns FROM regions WHERE seq IN (1, 2)"), "40 40");
+    }
 }

@@ -82,10 +82,16 @@ def assert_round_trip(lake, file):
     base = "WHERE run = (SELECT run FROM runs WHERE is_base)"
     queries = [
         f"SELECT rank, thread, call, enter_ns, exit_ns FROM mpi_events {base} {order}",
-        f"SELECT rank, thread, name, depth, enter_ns, exit_ns FROM regions {base} {order}",
         f"SELECT src_rank, dst_rank, tag, bytes, send_ns FROM messages {base} AND recv_ns > 0 ORDER BY 1, 2, 3, 4, 5",
     ]
     assert [back.rows(query) for query in queries] == [lake.rows(query) for query in queries]
+    # Neither format lets a region outlast its parent, as EZTrace's last one does.
+    nested = f"""SELECT rank, thread, r.name, r.depth, r.enter_ns,
+                        CASE WHEN parent.exit_ns < r.exit_ns THEN parent.exit_ns ELSE r.exit_ns END
+                 FROM regions AS r
+                 LEFT JOIN (SELECT run, rank, thread, seq AS parent_seq, exit_ns FROM regions) AS parent
+                 USING (run, rank, thread, parent_seq) {base} {order}"""
+    assert back.rows(f"SELECT rank, thread, name, depth, enter_ns, exit_ns FROM regions {order}") == lake.rows(nested)
 
 
 PROGRAMS = sorted(path.parent.name for path in RECORDED.glob("*/run1.prv.gz"))

@@ -16,8 +16,19 @@ impl Subject<'_> {
     pub(super) fn regions(&self) -> Result<RegionRows<'_>> {
         let engine = self.engine(&[Table::Regions])?;
         let batches = engine.stream(&Query::new("SELECT * FROM regions ORDER BY rank, thread, seq"))?;
-        Ok(flattened(batches.map(|batch| rows(&batch?, &self.run.counters))))
+        let regions = flattened(batches.map(|batch| rows(&batch?, &self.run.counters)));
+        let mut limits_ns = Vec::new();
+        Ok(Box::new(regions.map(move |region| Ok(nested(region?, &mut limits_ns)))))
     }
+}
+
+/// No format lets a region outlast one around it. `limits_ns` has the latest exit that each open region allows.
+fn nested(mut region: Region, limits_ns: &mut Vec<i64>) -> Region {
+    limits_ns.truncate(region.depth);
+    let limit_ns = limits_ns.last().copied().unwrap_or(i64::MAX);
+    region.exit_ns = region.exit_ns.map(|exit_ns| exit_ns.min(limit_ns));
+    limits_ns.push(region.exit_ns.unwrap_or(limit_ns));
+    region
 }
 
 fn rows(batch: &RecordBatch, counters: &[RunCounter]) -> Result<Vec<Region>> {

@@ -8,7 +8,7 @@ use super::codes::{MEASUREMENT_OFF, event, mark};
 use super::communication::Communication;
 use super::local::Local;
 use super::metrics::{Class, Samples};
-use super::nesting::ContextEvent;
+use super::nesting::{ContextEvent, EarlyExit};
 use super::stack::Stack;
 use crate::model::partitioned::Partitioned;
 use crate::model::{Call, Label, Record, SetAside, ThreadId, openmp};
@@ -28,6 +28,7 @@ pub(super) struct Interpreter<'a> {
     has_sample: bool,
     /// An Enter or a Leave, with its region, that waits for a sample at its time. TAU writes that after the event.
     deferred: Option<(u8, u64)>,
+    pub early_exit: Option<EarlyExit>,
     /// How the open call is left, if not as it was entered.
     pub way_back: Option<(&'a Call, Option<Label>)>,
     /// Since when the thread may have been waiting for a lock.
@@ -55,6 +56,7 @@ impl<'a> Interpreter<'a> {
             communication: Communication::new(trace, id.rank, communicators),
             has_sample: false,
             deferred: None,
+            early_exit: None,
             way_back: None,
             lock_wait_ns: None,
             // An archive that was built from tables marks where its bursts begin.
@@ -122,6 +124,9 @@ impl<'a> Interpreter<'a> {
 
     fn rare_event(&mut self, code: u8, fields: &mut Fields, emit: &mut impl FnMut(Record)) {
         let time_ns = self.time_ns;
+        if code != event::THREAD_END {
+            self.settle_early_exit(emit);
+        }
         if matches!(code, event::ACQUIRE_LOCK | event::OMP_ACQUIRE_LOCK) {
             return self.acquire_lock(emit);
         }
@@ -219,6 +224,7 @@ impl<'a> Interpreter<'a> {
 
     pub fn finish(&mut self, emit: &mut impl FnMut(Record)) {
         self.carry_out_deferred(emit);
+        self.settle_early_exit(emit);
         while self.stack.frames.last().is_some_and(|frame| frame.is_sampled) {
             self.pop(true, emit);
         }

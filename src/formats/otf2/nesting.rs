@@ -17,9 +17,18 @@ pub(super) enum ContextEvent {
     Sample,
 }
 
+/// The exit of a function that still has others open inside it. Theirs may follow at once, as in EZTrace's archives.
+#[derive(Clone, Copy)]
+pub(super) struct EarlyExit {
+    /// How many frames are around it.
+    depth: usize,
+    time_ns: i64,
+}
+
 impl<'a> Interpreter<'a> {
     #[inline]
     pub(super) fn enter_region(&mut self, id: u64, is_sampled: bool, emit: &mut impl FnMut(Record)) {
+        self.settle_early_exit(emit);
         let Some(region) = self.trace.global.regions.get(&id) else {
             self.set_aside.count("entries of regions that are not defined");
             return;
@@ -97,12 +106,38 @@ impl<'a> Interpreter<'a> {
     /// Also ends any region that was entered inside this one and never left.
     #[inline]
     pub(super) fn leave_region(&mut self, id: u64, emit: &mut impl FnMut(Record)) {
-        match self.stack.frames.iter().rposition(|frame| frame.id == id) {
-            Some(depth) => {
-                self.unwind_to(depth + 1, emit);
-                self.pop(true, emit);
+        if self.stack.frames.last().is_some_and(|frame| frame.id == id) {
+            self.pop(true, emit);
+            if self.early_exit.is_some_and(|exit| exit.depth + 1 == self.stack.frames.len()) {
+                self.settle_early_exit(emit);
             }
-            None => self.leave_unentered(id, emit),
+        } else {
+            self.leave_outer(id, emit);
+        }
+    }
+
+    #[cold]
+    fn leave_outer(&mut self, id: u64, emit: &mut impl FnMut(Record)) {
+        self.settle_early_exit(emit);
+        let Some(depth) = self.stack.frames.iter().rposition(|frame| frame.id == id) else {
+            return self.leave_unentered(id, emit);
+        };
+        let has_inner = depth + 1 < self.stack.frames.len();
+        if has_inner && self.stack.frames[depth..].iter().all(Frame::is_plain_function) {
+            self.early_exit = Some(EarlyExit { depth, time_ns: self.time_ns });
+        } else {
+            self.unwind_to(depth + 1, emit);
+            self.pop(true, emit);
+        }
+    }
+
+    /// Ends a function that was left before those inside it. Any of them that is still open has no exit.
+    #[inline]
+    pub(super) fn settle_early_exit(&mut self, emit: &mut impl FnMut(Record)) {
+        if let Some(exit) = self.early_exit.take() {
+            self.unwind_to(exit.depth + 1, emit);
+            self.stack.frames.pop();
+            emit(Record::Close { time_ns: self.time_ns, exit_ns: Some(exit.time_ns) });
         }
     }
 
@@ -137,7 +172,7 @@ impl<'a> Interpreter<'a> {
         let time_ns = self.time_ns;
         self.lock_wait_ns = None;
         match frame.region {
-            Region::Code(_) => emit(Record::Close { time_ns, is_seen }),
+            Region::Code(_) => emit(Record::Close { time_ns, exit_ns: is_seen.then_some(time_ns) }),
             Region::Call(_) if frame.is_call => {
                 let way_back = self.way_back.take();
                 emit(Record::Leave { time_ns, as_call: way_back.as_ref().map(|(call, site)| (*call, site.as_ref())) });

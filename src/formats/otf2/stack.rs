@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::regions::Region;
-use crate::model::{CallKind, Label, hash};
+use crate::model::{CallKind, Label, RegionKind, hash};
 
 /// Deeper frames are left out of a site, so that recursion does not make every call a new one.
 pub(super) const SITE_FRAMES: usize = 16;
@@ -23,6 +23,12 @@ pub(super) struct Frame<'a> {
 }
 
 impl Frame<'_> {
+    /// Whether it is a function outside any call, whose exit changes nothing but its own row.
+    pub fn is_plain_function(&self) -> bool {
+        let is_function = matches!(self.region, Region::Code(code) if code.kind == RegionKind::Function);
+        is_function && !self.is_sampled && self.within.is_none()
+    }
+
     /// Its part of a site, if it has one.
     #[inline]
     fn text(&self) -> Option<&str> {

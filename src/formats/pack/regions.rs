@@ -141,10 +141,11 @@ impl<'a> Tree<'a> {
         let [enters, exits] = ["enter_ns", "exit_ns"].map(|name| &self.values[name]);
         let mut own = vec![0i64; enters.len()];
         for border in borders.iter().filter(|border| border.is_entry && exits[border.row] != NULL) {
-            let length_ns = exits[border.row].wrapping_sub(enters[border.row]);
-            own[border.row] = length_ns;
+            own[border.row] = exits[border.row].wrapping_sub(enters[border.row]);
             if let Some(parent) = border.parent {
-                own[parent] = own[parent].wrapping_sub(length_ns);
+                // A region may outlast the one around it.
+                let inside_ns = exits[border.row].min(exits[parent]).wrapping_sub(enters[border.row]);
+                own[parent] = own[parent].wrapping_sub(inside_ns);
             }
         }
         own

@@ -228,12 +228,12 @@ impl Replay<'_> {
             // After a parallel region or a task, `ingest` may have the thread wait in an OpenMP call.
             nesting.is_in_openmp |= items::is_call(inner);
             if inner == code {
-                emit(Record::Close { time_ns, is_seen });
+                emit(Record::Close { time_ns, exit_ns: is_seen.then_some(time_ns) });
                 return;
             }
             // The exits of one instant come in any order.
             let later_exit = self.now.calls[index..].iter_mut().find(|event| **event == (inner, types::END));
-            emit(Record::Close { time_ns, is_seen: later_exit.is_some() });
+            emit(Record::Close { time_ns, exit_ns: later_exit.is_some().then_some(time_ns) });
             match later_exit {
                 Some((later_code, _)) => *later_code = items::IGNORED,
                 None => self.set_aside.count("regions with no exit"),
