@@ -86,11 +86,13 @@ def assert_round_trip(lake, file):
     ]
     assert [back.rows(query) for query in queries] == [lake.rows(query) for query in queries]
     # Neither format lets a region outlast its parent, as EZTrace's last one does.
-    nested = f"""SELECT rank, thread, r.name, r.depth, r.enter_ns,
+    nested = f"""WITH own AS (SELECT * FROM regions {base})
+                 SELECT r.rank, r.thread, r.name, r.depth, r.enter_ns,
                         CASE WHEN parent.exit_ns < r.exit_ns THEN parent.exit_ns ELSE r.exit_ns END
-                 FROM regions AS r
-                 LEFT JOIN (SELECT run, rank, thread, seq AS parent_seq, exit_ns FROM regions) AS parent
-                 USING (run, rank, thread, parent_seq) {base} {order}"""
+                 FROM own AS r
+                 LEFT JOIN own AS parent
+                   ON parent.rank = r.rank AND parent.thread = r.thread AND parent.seq = r.parent_seq
+                 ORDER BY r.rank, r.thread, r.seq"""
     assert back.rows(f"SELECT rank, thread, name, depth, enter_ns, exit_ns FROM regions {order}") == lake.rows(nested)
 
 
