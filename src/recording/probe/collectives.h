@@ -1,5 +1,12 @@
-/* Wraps the collectives. Their bytes are those of the buffers on this rank. */
+/* Wraps the collectives. Their bytes are those of the buffers on this rank. It is included once for each COUNT. */
 
+static int64_t SIZED(sum)(const COUNT counts[], int size) {
+    int64_t total = 0;
+    while (size--) total += counts[size];
+    return total;
+}
+
+#ifndef COLLECTS
 /* Between two groups the counts mean other things, so those calls get no details. */
 static int locate(MPI_Comm comm, int *size, int *me) {
     int is_inter = 1;
@@ -12,32 +19,30 @@ static void collective(call *c, MPI_Comm comm, int root, int64_t sent, int64_t g
     emit((record){.kind = COLLECTIVE, .communicator = id_of(comm), .root = root, .bytes = sent, .bytes_received = got});
 }
 
-static int64_t sum(const int counts[], int size) {
-    int64_t total = 0;
-    while (size--) total += counts[size];
-    return total;
-}
-
-#define SPREAD(...) __VA_ARGS__
-#define DETAILS(root, sent, got) int size; int me; if (locate(comm, &size, &me)) collective(&c, comm, root, sent, got)
+#define DETAILS(root, sent, got) int size; int me; if (locate(comm, &size, &me)) collective(c, comm, root, sent, got)
+#define POSTED track(c, request, (record){.kind = POST_COLLECTIVE}, 0)
 #define COLLECTS(blocking, immediate, parameters, arguments, root, sent, got) \
-    WRAP(blocking, parameters, arguments, DETAILS(root, sent, got)) \
-    WRAP(immediate, (SPREAD parameters, MPI_Request *request), (SPREAD arguments, request), DETAILS(root, sent, got))
-#define OUT const void *data, int n, MPI_Datatype type
-#define OUT_EACH const void *data, const int counts[], const int places[], MPI_Datatype type
-#define IN void *into, int room, MPI_Datatype into_type
-#define IN_EACH void *into, const int rooms[], const int into_places[], MPI_Datatype into_type
-#define REDUCING const void *data, void *into, int n, MPI_Datatype type, MPI_Op op
+    WRAP_SIZED(blocking, parameters, arguments) AND_THEN(arguments, DETAILS(root, sent, got)) \
+    WRAP_SIZED(immediate, (SPREAD parameters, MPI_Request *request), (SPREAD arguments, request)) \
+        AND_THEN((SPREAD arguments, request), DETAILS(root, sent, got); POSTED)
+#define OUT const void *data, COUNT n, MPI_Datatype type
+#define OUT_EACH const void *data, const COUNT counts[], const PLACE places[], MPI_Datatype type
+#define IN void *into, COUNT room, MPI_Datatype into_type
+#define IN_EACH void *into, const COUNT rooms[], const PLACE into_places[], MPI_Datatype into_type
+#define REDUCING const void *data, void *into, COUNT n, MPI_Datatype type, MPI_Op op
 #define OWN size_of(n, type)
 /* With MPI_IN_PLACE, and off the root, some counts and types may be garbage. */
 #define SENT(bytes) (data == MPI_IN_PLACE ? 0 : (bytes))
 #define KEPT(bytes) (into == MPI_IN_PLACE ? 0 : (bytes))
 #define AT_ROOT(bytes) (me == root ? (bytes) : 0)
 #define FROM_ALL size_of((int64_t)room * size, into_type)
-#define FROM_EACH size_of(sum(rooms, size), into_type)
+#define FROM_EACH size_of(SIZED(sum)(rooms, size), into_type)
 
+/* It has no count, and so only one form. */
 COLLECTS(Barrier, Ibarrier, (MPI_Comm comm), (comm), NONE, 0, 0)
-COLLECTS(Bcast, Ibcast, (void *data, int n, MPI_Datatype type, int root, MPI_Comm comm), (data, n, type, root, comm), root,
+#endif
+
+COLLECTS(Bcast, Ibcast, (void *data, COUNT n, MPI_Datatype type, int root, MPI_Comm comm), (data, n, type, root, comm), root,
          AT_ROOT(OWN), me == root ? 0 : OWN)
 COLLECTS(Reduce, Ireduce, (REDUCING, int root, MPI_Comm comm), (data, into, n, type, op, root, comm), root, OWN, AT_ROOT(OWN))
 COLLECTS(Allreduce, Iallreduce, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE, OWN, OWN)
@@ -45,8 +50,8 @@ COLLECTS(Scan, Iscan, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm)
 COLLECTS(Exscan, Iexscan, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE, OWN, me ? OWN : 0)
 COLLECTS(Reduce_scatter_block, Ireduce_scatter_block, (REDUCING, MPI_Comm comm), (data, into, n, type, op, comm), NONE,
          OWN * size, OWN)
-COLLECTS(Reduce_scatter, Ireduce_scatter, (const void *data, void *into, const int counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm),
-         (data, into, counts, type, op, comm), NONE, size_of(sum(counts, size), type), size_of(counts[me], type))
+COLLECTS(Reduce_scatter, Ireduce_scatter, (const void *data, void *into, const COUNT counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm),
+         (data, into, counts, type, op, comm), NONE, size_of(SIZED(sum)(counts, size), type), size_of(counts[me], type))
 COLLECTS(Gather, Igather, (OUT, IN, int root, MPI_Comm comm), (data, n, type, into, room, into_type, root, comm), root,
          SENT(OWN), AT_ROOT(FROM_ALL))
 COLLECTS(Gatherv, Igatherv, (OUT, IN_EACH, int root, MPI_Comm comm),
@@ -54,7 +59,7 @@ COLLECTS(Gatherv, Igatherv, (OUT, IN_EACH, int root, MPI_Comm comm),
 COLLECTS(Scatter, Iscatter, (OUT, IN, int root, MPI_Comm comm), (data, n, type, into, room, into_type, root, comm), root,
          AT_ROOT(OWN * size), KEPT(size_of(room, into_type)))
 COLLECTS(Scatterv, Iscatterv, (OUT_EACH, IN, int root, MPI_Comm comm),
-         (data, counts, places, type, into, room, into_type, root, comm), root, AT_ROOT(size_of(sum(counts, size), type)),
+         (data, counts, places, type, into, room, into_type, root, comm), root, AT_ROOT(size_of(SIZED(sum)(counts, size), type)),
          KEPT(size_of(room, into_type)))
 COLLECTS(Allgather, Iallgather, (OUT, IN, MPI_Comm comm), (data, n, type, into, room, into_type, comm), NONE,
          size_of(room, into_type), FROM_ALL)
@@ -63,4 +68,4 @@ COLLECTS(Allgatherv, Iallgatherv, (OUT, IN_EACH, MPI_Comm comm), (data, n, type,
 COLLECTS(Alltoall, Ialltoall, (OUT, IN, MPI_Comm comm), (data, n, type, into, room, into_type, comm), NONE, FROM_ALL, FROM_ALL)
 COLLECTS(Alltoallv, Ialltoallv, (OUT_EACH, IN_EACH, MPI_Comm comm),
          (data, counts, places, type, into, rooms, into_places, into_type, comm), NONE,
-         data == MPI_IN_PLACE ? FROM_EACH : size_of(sum(counts, size), type), FROM_EACH)
+         data == MPI_IN_PLACE ? FROM_EACH : size_of(SIZED(sum)(counts, size), type), FROM_EACH)

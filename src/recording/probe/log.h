@@ -1,103 +1,89 @@
-/* The records, and the files that hold them. */
+/* The files in the recording's folder. Logs are written through shared mappings, which outlive a killed rank. */
 
-enum { VERSION = 1, NONE = -1, SIZE_CLASSES = 64 };
-enum { FINALIZED = 1, LOST = 2, TRACING = 4 };
-enum {
-    END, HEADER, CELL, MEMBERS, ENTER, LEAVE, COLLECTIVE, SEND, RECEIVE, POST_SEND, POST_RECEIVE, SEND_DONE, CANCELLED,
-    PSEND_INIT, PRECV_INIT, START, READY, ARRIVED, NOT_ARRIVED, PSEND_DONE, PRECV_DONE, FREE
-};
+/* 64 KiB is a whole number of pages on every machine. */
+enum { FIRST_WINDOW_BYTES = 64 << 10, MAX_WINDOW_BYTES = 1 << 20, NAME_BYTES = 64 };
 
 typedef struct {
-    int32_t kind;
-    union { int32_t partition, version, size_class, count; };
-    union { int64_t time_ns, min_ns; };
-    union { int64_t request, calls, failed_polls, bytes_received, host, is_late; };
-    union { int64_t bytes, total_ns, end_ns; };
-    union {
-        char name[32];
-        struct {
-            union { int32_t peer, root, first, ranks; };
-            union { int32_t tag, stride, flags; };
-            int32_t communicator, partitions;
-            union { int64_t round, epoch_ns; };
-        };
-    };
-} record;
-
-typedef struct {
-    char name[32];
-    record *window;
+    char name[NAME_BYTES];
+    /* Its entries are updated in place, so what was mapped stays mapped. */
+    int is_pinned;
+    char *window;
     size_t used, capacity;
     off_t offset;
 } logfile;
 
-static char folder[PATH_MAX];
-static int is_on, is_tracing, is_threaded, rank, thread_count, keyval, communicator_count;
-static int64_t loaded_ns, request_count;
-static pid_t owner;
-static record *header;
-static logfile profile, communicators;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_key_t thread_exit;
-static __thread struct {
-    int is_in_call;
-    int64_t failed_polls;
-    /* Whether a failed MPI_Parrived was logged since the last call, and the latest that was not. */
-    int is_polling;
-    record last_poll;
-    logfile log;
-} self __attribute__((tls_model("initial-exec")));
+/* The header and the profile's cells, and then what the events refer to. */
+static logfile profile = {.is_pinned = 1}, definitions;
+THREAD_LOCAL logfile events;
 
-static int64_t clock_ns(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
-}
+typedef struct { char text[PATH_MAX + NAME_BYTES]; } path;
 
-static void lock(void) { if (is_threaded) pthread_mutex_lock(&mutex); }
-static void unlock(void) { if (is_threaded) pthread_mutex_unlock(&mutex); }
-
-/* Out of memory or disk. A record with a gap would mislead, so it ends here. */
-static void *give_up(void) {
-    if (header) __atomic_or_fetch(&header->flags, LOST, __ATOMIC_RELAXED);
-    __atomic_store_n(&is_on, 0, __ATOMIC_RELAXED);
-    return NULL;
+static path path_of(const char *name) {
+    path full;
+    snprintf(full.text, sizeof full.text, "%s/%s", folder, name);
+    return full;
 }
 
 static int create(const char *name, int flags) {
-    char path[PATH_MAX + 64];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    return open(path, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0666);
+    path full = path_of(name);
+    return open(full.text, O_RDWR | O_CREAT | O_CLOEXEC | flags, 0666);
 }
 
-/* Leaves an empty file whose name tells `record` what happened. */
-static void leave_note(const char *name) {
-    int file = create(name, 0);
-    if (file >= 0) close(file);
+/* Leaves a small file that tells `record` what happened. */
+static void leave_note(const char *name, const char *text) {
+    int file = create(name, O_TRUNC);
+    if (file < 0) return;
+    dprintf(file, "%s", text);
+    close(file);
+}
+
+/* Maps a whole file for reading. Gives NULL if it is missing or empty. */
+static const void *map_file(const char *full_path, size_t *bytes) {
+    struct stat status;
+    void *content = MAP_FAILED;
+    int file = open(full_path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) return NULL;
+    if (!fstat(file, &status)) content = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
+    close(file);
+    if (content == MAP_FAILED) return NULL;
+    *bytes = (size_t)status.st_size;
+    return content;
 }
 
 /* Maps the next part of a log. Its space is claimed first, because a full disk or a size limit would raise a signal. */
-static record *advance(logfile *log, size_t capacity) {
-    off_t offset = log->offset + (off_t)(log->capacity * sizeof(record)), bytes = (off_t)(capacity * sizeof(record));
+static void *advance(logfile *log) {
+    size_t capacity = log->capacity ? 2 * log->capacity : FIRST_WINDOW_BYTES;
+    if (capacity > MAX_WINDOW_BYTES) capacity = MAX_WINDOW_BYTES;
+    off_t offset = log->offset + (off_t)log->capacity;
     struct rlimit limit;
     void *window = MAP_FAILED;
     int file = create(log->name, 0);
     if (file < 0) return give_up();
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= (rlim_t)(offset + bytes) && !posix_fallocate(file, offset, bytes))
-        window = mmap(NULL, (size_t)bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
+    int is_allowed = !getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= (rlim_t)offset + capacity;
+    if (is_allowed && !posix_fallocate(file, offset, (off_t)capacity))
+        window = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
     close(file);
     if (window == MAP_FAILED) return give_up();
-    /* The header and the cells are updated in place. */
-    if (log->window && log != &profile) munmap(log->window, log->capacity * sizeof(record));
-    log->used = 0, log->capacity = capacity, log->offset = offset;
-    return log->window = window;
+    if (log->window && !log->is_pinned) munmap(log->window, log->capacity);
+    log->window = window;
+    log->used = 0;
+    log->capacity = capacity;
+    log->offset = offset;
+    return window;
+}
+
+/* Room for one more entry, whose size must divide a window's. */
+static void *claim(logfile *log, size_t bytes) {
+    if (!is_on || (log->used == log->capacity && !advance(log))) return NULL;
+    void *place = log->window + log->used;
+    log->used += bytes;
+    return place;
 }
 
 static record *append(logfile *log, record entry) {
-    /* 64 KiB is a whole number of pages on every machine. */
-    size_t next = log == &profile || !log->capacity ? 1024 : log->capacity < 16384 ? 2 * log->capacity : log->capacity;
-    if (!is_on || (log->used == log->capacity && !advance(log, next))) return NULL;
-    record *place = &log->window[log->used++];
+    record *place = claim(log, sizeof entry);
+    if (!place) return NULL;
+    /* The kind comes last, so that a killed rank leaves no half record. */
     int32_t kind = entry.kind;
     entry.kind = END;
     *place = entry;
@@ -105,19 +91,19 @@ static record *append(logfile *log, record entry) {
     return place;
 }
 
-static void end_thread(void *unused) {
-    (void)unused;
-    if (self.log.window) munmap(self.log.window, self.log.capacity * sizeof(record));
-    memset(&self.log, 0, sizeof self.log);
-}
-
 /* A profile does not even build the record. */
-#define emit(...) (is_tracing ? log_event(__VA_ARGS__) : (void)0)
+#define emit(...) (is_tracing ? (void)append(&events, __VA_ARGS__) : (void)0)
 
-static void log_event(record entry) {
-    if (!self.log.name[0]) {
-        snprintf(self.log.name, sizeof self.log.name, "%d.%d.log", rank, __atomic_fetch_add(&thread_count, 1, __ATOMIC_RELAXED));
-        pthread_setspecific(thread_exit, &self);
-    }
-    append(&self.log, entry);
+/* Adds a definition with a text, in as many records as that takes. The caller holds the lock. */
+static void define_text(record entry, const char *text) {
+    size_t left = strlen(text);
+    do {
+        size_t length = left < sizeof entry.name ? left : sizeof entry.name;
+        memset(entry.name, 0, sizeof entry.name);
+        memcpy(entry.name, text, length);
+        append(&definitions, entry);
+        entry.piece++;
+        text += length;
+        left -= length;
+    } while (left);
 }

@@ -1,0 +1,160 @@
+/* Logs and replays what the program's own code reads from the clocks. It is compiled only for --replay-clocks.
+ *
+ * MPI reads them too, as often as it happens to wait. So its libraries, what is loaded from MPI_Init on, and the
+ * threads that never call MPI get the true time.
+ */
+
+#ifdef REPLAY_CLOCKS
+/* The checks of their steps. Each of the system's clocks has one, from SYSTEM_CLOCK on. */
+enum { WTIME = 8, TIME = 10, TIME_OF_DAY = 12, SYSTEM_CLOCK = 14 };
+enum { MAX_EARLY_READINGS = 4096, NS_PER_MICROSECOND = 1000 };
+
+static uintptr_t biases_of_mpi[MAX_MODULES];
+static int mpi_module_count, modules_before_init = INT_MAX;
+
+/* The readings before MPI_Init, where seeds are often taken. The leader keeps them until it is known to be a rank. */
+static struct {
+    step kept[MAX_EARLY_READINGS];
+    const step *logged;
+    size_t count, logged_count;
+    char name[NAME_BYTES];
+} early;
+THREAD_LOCAL int is_before_init;
+
+static int is_of_mpi(uintptr_t bias) {
+    for (int i = 0; i < mpi_module_count; i++)
+        if (biases_of_mpi[i] == bias) return 1;
+    return 0;
+}
+
+/* Adds a library and all that it needs. */
+static void add_to_mpi(const char *file) {
+    struct link_map *map;
+    const char *names = NULL;
+    void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) || is_of_mpi(map->l_addr) || mpi_module_count == MAX_MODULES) return;
+    biases_of_mpi[mpi_module_count++] = map->l_addr;
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+        /* On some machines the loader leaves this address as it is in the file. */
+        uintptr_t address = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_STRTAB) names = (const char *)(address < map->l_addr ? address + map->l_addr : address);
+    }
+    for (const ElfW(Dyn) *entry = map->l_ld; names && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED) add_to_mpi(names + entry->d_un.d_val);
+}
+
+/* std::chrono reads the clocks for the program, even where MPI needs that library too. */
+static int is_in_program(uintptr_t address) {
+    const module *m = module_at(address);
+    return m && m->position < modules_before_init && (!is_of_mpi(m->bias) || is_named(m->file, "libstdc++"));
+}
+
+/* Before MPI_Init, only the launcher can say which rank this is. */
+static const char *rank_from_launcher(void) {
+    static const char *const VARIABLES[] = {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < LENGTH(VARIABLES); i++)
+        if (getenv(VARIABLES[i])) return getenv(VARIABLES[i]);
+    return "";
+}
+
+static void load_clocks(const char *probe_file, const char *program) {
+    add_to_mpi(probe_file);
+    unsigned long long key = mix(hash_of_text(program), hash_of_text(rank_from_launcher()));
+    snprintf(early.name, sizeof early.name, "early-%llx.outcomes", key);
+    path full = path_of(early.name);
+    size_t bytes = 0;
+    if (is_following) early.logged = map_file(full.text, &bytes);
+    early.logged_count = bytes / sizeof(step);
+    is_before_init = 1;
+}
+
+static int count_module(struct dl_phdr_info *loaded, size_t size, void *count) {
+    (void)loaded, (void)size;
+    ++*(int *)count;
+    return 0;
+}
+
+static void end_early_clocks(void) {
+    int count = 0;
+    dl_iterate_phdr(count_module, &count);
+    modules_before_init = count;
+    is_before_init = 0;
+}
+
+static void log_early_clocks(void) {
+    logfile log = {0};
+    memcpy(log.name, early.name, sizeof log.name);
+    for (size_t i = 0; is_leading && i < early.count; i++) {
+        step *place = claim(&log, sizeof *place);
+        if (place) *place = early.kept[i];
+    }
+}
+
+static int64_t early_reading(uint64_t check, int64_t value) {
+    if (is_leading && early.count < MAX_EARLY_READINGS) early.kept[early.count++] = (step){check, value};
+    int is_logged = early.count < early.logged_count && early.logged[early.count].check == check;
+    return is_logged ? early.logged[early.count++].value : value;
+}
+
+/* After MPI_Finalize nobody waits for this rank, so it may leave the log. */
+static int64_t logged_reading(const char *name, uint64_t check, int64_t value) {
+    if (is_leading) write_step(check, value);
+    if (is_leading || (progress.is_finished && !is_next(check))) return value;
+    return take_step(name, check)->value;
+}
+
+/* What the program is to see for a true reading. */
+static int64_t as_logged(const char *name, uint64_t check, uintptr_t caller, int64_t value) {
+    int is_watched = is_before_init || (is_on && thread_number);
+    if (!is_watched || is_in_call || !(is_leading || is_following)) return value;
+    pause_counters();
+    is_in_call = 1;
+    if (is_in_program(caller)) value = is_before_init ? early_reading(check, value) : logged_reading(name, check, value);
+    is_in_call = 0;
+    resume_counters();
+    return value;
+}
+
+static double wtime(uintptr_t caller) {
+    union { double seconds; int64_t bits; } reading;
+    int was_in_call = is_in_call;
+    is_in_call = 1;
+    reading.seconds = REAL(Wtime)();
+    is_in_call = was_in_call;
+    reading.bits = as_logged("MPI_Wtime", WTIME, caller, reading.bits);
+    return reading.seconds;
+}
+
+double MPI_Wtime(void) { return wtime(CALLER); }
+double PMPI_Wtime(void) { return wtime(CALLER); }
+
+time_t time(time_t *copy) {
+    time_t seconds = as_logged("time", TIME, CALLER, NEXT(time)(NULL));
+    if (copy) *copy = seconds;
+    return seconds;
+}
+
+/* C libraries disagree on the type of the second argument, so it is defined under another name. */
+int own_gettimeofday(struct timeval *time, void *zone) __asm__("gettimeofday");
+int own_gettimeofday(struct timeval *time, void *zone) {
+    struct timeval now;
+    int result = NEXT(gettimeofday)(&now, zone);
+    if (result || !time) return result;
+    int64_t ns = as_logged("gettimeofday", TIME_OF_DAY, CALLER, now.tv_sec * NS_PER_SECOND + now.tv_usec * NS_PER_MICROSECOND);
+    *time = (struct timeval){ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_MICROSECOND};
+    return result;
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = NEXT(clock_gettime)(clock, time);
+    /* A negative id has the number of a process or a thread in it. */
+    if (result || clock < 0) return result;
+    int64_t ns = as_logged("clock_gettime", SYSTEM_CLOCK + 2 * (uint64_t)clock, CALLER, ns_of(*time));
+    *time = (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+    return result;
+}
+#else
+static void load_clocks(const char *probe_file, const char *program) { (void)probe_file, (void)program; }
+static void end_early_clocks(void) {}
+static void log_early_clocks(void) {}
+#endif

@@ -1,0 +1,93 @@
+/* Finds where a call was made from. A site is logged once, as modules and offsets, and `ingest` names them. */
+
+/* The probe and a Fortran binding put up to this many frames before the program's. */
+enum { SITE_FRAMES = VALUES_IN_RECORD, MAX_INNER_FRAMES = 8, OFFSET_BITS = 48, FIRST_SITE_CAPACITY = 256 };
+
+static int (*unwind)(void **frames, int room) = backtrace;
+
+/* The sites that this thread has logged: a hash set, at most half full. */
+THREAD_LOCAL struct {
+    uint64_t *keys;
+    size_t count, capacity;
+} known_sites;
+
+/* libunwind is over ten times as fast as the C library. Either is slow the first time. */
+static void prepare_sites(void) {
+    void *frames[SITE_FRAMES];
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    void *faster = library ? dlsym(library, "unw_backtrace") : NULL;
+    if (faster) unwind = (__typeof__(unwind))faster;
+    unwind(frames, SITE_FRAMES);
+}
+
+static uint64_t *slot_of(uint64_t *keys, size_t capacity, uint64_t key) {
+    size_t place = (key >> 1) & (capacity - 1);
+    while (keys[place] && keys[place] != key) place = (place + 1) & (capacity - 1);
+    return &keys[place];
+}
+
+static int make_room_for_site(void) {
+    if (2 * known_sites.count < known_sites.capacity) return 1;
+    size_t capacity = known_sites.capacity ? 2 * known_sites.capacity : FIRST_SITE_CAPACITY;
+    uint64_t *keys = calloc(capacity, sizeof *keys);
+    if (!keys) return 0;
+    for (size_t i = 0; i < known_sites.capacity; i++)
+        if (known_sites.keys[i]) *slot_of(keys, capacity, known_sites.keys[i]) = known_sites.keys[i];
+    free(known_sites.keys);
+    known_sites.keys = keys;
+    known_sites.capacity = capacity;
+    return 1;
+}
+
+/* The size and the date let `ingest` see that a file is no longer the one that ran. */
+static void define_module(module *m) {
+    char full[PATH_MAX];
+    struct stat status = {0};
+    m->is_defined = 1;
+    stat(m->file, &status);
+    record entry = {.kind = MODULE, .key = m - modules, .file_bytes = status.st_size, .modified_s = status.st_mtime};
+    define_text(entry, realpath(m->file, full) ? full : m->file);
+}
+
+static void define_site(uint64_t key, void *const frames[], int count) {
+    record entry = {.kind = SITE, .key = (int64_t)key};
+    lock();
+    for (int i = 0; i < count; i++) {
+        module *m = module_at((uintptr_t)frames[i]);
+        if (!m) break;
+        if (!m->is_defined) define_module(m);
+        entry.values[entry.count++] = (int64_t)((uint64_t)(m - modules) << OFFSET_BITS | ((uintptr_t)frames[i] - m->bias));
+    }
+    append(&definitions, entry);
+    unlock();
+}
+
+static int is_inner_frame(const void *address) {
+    const module *m = module_at((uintptr_t)address);
+    return m && (m->is_probe || m->is_fortran_binding);
+}
+
+/* The key of the site of the call that this thread is in. 0 stands for none. */
+static int64_t current_site(void) {
+    void *frames[MAX_INNER_FRAMES + SITE_FRAMES];
+    int count = unwind(frames, LENGTH(frames));
+    int first = 0;
+    while (first < count && is_inner_frame(frames[first])) first++;
+    if (count > first + SITE_FRAMES) count = first + SITE_FRAMES;
+    uint64_t key = 0;
+    for (int i = first; i < count; i++) key = mix(key, (uintptr_t)frames[i]);
+    key |= 1;
+    if (!make_room_for_site()) return 0;
+    uint64_t *slot = slot_of(known_sites.keys, known_sites.capacity, key);
+    if (!*slot) {
+        *slot = key;
+        known_sites.count++;
+        define_site(key, frames + first, count - first);
+    }
+    return (int64_t)key;
+}
+
+static void forget_sites(void) {
+    free(known_sites.keys);
+    memset(&known_sites, 0, sizeof known_sites);
+}
