@@ -47,6 +47,7 @@ pub(crate) fn between(
     variants: &[&Run],
     warnings: &mut Vec<String>,
 ) -> Result<DataFrame> {
+    warnings.extend(Run::replays(variants.iter().copied().chain([reference])));
     let columns = compare(snapshot, None, warnings)?;
     united(columns, variants.iter().map(|variant| compare(snapshot, Some([reference, variant]), warnings)))
 }

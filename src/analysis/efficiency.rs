@@ -32,5 +32,6 @@ pub(crate) fn factors(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<Str
     for idle in runs.iter().filter(|run| !present.contains(&Some(run.name.clone()))) {
         warnings.push(format!("{} has no useful time, so it has no efficiency", idle.name));
     }
+    warnings.extend(Run::replays(runs.iter().copied()));
     Ok(factors)
 }

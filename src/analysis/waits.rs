@@ -25,6 +25,7 @@ pub(crate) fn analyse(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<Str
         return Err(Error::Refused([hopeless, std::mem::take(warnings)].concat().join("; ")));
     }
     warnings.extend(hopeless);
+    warnings.extend(Run::replays(analysed.iter().copied()));
     let engine = Engine::over(snapshot)?.with_functions();
     match states.first() {
         Some(first) => engine.register_batch("wait_states", &concat_batches(&first.schema(), &states)?)?,

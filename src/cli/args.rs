@@ -77,8 +77,8 @@ pub enum Command {
     /// Write a run as one compact file, which ingest reads
     #[command(after_help = "Example:\n  burstlake pack --run run1 -o run1.pack")]
     Pack(PackOptions),
-    /// Run an MPI program under the probe, for a profile of its waiting or a trace with partitioned calls
-    #[command(after_help = "Example:\n  burstlake record -- mpirun -n 4 ./app")]
+    /// Run an MPI program for a profile or a trace, or several times to record and merge any number of counters
+    #[command(after_help = "Example:\n  burstlake record --counters PAPI_L1_DCM,PAPI_BR_MSP -- mpirun -n 4 ./app")]
     Record(RecordOptions),
     /// Start a Ballista scheduler
     #[cfg(feature = "cluster")]

@@ -141,7 +141,8 @@ impl Lake {
         on_own_thread(|| pack::run(self, options))
     }
 
-    /// Runs the command with this process's standard streams. An error means that it was never started.
+    /// Runs the command with this process's standard streams: with counters several times, each of which it announces
+    /// on standard error. An error means that no whole run was started.
     pub fn record(&self, options: &RecordOptions) -> Result<Recording> {
         on_own_thread(|| record::run(self, options))
     }

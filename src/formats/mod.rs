@@ -1,6 +1,7 @@
 //! Trace formats: bytes to the model's records, and back. Nothing here knows of SQL or lakes.
 
 pub(crate) mod borders;
+pub(crate) mod counter_names;
 pub(crate) mod otf2;
 pub(crate) mod pack;
 pub(crate) mod paraver;

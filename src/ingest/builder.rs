@@ -198,6 +198,7 @@ impl<'a> Builder<'a> {
                 self.thread.is_polling = false;
                 self.charge_polls(count.saturating_sub(charged));
             }
+            Record::Polled { time_ns, polled_ns } => self.discount_polls(time_ns, polled_ns),
             Record::Send { envelope, done } => self.send(envelope, done),
             Record::SendDone { request } => self.complete_send(request),
             Record::Cancelled { request } => self.cancel(request),
@@ -241,6 +242,13 @@ impl<'a> Builder<'a> {
         let useful_ns = self.thread.activity.advance(time_ns);
         if let Thread { burst: Some(burst), call: None, .. } = &mut self.thread {
             burst.useful_ns += useful_ns;
+        }
+    }
+
+    fn discount_polls(&mut self, time_ns: i64, polled_ns: i64) {
+        self.advance(time_ns);
+        if let Some(burst) = &mut self.thread.burst {
+            burst.useful_ns -= polled_ns.clamp(0, burst.useful_ns);
         }
     }
 

@@ -1,6 +1,6 @@
 //! Finds the call that completes each non-blocking collective, for the rows of `collective_requests`.
 //!
-//! OTF2 links the two by a request. Paraver and the probe do not. There a completion is taken for a collective's only
+//! OTF2 and the probe link the two by a request. Paraver does not. There a completion is taken for a collective's only
 //! if the thread has no other request under way. The calls do not say how many they end, so that is trusted only on a thread
 //! which never completes a request when it should have none.
 
@@ -26,6 +26,8 @@ pub(super) struct CollectiveRequests {
     rows: Vec<Row>,
     /// The call that started each request that the trace names.
     named: FxHashMap<u64, i64>,
+    /// The latest of those calls.
+    named_seq: Option<i64>,
     /// The collectives under way that it does not name, each with the call that started it.
     unnamed: Vec<(i64, Collective)>,
     /// How many other requests may be under way.
@@ -42,6 +44,7 @@ impl CollectiveRequests {
             writer,
             rows: Vec::new(),
             named: FxHashMap::default(),
+            named_seq: None,
             unnamed: Vec::new(),
             others: 0,
             inferred: Vec::new(),
@@ -56,12 +59,14 @@ impl CollectiveRequests {
         self.inferred.clear();
         self.is_miscounted = false;
         self.named.clear();
+        self.named_seq = None;
         self.unnamed.clear();
         self.others = 0;
     }
 
     pub fn post(&mut self, request: u64, seq: i64) {
         self.named.insert(request, seq);
+        self.named_seq = Some(seq);
     }
 
     pub fn complete(&mut self, id: ThreadId, request: u64, done_seq: i64, details: Collective) {
@@ -75,7 +80,9 @@ impl CollectiveRequests {
     pub fn follow(&mut self, id: ThreadId, seq: i64, requests: Requests, details: &Collective) {
         match requests {
             Requests::Unchanged => {}
-            Requests::StartsCollective if details.communicator.is_some() => self.unnamed.push((seq, *details)),
+            Requests::StartsCollective if details.communicator.is_some() && self.named_seq != Some(seq) => {
+                self.unnamed.push((seq, *details))
+            }
             Requests::StartsCollective | Requests::StartsOne => self.others += 1,
             Requests::StartsSome => self.others = MANY,
             Requests::CompletesOne | Requests::CompletesAll => {

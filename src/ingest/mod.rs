@@ -136,6 +136,8 @@ fn read_run(
         was_exported: definitions.was_exported,
         duration_ns,
         pack_tolerance: None,
+        replay_of: definitions.replay_of.clone(),
+        series: None,
         counters,
         files,
         unknown: Unknown::new(),

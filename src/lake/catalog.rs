@@ -23,6 +23,7 @@ impl Manifest {
             ("threads", ints(runs, |run| Some(run.cpu_threads()))),
             ("duration_ns", longs(runs, |run| Some(run.duration_ns))),
             ("is_base", flags(runs, |run| Some(&run.name) == base)),
+            ("replay_of", texts(runs, |run| run.replay_of.as_deref())),
         ];
         staging.write(Table::Runs, &columns)
     }

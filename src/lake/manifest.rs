@@ -14,6 +14,8 @@ use crate::{Error, Result};
 
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;
 
+/// Where a run's `files` list the log that its replays follow. It is stored like a table, and is not one to query.
+pub(crate) const OUTCOMES: &str = "outcomes";
 /// A float may lose its last bit on the way through JSON.
 const SCALE_SLACK: f64 = 1e-9;
 
@@ -88,6 +90,12 @@ pub(crate) struct Run {
     pub was_exported: bool,
     /// It came from a pack, whose values may be off by this share.
     pub pack_tolerance: Option<f64>,
+    /// The run whose outcomes it was made to follow.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replay_of: Option<String>,
+    /// The same for all runs that one `record --counters` command has made, however often it was given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub series: Option<String>,
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,
@@ -167,6 +175,16 @@ impl Run {
     pub fn rounding(&self) -> Option<String> {
         let percent = (self.pack_tolerance.filter(|&share| share > 0.0)? * 1e4).round() / 100.0;
         Some(format!("{} came from a pack, and its times and counters are rounded by up to {percent}%", self.name))
+    }
+
+    /// Warns of those runs that were made to wait as another did.
+    pub fn replays<'a>(runs: impl IntoIterator<Item = &'a Self>) -> Option<String> {
+        let replayed = |run: &Self| Some(format!("{} replays {}", run.name, run.replay_of.as_ref()?));
+        let replays: Vec<String> = runs.into_iter().filter_map(replayed).collect();
+        let listed = (!replays.is_empty()).then(|| replays.join(", "))?;
+        Some(format!(
+            "{listed}. The waiting in a replay is not the program's own, so judge times by the run that it follows"
+        ))
     }
 
     pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {

@@ -20,7 +20,7 @@ mod writer;
 
 use datafusion::prelude::SessionContext;
 
-pub(crate) use self::manifest::{DataFile, Family, Files, Manifest, Merge, Run, RunCounter, Unknown};
+pub(crate) use self::manifest::{DataFile, Family, Files, Manifest, Merge, OUTCOMES, Run, RunCounter, Unknown};
 pub(crate) use self::schema::{Owner, TableFiles, column_name};
 pub(crate) use self::tables::Table;
 pub(crate) use self::transaction::{Staging, Transaction};

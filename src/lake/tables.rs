@@ -107,6 +107,7 @@ static RUNS: Declaration = Declaration {
         required("threads", Int32, "Its CPU threads, over all ranks."),
         required("duration_ns", Int64, "The length of the trace."),
         required("is_base", Boolean, "Its bursts are the rows of `merged`, or would be."),
+        optional("replay_of", Utf8, "The run whose outcomes `record` made it follow."),
     ],
     after_counters: None,
 };

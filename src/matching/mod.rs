@@ -112,6 +112,7 @@ pub(crate) fn merge_runs(staging: &Staging, manifest: &Manifest, request: &Reque
         warnings.extend(warnings::unread_ranks(lake, member.run)?);
         warnings.extend(member.run.rounding());
     }
+    warnings.extend(Run::replays([runs[base]]));
     drop(bar);
 
     let mut layout = Layout::new(&strategy);

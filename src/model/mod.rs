@@ -52,6 +52,8 @@ pub(crate) struct Definitions {
     pub was_exported: bool,
     /// `export` built it from the tables, so its flushes only stand for time that was not useful.
     pub is_from_tables: bool,
+    /// The run whose outcomes it was made to follow.
+    pub replay_of: Option<String>,
     pub warnings: Vec<String>,
     pub set_aside: SetAside,
 }
@@ -208,6 +210,11 @@ pub(crate) enum Record<'a> {
     PollFailed,
     /// The series is over, after this many failures.
     PollsEnded(i64),
+    /// This much of the burst so far went by inside polls that failed.
+    Polled {
+        time_ns: i64,
+        polled_ns: i64,
+    },
     /// A send is posted. Like `Received`, it belongs to no call if its time lies before the open one.
     Send {
         envelope: Envelope,

@@ -16,22 +16,42 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("probe/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 8] = sources!(
+const SOURCES: [(&str, &str); 27] = sources!(
     "probe.c",
-    "log.h",
     "calls.h",
+    "clocks.h",
+    "collectives.h",
     "communicators.h",
-    "requests.h",
+    "completions.h",
+    "constructors.h",
+    "counters.h",
+    "job.h",
+    "lifetimes.h",
+    "log.h",
     "messages.h",
+    "modules.h",
+    "outcomes.h",
+    "papi_sets.h",
     "partitions.h",
-    "collectives.h"
+    "perf_group.h",
+    "probes.h",
+    "records.h",
+    "requests.h",
+    "settings.h",
+    "sites.h",
+    "state.h",
+    "symbols.h",
+    "threads.h",
+    "trial.h",
+    "watchdog.h"
 );
 
 /// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
-pub(super) fn library(mpicc: &Path, fallback: &Path) -> Result<PathBuf> {
+pub(super) fn library(mpicc: &Path, fallback: &Path, with_clocks: bool) -> Result<PathBuf> {
     // Not every wrapper knows this flag.
     let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
-    let name = format!("libburstlake-probe-{:016x}.so", identity(mpicc, &flags)?);
+    let variant = if with_clocks { "-clocks" } else { "" };
+    let name = format!("libburstlake-probe{variant}-{:016x}.so", identity(mpicc, &flags)?);
     let cache = cache_folder();
     let cached = cache.as_ref().map(|cache| cache.join(&name));
     if let Some(library) = cached.filter(|library| library.is_file()) {
@@ -44,7 +64,7 @@ pub(super) fn library(mpicc: &Path, fallback: &Path) -> Result<PathBuf> {
     }
     let _bar = progress::bar("compiling the probe", None);
     let compiled = draft.path().join(&name);
-    compile(mpicc, &flags, &draft.path().join("probe.c"), &compiled)?;
+    compile(mpicc, &flags, &draft.path().join("probe.c"), &compiled, with_clocks)?;
     let library = draft.path().with_file_name(&name);
     std::fs::rename(&compiled, &library).map_err(failed)?;
     Ok(library)
@@ -71,9 +91,12 @@ fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
     tempfile::tempdir_in(fallback).map_err(|cause| Error::file(fallback.display(), cause))
 }
 
-fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path) -> Result<()> {
+fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path, with_clocks: bool) -> Result<()> {
     let mut command = Command::new(mpicc);
     command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(source);
+    if with_clocks {
+        command.arg("-DREPLAY_CLOCKS");
+    }
     // The launcher loads the probe too, and may not know where the MPI library is.
     for folder in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
         command.arg(format!("-Wl,-rpath,{folder}"));

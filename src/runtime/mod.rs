@@ -41,6 +41,18 @@ pub(crate) fn check_interrupt() -> Result<()> {
     if INTERRUPTED.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
 }
 
+/// Does `work` again if it is interrupted, and lets the interruption take effect afterwards.
+pub(crate) fn uninterrupted<T>(work: impl Fn() -> Result<T>) -> Result<T> {
+    let result = work();
+    if !matches!(result, Err(Error::Interrupted)) {
+        return result;
+    }
+    interrupt(false);
+    let result = work();
+    interrupt(true);
+    result
+}
+
 /// Runs `work` to its end. For steps that must not stop halfway: commits and clean-ups.
 pub(crate) fn block_on<T>(work: impl Future<Output = T>) -> T {
     RUNTIME.block_on(work)

@@ -1,5 +1,6 @@
 //! Progress bars, drawn on standard error when it is a terminal.
 
+use std::io::Write;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -22,4 +23,10 @@ pub(crate) fn bar(task: &str, total: Option<u64>) -> ProgressBar {
         bar.enable_steady_tick(Duration::from_millis(200));
     }
     bar.with_finish(ProgressFinish::AndClear)
+}
+
+/// Tells the user what a long operation is about to do, on standard error whether that is a terminal or not.
+pub(crate) fn say(text: &str) {
+    // With standard error closed, there is nobody left to tell.
+    let _ = LINES.suspend(|| writeln!(std::io::stderr(), "{}", printable(text)));
 }

@@ -2,13 +2,18 @@
 //!
 //! A counter is given by its place in the list of names. An item is a set of counters that goes whole into one run.
 
-use super::{PlanOptions, search};
+use std::num::NonZeroU8;
+
+use super::search::{self, Size};
+use super::{PlanFormat, PlanOptions};
+use crate::formats::counter_names::{check_count, doubt_of_preset, spelled};
 use crate::lake::{Run, RunCounter};
-use crate::model::MAX_COUNTERS;
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
 const DEFAULT_ANCHORS: [&str; 2] = ["PAPI_TOT_INS", "PAPI_TOT_CYC"];
+/// Extrae records no more counters at once, whatever the processor can.
+const EXTRAE_COUNTERS: usize = 8;
 
 /// What the options ask for, once it is known to be possible.
 pub(super) struct Request {
@@ -17,10 +22,13 @@ pub(super) struct Request {
     anchors: Vec<usize>,
     /// The anchors that are also among the counters to record.
     wanted_anchors: Vec<usize>,
-    /// The slots that the anchors leave in each run.
-    room: usize,
+    /// The slots that each counter takes.
+    widths: Vec<usize>,
+    /// What a run holds, its anchors included.
+    capacity: Size,
     items: Vec<Vec<usize>>,
     apart: Vec<Vec<usize>>,
+    pub warnings: Vec<String>,
 }
 
 pub(super) struct Choice {
@@ -48,14 +56,22 @@ impl Request {
         }
         let together = resolve(&options.together, &names)?;
         let apart = resolve(&options.apart, &names)?;
-        let is_wanted = |&anchor: &usize| options.counters.iter().any(|name| name.eq_ignore_ascii_case(&names[anchor]));
+        let is_wanted =
+            |&anchor: &usize| options.counters.iter().any(|name| name.trim().eq_ignore_ascii_case(&names[anchor]));
+        let mut warnings: Vec<String> = names.iter().filter_map(|name| doubt_of_preset(name)).collect();
+        let most_counters = if options.format == PlanFormat::Extrae { EXTRAE_COUNTERS } else { usize::MAX };
+        if options.slots.min(names.len()) > most_counters {
+            warnings.push(format!("Extrae records at most {EXTRAE_COUNTERS} counters at once, so no run has more"));
+        }
         let request = Self {
             anchors: (0..anchor_count).collect(),
             wanted_anchors: (0..anchor_count).filter(is_wanted).collect(),
-            room: options.slots - anchor_count,
+            widths: widths(&options.takes, &names)?,
+            capacity: Size { slots: options.slots, counters: most_counters },
             items: items(anchor_count..names.len(), &together),
             apart,
             names,
+            warnings,
         };
         for item in &request.items {
             request.check_fits(item)?;
@@ -73,11 +89,12 @@ impl Request {
         let mut items = self.items.clone();
         let skipped: Vec<usize> = items.extract_if(.., |item| is_recorded(item)).flatten().collect();
 
-        let sizes: Vec<usize> = items.iter().map(Vec::len).collect();
+        let sizes: Vec<Size> = items.iter().map(|item| self.size_of(item)).collect();
+        let room = self.capacity.less(self.size_of(&self.anchors)).unwrap_or(self.capacity);
         let clashes_of =
             |item: &Vec<usize>| items.iter().map(|other| item != other && self.clash(item, other)).collect();
         let clashes: Vec<Vec<bool>> = items.iter().map(clashes_of).collect();
-        let (run_of_item, is_proven) = search::fewest_runs(&sizes, &clashes, self.room);
+        let (run_of_item, is_proven) = search::fewest_runs(&sizes, &clashes, room);
 
         let run_count = match run_of_item.iter().max() {
             Some(last) => last + 1,
@@ -102,14 +119,21 @@ impl Request {
     /// Fails unless one run can hold the anchors and this item.
     fn check_fits(&self, item: &[usize]) -> Result<()> {
         let run = [&self.anchors, item].concat();
-        let cause = if item.len() > self.room {
+        let size = self.size_of(&run);
+        let cause = if size.slots > self.capacity.slots {
             "they do not fit the slots"
+        } else if size.counters > self.capacity.counters {
+            "they do not fit Extrae's limit"
         } else if self.clash(&run, &run) {
             "--apart forbids it"
         } else {
             return Ok(());
         };
         Err(Error::Refused(format!("{} must be in one run, and {cause}", self.names_of(&run).join(", "))))
+    }
+
+    fn size_of(&self, counters: &[usize]) -> Size {
+        Size { slots: counters.iter().map(|&counter| self.widths[counter]).sum(), counters: counters.len() }
     }
 
     /// Whether a counter of `these` must be kept apart from one of `those`.
@@ -127,27 +151,36 @@ impl Request {
 
 fn distinct<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<Vec<String>> {
     let mut distinct: Vec<String> = Vec::new();
-    for name in names.into_iter().map(|name| name.trim()) {
-        let is_one_word = !name.is_empty() && !name.contains(|c: char| c.is_whitespace() || c.is_control());
-        if !is_one_word || distinct.len() > MAX_COUNTERS {
-            return Err(Error::Usage(format!(
-                "'{name}' cannot be planned: a counter's name is one word, and {MAX_COUNTERS} are the limit"
-            )));
+    for name in names {
+        let name = spelled(name)?;
+        if !distinct.iter().any(|known| known.eq_ignore_ascii_case(&name)) {
+            distinct.push(name);
         }
-        if !distinct.iter().any(|known| known.eq_ignore_ascii_case(name)) {
-            distinct.push(name.to_owned());
-        }
+        check_count(distinct.len())?;
     }
     Ok(distinct)
 }
 
+fn find(name: &str, names: &[String]) -> Result<usize> {
+    let place = names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
+    place.ok_or_else(|| unknown_name("wanted counter", name, names.iter().map(String::as_str)))
+}
+
 /// The counters of each group, which is written `A,B`.
 fn resolve(groups: &[String], names: &[String]) -> Result<Vec<Vec<usize>>> {
-    let find = |name: &str| {
-        let place = names.iter().position(|known| known.eq_ignore_ascii_case(name.trim()));
-        place.ok_or_else(|| unknown_name("wanted counter", name, names.iter().map(String::as_str)))
-    };
-    groups.iter().map(|group| group.split(',').map(find).collect()).collect()
+    groups.iter().map(|group| group.split(',').map(|name| find(name, names)).collect()).collect()
+}
+
+/// The slots of each counter: 1, unless `takes` has `COUNTER=N` for it.
+fn widths(takes: &[String], names: &[String]) -> Result<Vec<usize>> {
+    let mut widths = vec![1; names.len()];
+    for given in takes {
+        let parts = given.rsplit_once('=').and_then(|(name, slots)| Some((name, slots.parse::<NonZeroU8>().ok()?)));
+        let (name, slots) = parts
+            .ok_or_else(|| Error::Usage(format!("--takes wants COUNTER=N with N from 1 to 255, not '{given}'")))?;
+        widths[find(name, names)?] = usize::from(slots.get());
+    }
+    Ok(widths)
 }
 
 /// An item for each counter, except that groups which must be together are joined, also where they overlap.

@@ -4,10 +4,11 @@ mod choice;
 mod render;
 mod search;
 
-use self::choice::Request;
+use self::choice::{Choice, Request};
 use crate::Result;
-use crate::lake::Lake;
+use crate::lake::{Lake, Snapshot};
 use crate::output::Report;
+use crate::store::Location;
 
 /// The counters that are wanted, and what the processor allows.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -28,16 +29,25 @@ pub struct PlanOptions {
     /// Counters of which no two can be in one run, as A,B; may be repeated
     #[arg(long, value_name = "GROUP")]
     pub apart: Vec<String>,
+    /// A counter that takes several slots, as COUNTER=N; may be repeated
+    #[arg(long, value_name = "COUNTER=N", value_delimiter = ',')]
+    pub takes: Vec<String>,
     /// Whose configuration to write
     #[arg(long, value_enum, default_value_t)]
     pub format: PlanFormat,
+    /// Write a whole configuration file for each run into this folder
+    #[arg(short, long, value_name = "DIR")]
+    pub output: Option<String>,
+    /// Overwrite those files
+    #[arg(long, requires = "output")]
+    pub force: bool,
 }
 
 /// How a plan is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum PlanFormat {
-    /// A <counters> element of extrae.xml for each run
+    /// A <counters> element of extrae.xml for each run, with at most 8 counters
     #[default]
     Extrae,
     /// A SCOREP_METRIC_PAPI line for each run
@@ -54,6 +64,8 @@ pub struct Plan {
     pub runs: Vec<Vec<String>>,
     /// The wanted counters that the lake has.
     pub already_recorded: Vec<String>,
+    /// The files that were written, one for each run.
+    pub files: Vec<String>,
     /// What the user should know.
     pub warnings: Vec<String>,
     format: PlanFormat,
@@ -62,19 +74,41 @@ pub struct Plan {
 impl Plan {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
-        Ok(Report::saying(render::text(self), &self.warnings))
+        let text = if self.files.is_empty() { render::text(self) } else { render::list_of_files(self) };
+        Ok(Report::saying(text, &self.warnings))
     }
 }
 
 pub(super) fn run(lake: &Lake, options: &PlanOptions) -> Result<Plan> {
     let request = Request::new(options)?;
-    let choice = request.choose(&lake.snapshot()?.manifest.runs);
-    let mut warnings = Vec::new();
+    let snapshot = lake.snapshot()?;
+    let choice = request.choose(&snapshot.manifest.runs);
+    let mut warnings = request.warnings.clone();
     if !choice.already_recorded.is_empty() {
         warnings.push(format!("not planned, because {} has them: {}", lake.root, choice.already_recorded.join(", ")));
     }
     if !choice.is_proven {
         warnings.push("the search was cut short, so fewer runs may be possible".to_owned());
     }
-    Ok(Plan { runs: choice.runs, already_recorded: choice.already_recorded, warnings, format: options.format })
+    let Choice { runs, already_recorded, .. } = choice;
+    let mut plan = Plan { runs, already_recorded, files: Vec::new(), warnings, format: options.format };
+    if let Some(folder) = &options.output {
+        write_files(&snapshot, &Location::parse(folder, &lake.settings)?, options.force, &mut plan)?;
+    }
+    Ok(plan)
+}
+
+fn write_files(snapshot: &Snapshot, folder: &Location, force: bool, plan: &mut Plan) -> Result<()> {
+    let file = |number: usize| folder.child(&render::file_name(plan.format, number));
+    let files: Vec<Location> = (1..=plan.runs.len()).map(file).collect();
+    snapshot.check_outputs(&files, force)?;
+    let next = file(files.len() + 1);
+    if next.head()?.is_some() {
+        plan.warnings.push(format!("{next} is from an earlier plan, and no part of this one"));
+    }
+    for (index, file) in files.iter().enumerate() {
+        file.write(render::whole_file(plan, index))?;
+        plan.files.push(file.to_string());
+    }
+    Ok(())
 }

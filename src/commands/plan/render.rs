@@ -16,12 +16,60 @@ pub(super) fn text(plan: &Plan) -> String {
     if plan.runs.is_empty() {
         return "No run is needed.".to_owned();
     }
-    let mut paragraphs = Vec::new();
-    for (index, counters) in plan.runs.iter().enumerate() {
-        let title = format!("run {} of {}", index + 1, plan.runs.len());
-        paragraphs.push(configuration(&title, &counters.join(",")));
+    let paragraph = |index: usize| configuration(&title(plan, index), &plan.runs[index].join(","));
+    (0..plan.runs.len()).map(paragraph).collect::<Vec<_>>().join("\n\n")
+}
+
+pub(super) fn list_of_files(plan: &Plan) -> String {
+    let line = |(file, counters): (&String, &Vec<String>)| format!("Wrote {file}: {}", counters.join(", "));
+    plan.files.iter().zip(&plan.runs).map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Runs are numbered from 1.
+pub(super) fn file_name(format: PlanFormat, number: usize) -> String {
+    let ending = match format {
+        PlanFormat::Extrae => "xml",
+        PlanFormat::Scorep => "sh",
+        PlanFormat::Json => "json",
+    };
+    format!("run{number}.{ending}")
+}
+
+/// All that the tracer needs for one run. Extrae's callers give the sites.
+pub(super) fn whole_file(plan: &Plan, index: usize) -> String {
+    let title = title(plan, index);
+    let counters = plan.runs[index].join(",");
+    let number = index + 1;
+    match plan.format {
+        PlanFormat::Extrae => format!(
+            r#"<?xml version="1.0"?>
+<trace enabled="yes" home="$EXTRAE_HOME$" initial-mode="detail" type="paraver">
+  <mpi enabled="yes">
+    <counters enabled="yes" />
+    <comm-calls enabled="yes" />
+  </mpi>
+  <openmp enabled="yes">
+    <counters enabled="yes" />
+  </openmp>
+  <callers enabled="yes">
+    <mpi enabled="yes">1-3</mpi>
+  </callers>
+{}
+</trace>
+"#,
+            textwrap::indent(&extrae(&title, &counters), "  ")
+        ),
+        PlanFormat::Scorep => format!(
+            "{}\nexport SCOREP_ENABLE_TRACING=true\nexport SCOREP_ENABLE_PROFILING=false\n\
+             export SCOREP_EXPERIMENT_DIRECTORY=run{number}\n",
+            scorep(&title, &counters)
+        ),
+        PlanFormat::Json => format!("{:#}\n", json!(plan.runs[index])),
     }
-    paragraphs.join("\n\n")
+}
+
+fn title(plan: &Plan, index: usize) -> String {
+    format!("run {} of {}", index + 1, plan.runs.len())
 }
 
 fn extrae(title: &str, counters: &str) -> String {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::subject::Subject;
 use crate::engine::{Engine, Query, module, quoted, ratio};
-use crate::lake::{Lake, RunCounter, Snapshot, Table};
+use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 use crate::output::{Format, Report, RowWriter};
 use crate::runtime::{parallel_map, progress};
@@ -78,7 +78,8 @@ pub(super) fn run(lake: &Lake, options: &ReportOptions) -> Result<Pictured> {
         let content = page.content(lake.settings.workers(SECTION_BYTES))?;
         output.write(html::render(&content)?)?;
         let staleness = snapshot.manifest.staleness().filter(|_| options.run.is_none());
-        Ok(Pictured { output: output.to_string(), warnings: staleness.into_iter().collect() })
+        let warnings = staleness.into_iter().chain(Run::replays([page.subject.run])).collect();
+        Ok(Pictured { output: output.to_string(), warnings })
     })
 }
 

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, btree_map};
 
-use super::records::{Entry, kind};
+use super::records::Entry;
 use crate::model::numbered::Numbered;
 
 /// Evenly spaced ranks.
@@ -34,8 +34,7 @@ impl Communicators {
     pub fn add(&mut self, entries: &[Entry], ranks: usize) -> HashMap<i32, i64> {
         let mut ids = HashMap::new();
         let mut counts = HashMap::<Shape, usize>::new();
-        let definitions = entries.chunk_by(|a, b| a.communicator == b.communicator);
-        for definition in definitions.filter(|definition| definition.iter().all(|entry| entry.kind == kind::MEMBERS)) {
+        for definition in entries.chunk_by(|a, b| a.communicator == b.communicator) {
             let shape = Shape::of(definition);
             let earlier = counts.entry(shape.clone()).or_default();
             // Paraver has no communicator 0.

@@ -1,11 +1,13 @@
 //! Turns one thread's log into the model's records.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use super::records::{Entry, kind};
-use super::{Rank, Trace};
+use super::Trace;
+use super::job::Rank;
+use super::records::{Entry, UNKNOWN, kind};
 use crate::model::partitioned::{EVENTS, Partitioned};
-use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside};
+use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside, Value, is_countable};
 
 pub(super) struct Interpreter<'a> {
     trace: &'a Trace,
@@ -14,13 +16,30 @@ pub(super) struct Interpreter<'a> {
     /// Nothing tells when any thread but a rank's first began, so it is taken to begin with its first record.
     is_running: bool,
     last_ns: i64,
+    /// When the last call returned.
+    left_ns: i64,
+    /// The counters of the burst that is about to end.
+    totals: Vec<Value>,
+    /// Of the open call, and of each non-blocking collective that is under way.
+    details: Collective,
+    collectives: HashMap<u64, Collective>,
     pub set_aside: SetAside,
 }
 
 impl<'a> Interpreter<'a> {
     pub fn new(trace: &'a Trace, rank: &'a Rank, is_first: bool, emit: &mut impl FnMut(Record)) -> Self {
-        let mut own =
-            Self { trace, rank, calls: HashMap::new(), is_running: false, last_ns: 0, set_aside: SetAside::default() };
+        let mut own = Self {
+            trace,
+            rank,
+            calls: HashMap::new(),
+            is_running: false,
+            last_ns: 0,
+            left_ns: 0,
+            totals: Vec::new(),
+            details: Collective::default(),
+            collectives: HashMap::new(),
+            set_aside: SetAside::default(),
+        };
         if is_first {
             own.run_from(rank.header.start_ns, emit);
         }
@@ -60,13 +79,26 @@ impl<'a> Interpreter<'a> {
         let request = entry.request as u64;
         let record = match entry.kind {
             kind::ENTER => return self.enter(entry, emit),
-            kind::PARTITIONED.. => return self.partitioned(entry, emit),
-            kind::LEAVE => Some(Record::Leave { time_ns: self.now(entry.time_ns), as_call: None }),
+            kind::PARTITIONED..kind::POST_COLLECTIVE => return self.partitioned(entry, emit),
+            kind::COUNTS => return self.counts(entry),
+            kind::POLL_TIME => Some(Record::Polled { time_ns: self.now(entry.time_ns), polled_ns: entry.bytes }),
+            kind::LEAVE => {
+                self.left_ns = self.now(entry.time_ns);
+                Some(Record::Leave { time_ns: self.left_ns, as_call: None })
+            }
             kind::COLLECTIVE => {
                 let (communicator, root) = self.address(entry);
                 let bytes_sent = Some(entry.bytes);
                 let bytes_received = Some(entry.request);
-                Some(Record::Collective(Collective { communicator, root, bytes_sent, bytes_received }))
+                self.details = Collective { communicator, root, bytes_sent, bytes_received };
+                Some(Record::Collective(self.details))
+            }
+            kind::POST_COLLECTIVE => {
+                self.collectives.insert(request, self.details);
+                Some(Record::CollectivePosted { request })
+            }
+            kind::COLLECTIVE_DONE => {
+                self.collectives.remove(&request).map(|details| Record::CollectiveDone { request, details })
             }
             kind::SEND => self.envelope(entry).map(|envelope| Record::Send { envelope, done: Done::InCall }),
             kind::POST_SEND => {
@@ -96,8 +128,28 @@ impl<'a> Interpreter<'a> {
         if !self.calls.contains_key(name) {
             self.calls.insert(name.to_owned(), Call::named(name));
         }
-        emit(Record::Enter { time_ns, call: &self.calls[name], site: None });
+        if !self.totals.is_empty() {
+            emit(Record::Totals { time_ns, values: &self.totals });
+            self.totals.clear();
+        }
+        let site = self.rank.sites.get(&entry.bytes).map(Arc::as_ref);
+        emit(Record::Enter { time_ns, call: &self.calls[name], site });
+        self.details = Collective::default();
         self.run_from(entry.time_ns, emit);
+    }
+
+    fn counts(&mut self, entry: &Entry) {
+        let elapsed_ns = self.now(entry.time_ns) - self.left_ns;
+        let counters = entry.partition as usize..self.trace.definitions.counters.len();
+        for (counter, value) in counters.zip(entry.values()) {
+            if is_countable(value, elapsed_ns) {
+                self.totals.push((counter as u16, value));
+            } else if value != UNKNOWN {
+                self.set_aside.count("counter readings that are too large for the time that they cover, or fall");
+            } else if self.left_ns > 0 {
+                self.set_aside.count("counter readings that the kernel multiplexed, or that failed");
+            }
+        }
     }
 
     fn partitioned(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {

@@ -1,11 +1,15 @@
-//! The probe's records, as `src/recording/probe/log.h` lays them out: 64 bytes each, in the machine's byte order.
+//! The probe's records, as `src/recording/probe/records.h` lays them out: 64 bytes each, in the machine's byte order.
 
 use std::io::Read;
 
 use crate::store::Location;
 use crate::{Error, Result, runtime};
 
-pub(super) const VERSION: i32 = 1;
+/// The first has no counters, sites or names of nodes.
+pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=2;
+pub(super) const VALUES_IN_RECORD: usize = 6;
+/// Among the values of a record.
+pub(super) const UNKNOWN: i64 = i64::MIN;
 const RECORD_BYTES: usize = 64;
 const BLOCK_BYTES: usize = 64 << 10;
 
@@ -31,6 +35,16 @@ pub(super) mod kind {
     pub const CANCELLED: i32 = 12;
     /// The partitioned events follow from here, in the model's order.
     pub const PARTITIONED: i32 = 13;
+    pub const POST_COLLECTIVE: i32 = 22;
+    pub const COLLECTIVE_DONE: i32 = 23;
+    pub const COUNTS: i32 = 24;
+    pub const POLL_TIME: i32 = 25;
+    pub const SITE: i32 = 26;
+    pub const MODULE: i32 = 27;
+    pub const NODE: i32 = 28;
+    pub const CPU_TIME: i32 = 29;
+    pub const FAULT: i32 = 30;
+    pub const CHOSEN: i32 = 31;
 }
 
 /// The fields have the names that they have in a message. Other kinds of record put other things in them.
@@ -69,9 +83,19 @@ impl Entry {
         }
     }
 
+    /// Its name, or its piece of a longer text.
+    pub fn text(&self) -> &[u8] {
+        self.name.split(|&byte| byte == 0).next().unwrap_or_default()
+    }
+
     pub fn name(&self) -> &str {
-        let before_nul = self.name.split(|&byte| byte == 0).next().unwrap_or_default();
-        std::str::from_utf8(before_nul).unwrap_or_default()
+        std::str::from_utf8(self.text()).unwrap_or_default()
+    }
+
+    /// All after the time, as numbers.
+    pub fn values(&self) -> [i64; VALUES_IN_RECORD] {
+        let long = |index: usize| i64::from_ne_bytes(self.name.as_chunks().0[index]);
+        [self.request, self.bytes, long(0), long(1), long(2), long(3)]
     }
 }
 
@@ -87,6 +111,8 @@ pub(super) struct Header {
     /// How many the job has.
     pub ranks: i32,
     pub flags: i32,
+    /// A bit for each counter that was ever above 0.
+    pub risen_counters: u32,
 }
 
 impl Header {
@@ -99,6 +125,7 @@ impl Header {
             epoch_ns: entry.round,
             ranks: entry.peer,
             flags: entry.tag,
+            risen_counters: entry.partitions as u32,
         })
     }
 

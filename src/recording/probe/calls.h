@@ -58,12 +58,12 @@ static inline void enter(call *c) {
     if (!is_tracing) return;
     log_entry(c);
     if (!called->hash) called->hash = hash_of_text(called->name);
+    c->step = take_step(called->name, mix(called->hash, c->addressees) | 1);
     if (is_following) {
         follower.calls++;
         progress.call = called->name;
         progress.is_waiting = 1;
     }
-    c->step = take_step(called->name, mix(called->hash, c->addressees) | 1);
 }
 
 /* Takes the time after the real call, and says whether that succeeded. */

@@ -7,6 +7,8 @@
 enum { FIRST_STEP = 2, FAILED_POLLS = 4, DETAIL = 6 };
 /* The outcome of a request that was cancelled. That of a receive is otherwise its source, and that of a send 0. */
 #define WAS_CANCELLED (UNKNOWN + 1)
+/* A replay goes on for as long as this file is there. */
+#define PERMIT "go"
 /* EX_TEMPFAIL */
 enum { STATUS_OF_ENDED_REPLAY = 75 };
 
@@ -52,7 +54,8 @@ __attribute__((noreturn)) static void leave_the_log(const char *call) {
     char text[2 * NAME_BYTES];
     snprintf(text, sizeof text, "%s %lld\n", call, (long long)follower.calls);
     leave_own_note("left", text);
-    leave_note("stop", "");
+    path permit = path_of(PERMIT);
+    unlink(permit.text);
     _exit(STATUS_OF_ENDED_REPLAY);
 }
 

@@ -1,4 +1,4 @@
-/* Reads what `record` asks for. src/recording/settings.rs writes it. */
+/* Reads what `record` asks for. src/formats/probe/settings.rs writes it. */
 
 /* As many as the header has bits for. */
 enum { MAX_SET = 32 };

@@ -21,7 +21,7 @@ static int is_overdue(int64_t still_ns) {
 static void *watch(void *unused) {
     char name[NAME_BYTES], text[2 * NAME_BYTES];
     snprintf(name, sizeof name, "%d.still", rank);
-    const path stop = path_of("stop"), note = path_of(name);
+    const path permit = path_of(PERMIT), note = path_of(name);
     uint64_t steps = 0;
     /* Counted in naps, so that the time for which a job is suspended is left out. */
     int64_t still_ns = 0;
@@ -29,7 +29,7 @@ static void *watch(void *unused) {
     is_in_call = 1;
     while (!progress.is_finished) {
         sleep(WATCH_INTERVAL_S);
-        if (!access(stop.text, F_OK)) _exit(STATUS_OF_ENDED_REPLAY);
+        if (access(permit.text, F_OK) && errno == ENOENT) _exit(STATUS_OF_ENDED_REPLAY);
         still_ns = steps == progress.steps ? still_ns + WATCH_INTERVAL_S * NS_PER_SECOND : 0;
         steps = progress.steps;
         int is_still = is_overdue(still_ns);

@@ -1,0 +1,122 @@
+//! `record`: runs an MPI program under the probe, and adds what it wrote to the lake.
+
+mod schedule;
+mod series;
+mod single;
+mod store;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use super::{Merged, RunInfo};
+use crate::formats::probe::PROFILE;
+use crate::lake::Lake;
+use crate::output::Report;
+use crate::recording::{Input, Job};
+use crate::runtime::shell_word;
+use crate::{Error, Result};
+
+/// What to run, and what to keep of it.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RecordOptions {
+    /// The command, such as mpirun -n 4 ./app
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    /// Record these counters and merge. The program runs SEVERAL TIMES: once for each set that fits, and briefly before
+    #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
+    pub counters: Vec<String>,
+    /// The counters to put in every run, or none [default: instructions and cycles, where they can be counted]
+    #[arg(long, value_name = "COUNTER", value_delimiter = ',', requires = "counters")]
+    pub anchor: Vec<String>,
+    /// Put at most this many counters in a run, its anchors included [default: as many as fit]
+    #[arg(long, value_name = "N", requires = "counters")]
+    pub slots: Option<usize>,
+    /// Record each set this many times [default: 1]
+    #[arg(long, value_name = "N", requires = "counters")]
+    pub repeats: Option<usize>,
+    /// Let every run go its own way [default: the others follow the first run's messages and polls]
+    #[arg(long, requires = "counters")]
+    pub no_replay: bool,
+    /// Also give the other runs the times that the first read from its clocks
+    #[arg(long, requires = "counters", conflicts_with = "no_replay")]
+    pub replay_clocks: bool,
+    /// Log every call [default: keep a count, a sum and a minimum for each call and size]
+    #[arg(long)]
+    pub trace: bool,
+    /// The name of the run, or with --counters what their names begin with [default: the program's, with a number]
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Replace the run of that name, or with --counters all that this command has recorded
+    #[arg(long)]
+    pub replace: bool,
+    /// The C compiler of the program's MPI [default: mpicc]
+    #[arg(long, value_name = "PATH", env = "MPICC")]
+    pub mpicc: Option<PathBuf>,
+}
+
+/// The result of [`Lake::record`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The command's exit status, or 128 and the number of the signal that ended it.
+    pub status: u8,
+    /// What was added to the lake, or why that failed.
+    pub outcome: Result<RecordedRun>,
+}
+
+/// What a recording added to the lake.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct RecordedRun {
+    /// With counters, the base of the merge. `None` if no rank left a record.
+    pub run: Option<RunInfo>,
+    /// With counters, the merge of all runs of the command.
+    pub merged: Option<Merged>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    partition_events: u64,
+    /// As the user named it.
+    lake: String,
+}
+
+pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
+    if options.command.is_empty() {
+        return Err(Error::Usage("name the command to run, as in `record -- mpirun -n 4 ./app`".to_owned()));
+    }
+    if options.counters.is_empty() { single::run(lake, options) } else { series::run(lake, options) }
+}
+
+impl RecordOptions {
+    fn job(&self, input: Input) -> Job<'_> {
+        let has_counters = !self.counters.is_empty();
+        Job {
+            words: &self.command,
+            mpicc: self.mpicc.as_deref().unwrap_or("mpicc".as_ref()),
+            traces: self.trace || has_counters,
+            replays_clocks: self.replay_clocks && !self.no_replay && has_counters,
+            input,
+        }
+    }
+}
+
+impl RecordedRun {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        if let Some(merged) = &self.merged {
+            let mut merged = merged.clone();
+            merged.warnings.clone_from(&self.warnings);
+            return merged.to_report();
+        }
+        let Some(run) = &self.run else { return Ok(Report::with_warnings(&self.warnings)) };
+        let what = match self.partition_events {
+            _ if run.format == PROFILE => "a profile".to_owned(),
+            0 => format!("{} calls", run.mpi_events),
+            events => format!("{} calls and {events} partitioned events", run.mpi_events),
+        };
+        let ranks = if run.ranks == 1 { "1 rank".to_owned() } else { format!("{} ranks", run.ranks) };
+        let (name, lake) = (shell_word(&run.name), shell_word(&self.lake));
+        let text = format!("Recorded {what} of {ranks} as {name}. Next:\n  burstlake waits --lake {lake} --run {name}");
+        Ok(Report::saying(text, &self.warnings))
+    }
+}

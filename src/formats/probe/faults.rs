@@ -1,0 +1,49 @@
+//! Says why the probe cannot count a counter, and what to do about it.
+
+/// As `probe/records.h` numbers them. Any other is a counter that is known, and does not work.
+const NO_PAPI: i64 = 1;
+const UNKNOWN_NAME: i64 = 2;
+const FORBIDDEN: i64 = 4;
+const NO_SYMBOL: i64 = 5;
+const SEVERAL_SYMBOLS: i64 = 6;
+const NO_ROOM: i64 = 7;
+
+#[derive(Clone, Debug)]
+pub(super) struct Fault {
+    /// Its place in the settings.
+    pub counter: usize,
+    pub code: i64,
+    /// The words of PAPI or of the kernel.
+    pub detail: String,
+}
+
+impl Fault {
+    pub fn explain(&self, name: &str) -> String {
+        let detail = &self.detail;
+        let cause = match self.code {
+            NO_PAPI => {
+                "needs PAPI, and no libpapi.so could be loaded and started; install PAPI or add its folder to \
+                 LD_LIBRARY_PATH, or use perf: counters"
+            }
+            UNKNOWN_NAME => &format!(
+                "is unknown to PAPI on this processor ({detail}); `papi_avail -a` and `papi_native_avail` list its \
+                 counters, and the kernel's own begin with perf:"
+            ),
+            FORBIDDEN => &format!(
+                "is forbidden by kernel.perf_event_paranoid, or by a container ({detail}); ask for a value of 2 or \
+                 less, or of 1 or less for what happens in the kernel"
+            ),
+            NO_SYMBOL => {
+                "names no function of the program or its libraries; give the symbol as `nm` prints it, and keep the \
+                 function from being inlined or stripped"
+            }
+            SEVERAL_SYMBOLS => "names several functions of the program; give one of them another name",
+            NO_ROOM => "does not fit in a run with the anchors; allow more --slots, or name fewer with --anchor",
+            _ => &format!(
+                "cannot be counted on this machine ({detail}); leave it out. `papi_avail -a` and `perf list` show \
+                 what can, and most virtual machines have no hardware counters"
+            ),
+        };
+        format!("{name} {cause}")
+    }
+}

@@ -1,0 +1,103 @@
+//! Reads each rank's header, profile and definitions.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::Cell;
+use super::catalog::{Catalog, CpuTime};
+use super::communicators::Communicators;
+use super::faults::Fault;
+use super::folder::Folder;
+use super::records::{self, Entry, Header, kind};
+use super::sites::Namer;
+use crate::model::{Label, MAX_THREADS};
+use crate::{Error, Result};
+
+pub(super) struct Rank {
+    pub header: Header,
+    /// From its clock to the run's axis.
+    pub shift_ns: i64,
+    pub node: Arc<str>,
+    pub communicators: HashMap<i32, i64>,
+    pub sites: HashMap<i64, Arc<Label>>,
+    pub cpu_time: Option<CpuTime>,
+    pub faults: Vec<Fault>,
+    /// A trial's counters, each with its set. An anchor has none.
+    pub choices: Vec<(usize, Option<usize>)>,
+}
+
+/// What the ranks' files say, without the logs.
+#[derive(Default)]
+pub(super) struct Job {
+    pub ranks: BTreeMap<i32, Rank>,
+    pub cells: Vec<Cell>,
+    pub communicators: Communicators,
+}
+
+impl Job {
+    pub fn read(folder: &mut Folder) -> Result<Self> {
+        let mut job = Self::default();
+        let mut epochs = HashMap::new();
+        let mut namer = Namer::default();
+        for rank in folder.ranks() {
+            let name = format!("{rank}.rank");
+            let entries = folder.read(&name)?;
+            let Some(first_entry) = entries.first() else { continue };
+            let is_ours =
+                |header: &Header| records::VERSIONS.contains(&header.version) && header.ranks as usize <= MAX_THREADS;
+            let Some(header) = Header::of(first_entry).filter(is_ours) else {
+                return Err(Error::file(folder.location.child(&name), "this version's probe did not write it"));
+            };
+            // A later, larger job of the same command adds ranks that the first never had.
+            let size = job.ranks.values().next().map_or(header.ranks, |first| first.header.ranks);
+            if header.ranks != size || !(0..size).contains(&rank) {
+                continue;
+            }
+            job.cells.extend(entries.iter().filter(|entry| entry.kind == kind::CELL).map(|entry| cell(rank, entry)));
+            // The ranks of a host share a clock, so they share its one distance from the calendar too.
+            let shift_ns = *epochs.entry(header.host).or_insert(header.epoch_ns);
+            let Catalog { members, node, sites, cpu_time, faults, choices } =
+                Catalog::of(&folder.read(&format!("{rank}.comms"))?);
+            let communicators = job.communicators.add(&members, size as usize);
+            // The first version of the probe kept only a hash of the host's name.
+            let node = node.unwrap_or_else(|| format!("host-{:016x}", header.host)).into();
+            let named = sites.into_iter().filter(|(_, frames)| !frames.is_empty());
+            let sites = named.map(|(key, frames)| (key, namer.label(frames))).collect();
+            job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, cpu_time, faults, choices });
+        }
+        Ok(job)
+    }
+
+    /// How many ranks it had. That is 0 if none wrote anything.
+    pub fn size(&self) -> i32 {
+        self.ranks.values().next().map_or(0, |first| first.header.ranks)
+    }
+
+    /// Shifts all ranks so that the earliest starts at 0.
+    pub fn start_at_zero(&mut self) {
+        let starts = self.ranks.values().map(|rank| rank.header.start_ns.saturating_add(rank.shift_ns));
+        let origin_ns = starts.min().unwrap_or(0);
+        for rank in self.ranks.values_mut() {
+            rank.shift_ns = rank.shift_ns.saturating_sub(origin_ns);
+        }
+    }
+
+    pub fn end_ns(&self) -> i64 {
+        self.ranks.values().map(|rank| rank.header.end_ns.saturating_add(rank.shift_ns)).max().unwrap_or(0)
+    }
+}
+
+fn cell(rank: i32, entry: &Entry) -> Cell {
+    // The probe packs these two as `(size_class + 1) << 1 | receives`, with the class -1 for a call with no size.
+    let size_class = (entry.partition >> 1) - 1;
+    let receives = entry.partition & 1 == 1;
+    Cell {
+        rank,
+        call: entry.name().to_owned(),
+        size_class: (size_class >= 0).then_some(size_class),
+        receives,
+        calls: entry.request,
+        total_ns: entry.bytes,
+        min_ns: entry.time_ns,
+    }
+}
