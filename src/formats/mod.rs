@@ -31,7 +31,7 @@ impl Trace {
             Self::Paraver(_) => "paraver",
             Self::Otf2(_) => "otf2",
             Self::Probe(trace) if trace.is_profile => probe::PROFILE,
-            Self::Probe(_) => "probe",
+            Self::Probe(_) => probe::TRACE,
         }
     }
 

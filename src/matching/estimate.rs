@@ -12,6 +12,7 @@ use super::strategy::Member;
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, listed, module};
+use crate::formats::probe;
 use crate::lake::{Lake, Run, RunCounter};
 
 /// What a donor shares with a burst: the site where it starts, or else the call, or else nothing.
@@ -104,7 +105,10 @@ impl Estimator<'_> {
     /// Fills what `candidate` still lacks: from the donors in `rows` that start at the same site, then from donors
     /// anywhere in the run, class by class. `nearby` is what is already known of `rows`.
     pub fn fill(&self, base: &Rows, candidate: &mut Candidate, rows: &Rows, nearby: Option<Nearby>) -> Result<()> {
-        let mut wanted = estimable(base, |id| candidate.origins[id] == Origin::Missing)?;
+        // Our probe starts its counters in MPI_Init, so nothing that it has read is like a thread's start-up.
+        let prev = base.work.get("prev_call")?;
+        let is_unread = |id: usize| self.member.run.format == probe::TRACE && prev.is_null(id);
+        let mut wanted = estimable(base, |id| candidate.origins[id] == Origin::Missing && !is_unread(id))?;
         if !wanted.contains(&true) || self.group.iter().all(|counter| counter.values == 0) {
             return Ok(());
         }

@@ -1,6 +1,7 @@
 //! Tests of the real binary, and of the library as another program sees it. They are one program, because linking DataFusion is slow.
 
 mod analyses;
+mod bindings;
 mod cases;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -15,15 +16,19 @@ mod layers;
 mod library;
 mod losses;
 mod matching;
+mod mpi;
 mod otf2;
 mod outputs;
+mod plan;
 mod prv;
 mod record;
 mod regions;
 mod remote;
 mod repeats;
+mod replay;
 mod report;
 mod sandbox;
+mod series;
 mod sql;
 mod threads;
 mod work;

@@ -1,4 +1,4 @@
-//! `export`, `dataset` and `plan`.
+//! `export` and `dataset`.
 
 use std::collections::HashSet;
 
@@ -60,7 +60,7 @@ proptest! {
     }
 }
 
-fn one_run(label: &str) -> Sandbox {
+pub fn one_run(label: &str) -> Sandbox {
     let (sandbox, mut prv) = (Sandbox::new(), Prv::new(1, &["A"]));
     prv.burst(0, &[5], SEND, 1).save(&sandbox, "x");
     sandbox.write("x.pcf", prv.pcf() + &format!("\nEVENT_TYPE\n9 50000001 MPI\nVALUES\n1 {label}\n"));
@@ -172,36 +172,4 @@ fn dataset_and_export_write_to_s3() {
     sandbox.ok(&["export", "-o", &trace, "--lake", &lake]);
     sandbox.ok(&["ingest", &trace]);
     assert_eq!(sandbox.rows("SELECT sum(papi_l2_dcm) FROM bursts"), "2454");
-}
-
-fn plan(sandbox: &Sandbox, args: &str) -> Value {
-    let args: Vec<&str> = ["plan", "--format", "json"].into_iter().chain(args.split(' ')).collect();
-    serde_json::from_str::<Value>(&sandbox.ok(&args).out).unwrap()["runs"].take()
-}
-
-#[test]
-fn plan_finds_the_fewest_runs_under_constraints() {
-    let sandbox = Sandbox::new();
-    let (ins, cyc) = ("PAPI_TOT_INS", "PAPI_TOT_CYC");
-    assert_eq!(plan(&sandbox, "A B a C PAPI_TOT_INS --slots 4"), json!([[ins, cyc, "A", "B"], [ins, cyc, "C"]]));
-    assert_eq!(
-        plan(&sandbox, "A,B,C,D --slots 3 --anchor X --apart A,B --together B,C"),
-        json!([["X", "A", "D"], ["X", "B", "C"]])
-    );
-    // Placing the largest first, each where it fits, would take three runs.
-    let groups = "a,b,c d,e,f g,h i,j k,l m,n".replace(' ', " --together ");
-    let runs = plan(&sandbox, &format!("a,b,c,d,e,f,g,h,i,j,k,l,m,n --slots 7 --anchor none --together {groups}"));
-    assert_eq!(runs.as_array().unwrap().len(), 2);
-    sandbox.refuses(&["plan", "A,B,C", "--slots", "4", "--together", "A,B,C"], "do not fit");
-    sandbox.refuses(&["plan", "L2_DCM", "--slots", "4", "--apart", "L2_DMC,X"], "the nearest: L2_DCM");
-    assert_eq!(sandbox.run(&["plan", "A", "--slots", "2"]).status, Some(2));
-}
-
-#[test]
-fn plan_leaves_out_what_the_lake_has_and_quotes_names() {
-    let sandbox = one_run("MPI_Send");
-    assert_eq!(plan(&sandbox, "A B --slots 2 --anchor X"), json!([["X", "B"]]));
-    let printed = |format| sandbox.ok(&["plan", "<$(b)'>", "--slots", "1", "--anchor", "none", "--format", format]).out;
-    assert!(printed("extrae").contains(">&lt;$(b)'&gt;</set>"));
-    assert!(printed("scorep").contains(r"SCOREP_METRIC_PAPI='<$(b)'\''>'"));
 }

@@ -1,48 +1,16 @@
 //! `record`, on the programs in `tests/mpi` under MPICH. The ignored tests hold planted delays against what is found,
 //! so they need the machine to themselves; `.ci/run` runs them one at a time.
 
-use std::process::Command;
-
-use crate::sandbox::{Outcome, Sandbox, project, skip};
-
-/// A sandbox with the program compiled, and the launcher. `None` without MPICH 4.
-fn compiled(program: &str) -> Option<(Sandbox, String)> {
-    let is_mpich_4 = |suffix: &&str| {
-        let macros = Command::new(format!("mpicc{suffix}"))
-            .args(["-E", "-dM", "-include", "mpi.h", "-xc", "/dev/null"])
-            .output();
-        let macros = macros.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
-        macros.contains("MPICH_VERSION") && !macros.contains("#define MPI_VERSION 3")
-    };
-    let Some(suffix) = [".mpich", ""].into_iter().find(is_mpich_4) else {
-        skip("a test of `record`, because there is no mpicc of MPICH 4");
-        return None;
-    };
-    let (mut sandbox, mpicc) = (Sandbox::new(), format!("mpicc{suffix}"));
-    let source = project(&format!("tests/mpi/{program}.c"));
-    assert!(sandbox.program(&mpicc).args([&source, "-w", "-pthread", "-o", program]).status().unwrap().success());
-    let variables = [("MPICC", mpicc.as_str()), ("UCX_TLS", "self,posix"), ("HYDRA_IFACE", "lo")];
-    sandbox.variables.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
-    Some((sandbox, format!("mpiexec{suffix} -launcher fork -hosts 127.0.0.1")))
-}
-
-fn record(sandbox: &Sandbox, line: &str) -> Outcome {
-    sandbox.run(&format!("record {line}").split(' ').collect::<Vec<_>>())
-}
-
-fn leftovers(sandbox: &Sandbox) -> Vec<String> {
-    let names =
-        std::fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.starts_with("burstlake-record-")).collect()
-}
+use crate::mpi::Mpi;
+use crate::sandbox::{Sandbox, skip};
 
 #[test]
 fn a_trace_has_every_message_and_collective_and_the_program_is_unchanged() {
-    let Some((sandbox, mpiexec)) = compiled("calls") else { return };
-    let outcome = record(&sandbox, &format!("--trace -- {mpiexec} -n 3 ./calls"));
+    let Some(sandbox) = Mpi::Mpich.with("calls") else { return };
+    let outcome = sandbox.record("--trace -- MPIEXEC -n 3 ./calls");
     assert_eq!((outcome.status, outcome.out.as_str()), (Some(3), "to standard output\n"), "{}", outcome.err);
     assert!(
-        outcome.err.starts_with("to standard error\nRecorded ") && leftovers(&sandbox).is_empty(),
+        outcome.err.starts_with("to standard error\nRecorded ") && sandbox.leftovers().is_empty(),
         "{}",
         outcome.err
     );
@@ -53,14 +21,72 @@ fn a_trace_has_every_message_and_collective_and_the_program_is_unchanged() {
     let collectives = "SELECT call, communicator, root, bytes_sent, bytes_received FROM mpi_events
                        WHERE kind = 'collective' AND rank = 2 ORDER BY seq";
     assert_eq!(sandbox.rows(collectives), "MPI_Allgather,1,,4,12 MPI_Gatherv,3,2,4,12 MPI_Ibcast,1,1,0,8");
+    assert_eq!(sandbox.rows("SELECT count(*) FROM collective_requests"), "3");
     assert_eq!(sandbox.rows("SELECT (SELECT count(*) FROM bursts) - (SELECT count(*) FROM mpi_events)"), "3");
 }
 
 #[test]
+fn communicators_and_requests_that_look_alike_are_told_apart() {
+    for mpi in [Mpi::Mpich, Mpi::Open] {
+        let Some(rig) = mpi.with("handles") else { continue };
+        rig.record("--trace -- MPIEXEC -n 2 ./handles").says(0, &[]);
+        let paired =
+            "SELECT count(DISTINCT communicator) FROM messages WHERE tag = bytes AND recv_done_seq IS NOT NULL";
+        assert_eq!(rig.rows(paired), "10", "{mpi:?}");
+        assert_eq!(rig.rows("SELECT tag FROM messages ORDER BY send_done_seq"), "1 3 5 7 9 0 2 4 6 8", "{mpi:?}");
+        assert_eq!(rig.rows("SELECT count(*) FROM mpi_events WHERE kind = 'collective'"), "0", "{mpi:?}");
+    }
+}
+
+#[test]
+fn a_call_has_its_site_and_a_thread_its_node() {
+    let Some(rig) = Mpi::Mpich.rig() else { return };
+    let source = std::fs::read_to_string(crate::sandbox::project("tests/mpi/races.c")).unwrap();
+    let line = |code: &str| 1 + source.lines().position(|line| line.contains(code)).unwrap();
+    let site = "SELECT DISTINCT site FROM mpi_events WHERE rank = 1 AND call = 'MPI_Send'";
+    let site_with = |flags: &[&str]| {
+        assert!(rig.compile("mpicc", "races.c", flags));
+        rig.record("--trace --replace -- MPIEXEC -n 2 ./races workers 3").says(0, &[]);
+        rig.rows(site)
+    };
+    let expected = format!("serve (races.c:{}) < main (races.c:{})", line("0, ANSWER, WORLD);"), line("else serve"));
+    assert_eq!(site_with(&["-O0"]), expected);
+    assert_eq!(site_with(&["-O2"]), expected);
+    assert!(site_with(&["-g0"]).starts_with("serve (races+0x"));
+    assert!(site_with(&["-s"]).starts_with("races+0x"));
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    assert_eq!(rig.rows("SELECT DISTINCT node FROM threads"), host.trim());
+}
+
+#[test]
+fn time_inside_failed_polls_is_not_useful() {
+    let Some(rig) = Mpi::Mpich.with("races") else { return };
+    rig.record("--trace -- MPIEXEC -n 2 ./races iprobe").says(0, &[]);
+    let shortened = "SELECT DISTINCT failed_polls > 0, useful_ns < duration_ns FROM bursts ORDER BY 1";
+    assert_eq!(rig.rows(shortened), "false,false true,true");
+}
+
+#[test]
+fn open_mpi_gives_the_probe_to_ranks_on_other_hosts() {
+    let Some(mut rig) = Mpi::Open.with("races") else { return };
+    // It stands for ssh, which passes on no variable.
+    rig.write("agent.sh", "shift; exec env -i PATH=\"$PATH\" HOME=\"$HOME\" sh -c \"$*\"");
+    let agent = [("plm_rsh_agent", "sh agent.sh"), ("if_base_do_not_resolve", "1")];
+    rig.sandbox.variables.extend(agent.map(|(name, value)| (format!("OMPI_MCA_{name}"), value.to_owned())));
+    let recorded = |rig: &crate::mpi::Rig, flags: &str| {
+        rig.record(&format!("-- MPIEXEC {flags} 127.0.0.2 -n 2 ./races workers 3")).says(0, &["profile of 2 ranks"]);
+    };
+    recorded(&rig, "--host");
+    recorded(&rig, "-x HOME --host");
+    rig.sandbox.variables.push(("OMPI_MCA_mca_base_env_list".to_owned(), "HOME".to_owned()));
+    recorded(&rig, "--host");
+}
+
+#[test]
 fn a_profile_counts_the_calls_that_a_trace_logs_and_a_merge_passes_it_over() {
-    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
     for flags in ["--", "--trace --"] {
-        assert_eq!(record(&sandbox, &format!("{flags} {mpiexec} -n 2 ./waits")).status, Some(0));
+        assert_eq!(sandbox.record(&format!("{flags} MPIEXEC -n 2 ./waits")).status, Some(0));
     }
     assert_eq!(sandbox.rows("SELECT run, format, is_base FROM runs"), "waits,profile,false waits-2,probe,true");
     let of = |run| {
@@ -80,9 +106,9 @@ fn a_profile_counts_the_calls_that_a_trace_logs_and_a_merge_passes_it_over() {
 
 #[test]
 fn partitioned_events_of_any_thread_come_back_from_every_export() {
-    let Some((sandbox, mpiexec)) = compiled("partitions") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("partitions") else { return };
     for mode in ["poll-all", "thread"] {
-        let outcome = record(&sandbox, &format!("--trace --lake {mode} -- {mpiexec} -n 2 ./partitions 4 3 2 {mode}"));
+        let outcome = sandbox.record(&format!("--trace --lake {mode} -- MPIEXEC -n 2 ./partitions 4 3 2 {mode}"));
         assert_eq!(outcome.status, Some(0), "{}", outcome.err);
         let counts =
             "SELECT event, count(*) FROM partition_events WHERE event NOT LIKE '%arrived' GROUP BY 1 ORDER BY 1";
@@ -112,9 +138,9 @@ fn partitioned_events_of_any_thread_come_back_from_every_export() {
 
 #[test]
 fn what_the_ranks_wrote_is_kept_when_one_is_killed() {
-    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
     for flags in ["--", "--trace --"] {
-        let outcome = record(&sandbox, &format!("{flags} {mpiexec} -n 2 ./waits die"));
+        let outcome = sandbox.record(&format!("{flags} MPIEXEC -n 2 ./waits die"));
         assert!(
             outcome.status != Some(0) && outcome.err.contains("ranks 0, 1 died or ended before"),
             "{}",
@@ -126,43 +152,46 @@ fn what_the_ranks_wrote_is_kept_when_one_is_killed() {
 
 #[test]
 fn a_probe_that_cannot_write_lets_the_program_finish() {
-    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
     // A folder stands where rank 1's log would go.
+    let mpiexec = &sandbox.launcher;
     sandbox.write("job.sh", format!("mkdir ${{BURSTLAKE_PROBE#*:}}/1.0.log; exec {mpiexec} -n 2 ./waits"));
-    let outcome = record(&sandbox, "--trace -- sh job.sh");
+    let outcome = sandbox.record("--trace -- sh job.sh");
     assert!(outcome.status == Some(0) && outcome.err.contains("rank 1 could not go on recording"), "{}", outcome.err);
     assert_eq!(sandbox.rows("SELECT rank, count(*) FROM mpi_events GROUP BY rank"), "0,122");
 }
 
 #[test]
 fn a_recording_that_cannot_be_stored_is_kept_for_ingest() {
-    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
+    let mpiexec = &sandbox.launcher;
     sandbox.write("job.sh", format!("{mpiexec} -n 2 ./waits; {mpiexec} -n 2 ./waits; mkdir lake; touch lake/other"));
-    let outcome = record(&sandbox, "-- sh job.sh");
+    let outcome = sandbox.record("-- sh job.sh");
     assert!(outcome.status == Some(1) && outcome.err.contains("The recording is kept"), "{}", outcome.err);
-    sandbox.ok(&["ingest", "--lake", "second", &leftovers(&sandbox)[0]]);
+    sandbox.ok(&["ingest", "--lake", "second", &sandbox.leftovers()[0]]);
     assert_eq!(sandbox.rows_in("second", "SELECT calls FROM wait_profile WHERE call = 'MPI_Send'"), "40");
 }
 
 #[test]
 fn a_command_without_mpi_keeps_its_output_and_status_and_makes_no_lake() {
-    let Some((mut sandbox, _)) = compiled("waits") else { return };
-    sandbox.variables.push(("XDG_CACHE_HOME".to_owned(), sandbox.path("a cache").display().to_string()));
+    let Some(mut sandbox) = Mpi::Mpich.rig() else { return };
+    let cache = sandbox.path("a cache").display().to_string();
+    sandbox.sandbox.variables.push(("XDG_CACHE_HOME".to_owned(), cache));
     let outcome = sandbox.run(&["record", "--", "sh", "-c", "echo \"$1\"; exit 7", "sh", "a  b; $c"]);
     assert_eq!((outcome.status, outcome.out.as_str()), (Some(7), "a  b; $c\n"));
     assert!(outcome.err.lines().count() == 1 && outcome.err.contains("never called MPI_Init"), "{}", outcome.err);
     assert_eq!(sandbox.run(&["record", "--", "sh", "-c", "kill -TERM $$"]).status, Some(143));
-    assert!(!sandbox.path("lake").exists() && leftovers(&sandbox).is_empty());
+    assert!(!sandbox.path("lake").exists() && sandbox.leftovers().is_empty());
     sandbox.refuses(&["record", "--", "./absent"], "./absent: cannot run it");
 }
 
 #[test]
 fn a_program_of_another_mpi_runs_without_the_probe() {
-    let Some((sandbox, mpiexec)) = compiled("calls") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("calls") else { return };
     if sandbox.program("mpicc.openmpi").arg("--version").output().is_err() {
         return skip("compiling the probe for Open MPI, because mpicc.openmpi is not installed");
     }
-    let outcome = record(&sandbox, &format!("--mpicc mpicc.openmpi -- {mpiexec} -n 3 ./calls"));
+    let outcome = sandbox.record("--mpicc mpicc.openmpi -- MPIEXEC -n 3 ./calls");
     assert_eq!((outcome.status, outcome.out.as_str()), (Some(3), "to standard output\n"), "{}", outcome.err);
     assert!(outcome.err.contains("it uses another MPI"), "{}", outcome.err);
 }
@@ -182,8 +211,8 @@ fn assert_within_a_tenth(found: &str, planted: &str) {
 #[test]
 #[ignore = "needs two idle cores"]
 fn the_profile_finds_planted_waiting() {
-    let Some((sandbox, mpiexec)) = compiled("waits") else { return };
-    let planted = record(&sandbox, &format!("-- {mpiexec} -n 2 ./waits")).out;
+    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
+    let planted = sandbox.record("-- MPIEXEC -n 2 ./waits").out;
     for (kind, planted) in ["late_sender", "wait_at_nxn"].into_iter().zip(planted.split(' ')) {
         assert_within_a_tenth(
             &sandbox.rows(&format!("SELECT sum(wait_ns) FROM wait_profile WHERE kind = '{kind}'")),
@@ -195,9 +224,9 @@ fn the_profile_finds_planted_waiting() {
 #[test]
 #[ignore = "needs two idle cores"]
 fn a_late_partition_is_charged_to_its_rank_and_number() {
-    let Some((sandbox, mpiexec)) = compiled("partitions") else { return };
+    let Some(sandbox) = Mpi::Mpich.with("partitions") else { return };
     for case in ["4 4 2 wait", "8 2 5 wait", "8 2 5 poll", "3 8 1 poll", "6 4 4 poll-all", "4 2 3 thread"] {
-        let planted = record(&sandbox, &format!("--trace --replace -- {mpiexec} -n 2 ./partitions {case}")).out;
+        let planted = sandbox.record(&format!("--trace --replace -- MPIEXEC -n 2 ./partitions {case}")).out;
         let longest = "SELECT kind, rank, cause_rank, cause_partition, wait_ns FROM wait_states
                        WHERE kind = 'late_partition' ORDER BY wait_ns DESC LIMIT 1";
         let longest = sandbox.rows(longest);

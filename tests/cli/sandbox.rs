@@ -18,6 +18,22 @@ pub struct Outcome {
     pub err: String,
 }
 
+impl Outcome {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { status: output.status.code(), out, err }
+    }
+
+    /// Expects this status, and each of these texts on standard error.
+    #[track_caller]
+    pub fn says(self, status: i32, texts: &[&str]) -> Self {
+        let is_right = self.status == Some(status) && texts.iter().all(|text| self.err.contains(text));
+        assert!(is_right, "expected {status} and {texts:?}, got {:?}: {}", self.status, self.err);
+        self
+    }
+}
+
 pub fn project(path: &str) -> String {
     format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))
 }
@@ -82,9 +98,7 @@ impl Sandbox {
     }
 
     pub fn run(&self, args: &[&str]) -> Outcome {
-        let output = self.command(args).output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Outcome { status: output.status.code(), out, err }
+        Outcome::of(&mut self.command(args))
     }
 
     #[track_caller]

@@ -27,6 +27,8 @@ use crate::runtime::lock;
 use crate::store::Location;
 use crate::{Error, Result};
 
+/// The `format` of a run that has events.
+pub(crate) const TRACE: &str = "probe";
 /// The `format` of a run that has sums and no events.
 pub(crate) const PROFILE: &str = "profile";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;

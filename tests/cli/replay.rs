@@ -1,0 +1,160 @@
+//! Replayed runs are the same as the first, and one that is not never hangs.
+
+use crate::mpi::{Mpi, Rig};
+use crate::sandbox::skip;
+
+/// Six counters and an anchor, where a thread has four breakpoints.
+const BREAKPOINTS: &str =
+    "--anchor calls:unit --counters calls:first,calls:second,calls:third,calls:fourth,calls:fifth,calls:idle";
+const PATTERNS: [&str; 10] =
+    ["workers", "iprobe", "improbe", "test", "cancel", "persistent", "waitany", "testany", "waitsome", "testsome"];
+
+/// Of the bursts between calls: how many there are, how many are not matched, and how many have a wrong value.
+fn score(rig: &Rig, lake: &str, prefix: &str) -> [u32; 3] {
+    let exact = [("first", 7), ("second", 11), ("third", 13), ("fourth", 17), ("fifth", 19)]
+        .map(|(name, modulus)| format!("{prefix}_{name} = {prefix}_unit % {modulus}"))
+        .join(" AND ");
+    let query = format!(
+        "SELECT count(*), count(*) FILTER (WHERE origin <> 'matched'),
+                count(*) FILTER (WHERE ({exact} AND {prefix}_idle = failed_polls) IS NOT TRUE)
+         FROM merged WHERE prev_call IS NOT NULL AND next_call IS NOT NULL"
+    );
+    let counts: Vec<u32> = rig.rows_in(lake, &query).split(',').map(|count| count.parse().unwrap()).collect();
+    counts.try_into().unwrap()
+}
+
+fn every_value_is_exact(mpi: Mpi) {
+    let Some(rig) = mpi.with("races") else { return };
+    for pattern in PATTERNS {
+        let outcome =
+            rig.record_unprivileged(&format!("--lake {pattern} {BREAKPOINTS} -- MPIEXEC -n 4 ./races {pattern}"));
+        let outcome = outcome.says(0, &["The counters take 2 runs", "Verdict: trusted"]);
+        let histories: Vec<&str> = outcome.out.lines().collect();
+        assert!(histories.len() == 2 && histories[0] == histories[1], "{pattern}: {}", outcome.err);
+        let [bursts, unmatched, wrong] = score(&rig, pattern, "calls");
+        assert!(bursts > 160 && unmatched == 0 && wrong == 0, "{pattern}: {bursts} {unmatched} {wrong}");
+    }
+    assert_eq!(
+        rig.rows_in("cancel", "SELECT run, replay_of, is_base FROM runs"),
+        "races-1,,true races-2,races-1,false"
+    );
+    assert_eq!(rig.leftovers(), [""; 0]);
+}
+
+#[test]
+fn every_value_is_exact_on_mpich() {
+    every_value_is_exact(Mpi::Mpich);
+}
+
+#[test]
+fn every_value_is_exact_on_open_mpi() {
+    every_value_is_exact(Mpi::Open);
+}
+
+#[test]
+fn without_replay_the_same_programs_need_estimates() {
+    let Some(rig) = Mpi::Open.with("races") else { return };
+    for pattern in ["workers", "testany", "iprobe", "waitsome", "cancel"] {
+        rig.record(&format!("--lake {pattern} --no-replay {BREAKPOINTS} -- MPIEXEC -n 4 ./races {pattern}"))
+            .says(0, &[]);
+        let [_, unmatched, _] = score(&rig, pattern, "calls");
+        assert!(unmatched > 0, "{pattern}");
+    }
+    assert_eq!(rig.rows_in("cancel", "SELECT count(replay_of) FROM runs"), "0");
+}
+
+#[test]
+fn papi_gives_exact_values_too_and_a_misspelt_name_a_warning() {
+    let Some(rig) = Mpi::Mpich.rig() else { return };
+    if !rig.compile("mpicc", "races.c", &["-DSDE", "-lsde"]) {
+        return skip("counting through PAPI, because its libsde is not installed");
+    }
+    let names =
+        ["first", "second", "third", "fourth", "fifth", "idle", "idel"].map(|name| format!("sde:::races::{name}"));
+    let flags = format!("--slots 4 --anchor sde:::races::unit --counters {},calls:unit", names.join(","));
+    let outcome = rig.record_unprivileged(&format!("{flags} -- MPIEXEC -n 3 ./races testany"));
+    outcome.says(0, &["The counters take 3 runs", "warning: sde:::races::idel never rose above 0"]);
+    let prefix =
+        rig.rows("SELECT DISTINCT replace(column_name, '_unit', '') FROM counters WHERE name = 'sde:::races::unit'");
+    assert!(matches!(score(&rig, "lake", &prefix), [bursts, 0, 0] if bursts > 160));
+    assert_eq!(
+        rig.rows(&format!("SELECT DISTINCT calls_unit = {prefix}_unit FROM merged WHERE calls_unit > 0")),
+        "true"
+    );
+    assert_eq!(rig.rows("SELECT count(*), count(calls_unit) FROM merged WHERE prev_call IS NULL"), "3,0");
+}
+
+#[test]
+fn analyses_of_a_replay_warn() {
+    let Some(rig) = Mpi::Open.with("races") else { return };
+    rig.record(&format!("{BREAKPOINTS} -- MPIEXEC -n 2 ./races workers 5")).says(0, &[]);
+    let analyses =
+        ["waits", "efficiency", "diff races-1 races-2", "report --run races-2 -o x.html", "merge --base races-2"];
+    for analysis in analyses {
+        rig.run(&analysis.split(' ').collect::<Vec<_>>()).says(0, &["races-2 replays races-1. The waiting"]);
+    }
+    assert!(!rig.ok(&["waits", "--run", "races-1"]).err.contains("replays"));
+}
+
+const TWO_RUNS: &str = "--counters calls:one,calls:two --slots 1 --anchor none";
+
+/// The second run is made twice, and stored as a free one.
+#[track_caller]
+fn assert_falls_back(mpi: Mpi, how: &str, cause: &str) {
+    let Some(rig) = mpi.with("fickle") else { return };
+    let warning = format!("warning: fickle-2 could not replay fickle-1: {cause}");
+    rig.record(&format!("{TWO_RUNS} -- MPIEXEC -n 2 ./fickle {how}"))
+        .says(0, &[&warning, "--replay-clocks", "Verdict"]);
+    assert_eq!(
+        (rig.read("runs").len(), rig.rows("SELECT count(*), count(replay_of) FROM runs")),
+        (3, "2,0".to_owned())
+    );
+}
+
+#[test]
+fn a_run_that_leaves_the_log_is_repeated_without_replay() {
+    for mpi in [Mpi::Mpich, Mpi::Open] {
+        assert_falls_back(mpi, "leaves", "rank 1 left the log at MPI_Barrier, after 3 calls");
+    }
+}
+
+#[test]
+fn a_replay_that_deadlocks_is_ended() {
+    assert_falls_back(Mpi::Open, "deadlocks", "rank 0 stalled in MPI_Ssend");
+}
+
+#[test]
+fn a_replay_that_never_comes_back_to_mpi_is_ended() {
+    assert_falls_back(Mpi::Mpich, "sleeps", "rank 0 stalled after MPI_Bcast");
+}
+
+#[test]
+fn every_clock_is_replayed_on_request() {
+    for mpi in [Mpi::Mpich, Mpi::Open] {
+        let Some(rig) = mpi.with("fickle") else { continue };
+        rig.record(&format!("{TWO_RUNS} --replay-clocks --repeats 2 -- MPIEXEC -n 2 ./fickle clocks")).says(0, &[]);
+        assert_eq!(rig.rows("SELECT count(replay_of) FROM runs"), "3");
+        assert_eq!(rig.rows("SELECT DISTINCT calls_one = calls_two FROM merged WHERE calls_one > 0"), "true");
+    }
+}
+
+#[test]
+#[ignore = "takes minutes beside other work"]
+fn hpcc_replays_call_for_call_with_its_clocks_and_falls_back_without() {
+    let Some(rig) = Mpi::Open.rig() else { return };
+    let Ok(input) = std::fs::read_to_string("/usr/share/doc/hpcc/examples/_hpccinf.txt") else {
+        return skip("replaying hpcc, because Debian's package is not installed");
+    };
+    rig.write("hpccinf.txt", input);
+    let command = "--counters perf:page-faults,calls:cblas_dgemm --slots 1 --anchor none -- MPIEXEC -n 4 hpcc";
+    rig.record(&format!("--replay-clocks {command}")).says(0, &["Verdict"]);
+    assert_eq!(rig.read("hpccoutf.txt").matches("Success=1").count(), 2);
+    assert_eq!(rig.rows("SELECT replay_of FROM runs WHERE run = 'hpcc-2'"), "hpcc-1");
+    let calls = |run: &str| {
+        let columns = "rank, seq, call, site, bytes_sent, bytes_received, failed_polls";
+        rig.set("lake", &format!("SELECT {columns} FROM mpi_events WHERE run = '{run}'"))
+    };
+    let first = calls("hpcc-1");
+    assert!(first.len() > 10_000 && first == calls("hpcc-2"));
+    rig.record(&format!("--lake free {command}")).says(0, &["could not replay", "--replay-clocks", "Verdict"]);
+}

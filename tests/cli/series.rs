@@ -1,0 +1,142 @@
+//! `record --counters`: which runs it makes, how it goes on, and what it refuses before the first.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::mpi::Mpi;
+use crate::sandbox::{BINARY, Outcome, Sandbox, sample};
+
+const TWO_RUNS: &str = "--counters calls:one,calls:two --slots 1 --anchor none";
+const COUNTERS: &str = "SELECT run, name FROM counters ORDER BY 1, 2";
+
+#[test]
+fn given_again_it_records_only_what_is_missing_and_still_replays() {
+    let Some(rig) = Mpi::Open.with("races") else { return };
+    let record =
+        |flags: &str| rig.record(&format!("--anchor calls:unit --slots 2 {flags} -- MPIEXEC -n 3 ./races workers"));
+    let first = record("--counters calls:first").says(0, &["take 1 run."]).out;
+    assert_eq!(record("--counters calls:first,calls:second").says(0, &["take 1 more run."]).out, first);
+    assert_eq!(record("--counters calls:second,calls:unit").says(0, &["has 2 runs", "Verdict"]).out, "");
+    assert_eq!(
+        record("--counters calls:first,calls:second --repeats 2").says(0, &["take 2 more"]).out,
+        first.repeat(2)
+    );
+    let others = "SELECT run, name FROM counters WHERE name <> 'calls:unit' ORDER BY 1";
+    assert_eq!(rig.rows(others), "races-1,calls:first races-2,calls:second races-3,calls:first races-4,calls:second");
+    record("--counters calls:unit --replace").says(0, &["take 1 run."]);
+    assert_eq!(rig.rows(COUNTERS), "races-1,calls:unit");
+    rig.assert_tidy("lake");
+    rig.ok(&["pack", "--tolerance", "1%", "-o", "first.pack"]);
+}
+
+#[test]
+fn another_build_is_another_series_and_other_runs_stay_out_of_its_merge() {
+    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    rig.ok(&["ingest", &sample(1)]);
+    let command = "--counters calls:one --anchor none -- MPIEXEC -n 2 ./fickle same";
+    rig.record(command).says(0, &["The base is fickle-1. Left out: run1."]);
+    assert!(rig.compile("mpicc", "fickle.c", &["-O1"]));
+    rig.record(command).says(0, &["The base is fickle-2. Left out: run1, fickle-1."]);
+}
+
+#[test]
+fn a_run_that_fails_stops_the_series_and_is_not_stored() {
+    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let command = format!("{TWO_RUNS} -- MPIEXEC -n 2 ./fickle fails");
+    rig.record(&command).says(5, &["fickle-2 ended with status 5", "keeps 1 finished run"]);
+    assert_eq!(rig.rows(COUNTERS), "fickle-1,calls:one");
+    rig.record(&command).says(0, &["Verdict"]);
+    assert_eq!(rig.rows("SELECT run, replay_of FROM runs"), "fickle-1, fickle-2,fickle-1");
+}
+
+#[test]
+fn ctrl_c_stops_the_whole_series_and_keeps_the_finished_runs() {
+    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let mut command = rig.program(BINARY);
+    command.args(rig.words(&format!("{TWO_RUNS} --repeats 2 -- MPIEXEC -n 2 ./fickle sleeps")));
+    let mut child = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    while !std::fs::read(rig.path("runs")).is_ok_and(|runs| runs.len() == 2) {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(50));
+    }
+    assert!(Command::new("sh").args(["-c", &format!("kill -INT -{}", child.id())]).status().unwrap().success());
+    let output = child.wait_with_output().unwrap();
+    let err = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.code() == Some(130) && err.contains("keeps 1 finished run"), "{err}");
+    assert_eq!((rig.read("runs").len(), rig.rows(COUNTERS)), (2, "fickle-1,calls:one".to_owned()));
+    assert_eq!(rig.leftovers(), [""; 0]);
+}
+
+#[test]
+fn every_run_reads_the_same_standard_input() {
+    let Some(rig) = Mpi::Open.with("fickle") else { return };
+    rig.write("input", "12\n");
+    for (lake, script) in [("file", r#""$0" "$@" <input"#), ("pipe", r#"cat input | "$0" "$@""#)] {
+        let words = rig.words(&format!("--lake {lake} {TWO_RUNS} -- MPIEXEC -n 2 ./fickle reads"));
+        Outcome::of(rig.program("sh").args(["-c", script, BINARY]).args(words)).says(0, &[]);
+        assert_eq!(rig.rows_in(lake, "SELECT sum(calls_one), sum(calls_two) FROM merged WHERE rank = 0"), "12,12");
+    }
+}
+
+#[test]
+fn work_of_other_threads_and_a_counter_that_stays_0_get_a_warning() {
+    let Some(rig) = Mpi::Open.with("fickle") else { return };
+    let command = "--counters calls:one,calls:never -- MPIEXEC -n 2 ./fickle";
+    rig.record(&format!("{command} threads")).says(0, &["threads that never call MPI used", "calls:never never rose"]);
+    assert!(!rig.record(&format!("{command} same")).says(0, &[]).err.contains("threads that"));
+}
+
+#[test]
+fn a_counter_that_cannot_be_counted_is_named_with_its_cure_before_any_run() {
+    let Some(mut rig) = Mpi::Mpich.with("fickle") else { return };
+    let refuses = |rig: &crate::mpi::Rig, flags: &str, texts: &[&str]| {
+        rig.record_unprivileged(&format!("{flags} -- MPIEXEC -n 2 ./fickle same")).says(1, texts);
+        assert!(!rig.path("runs").exists() && !rig.path("lake").exists() && rig.leftovers().is_empty());
+    };
+    refuses(&rig, "--counters perf:page-fault", &["the nearest: perf:page-faults"]);
+    refuses(
+        &rig,
+        "--counters calls:one,calls:three,PAPI_NONE",
+        &["calls:three names no function", "`nm`", "PAPI_NONE"],
+    );
+    refuses(&rig, "--counters calls:one --anchor calls:two --slots 1", &["calls:one does not fit", "--slots"]);
+    // No processor counts writes to its cache of instructions.
+    refuses(&rig, "--counters perf:L1-icache-stores", &["perf:L1-icache-stores cannot be counted"]);
+    // These stand for a system that forbids perf_event_open, and has no PAPI.
+    assert!(rig.compile("mpicc", "barren.c", &["-shared", "-fPIC"]));
+    let barren = rig.path("barren").display().to_string();
+    rig.sandbox.variables.push(("LD_PRELOAD".to_owned(), barren));
+    let texts = ["perf:faults is forbidden by kernel.perf_event_paranoid", "PAPI_L1_DCM needs PAPI", "LD_LIBRARY_PATH"];
+    refuses(&rig, "--counters perf:faults,papi_l1_dcm", &texts);
+    rig.record("--counters perf:faults -- sh -c ./absent").says(1, &["never called MPI_Init", "absent"]);
+}
+
+#[test]
+fn hardware_counters_are_the_default_anchors_where_the_machine_has_them() {
+    let Some(rig) = Mpi::Open.with("races") else { return };
+    let has_them =
+        rig.record("--lake trial --counters perf:instructions -- MPIEXEC -n 2 ./races workers").status == Some(0);
+    let outcome = rig.record("--counters calls:unit,calls:first --repeats 2 -- MPIEXEC -n 2 ./races workers");
+    if has_them {
+        outcome.says(0, &["perf:instructions"]);
+        assert_eq!(
+            rig.rows("SELECT DISTINCT perf_instructions > 3 * calls_unit FROM merged WHERE calls_unit > 0"),
+            "true"
+        );
+    } else {
+        outcome.says(0, &["the runs have no anchor"]);
+    }
+}
+
+#[test]
+fn the_help_says_that_the_program_runs_several_times() {
+    let sandbox = Sandbox::new();
+    assert!(sandbox.ok(&["record", "--help"]).out.to_lowercase().contains("several times"));
+    for flags in
+        ["--repeats 2", "--counters a --repeats 0", "--counters a --no-replay --replay-clocks", "--counters a,A"]
+    {
+        let line = format!("record {flags} -- true");
+        assert_eq!(sandbox.run(&line.split(' ').collect::<Vec<_>>()).status, Some(2), "{flags}");
+    }
+}
