@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inputs import Inputs
+from recorder import FOUR_COUNTERS, Recorder
 
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
@@ -100,28 +101,21 @@ class Bench:
             self.show(f"{what} with --memory-limit 512M, peak MiB", usage.ru_maxrss / 1024, 512, outcome)
 
     def probe(self) -> None:
-        mpicc, program = shutil.which("mpicc.mpich") or shutil.which("mpicc"), self.inputs.folder / "calls"
-        if not mpicc:
+        recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
+        if not recorder:
             print("skipped: the probe, because mpicc is not installed")
             return
-        self.inputs.folder.mkdir(parents=True, exist_ok=True)
-        subprocess.run([mpicc, "-O2", ROOT / "benches" / "calls.c", "-o", program], check=True)
-
-        def best(calls: int, *launcher: str | Path) -> list[float]:
-            """The nanoseconds of a call, and the KiB in memory at the end."""
-            command = [*launcher, program, str(calls)]
-            runs = (
-                subprocess.run(command, capture_output=True, check=True, cwd=program.parent)
-                for _ in range(self.repeats)
-            )
-            return [min(map(float, figures)) for figures in zip(*(run.stdout.split() for run in runs), strict=True)]
-
-        shutil.rmtree(self.lake, ignore_errors=True)
-        record = (self.binary, "record", "--lake", self.lake, "--mpicc", mpicc, "--")
-        plain, long, short = best(10_000_000), best(10_000_000, *record), best(1000, *record)
-        self.show("probe, ns added to a call", long[0] - plain[0], 100, f"{long[0]:.0f} ns - {plain[0]:.0f} ns")
-        detail = f"{long[1]:.0f} KiB / {short[1]:.0f} KiB"
-        self.show("probe, memory after 10^7 calls / 10^3", long[1] / short[1], 1.02, detail)
+        plain = recorder.calls(10_000_000)
+        long = recorder.calls(10_000_000, "record")
+        short = recorder.calls(1000, "record")
+        self.show("probe, ns added to a call", long.ns - plain.ns, 100, f"{long.ns:.0f} ns - {plain.ns:.0f} ns")
+        detail = f"{long.kib:.0f} KiB / {short.kib:.0f} KiB"
+        self.show("probe, memory after 10^7 calls / 10^3", long.kib / short.kib, 1.02, detail)
+        counting = recorder.calls(400_000, "record", "--counters", FOUR_COUNTERS, "--anchor", "none")
+        self.show("probe with four counters, ns added to a call", counting.ns - plain.ns, 2000, "")
+        for name, command in recorder.programs().items():
+            replayed, free = recorder.replayed_and_free_seconds(command)
+            self.show(f"replayed run of {name} / free run", replayed / free, 1.5, f"{replayed:.2f} s / {free:.2f} s")
 
     def ingest(self) -> None:
         trace, gzipped = self.inputs.tiled("kripke", 1), self.inputs.gzipped("kripke", 1)

@@ -5,7 +5,7 @@ use crate::sandbox::{project, skip};
 
 #[track_caller]
 fn assert_sees_every_call(rig: &Rig, program: &str) {
-    let flags = "--counters perf:page-faults,perf:task-clock --slots 1 --anchor none --run r --replace";
+    let flags = "--counters perf:page-faults,perf:task-clock --slots 1 --anchor none --run r";
     let outcome = rig.record(&format!("{flags} -- MPIEXEC -n 2 {program}")).says(0, &[]);
     assert!(!outcome.err.contains("replay"), "{}", outcome.err);
     let calls = "SELECT rank, call, bytes_sent, bytes_received FROM mpi_events
@@ -16,8 +16,8 @@ fn assert_sees_every_call(rig: &Rig, program: &str) {
 }
 
 fn fortran(mpi: Mpi) {
-    let Some(rig) = mpi.rig() else { return };
     for binding in ["-DHEADER", "-DMODULE", "-DF08"] {
+        let Some(rig) = mpi.rig() else { return };
         if !rig.compile("mpifort", "bindings.F90", &[binding, "-fallow-argument-mismatch"]) {
             return skip("recording Fortran, because mpifort does not work");
         }

@@ -85,6 +85,20 @@ fn papi_gives_exact_values_too_and_a_misspelt_name_a_warning() {
 }
 
 #[test]
+fn bursts_with_failed_polls_come_back_from_every_export() {
+    let Some(rig) = Mpi::Open.with("races") else { return };
+    rig.record(&format!("{BREAKPOINTS} -- MPIEXEC -n 2 ./races testany 5")).says(0, &[]);
+    let columns = "rank, seq, duration_ns, useful_ns, calls_unit, calls_idle";
+    let merged = rig.set("lake", &format!("SELECT {columns} FROM merged"));
+    assert_eq!(rig.rows("SELECT DISTINCT useful_ns < duration_ns FROM merged WHERE failed_polls > 0"), "true");
+    for ending in ["prv", "otf2"] {
+        rig.ok(&["export", "-o", &format!("out.{ending}")]);
+        rig.ok(&["ingest", "--lake", ending, &format!("out.{ending}")]);
+        assert_eq!(rig.set(ending, &format!("SELECT {columns} FROM bursts")), merged, "{ending}");
+    }
+}
+
+#[test]
 fn analyses_of_a_replay_warn() {
     let Some(rig) = Mpi::Open.with("races") else { return };
     rig.record(&format!("{BREAKPOINTS} -- MPIEXEC -n 2 ./races workers 5")).says(0, &[]);

@@ -211,10 +211,14 @@ impl<'a> Synthesis<'a> {
 
     fn burst(&mut self, burst: &Burst) -> Result<()> {
         self.begin_burst(burst)?;
+        let mut polls = burst.polls.as_slice();
         if let Some((from_ns, to_ns)) = burst.pause() {
+            let (early, late) = polls.split_at(polls.partition_point(|poll| poll.time_ns < from_ns));
+            self.partitioned(early)?;
             self.event(from_ns, event::FLUSH, Encoder::default().fixed(to_ns as u64, 8))?;
+            polls = late;
         }
-        self.partitioned(&burst.polls)?;
+        self.partitioned(polls)?;
         self.sample(burst.end_ns, burst, Border::End)?;
         let site = burst.next_site.as_deref();
         match burst.next_call.as_deref() {
