@@ -1,4 +1,4 @@
-//! The events of MPI 4's partitioned communication. The model is ours; `docs/recording.md` describes it.
+//! The events of MPI 4's partitioned communication. The model is ours; `docs/partitioned.md` describes it.
 //!
 //! In a trace an event is its known fields, each a number of its own, and then its kind.
 
