@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("probe/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 27] = sources!(
+const SOURCES: [(&str, &str); 28] = sources!(
     "probe.c",
     "calls.h",
     "clocks.h",
@@ -30,6 +30,7 @@ const SOURCES: [(&str, &str); 27] = sources!(
     "log.h",
     "messages.h",
     "modules.h",
+    "other_waits.h",
     "outcomes.h",
     "papi_sets.h",
     "partitions.h",

@@ -34,7 +34,21 @@ fn communicators_and_requests_that_look_alike_are_told_apart() {
             "SELECT count(DISTINCT communicator) FROM messages WHERE tag = bytes AND recv_done_seq IS NOT NULL";
         assert_eq!(rig.rows(paired), "10", "{mpi:?}");
         assert_eq!(rig.rows("SELECT tag FROM messages ORDER BY send_done_seq"), "1 3 5 7 9 0 2 4 6 8", "{mpi:?}");
-        assert_eq!(rig.rows("SELECT count(*) FROM mpi_events WHERE kind = 'collective'"), "0", "{mpi:?}");
+    }
+}
+
+#[test]
+fn neighbours_windows_and_files_are_calls_and_what_mpi_calls_for_them_is_not() {
+    for mpi in [Mpi::Mpich, Mpi::Open] {
+        let Some(rig) = mpi.with("others") else { continue };
+        rig.record("--counters perf:task-clock --repeats 2 -- MPIEXEC -n 2 ./others").says(0, &[]);
+        let calls = "SELECT substr(call, 5) FROM mpi_events JOIN runs USING (run)
+                     WHERE rank = 0 AND replay_of IS NOT NULL ORDER BY seq";
+        let expected = "Init Alltoallw Cart_create Neighbor_alltoall Win_allocate Win_fence Win_fence Win_free \
+                        File_open File_write_at_all File_read_at File_close Finalize";
+        assert_eq!(rig.rows(calls), expected, "{mpi:?}");
+        let bytes = "SELECT DISTINCT bytes_sent, bytes_received FROM mpi_events WHERE call = 'MPI_Alltoallw' ORDER BY 2";
+        assert_eq!(rig.rows(bytes), "12,8 12,16", "{mpi:?}");
     }
 }
 

@@ -1,5 +1,5 @@
 /* What only the order of calls tells apart, on two ranks: communicators with the same members, and sends that share a
- * handle. A message's tag is its size. The file makes MPI call its own collectives. */
+ * handle. A message's tag is its size. */
 #include <mpi.h>
 
 enum { KINDS = 5, COPIES = 2 * KINDS };
@@ -9,7 +9,6 @@ int main(int argc, char **argv) {
     MPI_Comm copies[COPIES], alone, between;
     MPI_Request requests[COPIES];
     MPI_Group all;
-    MPI_File file;
     int rank, none = 0;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -36,8 +35,5 @@ int main(int argc, char **argv) {
         MPI_Request copy = requests[i];
         MPI_Wait(&copy, MPI_STATUS_IGNORE);
     }
-    MPI_File_open(MPI_COMM_WORLD, "written", MPI_MODE_CREATE | MPI_MODE_WRONLY, MPI_INFO_NULL, &file);
-    MPI_File_write_at_all(file, rank, data, 1, MPI_CHAR, MPI_STATUS_IGNORE);
-    MPI_File_close(&file);
     return MPI_Finalize();
 }

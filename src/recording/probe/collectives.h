@@ -6,6 +6,12 @@ static int64_t SIZED(sum)(const COUNT counts[], int size) {
     return total;
 }
 
+static int64_t SIZED(size_of_each)(const COUNT counts[], const MPI_Datatype types[], int size) {
+    int64_t total = 0;
+    while (size--) total += size_of(counts[size], types[size]);
+    return total;
+}
+
 #ifndef COLLECTS
 /* Between two groups the counts mean other things, so those calls get no details. */
 static int locate(MPI_Comm comm, int *size, int *me) {
@@ -69,3 +75,9 @@ COLLECTS(Alltoall, Ialltoall, (OUT, IN, MPI_Comm comm), (data, n, type, into, ro
 COLLECTS(Alltoallv, Ialltoallv, (OUT_EACH, IN_EACH, MPI_Comm comm),
          (data, counts, places, type, into, rooms, into_places, into_type, comm), NONE,
          data == MPI_IN_PLACE ? FROM_EACH : size_of(SIZED(sum)(counts, size), type), FROM_EACH)
+COLLECTS(Alltoallw, Ialltoallw,
+         (const void *data, const COUNT counts[], const PLACE places[], const MPI_Datatype types[], void *into,
+          const COUNT rooms[], const PLACE into_places[], const MPI_Datatype into_types[], MPI_Comm comm),
+         (data, counts, places, types, into, rooms, into_places, into_types, comm), NONE,
+         data == MPI_IN_PLACE ? SIZED(size_of_each)(rooms, into_types, size) : SIZED(size_of_each)(counts, types, size),
+         SIZED(size_of_each)(rooms, into_types, size))

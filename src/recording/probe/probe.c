@@ -67,6 +67,7 @@
 #define SIZED(name) name
 #include "messages.h"
 #include "collectives.h"
+#include "other_waits.h"
 #undef COUNT
 #undef PLACE
 #undef SIZED
@@ -78,6 +79,7 @@
 #define SIZED(name) name##_c
 #include "messages.h"
 #include "collectives.h"
+#include "other_waits.h"
 #endif
 
 #include "job.h"
