@@ -79,7 +79,11 @@ const BURST_COLUMNS: &[Column] = &[
     required("begin_ns", Int64, "The exit of the call before it."),
     required("end_ns", Int64, "The entry of the call after it."),
     required("duration_ns", Int64, "From the one to the other."),
-    required("useful_ns", Int64, "The part spent Running. Its sum is Paraver's useful time. `record` leaves out failed polls."),
+    required(
+        "useful_ns",
+        Int64,
+        "The part spent Running. Its sum is Paraver's useful time. `record` leaves out failed polls.",
+    ),
     optional("prev_call", Utf8, "Such as `MPI_Isend`, or one of [OpenMP's](traces.md#what-is-computation)."),
     optional("next_call", Utf8, "The same for the call after it."),
     optional("prev_site", Utf8, "The call path, innermost first: `post (comm.c:89) < main (app.c:12)`."),

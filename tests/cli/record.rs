@@ -47,7 +47,8 @@ fn neighbours_windows_and_files_are_calls_and_what_mpi_calls_for_them_is_not() {
         let expected = "Init Alltoallw Cart_create Neighbor_alltoall Win_allocate Win_fence Win_fence Win_free \
                         File_open File_write_at_all File_read_at File_close Finalize";
         assert_eq!(rig.rows(calls), expected, "{mpi:?}");
-        let bytes = "SELECT DISTINCT bytes_sent, bytes_received FROM mpi_events WHERE call = 'MPI_Alltoallw' ORDER BY 2";
+        let bytes =
+            "SELECT DISTINCT bytes_sent, bytes_received FROM mpi_events WHERE call = 'MPI_Alltoallw' ORDER BY 2";
         assert_eq!(rig.rows(bytes), "12,8 12,16", "{mpi:?}");
     }
 }
