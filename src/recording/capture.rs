@@ -8,9 +8,9 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::watch::Watch;
-use super::{Job, outcomes};
+use super::{Input, Job, outcomes};
 use crate::formats::probe::settings::{Candidate, Part, Settings};
-use crate::formats::probe::trial::{self, Sets};
+use crate::formats::probe::trial::{self, Trial};
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
 use crate::store::Location;
 use crate::{Error, Result, runtime};
@@ -51,18 +51,23 @@ impl Capture {
     }
 
     /// Runs the command as far as `MPI_Init`, to find which counters fit together.
-    pub fn try_counters(job: &mut Job, lake: &Lake, counters: Vec<Candidate>, slots: usize) -> Result<Sets> {
+    pub fn try_counters(job: &mut Job, lake: &Lake, counters: Vec<Candidate>, slots: usize) -> Result<Trial> {
         let settings = Settings { counters, part: Part::Trial(slots) };
         let capture = Self::new(lake, &settings)?;
         let mut command = job.command(capture.folder.path())?;
         let output = capture.divert_output(&mut command)?;
         let status = job.run(command, true, || false)?;
         runtime::check_interrupt()?;
-        if let Some(sets) = trial::read(&capture.marker, &settings.counters)? {
-            return Ok(sets);
+        if let Some(trial) = trial::read(&capture.marker, &settings.counters)? {
+            return Ok(trial);
         }
         let mut lines = vec![format!("the counters could not be tried, and the command ended with status {status}")];
         capture.review(&mut lines)?;
+        if !matches!(job.input, Input::File(..)) {
+            lines.push(
+                "A trial gets no piped or typed input. If that is read before MPI_Init, give it as <FILE.".into(),
+            );
+        }
         let said = std::fs::read(&output).map_err(|cause| Error::file(output.display(), cause))?;
         let said: Vec<String> = String::from_utf8_lossy(&said).lines().map(str::to_owned).collect();
         lines.extend_from_slice(&said[said.len().saturating_sub(MAX_TRIAL_LINES)..]);

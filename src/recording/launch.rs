@@ -58,6 +58,10 @@ fn forward_variables(command: &mut Command, folder: &Path) -> Result<()> {
         put_first(command, &variable(LIST), names.join(&delimiter).as_ref(), &delimiter);
         return Ok(());
     }
+    if let Some((theirs, delimiter)) = list_in_files() {
+        command.env(variable(LIST), [names.join(&delimiter), theirs].join(&delimiter));
+        return Ok(());
+    }
     let file = folder.join("open-mpi.options");
     let has_own_list = command.get_args().any(|word| word == LIST);
     if !has_own_list && !file.to_string_lossy().contains([',', ':']) {
@@ -66,6 +70,20 @@ fn forward_variables(command: &mut Command, folder: &Path) -> Result<()> {
         put_first(command, &variable(FILE), file.as_os_str(), ",");
     }
     Ok(())
+}
+
+/// The list and its delimiter, if the user's or the site's file of Open MPI's parameters has one.
+fn list_in_files() -> Option<(String, String)> {
+    let output =
+        Command::new("ompi_info").args(["--parsable", "--level", "9", "--param", "mca", "base"]).output().ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let value = |setting: &str| {
+        let prefix = format!("mca:mca:base:param:{setting}:value:");
+        let value = text.lines().find_map(|line| line.strip_prefix(&prefix))?;
+        // One that has a colon is in quotes.
+        Some(value.trim_matches('"').to_owned()).filter(|value| !value.is_empty())
+    };
+    Some((value(LIST)?, value(&format!("{LIST}_delimiter"))?))
 }
 
 /// The loader ends any process whose preloaded library lacks a library of its own.

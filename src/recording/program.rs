@@ -1,10 +1,11 @@
 //! Finds the program among the words of a command.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::Xxh3;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::model::hash;
 
@@ -44,4 +45,12 @@ pub(crate) fn fingerprint(command: &[OsString], extra: &str) -> String {
         sum.update(&std::fs::read(program).unwrap_or_default());
     }
     hash::checksum(sum.digest128())
+}
+
+/// Changes with what is in these files, and not with their names or dates.
+pub(crate) fn contents<'a>(files: impl IntoIterator<Item = &'a PathBuf>) -> String {
+    // One that only the ranks' hosts have is left out.
+    let readable = files.into_iter().filter_map(|file| std::fs::read(file).ok());
+    let sums: BTreeSet<u128> = readable.map(|bytes| xxh3_128(&bytes)).collect();
+    hash::of_checksums(sums.iter())
 }

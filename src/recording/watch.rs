@@ -66,7 +66,8 @@ impl Watch {
         let unfinished = still.iter().filter(|(rank, _)| !finished.contains_key(rank));
         let places = unfinished.filter_map(|(rank, path)| Some((rank, two_words(path)?)));
         let (rank, (call, place)) = places.min_by_key(|(_, (_, place))| place == "in")?;
-        Some(format!("rank {rank} stalled {place} {call}"))
+        let doubt = if place == "in" { "" } else { ", or a calls: counter slowed its work over tenfold" };
+        Some(format!("rank {rank} stalled {place} {call}{doubt}"))
     }
 }
 

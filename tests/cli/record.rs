@@ -93,6 +93,11 @@ fn open_mpi_gives_the_probe_to_ranks_on_other_hosts() {
     };
     recorded(&rig, "--host");
     recorded(&rig, "-x HOME --host");
+    rig.write("site.conf", "mca_base_env_list = A=1:2;HOME\n");
+    rig.sandbox
+        .variables
+        .push(("OMPI_MCA_mca_base_param_files".to_owned(), rig.path("site.conf").display().to_string()));
+    recorded(&rig, "--host");
     rig.sandbox.variables.push(("OMPI_MCA_mca_base_env_list".to_owned(), "HOME".to_owned()));
     recorded(&rig, "--host");
 }

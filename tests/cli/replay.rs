@@ -148,6 +148,8 @@ fn every_clock_is_replayed_on_request() {
         let Some(rig) = mpi.with("fickle") else { continue };
         rig.record(&format!("{TWO_RUNS} --replay-clocks --repeats 2 -- MPIEXEC -n 2 ./fickle clocks")).says(0, &[]);
         assert_eq!(rig.rows("SELECT count(replay_of) FROM runs"), "3");
+        // The program sleeps until a second after a time that it has read.
+        assert_eq!(rig.rows("SELECT count(*) FROM bursts WHERE prev_call = 'MPI_Bcast' AND duration_ns >= 1e9"), "8");
         assert_eq!(rig.rows("SELECT DISTINCT calls_one = calls_two FROM merged WHERE calls_one > 0"), "true");
     }
 }

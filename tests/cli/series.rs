@@ -51,6 +51,44 @@ fn a_run_that_fails_stops_the_series_and_is_not_stored() {
 }
 
 #[test]
+fn a_script_cannot_pass_off_a_trial_or_a_crash_as_a_finished_run() {
+    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    rig.write("job.sh", format!("{} -n 2 ./fickle dies && touch done; true", rig.launcher));
+    rig.record(&format!("{TWO_RUNS} -- sh job.sh")).says(1, &["is not stored", "died"]);
+    assert!(!rig.path("done").exists() && !rig.path("lake").exists());
+}
+
+#[test]
+fn a_series_does_not_go_on_from_runs_that_do_not_fit() {
+    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let library = |value: u8| {
+        rig.write("library.c", format!("int value(void) {{ return {value}; }}"));
+        assert!(rig.program("cc").args(["-shared", "-o", "libvalue.so", "library.c"]).status().unwrap().success());
+    };
+    library(1);
+    assert!(rig.compile("mpicc", "fickle.c", &["-Wl,--no-as-needed", "-L.", "-lvalue", "-Wl,-rpath,$ORIGIN"]));
+    let record = |flags: &str| rig.record(&format!("{flags} -- MPIEXEC -n 2 ./fickle same"));
+    record("--counters calls:one").says(0, &[]);
+    record("--counters calls:One").says(1, &["share a column with calls:one", "--replace"]);
+    record("--counters calls:one --anchor calls:two").says(1, &["without the anchor calls:two", "--replace"]);
+    library(2);
+    record("--counters calls:two").says(1, &["one of its libraries has changed since fickle-1", "--replace"]);
+    library(1);
+    assert!(!record("--counters calls:two").says(0, &["take 1 more run"]).err.contains("stale"));
+    rig.ok(&["remove", "fickle-1"]);
+    record("--counters calls:one").says(1, &["no longer has fickle-1", "--replace"]);
+    assert_eq!(rig.read("runs").len(), 2);
+}
+
+#[test]
+fn calls_through_the_programs_own_wrappers_are_recorded() {
+    let Some(rig) = Mpi::Mpich.rig() else { return };
+    assert!(rig.compile("mpicc", "fickle.c", &["-DOWN_WRAPPERS"]));
+    rig.record("--trace -- MPIEXEC -n 2 ./fickle same").says(0, &[]);
+    assert_eq!(rig.rows("SELECT count(*) FROM mpi_events WHERE call = 'MPI_Bcast'"), "2");
+}
+
+#[test]
 fn ctrl_c_stops_the_whole_series_and_keeps_the_finished_runs() {
     let Some(rig) = Mpi::Mpich.with("fickle") else { return };
     let mut command = rig.program(BINARY);
@@ -83,7 +121,7 @@ fn every_run_reads_the_same_standard_input() {
 fn work_of_other_threads_and_a_counter_that_stays_0_get_a_warning() {
     let Some(rig) = Mpi::Open.with("fickle") else { return };
     let command = "--counters calls:one,calls:never -- MPIEXEC -n 2 ./fickle";
-    rig.record(&format!("{command} threads")).says(0, &["threads that never call MPI used", "calls:never never rose"]);
+    rig.record(&format!("{command} threads")).says(0, &["never call MPI used about 100%", "calls:never never rose"]);
     assert!(!rig.record(&format!("{command} same")).says(0, &[]).err.contains("threads that"));
 }
 

@@ -37,6 +37,23 @@ impl Wish {
         Ok(Self { wanted, anchors, slots, repeats })
     }
 
+    /// Why these runs cannot be part of what is wished.
+    pub fn objection(&self, recorded: &[Run]) -> Option<String> {
+        recorded.iter().find_map(|run| self.objection_to(run))
+    }
+
+    fn objection_to(&self, run: &Run) -> Option<String> {
+        let names = || run.counters.iter().map(|counter| &counter.name);
+        for Candidate { name, .. } in self.anchors.iter().chain(&self.wanted) {
+            if let Some(other) = names().find(|other| *other != name && other.eq_ignore_ascii_case(name)) {
+                return Some(format!("{name} would share a column with {other} of {}", run.name));
+            }
+        }
+        let mut named = self.anchors.iter().filter(|anchor| anchor.role == Role::Anchor);
+        let missing = named.find(|anchor| names().all(|name| *name != anchor.name))?;
+        Some(format!("{} was recorded without the anchor {}", run.name, missing.name))
+    }
+
     /// What a trial must try: the anchors, and the counters that too few of these runs have. `None` if there are none.
     pub fn to_try(&self, recorded: &[Run]) -> Option<Vec<Candidate>> {
         let contents = contents(recorded);
@@ -74,5 +91,5 @@ fn contents(runs: &[Run]) -> Contents {
 }
 
 fn times(counter: &Candidate, contents: &Contents) -> usize {
-    contents.iter().filter(|names| names.iter().any(|name| name.eq_ignore_ascii_case(&counter.name))).count()
+    contents.iter().filter(|names| names.contains(&counter.name)).count()
 }

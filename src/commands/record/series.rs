@@ -9,6 +9,7 @@ use super::{RecordOptions, RecordedRun, Recording};
 use crate::commands::{MergeOptions, RunInfo, merge};
 use crate::formats::probe;
 use crate::formats::probe::settings::{Candidate, Part, Settings};
+use crate::formats::probe::trial::Trial;
 use crate::ingest::source;
 use crate::lake::{Lake, Manifest, OUTCOMES, Run};
 use crate::recording::{Capture, Input, Job, program};
@@ -22,7 +23,10 @@ struct Series<'a> {
     lake: &'a Lake,
     options: &'a RecordOptions,
     job: Job<'a>,
+    /// The command's fingerprint, with which the mark of each of its runs begins.
     key: String,
+    /// The same, and then that of the files which the ranks load. The trial finds those.
+    mark: String,
     /// As of the last commit.
     manifest: Manifest,
     /// With `--replace`, the command's earlier runs, until the first new one takes their place.
@@ -50,6 +54,10 @@ fn counted(count: usize, thing: &str) -> String {
     if count == 1 { format!("1 {thing}") } else { format!("{count} {thing}s") }
 }
 
+fn cannot_go_on(cause: &str) -> Error {
+    Error::Refused(format!("{cause}; pass --replace to record all anew, or --run with another name to keep both"))
+}
+
 fn listed(counters: &[Candidate]) -> String {
     counters.iter().map(|counter| counter.name.as_str()).collect::<Vec<_>>().join(", ")
 }
@@ -64,6 +72,7 @@ impl<'a> Series<'a> {
             options,
             job,
             key: program::fingerprint(&options.command, &manner),
+            mark: String::new(),
             manifest: lake.snapshot()?.manifest,
             outdated: Vec::new(),
             is_replaying: !options.no_replay,
@@ -78,12 +87,19 @@ impl<'a> Series<'a> {
 
     /// The runs of the series that are in the lake.
     fn recorded(&self) -> Vec<Run> {
-        let is_own = |run: &&Run| run.series.as_ref() == Some(&self.key) && !self.outdated.contains(&run.name);
+        let is_marked = |run: &Run| run.series.as_ref().is_some_and(|mark| mark.starts_with(&self.key));
+        let is_own = |run: &&Run| is_marked(run) && !self.outdated.contains(&run.name);
         self.manifest.runs.iter().filter(is_own).cloned().collect()
     }
 
     fn leader(&self) -> Option<Run> {
         self.recorded().into_iter().find(|run| run.files.0.contains_key(OUTCOMES))
+    }
+
+    /// A new first run would go another way than the replays of the old one.
+    fn lost_leader(&self) -> Option<String> {
+        let replayed = self.recorded().into_iter().find_map(|run| run.replay_of)?;
+        self.leader().is_none().then(|| format!("the lake no longer has {replayed}, which the other runs replay"))
     }
 
     fn next_name(&self) -> String {
@@ -99,14 +115,21 @@ impl<'a> Series<'a> {
             let runs = counted(recorded.len(), "run");
             progress::say(&format!("The lake has {runs} of this command already. --replace records all anew."));
         }
+        if let Some(objection) = wish.objection(&recorded).or_else(|| self.lost_leader()) {
+            return Err(cannot_go_on(&objection));
+        }
         let Some(counters) = wish.to_try(&recorded) else { return Ok(Vec::new()) };
         let bar = progress::bar("trying which counters fit together", None);
-        let sets = Capture::try_counters(&mut self.job, self.lake, counters, wish.slots)?;
+        let Trial { sets, programs } = Capture::try_counters(&mut self.job, self.lake, counters, wish.slots)?;
         drop(bar);
+        self.mark = format!("{} {}", self.key, program::contents(&programs));
+        if let Some(run) = recorded.iter().find(|run| run.series.as_ref() != Some(&self.mark)) {
+            return Err(cannot_go_on(&format!("the program or one of its libraries has changed since {}", run.name)));
+        }
         let runs = wish.runs(&sets, &recorded);
         if sets.anchors.is_empty() && self.options.anchor.is_empty() && runs.len() + recorded.len() > 1 {
             let warning = "the runs have no anchor, because instructions cannot be counted or have no slot; name a \
-                           counter of work with --anchor, by which the merge can check itself";
+                           counter of work with --anchor, by which the merge can check itself, and add --replace";
             self.warnings.push(warning.to_owned());
         }
         let kind = if recorded.is_empty() { "run" } else { "more run" };
@@ -130,20 +153,15 @@ impl<'a> Series<'a> {
             let capture = Capture::new(self.lake, &settings(Part::Follow(leader.name.clone())))?;
             let (status, verdict) = capture.follow(&mut self.job, self.lake, leader)?;
             runtime::check_interrupt()?;
-            let of_status = (status != 0).then(|| format!("the command ended with status {status}"));
-            match verdict.or(of_status) {
-                None => return self.store(capture, name, false),
-                Some(failure) => self.give_up_replay(name, &leader.name, &failure),
-            }
+            // A job that was killed from outside can be replayed another time.
+            let Some(failure) = verdict else { return self.store(capture, name, status, false) };
+            self.give_up_replay(name, &leader.name, &failure);
         }
         let leads = self.is_replaying && leader.is_none();
         let capture = Capture::new(self.lake, &settings(if leads { Part::Lead } else { Part::Free }))?;
-        self.status = capture.run(&mut self.job)?;
+        let status = capture.run(&mut self.job)?;
         runtime::check_interrupt()?;
-        if self.status != 0 {
-            return Err(Error::Refused(format!("{name} ended with status {}, so it is not stored", self.status)));
-        }
-        self.store(capture, name, leads)
+        self.store(capture, name, status, leads)
     }
 
     fn give_up_replay(&mut self, name: &str, leader: &str, failure: &str) {
@@ -161,7 +179,13 @@ impl<'a> Series<'a> {
         ));
     }
 
-    fn store(&mut self, capture: Capture, name: &str, leads: bool) -> Result<()> {
+    fn store(&mut self, capture: Capture, name: &str, status: u8, leads: bool) -> Result<()> {
+        self.status = status;
+        if status != 0 {
+            let is_replay = self.is_replaying && !leads;
+            let cure = if is_replay { ". If the program fails only in a replay, add --no-replay" } else { "" };
+            return Err(Error::Refused(format!("{name} ended with status {status}, so it is not stored{cure}")));
+        }
         let mut warnings = Vec::new();
         if !capture.review(&mut warnings)? {
             return Err(Error::Refused(warnings.join("; ")));
@@ -170,14 +194,16 @@ impl<'a> Series<'a> {
         if !losses.is_empty() {
             return Err(Error::Refused(format!("{name} is not stored, because {}", losses.join("; "))));
         }
-        let new = NewRun { name, series: Some(&self.key), leads, replaces: &self.outdated };
+        let new = NewRun { name, series: Some(&self.mark), leads, replaces: &self.outdated };
         // The run has finished, so a first Ctrl-C must not cost it.
         let added = runtime::uninterrupted(|| store::add(self.lake, self.options, &capture, &new));
         let (manifest, of_store) = added.map_err(|failure| store::keep(capture, &failure))?;
         self.manifest = manifest;
         self.outdated.clear();
+        // The series ends in a merge of its own.
+        let staleness = self.manifest.staleness();
         for warning in warnings.into_iter().chain(of_store) {
-            if !self.warnings.contains(&warning) {
+            if !self.warnings.contains(&warning) && staleness.as_ref() != Some(&warning) {
                 self.warnings.push(warning);
             }
         }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
 
 use super::faults::Fault;
 use super::records::{Entry, kind};
@@ -24,6 +25,8 @@ pub(super) struct Catalog {
     pub node: Option<String>,
     /// By their keys, with the innermost frame first.
     pub sites: Vec<(i64, Vec<Frame>)>,
+    /// The executable and the libraries that have sites. A trial has all that were loaded before `MPI_Init`.
+    pub programs: Vec<PathBuf>,
     pub cpu_time: Option<CpuTime>,
     pub faults: Vec<Fault>,
     /// A trial's counters, each with its set. An anchor has none.
@@ -56,6 +59,7 @@ impl Catalog {
                 _ => {}
             }
         }
+        catalog.programs = modules.into_values().map(|module| module.path).collect();
         catalog
     }
 }

@@ -1,5 +1,7 @@
 //! Says why the probe cannot count a counter, and what to do about it.
 
+use crate::formats::counter_names::doubt_of_preset;
+
 /// As `probe/records.h` numbers them. Any other is a counter that is known, and does not work.
 const NO_PAPI: i64 = 1;
 const UNKNOWN_NAME: i64 = 2;
@@ -25,6 +27,7 @@ impl Fault {
                 "needs PAPI, and no libpapi.so could be loaded and started; install PAPI or add its folder to \
                  LD_LIBRARY_PATH, or use perf: counters"
             }
+            UNKNOWN_NAME if let Some(doubt) = doubt_of_preset(name) => &format!("is unknown to PAPI: {doubt}"),
             UNKNOWN_NAME => &format!(
                 "is unknown to PAPI on this processor ({detail}); `papi_avail -a` and `papi_native_avail` list its \
                  counters, and the kernel's own begin with perf:"

@@ -1,6 +1,7 @@
 //! Reads each rank's header, profile and definitions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Cell;
@@ -32,6 +33,7 @@ pub(super) struct Job {
     pub ranks: BTreeMap<i32, Rank>,
     pub cells: Vec<Cell>,
     pub communicators: Communicators,
+    pub programs: BTreeSet<PathBuf>,
 }
 
 impl Job {
@@ -56,8 +58,9 @@ impl Job {
             job.cells.extend(entries.iter().filter(|entry| entry.kind == kind::CELL).map(|entry| cell(rank, entry)));
             // The ranks of a host share a clock, so they share its one distance from the calendar too.
             let shift_ns = *epochs.entry(header.host).or_insert(header.epoch_ns);
-            let Catalog { members, node, sites, cpu_time, faults, choices } =
+            let Catalog { members, node, sites, programs, cpu_time, faults, choices } =
                 Catalog::of(&folder.read(&format!("{rank}.comms"))?);
+            job.programs.extend(programs);
             let communicators = job.communicators.add(&members, size as usize);
             // The first version of the probe kept only a hash of the host's name.
             let node = node.unwrap_or_else(|| format!("host-{:016x}", header.host)).into();

@@ -113,8 +113,8 @@ impl Trace {
     }
 }
 
-/// Says which ranks of a recording lack their record, or its end, through no fault of the program.
+/// Says which ranks of a recording lack their record, or its end.
 pub(crate) fn losses(marker: &Location) -> Result<Vec<String>> {
     let job = Job::read(&mut Folder::list(marker.parent())?)?;
-    Ok(warnings::gaps(&job.ranks, job.size(), true))
+    Ok(warnings::gaps(&job.ranks, job.size(), false))
 }

@@ -1,6 +1,7 @@
 //! Reads which sets of counters a trial has found to fit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use super::folder::Folder;
 use super::job::{Job, Rank};
@@ -17,8 +18,14 @@ pub(crate) struct Sets {
     pub others: Vec<Vec<Candidate>>,
 }
 
+pub(crate) struct Trial {
+    pub sets: Sets,
+    /// The executables and libraries that the ranks had loaded.
+    pub programs: BTreeSet<PathBuf>,
+}
+
 /// `None` if the trial did not come to its end. An error names every counter that some rank cannot count.
-pub(crate) fn read(marker: &Location, candidates: &[Candidate]) -> Result<Option<Sets>> {
+pub(crate) fn read(marker: &Location, candidates: &[Candidate]) -> Result<Option<Trial>> {
     let job = Job::read(&mut Folder::list(marker.parent())?)?;
     let mut faults = BTreeMap::new();
     for (number, rank) in &job.ranks {
@@ -41,7 +48,8 @@ pub(crate) fn read(marker: &Location, candidates: &[Candidate]) -> Result<Option
     }
     // Where the nodes differ, the sets of the one with the least room are likeliest to fit all.
     let of_ranks = job.ranks.values().map(|rank| sets_of(rank, candidates));
-    Ok(of_ranks.min_by_key(|sets| (sets.anchors.len(), std::cmp::Reverse(sets.others.len()))))
+    let sets = of_ranks.min_by_key(|sets| (sets.anchors.len(), std::cmp::Reverse(sets.others.len())));
+    Ok(sets.map(|sets| Trial { sets, programs: job.programs }))
 }
 
 fn sets_of(rank: &Rank, candidates: &[Candidate]) -> Sets {

@@ -8,8 +8,9 @@ use crate::model::Counter;
 
 /// A warning names no more ranks than this.
 const MAX_LISTED_RANKS: usize = 8;
-/// MPI's own threads take far less of the processor's time than this.
 const MAX_UNCOUNTED_SHARE: f64 = 0.1;
+/// MPI's own threads use less than this on a rank, and still much of a program that does next to no work.
+const MIN_UNCOUNTED_NS: f64 = 20e6;
 
 fn listed(ranks: &[i32]) -> String {
     let first: Vec<String> = ranks.iter().take(MAX_LISTED_RANKS).map(i32::to_string).collect();
@@ -73,9 +74,14 @@ fn other_threads(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
     let times = || ranks.values().filter_map(|rank| rank.cpu_time);
     let process_ns: f64 = times().map(|time| time.process_ns as f64).sum();
     let counted_ns: f64 = times().map(|time| time.counted_ns as f64).sum();
-    let share = 1.0 - counted_ns / process_ns;
-    let percent = 100.0 * share;
-    (share > MAX_UNCOUNTED_SHARE).then(|| {
-        format!("threads that never call MPI used {percent:.0}% of the processor time, and their work is in no counter")
+    let uncounted_ns = process_ns - counted_ns;
+    let share = uncounted_ns / process_ns;
+    // In tens, so that the runs of a series give one warning.
+    let percent = 10.0 * (10.0 * share).round();
+    (share > MAX_UNCOUNTED_SHARE && uncounted_ns > MIN_UNCOUNTED_NS * ranks.len() as f64).then(|| {
+        format!(
+            "threads that never call MPI used about {percent}% of the processor time outside MPI, and their work is in \
+             no counter"
+        )
     })
 }

@@ -87,7 +87,7 @@ static int found(call *c, int flag) {
     if (flag && !c->is_entered) enter(c);
     if (flag) return 1;
     polls.count++;
-    polls.total_ns += c->exit_ns - c->enter_ns;
+    polls.total_ns += c->exit_ns - c->enter_ns + reading_cost_ns();
     if (is_leading) log_failed_poll();
     return 0;
 }
@@ -115,6 +115,7 @@ static void count(const call *c) {
 static inline int end(const call *c, int result) {
     if (!is_tracing) count(c);
     else if (c->is_entered) emit((record){.kind = LEAVE, .time_ns = c->exit_ns});
+    if (is_tracing) note_call_times(c->enter_ns, c->exit_ns);
     if (c->exit_ns > header->end_ns) header->end_ns = c->exit_ns;
     if (is_following && c->is_entered) progress.is_waiting = 0;
     is_in_call = 0;
@@ -137,7 +138,7 @@ static inline int is_watching(void) { return is_on && !is_in_call; }
     } \
     int MPI_##symbol parameters { return is_watching() ? watch_##symbol arguments : REAL(symbol) arguments; } \
     int PMPI_##symbol parameters { \
-        return is_watching() && is_in_fortran_binding(CALLER) ? watch_##symbol arguments : REAL(symbol) arguments; \
+        return is_watching() && calls_for_program(CALLER) ? watch_##symbol arguments : REAL(symbol) arguments; \
     } \
     static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters)
 #define WRAP(symbol, parameters, arguments) WRAP_AS(symbol, symbol, parameters, arguments)

@@ -20,6 +20,8 @@ static struct {
     char name[NAME_BYTES];
 } early;
 THREAD_LOCAL int is_before_init;
+/* For the clocks by which one can sleep: how far each was ahead of what the program last saw of it. */
+THREAD_LOCAL int64_t lead_ns[CLOCK_MONOTONIC + 1];
 
 static int is_of_mpi(uintptr_t bias) {
     for (int i = 0; i < mpi_module_count; i++)
@@ -145,13 +147,24 @@ int own_gettimeofday(struct timeval *time, void *zone) {
     return result;
 }
 
+static struct timespec timespec_of(int64_t ns) { return (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND}; }
+
 int clock_gettime(clockid_t clock, struct timespec *time) {
     int result = NEXT(clock_gettime)(clock, time);
     /* A negative id has the number of a process or a thread in it. */
     if (result || clock < 0) return result;
     int64_t ns = as_logged("clock_gettime", SYSTEM_CLOCK + 2 * (uint64_t)clock, CALLER, ns_of(*time));
-    *time = (struct timespec){ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+    if (ns != ns_of(*time) && clock <= CLOCK_MONOTONIC) lead_ns[clock] = ns_of(*time) - ns;
+    *time = timespec_of(ns);
     return result;
+}
+
+/* A deadline that the program has worked out from a replayed time is moved to the true clock. */
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *rest) {
+    int is_deadline = (flags & TIMER_ABSTIME) && time && clock >= 0 && clock <= CLOCK_MONOTONIC;
+    if (!is_deadline || is_in_call || !is_in_program(CALLER)) return NEXT(clock_nanosleep)(clock, flags, time, rest);
+    struct timespec moved = timespec_of(ns_of(*time) + lead_ns[clock]);
+    return NEXT(clock_nanosleep)(clock, flags, &moved, rest);
 }
 #else
 static void load_clocks(const char *probe_file, const char *program) { (void)probe_file, (void)program; }

@@ -1,6 +1,8 @@
 /* Sums a thread's counters over each burst. They are read first on the way into the probe and last on the way out, so
  * neither MPI, nor a poll that fails, nor the probe's own log is counted. */
 
+enum { TIMED_READINGS = 32 };
+
 typedef struct {
     int64_t values[MAX_SET];
     /* If this grows, the kernel multiplexed the perf group. */
@@ -13,6 +15,8 @@ typedef struct {
     papi_sets papi;
     reading resumed;
     int64_t sums[MAX_SET];
+    /* The least time that resuming and pausing take together. */
+    int64_t cost_ns;
 } meter;
 
 THREAD_LOCAL meter *own_meter;
@@ -56,6 +60,20 @@ static void pause_meter(meter *m) {
 static void pause_counters(void) { if (own_meter) pause_meter(own_meter); }
 static void resume_counters(void) { if (own_meter) resume_meter(own_meter); }
 
+/* The readings lie outside a call's times. In a loop of failed polls they would otherwise add up to most of a burst. */
+static int64_t reading_cost_ns(void) { return own_meter ? own_meter->cost_ns : 0; }
+
+static void time_meter(meter *m) {
+    m->cost_ns = INT64_MAX;
+    for (int i = 0; i < TIMED_READINGS; i++) {
+        int64_t start_ns = now_ns();
+        resume_meter(m);
+        pause_meter(m);
+        int64_t ns = now_ns() - start_ns;
+        if (ns < m->cost_ns) m->cost_ns = ns;
+    }
+}
+
 static void define_fault(int counter_place, outcome_of_opening outcome) {
     lock();
     define_text((record){.kind = FAULT, .key = counter_place, .fault = outcome.fault}, outcome.detail);
@@ -82,6 +100,7 @@ static void start_counters(void) {
         stop_counters();
         return;
     }
+    time_meter(own_meter);
     /* Nothing is known of the burst that has just ended. */
     for (int i = 0; i < counter_count; i++) own_meter->sums[i] = UNKNOWN;
 }

@@ -23,7 +23,7 @@ static void require_same_mpi(void *theirs) {
     const char *others = getenv("BURSTLAKE_OTHER_PRELOAD");
     leave_note("other-mpi", "");
     /* A trial must not become a whole run. */
-    if (trial_slots) _exit(0);
+    if (trial_slots) _exit(STATUS_OF_EARLY_END);
     unsetenv("BURSTLAKE_PROBE");
     setenv("LD_PRELOAD", others ? others : "", 1);
     if (!chdir(start.directory)) execv(start.program, start.arguments);
@@ -46,6 +46,9 @@ __attribute__((constructor)) static void load(int count, char **arguments) {
     if (probe) load_clocks(probe->file, start.program);
 }
 
+/* A forked child shares the mappings of the logs, and is no rank. */
+static void stop_in_child(void) { is_on = 0; }
+
 /* Claims this rank's files. That fails in a second job of the same command. */
 static int open_rank(void) {
     record first = {.kind = HEADER, .version = VERSION, .time_ns = loaded_ns, .flags = is_tracing ? TRACING : 0};
@@ -67,7 +70,7 @@ static int open_rank(void) {
     first.epoch_ns = clock_ns(CLOCK_REALTIME) - now_ns();
     owner = getpid();
     is_threaded = level == MPI_THREAD_MULTIPLE;
-    is_on = !pthread_key_create(&thread_exit, end_thread);
+    is_on = !pthread_key_create(&thread_exit, end_thread) && !pthread_atfork(NULL, NULL, stop_in_child);
     header = append(&profile, first);
     define_text((record){.kind = NODE}, host);
     return header != NULL;
@@ -75,17 +78,21 @@ static int open_rank(void) {
 
 __attribute__((noreturn)) static void end_trial(int is_recorded) {
     if (is_recorded) {
+        for (int i = 0; i < module_count; i++)
+            if (!modules[i].is_probe) define_module(&modules[i]);
         choose_sets();
         header->flags |= FINALIZED;
     }
     REAL(Finalize)();
-    _exit(0);
+    _exit(STATUS_OF_EARLY_END);
 }
 
 /* A library that the program loaded itself, as Python loads mpi4py, shows its MPI only now. */
 static call before_init(function *called, uintptr_t caller) {
     is_in_call = 1;
     require_same_mpi(mpi_of(module_at(caller)));
+    /* By these, `record` sees whether the program is still that of the earlier runs. */
+    if (trial_slots) dl_iterate_phdr(note_module, NULL);
     end_early_clocks();
     return (call){.called = called, .enter_ns = now_ns(), .bytes = NONE};
 }
@@ -137,6 +144,7 @@ static int finalize(void) {
     if (!is_watching()) return REAL(Finalize)();
     begin(&c, &called);
     enter(&c);
+    note_call_times(c.enter_ns, c.enter_ns);
     if (own_meter) define_cpu_time();
     stop_counters();
     /* It can take long on a large job, and the log does not say how long. */

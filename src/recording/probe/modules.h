@@ -85,7 +85,15 @@ static module *module_at(uintptr_t address) {
     return add_module_at(address);
 }
 
-static int is_in_fortran_binding(uintptr_t address) {
+/* For dl_iterate_phdr: adds each to `modules`. */
+static int note_module(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)size, (void)unused;
+    module_at((uintptr_t)loaded->dlpi_phdr);
+    return 0;
+}
+
+/* Whether a call of a PMPI form from here is the program's: Fortran's bindings make those, and its own wrappers. */
+static int calls_for_program(uintptr_t address) {
     const module *m = module_at(address);
-    return m && m->is_fortran_binding;
+    return m && (m->is_fortran_binding || m->position == 0);
 }

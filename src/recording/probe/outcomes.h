@@ -9,8 +9,8 @@ enum { FIRST_STEP = 2, FAILED_POLLS = 4, DETAIL = 6 };
 #define WAS_CANCELLED (UNKNOWN + 1)
 /* A replay goes on for as long as this file is there. */
 #define PERMIT "go"
-/* EX_TEMPFAIL */
-enum { STATUS_OF_ENDED_REPLAY = 75 };
+/* EX_TEMPFAIL. A script must not take a trial, or a replay that was ended, for a run that has finished. */
+enum { STATUS_OF_EARLY_END = 75 };
 
 typedef struct {
     /* Which call it is, and with whom. */
@@ -56,7 +56,7 @@ __attribute__((noreturn)) static void leave_the_log(const char *call) {
     leave_own_note("left", text);
     path permit = path_of(PERMIT);
     unlink(permit.text);
-    _exit(STATUS_OF_ENDED_REPLAY);
+    _exit(STATUS_OF_EARLY_END);
 }
 
 static step *write_step(uint64_t check, int64_t value) {

@@ -29,7 +29,7 @@ static void *watch(void *unused) {
     is_in_call = 1;
     while (!progress.is_finished) {
         sleep(WATCH_INTERVAL_S);
-        if (access(permit.text, F_OK) && errno == ENOENT) _exit(STATUS_OF_ENDED_REPLAY);
+        if (access(permit.text, F_OK) && errno == ENOENT) _exit(STATUS_OF_EARLY_END);
         still_ns = steps == progress.steps ? still_ns + WATCH_INTERVAL_S * NS_PER_SECOND : 0;
         steps = progress.steps;
         int is_still = is_overdue(still_ns);
