@@ -23,7 +23,8 @@ int main(int argc, char **argv) {
     is_right &= in[0] == 1 - rank;
 
     int *shown;
-    MPI_Win_allocate(sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &shown, &window);
+    /* In a window of one int, MPICH 4.0 often loses the value, with or without the probe. */
+    MPI_Win_allocate(16 * sizeof(int), sizeof(int), MPI_INFO_NULL, WORLD, &shown, &window);
     MPI_Win_fence(0, window);
     MPI_Put(out, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window);
     MPI_Win_fence(0, window);
