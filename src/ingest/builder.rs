@@ -8,6 +8,7 @@ use super::collective_requests::CollectiveRequests;
 use super::columns::{Burst, Columns, Event, Side};
 use super::messages::Outbox;
 use super::partition_events::PartitionEvents;
+use super::polls::{Polling, Polls};
 use super::regions::Regions;
 use super::tally::{BurstEnd, Moment, Tally};
 use super::transfers::Pending;
@@ -22,6 +23,7 @@ pub(super) struct Builder<'a> {
     counters: &'a [RunCounter],
     /// A hash of each communicator's members. Ids differ between runs, and members do not.
     pub members: &'a FxHashMap<i64, u64>,
+    has_unmarked_polls: bool,
     columns: Columns,
     pub thread: Thread,
     pub tally: Tally,
@@ -73,9 +75,7 @@ pub(super) struct Thread {
     pub next_call_seq: i64,
     epoch: i64,
     epoch_seq: i64,
-    /// A series of failed polls has begun, and its first is charged to a burst.
-    is_polling: bool,
-    polls_before_call: i64,
+    polls: Polls,
     pub pending: Pending,
 }
 
@@ -84,6 +84,7 @@ pub(super) struct OpenCall {
     /// How it is left, if not as it was entered.
     pub way_back: Option<Side>,
     ends_epoch: bool,
+    is_poll: bool,
     requests: Requests,
 }
 
@@ -108,6 +109,7 @@ impl<'a> Builder<'a> {
             run,
             counters,
             members,
+            has_unmarked_polls: definitions.has_unmarked_polls,
             columns,
             thread: Thread::default(),
             tally: Tally::new(definitions),
@@ -176,6 +178,7 @@ impl<'a> Builder<'a> {
                 }
             }
             Record::CollectiveDone { request, details } => {
+                self.thread.polls.complete_request();
                 if let Some(seq) = self.call_seq() {
                     self.requests.complete(self.thread.id, request, seq, details);
                 }
@@ -188,22 +191,26 @@ impl<'a> Builder<'a> {
                 }
             }
             Record::BeganInCollective => self.findings.is_cut = true,
-            Record::PollFailed => {
-                self.thread.is_polling = true;
+            Record::PollFailed { time_ns } => {
+                self.thread.polls.begin_series(time_ns);
                 self.charge_polls(1);
             }
             Record::PollsEnded(count) => {
-                self.thread.polls_before_call = self.thread.polls_before_call.saturating_add(count);
-                let charged = i64::from(self.thread.is_polling);
-                self.thread.is_polling = false;
-                self.charge_polls(count.saturating_sub(charged));
+                let uncharged = self.thread.polls.end_series(count);
+                self.charge_polls(uncharged);
             }
             Record::Polled { time_ns, polled_ns } => self.discount_polls(time_ns, polled_ns),
             Record::Send { envelope, done } => self.send(envelope, done),
-            Record::SendDone { request } => self.complete_send(request),
+            Record::SendDone { request } => {
+                self.thread.polls.complete_request();
+                self.complete_send(request);
+            }
             Record::Cancelled { request } => self.cancel(request),
             Record::ReceivePosted { request } => self.post_receive(request),
-            Record::Received { envelope, request } => self.receive(envelope, request),
+            Record::Received { envelope, request } => {
+                self.thread.polls.complete_request();
+                self.receive(envelope, request);
+            }
             Record::Partitioned(event) => self.partitions.add(self.thread.id, self.call_seq(), *event),
         }
     }
@@ -315,8 +322,8 @@ impl<'a> Builder<'a> {
     pub fn enter(&mut self, time_ns: i64, call: &Call, site: Option<&Label>) {
         let side = self.side(Some(call), site);
         let event = self.begin_call(time_ns, call.kind, side);
-        self.thread.call =
-            Some(OpenCall { event, way_back: None, ends_epoch: call.ends_epoch, requests: call.requests });
+        let &Call { ends_epoch, is_poll, requests, .. } = call;
+        self.thread.call = Some(OpenCall { event, way_back: None, ends_epoch, is_poll, requests });
         self.thread.has_finalized |= call.phase == Phase::Finalize;
         if call.kind != CallKind::OpenMp {
             self.partitions.assign_polls(event.id, Some(event.seq));
@@ -325,7 +332,8 @@ impl<'a> Builder<'a> {
 
     pub fn enter_openmp(&mut self, time_ns: i64, call: Side, way_back: Option<Side>) {
         let event = self.begin_call(time_ns, CallKind::OpenMp, call);
-        self.thread.call = Some(OpenCall { event, way_back, ends_epoch: false, requests: Requests::Unchanged });
+        let requests = Requests::Unchanged;
+        self.thread.call = Some(OpenCall { event, way_back, ends_epoch: false, is_poll: false, requests });
     }
 
     /// Ends what the thread was doing.
@@ -341,6 +349,8 @@ impl<'a> Builder<'a> {
             self.drop_burst();
         }
         self.regions.set_in_call(true, time_ns, self.thread.activity.untraced_ns());
+        let burst_begin_ns = self.thread.burst.as_ref().map_or(time_ns, |burst| burst.begin_ns);
+        let Polling { failed_polls, polling_ns } = self.thread.polls.enter(time_ns, burst_begin_ns);
         Event {
             id: self.thread.id,
             seq: self.thread.next_call_seq,
@@ -349,7 +359,8 @@ impl<'a> Builder<'a> {
             exit_ns: None,
             side,
             details: Collective::default(),
-            failed_polls: std::mem::take(&mut self.thread.polls_before_call),
+            failed_polls,
+            polling_ns,
         }
     }
 
@@ -380,7 +391,8 @@ impl<'a> Builder<'a> {
     /// Gives the way back from the call, if one was open.
     #[inline]
     fn close_call(&mut self, exit_ns: Option<i64>) -> Option<Side> {
-        let OpenCall { mut event, way_back, ends_epoch, requests } = self.thread.call.take()?;
+        let OpenCall { mut event, way_back, ends_epoch, is_poll, requests } = self.thread.call.take()?;
+        self.thread.polls.leave(event.enter_ns, is_poll && self.has_unmarked_polls);
         let Collective { bytes_sent, bytes_received, .. } = event.details;
         event.exit_ns = exit_ns;
         event.side.bytes = match (bytes_sent, bytes_received) {

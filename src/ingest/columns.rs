@@ -80,6 +80,7 @@ pub(super) struct Event {
     pub side: Side,
     pub details: Collective,
     pub failed_polls: i64,
+    pub polling_ns: Option<i64>,
 }
 
 /// Empties a counter's values into an array.
@@ -151,6 +152,7 @@ impl Columns {
             ("bytes_sent", longs(rows, |event| event.details.bytes_sent)),
             ("bytes_received", longs(rows, |event| event.details.bytes_received)),
             ("failed_polls", longs(rows, |event| Some(event.failed_polls))),
+            ("polling_ns", longs(rows, |event| event.polling_ns)),
         ];
         self.events.clear();
         Ok(columns)

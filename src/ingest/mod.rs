@@ -8,6 +8,7 @@ mod columns;
 mod messages;
 mod pack;
 mod partition_events;
+mod polls;
 mod profile;
 mod region_counters;
 mod regions;

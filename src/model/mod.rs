@@ -52,6 +52,8 @@ pub(crate) struct Definitions {
     pub was_exported: bool,
     /// `export` built it from the tables, so its flushes only stand for time that was not useful.
     pub is_from_tables: bool,
+    /// A poll that fails is a call like any other, and nothing marks it.
+    pub has_unmarked_polls: bool,
     /// The run whose outcomes it was made to follow.
     pub replay_of: Option<String>,
     pub warnings: Vec<String>,
@@ -207,7 +209,9 @@ pub(crate) enum Record<'a> {
     /// That call is a collective, which other ranks may enter within the trace.
     BeganInCollective,
     /// The first of a series of failed polls.
-    PollFailed,
+    PollFailed {
+        time_ns: i64,
+    },
     /// The series is over, after this many failures.
     PollsEnded(i64),
     /// This much of the burst so far went by inside polls that failed.

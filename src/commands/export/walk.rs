@@ -96,6 +96,7 @@ impl Subject<'_> {
             let exit_ns = batch.integers("exit_ns")?;
             let details = collectives(&batch)?;
             let failed_polls = batch.integers("failed_polls")?;
+            let polling_ns = batch.integers("polling_ns")?;
             let mut name = batch.texts("call")?;
             let mut site = batch.texts("site")?;
             entries(&batch, "seq", |row| Call {
@@ -105,6 +106,7 @@ impl Subject<'_> {
                 exit_ns: at(&exit_ns, row),
                 details: details(row),
                 failed_polls: failed_polls.value(row),
+                polling_ns: at(&polling_ns, row),
                 transfers: Vec::new(),
                 partitioned: Vec::new(),
                 requests: Vec::new(),

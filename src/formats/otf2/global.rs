@@ -53,7 +53,7 @@ pub(super) fn read(file: &Location, anchor: &Anchor) -> Result<(Global, Definiti
     if raw.clock.ticks_per_second == 0 {
         return Err(Error::file(file, "the definitions have no clock, so no time can be read"));
     }
-    let mut definitions = Definitions::default();
+    let mut definitions = Definitions { has_unmarked_polls: true, ..Definitions::default() };
     let mark = raw.parameters.iter().find(|own| raw.text(own.name) == codes::MARK_PARAMETER).map(|own| own.id);
     definitions.is_from_tables = mark.is_some();
     let mut global = Global {

@@ -244,7 +244,7 @@ impl<'a> Replay<'a> {
         let mut totals: Option<Vec<Value>> = None;
         for &(code, value) in &self.now.others {
             match (code, &mut totals) {
-                (items::MISSES, _) if value == 0 => emit(Record::PollFailed),
+                (items::MISSES, _) if value == 0 => emit(Record::PollFailed { time_ns }),
                 (items::MISSES, _) => emit(Record::PollsEnded(value as i64)),
                 (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
                 (items::FLUSH, _) => emit(untraced(value != types::END, true)),

@@ -81,7 +81,7 @@ impl<'a> Interpreter<'a> {
             kind::ENTER => return self.enter(entry, emit),
             kind::PARTITIONED..kind::POST_COLLECTIVE => return self.partitioned(entry, emit),
             kind::COUNTS => return self.counts(entry),
-            kind::POLL_TIME => Some(Record::Polled { time_ns: self.now(entry.time_ns), polled_ns: entry.bytes }),
+            kind::POLL_TIME => return self.polls(entry, emit),
             kind::LEAVE => {
                 self.left_ns = self.now(entry.time_ns);
                 Some(Record::Leave { time_ns: self.left_ns, as_call: None })
@@ -116,6 +116,15 @@ impl<'a> Interpreter<'a> {
         if let Some(record) = record {
             emit(record);
         }
+    }
+
+    fn polls(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(entry.time_ns);
+        let since_ns = entry.request;
+        if since_ns > 0 {
+            emit(Record::PollFailed { time_ns: time_ns.saturating_sub(entry.time_ns.saturating_sub(since_ns)) });
+        }
+        emit(Record::Polled { time_ns, polled_ns: entry.bytes });
     }
 
     fn enter(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {

@@ -21,7 +21,7 @@ typedef struct {
 
 /* The failed polls since the thread's last logged call. */
 THREAD_LOCAL struct {
-    int64_t count, total_ns;
+    int64_t count, total_ns, since_ns;
     /* Whether one of MPI_Parrived was logged, and the latest that was not. */
     int has_logged_one;
     record latest;
@@ -43,7 +43,8 @@ static void addresses(call *c, int peer, int tag) { c->addressees = mix(mix(c->a
 
 static void log_entry(call *c) {
     if (polls.latest.kind) emit(polls.latest);
-    if (polls.total_ns) emit((record){.kind = POLL_TIME, .time_ns = c->enter_ns, .total_ns = polls.total_ns});
+    if (polls.total_ns)
+        emit((record){.kind = POLL_TIME, .time_ns = c->enter_ns, .total_ns = polls.total_ns, .since_ns = polls.since_ns});
     log_counts(c->enter_ns);
     record entry = {.kind = ENTER, .time_ns = c->enter_ns, .failed_polls = polls.count, .site = current_site()};
     strncpy(entry.name, c->called->name, sizeof entry.name - 1);
@@ -86,6 +87,7 @@ static int is_due(call *c) {
 static int found(call *c, int flag) {
     if (flag && !c->is_entered) enter(c);
     if (flag) return 1;
+    if (!polls.count) polls.since_ns = c->enter_ns;
     polls.count++;
     polls.total_ns += c->exit_ns - c->enter_ns + reading_cost_ns();
     if (is_leading) log_failed_poll();

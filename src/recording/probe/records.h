@@ -20,7 +20,7 @@ typedef struct {
     union {
         int64_t values[VALUES_IN_RECORD];
         struct {
-            union { int64_t request, calls, failed_polls, bytes_received, host, is_late, file_bytes, fault, set, counted_ns; };
+            union { int64_t request, calls, failed_polls, bytes_received, host, is_late, file_bytes, fault, set, counted_ns, since_ns; };
             union { int64_t bytes, total_ns, end_ns, site, modified_s; };
             union {
                 char name[32];

@@ -201,6 +201,9 @@ impl<'a> Synthesis<'a> {
             entry.extend(self.collective(call));
         }
         if call.failed_polls > 0 {
+            if let Some(polling_ns) = call.polling_ns.filter(|&polling_ns| polling_ns > 0) {
+                self.event(call.enter_ns.saturating_sub(polling_ns).max(0), types::TEST_MISSES, 0)?;
+            }
             entry.push(Event { event_type: types::TEST_MISSES, value: call.failed_polls });
         }
         entry.extend(self.values.callers(call.site.as_deref()));

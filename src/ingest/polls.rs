@@ -1,0 +1,70 @@
+//! Follows one thread's series of failed polls.
+//!
+//! Extrae and the probe mark a series: its first failure, and at its end how many there were. Other calls may lie
+//! between. In OTF2 every poll is a call, and one has failed if it completed nothing.
+
+#[derive(Default)]
+pub(super) struct Polls {
+    /// When the marked series began, if one is under way and the trace shows that.
+    marked_since_ns: Option<i64>,
+    /// The marked series that the next call ends.
+    ended: Series,
+    /// The entry of the first of the unmarked polls that have failed in a row.
+    unmarked_since_ns: Option<i64>,
+    /// The open call has completed a request.
+    has_completed: bool,
+}
+
+#[derive(Default)]
+struct Series {
+    failures: i64,
+    /// Those that have not been counted for an earlier burst.
+    uncharged: i64,
+    since_ns: Option<i64>,
+}
+
+/// What `mpi_events` says of the polls before a call.
+pub(super) struct Polling {
+    pub failed_polls: i64,
+    pub polling_ns: Option<i64>,
+}
+
+impl Polls {
+    pub fn begin_series(&mut self, time_ns: i64) {
+        self.marked_since_ns = Some(time_ns);
+    }
+
+    /// Gives the failures that are not yet counted for a burst.
+    pub fn end_series(&mut self, failures: i64) -> i64 {
+        let since_ns = self.marked_since_ns.take();
+        let uncharged = failures.saturating_sub(i64::from(since_ns.is_some()));
+        self.ended = Series { failures: self.ended.failures.saturating_add(failures), uncharged, since_ns };
+        uncharged
+    }
+
+    /// A call is entered, after a burst that began at `burst_begin_ns`.
+    #[inline(always)]
+    pub fn enter(&mut self, time_ns: i64, burst_begin_ns: i64) -> Polling {
+        self.has_completed = false;
+        let Series { failures, uncharged, since_ns } = std::mem::take(&mut self.ended);
+        let since_ns = match since_ns {
+            _ if failures == 0 => Some(self.unmarked_since_ns.unwrap_or(time_ns)),
+            // Its only failure came before another call.
+            Some(since_ns) if since_ns < burst_begin_ns && uncharged == 0 => Some(time_ns),
+            Some(since_ns) => Some(since_ns.max(burst_begin_ns)),
+            None => None,
+        };
+        Polling { failed_polls: failures, polling_ns: since_ns.map(|since_ns| time_ns.saturating_sub(since_ns).max(0)) }
+    }
+
+    pub fn complete_request(&mut self) {
+        self.has_completed = true;
+    }
+
+    /// The call that was entered at `enter_ns` returns.
+    #[inline(always)]
+    pub fn leave(&mut self, enter_ns: i64, is_unmarked_poll: bool) {
+        let has_failed = is_unmarked_poll && !self.has_completed;
+        self.unmarked_since_ns = has_failed.then(|| self.unmarked_since_ns.unwrap_or(enter_ns));
+    }
+}
