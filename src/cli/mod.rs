@@ -1,6 +1,7 @@
 //! Parses the command line, calls one method of the library, and prints what it returns.
 
 mod args;
+mod completion;
 mod manual;
 mod prompt;
 
@@ -33,7 +34,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Sql(options) if options.query.is_none() && options.file.is_none() => {
             return prompt::run(lake()?, options).map(succeed);
         }
-        Command::Sql(options) => (lake()?.sql(&options, &mut stdout())?.to_report()?, Format::Table),
+        Command::Sql(mut options) => {
+            options.width = width();
+            (lake()?.sql(&options, &mut stdout())?.to_report()?, Format::Table)
+        }
         Command::Merge(args) => (lake()?.merge(&args.options)?.to_report()?, args.format),
         Command::Validate(args) => (lake()?.validate()?.to_report()?, args.format),
         Command::Dataset(args) => (Lake::dataset(&lakes, &args.options)?.to_report()?, args.format),
@@ -56,7 +60,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Man => return manual::man_page(&mut stdout()).map(succeed),
         Command::Clean => (lake()?.clean()?.to_report()?, Format::Table),
     };
-    print(&report, format).map(succeed)
+    print(report, format).map(succeed)
 }
 
 fn succeed((): ()) -> ExitCode {
@@ -83,9 +87,16 @@ fn stdout() -> impl Write + Send {
     BufWriter::with_capacity(64 << 10, std::io::stdout())
 }
 
-fn print(report: &Report, format: Format) -> Result<()> {
+/// The width that the user asks for, or else the terminal's. A file or a pipe has none.
+fn width() -> Option<usize> {
+    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let of_terminal = || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
+    asked.filter(|&width| width > 0).or_else(of_terminal)
+}
+
+fn print(report: Report, format: Format) -> Result<()> {
     report.warnings().for_each(|warning| say("warning", &warning));
-    report.write(format, &mut stdout())
+    report.within(width()).write(format, &mut stdout())
 }
 
 fn say(level: &str, text: &str) {

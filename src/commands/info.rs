@@ -3,22 +3,27 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::RunInfo;
 use crate::analysis::views::{self, View};
 use crate::engine::Engine;
 use crate::lake::{Lake, Manifest, Snapshot, Table};
 use crate::output::Report;
+use crate::runtime::unknown_name;
 use crate::{Result, runtime};
 
 /// How many of a table's columns are listed on one line.
 const COLUMNS_PER_LINE: usize = 8;
+/// The key in the metadata of a table or a column.
+const DESCRIPTION: &str = "description";
 
 /// What `info` should do beyond describing the lake.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct InfoOptions {
+    /// Describe only this table or view, with the type and the meaning of each column
+    pub table: Option<String>,
     /// Read every file, and fail if one differs from its checksum
     #[arg(long)]
     pub verify: bool,
@@ -37,6 +42,8 @@ pub struct Info {
     /// What the user should know.
     pub warnings: Vec<String>,
     is_verified: bool,
+    /// The user asked for one table, which is all that `tables` holds.
+    is_of_one_table: bool,
 }
 
 /// A counter in a lake.
@@ -71,12 +78,18 @@ pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
         if options.verify {
             lake.check(manifest.all_files())?;
         }
+        let mut tables = tables(snapshot)?;
+        if let Some(name) = &options.table {
+            let unknown = unknown_name("table", name, tables.iter().map(|table| table.name.as_str()));
+            tables = vec![tables.into_iter().find(|table| table.name == *name).ok_or(unknown)?];
+        }
         Ok(Info {
             runs: RunInfo::all(manifest),
             counters: counters(manifest),
-            tables: tables(snapshot)?,
+            tables,
             warnings: manifest.staleness().into_iter().collect(),
             is_verified: options.verify,
+            is_of_one_table: options.table.is_some(),
         })
     })
 }
@@ -117,7 +130,7 @@ fn tables(snapshot: &Snapshot) -> Result<Vec<TableInfo>> {
 
 fn described(table: Table, schema: &Schema) -> SchemaRef {
     let declaration = table.declaration();
-    let metadata = |text: &str| HashMap::from([("description".to_owned(), text.to_owned())]);
+    let metadata = |text: &str| HashMap::from([(DESCRIPTION.to_owned(), text.to_owned())]);
     let with_meaning = |field: &Arc<Field>| {
         let column = declaration.fixed_columns().find(|column| column.name == field.name());
         let meaning = column.map_or("What the burst counted.", |column| column.meaning);
@@ -131,6 +144,10 @@ impl Info {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
         let mut report = Report::with_warnings(&self.warnings);
+        if let (true, [table]) = (self.is_of_one_table, self.tables.as_slice()) {
+            table.describe(&mut report)?;
+            return Ok(report);
+        }
         let runs = self.runs.iter().map(|run| {
             vec![
                 run.name.as_str().into(),
@@ -157,6 +174,18 @@ impl Info {
 }
 
 impl TableInfo {
+    fn describe(&self, report: &mut Report) -> Result<()> {
+        if let Some(description) = self.schema.metadata().get(DESCRIPTION) {
+            report.text(description);
+        }
+        let row = |field: &Arc<Field>| {
+            let meaning = field.metadata().get(DESCRIPTION).cloned().unwrap_or_default();
+            vec![field.name().as_str().into(), sql_type(field.data_type()).into(), meaning.into()]
+        };
+        let shown = if self.rows.is_some() { &["column", "type", "meaning"][..] } else { &["column", "type"] };
+        report.rows(shown, self.schema.fields().iter().map(row))
+    }
+
     fn text(&self) -> String {
         let size = self.rows.map_or("view".to_owned(), |rows| format!("{rows} rows"));
         let columns: Vec<&str> = self.schema.fields().iter().map(|field| field.name().as_str()).collect();
@@ -165,5 +194,17 @@ impl TableInfo {
             text += &format!("\n    {}", line.join(", "));
         }
         text
+    }
+}
+
+/// As `docs/tables.md` names the types.
+fn sql_type(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Int32 => "int".to_owned(),
+        DataType::Int64 => "bigint".to_owned(),
+        DataType::Float64 => "double".to_owned(),
+        DataType::Dictionary(_, values) => sql_type(values),
+        text if text.is_string() => "text".to_owned(),
+        other => other.to_string().to_lowercase(),
     }
 }

@@ -31,6 +31,9 @@ pub struct SqlOptions {
     /// Overwrite the output if it exists
     #[arg(long)]
     pub force: bool,
+    /// How many characters fit in a line of `out`, if that is a terminal.
+    #[arg(skip)]
+    pub width: Option<usize>,
 }
 
 /// The result of [`Lake::sql`].
@@ -66,7 +69,7 @@ pub(super) fn run(lake: &Lake, options: &SqlOptions, out: &mut (dyn Write + Send
         }
         let mut session = Session::new(snapshot)?;
         let Some(file) = &output else {
-            let rows = write_rows(&mut session, &statements, format, &mut out)?;
+            let rows = write_rows(&mut session, &statements, format, options.width, &mut out)?;
             return Ok(Queried { rows, warnings: session.warnings });
         };
         snapshot.check_output(file, options.force)?;
@@ -75,7 +78,7 @@ pub(super) fn run(lake: &Lake, options: &SqlOptions, out: &mut (dyn Write + Send
         }
         let _bar = progress::bar(&format!("writing {}", file.name()), None);
         let mut upload = file.upload();
-        let rows = write_rows(&mut session, &statements, format, &mut upload)?;
+        let rows = write_rows(&mut session, &statements, format, None, &mut upload)?;
         session.check_files()?;
         upload.finish()?;
         Ok(Queried { rows, warnings: session.warnings })
@@ -95,6 +98,7 @@ fn write_rows(
     session: &mut Session,
     statements: &[Statement],
     format: Format,
+    width: Option<usize>,
     out: &mut (impl Write + Send),
 ) -> Result<u64> {
     let mut rows = 0;
@@ -110,7 +114,7 @@ fn write_rows(
         // Nothing is printed before the query has shown that it can run.
         let first = batches.next().transpose()?;
         drop(bar);
-        let mut writer = RowWriter::new(format, batches.schema(), &mut *out)?;
+        let mut writer = RowWriter::within(width, format, batches.schema(), &mut *out)?;
         for batch in first.map(Ok).into_iter().chain(batches) {
             let batch = batch?;
             rows += batch.num_rows() as u64;

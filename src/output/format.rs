@@ -1,4 +1,4 @@
-//! Writes rows as an aligned table, CSV, JSON or Parquet.
+//! Writes rows for people, or as CSV, JSON or Parquet.
 
 use std::io::Write;
 use std::sync::Arc;
@@ -6,16 +6,15 @@ use std::sync::Arc;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::arrow::json::writer::JsonArray;
-use datafusion::arrow::util::display::FormatOptions;
-use datafusion::arrow::util::pretty::pretty_format_batches_with_options;
 use datafusion::arrow::{compute, csv, json};
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
 
+use super::cells;
+use super::table::{write_table, write_vertical};
 use crate::Result;
-use crate::runtime::printable;
 
 /// A table is aligned this many rows at a time, so that a long one needs no more memory than a short one.
 const PAGE_ROWS: usize = 10_000;
@@ -33,10 +32,39 @@ pub enum Format {
     Json,
     /// One Parquet file
     Parquet,
+    /// A line for each value, for people
+    Vertical,
+}
+
+/// Rows for people, a page at a time.
+pub(crate) struct Pages<W> {
+    out: W,
+    is_vertical: bool,
+    width: Option<usize>,
+    page: Vec<RecordBatch>,
+    rows_before: usize,
+}
+
+impl<W: Write> Pages<W> {
+    fn rows(&self) -> usize {
+        self.page.iter().map(RecordBatch::num_rows).sum()
+    }
+
+    fn write_page(&mut self) -> Result<()> {
+        let columns = cells::columns(&self.page)?;
+        if self.is_vertical {
+            write_vertical(&mut self.out, &columns, self.rows_before, self.width)?;
+        } else {
+            write_table(&mut self.out, &columns, self.width)?;
+        }
+        self.rows_before += self.rows();
+        self.page.clear();
+        Ok(())
+    }
 }
 
 pub(crate) enum RowWriter<W: Write + Send> {
-    Table { out: W, page: Vec<RecordBatch> },
+    Pages(Pages<W>),
     Csv(Box<csv::Writer<Remembering<W>>>, Failure),
     Json(json::Writer<W, JsonArray>),
     Parquet(Box<ArrowWriter<W>>),
@@ -44,8 +72,16 @@ pub(crate) enum RowWriter<W: Write + Send> {
 
 impl<W: Write + Send> RowWriter<W> {
     pub fn new(format: Format, schema: SchemaRef, out: W) -> Result<Self> {
+        Self::within(None, format, schema, out)
+    }
+
+    /// What is written for people then has no more than `width` characters in a line.
+    pub fn within(width: Option<usize>, format: Format, schema: SchemaRef, out: W) -> Result<Self> {
         let mut writer = match format {
-            Format::Table => Self::Table { out, page: Vec::new() },
+            Format::Table | Format::Vertical => {
+                let is_vertical = format == Format::Vertical;
+                Self::Pages(Pages { out, is_vertical, width, page: Vec::new(), rows_before: 0 })
+            }
             Format::Csv => {
                 let failure = Failure::default();
                 Self::Csv(Box::new(csv::Writer::new(Remembering { out, failure: failure.clone() })), failure)
@@ -67,14 +103,14 @@ impl<W: Write + Send> RowWriter<W> {
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         match self {
-            Self::Table { out, page } => {
-                if batch.num_rows() > 0 && page.iter().map(RecordBatch::num_rows).sum::<usize>() >= PAGE_ROWS {
-                    write_page(out, &std::mem::take(page))?;
+            Self::Pages(pages) => {
+                if batch.num_rows() > 0 && pages.rows() >= PAGE_ROWS {
+                    pages.write_page()?;
                 }
-                page.push(map_text(batch, printable)?);
+                pages.page.push(batch.clone());
             }
             Self::Csv(writer, failure) => {
-                let written = writer.write(&map_text(batch, defuse)?);
+                let written = writer.write(&defused(batch)?);
                 crate::runtime::lock(failure).take().map_or(Ok(()), Err)?;
                 written?;
             }
@@ -86,7 +122,7 @@ impl<W: Write + Send> RowWriter<W> {
 
     pub fn finish(self) -> Result<W> {
         match self {
-            Self::Table { mut out, page } => write_page(&mut out, &page).map(|()| out),
+            Self::Pages(mut pages) => pages.write_page().map(|()| pages.out),
             Self::Csv(writer, _) => Ok(writer.into_inner().out),
             Self::Json(mut writer) => {
                 writer.finish()?;
@@ -97,10 +133,6 @@ impl<W: Write + Send> RowWriter<W> {
             Self::Parquet(writer) => Ok(writer.into_inner()?),
         }
     }
-}
-
-fn write_page(out: &mut impl Write, page: &[RecordBatch]) -> Result<()> {
-    Ok(writeln!(out, "{}", pretty_format_batches_with_options(page, &FormatOptions::new().with_null("NULL"))?)?)
 }
 
 type Failure = Arc<std::sync::Mutex<Option<std::io::Error>>>;
@@ -131,18 +163,18 @@ fn defuse(text: &str) -> String {
     if is_formula { format!("'{text}") } else { text.to_owned() }
 }
 
-/// Applies `change` to every text of a batch, the names of its columns too.
-fn map_text(batch: &RecordBatch, change: fn(&str) -> String) -> Result<RecordBatch> {
+/// With every text defused, the names of its columns too.
+fn defused(batch: &RecordBatch) -> Result<RecordBatch> {
     let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
     for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
         let values = if let DataType::Dictionary(_, values) = column.data_type() { values } else { column.data_type() };
         let column = if values.is_string() {
             let text = compute::cast(column, &DataType::Utf8)?;
-            Arc::new(text.as_string::<i32>().iter().map(|text| text.map(change)).collect::<StringArray>())
+            Arc::new(text.as_string::<i32>().iter().map(|text| text.map(defuse)).collect::<StringArray>())
         } else {
             column.clone()
         };
-        fields.push(Field::new(change(field.name()), column.data_type().clone(), true));
+        fields.push(Field::new(defuse(field.name()), column.data_type().clone(), true));
         columns.push(column);
     }
     let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));

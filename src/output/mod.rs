@@ -1,6 +1,8 @@
 //! What an operation has to say: text and tables for standard output, and warnings for standard error.
 
+mod cells;
 mod format;
+mod table;
 
 use std::io::Write;
 use std::sync::Arc;
@@ -24,6 +26,7 @@ pub struct Report {
     /// The main table, where that is not the first.
     pub(crate) data: Option<RecordBatch>,
     warnings: Vec<String>,
+    width: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -38,10 +41,15 @@ impl Report {
         self.warnings.iter().map(|warning| printable(warning))
     }
 
+    /// Makes what is written for people fit so many characters, or with `None` lets it be as wide as it is.
+    pub fn within(self, width: Option<usize>) -> Self {
+        Self { width, ..self }
+    }
+
     /// Writes everything as [`Format::Table`], or the main table alone in any other format.
     pub fn write(&self, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
         let write_table = |batch: &RecordBatch, out: &mut (dyn Write + Send)| {
-            let mut writer = RowWriter::new(format, batch.schema(), out)?;
+            let mut writer = RowWriter::within(self.width, format, batch.schema(), out)?;
             writer.write(batch)?;
             writer.finish().map(drop)
         };
@@ -56,7 +64,7 @@ impl Report {
                 writeln!(out)?;
             }
             match block {
-                Block::Text(text) => writeln!(out, "{}", printable(text))?,
+                Block::Text(text) => table::write_text(out, &printable(text), self.width)?,
                 Block::Table(batch) => write_table(&with_lists_folded(batch)?, out)?,
             }
         }

@@ -19,7 +19,7 @@ use tokio::sync::Notify;
 pub(crate) use self::error::unknown_name;
 pub use self::error::{Error, Result};
 pub use self::settings::Settings;
-pub(crate) use self::text::{printable, shell_word};
+pub(crate) use self::text::{exact_time, printable, readable_time, shell_word};
 pub(crate) use self::threads::{lock, on_own_thread, on_threads, parallel_map};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {

@@ -3,20 +3,19 @@
 use minijinja::{Environment, context};
 use serde_json::Value;
 
+use crate::runtime::readable_time;
 use crate::{Error, Result};
 
 const ECHARTS: &str = include_str!("page/echarts/echarts.min.js");
 const SCRIPT: &str =
     concat!(include_str!("page/common.js"), include_str!("page/timeline.js"), include_str!("page/charts.js"));
 const UNKNOWN: &str = "–";
-/// Each with its nanoseconds, the largest first.
-const TIME_UNITS: [(&str, f64); 3] = [("s", 1e9), ("ms", 1e6), ("µs", 1e3)];
 
 pub(super) fn render(content: &Value) -> Result<String> {
     let mut templates = Environment::new();
     templates.set_trim_blocks(true);
     templates.set_lstrip_blocks(true);
-    templates.add_filter("time", time);
+    templates.add_filter("time", readable_time);
     templates.add_filter("count", count);
     templates.add_filter("fixed", fixed);
     templates.add_filter("percent", percent);
@@ -26,22 +25,6 @@ pub(super) fn render(content: &Value) -> Result<String> {
     let values = context! { assets, ..minijinja::Value::from_serialize(content) };
     let page = templates.render_named_str("page.html", include_str!("page/page.html"), values);
     page.map_err(|cause| Error::Query(format!("cannot fill the page: {cause}")))
-}
-
-/// With three digits, and no fraction of a nanosecond.
-fn time(ns: f64) -> String {
-    let Some((unit, unit_ns)) = TIME_UNITS.into_iter().find(|(_, unit_ns)| ns >= *unit_ns) else {
-        return format!("{ns:.0} ns");
-    };
-    let amount = ns / unit_ns;
-    let decimals: usize = if amount >= 100.0 {
-        0
-    } else if amount >= 10.0 {
-        1
-    } else {
-        2
-    };
-    format!("{amount:.decimals$} {unit}")
 }
 
 fn fixed(value: Option<f64>, decimals: usize) -> String {
