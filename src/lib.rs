@@ -37,6 +37,7 @@ mod recording;
 mod runtime;
 mod store;
 
+pub use analysis::window::WindowOptions;
 #[cfg(feature = "cluster")]
 pub use cluster::{ExecutorOptions, SchedulerOptions, executor, scheduler};
 pub use commands::functions::{
@@ -44,10 +45,11 @@ pub use commands::functions::{
     report, sql, validate, waits,
 };
 pub use commands::{
-    Cleaned, CounterInfo, DatasetOptions, DiffOptions, Differences, Efficiency, ExportOptions, Exported, Info,
-    InfoOptions, IngestOptions, Ingested, MergeOptions, Merged, PackOptions, Packed, Patterns, Pictured, Plan,
-    PlanFormat, PlanOptions, Queried, RecordOptions, RecordedRun, Recording, Removed, ReportOptions, Rows, RunInfo,
-    RunOptions, Split, SqlOptions, TableInfo, TrainingSet, Validation, Waits, WaitsOptions,
+    Cleaned, CounterInfo, DatasetOptions, DiffOptions, Differences, Efficiency, EfficiencyOptions, ExportOptions,
+    Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions, Ingested, MergeOptions, Merged,
+    PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried, RecordOptions, RecordedRun,
+    Recording, Removed, ReportOptions, Rows, RunInfo, RunOptions, Split, SqlOptions, TableInfo, TrainingSet,
+    Validation, Waits, WaitsOptions,
 };
 /// The version of Arrow that results come in.
 pub use datafusion::arrow;

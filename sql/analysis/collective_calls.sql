@@ -1,11 +1,13 @@
 -- Lists each member's part in one run's collectives, blocking or not.
 --
--- Input:  `mpi_events`, `collective_requests` and `communicators` of one run.
+-- Input:  `mpi_events`, `collective_requests` and `communicators` of one run. Without $has_sizes, the tracer gives every
+--         collective 0 bytes.
 -- Result: a row for each call that starts a collective in which a rank can wait
 --   kind       the wait state that it can have
 --   operation  the same for calls that can meet
 --   wait_seq, wait_enter_ns, exit_ns  of the call that waits, which for a non-blocking one is the call that completes it
 --   is_loose   it may return before a member that its kind waits for has entered
+--   is_empty   it has no payload
 --   is_sync    no member can leave it before all have entered
 --   n          its place among the member's collectives on the communicator
 WITH completed AS (
@@ -38,6 +40,7 @@ members AS (
 placed AS (
   SELECT
     calls.*, position, side, size,
+    $has_sizes AND kind <> 'wait_at_barrier' AND (bytes_sent = 0 AND bytes_received = 0) IS TRUE AS is_empty,
     has_counts OR is_immediate OR side IS NOT NULL
       OR (kind <> 'wait_at_barrier' AND (bytes_sent = 0 AND bytes_received = 0) IS TRUE) AS is_loose
   FROM members

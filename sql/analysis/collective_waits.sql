@@ -5,17 +5,14 @@
 -- for anybody who entered after it returned. In an inter-communicator, each side waits for the other.
 --
 -- Input:  `collectives` and `clocks`.
--- Result: rank, thread and seq of the call that waits, kind, wait_ns, and the call that came too late: cause_rank,
---         cause_thread, cause_call_seq, and cause_partition, which is NULL.
+-- Result: a row for each call that can wait, in the shape that wait_states.sql takes.
 WITH corrected AS (
   SELECT
-    rank, thread, seq, wait_seq, kind, position, side, is_loose, instance,
+    rank, thread, seq, wait_seq, kind, position, side, is_loose, is_needed, instance,
     enter_ns + offset_ns AS enter_ns,
     wait_enter_ns + offset_ns AS wait_enter_ns,
     exit_ns + offset_ns AS exit_ns,
-    CASE kind WHEN 'late_broadcast' THEN is_root ELSE NOT sends_nothing END AS is_needed,
-    fault IS NULL AND NOT is_polled
-      AND CASE kind WHEN 'late_broadcast' THEN NOT is_root WHEN 'early_reduce' THEN is_root ELSE TRUE END AS can_wait
+    fault IS NULL AND NOT is_polled AND needs_others AS can_wait
   FROM clocks
   JOIN collectives USING (rank)
   WHERE fault IS NULL OR fault NOT IN ('unknown', 'unpaired')
@@ -44,7 +41,7 @@ awaiting AS (
 )
 SELECT
   own.rank, own.thread, own.wait_seq AS seq, own.kind,
-  least(own.awaited_ns, own.exit_ns) - own.wait_enter_ns AS wait_ns,
+  own.wait_enter_ns AS begin_ns, least(own.awaited_ns, own.exit_ns) - own.wait_enter_ns AS wait_ns, 0 AS polled_ns,
   late.rank AS cause_rank, late.thread AS cause_thread, late.seq AS cause_call_seq, NULL::BIGINT AS cause_partition
 FROM awaiting AS own
 JOIN corrected AS late

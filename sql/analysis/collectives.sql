@@ -4,7 +4,8 @@
 -- Input:  `collective_calls`, `collective_shifts` and `mpi_events` of one run, $ranks, $duration_ns and $is_cut.
 -- Result: the rows of `collective_calls`, with
 --   instance       the same for all members' calls
---   is_root
+--   is_needed      others can wait for it
+--   needs_others   it can wait for those
 --   is_world_sync  no rank can leave it before all have entered
 --   fault          why its wait is not known
 --     'unknown'      the trace does not name its communicator
@@ -68,8 +69,9 @@ judged AS (
   LEFT JOIN finalized_members ON finalized_members.communicator = rooted.communicator
 )
 SELECT
-  rank, thread, seq, kind, position, side, is_root, is_loose, is_polled, enter_ns, wait_seq, wait_enter_ns, exit_ns,
-  has_counts AND bytes_sent IS NOT DISTINCT FROM 0 AS sends_nothing,
+  rank, thread, seq, kind, position, side, is_loose, is_polled, enter_ns, wait_seq, wait_enter_ns, exit_ns,
+  NOT is_empty AND CASE kind WHEN 'late_broadcast' THEN is_root ELSE NOT (has_counts AND bytes_sent IS NOT DISTINCT FROM 0) END AS is_needed,
+  NOT is_empty AND CASE kind WHEN 'late_broadcast' THEN NOT is_root WHEN 'early_reduce' THEN is_root ELSE TRUE END AS needs_others,
   hash(communicator, operation, k) AS instance,
   is_sync AND size = $ranks AS is_world_sync,
   CASE

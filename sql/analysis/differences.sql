@@ -3,7 +3,7 @@
 --
 -- Example: SELECT site, saturation, gain_ns FROM differences ORDER BY gain_ns DESC
 --
--- Input:  `reference` and `variant`, the bursts of two runs, and their `twins`.
+-- Input:  the reference's bursts as `windowed`, those of the `variant`, and their `twins`. A twin counts with the same part.
 -- Result: reference, run, site, bursts, reference_ns, variant_ns
 --   saturation       variant_ns / reference_ns, with its 95% interval in saturation_low and saturation_high
 --   gain_ns          reference_ns - variant_ns, summed over all ranks
@@ -12,14 +12,14 @@ WITH sums AS (
   SELECT
     coalesce(r.next_site, r.next_call, '(end of thread)')::VARCHAR AS site,
     count(*) AS bursts,
-    sum(r.useful_ns) AS reference_ns,
-    sum(v.useful_ns) AS variant_ns,
-    sum(power(r.useful_ns::DOUBLE, 2)) AS rr,
-    sum(r.useful_ns::DOUBLE * v.useful_ns) AS rv,
-    sum(power(v.useful_ns::DOUBLE, 2)) AS vv
+    round(sum(r.useful_ns * "#part"))::BIGINT AS reference_ns,
+    round(sum(v.useful_ns * "#part"))::BIGINT AS variant_ns,
+    sum(power(r.useful_ns * "#part", 2)) AS rr,
+    sum(r.useful_ns * "#part" * v.useful_ns * "#part") AS rv,
+    sum(power(v.useful_ns * "#part", 2)) AS vv
     {{changes}}
   FROM twins
-  JOIN reference AS r ON r.rank = twins.rank AND r.thread = twins.thread AND r.seq = twins.seq
+  JOIN windowed AS r ON r.rank = twins.rank AND r.thread = twins.thread AND r.seq = twins.seq
   JOIN variant AS v ON v.rank = twins.rank AND v.thread = twins.thread AND v.seq = twins.run_seq
   GROUP BY 1
 ),

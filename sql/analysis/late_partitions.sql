@@ -51,16 +51,19 @@ candidates AS (
 timed AS (
   SELECT
     c.*,
-    CASE WHEN ready_ns > first_poll_ns THEN least(ready_ns, last_poll_ns) - first_poll_ns ELSE 0 END + CASE
+    CASE WHEN ready_ns > first_poll_ns THEN first_poll_ns ELSE enter_ns + offset_ns END AS begin_ns,
+    CASE WHEN ready_ns > first_poll_ns THEN least(ready_ns, last_poll_ns) - first_poll_ns ELSE 0 END AS polled_ns,
+    CASE
       WHEN event <> 'not_arrived' AND NOT is_poll(call) THEN greatest(least(ready_ns - offset_ns, exit_ns) - enter_ns, 0)
       ELSE 0
-    END AS wait_ns
+    END AS in_call_ns
   FROM clocks
   JOIN candidates AS c ON c.rank = clocks.rank
   JOIN mpi_events AS e ON e.rank = c.rank AND e.thread = c.thread AND e.seq = c.seq
 )
-SELECT rank, thread, seq, 'late_partition' AS kind, wait_ns, cause_rank, cause_thread, cause_call_seq, cause_partition
-FROM timed
+SELECT
+  rank, thread, seq, 'late_partition' AS kind, begin_ns, wait_ns, polled_ns, cause_rank, cause_thread, cause_call_seq, cause_partition
+FROM (SELECT *, polled_ns + in_call_ns AS wait_ns FROM timed)
 -- Holding back is inferred, so it is blamed only where the poll's own partitions explain next to nothing.
 QUALIFY NOT is_held
   OR wait_ns / 10 > coalesce(max(CASE WHEN NOT is_held THEN wait_ns END) OVER (PARTITION BY rank, thread, seq, transfer), 0)

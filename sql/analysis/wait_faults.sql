@@ -6,3 +6,9 @@ UNION ALL
 SELECT 'partitioned', CASE WHEN sent_in IS NULL OR received_in IS NULL THEN 'unpaired' END, count(DISTINCT transfer)
 FROM partitions
 GROUP BY 2
+UNION ALL
+SELECT 'openmp', NULL, count(*) FROM bursts WHERE $has_workers AND next_call IN ('OMP_Join', 'OMP_Barrier', 'OMP_Lock')
+UNION ALL
+SELECT 'message', 'unrecorded', count(*) FROM mpi_events WHERE $lacks_messages AND kind = 'point_to_point'
+UNION ALL
+SELECT 'other', 'unfollowed', count(*) FROM mpi_events WHERE kind = 'one_sided' OR (kind = 'collective' AND collective_wait(call) IS NULL)

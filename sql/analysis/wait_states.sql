@@ -1,33 +1,35 @@
--- wait_states: the time that each MPI call spent waiting for another rank, by Scalasca's definitions.
+-- wait_states: the time that each call spent waiting for another rank or thread, by Scalasca's definitions.
 --
 -- Example: SELECT w.kind, b.next_site, sum(w.wait_ns) FROM wait_states AS w
 --          JOIN bursts AS b ON (b.run, b.rank, b.thread, b.seq) = (w.run, w.cause_rank, w.cause_thread, w.cause_seq)
 --          GROUP BY 1, 2
 --
--- Input:  `transfers`, `collective_waits`, `late_partitions` and `bursts` of the run $run.
+-- Input:  `transfers`, `collective_waits`, `late_partitions`, `openmp_waits`, `clocks` and `bursts` of the run $run.
 -- Result: run, rank, thread, seq (in mpi_events), kind, wait_ns, and cause_rank, cause_thread and cause_seq: the burst
---         that ended too late. A call that waits for several things counts its longest wait. For `late_partition`,
---         cause_partition is the sender's partition that came too late.
-WITH sides (is_receiver) AS (
-  VALUES (TRUE), (FALSE)
+--         that ended too late. A call that waits for several things counts its longest wait.
+--   cause_partition  for `late_partition`, the sender's partition that came too late
+--   begin_ns         when the waiting began
+--   polled_ns        the part of it that went by in polling, before the call
+--   burst_seq        for a call of OpenMP, which has no seq, the burst before it
+WITH receivers AS (
+  SELECT *, CASE WHEN is_found_by_poll THEN found_enter_ns - nullif(polling_ns, 0) ELSE found_enter_ns END AS asked_ns
+  FROM transfers
+  WHERE fault IS NULL
 ),
 message_waits AS (
   SELECT
-    CASE WHEN is_receiver THEN dst_rank ELSE src_rank END AS rank,
-    CASE WHEN is_receiver THEN dst_thread ELSE src_thread END AS thread,
-    CASE WHEN is_receiver THEN recv_done_seq ELSE send_done_seq END AS seq,
-    CASE WHEN is_receiver THEN 'late_sender' ELSE 'late_receiver' END AS kind,
-    CASE
-      WHEN is_receiver THEN least(sent_ns, recv_exit_ns) - recv_enter_ns
-      WHEN posted_ns < send_exit_ns THEN posted_ns - send_enter_ns
-    END AS wait_ns,
-    CASE WHEN is_receiver THEN src_rank ELSE dst_rank END AS cause_rank,
-    CASE WHEN is_receiver THEN src_thread ELSE dst_thread END AS cause_thread,
-    CASE WHEN is_receiver THEN send_post_seq ELSE recv_post_seq END AS cause_call_seq,
-    NULL::BIGINT AS cause_partition
-  FROM sides
-  CROSS JOIN transfers
-  WHERE fault IS NULL AND NOT is_poll(CASE WHEN is_receiver THEN recv_call ELSE send_call END)
+    dst_rank AS rank, dst_thread AS thread, found_seq AS seq, 'late_sender' AS kind,
+    asked_ns AS begin_ns,
+    least(sent_ns, found_exit_ns) - asked_ns AS wait_ns,
+    greatest(least(sent_ns, found_enter_ns) - asked_ns, 0) AS polled_ns,
+    src_rank AS cause_rank, src_thread AS cause_thread, send_post_seq AS cause_call_seq, NULL::BIGINT AS cause_partition
+  FROM receivers
+  UNION ALL
+  SELECT
+    src_rank, src_thread, send_done_seq, 'late_receiver', send_enter_ns, posted_ns - send_enter_ns, 0,
+    dst_rank, dst_thread, recv_post_seq, NULL
+  FROM transfers
+  WHERE fault IS NULL AND NOT is_send_polled AND posted_ns < send_exit_ns
 ),
 ranked AS (
   SELECT
@@ -38,7 +40,13 @@ ranked AS (
 )
 SELECT
   $run::VARCHAR AS run, w.rank, w.thread, w.seq, w.kind, wait_ns, cause_rank, cause_thread, bursts.seq AS cause_seq,
-  cause_partition
-FROM ranked AS w
+  cause_partition, w.begin_ns - offset_ns AS begin_ns, polled_ns, NULL::BIGINT AS burst_seq
+FROM clocks
+JOIN ranked AS w ON w.rank = clocks.rank
 LEFT JOIN bursts ON bursts.rank = cause_rank AND bursts.thread = cause_thread AND bursts.next_call_seq = cause_call_seq
 WHERE place = 1
+UNION ALL
+SELECT
+  $run::VARCHAR AS run, rank, thread, NULL AS seq, kind, wait_ns, rank AS cause_rank, cause_thread, cause_seq,
+  NULL AS cause_partition, begin_ns, 0 AS polled_ns, burst_seq
+FROM openmp_waits

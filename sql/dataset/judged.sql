@@ -1,8 +1,8 @@
 -- Gives each merged burst the first filter that keeps it out of a training set, if any does.
 --
--- Input:  `candidates`: `merged` with floats for counts and times, the `target`, and `is_wanted` from --where.
+-- Input:  `windowed`: `merged` with floats for counts and times, the `target`, and `is_wanted` from --where.
 --         $min_duration_ns, $min_confidence and $keep_estimated.
--- Result: the candidates, with `dropped_by`. docs/training.md lists its values.
+-- Result: those rows, with `dropped_by`. docs/training.md lists its values.
 SELECT
   *,
   CASE
@@ -14,4 +14,4 @@ SELECT
     WHEN confidence < $min_confidence THEN 'min_confidence'
     WHEN isnan({{sum_of_values}}) OR abs({{sum_of_values}}) > 1e300 THEN 'not_finite'
   END AS dropped_by
-FROM candidates
+FROM windowed

@@ -12,7 +12,7 @@ SELECT
   confidence,
   {{features}},
   target,
-  useful_ns / $mean_ns AS weight
+  useful_ns * "#part" / $mean_ns AS weight
 FROM judged
 WHERE dropped_by IS NULL AND ({{in_split}})
 ORDER BY rank, thread, seq

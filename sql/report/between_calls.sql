@@ -1,2 +1,2 @@
--- The bursts of `pictured` without each thread's start-up and shut-down.
-SELECT * FROM pictured WHERE is_between_calls(prev_call, next_call)
+-- The bursts of `windowed` without each thread's start-up and shut-down.
+SELECT * FROM windowed WHERE is_between_calls(prev_call, next_call)

@@ -1,7 +1,7 @@
 -- The boxes of the timeline. A lane is a thread, or $ranks_per_lane ranks. With $is_exact a box is a burst. Otherwise it
 -- is the bursts of a lane that begin in one slice of time, those longer than a slice apart from the others.
 --
--- Input:  `pictured`.
+-- Input:  `windowed`.
 -- Result: a row for each box, with the call and site that end its longest burst, and a column for each counter
 WITH placed AS (
   SELECT
@@ -13,7 +13,7 @@ WITH placed AS (
       ELSE least((begin_ns - $from_ns) / $slice_ns, $slices) * 2 + (duration_ns > $slice_ns)::INT
     END AS box,
     useful_ns::DOUBLE + 1e-3 AS weight
-  FROM pictured
+  FROM windowed
 )
 SELECT
   lane,

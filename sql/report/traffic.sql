@@ -1,11 +1,13 @@
 -- The point-to-point traffic of one run between groups of $group ranks. Each round of a partitioned send is a message.
+-- The $rows heaviest pairs are listed, of the messages that are sent from $from_ns to $to_ns.
 WITH sent AS (
-  SELECT src_rank, dst_rank, bytes FROM messages WHERE run = $run
+  SELECT src_rank, dst_rank, bytes FROM messages WHERE run = $run AND coalesce(send_ns, recv_ns, $from_ns) BETWEEN $from_ns AND $to_ns
   UNION ALL
-  SELECT rank, peer, bytes FROM partition_events WHERE run = $run AND event = 'send_complete'
+  SELECT rank, peer, bytes FROM partition_events WHERE run = $run AND event = 'send_complete' AND time_ns BETWEEN $from_ns AND $to_ns
 )
 SELECT src_rank / $group AS sender, dst_rank / $group AS receiver, count(*) AS messages, sum(bytes::DOUBLE) AS bytes
 FROM sent
 WHERE src_rank IS NOT NULL AND dst_rank IS NOT NULL
 GROUP BY 1, 2
-ORDER BY 1, 2
+ORDER BY bytes DESC NULLS LAST, messages DESC, 1, 2
+LIMIT $rows

@@ -3,13 +3,19 @@
 use datafusion::prelude::DataFrame;
 
 use super::twins::{self, no_twins};
+use super::window::{self, Window};
 use super::{files_of, united};
 use crate::engine::{Engine, module, quoted, ratio};
 use crate::lake::{Run, Snapshot, Table, TableFiles};
 use crate::{Error, Result};
 
-/// One variant's rows, or with `None` only the columns.
-fn compare(snapshot: &Snapshot, runs: Option<[&Run; 2]>, warnings: &mut Vec<String>) -> Result<DataFrame> {
+/// One variant's rows in the reference's window, or with `None` only the columns.
+fn compare(
+    snapshot: &Snapshot,
+    runs: Option<[&Run; 2]>,
+    window: Option<&Window>,
+    warnings: &mut Vec<String>,
+) -> Result<DataFrame> {
     let lake = &snapshot.lake;
     let counters = snapshot.manifest.counters();
     let engine = Engine::new(lake)?;
@@ -24,6 +30,7 @@ fn compare(snapshot: &Snapshot, runs: Option<[&Run; 2]>, warnings: &mut Vec<Stri
         let bursts = TableFiles { schema: Table::Bursts.schema(&counters), files: files_of(run, Table::Bursts) };
         engine.attach(table, lake, &bursts)?;
     }
+    window::apply(&engine, "reference", reference.zip(window).as_slice())?;
     let changes: String = counters.iter().map(|counter| change(&counter.column)).collect();
     let query = module!("analysis/differences")
         .bind("reference", reference.map_or("", |run| run.name.as_str()))
@@ -34,8 +41,8 @@ fn compare(snapshot: &Snapshot, runs: Option<[&Run; 2]>, warnings: &mut Vec<Stri
 
 /// The result column for a counter's relative change, after a comma.
 fn change(column: &str) -> String {
-    let variant = format!("v.{}", quoted(column));
-    let reference = format!("r.{}", quoted(column));
+    let variant = format!("(v.{} * \"#part\")", quoted(column));
+    let reference = format!("(r.{} * \"#part\")", quoted(column));
     let name = quoted(&format!("{column}_change"));
     format!(", {} - 1 AS {name}", ratio(&variant, &reference))
 }
@@ -44,20 +51,24 @@ fn change(column: &str) -> String {
 pub(crate) fn between(
     snapshot: &Snapshot,
     reference: &Run,
+    window: &Window,
     variants: &[&Run],
     warnings: &mut Vec<String>,
 ) -> Result<DataFrame> {
     warnings.extend(Run::replays(variants.iter().copied().chain([reference])));
-    let columns = compare(snapshot, None, warnings)?;
-    united(columns, variants.iter().map(|variant| compare(snapshot, Some([reference, variant]), warnings)))
+    let columns = compare(snapshot, None, None, warnings)?;
+    united(
+        columns,
+        variants.iter().map(|variant| compare(snapshot, Some([reference, variant]), Some(window), warnings)),
+    )
 }
 
 /// The view: every run against the base. A warning gives the reason for each that cannot be compared.
 pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<String>) -> Result<DataFrame> {
-    let mut all = compare(snapshot, None, warnings)?;
+    let mut all = compare(snapshot, None, None, warnings)?;
     let Some(base) = snapshot.manifest.base().or(runs.first()) else { return Ok(all) };
     for run in runs.iter().filter(|run| run.name != base.name) {
-        match compare(snapshot, Some([base, run]), warnings) {
+        match compare(snapshot, Some([base, run]), Some(&Window::whole(base)), warnings) {
             Err(Error::Refused(reason)) => warnings.push(format!("`differences` leaves out {}: {reason}", run.name)),
             rows => all = all.union(rows?)?,
         }

@@ -1,12 +1,69 @@
 //! POP's efficiency factors.
 
+use std::collections::BTreeSet;
+
 use datafusion::arrow::array::RecordBatch;
 
-use crate::Result;
-use crate::columnar::BatchExt;
+use super::causality::Causality;
+use super::ideal_network;
+use super::window::{self, Window};
+use crate::columnar::{BatchExt, flags, longs, texts};
 use crate::engine::{Engine, Query, module, quoted};
-use crate::lake::{Run, RunCounter, Snapshot};
+use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
+use crate::{Error, Result};
+
+/// A run whose factors are wanted.
+pub(crate) struct Measured<'a> {
+    pub run: &'a Run,
+    pub window: Window,
+    /// How long the window would last on a network that takes no time.
+    pub ideal_ns: Option<i64>,
+}
+
+/// How the runs' problems relate.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Scaling {
+    Strong,
+    Weak,
+    /// The windows hold different work.
+    Unknown,
+}
+
+impl<'a> Measured<'a> {
+    pub fn new(lake: &Lake, run: &'a Run, window: Window, warnings: &mut Vec<String>) -> Result<Self> {
+        let Some(obstacle) = ideal_network::obstacle(lake, run) else {
+            let causality = Causality::new(lake, run)?;
+            warnings.extend(causality.notes.iter().cloned());
+            return Self::replayed(lake, &causality, window, warnings);
+        };
+        if run.rows(Table::Bursts) > 0 && run.ranks > 1 {
+            warnings.push(not_split(run, obstacle));
+        }
+        Ok(Self { run, window, ideal_ns: None })
+    }
+
+    pub fn replayed(
+        lake: &Lake,
+        causality: &Causality<'a>,
+        window: Window,
+        warnings: &mut Vec<String>,
+    ) -> Result<Self> {
+        let run = causality.run;
+        let ideal_ns = match ideal_network::runtime_ns(lake, causality, &window) {
+            Err(Error::Refused(reason)) => {
+                warnings.push(not_split(run, &reason));
+                None
+            }
+            other => Some(other?).filter(|_| run.rows(Table::MpiEvents) > 0),
+        };
+        Ok(Self { run, window, ideal_ns })
+    }
+}
+
+fn not_split(run: &Run, reason: &str) -> String {
+    format!("serialisation and transfer are unknown for {}, because {reason}", run.name)
+}
 
 /// The query of the view, for a session with the lake's tables.
 fn query(snapshot: &Snapshot) -> Query {
@@ -22,16 +79,70 @@ fn query(snapshot: &Snapshot) -> Query {
 }
 
 /// The rows of the view, as if the lake had only these runs. A warning names each that has no row.
-pub(crate) fn factors(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<String>) -> Result<RecordBatch> {
+pub(crate) fn factors(
+    snapshot: &Snapshot,
+    runs: &[Measured],
+    scaling: Scaling,
+    warnings: &mut Vec<String>,
+) -> Result<RecordBatch> {
     let mut only = snapshot.clone();
-    only.manifest.runs = runs.iter().copied().cloned().collect();
+    only.manifest.runs = runs.iter().map(|each| each.run.clone()).collect();
     let engine = Engine::over(&only)?;
-    engine.define("efficiency", engine.plan(&query(&only))?)?;
+    window::apply(&engine, "bursts", &runs.iter().map(|each| (each.run, &each.window)).collect::<Vec<_>>())?;
+    let replays = [
+        ("run", texts(runs, |each| Some(&each.run.name))),
+        ("ideal_ns", longs(runs, |each| each.ideal_ns)),
+        ("has_workers", flags(runs, |each| each.run.has_workers())),
+    ];
+    engine.register_batch(
+        "replays",
+        &RecordBatch::try_from_iter_with_nullable(replays.map(|(name, column)| (name, column, true)))?,
+    )?;
+    let query = query(&only)
+        .bind("is_weak", scaling == Scaling::Weak)
+        .bind("is_same_work", scaling != Scaling::Unknown)
+        .bind("has_workers", runs.iter().any(|each| each.run.has_workers()));
+    engine.define("efficiency", engine.plan(&query)?)?;
     let factors = engine.collect(&Query::new("SELECT * FROM efficiency ORDER BY threads, run"))?;
-    let present = factors.texts("run")?;
-    for idle in runs.iter().filter(|run| !present.contains(&Some(run.name.clone()))) {
-        warnings.push(format!("{} has no useful time, so it has no efficiency", idle.name));
+    let present: Vec<String> = factors.texts("run")?.into_iter().flatten().collect();
+    for idle in runs.iter().filter(|each| !present.contains(&each.run.name)) {
+        warnings.push(format!("{} has no useful time, so it has no efficiency", idle.run.name));
     }
-    warnings.extend(Run::replays(runs.iter().copied()));
+    warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
+    warnings.extend(other_programs(&engine, &present)?);
     Ok(factors)
+}
+
+/// The view.
+pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<String>) -> Result<RecordBatch> {
+    let measure = |run| Measured::new(&snapshot.lake, run, Window::whole(run), warnings);
+    let measured = runs.iter().map(measure).collect::<Result<Vec<_>>>()?;
+    factors(snapshot, &measured, Scaling::Strong, warnings)
+}
+
+/// Warns of the runs that share under half of their ways of communicating with the first.
+fn other_programs(engine: &Engine, runs: &[String]) -> Result<Option<String>> {
+    let [smallest, others @ ..] = runs else { return Ok(None) };
+    if others.is_empty() {
+        return Ok(None);
+    }
+    let rows = engine.collect(&module!("analysis/program_calls"))?;
+    let owners = rows.texts("run")?;
+    let calls = rows.texts("call")?;
+    let functions = rows.texts("function")?;
+    let rows_of =
+        |run: &String| (0..rows.num_rows()).filter(|&row| owners[row].as_ref() == Some(run)).collect::<Vec<_>>();
+    let differs = |other: &&String| {
+        let both = [rows_of(smallest), rows_of(other)];
+        let have_sites = both.iter().all(|rows| rows.iter().any(|&row| functions[row].is_some()));
+        let way = |row: usize| (&calls[row], functions[row].as_ref().filter(|_| have_sites));
+        let [own, theirs] = both.map(|rows| rows.into_iter().map(way).collect::<BTreeSet<_>>());
+        2 * own.intersection(&theirs).count() < own.len().min(theirs.len())
+    };
+    let different: Vec<&str> = others.iter().filter(differs).map(String::as_str).collect();
+    let listed = different.join(", ");
+    let warning = format!(
+        "the calls of {listed} are those of a different program than {smallest}, so scaling against that means nothing"
+    );
+    Ok((!different.is_empty()).then_some(warning))
 }

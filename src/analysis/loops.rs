@@ -24,7 +24,7 @@ pub(super) struct Loop {
 
 impl Loop {
     /// The place after its last symbol.
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.first + self.length * self.iterations
     }
 }

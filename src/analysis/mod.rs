@@ -1,18 +1,27 @@
 //! What can be computed from a lake: its views, and the analyses behind them. See `docs/analyses.md`.
 
+pub(crate) mod by_thread;
+pub(crate) mod causality;
+mod clocks;
+pub(crate) mod clusters;
+pub(crate) mod critical_path;
 pub(crate) mod differences;
 pub(crate) mod efficiency;
 mod held_out;
+pub(crate) mod hotspots;
+mod ideal_network;
 mod loops;
+pub(crate) mod main_loop;
 pub(crate) mod patterns;
+pub(crate) mod rates;
 mod repeats;
 pub(crate) mod statements;
 pub(crate) mod subject;
 mod twins;
 pub(crate) mod validation;
 pub(crate) mod views;
-mod wait_states;
 pub(crate) mod waits;
+pub(crate) mod window;
 
 use datafusion::prelude::DataFrame;
 
@@ -26,6 +35,7 @@ fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
     let tables = [
         Table::Bursts,
         Table::MpiEvents,
+        Table::Regions,
         Table::Messages,
         Table::Communicators,
         Table::CollectiveRequests,

@@ -1,80 +1,152 @@
-//! Each thread's nested loops.
+//! Each thread's nested loops: its part of the main loop, and the exact repeats around that and within its first step.
+
+use std::ops::Range;
 
 use datafusion::arrow::array::RecordBatch;
 
+use super::by_thread::{Pieces, map_threads};
 use super::loops::{self, Loop};
+use super::main_loop::{MainLoop, Phases, Start};
 use crate::Result;
-use crate::columnar::{BatchExt, ints, longs, texts};
-use crate::engine::{Engine, Query};
-use crate::lake::{Lake, ROW_GROUP_ROWS, Run, Table, TableFiles};
+use crate::columnar::{BatchExt, flags, ints, longs, texts};
+use crate::engine::hash_rows;
+use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
-use crate::runtime::{parallel_map, progress};
+use crate::runtime::progress;
 
-/// What the search in one file needs.
-const WORKER_BYTES: u64 = 128 << 20;
+/// The loops of some runs.
+#[derive(Default)]
+pub(crate) struct Loops<'a> {
+    pub main_loops: Vec<(&'a Run, Option<MainLoop>)>,
+    threads: Vec<(&'a str, ThreadId, Thread)>,
+}
 
-/// A row of `patterns`.
-struct Row<'a> {
-    run: &'a str,
-    id: ThreadId,
+struct Thread {
+    /// By their first bursts, each before those within it.
+    loops: Vec<Row>,
+    /// The first burst of each iteration of the main loop, and the one after its last. Empty if it has no part in that.
+    steps: Vec<usize>,
+}
+
+struct Row {
     found: Loop,
+    is_main: bool,
 }
 
-/// The loops in a file that holds whole threads. Peers and sizes are left out: they change within a loop.
-fn in_file(lake: &Lake, file: &TableFiles) -> Result<Vec<(ThreadId, Loop)>> {
-    let engine = Engine::workspace();
-    let query = Query::new("SELECT rank, thread, hash(next_call, next_site) AS symbol FROM rows");
-    let mut found = Vec::new();
-    let mut end_thread = |id, symbols: &[u64]| found.extend(loops::find(symbols).into_iter().map(|each| (id, each)));
-    let mut current = ThreadId::default();
-    let mut symbols = Vec::new();
-    for start in (0..file.rows()).step_by(ROW_GROUP_ROWS) {
-        let rows = start..start + ROW_GROUP_ROWS as u64;
-        let bursts = lake.read_rows(file, &[rows], &["rank", "thread", "next_call", "next_site"])?;
-        engine.register_batch("rows", &bursts)?;
-        let hashed = engine.collect(&query)?;
-        let ranks = hashed.integers("rank")?;
-        let threads = hashed.integers("thread")?;
-        for (row, &symbol) in hashed.integers("symbol")?.values().iter().enumerate() {
-            let id = ThreadId { rank: ranks.value(row) as i32, thread: threads.value(row) as i32 };
-            if id != current {
-                end_thread(current, &symbols);
-                symbols.clear();
-                current = id;
+/// An outermost loop, or one iteration of the main loop.
+struct Stretch {
+    seq: u64,
+    of_loop: Loop,
+    end_seq: u64,
+    step: Option<i64>,
+}
+
+impl<'a> Loops<'a> {
+    pub fn of(lake: &Lake, runs: &[&'a Run]) -> Result<Self> {
+        let _bar = progress::bar("finding loops", None);
+        let mut all = Self::default();
+        for &run in runs {
+            let main_loop = Phases::of(lake, run)?.main_loop;
+            let columns = ["next_call", "next_site", "end_ns"];
+            let threads = map_threads(lake, &run.table(Table::Bursts), &columns, |id, pieces| {
+                let starts = main_loop.as_ref().and_then(|main_loop| main_loop.starts.get(&id.rank));
+                Thread::new(id, pieces, starts.map_or(&[], Vec::as_slice))
+            })?;
+            all.threads.extend(threads.into_iter().map(|(id, thread)| (run.name.as_str(), id, thread)));
+            all.main_loops.push((run, main_loop));
+        }
+        Ok(all)
+    }
+
+    /// The rows of the `patterns` view.
+    pub fn patterns(&self) -> Result<RecordBatch> {
+        let (threads, rows) = self.listed(|thread| thread.loops.iter().collect())?;
+        threads.beside(&RecordBatch::try_from_iter([
+            ("depth", longs(&rows, |row| Some(row.found.depth as i64))),
+            ("first_seq", longs(&rows, |row| Some(row.found.first as i64))),
+            ("length", longs(&rows, |row| Some(row.found.length as i64))),
+            ("iterations", longs(&rows, |row| Some(row.found.iterations as i64))),
+            ("is_main", flags(&rows, |row| row.is_main)),
+        ])?)
+    }
+
+    /// The input of `iterations.sql`.
+    pub fn stretches(&self) -> Result<RecordBatch> {
+        let (threads, rows) = self.listed(Thread::stretches)?;
+        threads.beside(&RecordBatch::try_from_iter([
+            ("seq", longs(&rows, |row| Some(row.seq as i64))),
+            ("first_seq", longs(&rows, |row| Some(row.of_loop.first as i64))),
+            ("second_seq", longs(&rows, |row| row.step.is_none().then_some((row.seq + row.of_loop.length) as i64))),
+            ("end_seq", longs(&rows, |row| Some(row.end_seq as i64))),
+            ("step", longs(&rows, |row| row.step)),
+        ])?)
+    }
+
+    /// The items of all threads, and the columns `run`, `rank` and `thread` for them.
+    fn listed<'s, T>(&'s self, items_of: impl Fn(&'s Thread) -> Vec<T>) -> Result<(RecordBatch, Vec<T>)> {
+        let mut owners = Vec::new();
+        let mut items = Vec::new();
+        for (run, id, thread) in &self.threads {
+            items.extend(items_of(thread));
+            owners.resize(items.len(), (*run, *id));
+        }
+        let columns = [
+            ("run", texts(&owners, |(run, _)| Some(*run))),
+            ("rank", ints(&owners, |(_, id)| Some(id.rank))),
+            ("thread", ints(&owners, |(_, id)| Some(id.thread))),
+        ];
+        Ok((RecordBatch::try_from_iter(columns)?, items))
+    }
+}
+
+impl Thread {
+    /// `starts` are those of the rank's first thread, and the others follow it by time.
+    fn new(id: ThreadId, pieces: Pieces, starts: &[Start]) -> Result<Self> {
+        let mut symbols = Vec::new();
+        let mut end_ns: Vec<i64> = Vec::new();
+        for piece in pieces {
+            let piece = piece?;
+            // Peers and sizes are left out: they change within a loop.
+            symbols.extend(hash_rows(piece.select(&["next_call", "next_site"])?.columns())?);
+            end_ns.extend(piece.integers("end_ns")?.values());
+        }
+        let first_after = |start: &Start| end_ns.partition_point(|&end_ns| end_ns <= start.time_ns);
+        let steps: Vec<usize> =
+            starts.iter().map(|start| if id.thread == 0 { start.seq } else { first_after(start) }).collect();
+        let exact = |seqs: Range<usize>, depth: u64| {
+            let first = seqs.start as u64;
+            let placed = move |found: Loop| Loop { depth: found.depth + depth, first: found.first + first, ..found };
+            loops::find(&symbols[seqs]).into_iter().map(move |found| Row { found: placed(found), is_main: false })
+        };
+        let (first, second, end) = match steps[..] {
+            [first, second, .., end] if id.thread == 0 || first < end => (first, second, end),
+            _ => return Ok(Self { loops: exact(0..symbols.len(), 0).collect(), steps: Vec::new() }),
+        };
+        let iterations = steps.len() as u64 - 1;
+        let length = ((end - first) as u64 + iterations / 2) / iterations;
+        let mut loops: Vec<Row> = exact(0..first, 0).collect();
+        loops.push(Row { found: Loop { depth: 0, first: first as u64, length, iterations }, is_main: true });
+        loops.extend(exact(first..second, 1));
+        loops.extend(exact(end..symbols.len(), 0));
+        Ok(Self { loops, steps })
+    }
+
+    fn stretches(&self) -> Vec<Stretch> {
+        let mut stretches = Vec::new();
+        for &Row { found, is_main } in self.loops.iter().filter(|row| row.found.depth == 0) {
+            if !is_main {
+                stretches.push(Stretch { seq: found.first, of_loop: found, end_seq: found.end(), step: None });
+                continue;
             }
-            symbols.push(symbol as u64);
+            for (pair, step) in self.steps.windows(2).zip(0..).filter(|(pair, _)| pair[0] < pair[1]) {
+                stretches.push(Stretch {
+                    seq: pair[0] as u64,
+                    of_loop: found,
+                    end_seq: pair[1] as u64,
+                    step: Some(step),
+                });
+            }
         }
+        stretches
     }
-    end_thread(current, &symbols);
-    Ok(found)
-}
-
-/// The rows of the `patterns` view.
-pub(crate) fn table(lake: &Lake, runs: &[&Run]) -> Result<RecordBatch> {
-    let mut files = Vec::new();
-    for run in runs {
-        for file in run.files.of(Table::Bursts) {
-            files.push((&run.name, TableFiles { schema: Table::Bursts.schema([]), files: vec![file.clone()] }));
-        }
-    }
-    let bar = progress::bar("finding loops", Some(files.len() as u64));
-    let workers = lake.settings.workers(WORKER_BYTES);
-    let loops_by_file = parallel_map(workers, &files, |(_, file)| {
-        let loops = in_file(lake, file)?;
-        bar.inc(1);
-        Ok(loops)
-    })?;
-    let mut rows = Vec::new();
-    for ((run, _), loops) in files.iter().zip(loops_by_file) {
-        rows.extend(loops.into_iter().map(|(id, found)| Row { run: run.as_str(), id, found }));
-    }
-    Ok(RecordBatch::try_from_iter([
-        ("run", texts(&rows, |row| Some(row.run))),
-        ("rank", ints(&rows, |row| Some(row.id.rank))),
-        ("thread", ints(&rows, |row| Some(row.id.thread))),
-        ("depth", longs(&rows, |row| Some(row.found.depth as i64))),
-        ("first_seq", longs(&rows, |row| Some(row.found.first as i64))),
-        ("length", longs(&rows, |row| Some(row.found.length as i64))),
-        ("iterations", longs(&rows, |row| Some(row.found.iterations as i64))),
-    ])?)
 }

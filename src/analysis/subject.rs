@@ -9,6 +9,7 @@ use datafusion::arrow::compute::{cast, is_not_null, nullif};
 use datafusion::arrow::datatypes::{DataType, Int32Type, Int64Type};
 
 use crate::columnar::BatchExt;
+use crate::engine::{Engine, Query};
 use crate::lake::{DataFile, Lake, ROW_GROUP_ROWS, Run, RunCounter, Snapshot, Table, TableFiles};
 use crate::model::timeline::{ORIGINS, Values};
 use crate::model::{Definitions, Thread, ThreadId, ThreadKind};
@@ -38,12 +39,38 @@ impl<'a> Subject<'a> {
         }
     }
 
+    /// The run of this name, or else the merged run, or without a current merge the base. A warning says if it is stale.
+    pub fn current(snapshot: &'a Snapshot, run: Option<&str>, warnings: &mut Vec<String>) -> Result<Self> {
+        let manifest = &snapshot.manifest;
+        let staleness = manifest.staleness();
+        if run.is_some() || (manifest.merge.is_some() && staleness.is_none()) {
+            return Self::new(snapshot, run);
+        }
+        let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run".to_owned()))?;
+        if manifest.merge.is_none() && manifest.traced_runs().count() > 1 {
+            warnings.push(format!("the lake has not been merged, so this is of {} alone", base.name));
+        }
+        warnings.extend(staleness);
+        Self::plain(&snapshot.lake, base)
+    }
+
+    /// A session with the lake's tables, and these bursts as `subject`, with `origin` and `confidence`.
+    pub fn session(&self, snapshot: &Snapshot) -> Result<Engine> {
+        let engine = Engine::over(snapshot)?.with_functions();
+        engine.attach("subject", self.lake, &self.table)?;
+        if !self.is_merged {
+            let as_merged = Query::new("SELECT *, 'measured' AS origin, 1.0 AS confidence FROM subject");
+            engine.define("subject", engine.plan(&as_merged)?)?;
+        }
+        Ok(engine)
+    }
+
     fn plain(lake: &'a Lake, run: &'a Run) -> Result<Self> {
         run.require_events()?;
         Ok(Self { lake, run, is_merged: false, counters: run.counters.clone(), table: run.table(Table::Bursts) })
     }
 
-    fn merged(snapshot: &'a Snapshot) -> Result<Self> {
+    pub fn merged(snapshot: &'a Snapshot) -> Result<Self> {
         let manifest = &snapshot.manifest;
         let merge = manifest.merged()?;
         let base = manifest.run(&merge.base).ok();

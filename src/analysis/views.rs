@@ -2,11 +2,12 @@
 
 use datafusion::arrow::array::RecordBatch;
 
-use super::{differences, efficiency, patterns, repeats, validation, wait_states};
+use super::patterns::Loops;
+use super::{causality, clusters, critical_path, differences, efficiency, rates, repeats, validation};
 use crate::Result;
 use crate::columnar::{Cell, table_of};
-use crate::engine::{Engine, Query, module};
-use crate::lake::{Run, Snapshot};
+use crate::engine::{Engine, module};
+use crate::lake::{Manifest, Run, Snapshot};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum View {
@@ -23,10 +24,13 @@ pub(crate) enum View {
     Differences,
     Patterns,
     Iterations,
+    CriticalPath,
+    Metrics,
+    Clusters,
 }
 
 impl View {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 16] = [
         Self::Provenance,
         Self::Readings,
         Self::Consensus,
@@ -40,6 +44,9 @@ impl View {
         Self::Differences,
         Self::Patterns,
         Self::Iterations,
+        Self::CriticalPath,
+        Self::Metrics,
+        Self::Clusters,
     ];
 
     pub fn name(self) -> &'static str {
@@ -57,6 +64,9 @@ impl View {
             Self::Differences => "differences",
             Self::Patterns => "patterns",
             Self::Iterations => "iterations",
+            Self::CriticalPath => "critical_path",
+            Self::Metrics => "metrics",
+            Self::Clusters => "clusters",
         }
     }
 
@@ -66,6 +76,13 @@ impl View {
 
     pub fn needs_merge(self) -> bool {
         matches!(self, Self::Provenance | Self::Readings | Self::Consensus | Self::Verdict | Self::Validation)
+    }
+
+    fn is_in(self, manifest: &Manifest) -> bool {
+        match self {
+            Self::Metrics | Self::Clusters => manifest.base().is_some_and(|base| !base.is_profile()),
+            _ => manifest.merge.is_some() || !self.needs_merge(),
+        }
     }
 }
 
@@ -83,7 +100,7 @@ pub(super) fn define(engine: &Engine, snapshot: &Snapshot, view: View, warnings:
 
 /// Adds the views that are not there yet, for their columns alone.
 pub(crate) fn declare_all(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
-    for view in View::ALL.into_iter().filter(|view| snapshot.manifest.merge.is_some() || !view.needs_merge()) {
+    for view in View::ALL.into_iter().filter(|view| view.is_in(&snapshot.manifest)) {
         if !engine.context.table_exist(view.name())? {
             add(engine, snapshot, view, Need::Columns, &mut Vec::new())?;
         }
@@ -105,19 +122,19 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &
         View::Consensus => repeats::consensus(&inner, snapshot),
         View::Verdict => Ok(inner.context.read_batch(snapshot.manifest.merged()?.verdict().row()?)?),
         View::Validation => validation::view(&inner, snapshot, need == Need::Rows),
-        View::WaitStates => wait_states::wait_states(lake, runs, warnings),
+        View::WaitStates => causality::wait_states(lake, runs, warnings),
         View::WaitProfile => inner.plan(&module!("analysis/wait_profile")),
         View::PartitionOverlap => inner.plan(&module!("analysis/partition_overlap")),
-        View::ClockOffsets => wait_states::clock_offsets(lake, runs),
-        View::Efficiency => Ok(inner.context.read_batch(efficiency::factors(snapshot, &each_run, warnings)?)?),
+        View::ClockOffsets => causality::clock_offsets(lake, runs),
+        View::Efficiency => Ok(inner.context.read_batch(efficiency::view(snapshot, runs, warnings)?)?),
+        View::CriticalPath => Ok(inner.context.read_batch(critical_path::view(lake, runs, warnings)?)?),
+        View::Metrics => rates::metrics(snapshot, warnings),
+        View::Clusters => clusters::view(snapshot, need == Need::Rows, warnings),
         View::Differences => differences::view(snapshot, runs, warnings),
-        View::Patterns | View::Iterations => {
-            inner.register_batch("patterns", &patterns::table(lake, &each_run)?)?;
-            inner.plan(&if view == View::Patterns {
-                Query::new("SELECT * FROM patterns")
-            } else {
-                module!("analysis/iterations")
-            })
+        View::Patterns => Ok(inner.context.read_batch(Loops::of(lake, &each_run)?.patterns()?)?),
+        View::Iterations => {
+            inner.register_batch("stretches", &Loops::of(lake, &each_run)?.stretches()?)?;
+            inner.plan(&module!("analysis/iterations"))
         }
     };
     engine.define(view.name(), frame?)

@@ -3,38 +3,67 @@
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 
-use super::wait_states;
+use super::causality::{self, Causality};
+use super::window::{self, Window};
+use crate::Result;
 use crate::columnar::{flags, texts};
-use crate::engine::{Engine, module};
+use crate::engine::{Engine, Query, module};
 use crate::lake::{Run, Snapshot};
-use crate::{Error, Result};
 
-/// A session with `wait_states` of these runs, the views on waiting, and `analysed`: the runs whose waiting can be seen.
-pub(crate) fn analyse(snapshot: &Snapshot, runs: &[&Run], warnings: &mut Vec<String>) -> Result<Engine> {
-    let (mut states, mut analysed, mut hopeless) = (Vec::new(), Vec::new(), Vec::new());
-    for &run in runs {
-        let found = if run.is_profile() { None } else { wait_states::reviewed(&snapshot.lake, run, warnings)? };
-        if found.is_some() || run.is_profile() {
-            analysed.push(run);
-        } else {
-            hopeless.push(wait_states::unseen(&run.name));
-        }
-        states.extend(found);
+/// What is known of one run's waiting.
+pub(crate) struct Waiting<'a> {
+    pub run: &'a Run,
+    pub window: Window,
+    /// Its rows of `wait_states`, over the whole run. A profile has none.
+    pub states: Option<RecordBatch>,
+    pub unanalysed: Option<RecordBatch>,
+    /// It has something in which waiting would show.
+    pub is_seen: bool,
+}
+
+impl<'a> Waiting<'a> {
+    pub fn of_trace(causality: &Causality<'a>, window: Window) -> Result<Self> {
+        Ok(Self {
+            run: causality.run,
+            states: Some(causality.wait_states()?),
+            unanalysed: Some(causality.unanalysed(&window)?),
+            is_seen: causality.shows_waiting,
+            window,
+        })
     }
-    if analysed.is_empty() {
-        return Err(Error::Refused([hopeless, std::mem::take(warnings)].concat().join("; ")));
+
+    pub fn of_profile(run: &'a Run) -> Self {
+        Self { run, window: Window::whole(run), states: None, unanalysed: None, is_seen: true }
     }
-    warnings.extend(hopeless);
-    warnings.extend(Run::replays(analysed.iter().copied()));
+}
+
+/// The rows of all batches, if there are any batches.
+pub(crate) fn joined<'a>(batches: impl Iterator<Item = &'a RecordBatch> + Clone) -> Result<Option<RecordBatch>> {
+    let Some(first) = batches.clone().next() else { return Ok(None) };
+    Ok(Some(concat_batches(&first.schema(), batches)?))
+}
+
+/// A session with the views on waiting, each within its run's window, and `analysed`: the runs whose waiting is seen.
+pub(crate) fn session(snapshot: &Snapshot, waiting: &[Waiting]) -> Result<Engine> {
     let engine = Engine::over(snapshot)?.with_functions();
-    match states.first() {
-        Some(first) => engine.register_batch("wait_states", &concat_batches(&first.schema(), &states)?)?,
-        None => engine.define("wait_states", wait_states::wait_states(&snapshot.lake, &[], warnings)?)?,
+    let windows: Vec<_> = waiting.iter().map(|each| (each.run, &each.window)).collect();
+    window::register(&engine, &windows)?;
+    match joined(waiting.iter().filter_map(|each| each.states.as_ref()))? {
+        Some(states) => engine.register_batch("all_waits", &states)?,
+        None => engine.define("all_waits", causality::wait_states(&snapshot.lake, &[], &mut Vec::new())?)?,
     }
-    let columns =
-        [("run", texts(&analysed, |run| Some(&run.name))), ("is_profile", flags(&analysed, |run| run.is_profile()))];
+    engine.define("wait_states", engine.plan(&module!("analysis/windowed_waits"))?)?;
+    let seen: Vec<&Run> = waiting.iter().filter(|each| each.is_seen).map(|each| each.run).collect();
+    let columns = [("run", texts(&seen, |run| Some(&run.name))), ("is_profile", flags(&seen, |run| run.is_profile()))];
     engine.register_batch("analysed", &RecordBatch::try_from_iter(columns)?)?;
-    engine.define("wait_profile", engine.plan(&module!("analysis/wait_profile"))?)?;
     engine.define("partition_overlap", engine.plan(&module!("analysis/partition_overlap"))?)?;
+
+    // The estimate needs whole calls, so it takes those that begin in the window.
+    let inner = Engine::over(snapshot)?.with_functions();
+    window::register(&inner, &windows)?;
+    let calls =
+        "SELECT e.* FROM windows JOIN mpi_events AS e ON e.run = windows.run WHERE enter_ns BETWEEN from_ns AND to_ns";
+    inner.define("mpi_events", inner.plan(&Query::new(calls))?)?;
+    engine.define("wait_profile", inner.plan(&module!("analysis/wait_profile"))?)?;
     Ok(engine)
 }

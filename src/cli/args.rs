@@ -1,8 +1,9 @@
 //! The commands and their flags.
 
 use burstlake::{
-    DatasetOptions, DiffOptions, ExportOptions, Format, InfoOptions, IngestOptions, MergeOptions, PackOptions,
-    PlanOptions, RecordOptions, ReportOptions, RunOptions, Settings, SqlOptions, WaitsOptions,
+    DatasetOptions, DiffOptions, EfficiencyOptions, ExportOptions, Format, HotspotsOptions, InfoOptions, IngestOptions,
+    MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, RunOptions, Settings, SqlOptions,
+    WaitsOptions,
 };
 use clap::{Args, Parser, Subcommand};
 
@@ -26,7 +27,7 @@ pub struct Printing<T: Args> {
     #[command(flatten)]
     pub options: T,
     /// How to print; formats other than table give the main table alone
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, help_heading = None::<&str>)]
     pub format: Format,
 }
 
@@ -66,8 +67,11 @@ pub enum Command {
     #[command(after_help = "Example:\n  burstlake waits --run run1 --estimate")]
     Waits(Printing<WaitsOptions>),
     /// Give POP's efficiency factors, and their scaling across runs
-    #[command(after_help = "Example:\n  burstlake efficiency")]
-    Efficiency(Printing<RunOptions>),
+    #[command(after_help = "Example:\n  burstlake efficiency --steady")]
+    Efficiency(Printing<EfficiencyOptions>),
+    /// Say where the time goes, beside the merged counters
+    #[command(after_help = "Example:\n  burstlake hotspots --steady --by site")]
+    Hotspots(Printing<HotspotsOptions>),
     /// Compare variants of a program with a reference, region by region
     #[command(after_help = "Example:\n  burstlake diff before after")]
     Diff(Printing<DiffOptions>),

@@ -45,6 +45,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Plan(options) => (lake()?.plan(&options)?.to_report()?, Format::Table),
         Command::Waits(args) => (lake()?.waits(&args.options)?.to_report()?, args.format),
         Command::Efficiency(args) => (lake()?.efficiency(&args.options)?.to_report()?, args.format),
+        Command::Hotspots(args) => (lake()?.hotspots(&args.options)?.to_report()?, args.format),
         Command::Diff(args) => (lake()?.diff(&args.options)?.to_report()?, args.format),
         Command::Patterns(args) => (lake()?.patterns(&args.options)?.to_report()?, args.format),
         Command::Pack(options) => (lake()?.pack(&options)?.to_report()?, Format::Table),

@@ -51,6 +51,12 @@ pub(crate) trait BatchExt: Sized {
         Ok(column.as_boolean().iter().map(|flag| flag == Some(true)).collect())
     }
 
+    /// Whether each row has this text.
+    fn equal_to(&self, name: &str, text: &str) -> Result<Vec<bool>> {
+        let column = cast(self.get(name)?, &DataType::Utf8View)?;
+        Ok(column.as_string_view().iter().map(|own| own == Some(text)).collect())
+    }
+
     fn texts(&self, name: &str) -> Result<Vec<Option<String>>> {
         Ok(cast(self.get(name)?, &DataType::Utf8)?
             .as_string::<i32>()
@@ -60,6 +66,11 @@ pub(crate) trait BatchExt: Sized {
     }
 
     /// The first row's value, if there is one.
+    fn integer(&self, name: &str) -> Result<Option<i64>> {
+        Ok(self.integers(name)?.iter().next().flatten())
+    }
+
+    /// Likewise.
     fn float(&self, name: &str) -> Result<Option<f64>> {
         Ok(self.floats(name)?.iter().next().flatten())
     }

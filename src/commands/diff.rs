@@ -3,6 +3,7 @@
 use datafusion::arrow::array::RecordBatch;
 
 use crate::analysis::differences;
+use crate::analysis::window::{Window, WindowOptions};
 use crate::engine::{Batches, Engine, Query, module, quoted};
 use crate::lake::Lake;
 use crate::output::Report;
@@ -24,6 +25,9 @@ pub struct DiffOptions {
     /// The variant whose memory accesses were removed; adds a verdict
     #[arg(long, value_name = "RUN")]
     pub without_memory: Option<String>,
+    /// The part of the reference. The variants count with the twins of its bursts.
+    #[command(flatten)]
+    pub window: WindowOptions,
 }
 
 /// The result of [`Lake::diff`].
@@ -38,10 +42,11 @@ pub struct Differences {
     pub warnings: Vec<String>,
     /// The rows as they are printed.
     shown: RecordBatch,
+    window: Option<String>,
 }
 
 pub(super) fn run(lake: &Lake, options: &DiffOptions) -> Result<Differences> {
-    let DiffOptions { reference, variants, without_arithmetic, without_memory } = options;
+    let DiffOptions { reference, variants, without_arithmetic, without_memory, window } = options;
     let mut names: Vec<&String> = variants.iter().chain(without_arithmetic).chain(without_memory).collect();
     names.sort();
     names.dedup();
@@ -53,7 +58,8 @@ pub(super) fn run(lake: &Lake, options: &DiffOptions) -> Result<Differences> {
         let reference = snapshot.manifest.run(reference)?;
         let variants = names.iter().map(|name| snapshot.manifest.run(name)).collect::<Result<Vec<_>>>()?;
         let mut warnings = Vec::new();
-        let all = differences::between(snapshot, reference, &variants, &mut warnings)?;
+        let window = Window::choose(lake, reference, window, &mut warnings)?;
+        let all = differences::between(snapshot, reference, &window, &variants, &mut warnings)?;
         let engine = Engine::new(lake)?;
         engine.register_batch("differences", &Batches::of(all)?.concatenated()?)?;
         let rows = engine.collect(&Query::new("SELECT * FROM differences ORDER BY gain_ns DESC, run, site"))?;
@@ -65,7 +71,7 @@ pub(super) fn run(lake: &Lake, options: &DiffOptions) -> Result<Differences> {
                 .bind("without_memory", without_memory.clone().unwrap_or_default());
             verdicts = Some(engine.collect(&query)?);
         }
-        Ok(Differences { rows, verdicts, warnings, shown })
+        Ok(Differences { rows, verdicts, warnings, shown, window: window.description })
     })
 }
 
@@ -85,7 +91,12 @@ impl Differences {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
         let mut report = Report::with_warnings(&self.warnings);
-        report.table(self.shown.clone());
+        report.lines(self.window.as_slice());
+        if self.rows.num_rows() == 0 {
+            report.text("No burst in the window has a twin, so there is nothing to compare.");
+        } else {
+            report.table(self.shown.clone());
+        }
         if let Some(verdicts) = &self.verdicts {
             report.table(verdicts.clone());
         }

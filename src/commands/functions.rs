@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use super::{
-    DatasetOptions, DiffOptions, ExportOptions, InfoOptions, IngestOptions, MergeOptions, PackOptions, PlanOptions,
-    RecordOptions, Recording, ReportOptions, RunOptions, SqlOptions, WaitsOptions,
+    DatasetOptions, DiffOptions, EfficiencyOptions, ExportOptions, InfoOptions, IngestOptions, MergeOptions,
+    PackOptions, PlanOptions, RecordOptions, Recording, ReportOptions, RunOptions, SqlOptions, WaitsOptions,
 };
 use crate::Result;
 use crate::lake::Lake;
@@ -55,9 +55,9 @@ pub fn waits(lake: &Lake, options: &WaitsOptions) -> Result<Report> {
     lake.waits(options)?.to_report()
 }
 
-/// [`Lake::efficiency`], as a report.
+/// [`Lake::efficiency`] of whole runs, as a report.
 pub fn efficiency(lake: &Lake, options: &RunOptions) -> Result<Report> {
-    lake.efficiency(options)?.to_report()
+    lake.efficiency(&EfficiencyOptions { runs: options.clone(), ..EfficiencyOptions::default() })?.to_report()
 }
 
 /// [`Lake::diff`], as a report.

@@ -7,6 +7,7 @@ mod export;
 #[cfg(test)]
 mod faults;
 pub(crate) mod functions;
+mod hotspots;
 mod info;
 mod ingest;
 mod maintenance;
@@ -26,8 +27,9 @@ use std::io::Write;
 
 pub use self::dataset::{DatasetOptions, Split, TrainingSet};
 pub use self::diff::{DiffOptions, Differences};
-pub use self::efficiency::Efficiency;
+pub use self::efficiency::{Efficiency, EfficiencyOptions};
 pub use self::export::{ExportOptions, Exported};
+pub use self::hotspots::{Grouping, Hotspots, HotspotsOptions};
 pub use self::info::{CounterInfo, Info, InfoOptions, TableInfo};
 pub use self::ingest::{IngestOptions, Ingested};
 pub use self::maintenance::{Cleaned, Removed};
@@ -122,8 +124,13 @@ impl Lake {
     }
 
     /// Gives POP's efficiency factors, and their scaling across runs.
-    pub fn efficiency(&self, options: &RunOptions) -> Result<Efficiency> {
+    pub fn efficiency(&self, options: &EfficiencyOptions) -> Result<Efficiency> {
         on_own_thread(|| efficiency::run(self, options))
+    }
+
+    /// Says where the time goes, beside the merged counters.
+    pub fn hotspots(&self, options: &HotspotsOptions) -> Result<Hotspots> {
+        on_own_thread(|| hotspots::run(self, options))
     }
 
     /// Compares the variants with the reference. It leaves `merged` alone.

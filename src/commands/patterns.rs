@@ -3,11 +3,14 @@
 use datafusion::arrow::array::RecordBatch;
 
 use super::RunOptions;
-use crate::analysis::patterns;
+use crate::Result;
+use crate::analysis::main_loop::MainLoop;
+use crate::analysis::patterns::Loops;
+use crate::columnar::percent;
 use crate::engine::{Engine, module};
-use crate::lake::Lake;
+use crate::lake::{Lake, Run};
 use crate::output::Report;
-use crate::{Error, Result};
+use crate::runtime::readable_time;
 
 /// The result of [`Lake::patterns`].
 #[derive(Clone, Debug)]
@@ -15,28 +18,53 @@ use crate::{Error, Result};
 pub struct Patterns {
     /// Every loop, with the columns of the view `patterns`.
     pub rows: RecordBatch,
-    /// The loop that covers the most bursts in each thread.
-    main_loops: RecordBatch,
+    /// Each thread's main loop, or else its longest.
+    longest: RecordBatch,
+    /// A sentence on each run's main loop.
+    summaries: Vec<String>,
 }
 
 pub(super) fn run(lake: &Lake, options: &RunOptions) -> Result<Patterns> {
     lake.read(|snapshot| {
-        let rows = patterns::table(lake, &snapshot.manifest.chosen_runs(&options.runs)?)?;
-        if rows.num_rows() == 0 {
-            return Err(Error::Refused("no thread repeats a series of calls, so there is no loop to show".to_owned()));
-        }
+        let loops = Loops::of(lake, &snapshot.manifest.chosen_runs(&options.runs)?)?;
+        let rows = loops.patterns()?;
         let engine = Engine::workspace();
         engine.register_batch("patterns", &rows)?;
-        Ok(Patterns { rows, main_loops: engine.collect(&module!("analysis/main_loops"))? })
+        let summaries = loops.main_loops.iter().map(|(run, main_loop)| summary(run, main_loop.as_ref())).collect();
+        Ok(Patterns { rows, longest: engine.collect(&module!("analysis/longest_loops"))?, summaries })
     })
+}
+
+fn summary(run: &Run, main_loop: Option<&MainLoop>) -> String {
+    let Some(main_loop) = main_loop else {
+        return format!(
+            "{} has no main loop: nothing recurs equally often on every rank for much of the run.",
+            run.name
+        );
+    };
+    let MainLoop { marker, iterations, .. } = main_loop;
+    let length_ns = (main_loop.end_ns(iterations - 1) - main_loop.begin_ns(0)) as f64;
+    format!(
+        "{} has a main loop of {iterations} iterations, of {} on average and {}% of the run. Each has one {marker}.",
+        run.name,
+        readable_time(length_ns / *iterations as f64),
+        percent(length_ns / run.duration_ns.max(1) as f64),
+    )
 }
 
 impl Patterns {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
         let mut report = Report::default();
-        report.text("The loop that covers the most bursts in each thread. `length` is the bursts in one iteration.");
-        report.table(self.main_loops.clone());
+        report.text(self.summaries.join("\n"));
+        if self.rows.num_rows() == 0 {
+            report.text("No thread repeats a series of calls, so there is no loop to show.");
+        } else {
+            report.text(
+                "Each thread's main loop, or else its longest. `length` is the mean of the bursts in an iteration.",
+            );
+            report.table(self.longest.clone());
+        }
         report.data = Some(self.rows.clone());
         Ok(report)
     }

@@ -4,10 +4,12 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::RunOptions;
 use crate::Result;
-use crate::analysis::waits;
+use crate::analysis::causality::Causality;
+use crate::analysis::waits::{self, Waiting};
+use crate::analysis::window::{Window, WindowOptions};
 use crate::columnar::BatchExt;
 use crate::engine::module;
-use crate::lake::Lake;
+use crate::lake::{Lake, Run};
 use crate::output::Report;
 use crate::runtime::progress;
 
@@ -21,6 +23,9 @@ pub struct WaitsOptions {
     /// Add the estimate that needs only each call's count, sum and minimum
     #[arg(long)]
     pub estimate: bool,
+    /// The part of each run.
+    #[command(flatten)]
+    pub window: WindowOptions,
 }
 
 /// The result of [`Lake::waits`]. Each table has the longest waits of each run; the view `wait_states` has all.
@@ -41,6 +46,12 @@ pub struct Waits {
     pub estimates: RecordBatch,
     /// What the user should know.
     pub warnings: Vec<String>,
+    /// The calls in which waiting would not show, with their time. `None` if all runs are profiles.
+    pub unanalysed: Option<RecordBatch>,
+    /// The longest of those.
+    longest_unanalysed: Option<RecordBatch>,
+    windows: Vec<String>,
+    is_seen: bool,
 }
 
 pub(super) fn run(lake: &Lake, options: &WaitsOptions) -> Result<Waits> {
@@ -48,35 +59,74 @@ pub(super) fn run(lake: &Lake, options: &WaitsOptions) -> Result<Waits> {
         let _bar = progress::bar("finding wait states", None);
         let runs = snapshot.manifest.chosen_runs(&options.runs.runs)?;
         let mut warnings = Vec::new();
-        let engine = waits::analyse(snapshot, &runs, &mut warnings)?;
+        let mut waiting = Vec::new();
+        for &run in &runs {
+            waiting.push(of_run(lake, run, &options.window, &mut warnings)?);
+        }
+        warnings.extend(Run::replays(runs.iter().copied()));
+        let engine = waits::session(snapshot, &waiting)?;
         let has_profile = runs.iter().any(|run| run.is_profile());
         let estimate = options.estimate || has_profile;
         let mut by_kind = engine.collect(&module!("analysis/waits_by_kind").bind("estimate", estimate))?;
         if !estimate {
             by_kind.remove_column(by_kind.schema_ref().index_of("estimate_ns")?);
         }
+        let unanalysed = waits::joined(waiting.iter().filter_map(|each| each.unanalysed.as_ref()))?;
+        let mut longest_unanalysed = None;
+        if let Some(unanalysed) = &unanalysed {
+            engine.register_batch("unanalysed", unanalysed)?;
+            longest_unanalysed = Some(engine.collect(&module!("analysis/longest_unanalysed"))?);
+        }
+        // A window would cut transfers in two.
+        let overlap = engine.collect(&module!("analysis/overlap_by_channel"))?;
+        let overlap = if options.window.is_given() { overlap.slice(0, 0) } else { overlap };
         Ok(Waits {
             by_kind,
             by_rank: engine.collect(&module!("analysis/waits_by_rank"))?,
             by_site: engine.collect(&module!("analysis/waits_by_site"))?,
             by_partition: engine.collect(&module!("analysis/waits_by_partition"))?,
-            overlap: engine.collect(&module!("analysis/overlap_by_channel"))?,
+            overlap,
             estimates: engine.collect(&module!("analysis/estimates_by_call").bind("has_profile", has_profile))?,
             warnings,
+            unanalysed,
+            longest_unanalysed,
+            windows: waiting.iter().filter_map(|each| each.window.description.clone()).collect(),
+            is_seen: waiting.iter().any(|each| each.is_seen),
         })
     })
+}
+
+fn of_run<'a>(lake: &Lake, run: &'a Run, options: &WindowOptions, warnings: &mut Vec<String>) -> Result<Waiting<'a>> {
+    let window = Window::choose(lake, run, options, warnings)?;
+    if run.is_profile() {
+        return Ok(Waiting::of_profile(run));
+    }
+    let causality = Causality::new(lake, run)?;
+    warnings.extend(causality.warnings());
+    Waiting::of_trace(&causality, window)
 }
 
 impl Waits {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
         let mut report = Report::with_warnings(&self.warnings);
-        // Programs read the released name, and people a plainer one.
-        let plainer = |(name, column)| (if name == "of_rank_time_%" { "share_of_time_%" } else { name }, column);
-        report.table(RecordBatch::try_from_iter(self.by_kind.named_columns().into_iter().map(plainer))?);
+        report.lines(&self.windows);
         report.data = Some(self.by_kind.clone());
-        if self.by_kind.num_rows() == 0 {
-            report.text("No call waited.");
+        let has_polling = self.by_kind.integers("polled_ns")?.iter().flatten().any(|polled_ns| polled_ns > 0);
+        let shown = self.by_kind.named_columns().into_iter().filter_map(|(name, column)| match name {
+            "of_rank_time_%" => None,
+            "polled_ns" if !has_polling => None,
+            "of_thread_time_%" => Some(("share_of_time_%", column)),
+            _ => Some((name, column)),
+        });
+        match (self.by_kind.num_rows(), self.is_seen) {
+            (0, true) => report.text("No call waited."),
+            (0, false) => report.text("Nothing in the trace shows whether a call waited."),
+            _ => report.table(RecordBatch::try_from_iter(shown)?),
+        }
+        if has_polling {
+            report
+                .text("`polled_ns` went by between failed polls, so it holds any work that the program did meanwhile.");
         }
         let details = [
             ("Who waits longest, and for whom:", &self.by_rank),
@@ -87,6 +137,10 @@ impl Waits {
         ];
         for (title, rows) in details.into_iter().filter(|(_, rows)| rows.num_rows() > 0) {
             report.text(title);
+            report.table(rows.clone());
+        }
+        if let Some(rows) = self.longest_unanalysed.as_ref().filter(|rows| rows.num_rows() > 0) {
+            report.text("Not analysed, so any waiting in these is not counted:");
             report.table(rows.clone());
         }
         Ok(report)

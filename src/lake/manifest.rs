@@ -195,6 +195,15 @@ impl Run {
         self.threads_per_rank().sum::<i32>().saturating_sub(self.other_threads)
     }
 
+    /// Whether some rank has several threads.
+    pub fn has_workers(&self) -> bool {
+        self.cpu_threads() as usize > self.traced_ranks()
+    }
+
+    pub fn traced_ranks(&self) -> usize {
+        self.threads_per_rank().filter(|&threads| threads > 0).count()
+    }
+
     /// The run's part of a table, with its own counters.
     pub fn table(&self, table: Table) -> TableFiles {
         TableFiles { schema: table.schema(&self.counters), files: self.files.of(table).to_vec() }

@@ -194,7 +194,11 @@ static MPI_EVENTS: Declaration = Declaration {
         optional("bytes_sent", Int64, "By this call."),
         optional("bytes_received", Int64, "A message's bytes count at the call that completes it."),
         required("failed_polls", Int64, "The failures in the series of polls that this call ends."),
-        optional("polling_ns", Int64, "How long polls had been failing when it was entered, with no other call between."),
+        optional(
+            "polling_ns",
+            Int64,
+            "How long polls had been failing when it was entered, with no other call between.",
+        ),
     ],
     after_counters: None,
 };

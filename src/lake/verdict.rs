@@ -91,7 +91,7 @@ pub(crate) fn percent(share: f64) -> String {
 }
 
 impl Judgement {
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Trusted => "trusted",
             Self::SumsOnly => "sums_only",

@@ -153,10 +153,14 @@ pub(crate) struct Call {
     pub receives: bool,
     /// What it starts is complete when it returns.
     pub blocks: bool,
+    /// It is a send that ends only once its receive is posted.
+    pub is_synchronous: bool,
     /// It is the form of another call that has an `I` before its verb.
     pub is_immediate: bool,
     /// It asks whether a request or a message is there, and never waits for it.
     pub is_poll: bool,
+    /// It looks for a message, which a later call receives.
+    pub is_probe: bool,
     /// No communication can come before it.
     pub starts_mpi: bool,
     pub requests: Requests,
@@ -228,8 +232,10 @@ impl Call {
             sends,
             receives,
             blocks: !has_i && !starts,
+            is_synchronous: blocking_verb == "ssend",
             is_immediate,
             is_poll: TESTS.contains(&verb) || (has_i && probes),
+            is_probe: probes,
             starts_mpi: matches!(verb, "init" | "init_thread"),
             requests,
         }

@@ -44,7 +44,8 @@ fn texts(name: &str, values: &dyn Array) -> Result<Vec<String>> {
         let formatter = ArrayFormatter::try_new(values, &FormatOptions::new().with_null(NULL))?;
         return (0..values.len()).map(|row| Ok(printable(&formatter.value(row).try_to_string()?))).collect();
     };
-    let ends_like = |instant: &&str| time_column.strip_suffix(*instant).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'));
+    let ends_like =
+        |instant: &&str| time_column.strip_suffix(*instant).is_some_and(|rest| rest.is_empty() || rest.ends_with('_'));
     let is_instant = time_column == EVENT_TIME || INSTANTS.iter().any(ends_like);
     if is_instant && values.data_type().is_signed_integer() {
         let instants = cast(values, &DataType::Int64)?;

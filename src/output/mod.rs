@@ -84,6 +84,13 @@ impl Report {
         self.blocks.push(Block::Text(text.into()));
     }
 
+    /// One block of text, unless there are no lines.
+    pub(crate) fn lines(&mut self, lines: &[String]) {
+        if !lines.is_empty() {
+            self.text(lines.join("\n"));
+        }
+    }
+
     pub(crate) fn table(&mut self, batch: RecordBatch) {
         self.blocks.push(Block::Table(batch));
     }

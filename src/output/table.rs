@@ -38,7 +38,12 @@ pub(super) fn write_table(out: &mut impl Write, columns: &[Column], width: Optio
 }
 
 /// Each row as a list of its values. `rows_before` have been written already.
-pub(super) fn write_vertical(out: &mut impl Write, columns: &[Column], rows_before: usize, width: Option<usize>) -> Result<()> {
+pub(super) fn write_vertical(
+    out: &mut impl Write,
+    columns: &[Column],
+    rows_before: usize,
+    width: Option<usize>,
+) -> Result<()> {
     let name_width = columns.iter().map(|column| column.heading.width()).max().unwrap_or(0);
     let value_width = width.unwrap_or(usize::MAX).saturating_sub(name_width + BORDER_WIDTH).max(MIN_TEXT_WIDTH);
     for row in 0..columns.first().map_or(0, |column| column.cells.len()) {

@@ -33,6 +33,7 @@ fn source(contribution: &Contribution) -> Value {
         "verdict": merge.map(|merge| verdict(&merge.verdict())),
         "excluded": merge.map(|merge| &merge.excluded),
         "stale": manifest.staleness(),
+        "window": contribution.window.as_ref().map(|window| json!({"from_ns": window.from_ns, "to_ns": window.to_ns})),
         "rows": contribution.kept.rows,
     })
 }

@@ -7,8 +7,10 @@ use super::DatasetOptions;
 use super::features::Selection;
 use super::split::Slice;
 use crate::analysis::statements::with_suggestions;
+use crate::analysis::subject::Subject;
+use crate::analysis::window::{self, Window};
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, module};
+use crate::engine::{Engine, Query, module};
 use crate::lake::{RunCounter, Snapshot};
 use crate::{Result, runtime};
 
@@ -52,6 +54,9 @@ pub(super) struct Contribution {
     /// By each of [`FILTERS`].
     pub dropped: [Amount; FILTERS.len()],
     pub kept: Amount,
+    /// What is outside it is neither dropped nor kept.
+    pub window: Option<Window>,
+    pub warnings: Vec<String>,
     /// When the first and the last of the kept bursts begin.
     pub first_ns: f64,
     last_ns: f64,
@@ -73,6 +78,8 @@ impl Candidates {
     pub fn judge(self, selection: &Selection, options: &DatasetOptions) -> Result<Contribution> {
         // The user's expressions have been parsed by now, and never see these functions.
         let engine = self.engine.with_functions();
+        let mut warnings = Vec::new();
+        let window = define_windowed(&engine, &self.snapshot, options, &mut warnings)?;
         let values: String = selection.features.iter().map(|feature| format!(" + abs({})", feature.sql)).collect();
         let judged = module!("dataset/judged")
             .fill("sum_of_values", format!("(abs(target){values})"))
@@ -80,8 +87,25 @@ impl Candidates {
             .bind("min_confidence", options.min_confidence)
             .bind("keep_estimated", !options.no_estimated);
         engine.define("judged", engine.plan(&judged)?)?;
-        Contribution::new(self.snapshot, engine)
+        Ok(Contribution { window, warnings, ..Contribution::new(self.snapshot, engine)? })
     }
+}
+
+/// Adds `windowed`, the candidates in the window, and gives that if one was asked for.
+fn define_windowed(
+    engine: &Engine,
+    snapshot: &Snapshot,
+    options: &DatasetOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Option<Window>> {
+    if !options.window.is_given() {
+        engine.define("windowed", engine.plan(&Query::new("SELECT *, 1.0 AS \"#part\" FROM candidates"))?)?;
+        return Ok(None);
+    }
+    let base = Subject::merged(snapshot)?.run;
+    let window = Window::choose(&snapshot.lake, base, &options.window, warnings)?;
+    window::apply(engine, "candidates", &[(base, &window)])?;
+    Ok(Some(window))
 }
 
 impl Contribution {
@@ -92,6 +116,8 @@ impl Contribution {
             engine,
             dropped: Default::default(),
             kept: Amount::default(),
+            window: None,
+            warnings: Vec::new(),
             first_ns: 0.0,
             last_ns: 0.0,
         };

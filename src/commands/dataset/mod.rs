@@ -7,11 +7,10 @@ mod set;
 mod split;
 mod summary;
 
-use fundu::{CustomDurationParser, CustomTimeUnit, TimeUnit};
-
 use self::set::Set;
 use self::split::SPLITS;
 pub use self::summary::TrainingSet;
+use crate::analysis::window::{WindowOptions, parse_duration};
 use crate::lake::{Lake, Snapshot, Table};
 use crate::runtime::progress;
 use crate::store::Location;
@@ -51,6 +50,9 @@ pub struct DatasetOptions {
     /// Overwrite the files if they exist
     #[arg(long)]
     pub force: bool,
+    /// The part of each lake's base.
+    #[command(flatten)]
+    pub window: WindowOptions,
 }
 
 /// What goes whole into a split.
@@ -61,19 +63,6 @@ pub enum Split {
     Time,
     /// A lake
     Lake,
-}
-
-fn parse_duration(text: &str) -> Result<u64, &'static str> {
-    let units = [
-        CustomTimeUnit::with_default(TimeUnit::NanoSecond, &["ns"]),
-        CustomTimeUnit::with_default(TimeUnit::MicroSecond, &["us", "µs"]),
-        CustomTimeUnit::with_default(TimeUnit::MilliSecond, &["ms"]),
-        CustomTimeUnit::with_default(TimeUnit::Second, &["s"]),
-    ];
-    let parser = CustomDurationParser::builder().time_units(&units).default_unit(TimeUnit::NanoSecond);
-    let time = parser.allow_time_unit_delimiter().disable_infinity().build().parse(text.trim()).ok();
-    let time_ns = time.and_then(|time| u64::try_from(time.as_nanos()).ok());
-    time_ns.ok_or("expected a time such as 500, 10us or 1ms")
 }
 
 pub(super) fn run(lakes: &[Lake], options: &DatasetOptions) -> Result<TrainingSet> {
@@ -131,16 +120,4 @@ fn write(snapshots: Vec<Snapshot>, options: &DatasetOptions) -> Result<TrainingS
     }
     card_file.write(format!("{:#}\n", card::json(&set)))?;
     TrainingSet::of(&set, &folder)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_duration_takes_fractions_and_units() {
-        let times = ["500", "10us", "1.5 µs", ".5ms", "2s", "7ns"].map(parse_duration);
-        assert_eq!(times, [500, 10_000, 1500, 500_000, 2_000_000_000, 7].map(Ok));
-        assert!(["", "-1us", "5 parsecs", "inf", "us"].iter().all(|text| parse_duration(text).is_err()));
-    }
 }

@@ -28,6 +28,7 @@ pub struct TrainingSet {
     pub warnings: Vec<String>,
     /// What each filter dropped, and last what stays.
     filtered: Vec<Filtered>,
+    windows: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +43,7 @@ impl TrainingSet {
         let splits: Vec<(String, u64)> =
             SPLITS.iter().enumerate().map(|(split, name)| ((*name).to_owned(), set.rows_in(split))).collect();
         let mut warnings = merge_warnings(set)?;
+        warnings.extend(set.contributions.iter().flat_map(|each| each.warnings.iter().cloned()));
         for (name, _) in splits.iter().filter(|(_, rows)| *rows == 0) {
             warnings.push(format!("there are too few rows to give {name}.parquet any"));
         }
@@ -53,6 +55,7 @@ impl TrainingSet {
             splits,
             warnings,
             filtered: filtered(set),
+            windows: set.contributions.iter().filter_map(|each| each.window.clone()?.description).collect(),
         })
     }
 
@@ -64,6 +67,7 @@ impl TrainingSet {
             format!("Target: {}", self.target),
             format!("Features: {}", self.features.join(", ")),
         ];
+        lines.extend(self.windows.iter().cloned());
         lines.extend(self.left_out.iter().map(|(name, reason)| format!("Left out: {name}, because {reason}.")));
         let mut report = Report::saying(lines.join("\n"), &self.warnings);
         let row =

@@ -1,36 +1,100 @@
-//! What the program did: its regions, its waiting, its efficiency and its messages.
+//! The sections that rest on who waited for whom: efficiency, hot spots, the critical path, and waiting.
 
+use datafusion::arrow::array::RecordBatch;
 use serde_json::{Value, json};
 
-use super::{Page, objects, some_objects};
-use crate::Result;
-use crate::analysis::{efficiency, waits};
-use crate::engine::module;
+use super::{Page, objects, or_why, path, some_objects};
+use crate::analysis::causality::Causality;
+use crate::analysis::critical_path::{self, Stretch};
+use crate::analysis::efficiency::{self, Measured, Scaling};
+use crate::analysis::hotspots::{Scope, other_runs};
+use crate::analysis::rates::IPC;
+use crate::analysis::waits::{self, Waiting};
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, module};
+use crate::lake::Table;
+use crate::{Error, Result};
 
-pub(super) fn regions(page: &Page) -> Result<Value> {
-    let regions = page.engine.collect(&module!("report/regions").fill("ipc", page.ipc_or_null()))?;
-    Ok(json!({"rows": some_objects(&regions, "no burst between two calls has useful time")?}))
+const MAX_SPOTS: usize = 12;
+const MAX_UNANALYSED: usize = 5;
+
+pub(super) fn section(page: &Page) -> Result<Value> {
+    let lake = &page.snapshot.lake;
+    let causality = Causality::new(lake, page.subject.run)?;
+    let waiting = Waiting::of_trace(&causality, page.window.clone())?;
+    let states = waiting.states.as_ref().filter(|_| causality.has_known_path());
+    let path = states.map(|states| critical_path::find(lake, &causality, states, &page.window)).transpose()?;
+    let engine = waits::session(page.snapshot, std::slice::from_ref(&waiting))?;
+    let mut data = json!({
+        "efficiency": or_why(efficiency(page, &causality))?,
+        "calls": or_why(calls(page, &engine))?,
+        "waits": or_why(waits(page, &engine, &causality, &waiting))?,
+        "path": path.as_deref().map(|path| path::legs(path, &page.window)),
+    });
+    data["hotspots"] = or_why(hotspots(page, path.as_deref()))?;
+    Ok(data)
 }
 
-pub(super) fn waits(page: &Page) -> Result<Value> {
+/// Only the pictured run is replayed on an ideal network, which takes longer than the rest.
+fn efficiency(page: &Page, causality: &Causality) -> Result<Value> {
     let mut warnings = Vec::new();
-    let engine = waits::analyse(page.snapshot, &[page.subject.run], &mut warnings)?;
+    let mut runs = vec![Measured::replayed(&page.snapshot.lake, causality, page.window.clone(), &mut warnings)?];
+    for (run, window) in other_runs(page.snapshot, &page.subject, page.options, &mut Vec::new())? {
+        runs.push(Measured { run, window, ideal_ns: None });
+    }
+    let factors = efficiency::factors(page.snapshot, &runs, Scaling::Unknown, &mut Vec::new())?;
+    let (own, others): (Vec<Value>, _) =
+        objects(&factors)?.into_iter().partition(|row| row["run"] == *page.subject.run.name);
+    let own = own.first().ok_or_else(|| Error::Refused("the run has no useful time".to_owned()))?;
+    Ok(json!({"own": own, "others": others, "warnings": warnings}))
+}
+
+fn hotspots(page: &Page, path: Option<&[Stretch]>) -> Result<Value> {
+    let scope = Scope::new(page.snapshot, &page.subject, &page.window, path)?;
+    let first = |rows: RecordBatch| rows.slice(0, rows.num_rows().min(MAX_SPOTS));
+    let sites = some_objects(&first(scope.by_site()?), "the run holds no bursts")?;
+    let mut functions = Vec::new();
+    if page.subject.run.rows(Table::Regions) > 0 {
+        let others = other_runs(page.snapshot, &page.subject, page.options, &mut Vec::new())?;
+        functions = objects(&first(scope.by_function(&others)?))?;
+    }
+    let name_of = |column: &str| {
+        page.subject.counters.iter().find(|counter| counter.column == column).map(|counter| &counter.name)
+    };
+    let rates = scope
+        .rates
+        .iter()
+        .filter(|rate| rate.name != IPC)
+        .map(|rate| json!({"column": rate.name, "name": name_of(&rate.above)}));
+    Ok(json!({
+        "sites": sites,
+        "functions": functions,
+        "has_ipc": scope.has_ipc(),
+        "rates": rates.collect::<Value>(),
+        "divisor": name_of(scope.roles.divisor()),
+    }))
+}
+
+fn calls(page: &Page, engine: &Engine) -> Result<Value> {
+    let calls = engine.collect(&module!("report/calls").bind("ranks", page.subject.run.traced_ranks() as i64))?;
+    Ok(json!({"rows": some_objects(&calls, "the trace has no MPI calls here")?}))
+}
+
+fn waits(page: &Page, engine: &Engine, causality: &Causality, waiting: &Waiting) -> Result<Value> {
+    let warnings = causality.warnings();
     let by_rank = engine.collect(&module!("report/waits").bind("group", page.rank_group()))?;
-    let mut why_none = vec!["no call waited"];
+    let mut why_none: Vec<&str> = waiting.is_seen.then_some("no call waited").into_iter().collect();
     why_none.extend(warnings.iter().map(String::as_str));
     let by_rank = some_objects(&by_rank, &why_none.join("; "))?;
     let by_kind = engine.collect(&module!("analysis/waits_by_kind").bind("estimate", false))?;
-    Ok(json!({"by_rank": by_rank, "by_kind": objects(&by_kind)?, "warnings": warnings}))
-}
-
-pub(super) fn efficiency(page: &Page) -> Result<Value> {
-    let runs = if page.subject.is_merged { page.snapshot.manifest.merged_runs() } else { vec![page.subject.run] };
-    let factors = efficiency::factors(page.snapshot, &runs, &mut Vec::new())?;
-    Ok(json!({"rows": some_objects(&factors, "no run has useful time")?}))
-}
-
-pub(super) fn traffic(page: &Page) -> Result<Value> {
-    let query = module!("report/traffic").bind("run", page.subject.run.name.as_str()).bind("group", page.rank_group());
-    let cells = page.engine.collect(&query)?;
-    Ok(json!({"cells": some_objects(&cells, "the trace has no point-to-point messages")?}))
+    let mut unanalysed = waiting.unanalysed.as_ref().map(objects).transpose()?.unwrap_or_default();
+    unanalysed.truncate(MAX_UNANALYSED);
+    Ok(json!({
+        "by_rank": by_rank,
+        "by_kind": objects(&by_kind)?,
+        "polled_ns": by_kind.integers("polled_ns")?.iter().flatten().sum::<i64>(),
+        "longest": objects(&engine.collect(&module!("report/longest_waiter"))?)?.first(),
+        "unanalysed": unanalysed,
+        "warnings": warnings,
+    }))
 }

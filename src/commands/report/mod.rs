@@ -3,16 +3,22 @@
 mod behaviour;
 mod correlation;
 mod html;
+mod path;
+mod scatter;
 mod timeline;
+mod traffic;
+mod trend;
 mod trust;
 
 use datafusion::arrow::array::RecordBatch;
 use serde_json::{Value, json};
 
+use crate::analysis::main_loop::Phases;
+use crate::analysis::rates::Roles;
 use crate::analysis::subject::Subject;
-use crate::engine::{Engine, Query, module, quoted, ratio};
-use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
-use crate::model::counters::{CYCLES, INSTRUCTIONS};
+use crate::analysis::window::{self, Window, WindowOptions};
+use crate::engine::{Engine, module, quoted, ratio};
+use crate::lake::{Lake, Run, Snapshot, Table};
 use crate::output::{Format, Report, RowWriter};
 use crate::runtime::{parallel_map, progress};
 use crate::store::Location;
@@ -38,6 +44,9 @@ pub struct ReportOptions {
     /// Overwrite the output if it exists
     #[arg(long)]
     pub force: bool,
+    /// The part of the run.
+    #[command(flatten)]
+    pub window: WindowOptions,
 }
 
 /// The result of [`Lake::report`].
@@ -61,25 +70,22 @@ impl Pictured {
 struct Page<'a> {
     snapshot: &'a Snapshot,
     subject: Subject<'a>,
-    /// The lake's tables, the subject's bursts as `pictured`, and `between_calls`.
+    options: &'a WindowOptions,
+    phases: Phases,
+    window: Window,
+    /// The lake's tables, the subject's bursts in the window as `windowed`, and `between_calls`.
     engine: Engine,
+    warnings: Vec<String>,
 }
 
 pub(super) fn run(lake: &Lake, options: &ReportOptions) -> Result<Pictured> {
     let output = Location::parse(&options.output, &lake.settings)?;
     lake.read(|snapshot| {
         snapshot.check_output(&output, options.force)?;
-        let page = Page::new(snapshot, options.run.as_deref())?;
-        if page.subject.is_merged {
-            lake.check(snapshot.manifest.all_files())?
-        } else {
-            page.subject.check_files()?
-        }
+        let page = Page::new(snapshot, options)?;
         let content = page.content(lake.settings.workers(SECTION_BYTES))?;
         output.write(html::render(&content)?)?;
-        let staleness = snapshot.manifest.staleness().filter(|_| options.run.is_none());
-        let warnings = staleness.into_iter().chain(Run::replays([page.subject.run])).collect();
-        Ok(Pictured { output: output.to_string(), warnings })
+        Ok(Pictured { output: output.to_string(), warnings: page.warnings })
     })
 }
 
@@ -88,35 +94,39 @@ type Section = fn(&Page) -> Result<Value>;
 
 /// The slowest come first.
 const SECTIONS: [(&str, Section); 7] = [
+    ("behaviour", behaviour::section),
     ("trust", trust::section),
-    ("waits", behaviour::waits),
     ("timeline", timeline::section),
+    ("clusters", scatter::section),
     ("correlation", correlation::section),
-    ("regions", behaviour::regions),
-    ("efficiency", behaviour::efficiency),
-    ("traffic", behaviour::traffic),
+    ("trend", trend::section),
+    ("traffic", traffic::section),
 ];
 
+/// The data, or why there is none.
+fn or_why(data: Result<Value>) -> Result<Value> {
+    match data {
+        Err(Error::Refused(why)) => Ok(json!({"why": why})),
+        other => other,
+    }
+}
+
 impl<'a> Page<'a> {
-    fn new(snapshot: &'a Snapshot, run: Option<&str>) -> Result<Self> {
-        let manifest = &snapshot.manifest;
-        let has_current_merge = manifest.merge.is_some() && manifest.staleness().is_none();
-        let run = if run.is_some() || has_current_merge {
-            run
+    fn new(snapshot: &'a Snapshot, options: &'a ReportOptions) -> Result<Self> {
+        let mut warnings = Vec::new();
+        let subject = Subject::current(snapshot, options.run.as_deref(), &mut warnings)?;
+        if subject.is_merged {
+            snapshot.lake.check(snapshot.manifest.all_files())?
         } else {
-            let base =
-                manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run to picture".to_owned()))?;
-            Some(base.name.as_str())
-        };
-        let subject = Subject::new(snapshot, run)?;
-        let engine = Engine::over(snapshot)?.with_functions();
-        engine.attach("pictured", &snapshot.lake, &subject.table)?;
-        if !subject.is_merged {
-            let as_merged = Query::new("SELECT *, 'measured' AS origin, 1.0 AS confidence FROM pictured");
-            engine.define("pictured", engine.plan(&as_merged)?)?;
+            subject.check_files()?
         }
+        warnings.extend(Run::replays([subject.run]));
+        let phases = Phases::of(&snapshot.lake, subject.run)?;
+        let window = Window::among(&phases, subject.run, &options.window, &mut warnings)?;
+        let engine = subject.session(snapshot)?;
+        window::apply(&engine, "subject", &[(subject.run, &window)])?;
         engine.define("between_calls", engine.plan(&module!("report/between_calls"))?)?;
-        Ok(Self { snapshot, subject, engine })
+        Ok(Self { snapshot, subject, options: &options.window, phases, window, engine, warnings })
     }
 
     /// The heading, and each section's data under its name.
@@ -124,10 +134,7 @@ impl<'a> Page<'a> {
         let mut content = self.heading();
         let bar = progress::bar("drawing", Some(SECTIONS.len() as u64));
         let sections = parallel_map(workers, &SECTIONS, |(_, section)| {
-            let data = match section(self) {
-                Err(Error::Refused(why)) => json!({"why": why}),
-                other => other?,
-            };
+            let data = or_why(section(self))?;
             bar.inc(1);
             Ok(data)
         })?;
@@ -155,6 +162,8 @@ impl<'a> Page<'a> {
             "rank_group": self.rank_group(),
             "bursts": run.rows(Table::Bursts),
             "duration_ns": run.duration_ns,
+            "window": {"from_ns": self.window.from_ns, "to_ns": self.window.to_ns, "description": self.window.description},
+            "warnings": self.warnings,
         })
     }
 
@@ -164,10 +173,8 @@ impl<'a> Page<'a> {
 
     /// The aggregate for instructions per cycle, over the bursts that have both.
     fn ipc(&self) -> Option<String> {
-        let find = |names: &[&'static str]| RunCounter::first_of(&self.subject.counters, names).map(quoted);
-        let instructions = find(&INSTRUCTIONS)?;
-        let cycles = find(&CYCLES)?;
-        Some(ratio(&instructions, &cycles))
+        let Roles { instructions, cycles, .. } = Roles::of(self.snapshot, &self.subject);
+        Some(ratio(&quoted(instructions?), &quoted(cycles?)))
     }
 
     fn ipc_or_null(&self) -> String {

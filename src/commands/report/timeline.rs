@@ -8,14 +8,13 @@ use serde_json::{Value, json};
 
 use super::{MAX_RANK_GROUPS, Page, rounded};
 use crate::columnar::BatchExt;
-use crate::engine::{module, quoted, ratio};
-use crate::lake::Table;
+use crate::engine::{Query, module, quoted, ratio};
 use crate::model::numbered::Numbered;
 use crate::model::timeline::ORIGINS;
 use crate::{Error, Result};
 
 /// What the page's 5 MB leave after the plotting library and the other sections.
-const MAX_BYTES: usize = 2_900_000;
+const MAX_BYTES: usize = 2_500_000;
 /// How many values are worth trying for that size.
 const MAX_VALUES: usize = 1_300_000;
 /// A browser redraws this many boxes without a wait.
@@ -30,22 +29,29 @@ struct Layout {
     ranks_per_lane: usize,
     lanes_per_rank: usize,
     lanes: usize,
+    /// How many threads each lane holds.
+    threads: Vec<i32>,
     #[serde(skip)]
     slices: usize,
 }
 
 impl Layout {
-    fn new(page: &Page, max_values: usize) -> Self {
+    fn new(page: &Page, bursts: usize, max_values: usize) -> Self {
         let run = page.subject.run;
         let threads = run.threads_per_rank().max().unwrap_or(1) as usize;
         let max_boxes = max_values / values_per_box(page);
-        let is_exact = run.ranks * threads <= MAX_EXACT_LANES && run.rows(Table::Bursts) as usize <= max_boxes;
+        let is_exact = run.ranks * threads <= MAX_EXACT_LANES && bursts <= max_boxes;
         let has_lane_per_thread = is_exact || run.ranks * threads <= MAX_RANK_GROUPS;
         let ranks_per_lane = if has_lane_per_thread { 1 } else { page.rank_group() as usize };
         let lanes_per_rank = if has_lane_per_thread { threads } else { 1 };
         let lanes = run.ranks.div_ceil(ranks_per_lane) * lanes_per_rank;
         let slices = (max_boxes.min(MAX_SUMMED_BOXES) / lanes).max(1);
-        Self { is_exact, ranks_per_lane, lanes_per_rank, lanes, slices }
+        let mut threads = vec![1; lanes];
+        if !has_lane_per_thread {
+            let of_ranks: Vec<i32> = run.threads_per_rank().collect();
+            threads = of_ranks.chunks(ranks_per_lane).map(|group| group.iter().sum()).collect();
+        }
+        Self { is_exact, ranks_per_lane, lanes_per_rank, lanes, threads, slices }
     }
 
     fn is_coarsest(&self) -> bool {
@@ -58,15 +64,18 @@ fn values_per_box(page: &Page) -> usize {
 }
 
 pub(super) fn section(page: &Page) -> Result<Value> {
+    let bursts = page.engine.collect(&Query::new("SELECT count(*) AS bursts FROM windowed"))?.integer("bursts")?;
     let span = page.engine.collect(&module!("report/span"))?;
     let from_ns = span.integers("from_ns")?.iter().flatten().next();
     let to_ns = span.integers("to_ns")?.iter().flatten().next();
     let (Some(from_ns), Some(to_ns)) = (from_ns, to_ns) else {
         return Err(Error::Refused("the run holds no bursts".to_owned()));
     };
+    let (from_ns, to_ns) =
+        if page.options.is_given() { (page.window.from_ns, page.window.to_ns) } else { (from_ns, to_ns) };
     let mut max_values = MAX_VALUES;
     loop {
-        let layout = Layout::new(page, max_values);
+        let layout = Layout::new(page, bursts.unwrap_or(0) as usize, max_values);
         let boxes = boxes(page, &layout, from_ns, to_ns)?;
         let compressed = compressed(&columns(page, &layout, &boxes)?)?;
         if compressed.len() <= MAX_BYTES || layout.is_coarsest() {

@@ -14,16 +14,15 @@ const MAX_POINTS: usize = 20_000;
 const MAX_POINTS_PER_PLOT: usize = 2000;
 
 pub(super) fn section(page: &Page) -> Result<Value> {
-    let manifest = &page.snapshot.manifest;
-    let merge = manifest.merged()?;
     if !page.subject.is_merged {
-        let why = manifest.staleness().unwrap_or_else(|| "the page shows one run as it was measured".to_owned());
-        return Err(Error::Refused(why));
+        return Err(Error::Refused("the page shows one run as it was measured".to_owned()));
     }
+    let merge = page.snapshot.manifest.merged()?;
     let engine = validation::with_validation(page.snapshot)?;
     let agreement = agreement(&engine, merge)?;
     let coverage = engine.collect(&module!("report/coverage"))?;
     Ok(json!({
+        "judgement": merge.verdict().judgement.name(),
         "verdict": merge.verdict().lines(),
         "warnings": merge.warnings,
         "coverage": objects(&coverage)?,

@@ -12,7 +12,7 @@ use super::Scalar;
 use crate::columnar::between_calls;
 use crate::model::{Call, Flow, Operation, Phase};
 
-pub(super) fn all() -> [Scalar; 9] {
+pub(super) fn all() -> [Scalar; 11] {
     [
         Scalar::new("collective_wait", DataType::Utf8, |names| {
             Ok(Arc::new(StringArray::from(each(&names[0], collective_wait)?)))
@@ -25,6 +25,8 @@ pub(super) fn all() -> [Scalar; 9] {
         }),
         Scalar::new("starts_mpi", DataType::Boolean, |names| holds(&names[0], |call| call.starts_mpi)),
         Scalar::new("is_poll", DataType::Boolean, |names| holds(&names[0], |call| call.is_poll)),
+        Scalar::new("is_probe", DataType::Boolean, |names| holds(&names[0], |call| call.is_probe)),
+        Scalar::new("is_synchronous", DataType::Boolean, |names| holds(&names[0], |call| call.is_synchronous)),
         Scalar::new("is_immediate", DataType::Boolean, |names| holds(&names[0], |call| call.is_immediate)),
         Scalar::new("is_init", DataType::Boolean, |names| holds(&names[0], |call| call.phase == Phase::Init)),
         Scalar::new("is_finalize", DataType::Boolean, |names| holds(&names[0], |call| call.phase == Phase::Finalize)),

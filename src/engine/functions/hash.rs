@@ -17,6 +17,11 @@ pub(super) fn scalar() -> Scalar {
 }
 
 fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    Ok(Arc::new(hash_rows(arguments)?.into_iter().map(|hash| hash as i64).collect::<Int64Array>()))
+}
+
+/// The hash of each row of these columns.
+pub(crate) fn hash_rows(arguments: &[ArrayRef]) -> Result<Vec<u64>> {
     let mut hashes = vec![0u64; arguments[0].len()];
     for argument in arguments {
         let words = words(argument)?;
@@ -28,8 +33,7 @@ fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
             }),
         }
     }
-    let hashes: Vec<i64> = hashes.into_iter().map(|hash| hash as i64).collect();
-    Ok(Arc::new(Int64Array::from(hashes)))
+    Ok(hashes)
 }
 
 /// Each value as 64 bits.

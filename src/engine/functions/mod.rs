@@ -13,6 +13,7 @@ use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion::common::Result;
 use datafusion::prelude::SessionContext;
 
+pub(crate) use self::hash::hash_rows;
 use self::wrappers::{Scalar, Window};
 
 pub(super) fn register(context: &SessionContext) {

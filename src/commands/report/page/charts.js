@@ -1,4 +1,4 @@
-// The other charts, and the start of the drawing. The template leaves out the element of a chart that has no data.
+// The charts of the counters and the merge, and the start of the drawing. The template leaves out the element of a chart that has no data.
 
 function drawCoverage(rows) {
   const runs = [...new Set(rows.map((row) => row.run))];
@@ -6,9 +6,8 @@ function drawCoverage(rows) {
   const share = (run, origin, measure) => 100 * (rows.find((row) => row.run === run && row.origin === origin)?.[measure] ?? 0);
   const label = { show: true, formatter: ({ value }) => (value >= 22 ? percent(value / 100) : "") };
   chart("coverage", 90 + 34 * runs.length).setOption({
-    animation: false,
     legend: { top: 4 },
-    tooltip: { trigger: "axis", axisPointer: { type: "none" }, confine: true, valueFormatter: (value) => `${number(value)}%` },
+    tooltip: { trigger: "axis", axisPointer: { type: "none" }, valueFormatter: (value) => `${number(value)}%` },
     grid: [{ left: "22%", width: "35%", top: 36, bottom: 44 }, { left: "62%", width: "35%", top: 36, bottom: 44 }],
     xAxis: measures.map((measure, gridIndex) => axis(`% of ${measure}`, 26, { gridIndex, max: 100, interval: 25 })),
     yAxis: measures.map((_, gridIndex) => ({
@@ -33,11 +32,10 @@ function drawAgreement(rows) {
     const [min, max] = [10 ** Math.floor(Math.log10(Math.min(...positive, 1e18))), 10 ** Math.ceil(Math.log10(Math.max(...positive, 1)) + 1e-9)];
     const range = { type: "log", min: Math.min(min, max / 10), max, axisLabel: { formatter: compact } };
     plot.setOption({
-      animation: false,
       grid: { left: 70, right: 24, top: 12, bottom: 48 },
       xAxis: axis(`Count per burst in ${reference}`, 28, range),
       yAxis: axis(`Count per burst in ${run}`, 48, range),
-      tooltip: { confine: true, formatter: ({ value }) => tooltip(counter, [[reference, number(value[2])], [run, number(value[3])]]) },
+      tooltip: { formatter: ({ value }) => tooltip(counter, [[reference, number(value[2])], [run, number(value[3])]]) },
       series: [
         { type: "line", silent: true, symbol: "none", z: 1, lineStyle: { color: "#9aa1ad", width: 1 }, data: [[range.min, range.min], [max, max]] },
         { type: "scatter", symbolSize: 5, itemStyle: { color: SERIES[0], opacity: 0.4 }, data: points.map((pair) => [...pair.map((value) => Math.max(value, range.min)), ...pair]) },
@@ -54,13 +52,11 @@ function drawCorrelation({ size, pairs }) {
   const text = ({ needs_merge }, value) => [needs_merge ? "★" : "", size > 20 ? "" : (value?.toFixed(2) ?? "none")].join(" ").trim();
   follow("measure", (measure) =>
     plot.setOption({
-      animation: false,
       grid: { left: 170, width: Math.min(plot.getWidth() - 270, (size - 1) * 110), top: 8, bottom: 84 },
       xAxis: { ...side, data: names.slice(0, -1), axisLabel: { ...labels, rotate: 35 } },
       yAxis: { ...side, data: names.slice(1), inverse: true, axisLabel: labels },
       visualMap: { min: -1, max: 1, dimension: 2, precision: 2, right: 10, top: 0, itemHeight: 100, text: ["r = 1", "r = −1"], inRange: { color: DIVERGING } },
       tooltip: {
-        confine: true,
         formatter: ({ dataIndex, data: { pair } }) =>
           tooltip(`${names[pair.row]} and ${names[pair.column]}`, [["r", number(pairs[dataIndex][measure])], ["recorded together", pair.needs_merge ? "in no run" : "yes"]]),
       },
@@ -76,53 +72,14 @@ function drawCorrelation({ size, pairs }) {
   );
 }
 
-function drawWaits({ by_kind, by_rank }) {
-  const groups = rankGroups(page.rank_group);
-  const ranksIn = (group) => Math.min(page.rank_group, page.ranks - group * page.rank_group);
-  const mean = (kind, group) => (by_rank.find((row) => row.kind === kind && row.lane === group)?.wait_ns ?? 0) / ranksIn(group);
-  const [size, unit] = timeUnit(Math.max(...by_rank.map((row) => row.wait_ns / ranksIn(row.lane))));
-  chart("waits", 280).setOption({
-    animation: false,
-    color: SERIES,
-    legend: { top: 0, type: "scroll" },
-    grid: { left: 60, right: 12, top: 36, bottom: 46 },
-    tooltip: { trigger: "axis", confine: true, valueFormatter: (value) => time(value * size) },
-    xAxis: axis(page.rank_group > 1 ? "Ranks" : "Rank", 28, { type: "category", data: groups }),
-    yAxis: axis(`Waiting per rank (${unit})`, 42),
-    series: by_kind.map(({ kind }) => ({ type: "bar", name: kind, stack: "all", barMaxWidth: 48, data: groups.map((_, group) => mean(kind, group) / size) })),
-  });
-}
-
-function drawTraffic(cells) {
-  const [plot, groups] = [chart("traffic", 380), rankGroups(page.rank_group)];
-  const side = { type: "category", data: groups, axisTick: { show: false } };
-  const gap = 16 + 7 * groups.at(-1).length;
-  follow("volume", (measure) => {
-    const max = Math.max(1, ...cells.map((cell) => cell[measure]));
-    plot.setOption({
-      animation: false,
-      grid: { left: gap + 24, right: 110, top: 8, bottom: 46, show: true, backgroundColor: "#f4f5f7" },
-      xAxis: axis("Receiving rank", 28, side),
-      yAxis: axis("Sending rank", gap, { ...side, inverse: true }),
-      visualMap: { min: 0, max, dimension: 2, right: 0, top: "middle", text: [`${compact(max)} ${measure}`, "0"], formatter: compact, inRange: { color: SEQUENTIAL } },
-      tooltip: {
-        confine: true,
-        formatter: ({ dataIndex }) => {
-          const { sender, receiver, messages, bytes } = cells[dataIndex];
-          return tooltip(`From ${groups[sender]} to ${groups[receiver]}`, [["messages", number(messages)], ["bytes", number(bytes)]]);
-        },
-      },
-      series: { type: "heatmap", data: cells.map((cell) => [cell.receiver, cell.sender, cell[measure]]) },
-    });
-  });
-}
-
 const drawings = {
   coverage: () => drawCoverage(page.trust.coverage),
+  clusters: () => drawClusters(page.clusters),
+  trend: () => drawTrend(page.trend),
   timeline: () => drawTimeline(page.timeline),
   agreement: () => drawAgreement(page.trust.agreement),
   correlation: () => drawCorrelation(page.correlation),
-  waits: () => drawWaits(page.waits),
+  waits: () => drawWaits(page.behaviour.waits),
   traffic: () => drawTraffic(page.traffic.cells),
 };
 const drawn = Object.entries(drawings).filter(([id]) => element(id)).map(async ([, draw]) => draw());

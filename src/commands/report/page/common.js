@@ -10,10 +10,28 @@ const SERIES = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"
 const SEQUENTIAL = ["#440154", "#414487", "#2a788e", "#22a884", "#7ad151", "#fde725"];
 const DIVERGING = ["#2166ac", "#92c5de", "#f7f7f7", "#fdb863", "#c85a00"];
 const UNKNOWN = "#c9ccd2";
+const PATH = "#d55e00";
+const TOOLTIP_ROWS = 28;
+const TOOLTIP_GAP = 14;
+
+// Puts a tooltip beside the pointer, on the side that has room, and wholly inside the window.
+function besidePointer(id) {
+  return ([x, y], _items, _tip, _shape, { contentSize: [width, height] }) => {
+    const { left, top } = element(id).getBoundingClientRect();
+    const { clientWidth, clientHeight } = document.documentElement;
+    const place = (pointer, size, offset, room) => {
+      const after = offset + pointer + TOOLTIP_GAP;
+      return Math.max(0, after + size <= room ? after : after - 2 * TOOLTIP_GAP - size) - offset;
+    };
+    return [place(x, width, left, clientWidth), place(y, height, top, clientHeight)];
+  };
+}
 
 function chart(id, height) {
   element(id).style.height = `${height}px`;
   const made = echarts.init(element(id));
+  const extraCssText = "box-sizing: border-box; width: max-content; max-width: min(760px, 96vw); max-height: 96vh; overflow: hidden; white-space: normal; overflow-wrap: anywhere";
+  made.setOption({ animation: false, tooltip: { position: besidePointer(id), transitionDuration: 0, extraCssText } });
   addEventListener("resize", () => made.resize());
   return made;
 }
@@ -27,7 +45,9 @@ const time = (ns) => `${number(ns / timeUnit(ns)[0])} ${timeUnit(ns)[1]}`;
 function tooltip(title, rows) {
   const escape = (text) => echarts.format.encodeHTML(String(text));
   const lines = rows.map(([name, value]) => `<tr><td>${escape(name)}</td><td class="number">${escape(value)}</td></tr>`);
-  return `<b>${escape(title)}</b><table>${lines.join("")}</table>`;
+  const tables = [];
+  while (lines.length) tables.push(`<table>${lines.splice(0, TOOLTIP_ROWS).join("")}</table>`);
+  return `<b>${escape(title)}</b><div class="tip">${tables.join("")}</div>`;
 }
 
 const axis = (name, nameGap, more) => ({ name, nameGap, nameLocation: "middle", ...more });

@@ -1,4 +1,9 @@
-// The timeline. Only the boxes in view go to the chart, and of those in one pixel only the longest.
+// The timeline. Only the bars in view go to the chart.
+
+// The shares of a lane that a full bar and the mark of the critical path take.
+const BAR_HEIGHT = 0.74;
+const PATH_HEIGHT = 0.16;
+const MARGINS = { left: 90, right: 20, top: 44, bottom: 86 };
 
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
@@ -24,10 +29,11 @@ function colourings(boxes, isExact) {
   ];
 }
 
-// The scale leaves out a fiftieth of the drawn length at each end, so that a few outliers do not wash out the rest.
+// The scale leaves out a fiftieth of the useful time at each end, so that a few outliers do not wash out the rest.
 function colourRange(boxes, value) {
   const { from_ns, to_ns } = page.timeline;
-  const length = (box) => Math.max(1, Math.min(to_ns, boxes.begin_ns[box] + boxes.duration_ns[box]) - Math.max(from_ns, boxes.begin_ns[box]));
+  const inside = (box) => Math.min(to_ns, boxes.begin_ns[box] + boxes.duration_ns[box]) - Math.max(from_ns, boxes.begin_ns[box]);
+  const length = (box) => Math.max(1, (inside(box) * boxes.useful_ns[box]) / (boxes.duration_ns[box] || 1));
   const known = boxes.lane.map((_, box) => [value(box), length(box)]).filter(([found]) => found !== null).sort((a, b) => a[0] - b[0]);
   const total = known.reduce((sum, [, weight]) => sum + weight, 0);
   const quantile = (share, sum = 0) => known.find(([, weight]) => (sum += weight) >= share * total)?.[0] ?? 0;
@@ -35,10 +41,15 @@ function colourRange(boxes, value) {
   return low < high ? [low, high] : [low, Math.max(known.at(-1)?.[0] ?? 0, low + 1)];
 }
 
-function describeBox(boxes, box, lane, isExact) {
+function describeBar(boxes, [, , , value, box, filled, count], lane, choice, isExact) {
   const [call, site] = boxes.places[boxes.place[box]];
   const shares = Object.keys(ORIGINS).filter((origin) => boxes[origin][box] > 0);
-  return tooltip(`${lane}: ${isExact ? "a burst" : `${number(boxes.bursts[box])} bursts`}`, [
+  const what = isExact ? "a burst" : `${number(boxes.bursts[box])} bursts`;
+  const mean = count > 1 && !choice.pieces ? [[`mean ${choice.name}`, number(value)]] : [];
+  return tooltip(count > 1 ? `${lane}: ${count} ${isExact ? "bursts" : "boxes"} in one bar` : `${lane}: ${what}`, [
+    ["useful share of the bar", percent(filled)],
+    ...mean,
+    ...(count > 1 ? [["the longest is", what]] : []),
     ["begins at", `${number(boxes.begin_ns[box])} ns`],
     ["useful time", time(boxes.useful_ns[box])],
     [isExact ? "ends at" : "the longest ends at", [call, site?.slice(0, 80)].filter(Boolean).join(" in ") || "no call"],
@@ -49,26 +60,22 @@ function describeBox(boxes, box, lane, isExact) {
   ]);
 }
 
-function visibleBoxes(boxes, [from, to], pixels) {
-  const kept = [];
-  let last;
-  boxes.begin_ns.forEach((begin, box) => {
-    if (begin > to || begin + boxes.duration_ns[box] < from) return;
-    const pixel = boxes.lane[box] * 1e5 + Math.floor((Math.max(0, begin - from) / (to - from)) * pixels);
-    if (pixel !== last) kept.push(box);
-    else if (boxes.duration_ns[box] > boxes.duration_ns[kept.at(-1)]) kept[kept.length - 1] = box;
-    last = pixel;
-  });
-  return kept;
+// Whole pixels, because blended edges would give thin bars colours that are not on the scale.
+function rectangle({ coordSys }, api, topShare, heightShare, fill) {
+  const [[begin, middle], [end]] = [1, 2].map((dimension) => api.coord([api.value(dimension), api.value(0)]));
+  const lane = api.size([0, 1])[1];
+  const x = Math.round(Math.max(begin, coordSys.x));
+  const width = Math.max(Math.round(Math.min(end, coordSys.x + coordSys.width)) - x, 1);
+  return { type: "rect", shape: { x, y: middle + (topShare - 0.5) * lane, width, height: heightShare * lane }, style: { fill } };
 }
 
-function renderBox({ coordSys }, api) {
-  const [[begin, middle], [end]] = [1, 2].map((dimension) => api.coord([api.value(dimension), api.value(0)]));
-  // Whole pixels, because blended edges would give thin boxes colours that are not on the scale.
-  const [x, height] = [Math.floor(Math.max(begin, coordSys.x)), api.size([0, 1])[1] * 0.86];
-  const width = Math.max(Math.floor(Math.min(end, coordSys.x + coordSys.width)) - x, 1);
-  return { type: "rect", shape: { x, y: middle - height / 2, width, height }, style: { fill: api.visual("color") } };
+function renderBar(chart, api) {
+  const height = BAR_HEIGHT * api.value(5);
+  return rectangle(chart, api, BAR_HEIGHT - height, height, api.visual("color"));
 }
+
+const renderPath = (chart, api) => rectangle(chart, api, BAR_HEIGHT + PATH_HEIGHT / 4, PATH_HEIGHT, PATH);
+const renderLane = (chart, api) => rectangle(chart, api, 0, BAR_HEIGHT, "#f1f2f5");
 
 async function drawTimeline({ layout, from_ns, to_ns }) {
   const boxes = await unpack(page.timeline.boxes);
@@ -76,25 +83,28 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
   const lanes = rankGroups(layout.ranks_per_lane).flatMap((ranks) => (perRank > 1 ? Array.from({ length: perRank }, (_, thread) => `${ranks}.${thread}`) : ranks));
   const laneName = perRank > 1 ? "Rank.thread" : layout.ranks_per_lane > 1 ? "Ranks" : "Rank";
   const plot = chart("timeline", 140 + Math.min(lanes.length * 30, Math.max(360, lanes.length * 4)));
-  const whole = [0, Math.max(page.duration_ns, to_ns, 1)];
-  let [view, choice] = [[from_ns, Math.max(to_ns, from_ns + 1)], choices[0]];
+  const whole = [page.window.from_ns, Math.max(page.window.to_ns, to_ns, 1)];
+  const opening = [from_ns, Math.max(to_ns, from_ns + 1)];
+  const laneOf = (rank, thread) => Math.floor(rank / layout.ranks_per_lane) * perRank + Math.min(thread, perRank - 1);
+  let [view, choice] = [opening, choices[0]];
 
   const redraw = () => {
     const [size, unit] = timeUnit(view[1]);
     const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10((view[1] - view[0]) / size / 20))));
-    const shown = visibleBoxes(boxes, view, plot.getWidth() - 110).map((box) => [boxes.lane[box], boxes.begin_ns[box], boxes.begin_ns[box] + boxes.duration_ns[box], choice.value(box), box]);
+    const pixels = Math.max(1, plot.getWidth() - MARGINS.left - MARGINS.right);
+    const shown = bars(boxes, view, pixels, choice, layout.threads);
+    const path = element("show-path")?.checked ? pathMarks(page.behaviour.path.legs, view, pixels, laneOf) : [];
     plot.setOption({
       xAxis: { name: `Time (${unit})`, axisLabel: { formatter: (ns) => (ns / size).toFixed(digits) } },
-      series: [{ data: shown.filter((box) => box[3] !== null) }, { data: shown.filter((box) => box[3] === null) }],
+      series: [{ data: shown.filter((bar) => bar[3] !== null) }, { data: shown.filter((bar) => bar[3] === null) }, { data: path }, { data: lanes.map((_, lane) => [lane, ...view]) }],
     });
   };
-  const zoomTo = (from, to) => plot.dispatchAction({ type: "dataZoom", startValue: Math.max(from, 0), endValue: Math.min(to, whole[1]) });
+  const zoomTo = (from, to) => plot.dispatchAction({ type: "dataZoom", startValue: Math.max(from, whole[0]), endValue: Math.min(to, whole[1]) });
   const zoomBy = (factor) => zoomTo(...view.map((edge) => (view[0] + view[1]) / 2 + (edge - (view[0] + view[1]) / 2) * factor));
   const zoom = { filterMode: "none", startValue: view[0], endValue: view[1], minValueSpan: 10, throttle: 80 };
-  const series = { type: "custom", renderItem: renderBox, encode: { x: [1, 2], y: 0 }, progressive: 0, dimensions: ["lane", "begin", "end", "value", "box"] };
+  const series = { type: "custom", renderItem: renderBar, encode: { x: [1, 2], y: 0 }, progressive: 0, dimensions: ["lane", "begin", "end", "value", "box", "filled", "boxes"] };
   plot.setOption({
-    animation: false,
-    grid: { left: 90, right: 20, top: 44, bottom: 86 },
+    grid: MARGINS,
     xAxis: axis("", 26, { min: whole[0], max: whole[1], splitLine: { show: false }, axisLabel: { showMinLabel: false, showMaxLabel: false } }),
     yAxis: axis(laneName, 16 + 7 * lanes.at(-1).length, { type: "category", data: lanes, inverse: true, axisTick: { show: false }, axisLine: { onZero: false }, axisLabel: { interval: Math.ceil(lanes.length / 20) - 1 } }),
     dataZoom: [
@@ -102,8 +112,8 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
       { type: "slider", height: 18, bottom: 12, showDataShadow: false, showDetail: false, realtime: false, ...zoom },
     ],
     legend: { data: ["unknown"], right: 20, top: 8, selectedMode: false },
-    tooltip: { confine: true, formatter: ({ value }) => describeBox(boxes, value[4], `${laneName} ${lanes[value[0]]}`, layout.is_exact) },
-    series: [series, { ...series, name: "unknown", color: UNKNOWN }],
+    tooltip: { formatter: ({ value }) => describeBar(boxes, value, `${laneName} ${lanes[value[0]]}`, choice, layout.is_exact) },
+    series: [series, { ...series, name: "unknown", color: UNKNOWN }, { ...series, renderItem: renderPath, silent: true }, { ...series, renderItem: renderLane, silent: true, z: 1 }],
   });
   plot.on("dataZoom", () => {
     const { startValue, endValue } = plot.getOption().dataZoom[0];
@@ -114,7 +124,10 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
   element("timeline").addEventListener("wheel", (event) => event.ctrlKey || event.stopPropagation(), { capture: true, passive: true });
   element("zoom-in").onclick = () => zoomBy(1 / 3);
   element("zoom-out").onclick = () => zoomBy(3);
-  element("zoom-all").onclick = () => zoomTo(...whole);
+  element("zoom-reset").onclick = () => zoomTo(...opening);
+  element("zoom-all")?.addEventListener("click", () => zoomTo(...whole));
+  element("show-path")?.addEventListener("change", redraw);
+  addEventListener("resize", redraw);
   element("colour").append(...choices.map(({ name }, place) => new Option(name, place)));
   follow("colour", (place) => {
     choice = choices[place];

@@ -1,0 +1,150 @@
+//! The critical path: from the thread that ends last backwards, and at each wait over to the thread that caused it.
+//!
+//! SQL cannot follow a chain, so this walks the rows of `wait_states`. Times are on the clock of the thread that ends last.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use datafusion::arrow::array::RecordBatch;
+use rustc_hash::FxHashMap;
+
+use super::by_thread::{Pieces, map_threads, thread_ids};
+use super::causality::Causality;
+use super::waits::joined;
+use super::window::Window;
+use crate::Result;
+use crate::columnar::{BatchExt, ints, longs, texts};
+use crate::lake::{Lake, Run, Table};
+use crate::model::ThreadId;
+
+/// A part of the path on one thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch {
+    pub id: ThreadId,
+    /// The burst, if it lies in one.
+    pub seq: Option<i64>,
+    pub begin_ns: i64,
+    pub end_ns: i64,
+    /// What was added to the thread's own times.
+    pub shift_ns: i64,
+}
+
+struct Wait {
+    time_ns: Range<i64>,
+    cause: ThreadId,
+}
+
+/// The stretches in the order of time. `states` are the run's wait states.
+pub(crate) fn find(lake: &Lake, causality: &Causality, states: &RecordBatch, window: &Window) -> Result<Vec<Stretch>> {
+    let offsets_ns = causality.offsets_ns()?;
+    let offset_ns = |id: ThreadId| offsets_ns.get(id.rank as usize).copied().unwrap_or(0);
+    let lives = causality.lives()?;
+    let has_begun = lives.iter().filter(|(_, life)| life.start <= window.to_ns);
+    let last = has_begun
+        .max_by_key(|(id, life)| ((life.end + offset_ns(*id)).min(window.to_ns + offset_ns(*id)), Reverse(*id)));
+    let Some(&(last, _)) = last.or(lives.first()) else { return Ok(Vec::new()) };
+    let shift_ns = |id: ThreadId| offset_ns(id) - offset_ns(last);
+
+    let mut legs = FxHashMap::<ThreadId, Vec<Stretch>>::default();
+    for (id, time_ns) in walk(last, waits(states, shift_ns)?, window).into_iter().rev() {
+        let leg = Stretch { id, seq: None, begin_ns: time_ns.start, end_ns: time_ns.end, shift_ns: shift_ns(id) };
+        legs.entry(id).or_default().push(leg);
+    }
+    let bursts = causality.run.table(Table::Bursts);
+    let of_thread = |id, pieces: Pieces| legs.get(&id).map(|legs| cut_at_bursts(legs, pieces)).transpose();
+    for (id, stretches) in map_threads(lake, &bursts, &["seq", "begin_ns", "end_ns"], of_thread)? {
+        legs.extend(stretches.map(|stretches| (id, stretches)));
+    }
+    let mut path: Vec<Stretch> = legs.into_values().flatten().collect();
+    path.sort_by_key(|stretch| stretch.begin_ns);
+    Ok(path)
+}
+
+/// Each thread's waits, by when they begin.
+fn waits(states: &RecordBatch, shift_ns: impl Fn(ThreadId) -> i64) -> Result<FxHashMap<ThreadId, Vec<Wait>>> {
+    let causes = thread_ids(states, ["cause_rank", "cause_thread"])?;
+    let begin_ns = states.integers("begin_ns")?;
+    let wait_ns = states.integers("wait_ns")?;
+    let mut waits = FxHashMap::<ThreadId, Vec<Wait>>::default();
+    for (row, id) in thread_ids(states, ["rank", "thread"])?.into_iter().enumerate() {
+        let begin_ns = begin_ns.value(row) + shift_ns(id);
+        waits
+            .entry(id)
+            .or_default()
+            .push(Wait { time_ns: begin_ns..begin_ns + wait_ns.value(row), cause: causes[row] });
+    }
+    for own in waits.values_mut() {
+        own.sort_by_key(|wait| (wait.time_ns.start, wait.time_ns.end));
+    }
+    Ok(waits)
+}
+
+/// The time on each thread, the latest first. Each wait is taken once, so the walk ends even where waits form a circle.
+fn walk(last: ThreadId, mut waits: FxHashMap<ThreadId, Vec<Wait>>, window: &Window) -> Vec<(ThreadId, Range<i64>)> {
+    let mut legs = Vec::new();
+    let mut thread = last;
+    let mut now_ns = window.to_ns;
+    while now_ns > window.from_ns {
+        let own = waits.entry(thread).or_default();
+        own.truncate(own.partition_point(|wait| wait.time_ns.start < now_ns));
+        let wait = own.pop();
+        let resumed_ns = wait.as_ref().map_or(window.from_ns, |wait| wait.time_ns.end.clamp(window.from_ns, now_ns));
+        if resumed_ns < now_ns {
+            legs.push((thread, resumed_ns..now_ns));
+        }
+        now_ns = resumed_ns;
+        thread = wait.map_or(thread, |wait| wait.cause);
+    }
+    legs
+}
+
+/// Splits one thread's legs into its bursts and the time between them.
+fn cut_at_bursts(legs: &[Stretch], pieces: Pieces) -> Result<Vec<Stretch>> {
+    let mut stretches = Vec::new();
+    let mut legs = legs.iter().copied();
+    let mut rest = legs.next();
+    for piece in pieces {
+        let piece = piece?;
+        let seqs = piece.integers("seq")?;
+        let begin_ns = piece.integers("begin_ns")?;
+        let end_ns = piece.integers("end_ns")?;
+        for row in 0..piece.num_rows() {
+            // First the time before the burst, and then the burst.
+            for (seq, until_ns) in [(None, begin_ns.value(row)), (Some(seqs.value(row)), end_ns.value(row))] {
+                while let Some(leg) = rest.filter(|leg| leg.begin_ns < until_ns + leg.shift_ns) {
+                    let end_ns = leg.end_ns.min(until_ns + leg.shift_ns);
+                    stretches.push(Stretch { seq, end_ns, ..leg });
+                    rest = if end_ns < leg.end_ns { Some(Stretch { begin_ns: end_ns, ..leg }) } else { legs.next() };
+                }
+            }
+        }
+    }
+    stretches.extend(rest.into_iter().chain(legs));
+    Ok(stretches)
+}
+
+/// With the columns of the view.
+pub(crate) fn table(run: &str, path: &[Stretch]) -> Result<RecordBatch> {
+    Ok(RecordBatch::try_from_iter_with_nullable([
+        ("run", texts(path, |_| Some(run)), false),
+        ("rank", ints(path, |stretch| Some(stretch.id.rank)), false),
+        ("thread", ints(path, |stretch| Some(stretch.id.thread)), false),
+        ("seq", longs(path, |stretch| stretch.seq), true),
+        ("begin_ns", longs(path, |stretch| Some(stretch.begin_ns)), false),
+        ("end_ns", longs(path, |stretch| Some(stretch.end_ns)), false),
+    ])?)
+}
+
+/// The view. Warnings say which waiting the path cannot avoid, because it was not seen.
+pub(super) fn view(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>) -> Result<RecordBatch> {
+    let mut tables = Vec::new();
+    for run in runs.iter().filter(|run| !run.is_profile()) {
+        let causality = Causality::new(lake, run)?;
+        if run.cpu_threads() > 1 {
+            warnings.extend(causality.warnings());
+        }
+        let path = find(lake, &causality, &causality.wait_states()?, &Window::whole(run))?;
+        tables.push(table(&run.name, &path)?);
+    }
+    joined(tables.iter())?.map_or_else(|| table("", &[]), Ok)
+}

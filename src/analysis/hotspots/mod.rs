@@ -1,0 +1,145 @@
+//! Sums a run's time and counters by site, function, cluster, rank or node.
+
+mod functions;
+mod sites;
+
+use datafusion::arrow::array::{RecordBatch, StringArray};
+
+use super::clusters::Clusters;
+use super::critical_path::{self, Stretch};
+use super::rates::{IPC, Rate, Roles};
+use super::subject::Subject;
+use super::window::{self, Window, WindowOptions};
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, Query, module, quoted};
+use crate::lake::{Run, Snapshot};
+
+/// A subject within a window.
+pub(crate) struct Scope<'a> {
+    subject: &'a Subject<'a>,
+    window: &'a Window,
+    /// `None` if the waiting cannot be seen, so that the path would be a guess.
+    path: Option<&'a [Stretch]>,
+    /// With `subject`, `windowed` and `path`.
+    pub engine: Engine,
+    pub roles: Roles,
+    pub rates: Vec<Rate>,
+}
+
+/// Over which ranks a group's balance is taken.
+#[derive(Clone, Copy, PartialEq)]
+enum Ranks {
+    All,
+    Own,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(
+        snapshot: &Snapshot,
+        subject: &'a Subject<'a>,
+        window: &'a Window,
+        path: Option<&'a [Stretch]>,
+    ) -> Result<Self> {
+        let engine = subject.session(snapshot)?;
+        window::apply(&engine, "subject", &[(subject.run, window)])?;
+        engine.register_batch("path", &critical_path::table("", path.unwrap_or_default())?)?;
+        let roles = Roles::of(snapshot, subject);
+        let rates = roles.rates(&subject.counters);
+        Ok(Self { subject, window, path, engine, roles, rates })
+    }
+
+    pub fn by_site(&self) -> Result<RecordBatch> {
+        self.key(&Query::new("SELECT * FROM windowed"))?;
+        sites::named(&self.summed(&sites::ENDS, Ranks::All)?)
+    }
+
+    pub fn by_rank(&self) -> Result<RecordBatch> {
+        self.key(&Query::new("SELECT *, rank AS \"#rank\" FROM windowed"))?;
+        self.summed(&["#rank"], Ranks::Own)
+    }
+
+    pub fn by_node(&self) -> Result<RecordBatch> {
+        self.key(&module!("analysis/keyed_by_node").bind("run", self.subject.run.name.as_str()))?;
+        self.summed(&["#node"], Ranks::Own)
+    }
+
+    pub fn by_cluster(&self, clusters: &Clusters) -> Result<RecordBatch> {
+        self.engine.define("keyed", clusters.label(&self.engine, "windowed")?)?;
+        self.summed(&["#cluster"], Ranks::All)
+    }
+
+    /// `others` are the runs that add their counters, each with its own window.
+    pub fn by_function(&self, others: &[(&Run, Window)]) -> Result<RecordBatch> {
+        let useful =
+            self.engine.collect(&Query::new("SELECT sum(useful_ns * \"#part\") AS useful_ns FROM windowed"))?;
+        self.finished(&functions::table(self, others, useful.float("useful_ns")?.unwrap_or(0.0))?)
+    }
+
+    fn key(&self, query: &Query) -> Result<()> {
+        self.engine.define("keyed", self.engine.plan(query)?)
+    }
+
+    fn summed(&self, keys: &[&str], ranks: Ranks) -> Result<RecordBatch> {
+        let mut sums = String::new();
+        let mut rates = String::new();
+        for (place, Rate { name, above, below, factor }) in self.rates.iter().enumerate() {
+            let sum = |own: &str, other: &str| {
+                format!("sum(CASE WHEN {} IS NOT NULL THEN {} * \"#part\" END)", quoted(other), quoted(own))
+            };
+            sums +=
+                &format!(", {} AS \"#above{place}\", {} AS \"#below{place}\"", sum(above, below), sum(below, above));
+            rates +=
+                &format!(", {factor} * sum(\"#above{place}\") / nullif(sum(\"#below{place}\"), 0) AS {}", quoted(name));
+        }
+        if !self.has_ipc() {
+            rates.insert_str(0, &format!(", NULL::DOUBLE AS {IPC}"));
+        }
+        let query = module!("analysis/hotspots")
+            .fill("keys", keys.iter().map(|key| quoted(key)).collect::<Vec<_>>().join(", "))
+            .fill("sums", sums)
+            .fill("rates", rates)
+            .bind("ranks", if ranks == Ranks::All { self.subject.run.traced_ranks() as i64 } else { 0 })
+            .bind("path_ns", self.path_ns());
+        self.finished(&self.engine.collect(&query)?)
+    }
+
+    /// With plain names for the keys, and with `per`, which names what the counters are divided by.
+    fn finished(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let plain = rows.named_columns().into_iter().map(|(name, column)| (name.trim_start_matches('#'), column, true));
+        let divisor = StringArray::from(vec![self.roles.divisor(); rows.num_rows()]);
+        RecordBatch::try_from_iter_with_nullable(plain)?.with("per", divisor)
+    }
+
+    pub fn has_ipc(&self) -> bool {
+        self.rates.iter().any(|rate| rate.name == IPC)
+    }
+
+    /// 0 if the path is not known.
+    fn path_ns(&self) -> f64 {
+        self.path.map_or(0.0, |_| self.window.length_ns() as f64)
+    }
+}
+
+/// The other runs of the merge, each with the window that holds the same work.
+pub(crate) fn other_runs<'a>(
+    snapshot: &'a Snapshot,
+    subject: &Subject,
+    options: &WindowOptions,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<(&'a Run, Window)>> {
+    let mut others = snapshot.manifest.merged_runs();
+    others.retain(|run| subject.is_merged && run.name != subject.run.name);
+    if options.is_by_time() && !others.is_empty() {
+        warnings.push("the same span of time holds other work in each run, so only the base adds its counters; --iterations takes all".to_owned());
+        others.clear();
+    }
+    let window = |run| {
+        if options.is_given() {
+            Window::choose(&snapshot.lake, run, options, &mut Vec::new())
+        } else {
+            Ok(Window::whole(run))
+        }
+    };
+    others.into_iter().map(|run| Ok((run, window(run)?))).collect()
+}

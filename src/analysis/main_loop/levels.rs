@@ -1,0 +1,150 @@
+//! Chooses the level of a nest of loops whose iterations are the program's steps.
+//!
+//! Markers that recur equally often make a level. The outermost level whose iterations are alike wins, unless an inner
+//! one has more markers, or lies nearer to `main`. The outer is then only something that some steps do, such as output.
+
+use rustc_hash::FxHashMap;
+
+use crate::model::{Call, CallKind, Flow, Operation};
+
+/// The share of a loop's events that must recur in most of its iterations.
+const MIN_LIKENESS: f64 = 0.5;
+/// Of the geometric mean of its shares of the time and of the events. It keeps out the loops of start-up.
+const MIN_COVERAGE: f64 = 0.25;
+/// A level belongs to the main nest if it covers this share of what the widest does.
+const NEST_COVERAGE: f64 = 0.7;
+/// An inner loop whose length varies is likely to be a solver, so it needs this many times the votes.
+const VARYING_VOTES: usize = 3;
+/// A function that is called less often is a phase of the program.
+const MIN_STEP_FUNCTION_CALLS: usize = 3;
+
+/// A row of `step_markers.sql`.
+pub(super) struct Marker {
+    pub symbol: u64,
+    pub name: String,
+    /// `None` for a function.
+    pub call: Option<Call>,
+    /// The functions of a call's site, the innermost first.
+    pub functions: Vec<String>,
+    pub times: usize,
+    pub span_ns: f64,
+    pub inside_ns: f64,
+}
+
+/// What one rank does.
+pub(super) struct Sample {
+    pub symbols: Vec<u64>,
+    pub times_ns: Vec<i64>,
+    pub busy_ns: i64,
+}
+
+struct Level<'a> {
+    marker: &'a Marker,
+    /// The marker's places in the sample.
+    marks: Vec<usize>,
+    members: Vec<&'a Marker>,
+    coverage: f64,
+}
+
+impl Marker {
+    /// How surely it marks steps. Ranks agree on a step's result, and gather its output only now and then.
+    fn votes(&self) -> usize {
+        let Some(call) = &self.call else { return 1 };
+        match call.operation.map(Operation::flow) {
+            Some(Flow::AllToAll) => 6,
+            Some(Flow::Barrier) => 3,
+            Some(_) => 2,
+            // A step has many parallel regions, and no other rank takes part in them.
+            None if call.kind == CallKind::OpenMp => 0,
+            None => 1,
+        }
+    }
+
+    fn communicates(&self) -> bool {
+        self.call.as_ref().is_some_and(|call| !matches!(call.kind, CallKind::Other | CallKind::OpenMp))
+    }
+}
+
+/// `markers` are sorted by how often they occur, and then by when they first do.
+pub(super) fn choose<'a>(markers: &'a [Marker], sample: &Sample) -> Option<&'a Marker> {
+    let equally_often = markers.chunk_by(|one, other| one.times == other.times);
+    let mut levels: Vec<Level> = equally_often.filter_map(|markers| Level::new(markers, sample)).collect();
+    let widest = levels.iter().map(|level| level.coverage).fold(0.0, f64::max);
+    levels.retain(|level| level.coverage >= NEST_COVERAGE * widest);
+    let chosen = levels.into_iter().reduce(|outer, inner| if outer.yields_to(&inner) { inner } else { outer });
+    chosen.map(|level| level.marker)
+}
+
+impl<'a> Level<'a> {
+    fn new(markers: &'a [Marker], sample: &Sample) -> Option<Self> {
+        // Others may recur as often by chance, in another part of the run.
+        let widest_ns = markers.iter().map(|marker| marker.span_ns).fold(0.0, f64::max);
+        let members: Vec<&Marker> = markers.iter().filter(|marker| 2.0 * marker.span_ns >= widest_ns).collect();
+        let marker = *members.iter().rev().max_by_key(|marker| (marker.votes(), marker.communicates()))?;
+        let marks: Vec<usize> = (0..sample.symbols.len()).filter(|&at| sample.symbols[at] == marker.symbol).collect();
+        let coverage = coverage(&marks, sample)?;
+        let is_loop = coverage >= MIN_COVERAGE && likeness(&marks, &sample.symbols) >= MIN_LIKENESS;
+        is_loop.then_some(Self { marker, marks, members, coverage })
+    }
+
+    fn votes(&self) -> usize {
+        self.members.iter().map(|member| member.votes()).sum()
+    }
+
+    fn yields_to(&self, inner: &Level) -> bool {
+        let marks_before = |at: usize| inner.marks.partition_point(|&mark| mark < at);
+        let lengths = || self.marks.windows(2).map(|pair| marks_before(pair[1]) - marks_before(pair[0]));
+        let is_even = lengths().max() <= lengths().min().map(|shortest| shortest + 1);
+        let needed = if is_even { self.votes() + 1 } else { VARYING_VOTES * self.votes().max(1) };
+        !self.has_step_function() && (inner.votes() >= needed || self.is_called_from(inner.marker))
+    }
+
+    /// Whether one of its markers is a function that holds most of each iteration.
+    fn has_step_function(&self) -> bool {
+        let holds_most = |member: &&Marker| 2.0 * member.inside_ns > member.span_ns;
+        self.marker.times >= MIN_STEP_FUNCTION_CALLS && self.members.iter().any(holds_most)
+    }
+
+    /// Whether all its markers lie below the function that makes another call.
+    fn is_called_from(&self, other: &Marker) -> bool {
+        let Some(function) = other.functions.first().filter(|_| other.communicates()) else { return false };
+        self.members.iter().all(|member| member.functions.iter().position(|own| own == function) > Some(0))
+    }
+}
+
+/// `None` with fewer than two marks.
+fn coverage(marks: &[usize], sample: &Sample) -> Option<f64> {
+    let &[first, .., last] = marks else { return None };
+    // One iteration lies before the first mark and after the last.
+    let whole = marks.len() as f64 / (marks.len() - 1) as f64;
+    let of_events = whole * (last - first) as f64 / sample.symbols.len() as f64;
+    let of_time = whole * (sample.times_ns[last] - sample.times_ns[first]) as f64 / sample.busy_ns.max(1) as f64;
+    Some((of_events.min(1.0) * of_time.min(1.0)).sqrt())
+}
+
+/// The share of the events between the marks whose symbols occur in most iterations.
+fn likeness(marks: &[usize], symbols: &[u64]) -> f64 {
+    #[derive(Default)]
+    struct Tally {
+        iterations: usize,
+        latest: Option<usize>,
+        events: usize,
+    }
+    let mut tallies = FxHashMap::<u64, Tally>::default();
+    let mut count = |iteration: usize, symbols: &[u64], events_each: usize| {
+        for &symbol in symbols {
+            let tally = tallies.entry(symbol).or_default();
+            tally.iterations += usize::from(tally.latest.replace(iteration) != Some(iteration));
+            tally.events += events_each;
+        }
+    };
+    let (first, last) = (marks[0], marks[marks.len() - 1]);
+    for (iteration, pair) in marks.windows(2).enumerate() {
+        count(iteration, &symbols[pair[0]..pair[1]], 1);
+    }
+    for outside in [&symbols[..first], &symbols[last..]] {
+        count(marks.len(), outside, 0);
+    }
+    let recurring = tallies.values().filter(|tally| 2 * tally.iterations > marks.len());
+    recurring.map(|tally| tally.events).sum::<usize>() as f64 / (last - first) as f64
+}

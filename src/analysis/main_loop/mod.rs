@@ -1,0 +1,207 @@
+//! Finds a run's main loop, whose steps need not repeat exactly.
+//!
+//! A call or a function that recurs equally often on every rank can mark the steps. `levels` chooses among those on
+//! one rank, and `steps` finds on each rank where the step around each mark begins.
+
+mod levels;
+mod steps;
+
+use std::collections::BTreeMap;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::{is_not_null, nullif};
+
+use self::levels::{Marker, Sample};
+use self::steps::{Bursts, Steps};
+use super::by_thread::{Pieces, map_threads};
+use super::over_run;
+use crate::Result;
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, hash_rows, module};
+use crate::lake::{Lake, Run, Table};
+use crate::model::{Call, hash, site};
+
+/// A loop that is to count covers so much of the run that its marker recurs over this share of it.
+const MIN_SPAN_SHARE: i64 = 32;
+const CALL_COLUMNS: [&str; 5] = ["prev_call", "next_call", "next_site", "begin_ns", "end_ns"];
+
+/// Where an iteration begins on a rank's first thread.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Start {
+    /// Its first burst.
+    pub seq: usize,
+    pub time_ns: i64,
+}
+
+pub(crate) struct MainLoop {
+    /// The call or the function that recurs once a step.
+    pub marker: String,
+    pub iterations: usize,
+    /// For each rank, where each iteration begins, and last where the loop ends.
+    pub starts: BTreeMap<i32, Vec<Start>>,
+}
+
+/// When a run does its work.
+#[derive(Default)]
+pub(crate) struct Phases {
+    /// When the first rank leaves `MPI_Init`, and the last enters `MPI_Finalize`.
+    pub init_ns: Option<i64>,
+    pub finalize_ns: Option<i64>,
+    pub main_loop: Option<MainLoop>,
+}
+
+impl MainLoop {
+    /// When the first rank begins an iteration.
+    pub fn begin_ns(&self, iteration: usize) -> i64 {
+        self.starts.values().map(|starts| starts[iteration].time_ns).min().unwrap_or(0)
+    }
+
+    /// When the last rank ends it.
+    pub fn end_ns(&self, iteration: usize) -> i64 {
+        self.starts.values().map(|starts| starts[iteration + 1].time_ns).max().unwrap_or(0)
+    }
+}
+
+impl Phases {
+    pub fn of(lake: &Lake, run: &Run) -> Result<Self> {
+        let engine = over_run(lake, Some(run))?;
+        let span = engine.collect(&module!("analysis/mpi_span"))?;
+        let init_ns = span.integer("from_ns")?;
+        let finalize_ns = span.integer("to_ns")?;
+        let search = Search {
+            lake,
+            run,
+            engine,
+            busy_ns: finalize_ns.unwrap_or(run.duration_ns) - init_ns.unwrap_or(0),
+            begins_late: init_ns.is_none(),
+            is_cut: init_ns.is_none() || finalize_ns.is_none(),
+        };
+        let main_loop = match search.find(true)? {
+            Some(found) => Some(found),
+            // Ranks may make the same calls from different sites.
+            None => search.find(false)?,
+        };
+        Ok(Self { init_ns, finalize_ns, main_loop })
+    }
+}
+
+struct Search<'a> {
+    lake: &'a Lake,
+    run: &'a Run,
+    engine: Engine,
+    /// From `MPI_Init` to `MPI_Finalize`.
+    busy_ns: i64,
+    /// The ranks need not begin in the same step.
+    begins_late: bool,
+    /// Or end in the same.
+    is_cut: bool,
+}
+
+impl Search<'_> {
+    fn find(&self, with_sites: bool) -> Result<Option<MainLoop>> {
+        let query = module!("analysis/step_markers")
+            .bind("with_sites", with_sites)
+            .bind("slack", i64::from(self.is_cut))
+            .bind("min_span_ns", self.busy_ns / MIN_SPAN_SHARE);
+        let rows = self.engine.collect(&query)?;
+        let Some(first_rank) = rows.integer("first_rank")? else { return Ok(None) };
+        self.engine.register_batch("markers", &rows)?;
+        let events = self.engine.collect(&module!("analysis/step_events").bind("rank", first_rank))?;
+        let sample = Sample {
+            symbols: symbols_with_regions(&events, with_sites)?,
+            times_ns: events.integers("time_ns")?.values().to_vec(),
+            busy_ns: self.busy_ns,
+        };
+        let markers = markers(&rows, with_sites)?;
+        let Some(marker) = levels::choose(&markers, &sample) else { return Ok(None) };
+        let mut by_rank = self.steps(marker, with_sites)?;
+        if self.begins_late {
+            steps::line_up(&mut by_rank);
+        }
+        let iterations = by_rank.values().map(Steps::count).min().unwrap_or(0);
+        let starts = by_rank.into_iter().map(|(rank, steps)| (rank, steps.starts[..=iterations].to_vec()));
+        Ok((iterations >= 2).then(|| MainLoop { marker: marker.name.clone(), iterations, starts: starts.collect() }))
+    }
+
+    fn steps(&self, marker: &Marker, with_sites: bool) -> Result<BTreeMap<i32, Steps>> {
+        let entries = if marker.call.is_none() { self.entries(&marker.name)? } else { BTreeMap::new() };
+        let found = map_threads(self.lake, &self.run.table(Table::Bursts), &CALL_COLUMNS, |id, pieces| {
+            if id.thread > 0 {
+                return Ok(None);
+            }
+            let bursts = bursts(pieces, with_sites)?;
+            let marks: Vec<_> = match entries.get(&id.rank) {
+                Some(entries) => entries.iter().map(|&entry| bursts.mark_of_function(entry)).collect(),
+                None => bursts.marks_of_call(marker.symbol),
+            };
+            Ok(Steps::around(&bursts, &marks))
+        })?;
+        Ok(found.into_iter().filter_map(|(id, steps)| Some((id.rank, steps?))).collect())
+    }
+
+    /// When each rank enters a function, and leaves it.
+    fn entries(&self, function: &str) -> Result<BTreeMap<i32, Vec<[i64; 2]>>> {
+        let rows = self.engine.collect(&module!("analysis/step_entries").bind("region", function))?;
+        let enter_ns = rows.integers("enter_ns")?;
+        let exit_ns = rows.integers("exit_ns")?;
+        let mut entries = BTreeMap::<i32, Vec<[i64; 2]>>::new();
+        for (row, &rank) in rows.integers("rank")?.values().iter().enumerate() {
+            entries.entry(rank as i32).or_default().push([enter_ns.value(row), exit_ns.value(row)]);
+        }
+        Ok(entries)
+    }
+}
+
+fn bursts(pieces: Pieces, with_sites: bool) -> Result<Bursts> {
+    let mut bursts = Bursts::default();
+    for piece in pieces {
+        let piece = piece?;
+        bursts.symbols.extend(symbols(&piece, with_sites)?);
+        bursts.begin_ns.extend(piece.integers("begin_ns")?.values());
+        bursts.end_ns.extend(piece.integers("end_ns")?.values());
+    }
+    Ok(bursts)
+}
+
+/// A number for each row's call, which is the same for the calls that `step_markers.sql` counts together.
+fn symbols(rows: &RecordBatch, with_sites: bool) -> Result<Vec<u64>> {
+    let mut parts = vec![rows.get("next_call")?.clone()];
+    if with_sites {
+        let sites = rows.get("next_site")?;
+        parts.push(sites.clone());
+        parts.push(nullif(rows.get("prev_call")?, &is_not_null(sites)?)?);
+    }
+    Ok(hash_rows(&parts)?)
+}
+
+/// The same for rows of which some name a `region` instead.
+fn symbols_with_regions(rows: &RecordBatch, with_sites: bool) -> Result<Vec<u64>> {
+    let of_regions = rows.texts("region")?.into_iter().map(|region| region.as_deref().map(hash::text));
+    Ok(of_regions.zip(symbols(rows, with_sites)?).map(|(of_region, of_call)| of_region.unwrap_or(of_call)).collect())
+}
+
+fn markers(rows: &RecordBatch, with_sites: bool) -> Result<Vec<Marker>> {
+    let calls = rows.texts("next_call")?;
+    let sites = rows.texts("next_site")?;
+    let regions = rows.texts("region")?;
+    let times = rows.integers("times")?;
+    let span_ns = rows.floats("span_ns")?;
+    let inside_ns = rows.floats("inside_ns")?;
+    let mut markers = Vec::new();
+    for (row, symbol) in symbols_with_regions(rows, with_sites)?.into_iter().enumerate() {
+        let frames: Vec<&str> = sites[row].as_deref().into_iter().flat_map(site::frames).collect();
+        let innermost = frames.first().copied();
+        let name: Vec<&str> =
+            [regions[row].as_deref(), calls[row].as_deref(), innermost].into_iter().flatten().collect();
+        markers.push(Marker {
+            symbol,
+            name: name.join(" in "),
+            call: calls[row].as_deref().map(Call::named),
+            functions: frames.iter().map(|frame| site::parts(frame).0.to_owned()).collect(),
+            times: times.value(row) as usize,
+            span_ns: span_ns.value(row),
+            inside_ns: inside_ns.value(row),
+        });
+    }
+    Ok(markers)
+}
