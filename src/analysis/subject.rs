@@ -152,7 +152,7 @@ impl<'a> Subject<'a> {
     }
 
     /// In order, and with no number left out, because a trace cannot leave one out.
-    fn threads(&self) -> Result<Vec<Thread>> {
+    pub fn threads(&self) -> Result<Vec<Thread>> {
         let table = self.run.table(Table::Threads);
         let rows = self.lake.read_all_rows(&table, &["rank", "thread", "node", "kind"])?;
         let ranks = rows.integers("rank")?;

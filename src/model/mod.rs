@@ -6,7 +6,6 @@ pub(crate) mod hash;
 pub(crate) mod numbered;
 pub(crate) mod partitioned;
 mod regions;
-pub(crate) mod site;
 mod threads;
 pub(crate) mod timeline;
 

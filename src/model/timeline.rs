@@ -108,8 +108,20 @@ impl Burst {
     }
 }
 
-/// The functions of a site, innermost first, each with its `file:line` if that is known.
-pub(crate) fn frames(site: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+/// A function, which is empty if it is unknown, and its `file:line`.
+pub(crate) type Frame<'a> = (&'a str, Option<&'a str>);
+
+/// As a site spells it.
+pub(crate) fn frame_text(frame: Frame) -> String {
+    match frame {
+        (function, None) => function.to_owned(),
+        ("", Some(place)) => place.to_owned(),
+        (function, Some(place)) => format!("{function} ({place})"),
+    }
+}
+
+/// Those of a site, innermost first.
+pub(crate) fn frames(site: &str) -> impl Iterator<Item = Frame<'_>> {
     let is_place = |text: &str| text.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
     site.split(" < ").map(move |frame| match frame.strip_suffix(')').and_then(|frame| frame.rsplit_once(" (")) {
         Some((function, place)) if is_place(place) => (function, Some(place)),

@@ -102,7 +102,7 @@ fn fitted_widths(columns: &[Column], width: usize) -> Vec<usize> {
     }
     let of_cells: Vec<usize> = columns.iter().map(widest_cell).collect();
     let of_headings: Vec<usize> = columns.iter().map(|column| widest_line(&column.heading)).collect();
-    for wanted in [of_cells, of_headings] {
+    for wanted in [of_headings, of_cells] {
         widen(&mut widths, &wanted, &mut room);
     }
     widths
@@ -121,7 +121,7 @@ fn widen(widths: &mut [usize], wanted: &[usize], room: &mut usize) {
 
 fn narrowest(column: &Column) -> usize {
     let of_cells = if column.is_number { widest_cell(column) } else { widest_cell(column).min(MIN_TEXT_WIDTH) };
-    let longest_piece = pieces(&column.heading).map(|piece| piece.trim_end().width()).max().unwrap_or(0);
+    let longest_piece = pieces(&column.heading, 0).map(|piece| piece.trim_end().width()).max().unwrap_or(0);
     let fits = |width: &usize| folded(&column.heading, *width).len() <= MAX_LINES;
     let of_heading = (longest_piece..MIN_TEXT_WIDTH).find(fits).unwrap_or(MIN_TEXT_WIDTH);
     of_cells.max(of_heading)
@@ -166,9 +166,12 @@ fn padded(text: &str, width: usize) -> String {
     format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
 }
 
-/// A line may end after each of these. Names have no spaces.
-fn pieces(text: &str) -> impl Iterator<Item = &str> {
-    text.split_inclusive([' ', '_'])
+/// A line may end after each of these: a word, or if that is wider than `width`, each part of it between underscores.
+fn pieces(text: &str, width: usize) -> impl Iterator<Item = &str> {
+    text.split_inclusive(' ').flat_map(move |word| {
+        let is_too_wide = word.trim_end().width() > width;
+        word.split_inclusive(move |letter| is_too_wide && letter == '_')
+    })
 }
 
 fn folded(text: &str, width: usize) -> Vec<String> {
@@ -179,7 +182,7 @@ fn folded(text: &str, width: usize) -> Vec<String> {
             continue;
         }
         let mut line = String::new();
-        for piece in pieces(paragraph) {
+        for piece in pieces(paragraph, width) {
             if !line.is_empty() && line.width() + piece.trim_end().width() > width {
                 lines.push(std::mem::take(&mut line));
             }

@@ -1,11 +1,11 @@
-//! Sums `regions` by function. A sum needs no matching, so each run adds the counters that it has.
+//! Sums the `regions` of CPU threads by function. A sum needs no matching, so each run adds the counters that it has.
 //!
 //! In SQL this would join the largest table with itself. Here it is one pass, because a row follows those inside it.
 
 use std::sync::Mutex;
 
 use datafusion::arrow::array::{Array, Float64Array, Int64Array, RecordBatch};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Scope;
 use crate::Result;
@@ -16,7 +16,7 @@ use crate::analysis::window::Window;
 use crate::columnar::{BatchExt, floats, longs, texts};
 use crate::engine::hash_rows;
 use crate::lake::{Run, Table};
-use crate::model::ThreadId;
+use crate::model::{ThreadId, ThreadKind};
 use crate::runtime::lock;
 
 const COLUMNS: [&str; 7] = ["name", "file", "kind", "depth", "enter_ns", "exit_ns", "exclusive_ns"];
@@ -131,8 +131,13 @@ impl<'a> Pass<'a> {
         let counters = run.counters.iter().map(|counter| Table::Regions.counter_column(counter)).collect::<Vec<_>>();
         let columns: Vec<&str> = COLUMNS.into_iter().chain(counters.iter().map(String::as_str)).collect();
         let on_path = OnPath::by_thread(path);
+        let of_devices = scope.subject.threads()?.into_iter().filter(|thread| thread.kind != ThreadKind::Cpu);
+        let of_devices: FxHashSet<ThreadId> = of_devices.map(|thread| thread.id).collect();
         let all = Mutex::new(Functions::default());
         map_threads(scope.subject.lake, &table, &columns, |id, pieces| {
+            if of_devices.contains(&id) {
+                return Ok(());
+            }
             let own = pass.sum_thread(pieces, on_path.get(&id).unwrap_or(&OnPath::default()))?;
             let mut all = lock(&all);
             for (key, function) in own {

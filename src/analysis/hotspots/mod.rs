@@ -50,7 +50,8 @@ impl<'a> Scope<'a> {
     }
 
     pub fn by_site(&self) -> Result<RecordBatch> {
-        self.key(&Query::new("SELECT * FROM windowed"))?;
+        let has_workers = self.subject.run.has_workers();
+        self.key(&if has_workers { module!("analysis/keyed_by_site") } else { Query::new("SELECT * FROM windowed") })?;
         sites::named(&self.summed(&sites::ENDS, Ranks::All)?)
     }
 

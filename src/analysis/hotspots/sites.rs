@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::columnar::{BatchExt, texts};
-use crate::model::site::{frames, parts};
+use crate::model::timeline::{Frame, frame_text, frames};
 
 pub(super) const ENDS: [&str; 4] = ["prev_call", "prev_site", "next_call", "next_site"];
 
@@ -13,7 +13,7 @@ pub(super) const ENDS: [&str; 4] = ["prev_call", "prev_site", "next_call", "next
 struct End<'a> {
     call: Option<&'a str>,
     /// The innermost first.
-    frames: Vec<&'a str>,
+    frames: Vec<Frame<'a>>,
 }
 
 struct Name<'a> {
@@ -41,7 +41,7 @@ impl<'a> End<'a> {
         Self { call: call.as_deref(), frames: site.as_deref().into_iter().flat_map(frames).collect() }
     }
 
-    fn text(&self, without_call: &str, place: Option<&str>) -> String {
+    fn text(&self, without_call: &str, place: Option<String>) -> String {
         let call = self.call.unwrap_or(without_call);
         place.map_or(call.to_owned(), |place| format!("{call} at {place}"))
     }
@@ -49,11 +49,12 @@ impl<'a> End<'a> {
 
 /// The frames of both ends in the innermost function that holds them. All frames outside it must agree, as far as the
 /// tracer kept them, or the ends would lie in two calls of that function.
-fn holder<'a>(from: &[&'a str], to: &[&'a str]) -> Option<[&'a str; 2]> {
+fn holder<'a>(from: &[Frame<'a>], to: &[Frame<'a>]) -> Option<[Frame<'a>; 2]> {
     let pairs = (0..from.len()).flat_map(|inner| (0..to.len()).map(move |other| (inner, other)));
     let is_shared = |&(inner, other): &(usize, usize)| {
         let have_same_callers = || from[inner + 1..].iter().zip(&to[other + 1..]).all(|(one, another)| one == another);
-        parts(from[inner]).0 == parts(to[other]).0 && have_same_callers()
+        let is_same_function = from[inner].0 == to[other].0 && !to[other].0.is_empty();
+        (is_same_function || from[inner] == to[other]) && have_same_callers()
     };
     let (inner, other) = pairs.filter(is_shared).min_by_key(|(inner, other)| inner + other)?;
     Some([from[inner], to[other]])
@@ -62,16 +63,18 @@ fn holder<'a>(from: &[&'a str], to: &[&'a str]) -> Option<[&'a str; 2]> {
 impl<'a> Name<'a> {
     fn of([from, to]: &[End<'a>; 2]) -> Self {
         let holder = holder(&from.frames, &to.frames);
-        let function = holder.map(|[frame, _]| parts(frame).0);
-        let [from_place, to_place] = match holder {
-            Some(frames) => frames.map(|frame| parts(frame).1),
-            None => [from, to].map(|end| end.frames.first().copied()),
+        let between = |[from_place, to_place]: [Option<String>; 2]| {
+            format!("{} → {}", from.text("start", from_place), to.text("end", to_place))
         };
-        let ends = match (from.call, to.call, from_place.or(to_place)) {
-            (None, None, None) => "no calls".to_owned(),
-            _ => format!("{} → {}", from.text("start", from_place), to.text("end", to_place)),
+        let site = match holder {
+            Some([first, last]) if first == last => format!("{}: {}", frame_text(first), between([None, None])),
+            Some(frames) => format!("{}: {}", frames[0].0, between(frames.map(|(_, place)| place.map(str::to_owned)))),
+            None if from.call.or(to.call).is_none() && from.frames.is_empty() && to.frames.is_empty() => {
+                "no calls".to_owned()
+            }
+            None => between([from, to].map(|end| end.frames.first().copied().map(frame_text))),
         };
-        Self { site: function.map_or(ends.clone(), |function| format!("{function}: {ends}")), function }
+        Self { site, function: holder.map(|[(function, _), _]| function).filter(|function| !function.is_empty()) }
     }
 }
 
@@ -80,8 +83,10 @@ fn tell_apart(names: &mut [Name], ends: &[[End; 2]]) {
     let frames = |row: usize| ends[row].iter().flat_map(|end| end.frames.iter().copied());
     for rows in namesakes(names) {
         for &row in &rows {
-            let is_telling = |frame: &&str| rows.iter().any(|&other| frames(other).all(|theirs| theirs != *frame));
-            names[row].site.extend(frames(row).find(is_telling).map(|frame| format!(", through {frame}")));
+            let is_telling = |frame: &Frame| rows.iter().any(|&other| frames(other).all(|theirs| theirs != *frame));
+            names[row]
+                .site
+                .extend(frames(row).find(is_telling).map(|frame| format!(", through {}", frame_text(frame))));
         }
     }
     for rows in namesakes(names) {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use crate::model::{Call, CallKind, Flow, Operation};
 
-/// The share of a loop's events that must recur in most of its iterations.
+/// The share of a loop's events, or of its time, that must recur in most of its iterations.
 const MIN_LIKENESS: f64 = 0.5;
 /// Of the geometric mean of its shares of the time and of the events. It keeps out the loops of start-up.
 const MIN_COVERAGE: f64 = 0.25;
@@ -43,6 +43,10 @@ struct Level<'a> {
     /// The marker's places in the sample.
     marks: Vec<usize>,
     members: Vec<&'a Marker>,
+    /// The place of the last of the members' first occurrences.
+    all_seen: usize,
+    /// And of the first.
+    first_seen: usize,
     coverage: f64,
 }
 
@@ -70,6 +74,9 @@ pub(super) fn choose<'a>(markers: &'a [Marker], sample: &Sample) -> Option<&'a M
     let equally_often = markers.chunk_by(|one, other| one.times == other.times);
     let mut levels: Vec<Level> = equally_often.filter_map(|markers| Level::new(markers, sample)).collect();
     let widest = levels.iter().map(|level| level.coverage).fold(0.0, f64::max);
+    if widest < MIN_COVERAGE {
+        return None;
+    }
     levels.retain(|level| level.coverage >= NEST_COVERAGE * widest);
     let chosen = levels.into_iter().reduce(|outer, inner| if outer.yields_to(&inner) { inner } else { outer });
     chosen.map(|level| level.marker)
@@ -83,8 +90,11 @@ impl<'a> Level<'a> {
         let marker = *members.iter().rev().max_by_key(|marker| (marker.votes(), marker.communicates()))?;
         let marks: Vec<usize> = (0..sample.symbols.len()).filter(|&at| sample.symbols[at] == marker.symbol).collect();
         let coverage = coverage(&marks, sample)?;
-        let is_loop = coverage >= MIN_COVERAGE && likeness(&marks, &sample.symbols) >= MIN_LIKENESS;
-        is_loop.then_some(Self { marker, marks, members, coverage })
+        let is_loop = coverage >= NEST_COVERAGE * MIN_COVERAGE && likeness(&marks, sample) >= MIN_LIKENESS;
+        let firsts =
+            || members.iter().filter_map(|member| sample.symbols.iter().position(|&symbol| symbol == member.symbol));
+        let (first_seen, all_seen) = (firsts().min()?, firsts().max()?);
+        is_loop.then_some(Self { marker, marks, members, all_seen, first_seen, coverage })
     }
 
     fn votes(&self) -> usize {
@@ -96,7 +106,9 @@ impl<'a> Level<'a> {
         let lengths = || self.marks.windows(2).map(|pair| marks_before(pair[1]) - marks_before(pair[0]));
         let is_even = lengths().max() <= lengths().min().map(|shortest| shortest + 1);
         let needed = if is_even { self.votes() + 1 } else { VARYING_VOTES * self.votes().max(1) };
-        !self.has_step_function() && (inner.votes() >= needed || self.is_called_from(inner.marker))
+        let lies_in_one_iteration = marks_before(self.first_seen) == marks_before(self.all_seen);
+        let is_occasional = lies_in_one_iteration && self.is_called_from(inner.marker);
+        !self.has_step_function() && (inner.votes() >= needed || is_occasional)
     }
 
     /// Whether one of its markers is a function that holds most of each iteration.
@@ -122,29 +134,25 @@ fn coverage(marks: &[usize], sample: &Sample) -> Option<f64> {
     Some((of_events.min(1.0) * of_time.min(1.0)).sqrt())
 }
 
-/// The share of the events between the marks whose symbols occur in most iterations.
-fn likeness(marks: &[usize], symbols: &[u64]) -> f64 {
-    #[derive(Default)]
-    struct Tally {
-        iterations: usize,
-        latest: Option<usize>,
-        events: usize,
-    }
-    let mut tallies = FxHashMap::<u64, Tally>::default();
-    let mut count = |iteration: usize, symbols: &[u64], events_each: usize| {
-        for &symbol in symbols {
-            let tally = tallies.entry(symbol).or_default();
-            tally.iterations += usize::from(tally.latest.replace(iteration) != Some(iteration));
-            tally.events += events_each;
-        }
-    };
+/// The share of the events between the marks whose symbols occur in most iterations, or that of their time if it is more.
+fn likeness(marks: &[usize], sample: &Sample) -> f64 {
     let (first, last) = (marks[0], marks[marks.len() - 1]);
-    for (iteration, pair) in marks.windows(2).enumerate() {
-        count(iteration, &symbols[pair[0]..pair[1]], 1);
+    // For each symbol, in how many iterations it occurs, and the latest of those.
+    let mut seen = FxHashMap::<u64, (usize, Option<usize>)>::default();
+    let between = marks.windows(2).map(|pair| pair[0]..pair[1]).enumerate();
+    let outside = [0..first, last..sample.symbols.len()].map(|events| (marks.len(), events));
+    for (iteration, events) in between.chain(outside) {
+        for &symbol in &sample.symbols[events] {
+            let (iterations, latest) = seen.entry(symbol).or_default();
+            *iterations += usize::from(latest.replace(iteration) != Some(iteration));
+        }
     }
-    for outside in [&symbols[..first], &symbols[last..]] {
-        count(marks.len(), outside, 0);
+    let mut events = 0;
+    let mut time_ns = 0;
+    for at in (first + 1..=last).filter(|&at| 2 * seen[&sample.symbols[at]].0 > marks.len()) {
+        events += 1;
+        time_ns += sample.times_ns[at] - sample.times_ns[at - 1];
     }
-    let recurring = tallies.values().filter(|tally| 2 * tally.iterations > marks.len());
-    recurring.map(|tally| tally.events).sum::<usize>() as f64 / (last - first) as f64
+    let of_time = time_ns as f64 / (sample.times_ns[last] - sample.times_ns[first]).max(1) as f64;
+    of_time.max(f64::from(events) / (last - first) as f64)
 }

@@ -19,7 +19,8 @@ use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, hash_rows, module};
 use crate::lake::{Lake, Run, Table};
-use crate::model::{Call, hash, site};
+use crate::model::timeline::{Frame, frame_text, frames};
+use crate::model::{Call, hash};
 
 /// A loop that is to count covers so much of the run that its marker recurs over this share of it.
 const MIN_SPAN_SHARE: i64 = 32;
@@ -189,15 +190,13 @@ fn markers(rows: &RecordBatch, with_sites: bool) -> Result<Vec<Marker>> {
     let inside_ns = rows.floats("inside_ns")?;
     let mut markers = Vec::new();
     for (row, symbol) in symbols_with_regions(rows, with_sites)?.into_iter().enumerate() {
-        let frames: Vec<&str> = sites[row].as_deref().into_iter().flat_map(site::frames).collect();
-        let innermost = frames.first().copied();
-        let name: Vec<&str> =
-            [regions[row].as_deref(), calls[row].as_deref(), innermost].into_iter().flatten().collect();
+        let frames: Vec<Frame> = sites[row].as_deref().into_iter().flat_map(frames).collect();
+        let name = [regions[row].clone(), calls[row].clone(), frames.first().copied().map(frame_text)];
         markers.push(Marker {
             symbol,
-            name: name.join(" in "),
+            name: name.into_iter().flatten().collect::<Vec<_>>().join(" in "),
             call: calls[row].as_deref().map(Call::named),
-            functions: frames.iter().map(|frame| site::parts(frame).0.to_owned()).collect(),
+            functions: frames.iter().map(|(function, _)| (*function).to_owned()).collect(),
             times: times.value(row) as usize,
             span_ns: span_ns.value(row),
             inside_ns: inside_ns.value(row),
