@@ -177,8 +177,13 @@ class Bench:
 
     def analyses(self) -> None:
         ingest = self.afresh("ingest", self.inputs.tiled("kripke", 1))
-        for command in ["waits", "efficiency", "patterns"]:
-            self.ratio(f"{command} / ingest", self.on_lake(command), ingest, 2)
+        hotspots = [f"hotspots --by {grouping}" for grouping in ["site", "cluster", "rank", "node"]]
+        for command in ["waits", "efficiency", "efficiency --steady", "patterns", *hotspots]:
+            self.ratio(f"{command} / ingest", self.on_lake(*command.split()), ingest, 2)
+        for view, column in [("critical_path", "seq"), ("iterations", "iteration"), ("clusters", "cluster")]:
+            self.ratio(f"the view {view} / ingest", self.on_lake("sql", f"SELECT max({column}) FROM {view}"), ingest, 2)
+        ingest = self.afresh("ingest", self.inputs.functions(10_000_000))
+        self.ratio("hotspots --by function / ingest", self.on_lake("hotspots", "--by", "function"), ingest, 2)
 
     def length(self) -> None:
         short, long = (self.afresh("merge", *self.inputs.three_sets("kripke", size)) for size in (0.3, 3))

@@ -19,6 +19,9 @@ BINARY = os.environ.get("BURSTLAKE", str(ROOT / "target" / "debug" / "burstlake"
 SAMPLE = [ROOT / "tests" / "data" / f"run{run}.prv.gz" for run in (1, 2, 3)]
 HOSTILE = "</script><b>bold</b><img/src=x/onerror=console.error(1)>"
 TIMELINE = "echarts.getInstanceByDom(document.getElementById('timeline'))"
+# Places in a bar of the timeline.
+VALUE, FILLED = 3, 5
+TOOLTIP = "[...document.querySelectorAll('#timeline > div')].at(-1).getBoundingClientRect()"
 
 
 @pytest.fixture(scope="module")
@@ -40,9 +43,10 @@ def burstlake(folder, *args):
     return subprocess.run([BINARY, *map(str, args)], cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
-def open_report(chromium, folder, *command):
+def open_report(chromium, folder, *command, size=(1300, 1400)):
     burstlake(folder, *command)
     burstlake(folder, "report", "-o", "report.html")
+    chromium.set_window_size(*size)
     chromium.get((folder / "report.html").as_uri())
     WebDriverWait(chromium, 60).until(lambda _: chromium.find_elements(By.CSS_SELECTOR, "body.drawn"))
 
@@ -71,7 +75,7 @@ def longest(boxes):
     return max(boxes, key=lambda box: box[2] - box[1])
 
 
-def test_the_sample_zooms_recolours_and_shows_a_burst_on_hover(chromium, tmp_path):
+def test_the_sample_zooms_returns_recolours_and_shows_a_burst_on_hover(chromium, tmp_path):
     open_report(chromium, tmp_path, "merge", *SAMPLE)
     assert len(chromium.find_elements(By.CSS_SELECTOR, ".chart canvas")) >= 6
     use_every_choice(chromium)
@@ -89,13 +93,15 @@ def test_the_sample_zooms_recolours_and_shows_a_burst_on_hover(chromium, tmp_pat
     chromium.find_element(By.ID, "zoom-in").click()
     assert span() == pytest.approx(before / 3)
     box = longest(boxes_in_view(chromium))
-    query = f"SELECT sw_loads FROM merged WHERE rank = {box[0]} AND begin_ns = {box[1]}"
+    query = f"SELECT sw_loads FROM merged WHERE rank = {box[0]} AND {(box[1] + box[2]) / 2} BETWEEN begin_ns AND end_ns"
     [row] = json.loads(burstlake(tmp_path, "sql", "--format", "json", query))
     assert f"SW_LOADS {row['sw_loads']:,}" in hover(chromium, box)
     chromium.find_element(By.ID, "zoom-out").click()
     assert span() == pytest.approx(before)
     chromium.find_element(By.ID, "zoom-all").click()
     assert span() == pytest.approx(100)
+    chromium.find_element(By.ID, "zoom-reset").click()
+    assert span() == pytest.approx(before) and before < 99
     assert chromium.get_log("browser") == []
 
 
@@ -113,7 +119,7 @@ def test_labels_from_a_trace_stay_text(chromium, tmp_path):
     assert HOSTILE in hover(chromium, longest(boxes_in_view(chromium)))
     for chart in chromium.find_elements(By.CLASS_NAME, "chart"):
         ActionChains(chromium).move_to_element(chart).pause(0.2).perform()
-    assert all(HOSTILE in chromium.find_element(By.ID, table).text for table in ["sources", "regions"])
+    assert all(HOSTILE in chromium.find_element(By.ID, table).text for table in ["sources", "hotspots"])
     assert chromium.find_element(By.TAG_NAME, "h1").text.startswith("<b>run1<!--")
     assert not chromium.find_elements(By.XPATH, "//img | //b[text()='bold' or text()='run1']")
     assert chromium.get_log("browser") == []
@@ -127,4 +133,116 @@ def test_a_run_with_no_merge_and_no_counters_draws(chromium, tmp_path, ranks):
     open_report(chromium, tmp_path, "ingest", "bare.prv")
     use_every_choice(chromium)
     assert ("a burst" if ranks == 1 else "5 bursts") in hover(chromium, boxes_in_view(chromium)[0])
+    assert {round(bar[FILLED], 6) for bar in boxes_in_view(chromium)} == {1}
+    assert not chromium.find_elements(By.CSS_SELECTOR, "#verdict, #merge")
     assert chromium.get_log("browser") == []
+
+
+def write_trace(path, counters, ranks):
+    """Each rank is a list of (burst_ns, call_ns, values), and every call is an MPI_Allreduce."""
+    lines, end = [], 0
+    for task, bursts in enumerate(ranks, 1):
+        now = 0
+        for burst_ns, call_ns, values in bursts:
+            readings = "".join(f":{42000001 + place}:{value}" for place, value in enumerate(values))
+            lines.append(f"1:0:1:{task}:1:{now}:{now + burst_ns}:1")
+            lines.append(f"2:0:1:{task}:1:{now + burst_ns}:50000002:10:50100004:1{readings}")
+            now += burst_ns + call_ns
+            lines.append(f"2:0:1:{task}:1:{now}:50000002:0")
+        end = max(end, now)
+    tasks, members = ",".join(["1:1"] * len(ranks)), ":".join(str(task + 1) for task in range(len(ranks)))
+    head = [f"#Paraver (01/01/26 at 00:00):{end}_ns:0:1:{len(ranks)}({tasks}),1", f"c:1:1:{len(ranks)}:{members}"]
+    path.write_text("\n".join(head + lines) + "\n")
+    names = "".join(f"7 {42000001 + place} {name}\n" for place, name in enumerate(counters))
+    path.with_suffix(".pcf").write_text(f"EVENT_TYPE\n{names}")
+    return path
+
+
+def mean(bars, place):
+    return sum(bar[place] * (bar[2] - bar[1]) for bar in bars) / sum(bar[2] - bar[1] for bar in bars)
+
+
+def assert_nothing_sticks_out(chromium):
+    assert chromium.execute_script("const page = document.documentElement; return page.scrollWidth <= page.clientWidth")
+    assert chromium.get_log("browser") == []
+
+
+@pytest.mark.parametrize(("ranks", "steps"), [(1, 4000), (2, 16000)], ids=["bursts", "summed"])
+def test_a_pixel_has_the_mean_of_its_time_and_shows_the_share_that_is_filled(chromium, tmp_path, ranks, steps):
+    # The longest burst has an IPC of 2, and holds a third of the useful time. That is a tenth of all time.
+    step = [(200, 1080, [400, 200])] + [(100, 1080, [50, 100])] * 4
+    trace = write_trace(tmp_path / "t.prv", ["PAPI_TOT_INS", "PAPI_TOT_CYC"], [step * steps] * ranks)
+    open_report(chromium, tmp_path, "ingest", trace)
+    assert ("too many bursts" in chromium.find_element(By.TAG_NAME, "body").text) == (ranks > 1)
+    bars = boxes_in_view(chromium)
+    assert mean(bars, VALUE) == pytest.approx(1.0, abs=0.05)
+    assert mean(bars, FILLED) == pytest.approx(0.1, abs=0.01)
+    use_every_choice(chromium)
+    assert_nothing_sticks_out(chromium)
+
+
+def test_after_going_back_the_selectors_say_what_the_charts_show(chromium, tmp_path):
+    open_report(chromium, tmp_path, "merge", *SAMPLE)
+    read = """const drawn = (id) => echarts.getInstanceByDom(element(id)).getOption().series[0].data;
+              return [element("measure").value, drawn("correlation"), element("volume").value, drawn("traffic")]"""
+    opening = chromium.execute_script(read)
+    for menu in ["measure", "volume"]:
+        Select(chromium.find_element(By.ID, menu)).select_by_index(1)
+    chosen = chromium.execute_script(read)
+    (tmp_path / "other.html").write_text("<!DOCTYPE html><link rel=icon href=data:,>")
+    chromium.get((tmp_path / "other.html").as_uri())
+    chromium.back()
+    WebDriverWait(chromium, 60).until(lambda _: chromium.find_elements(By.CSS_SELECTOR, "body.drawn"))
+    assert chosen != opening and chromium.execute_script(read) in [opening, chosen]
+
+
+def test_the_page_answers_in_order_and_names_who_waits_and_sends_most(chromium, tmp_path):
+    open_report(chromium, tmp_path, "merge", *SAMPLE)
+    text = chromium.find_element(By.TAG_NAME, "body").text
+    questions = ["Verdict: ", "How efficient", "Where the time goes", "Time by MPI call", "Who waits, and why"]
+    assert sorted(questions, key=text.index) == questions
+
+    def first(query):
+        return json.loads(burstlake(tmp_path, "sql", "--format", "json", f"{query} DESC, 1, 2 LIMIT 1"))[0]
+
+    waiter = first("SELECT rank, count(*) FROM wait_states WHERE run = 'run1' GROUP BY 1 ORDER BY sum(wait_ns)")
+    pair = first("SELECT src_rank, dst_rank FROM messages WHERE run = 'run1' GROUP BY 1, 2 ORDER BY sum(bytes)")
+    assert f"Rank {waiter['rank']} waits most" in text
+    assert f"Rank {pair['src_rank']} sends most to rank {pair['dst_rank']}" in text
+    path = f"return {TIMELINE}.getOption().series[2].data"
+    assert len({mark[0] for mark in chromium.execute_script(path)}) > 1
+    chromium.find_element(By.ID, "show-path").click()
+    assert chromium.execute_script(path) == []
+
+
+def test_at_800_pixels_every_hot_spot_has_its_own_name_and_its_figures_in_view(chromium, tmp_path):
+    burstlake(tmp_path, "merge", *SAMPLE[:2])
+    open_report(chromium, tmp_path, "ingest", SAMPLE[2], size=(800, 900))
+    cells = chromium.find_elements(By.CSS_SELECTOR, "#hotspots .spot td")
+    assert all(cell.rect["x"] + cell.rect["width"] <= 800 for cell in cells)
+    assert all(cell.get_property("scrollWidth") <= cell.get_property("clientWidth") for cell in cells)
+    names = [cell.text for cell in cells if cell.get_attribute("class") == "site"]
+    assert len(set(names)) == len(names) == 12
+    text = chromium.find_element(By.TAG_NAME, "body").text
+    assert "merged is stale" in text and "`" not in text
+    assert_nothing_sticks_out(chromium)
+
+
+def test_with_many_ranks_and_counters_gaps_and_a_bad_verdict_the_tooltip_stays_in_the_window(chromium, tmp_path):
+    traces = []
+    for run, calls in enumerate([12, 5]):
+        counters = ["WORK"] + [f"A_RATHER_LONG_NAME_OF_COUNTER_{run}_{place}" for place in range(20)]
+        bursts = [
+            (1000 + 37 * k, 50, [(900 + 5000 * run) * (k + 1)] + [7 * k + place for place in range(20)])
+            for k in range(calls)
+        ]
+        traces.append(write_trace(tmp_path / f"run{run}.prv", counters, [bursts] * 70))
+    open_report(chromium, tmp_path, "merge", "--force", "--no-estimate", *traces, size=(800, 800))
+    assert chromium.find_element(By.ID, "verdict").get_attribute("class") == "unreliable"
+    assert "lacks a value" in chromium.find_element(By.ID, "hotspots").text
+    bars = boxes_in_view(chromium)
+    for bar in [bars[0], bars[-1]]:
+        assert "COUNTER_1_19" in hover(chromium, bar)
+        margins = "[tip.left, tip.top, innerWidth - tip.right, innerHeight - tip.bottom]"
+        assert min(chromium.execute_script(f"const tip = {TOOLTIP}; return {margins}")) >= 0
+    assert_nothing_sticks_out(chromium)

@@ -67,8 +67,14 @@ fn a_message_that_arrives_before_it_is_sent_is_no_waiting() {
     prv.timed(0, (900, 10), &[], SEND, 1).timed(1, (10, 500), &[], RECV, 1).message(0, 1, 1, 8).save(&sandbox, "t");
     sandbox.ok(&["ingest", "t.prv"]);
     assert_eq!(sandbox.rows(WAITS), "");
-    sandbox.refuses(&["waits"], "1 messages are left out");
-    sandbox.refuses(&["patterns"], "no loop");
+    let waits = sandbox.run(&["waits"]).says(0, &["1 messages are left out", "its waiting cannot be seen"]).out;
+    assert!(
+        waits.contains("Nothing in the trace shows whether a call waited")
+            && waits.contains("| MPI_Recv | 1     | 500 ns")
+    );
+    assert!(sandbox.ok(&["patterns"]).out.contains("no loop to show"));
+    assert_eq!(sandbox.columns(&["efficiency"], "serialisation_efficiency transfer_efficiency"), ",");
+    assert_eq!(sandbox.columns(&["hotspots", "--by", "rank"], "rank critical_path_share"), "0, 1,");
 }
 
 #[test]
@@ -82,7 +88,14 @@ fn efficiency_scales_against_the_smallest_run() {
         "SELECT load_balance, communication_efficiency, ipc, computation_scaling, instruction_scaling, ipc_scaling,
                  frequency_scaling FROM efficiency WHERE run = 'two'";
     assert_eq!(sandbox.rows(query), "0.75,0.8,1.0,0.75,0.75,0.5,2.0");
-    assert!(sandbox.ok(&["efficiency"]).out.contains("| parallel_efficiency      | 0.9000 | 0.6000 |"));
+    assert!(sandbox.ok(&["efficiency"]).out.contains("| parallel_efficiency      | 0.9000  | 0.6000  |"));
+    let scaling = "runtime_ns speedup computation_scaling instruction_scaling";
+    assert_eq!(sandbox.columns(&["efficiency"], scaling), "1000,1,1,1 1000,1,0.75,0.75");
+    assert_eq!(sandbox.columns(&["efficiency", "--weak"], scaling), "1000,1,1,1 1000,2,1.5,1.5");
+    assert!(!sandbox.ok(&["efficiency"]).err.contains("different program"));
+    Prv::new(2, &[]).burst(0, &[], ALLREDUCE, 2).burst(1, &[], ALLREDUCE, 2).save(&sandbox, "other");
+    sandbox.ok(&["ingest", "other.prv"]);
+    sandbox.run(&["efficiency"]).says(0, &["the calls of other are those of a different program than one"]);
 }
 
 #[test]

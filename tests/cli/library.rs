@@ -56,7 +56,7 @@ fn each_command_gives_its_figures_as_data() {
         Vec::from_iter(&merged.counters)
     );
 
-    assert_eq!(lake.efficiency(&RunOptions::default()).unwrap().rows.num_rows(), 2);
+    assert_eq!(lake.efficiency(&EfficiencyOptions::default()).unwrap().rows.num_rows(), 2);
     assert_eq!(
         lake.patterns(&RunOptions::default()).unwrap().rows.num_rows() as i64,
         number(&lake, "SELECT count(*) FROM patterns")

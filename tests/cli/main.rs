@@ -3,6 +3,7 @@
 mod analyses;
 mod bindings;
 mod cases;
+mod causality;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod collectives;
@@ -10,6 +11,7 @@ mod crashes;
 mod docs;
 mod evidence;
 mod growth;
+mod hotspots;
 mod ingest;
 mod lake;
 mod layers;
@@ -30,5 +32,7 @@ mod report;
 mod sandbox;
 mod series;
 mod sql;
+mod terminal;
 mod threads;
+mod windows;
 mod work;

@@ -13,6 +13,8 @@ pub const IRECV: u64 = 4;
 pub const WAIT: u64 = 5;
 pub const BCAST: u64 = 7;
 pub const ALLREDUCE: u64 = 10;
+pub const INIT: u64 = 31;
+pub const FINALIZE: u64 = 32;
 
 #[derive(Clone, Debug)]
 pub struct Prv {
@@ -49,13 +51,31 @@ impl Prv {
         let readings = |values: &mut dyn Iterator<Item = u64>| {
             values.zip(42000001..).map(|(v, id)| format!(":{id}:{v}")).collect::<String>()
         };
-        let (kind, details) = if (BCAST..=18).contains(&call) { (50000002, ":50100004:1") } else { (50000001, "") };
+        let (kind, details) = match call {
+            BCAST..=18 => (50000002, ":50100004:1"),
+            INIT | FINALIZE => (50000003, ""),
+            _ => (50000001, ""),
+        };
         let (work, overhead) = (readings(&mut values.iter().copied()), readings(&mut values.iter().map(|_| 1)));
         self.lines.push((begin, format!("1:{place}:{begin}:{enter}:1")));
         self.lines.push((enter, format!("2:{place}:{enter}:{kind}:{call}{details}{work}:80000001:{site}")));
         self.lines.push((exit, format!("2:{place}:{exit}:{kind}:0{overhead}")));
         self.clocks[rank] = (exit, enter);
         self
+    }
+
+    /// Events such as `50000304:0`, so long before the rank's last call.
+    pub fn before_call(&mut self, rank: usize, before_ns: u64, events: &str) -> &mut Self {
+        let time_ns = self.clocks[rank].1 - before_ns;
+        self.lines.push((time_ns, format!("2:0:1:{}:1:{time_ns}:{events}", rank + 1)));
+        self
+    }
+
+    pub fn ingested(&self) -> Sandbox {
+        let sandbox = Sandbox::new();
+        self.save(&sandbox, "t");
+        sandbox.ok(&["ingest", "t.prv"]);
+        sandbox
     }
 
     /// A message from the last call of one rank to the last call of another.

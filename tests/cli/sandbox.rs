@@ -5,6 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde_json::Value;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_burstlake");
 
 pub struct Sandbox {
@@ -128,6 +130,20 @@ impl Sandbox {
     #[track_caller]
     pub fn rows(&self, query: &str) -> String {
         self.rows_in("lake", query)
+    }
+
+    /// These columns of a command's main table, in the shape of [`Self::rows`], with four decimals at most.
+    #[track_caller]
+    pub fn columns(&self, args: &[&str], names: &str) -> String {
+        let rows: Vec<Value> = serde_json::from_str(&self.ok(&[args, &["--format", "json"]].concat()).out).unwrap();
+        let cell = |value: &Value| match value {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            number => ((number.as_f64().unwrap() * 1e4).round() / 1e4).to_string(),
+        };
+        let line =
+            |row: &Value| names.split(' ').map(|name| cell(row.get(name).expect(name))).collect::<Vec<_>>().join(",");
+        rows.iter().map(line).collect::<Vec<_>>().join(" ")
     }
 
     /// The lines of CSV, sorted.

@@ -38,3 +38,10 @@ def split(source, target, *counters):
     """A copy of a trace with only some counters."""
     subprocess.run([SHARED / "tools" / "split-counters", source, target, *counters], check=True)
     return target
+
+
+def assert_whole_critical_path(lake):
+    """It has no gap and no overlap, and is as long as the run."""
+    query = """SELECT count(*) FILTER (WHERE begin_ns <> coalesce(before_ns, 0)), sum(end_ns - begin_ns)
+               FROM (SELECT *, lag(end_ns) OVER (ORDER BY begin_ns) AS before_ns FROM critical_path)"""
+    assert lake.rows(query) == [(0, lake.value("SELECT duration_ns FROM runs"))]

@@ -4,8 +4,9 @@ import json
 import re
 import subprocess
 
+import pandas as pd
 import pytest
-from harness import OTF2, PARAVER, RECORDED, Lake
+from harness import OTF2, PARAVER, RECORDED, Lake, split
 
 
 def test_planted_waits_are_found_on_every_rank(lake):
@@ -78,9 +79,102 @@ def test_variants_give_the_known_saturations_and_verdicts(lake):
     assert re.search(r"var.c:26.*\| 0.16 +\| 0.95 +\| compute-bound", printed)
 
 
-def test_the_time_step_loop_is_found_on_every_rank(lake):
-    lake.run("ingest", RECORDED / "lulesh" / "run1.prv.gz")
-    assert lake.value("SELECT count(DISTINCT rank) FROM patterns WHERE depth = 0 AND iterations IN (59, 60)") == 8
+def test_the_steady_state_of_three_equal_runs_is_equally_efficient(lake):
+    lake.run("ingest", *PARAVER.glob("poisson-v1-*"))
+    assert "--steady" in lake.run("efficiency").stderr
+    found = [
+        row["parallel_efficiency"] for row in json.loads(lake.run("efficiency", "--steady", "--format", "json").stdout)
+    ]
+    assert len(found) == 3 and max(found) - min(found) <= 0.03
+    assert found == pytest.approx([0.39] * 3, abs=0.02)
+
+
+def test_serialisation_and_transfer_are_those_of_dimemas(lake):
+    lake.run("ingest", PARAVER / "epoch-4")
+    [found] = lake.rows("SELECT serialisation_efficiency, transfer_efficiency FROM efficiency")
+    assert found == pytest.approx((0.9920, 0.9944), abs=0.005)
+
+
+def test_scaling_between_programs_gets_a_warning(lake):
+    lake.run("ingest", f"a={RECORDED}/lulesh/run1.prv.gz", f"b={RECORDED}/lulesh/run2.prv.gz")
+    assert "different program" not in lake.run("efficiency").stderr
+    lake.run("ingest", f"c={RECORDED}/miniamr/run1.prv.gz")
+    assert "the calls of c are those of a different program" in lake.run("efficiency").stderr
+
+
+def test_the_critical_path_runs_through_each_planted_delay(lake):
+    lake.run("ingest", RECORDED / "planted-waits")
+    query = """WITH delays AS (SELECT rank, seq, duration_ns FROM bursts
+                               WHERE duration_ns > 5e6 AND prev_call = 'MPI_Barrier')
+               SELECT count(*), sum(coalesce(end_ns - begin_ns > 0.9 * duration_ns, FALSE)::INT)
+               FROM delays LEFT JOIN critical_path USING (rank, seq)"""
+    [(delays, on_path)] = lake.rows(query)
+    assert delays >= 6 * 10 and on_path == delays
+
+
+@pytest.mark.parametrize(
+    ("trace", "iterations"),
+    [
+        (PARAVER / "epoch-4", 10),
+        (RECORDED / "kripke" / "run1.prv.gz", 10),
+        (RECORDED / "miniamr" / "run1.prv.gz", 5),
+        (RECORDED / "quicksilver" / "run1.prv.gz", 8),
+        (RECORDED / "lulesh" / "run1.prv.gz", 60),
+    ],
+    ids=str,
+)
+def test_every_rank_has_one_main_loop_with_the_same_iterations(lake, trace, iterations):
+    lake.run("ingest", trace)
+    expected = [(rank, iterations) for rank in range(lake.value("SELECT ranks FROM runs"))]
+    assert lake.rows("SELECT rank, iterations FROM patterns WHERE is_main ORDER BY rank") == expected
+    assert (
+        lake.rows("SELECT rank, count(DISTINCT iteration) FROM iterations WHERE is_main GROUP BY 1 ORDER BY 1")
+        == expected
+    )
+
+
+def test_master_and_workers_share_the_row_of_a_parallel_region(lake):
+    lake.run("ingest", OTF2 / "casita-jacobi-hybrid")
+    costliest = json.loads(lake.run("hotspots", "--format", "json").stdout)[0]
+    assert costliest["prev_call"] == "OMP_Fork" and costliest["bursts"] == 1000 * 2 * 4
+
+
+POISSON_SETS = [["PAPI_L1_DCM", "PAPI_TOT_CYC"], ["PAPI_L3_TCM", "PAPI_BR_MSP"], ["PAPI_BR_INS", "RESOURCE_STALLS"]]
+KRIPKE_SETS = [["SW_DIVS", "CPU_TIME_NS"], ["SW_LOADS", "SIM_L1_MISS"], ["SW_STORES", "SIM_L2_MISS"]]
+
+
+@pytest.mark.parametrize(
+    ("traces", "anchor", "sets", "ending"),
+    [
+        (sorted(PARAVER.glob("poisson-v1-*/*.prv.gz")), "PAPI_TOT_INS", POISSON_SETS, "pki"),
+        (sorted(RECORDED.glob("kripke/run[123].prv.gz")), "SW_BLOCKS", KRIPKE_SETS, "per_1000"),
+    ],
+    ids=["poisson", "kripke"],
+)
+def test_hotspots_agree_with_pandas(lake, tmp_path, traces, anchor, sets, ending):
+    lake.run("merge", *(split(trace, tmp_path / f"{k}.prv", anchor, *sets[k]) for k, trace in enumerate(traces)))
+    merged = pd.read_parquet(lake.path / "merged")
+    ends, per = ["prev_call", "prev_site", "next_call", "next_site"], anchor.lower()
+    merged[ends] = merged[ends].astype(object).fillna("")
+    for by, keys in [("site", ends), ("rank", ["rank"])]:
+        rows = json.loads(lake.run("hotspots", "--by", by, "--format", "json").stdout)
+        found = {tuple("" if row[key] is None else row[key] for key in keys): row for row in rows}
+        assert len(found) == merged.groupby(keys).ngroups
+        for key, group in merged.groupby(keys):
+            by_rank = group.groupby("rank").useful_ns.sum()
+            expected = {
+                "bursts": len(group),
+                "time_share": group.useful_ns.sum() / merged.useful_ns.sum(),
+                "balance": by_rank.sum() / (merged["rank"].nunique() if by == "site" else 1) / by_rank.max(),
+                "estimated_share": group.useful_ns[group.origin == "estimated"].sum() / group.useful_ns.sum(),
+            }
+            rates = {f"{name.lower()}_{ending}": (name.lower(), per, 1000) for names in sets for name in names}
+            for name, (above, below, factor) in (
+                rates | ({"ipc": (per, "papi_tot_cyc", 1)} if ending == "pki" else {})
+            ).items():
+                both = group[[above, below]].dropna().sum()
+                expected[name] = factor * both[above] / both[below] if both[below] else None
+            assert {name: found[key][name] for name in expected} == pytest.approx(expected, rel=1e-9), key
 
 
 XZ_BYTES = {

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import OTF2, PARAVER, RECORDED, Lake, split
+from harness import OTF2, PARAVER, RECORDED, Lake, assert_whole_critical_path, split
 
 # Debian's python3-otf2 belongs to the system's interpreter.
 SYSTEM_PYTHON = os.environ.get("BURSTLAKE_OTF2_PYTHON", "/usr/bin/python3")
@@ -32,6 +32,7 @@ def test_archives_give_the_expected_figures(lake, archive):
     messages = expected["messages"]
     assert lake.rows(totals.format("send_ns")) == [(messages["sent"], messages["sent_bytes"])]
     assert lake.rows(totals.format("recv_ns")) == [(messages["received"], messages["received_bytes"])]
+    assert_whole_critical_path(lake)
     # A thread that makes no call is one burst.
     assert "no bursts to match" not in done.stderr
     for metric in (metric for metric in expected["metrics"] if metric.get("total_outside_mpi")):

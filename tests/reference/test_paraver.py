@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from harness import PARAVER, RECORDED, SHARED
+from harness import PARAVER, RECORDED, SHARED, assert_whole_critical_path
 
 BROKEN = {"compss-cholesky", "qsort-2004", "imagemagick-omp4"}
 # These rotate their counter sets. The counters named here are in every set.
@@ -14,6 +14,7 @@ THROUGHOUT = {"folding-bt": {"PAPI_TOT_INS", "PAPI_TOT_CYC"}}
 @pytest.mark.parametrize("name", sorted(path.parent.name for path in PARAVER.glob("*/expected.json")))
 def test_public_traces_give_the_expected_figures(lake, name):
     done = lake.run("ingest", PARAVER / name)
+    assert_whole_critical_path(lake)
     if name in BROKEN:
         assert "set aside" in done.stderr
         return
@@ -42,6 +43,7 @@ def test_recorded_traces_keep_all_useful_time_and_messages(lake, trace):
     messages = sum(f[0] == "3" for f in records)
     linked = "SELECT count(*), count(send_post_seq), count(recv_done_seq) FROM messages"
     assert lake.rows(linked) == [(messages, messages, messages)]
+    assert_whole_critical_path(lake)
 
 
 def test_a_flush_changes_no_burst(lake):

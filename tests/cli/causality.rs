@@ -1,0 +1,124 @@
+//! Who depends on whom: polling, OpenMP's waiting, the critical path and the ideal network.
+
+use proptest::prelude::*;
+
+use crate::prv::*;
+use crate::sandbox::{Sandbox, seeded};
+
+const TEST: u64 = 39;
+const PROBE: u64 = 61;
+const FIRST_FAILURE: &str = "50000304:0";
+const WAITS: &str = "SELECT kind, rank, seq, begin_ns, wait_ns, polled_ns FROM wait_states ORDER BY begin_ns";
+const PATH: &str = "SELECT rank, thread, seq, begin_ns, end_ns FROM critical_path ORDER BY begin_ns";
+const SPLIT: &str = "serialisation_efficiency transfer_efficiency";
+
+#[test]
+fn a_receiver_waits_from_its_first_failed_poll_until_the_send() {
+    let mut prv = Prv::new(2, &[]);
+    prv.timed(0, (700, 10), &[], SEND, 1).timed(1, (10, 10), &[], IRECV, 2).timed(1, (780, 10), &[], TEST, 3);
+    prv.before_call(1, 500, FIRST_FAILURE).before_call(1, 0, "50000304:40").message(0, 1, 1, 8);
+    let sandbox = prv.ingested();
+    assert_eq!(sandbox.rows(WAITS), "late_sender,1,1,300,400,400");
+    assert!(sandbox.ok(&["waits"]).out.contains("between failed polls"));
+    sandbox.ok(&["pack", "-o", "t.pack"]);
+    sandbox.ok(&["ingest", "t.pack", "--lake", "back"]);
+    assert_eq!(sandbox.rows_in("back", WAITS), sandbox.rows(WAITS));
+}
+
+#[test]
+fn polling_does_not_reach_back_past_another_call() {
+    for (failures, expected) in [(1, ""), (9, "late_sender,1,1,410,290,290")] {
+        let mut prv = Prv::new(2, &[]);
+        prv.timed(0, (700, 10), &[], SEND, 1).timed(1, (400, 10), &[], ISEND, 2).before_call(1, 300, FIRST_FAILURE);
+        prv.timed(1, (390, 10), &[], TEST, 3).before_call(1, 0, &format!("50000304:{failures}")).message(0, 1, 1, 8);
+        assert_eq!(prv.ingested().rows(WAITS), expected);
+    }
+}
+
+#[test]
+fn in_otf2_a_poll_has_failed_if_it_completed_nothing() {
+    let mut prv = Prv::new(2, &[]);
+    prv.timed(0, (300, 10), &[], SEND, 1).burst(1, &[], IRECV, 2);
+    (0..3).for_each(|_| _ = prv.burst(1, &[], TEST, 3));
+    let sandbox = prv.message(0, 1, 1, 8).ingested();
+    assert_eq!(sandbox.rows(WAITS), "");
+    sandbox.ok(&["export", "-o", "t.otf2"]);
+    sandbox.ok(&["ingest", "t.otf2", "--lake", "otf2"]);
+    assert_eq!(sandbox.rows_in("otf2", WAITS), "late_sender,1,3,210,90,90");
+}
+
+#[test]
+fn a_probe_waits_for_the_message_that_the_next_call_receives() {
+    let mut prv = Prv::new(2, &[]);
+    prv.timed(0, (700, 10), &[], SEND, 1).timed(1, (100, 650), &[], PROBE, 2).timed(1, (5, 10), &[], RECV, 3);
+    assert_eq!(prv.message(0, 1, 1, 8).ingested().rows(WAITS), "late_sender,1,0,100,600,0");
+}
+
+#[test]
+fn a_rank_without_payload_neither_waits_nor_is_waited_for() {
+    let mut prv = Prv::new(4, &[]);
+    for (rank, (enter_ns, bytes)) in [(10, 0), (20, 8), (50, 8), (90, 0)].into_iter().enumerate() {
+        prv.timed(rank, (enter_ns, 100 - enter_ns), &[], ALLREDUCE, 1);
+        prv.before_call(rank, 0, &format!("50100001:{bytes}:50100002:{bytes}"));
+    }
+    assert_eq!(prv.ingested().rows(WAITS), "wait_at_nxn,1,0,20,30,0");
+}
+
+/// A master computes until 100, and forks. The worker holds a lock until 160 and ends at 300, the master at 200.
+fn hybrid() -> Sandbox {
+    let records = "1:0:1:1:1:0:100:1 2:0:1:1:1:100:P:3
+        2:0:1:1:1:105:F:1 1:0:1:1:1:105:130:1 2:0:1:1:1:130:L:3 2:0:1:1:1:165:L:0 1:0:1:1:1:165:200:1 2:0:1:1:1:200:F:0
+        2:0:1:1:1:305:P:0 1:0:1:1:1:305:400:1 2:0:1:1:1:400:50000002:10:50100004:1 2:0:1:1:1:500:50000002:0
+        2:0:1:1:2:110:F:1 1:0:1:1:2:110:120:1 2:0:1:1:2:120:L:3 2:0:1:1:2:121:L:0 1:0:1:1:2:121:160:1
+        2:0:1:1:2:160:L:5 2:0:1:1:2:161:L:0 1:0:1:1:2:161:300:1 2:0:1:1:2:300:F:0";
+    let sandbox = Sandbox::new();
+    by_hand(&sandbox, 2, &records.replace('P', "60000001").replace('F', "60000018").replace('L', "60000007"));
+    sandbox.ok(&["ingest", "t.prv"]);
+    sandbox
+}
+
+#[test]
+fn threads_wait_for_work_for_locks_and_for_each_other() {
+    let sandbox = hybrid();
+    assert_eq!(
+        sandbox.rows("SELECT kind, thread, begin_ns, wait_ns, cause_thread FROM wait_states ORDER BY begin_ns"),
+        "idle_worker,1,0,100,0 wait_for_omp_lock,0,130,30,1 wait_at_omp_barrier,0,200,100,1 idle_worker,1,300,200,0"
+    );
+    assert_eq!(
+        sandbox.rows("SELECT thread, sum(end_ns - begin_ns) FROM critical_path GROUP BY 1 ORDER BY 1"),
+        "0,300 1,200"
+    );
+    let factors = sandbox.columns(&["efficiency"], "parallel_efficiency mpi_efficiency openmp_efficiency");
+    assert_eq!(factors, "0.443,0.8,0.5538");
+}
+
+#[test]
+fn the_critical_path_goes_through_whoever_was_late() {
+    let mut prv = Prv::new(2, &[]);
+    prv.timed(0, (300, 10), &[], ALLREDUCE, 1).timed(1, (100, 210), &[], ALLREDUCE, 1);
+    prv.timed(0, (50, 400), &[], RECV, 2).timed(1, (400, 5), &[], SEND, 3).message(1, 0, 1, 8);
+    let sandbox = prv.ingested();
+    assert_eq!(sandbox.rows(PATH), "0,0,0,0,300 1,0,,300,310 1,0,1,310,710 0,0,,710,760");
+    assert_eq!(sandbox.columns(&["hotspots", "--by", "rank"], "rank critical_path_share"), "1,0.5263 0,0.3947");
+    // Without a network the run takes 700 of its 760 ns, of which the busier rank computes for 500.
+    assert_eq!(sandbox.columns(&["efficiency"], SPLIT), "0.7143,0.9211");
+}
+
+#[test]
+fn on_an_ideal_network_only_a_large_message_waits_for_its_receive() {
+    for (bytes, expected) in [(8, "1,0.5"), (1 << 20, "0.5556,0.9")] {
+        let mut prv = Prv::new(2, &[]);
+        prv.timed(0, (100, 500), &[], SEND, 1).timed(1, (500, 100), &[], RECV, 2).message(0, 1, 1, bytes);
+        assert_eq!(prv.timed(0, (400, 0), &[], FINALIZE, 3).ingested().columns(&["efficiency"], SPLIT), expected);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(6))]
+    #[test]
+    fn the_critical_path_has_no_gap_and_is_as_long_as_the_run(steps in steps()) {
+        let query = "SELECT bool_and(begin_ns = coalesce(before_ns, 0) AND end_ns > begin_ns), max(end_ns) = (SELECT duration_ns FROM runs)
+                     FROM (SELECT *, lag(end_ns) OVER (ORDER BY begin_ns) AS before_ns FROM critical_path)";
+        prop_assert_eq!(program(&steps, &[], &[]).ingested().rows(query), "true,true");
+    }
+}
