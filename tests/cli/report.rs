@@ -28,7 +28,7 @@ fn the_page_agrees_with_the_tables() {
         sandbox.rows("SELECT sum(bytes) FROM messages WHERE run = 'run1'")
     );
     assert_eq!(
-        sum(&data["waits"]["by_rank"], "wait_ns"),
+        sum(&data["behaviour"]["waits"]["by_rank"], "wait_ns"),
         sandbox.rows("SELECT sum(wait_ns) FROM wait_states WHERE run = 'run1'")
     );
     let name = |place: &Value| data["counters"][place.as_u64().unwrap() as usize]["column"].as_str().unwrap();
