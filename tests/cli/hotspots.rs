@@ -3,8 +3,6 @@
 use crate::prv::*;
 use crate::sandbox::Sandbox;
 
-const NO_SITE: u64 = 0;
-
 /// Two runs with another counter each. At site 1 the ranks are even and miss rarely, and at site 2 rank 0 does it all.
 fn merged() -> Sandbox {
     let sandbox = Sandbox::new();

@@ -15,6 +15,7 @@ pub const BCAST: u64 = 7;
 pub const ALLREDUCE: u64 = 10;
 pub const INIT: u64 = 31;
 pub const FINALIZE: u64 = 32;
+pub const NO_SITE: u64 = 0;
 
 #[derive(Clone, Debug)]
 pub struct Prv {

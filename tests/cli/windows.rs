@@ -56,6 +56,15 @@ fn a_solver_within_a_step_and_a_loop_in_start_up_are_not_the_main_loop() {
 }
 
 #[test]
+fn without_sites_a_step_is_the_whole_round_of_calls() {
+    for calls in [&[ALLREDUCE][..], &[SEND, ALLREDUCE, ALLREDUCE], &[SEND, ALLREDUCE, SEND, ALLREDUCE, SEND, WAIT]] {
+        let mut prv = Prv::new(1, &[]);
+        calls.repeat(6).into_iter().for_each(|call| _ = prv.burst(0, &[], call, NO_SITE));
+        assert_eq!(prv.ingested().rows(MAIN_LOOPS), "0,6", "{calls:?}");
+    }
+}
+
+#[test]
 fn a_function_marks_the_steps_of_a_program_that_makes_no_calls() {
     let sandbox = Sandbox::new();
     let step = |k: u64| format!("2:0:1:1:1:{}:60000019:1 2:0:1:1:1:{}:60000019:0 ", 100 * k, 100 * k + 90);

@@ -26,6 +26,15 @@ use crate::model::{Call, hash};
 const MIN_SPAN_SHARE: i64 = 32;
 const CALL_COLUMNS: [&str; 5] = ["prev_call", "next_call", "next_site", "begin_ns", "end_ns"];
 
+/// What tells two calls apart.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    /// Their sites, or where they have none the calls before them.
+    Sites,
+    /// Only their names.
+    Calls,
+}
+
 /// Where an iteration begins on a rank's first thread.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Start {
@@ -40,6 +49,8 @@ pub(crate) struct MainLoop {
     pub iterations: usize,
     /// For each rank, where each iteration begins, and last where the loop ends.
     pub starts: BTreeMap<i32, Vec<Start>>,
+    /// The marker is a call without a site.
+    goes_by_call_before: bool,
 }
 
 /// When a run does its work.
@@ -77,11 +88,7 @@ impl Phases {
             begins_late: init_ns.is_none(),
             is_cut: init_ns.is_none() || finalize_ns.is_none(),
         };
-        let main_loop = match search.find(true)? {
-            Some(found) => Some(found),
-            // Ranks may make the same calls from different sites.
-            None => search.find(false)?,
-        };
+        let main_loop = search.find()?;
         Ok(Self { init_ns, finalize_ns, main_loop })
     }
 }
@@ -99,9 +106,22 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn find(&self, with_sites: bool) -> Result<Option<MainLoop>> {
+    fn find(&self) -> Result<Option<MainLoop>> {
+        let Some(found) = self.find_by(Naming::Sites)? else {
+            // Ranks may make the same calls from different sites.
+            return self.find_by(Naming::Calls);
+        };
+        if !found.goes_by_call_before {
+            return Ok(Some(found));
+        }
+        // In the first step, another call may come before it.
+        let with_first_step = self.find_by(Naming::Calls)?.filter(|other| other.iterations == found.iterations + 1);
+        Ok(with_first_step.or(Some(found)))
+    }
+
+    fn find_by(&self, naming: Naming) -> Result<Option<MainLoop>> {
         let query = module!("analysis/step_markers")
-            .bind("with_sites", with_sites)
+            .bind("with_sites", naming == Naming::Sites)
             .bind("slack", i64::from(self.is_cut))
             .bind("min_span_ns", self.busy_ns / MIN_SPAN_SHARE);
         let rows = self.engine.collect(&query)?;
@@ -109,28 +129,34 @@ impl Search<'_> {
         self.engine.register_batch("markers", &rows)?;
         let events = self.engine.collect(&module!("analysis/step_events").bind("rank", first_rank))?;
         let sample = Sample {
-            symbols: symbols_with_regions(&events, with_sites)?,
+            symbols: symbols_with_regions(&events, naming)?,
             times_ns: events.integers("time_ns")?.values().to_vec(),
             busy_ns: self.busy_ns,
         };
-        let markers = markers(&rows, with_sites)?;
+        let markers = markers(&rows, naming)?;
         let Some(marker) = levels::choose(&markers, &sample) else { return Ok(None) };
-        let mut by_rank = self.steps(marker, with_sites)?;
+        let mut by_rank = self.steps(marker, naming)?;
         if self.begins_late {
             steps::line_up(&mut by_rank);
         }
         let iterations = by_rank.values().map(Steps::count).min().unwrap_or(0);
         let starts = by_rank.into_iter().map(|(rank, steps)| (rank, steps.starts[..=iterations].to_vec()));
-        Ok((iterations >= 2).then(|| MainLoop { marker: marker.name.clone(), iterations, starts: starts.collect() }))
+        let goes_by_call_before = marker.call.is_some() && marker.functions.is_empty();
+        Ok((iterations >= 2).then(|| MainLoop {
+            marker: marker.name.clone(),
+            iterations,
+            starts: starts.collect(),
+            goes_by_call_before,
+        }))
     }
 
-    fn steps(&self, marker: &Marker, with_sites: bool) -> Result<BTreeMap<i32, Steps>> {
+    fn steps(&self, marker: &Marker, naming: Naming) -> Result<BTreeMap<i32, Steps>> {
         let entries = if marker.call.is_none() { self.entries(&marker.name)? } else { BTreeMap::new() };
         let found = map_threads(self.lake, &self.run.table(Table::Bursts), &CALL_COLUMNS, |id, pieces| {
             if id.thread > 0 {
                 return Ok(None);
             }
-            let bursts = bursts(pieces, with_sites)?;
+            let bursts = bursts(pieces, naming)?;
             let marks: Vec<_> = match entries.get(&id.rank) {
                 Some(entries) => entries.iter().map(|&entry| bursts.mark_of_function(entry)).collect(),
                 None => bursts.marks_of_call(marker.symbol),
@@ -153,11 +179,11 @@ impl Search<'_> {
     }
 }
 
-fn bursts(pieces: Pieces, with_sites: bool) -> Result<Bursts> {
+fn bursts(pieces: Pieces, naming: Naming) -> Result<Bursts> {
     let mut bursts = Bursts::default();
     for piece in pieces {
         let piece = piece?;
-        bursts.symbols.extend(symbols(&piece, with_sites)?);
+        bursts.symbols.extend(symbols(&piece, naming)?);
         bursts.begin_ns.extend(piece.integers("begin_ns")?.values());
         bursts.end_ns.extend(piece.integers("end_ns")?.values());
     }
@@ -165,9 +191,9 @@ fn bursts(pieces: Pieces, with_sites: bool) -> Result<Bursts> {
 }
 
 /// A number for each row's call, which is the same for the calls that `step_markers.sql` counts together.
-fn symbols(rows: &RecordBatch, with_sites: bool) -> Result<Vec<u64>> {
+fn symbols(rows: &RecordBatch, naming: Naming) -> Result<Vec<u64>> {
     let mut parts = vec![rows.get("next_call")?.clone()];
-    if with_sites {
+    if naming == Naming::Sites {
         let sites = rows.get("next_site")?;
         parts.push(sites.clone());
         parts.push(nullif(rows.get("prev_call")?, &is_not_null(sites)?)?);
@@ -176,12 +202,12 @@ fn symbols(rows: &RecordBatch, with_sites: bool) -> Result<Vec<u64>> {
 }
 
 /// The same for rows of which some name a `region` instead.
-fn symbols_with_regions(rows: &RecordBatch, with_sites: bool) -> Result<Vec<u64>> {
+fn symbols_with_regions(rows: &RecordBatch, naming: Naming) -> Result<Vec<u64>> {
     let of_regions = rows.texts("region")?.into_iter().map(|region| region.as_deref().map(hash::text));
-    Ok(of_regions.zip(symbols(rows, with_sites)?).map(|(of_region, of_call)| of_region.unwrap_or(of_call)).collect())
+    Ok(of_regions.zip(symbols(rows, naming)?).map(|(of_region, of_call)| of_region.unwrap_or(of_call)).collect())
 }
 
-fn markers(rows: &RecordBatch, with_sites: bool) -> Result<Vec<Marker>> {
+fn markers(rows: &RecordBatch, naming: Naming) -> Result<Vec<Marker>> {
     let calls = rows.texts("next_call")?;
     let sites = rows.texts("next_site")?;
     let regions = rows.texts("region")?;
@@ -189,7 +215,7 @@ fn markers(rows: &RecordBatch, with_sites: bool) -> Result<Vec<Marker>> {
     let span_ns = rows.floats("span_ns")?;
     let inside_ns = rows.floats("inside_ns")?;
     let mut markers = Vec::new();
-    for (row, symbol) in symbols_with_regions(rows, with_sites)?.into_iter().enumerate() {
+    for (row, symbol) in symbols_with_regions(rows, naming)?.into_iter().enumerate() {
         let frames: Vec<Frame> = sites[row].as_deref().into_iter().flat_map(frames).collect();
         let name = [regions[row].clone(), calls[row].clone(), frames.first().copied().map(frame_text)];
         markers.push(Marker {

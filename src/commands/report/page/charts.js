@@ -47,9 +47,11 @@ function drawAgreement(rows) {
 function drawCorrelation({ size, pairs }) {
   const names = page.counters.slice(0, size).map(({ name }) => name);
   const plot = chart("correlation", 100 + (size - 1) * (size > 20 ? 18 : 32));
-  const labels = { interval: 0, width: 150, overflow: "truncate", fontSize: size > 20 ? 10 : 12 };
+  // Long names tend to differ at their ends.
+  const shortened = (name) => (name.length > 21 ? `${name.slice(0, 8)}…${name.slice(-12)}` : name);
+  const labels = { interval: 0, formatter: shortened, fontSize: size > 20 ? 10 : 12 };
   const side = { type: "category", axisTick: { show: false }, axisLine: { show: false } };
-  const text = ({ needs_merge }, value) => [needs_merge ? "★" : "", size > 20 ? "" : (value?.toFixed(2) ?? "none")].join(" ").trim();
+  const text = ({ needs_merge }, value) => [needs_merge && value !== null ? "★" : "", value === null ? (size > 20 ? "–" : "none") : size > 20 ? "" : value.toFixed(2)].join(" ").trim();
   follow("measure", (measure) =>
     plot.setOption({
       grid: { left: 170, width: Math.min(plot.getWidth() - 270, (size - 1) * 110), top: 8, bottom: 84 },
