@@ -88,11 +88,9 @@ fn stdout() -> impl Write + Send {
     BufWriter::with_capacity(64 << 10, std::io::stdout())
 }
 
-/// The width that the user asks for, or else the terminal's. A file or a pipe has none.
+/// The terminal's. A file or a pipe has none, whatever `COLUMNS` says: programs inherit that unasked.
 fn width() -> Option<usize> {
-    let asked = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    let of_terminal = || terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0));
-    asked.filter(|&width| width > 0).or_else(of_terminal)
+    terminal_size::terminal_size_of(std::io::stdout()).map(|(width, _)| usize::from(width.0))
 }
 
 fn print(report: Report, format: Format) -> Result<()> {

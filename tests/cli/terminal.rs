@@ -3,32 +3,41 @@
 use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
-use std::process::Child;
+use std::process::{Child, Stdio};
 use std::ptr::null_mut;
 
 use crate::sandbox::Sandbox;
 
-/// The prompt, on a terminal of 60 columns.
-struct Prompt {
+const WIDTH: u16 = 70;
+
+/// A command that runs on a terminal.
+struct Terminal {
     child: Child,
     terminal: File,
 }
 
-impl Prompt {
-    fn open(sandbox: &Sandbox) -> Self {
+impl Terminal {
+    fn open(sandbox: &Sandbox, args: &[&str]) -> Self {
         let (mut ours, mut theirs) = (0, 0);
-        let size = libc::winsize { ws_row: 50, ws_col: 60, ws_xpixel: 0, ws_ypixel: 0 };
+        let size = libc::winsize { ws_row: 50, ws_col: WIDTH, ws_xpixel: 0, ws_ypixel: 0 };
         // SAFETY: the pointers are valid, and each new descriptor gets one owner.
         let (terminal, theirs) = unsafe {
             assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), (&raw const size).cast_mut()), 0);
             libc::fcntl(theirs, libc::F_SETFD, libc::FD_CLOEXEC);
             (File::from_raw_fd(ours), File::from_raw_fd(theirs))
         };
-        let mut command = sandbox.command(&["sql"]);
-        command.env("TERM", "xterm").stdin(theirs.try_clone().unwrap()).stdout(theirs.try_clone().unwrap());
-        let mut prompt = Self { child: command.stderr(theirs).spawn().unwrap(), terminal };
-        prompt.read_until("burstlake> ");
-        prompt
+        let mut command = sandbox.command(args);
+        let errors = if args == ["sql"] { theirs.try_clone().unwrap().into() } else { Stdio::null() };
+        command.env("TERM", "xterm").stdin(theirs.try_clone().unwrap()).stdout(theirs).stderr(errors);
+        Self { child: command.spawn().unwrap(), terminal }
+    }
+
+    fn all(mut self) -> String {
+        let mut shown = Vec::new();
+        // A terminal whose program has ended gives an error.
+        let _ = self.terminal.read_to_end(&mut shown);
+        assert!(self.child.wait().unwrap().success());
+        String::from_utf8(shown).unwrap()
     }
 
     fn read_until(&mut self, ending: &str) -> String {
@@ -49,7 +58,7 @@ impl Prompt {
     }
 }
 
-impl Drop for Prompt {
+impl Drop for Terminal {
     fn drop(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
@@ -59,7 +68,8 @@ impl Drop for Prompt {
 #[test]
 fn the_prompt_completes_describes_fits_and_turns_rows_on_their_side() {
     let sandbox = Sandbox::merged();
-    let mut prompt = Prompt::open(&sandbox);
+    let mut prompt = Terminal::open(&sandbox, &["sql"]);
+    prompt.read_until("burstlake> ");
     assert!(prompt.answer("SELECT max(rank) AS top FROM mpi_ev\t;").contains("| 3 "));
     assert!(prompt.answer("SELECT * FROM merged LIMIT 1;").contains("more columns did not fit"));
     assert!(prompt.answer(".help").contains("\\d NAME"));
@@ -74,16 +84,16 @@ fn the_prompt_completes_describes_fits_and_turns_rows_on_their_side() {
 fn results_fit_the_width_and_a_footer_names_what_is_left_out() {
     let mut sandbox = Sandbox::merged();
     let everything = ["sql", "SELECT * FROM merged LIMIT 10"];
+    sandbox.variables.push(("COLUMNS".to_owned(), "200".to_owned()));
     assert!(sandbox.ok(&everything).out.lines().nth(1).unwrap().ends_with("| confidence |"));
-    sandbox.variables.push(("COLUMNS".to_owned(), "80".to_owned()));
     for command in
         [&everything[..], &["info"], &["validate"], &["hotspots"], &["waits"], &["efficiency"], &["patterns"]]
     {
-        let out = sandbox.ok(command).out;
-        assert!(out.lines().all(|line| line.chars().count() <= 80), "{out}");
+        let out = Terminal::open(&sandbox, command).all();
+        assert!(out.lines().all(|line| line.chars().count() <= WIDTH.into()), "{out}");
     }
-    assert!(sandbox.ok(&everything).out.contains("more columns did not fit: "));
-    sandbox.ok(&[&everything[..], &["-o", "all.txt"]].concat());
+    assert!(Terminal::open(&sandbox, &everything).all().contains("more columns did not fit: "));
+    Terminal::open(&sandbox, &[&everything[..], &["-o", "all.txt"]].concat()).all();
     assert!(sandbox.read("all.txt").contains("confidence"));
 }
 

@@ -1,6 +1,7 @@
 """The analyses against planted, published and official figures."""
 
 import json
+import math
 import re
 import subprocess
 
@@ -104,12 +105,14 @@ def test_scaling_between_programs_gets_a_warning(lake):
 
 def test_the_critical_path_runs_through_each_planted_delay(lake):
     lake.run("ingest", RECORDED / "planted-waits")
-    query = """WITH delays AS (SELECT rank, seq, duration_ns FROM bursts
-                               WHERE duration_ns > 5e6 AND prev_call = 'MPI_Barrier')
-               SELECT count(*), sum(coalesce(end_ns - begin_ns > 0.9 * duration_ns, FALSE)::INT)
-               FROM delays LEFT JOIN critical_path USING (rank, seq)"""
-    [(delays, on_path)] = lake.rows(query)
-    assert delays >= 6 * 10 and on_path == delays
+    query = """SELECT b.rank, next_call, count(*) FROM bursts AS b JOIN critical_path AS p USING (rank, seq)
+               WHERE duration_ns > 5e6 AND p.end_ns - p.begin_ns = duration_ns GROUP BY 1, 2"""
+    found = {(rank, call): delays for rank, call, delays in lake.rows(query)}
+    planted = [(0, "MPI_Send"), (3, "MPI_Allreduce"), (0, "MPI_Bcast"), (1, "MPI_Barrier")]
+    assert [found.pop(delay) for delay in planted] == [10] * 4
+    assert sum(found.pop((rank, "MPI_Reduce"), 0) for rank in [1, 2, 3]) == 10
+    # Rank 0 sleeps beside the late receiver, and reaches the next barrier some 40 µs after it.
+    assert found == {(0, "MPI_Barrier"): 10}
 
 
 @pytest.mark.parametrize(
@@ -173,8 +176,9 @@ def test_hotspots_agree_with_pandas(lake, tmp_path, traces, anchor, sets, ending
                 rates | ({"ipc": (per, "papi_tot_cyc", 1)} if ending == "pki" else {})
             ).items():
                 both = group[[above, below]].dropna().sum()
-                expected[name] = factor * both[above] / both[below] if both[below] else None
-            assert {name: found[key][name] for name in expected} == pytest.approx(expected, rel=1e-9), key
+                expected[name] = factor * both[above] / both[below] if both[below] else math.nan
+            ours = {name: math.nan if found[key][name] is None else found[key][name] for name in expected}
+            assert ours == pytest.approx(expected, rel=1e-9, nan_ok=True), key
 
 
 XZ_BYTES = {
