@@ -3,6 +3,7 @@
 -- Example: SELECT run, threads, parallel_efficiency FROM efficiency ORDER BY threads
 --
 -- Input:  `windowed` bursts, `windows`, `mpi_events`, and `replays`: each run's ideal_ns on a network that takes no time.
+--         Totals are of `own_spans`, where a rank has one: the time in which it is in the chosen iterations itself.
 --         With $is_weak the problem grows with the threads. Unless $is_same_work, totals cannot be compared.
 -- Result: run, ranks, threads, and with u the useful time of a thread, T the runtime and Ti the ideal one
 --   load_balance = mean u / max u;  communication_efficiency = max u / T;  parallel_efficiency = their product
@@ -14,17 +15,23 @@
 --   mpi_efficiency, openmp_efficiency  the masters' mean share of time outside MPI, and parallel_efficiency over that
 WITH counted AS (
   SELECT
-    run, rank, thread,
+    b.run, b.rank, thread,
     useful_ns * "#part" AS useful_ns,
     {{instructions}}::DOUBLE * "#part" AS instructions,
-    {{cycles}}::DOUBLE * "#part" AS cycles
-  FROM windowed
+    {{cycles}}::DOUBLE * "#part" AS cycles,
+    CASE
+      WHEN own.rank IS NULL OR (begin_ns >= own.from_ns AND end_ns <= own.to_ns) THEN 1.0
+      ELSE greatest(least(end_ns, own.to_ns) - greatest(begin_ns, own.from_ns), 0) / nullif(duration_ns * "#part", 0)
+    END AS own_share
+  FROM own_spans AS own
+  RIGHT JOIN windowed AS b ON b.run = own.run AND b.rank = own.rank
 ),
 per_thread AS (
   SELECT
     run,
     sum(useful_ns) AS useful_ns,
-    sum(instructions) AS instructions,
+    sum(useful_ns * own_share) AS work_ns,
+    sum(instructions * own_share) AS instructions,
     sum(CASE WHEN instructions IS NOT NULL THEN useful_ns END) AS instructions_ns,
     sum(CASE WHEN cycles IS NOT NULL THEN instructions END) AS paired_instructions,
     sum(CASE WHEN instructions IS NOT NULL THEN cycles END) AS paired_cycles,
@@ -44,6 +51,7 @@ per_run AS (
   SELECT
     run,
     sum(useful_ns) AS useful_ns,
+    nullif(sum(work_ns), 0) AS work_ns,
     max(useful_ns) AS longest_ns,
     -- A counter that was on for only a part of the run has no total.
     CASE WHEN sum(instructions_ns) >= 0.95 * sum(useful_ns) THEN sum(instructions) END AS instructions,
@@ -73,11 +81,11 @@ SELECT
   run, ranks, threads, load_balance, communication_efficiency,
   load_balance * communication_efficiency AS parallel_efficiency,
   ipc, frequency_ghz,
-  growth * first_value(useful_ns) OVER smallest / useful_ns AS computation_scaling,
+  growth * first_value(work_ns) OVER smallest / work_ns AS computation_scaling,
   growth * first_value(instructions) OVER smallest / nullif(instructions, 0) AS instruction_scaling,
   ipc / nullif(first_value(ipc) OVER smallest, 0) AS ipc_scaling,
   frequency_ghz / nullif(first_value(frequency_ghz) OVER smallest, 0) AS frequency_scaling,
-  load_balance * communication_efficiency * growth * first_value(useful_ns) OVER smallest / useful_ns AS global_efficiency,
+  load_balance * communication_efficiency * growth * first_value(work_ns) OVER smallest / work_ns AS global_efficiency,
   runtime_ns,
   growth * first_value(runtime_ns) OVER smallest / runtime_ns AS speedup,
   longest_ns / ideal_ns AS serialisation_efficiency,

@@ -32,8 +32,9 @@ counted AS (
   WHERE thread = 0 AND kind = 'function'
   GROUP BY rank, name
 ),
+-- A rank that repeats nothing takes no part.
 placed AS (
-  SELECT *, dense_rank() OVER (ORDER BY rank) AS place FROM counted
+  SELECT *, dense_rank() OVER (ORDER BY rank) AS place FROM counted WHERE times >= 2
 ),
 markers AS (
   SELECT
@@ -51,6 +52,6 @@ markers AS (
 )
 SELECT prev_call, next_call, next_site, region, times, span_ns, inside_ns, first_rank
 FROM markers
-WHERE ranks = all_ranks AND times >= 2 AND difference <= $slack AND span_ns >= $min_span_ns
+WHERE ranks = all_ranks AND difference <= $slack AND span_ns >= $min_span_ns
 QUALIFY region IS NULL OR sum(times) OVER (PARTITION BY region IS NULL ORDER BY times) <= $max_entries
 ORDER BY times, first_ns, region, next_call, next_site, prev_call

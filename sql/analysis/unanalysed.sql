@@ -1,5 +1,5 @@
 -- The calls of the run $run in which waiting would not show, because they belong to no message or collective that can
--- be believed. Only their time from $from_ns to $to_ns counts.
+-- be believed, or to the side of a collective that need not wait. Only their time from $from_ns to $to_ns counts.
 --
 -- Input:  `mpi_events`, `transfers`, `collectives`, `partitions` and `openmp_calls` of one run.
 -- Result: run, call, calls and total_ns.
@@ -17,9 +17,9 @@ analysed AS (
   UNION ALL
   SELECT dst_rank, dst_thread, found_seq FROM believed WHERE found_seq <> recv_done_seq
   UNION ALL
-  SELECT rank, thread, seq FROM collectives WHERE fault IS NULL
+  SELECT rank, thread, seq FROM collectives WHERE fault IS NULL AND (needs_others OR wait_seq <> seq)
   UNION ALL
-  SELECT rank, thread, wait_seq FROM collectives WHERE fault IS NULL AND wait_seq <> seq AND NOT is_polled
+  SELECT rank, thread, wait_seq FROM collectives WHERE fault IS NULL AND wait_seq <> seq AND needs_others AND NOT is_polled
   UNION ALL
   SELECT rank, thread, seq FROM partitions
 ),

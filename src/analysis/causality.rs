@@ -36,6 +36,7 @@ fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
     let openmp_waits = module!("analysis/openmp_waits").bind("duration_ns", run.map_or(0, |run| run.duration_ns));
     for (name, query) in [
         ("collective_waits", module!("analysis/collective_waits")),
+        ("lifecycle_calls", module!("analysis/lifecycle_calls")),
         ("transfers", module!("analysis/transfers")),
         ("partitions", module!("analysis/partitions")),
         ("late_partitions", module!("analysis/late_partitions")),

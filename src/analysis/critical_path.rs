@@ -14,8 +14,13 @@ use super::waits::joined;
 use super::window::Window;
 use crate::Result;
 use crate::columnar::{BatchExt, ints, longs, texts};
+use crate::engine::module;
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
+use crate::runtime::readable_time;
+
+/// A warning says so if the path passes over polling that is this share of its length.
+const MUCH_POLLING: f64 = 0.01;
 
 /// A part of the path on one thread.
 #[derive(Clone, Copy)]
@@ -32,10 +37,25 @@ pub(crate) struct Stretch {
 struct Wait {
     time_ns: Range<i64>,
     cause: ThreadId,
+    polled_ns: i64,
+}
+
+#[derive(Default)]
+struct Walk {
+    /// The time on each thread, the latest first.
+    stays: Vec<(ThreadId, Range<i64>)>,
+    /// Of the waits at which it changed threads.
+    polled_ns: i64,
 }
 
 /// The stretches in the order of time. `states` are the run's wait states.
-pub(crate) fn find(lake: &Lake, causality: &Causality, states: &RecordBatch, window: &Window) -> Result<Vec<Stretch>> {
+pub(crate) fn find(
+    lake: &Lake,
+    causality: &Causality,
+    states: &RecordBatch,
+    window: &Window,
+    warnings: &mut Vec<String>,
+) -> Result<Vec<Stretch>> {
     let offsets_ns = causality.offsets_ns()?;
     let offset_ns = |id: ThreadId| offsets_ns.get(id.rank as usize).copied().unwrap_or(0);
     let lives = causality.lives()?;
@@ -45,8 +65,17 @@ pub(crate) fn find(lake: &Lake, causality: &Causality, states: &RecordBatch, win
     let Some(&(last, _)) = last.or(lives.first()) else { return Ok(Vec::new()) };
     let shift_ns = |id: ThreadId| offset_ns(id) - offset_ns(last);
 
+    let held = causality.engine.collect(&module!("analysis/held_calls"))?;
+    let Walk { stays, polled_ns } = walk(last, waits([states, &held], shift_ns)?, window);
+    if polled_ns as f64 > MUCH_POLLING * window.length_ns() as f64 {
+        let polled = readable_time(polled_ns as f64);
+        warnings.push(format!(
+            "{}: the critical path takes {polled} of polling for waiting, and misses any work between those polls",
+            causality.run.name
+        ));
+    }
     let mut legs = FxHashMap::<ThreadId, Vec<Stretch>>::default();
-    for (id, time_ns) in walk(last, waits(states, shift_ns)?, window).into_iter().rev() {
+    for (id, time_ns) in stays.into_iter().rev() {
         let leg = Stretch { id, seq: None, begin_ns: time_ns.start, end_ns: time_ns.end, shift_ns: shift_ns(id) };
         legs.entry(id).or_default().push(leg);
     }
@@ -61,17 +90,18 @@ pub(crate) fn find(lake: &Lake, causality: &Causality, states: &RecordBatch, win
 }
 
 /// Each thread's waits, by when they begin.
-fn waits(states: &RecordBatch, shift_ns: impl Fn(ThreadId) -> i64) -> Result<FxHashMap<ThreadId, Vec<Wait>>> {
-    let causes = thread_ids(states, ["cause_rank", "cause_thread"])?;
-    let begin_ns = states.integers("begin_ns")?;
-    let wait_ns = states.integers("wait_ns")?;
+fn waits(tables: [&RecordBatch; 2], shift_ns: impl Fn(ThreadId) -> i64) -> Result<FxHashMap<ThreadId, Vec<Wait>>> {
     let mut waits = FxHashMap::<ThreadId, Vec<Wait>>::default();
-    for (row, id) in thread_ids(states, ["rank", "thread"])?.into_iter().enumerate() {
-        let begin_ns = begin_ns.value(row) + shift_ns(id);
-        waits
-            .entry(id)
-            .or_default()
-            .push(Wait { time_ns: begin_ns..begin_ns + wait_ns.value(row), cause: causes[row] });
+    for rows in tables {
+        let causes = thread_ids(rows, ["cause_rank", "cause_thread"])?;
+        let begin_ns = rows.integers("begin_ns")?;
+        let wait_ns = rows.integers("wait_ns")?;
+        let polled_ns = rows.integers("polled_ns")?;
+        for (row, id) in thread_ids(rows, ["rank", "thread"])?.into_iter().enumerate() {
+            let begin_ns = begin_ns.value(row) + shift_ns(id);
+            let time_ns = begin_ns..begin_ns + wait_ns.value(row);
+            waits.entry(id).or_default().push(Wait { time_ns, cause: causes[row], polled_ns: polled_ns.value(row) });
+        }
     }
     for own in waits.values_mut() {
         own.sort_by_key(|wait| (wait.time_ns.start, wait.time_ns.end));
@@ -79,9 +109,9 @@ fn waits(states: &RecordBatch, shift_ns: impl Fn(ThreadId) -> i64) -> Result<FxH
     Ok(waits)
 }
 
-/// The time on each thread, the latest first. Each wait is taken once, so the walk ends even where waits form a circle.
-fn walk(last: ThreadId, mut waits: FxHashMap<ThreadId, Vec<Wait>>, window: &Window) -> Vec<(ThreadId, Range<i64>)> {
-    let mut legs = Vec::new();
+/// Each wait is taken once, so the walk ends even where waits form a circle.
+fn walk(last: ThreadId, mut waits: FxHashMap<ThreadId, Vec<Wait>>, window: &Window) -> Walk {
+    let mut walk = Walk::default();
     let mut thread = last;
     let mut now_ns = window.to_ns;
     while now_ns > window.from_ns {
@@ -90,12 +120,15 @@ fn walk(last: ThreadId, mut waits: FxHashMap<ThreadId, Vec<Wait>>, window: &Wind
         let wait = own.pop();
         let resumed_ns = wait.as_ref().map_or(window.from_ns, |wait| wait.time_ns.end.clamp(window.from_ns, now_ns));
         if resumed_ns < now_ns {
-            legs.push((thread, resumed_ns..now_ns));
+            walk.stays.push((thread, resumed_ns..now_ns));
         }
         now_ns = resumed_ns;
-        thread = wait.map_or(thread, |wait| wait.cause);
+        if let Some(Wait { time_ns, cause, polled_ns }) = wait {
+            walk.polled_ns += window.overlap_ns(time_ns.start, time_ns.start + polled_ns);
+            thread = cause;
+        }
     }
-    legs
+    walk
 }
 
 /// Splits one thread's legs into its bursts and the time between them.
@@ -143,7 +176,7 @@ pub(super) fn view(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>) -> Res
         if run.cpu_threads() > 1 {
             warnings.extend(causality.warnings());
         }
-        let path = find(lake, &causality, &causality.wait_states()?, &Window::whole(run))?;
+        let path = find(lake, &causality, &causality.wait_states()?, &Window::whole(run), warnings)?;
         tables.push(table(&run.name, &path)?);
     }
     joined(tables.iter())?.map_or_else(|| table("", &[]), Ok)

@@ -7,7 +7,7 @@ use datafusion::arrow::array::RecordBatch;
 use super::causality::Causality;
 use super::ideal_network;
 use super::window::{self, Window};
-use crate::columnar::{BatchExt, flags, longs, texts};
+use crate::columnar::{BatchExt, flags, ints, longs, texts};
 use crate::engine::{Engine, Query, module, quoted};
 use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
@@ -98,6 +98,7 @@ pub(crate) fn factors(
         "replays",
         &RecordBatch::try_from_iter_with_nullable(replays.map(|(name, column)| (name, column, true)))?,
     )?;
+    engine.register_batch("own_spans", &own_spans(runs)?)?;
     let query = query(&only)
         .bind("is_weak", scaling == Scaling::Weak)
         .bind("is_same_work", scaling != Scaling::Unknown)
@@ -111,6 +112,17 @@ pub(crate) fn factors(
     warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
     warnings.extend(other_programs(&engine, &present)?);
     Ok(factors)
+}
+
+fn own_spans(runs: &[Measured]) -> Result<RecordBatch> {
+    let rows: Vec<_> =
+        runs.iter().flat_map(|each| each.window.own_spans_ns.iter().map(|span| (each.run, span))).collect();
+    Ok(RecordBatch::try_from_iter([
+        ("run", texts(&rows, |(run, _)| Some(&run.name))),
+        ("rank", ints(&rows, |(_, (rank, _))| Some(*rank))),
+        ("from_ns", longs(&rows, |(_, (_, span))| Some(span.start))),
+        ("to_ns", longs(&rows, |(_, (_, span))| Some(span.end))),
+    ])?)
 }
 
 /// The view.

@@ -4,8 +4,12 @@ use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
-use datafusion::sql::parser::{DFParser, Statement};
+use datafusion::sql::parser::{DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::ParserError;
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::views::{self, View};
 use crate::engine::{Batches, Engine};
@@ -14,7 +18,18 @@ use crate::runtime::{self, unknown_name};
 use crate::{Error, Result};
 
 pub(crate) fn parse(script: &str) -> Result<Vec<Statement>> {
-    let statements: Vec<Statement> = DFParser::parse_sql(script.trim_start_matches('\u{feff}'))?.into();
+    let mut tokenizer = Tokenizer::new(&GenericDialect, script.trim_start_matches('\u{feff}'));
+    let mut tokens =
+        tokenizer.tokenize_with_location().map_err(|cause| DataFusionError::from(ParserError::from(cause)))?;
+    for token in &mut tokens {
+        // It is a column of `clusters`, and DataFusion has no use for Hive's CLUSTER BY.
+        if let Token::Word(word) = &mut token.token
+            && word.keyword == Keyword::CLUSTER
+        {
+            word.keyword = Keyword::NoKeyword;
+        }
+    }
+    let statements: Vec<Statement> = DFParserBuilder::new(tokens).build()?.parse_statements()?.into();
     if statements.is_empty() {
         return Err(Error::Refused("the query is empty".to_owned()));
     }

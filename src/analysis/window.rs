@@ -1,6 +1,6 @@
 //! The part of a run that an analysis looks at.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use datafusion::arrow::array::RecordBatch;
 use fundu::{CustomDurationParser, CustomTimeUnit, TimeUnit};
@@ -14,6 +14,7 @@ use crate::{Error, Result};
 
 /// A note names `--steady` if start-up and shut-down take more of a run than this.
 const MUCH_START_UP: f64 = 0.1;
+const BACKWARD: &str = "the window ends before it begins";
 
 /// Which part of each run to look at. The default is all of it.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -41,6 +42,8 @@ pub(crate) struct Window {
     pub to_ns: i64,
     /// How many iterations it holds, if it was chosen by them.
     pub iterations: Option<usize>,
+    /// When each rank is in those iterations itself. Where ranks lag, the window holds parts of other iterations too.
+    pub own_spans_ns: Vec<(i32, Range<i64>)>,
     /// It in words. `None` for the whole run.
     pub description: Option<String>,
 }
@@ -77,7 +80,7 @@ impl WindowOptions {
 
 impl Window {
     pub fn whole(run: &Run) -> Self {
-        Self { from_ns: 0, to_ns: run.duration_ns, iterations: None, description: None }
+        Self { from_ns: 0, to_ns: run.duration_ns, iterations: None, own_spans_ns: Vec::new(), description: None }
     }
 
     pub fn choose(lake: &Lake, run: &Run, options: &WindowOptions, warnings: &mut Vec<String>) -> Result<Self> {
@@ -113,7 +116,9 @@ impl Window {
         if let Some(main_loop) = &phases.main_loop {
             let last = main_loop.iterations as u64 - 1;
             if last >= 2 {
-                return Self::of_iterations(run, main_loop, &(1..=last - 1));
+                let window = Self::of_iterations(run, main_loop, &(1..=last - 1))?;
+                warnings.extend(unsteady_note(main_loop, run, &window));
+                return Ok(window);
             }
             warnings.push(format!("the main loop of {} has only two iterations, so --steady keeps both", run.name));
             return Self::of_iterations(run, main_loop, &(0..=last));
@@ -134,17 +139,22 @@ impl Window {
         let highest = main_loop.iterations - 1;
         let first = *iterations.start() as usize;
         let last = highest.min(*iterations.end() as usize);
+        if iterations.is_empty() {
+            return Err(refusal(run, BACKWARD));
+        }
         if first > last {
             return Err(refusal(run, &format!("the window holds none of its iterations, which are 0..{highest}")));
         }
         let what = format!("iterations {first}..{last} of 0..{highest}, ");
         let window = Self::between(run, main_loop.begin_ns(first), main_loop.end_ns(last), &what)?;
-        Ok(Self { iterations: Some(last - first + 1), ..window })
+        let own =
+            main_loop.starts.iter().map(|(&rank, starts)| (rank, starts[first].time_ns..starts[last + 1].time_ns));
+        Ok(Self { iterations: Some(last - first + 1), own_spans_ns: own.collect(), ..window })
     }
 
     fn between(run: &Run, from_ns: i64, to_ns: i64, what: &str) -> Result<Self> {
         if from_ns > to_ns {
-            return Err(refusal(run, "the window ends before it begins"));
+            return Err(refusal(run, BACKWARD));
         }
         let to_ns = to_ns.min(run.duration_ns);
         if from_ns >= to_ns {
@@ -152,7 +162,7 @@ impl Window {
         }
         let [from, to, length] = [from_ns, to_ns, to_ns - from_ns].map(|ns| readable_time(ns as f64));
         let description = format!("The window of {}: {what}{length} from {from} to {to}.", run.name);
-        Ok(Self { from_ns, to_ns, iterations: None, description: Some(description) })
+        Ok(Self { from_ns, to_ns, iterations: None, own_spans_ns: Vec::new(), description: Some(description) })
     }
 
     pub fn length_ns(&self) -> i64 {
@@ -176,8 +186,23 @@ fn start_up_note(phases: &Phases, run: &Run) -> Option<String> {
         None => (phases.init_ns.unwrap_or(0), phases.finalize_ns.unwrap_or(run.duration_ns)),
     };
     let share = 1.0 - (to_ns - from_ns) as f64 / run.duration_ns as f64;
-    let note = format!("start-up and shut-down take {:.0}% of {}; --steady leaves them out", percent(share), run.name);
+    let (outside, name) = (percent(share), &run.name);
+    let note = match phases.main_loop {
+        Some(_) => format!("{outside:.0}% of {name} lies before or after its main loop; --steady leaves that out"),
+        None => format!("start-up and shut-down take {outside:.0}% of {name}; --steady leaves them out"),
+    };
     (share > MUCH_START_UP && from_ns < to_ns).then_some(note)
+}
+
+/// Warns if the steady iterations are on average under half as long as all.
+fn unsteady_note(main_loop: &MainLoop, run: &Run, steady: &Window) -> Option<String> {
+    let loop_ns = main_loop.end_ns(main_loop.iterations - 1) - main_loop.begin_ns(0);
+    let kept = steady.length_ns() as f64 / loop_ns as f64;
+    let expected = steady.iterations? as f64 / main_loop.iterations as f64;
+    let dropped = percent(1.0 - kept);
+    let note =
+        format!("--steady leaves out {dropped:.0}% of the main loop of {}, in its first and last iteration", run.name);
+    (2.0 * kept < expected).then_some(note)
 }
 
 /// Adds the table `windows`, with `run`, `from_ns` and `to_ns`.

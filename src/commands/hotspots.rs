@@ -18,6 +18,8 @@ use crate::output::Report;
 use crate::runtime::progress;
 
 const MAX_SHOWN: usize = 15;
+/// The footer accounts for what a column of shares lacks, from this much on.
+const NOTABLE_REST: f64 = 0.01;
 /// A rate is printed with so many.
 const DIGITS: usize = 3;
 
@@ -116,7 +118,7 @@ fn path(lake: &Lake, run: &Run, window: &Window, warnings: &mut Vec<String>) -> 
     if !causality.has_known_path() {
         return Ok(None);
     }
-    critical_path::find(lake, &causality, &causality.wait_states()?, window).map(Some)
+    critical_path::find(lake, &causality, &causality.wait_states()?, window, warnings).map(Some)
 }
 
 impl Hotspots {
@@ -143,7 +145,9 @@ impl Hotspots {
 
         counters.extend(known(&shown, IPC)?.map(|values| (IPC, significant(&values))));
         for (rate, counter) in &self.rates {
-            counters.push((counter, significant(&shown.floats(rate)?)));
+            // Under the counter's name, a rate of nanoseconds would be printed as a time.
+            let heading = if counter.ends_with("_ns") { rate } else { counter };
+            counters.push((heading, significant(&shown.floats(rate)?)));
         }
         if counters.len() > 1 {
             let divisor = if self.divisor == USEFUL_NS { "ns of useful time" } else { &self.divisor };
@@ -164,8 +168,9 @@ impl Hotspots {
     }
 
     fn figures(&self, shown: &RecordBatch) -> Result<Vec<(&'static str, ArrayRef)>> {
-        let percentages = |shares: Float64Array| {
-            Arc::new(shares.iter().map(|share| share.map(percent)).collect::<Float64Array>()) as ArrayRef
+        let percentages = |shares: Float64Array| -> ArrayRef {
+            let shown = |share: f64| (share * 1000.0).round() / 10.0;
+            Arc::new(shares.iter().map(|share| share.map(shown)).collect::<Float64Array>())
         };
         let times: &[&str] =
             if self.by == Grouping::Function { &["exclusive_ns", "inclusive_ns"] } else { &[USEFUL_NS] };
@@ -189,6 +194,22 @@ impl Hotspots {
         if self.by == Grouping::Cluster && self.rows.column(0).null_count() > 0 {
             lines.push("The cluster NULL holds the bursts that are like no others, or too short to matter.".to_owned());
         }
+        let rest_of = |share: &str| -> Result<Option<f64>> {
+            let shares = known(&self.rows, share)?;
+            Ok(shares.map(|shares| 1.0 - shares.iter().flatten().sum::<f64>()).filter(|&rest| rest >= NOTABLE_REST))
+        };
+        let elsewhere = if self.by == Grouping::Function {
+            "in calls or in no function"
+        } else {
+            "in calls, or before a thread begins"
+        };
+        lines.extend(
+            rest_of("time_share")?.map(|rest| format!("{}% of the useful time lies in no function.", percent(rest))),
+        );
+        lines.extend(
+            rest_of("critical_path_share")?
+                .map(|rest| format!("{}% of the critical path lies {elsewhere}.", percent(rest))),
+        );
         let left_out = self.rows.num_rows().saturating_sub(MAX_SHOWN);
         if left_out > 0 {
             let share: f64 = self.rows.floats("time_share")?.iter().skip(MAX_SHOWN).flatten().sum();

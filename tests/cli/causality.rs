@@ -20,6 +20,7 @@ fn a_receiver_waits_from_its_first_failed_poll_until_the_send() {
     let sandbox = prv.ingested();
     assert_eq!(sandbox.rows(WAITS), "late_sender,1,1,300,400,400");
     assert!(sandbox.ok(&["waits"]).out.contains("between failed polls"));
+    sandbox.run(&["hotspots"]).says(0, &["takes 400 ns of polling for waiting"]);
     sandbox.ok(&["pack", "-o", "t.pack"]);
     sandbox.ok(&["ingest", "t.pack", "--lake", "back"]);
     assert_eq!(sandbox.rows_in("back", WAITS), sandbox.rows(WAITS));
@@ -102,6 +103,26 @@ fn the_critical_path_goes_through_whoever_was_late() {
     assert_eq!(sandbox.columns(&["hotspots", "--by", "rank"], "rank critical_path_share"), "1,0.5263 0,0.3947");
     // Without a network the run takes 700 of its 760 ns, of which the busier rank computes for 500.
     assert_eq!(sandbox.columns(&["efficiency"], SPLIT), "0.7143,0.9211");
+}
+
+#[test]
+fn the_path_leaves_a_call_that_mpi_held_although_it_need_not_wait() {
+    const REDUCE: u64 = 9;
+    for call in [REDUCE, FINALIZE] {
+        let mut prv = Prv::new(3, &[]);
+        prv.timed(0, (10, 900), &[], call, 1).timed(1, (10, 990), &[], call, 1).timed(2, (900, 10), &[], call, 1);
+        let sandbox = prv.before_call(0, 0, "50100003:1").ingested();
+        assert_eq!(sandbox.rows(PATH), "2,0,0,0,900 1,0,,900,1000");
+        assert!(sandbox.ok(&["waits"]).out.contains("Not analysed"));
+    }
+}
+
+#[test]
+fn a_rank_that_comes_late_to_init_is_no_fault_of_the_network() {
+    let mut prv = Prv::new(2, &[]);
+    prv.timed(0, (500, 0), &[], INIT, 1).timed(1, (0, 500), &[], INIT, 1);
+    prv.timed(0, (0, 500), &[], ALLREDUCE, 2).timed(1, (500, 0), &[], ALLREDUCE, 2);
+    assert_eq!(prv.ingested().columns(&["efficiency"], SPLIT), "0.5,1");
 }
 
 #[test]

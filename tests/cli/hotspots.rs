@@ -91,7 +91,7 @@ fn three_planted_kinds_of_burst_are_three_clusters() {
     }
     let sandbox = prv.timed(0, (3000, 10), &[90_000, 3000], SEND, NO_SITE).ingested();
     assert_eq!(sandbox.rows("SELECT count(next_site) FROM bursts"), "0");
-    let found = "SELECT cluster, seq % 3, count(*) FROM clusters GROUP BY 1, 2 ORDER BY 1";
-    assert_eq!(sandbox.rows(found), "1,0,2000 2,1,2000 3,2,2000 ,0,1");
+    let found = "SELECT seq % 3, cluster, count(*) FROM clusters GROUP BY 1, cluster ORDER BY cluster";
+    assert_eq!(sandbox.rows(found), "0,1,2000 1,2,2000 2,3,2000 0,,1");
     assert_eq!(sandbox.columns(&["hotspots", "--by", "cluster"], "cluster bursts"), "1,2000 2,2000 3,2000 ,1");
 }

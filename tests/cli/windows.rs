@@ -56,6 +56,44 @@ fn a_solver_within_a_step_and_a_loop_in_start_up_are_not_the_main_loop() {
 }
 
 #[test]
+fn the_surer_collective_marks_the_steps_and_a_rank_that_repeats_nothing_takes_no_part() {
+    const REDUCE: u64 = 9;
+    for (inner, outer, steps) in [([ALLREDUCE, 0], [BARRIER; 2], 20), ([SEND, RECV], [REDUCE, 0], 4)] {
+        let mut prv = Prv::new(2, &[]);
+        prv.burst(1, &[], INIT, 9);
+        for step in 1..=20 {
+            let calls = inner.into_iter().zip(1..).chain(outer.into_iter().zip(3..).filter(|_| step % 5 == 0));
+            calls.filter(|&(call, _)| call > 0).for_each(|(call, site)| _ = prv.burst(0, &[], call, site));
+        }
+        assert_eq!(prv.ingested().rows(MAIN_LOOPS), format!("0,{steps}"));
+    }
+}
+
+#[test]
+fn a_short_loop_before_a_long_computation_is_start_up() {
+    let mut prv = Prv::new(1, &[]);
+    (0..10).for_each(|_| _ = prv.burst(0, &[], BARRIER, 1));
+    assert_eq!(prv.timed(0, (8000, 10), &[], FINALIZE, 2).ingested().rows(MAIN_LOOPS), "");
+}
+
+#[test]
+fn scaling_compares_the_same_iterations_where_ranks_lag() {
+    let sandbox = Sandbox::new();
+    for (name, lag_ns) in [("a", 0), ("b", 330)] {
+        let mut prv = Prv::new(2, &["PAPI_TOT_INS"]);
+        for rank in 0..2 {
+            prv.timed(rank, (1 + lag_ns * rank as u64, 10), &[1], INIT, 1);
+            (0..12).for_each(|_| _ = prv.burst(rank, &[50], SEND, 2));
+        }
+        prv.save(&sandbox, name);
+    }
+    sandbox.ok(&["ingest", "a.prv", "b.prv"]);
+    let scaling =
+        sandbox.columns(&["efficiency", "--iterations", "5..6"], "runtime_ns computation_scaling instruction_scaling");
+    assert_eq!(scaling, "220,1,1 550,1,1");
+}
+
+#[test]
 fn without_sites_a_step_is_the_whole_round_of_calls() {
     for calls in [&[ALLREDUCE][..], &[SEND, ALLREDUCE, ALLREDUCE], &[SEND, ALLREDUCE, SEND, ALLREDUCE, SEND, WAIT]] {
         let mut prv = Prv::new(1, &[]);
@@ -108,7 +146,7 @@ fn every_analysis_takes_a_window_and_counts_the_part_inside() {
 fn a_note_names_steady_where_start_up_is_long_and_no_window_is_given() {
     let sandbox = solver("A").ingested();
     for command in ["efficiency", "waits", "hotspots"] {
-        sandbox.run(&[command]).says(0, &["start-up and shut-down take 52% of t; --steady"]);
+        sandbox.run(&[command]).says(0, &["52% of t lies before or after its main loop; --steady"]);
         assert_eq!(sandbox.ok(&[command, "--steady"]).err, "");
     }
 }

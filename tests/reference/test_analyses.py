@@ -120,6 +120,7 @@ def test_the_critical_path_runs_through_each_planted_delay(lake):
     [
         (PARAVER / "epoch-4", 10),
         (RECORDED / "kripke" / "run1.prv.gz", 10),
+        (RECORDED / "tiny-kripke" / "run1.prv.gz", 6),
         (RECORDED / "miniamr" / "run1.prv.gz", 5),
         (RECORDED / "quicksilver" / "run1.prv.gz", 8),
         (RECORDED / "lulesh" / "run1.prv.gz", 60),

@@ -3,18 +3,24 @@
 //! Markers that recur equally often make a level. The outermost level whose iterations are alike wins, unless an inner
 //! one has more markers, or lies nearer to `main`. The outer is then only something that some steps do, such as output.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use crate::model::{Call, CallKind, Flow, Operation};
 
 /// The share of a loop's events, or of its time, that must recur in most of its iterations.
 const MIN_LIKENESS: f64 = 0.5;
-/// Of the geometric mean of its shares of the time and of the events. It keeps out the loops of start-up.
+/// Of the geometric mean of its shares of the time and of the events.
 const MIN_COVERAGE: f64 = 0.25;
 /// A level belongs to the main nest if it covers this share of what the widest does.
 const NEST_COVERAGE: f64 = 0.7;
 /// An inner loop whose length varies is likely to be a solver, so it needs this many times the votes.
 const VARYING_VOTES: usize = 3;
+/// The least that a collective has, unless it only moves input or output.
+const COLLECTIVE_VOTES: usize = 2;
+/// A loop with less of the time than this is start-up, if more follows it than it takes.
+const MIN_TIME_SHARE: f64 = 0.25;
 /// A function that is called less often is a phase of the program.
 const MIN_STEP_FUNCTION_CALLS: usize = 3;
 
@@ -35,7 +41,8 @@ pub(super) struct Marker {
 pub(super) struct Sample {
     pub symbols: Vec<u64>,
     pub times_ns: Vec<i64>,
-    pub busy_ns: i64,
+    /// From `MPI_Init` to `MPI_Finalize`.
+    pub busy_ns: Range<i64>,
 }
 
 struct Level<'a> {
@@ -57,7 +64,8 @@ impl Marker {
         match call.operation.map(Operation::flow) {
             Some(Flow::AllToAll) => 6,
             Some(Flow::Barrier) => 3,
-            Some(_) => 2,
+            Some(_) if call.operation.is_some_and(Operation::gathers_or_scatters) => 1,
+            Some(_) => COLLECTIVE_VOTES,
             // A step has many parallel regions, and no other rank takes part in them.
             None if call.kind == CallKind::OpenMp => 0,
             None => 1,
@@ -108,7 +116,12 @@ impl<'a> Level<'a> {
         let needed = if is_even { self.votes() + 1 } else { VARYING_VOTES * self.votes().max(1) };
         let lies_in_one_iteration = marks_before(self.first_seen) == marks_before(self.all_seen);
         let is_occasional = lies_in_one_iteration && self.is_called_from(inner.marker);
-        !self.has_step_function() && (inner.votes() >= needed || is_occasional)
+        // One more is the same loop, whose first step skips the collective.
+        let is_as_sure = inner.marker.votes() >= self.marker.votes().min(COLLECTIVE_VOTES)
+            || inner.marker.times == self.marker.times + 1;
+        let is_outvoted = inner.votes() >= needed && is_as_sure;
+        let has_surer_marker = is_even && inner.marker.votes() > self.marker.votes().max(1);
+        !self.has_step_function() && (is_outvoted || has_surer_marker || is_occasional)
     }
 
     /// Whether one of its markers is a function that holds most of each iteration.
@@ -124,14 +137,16 @@ impl<'a> Level<'a> {
     }
 }
 
-/// `None` with fewer than two marks.
+/// `None` with fewer than two marks, or for a loop of start-up.
 fn coverage(marks: &[usize], sample: &Sample) -> Option<f64> {
     let &[first, .., last] = marks else { return None };
     // One iteration lies before the first mark and after the last.
     let whole = marks.len() as f64 / (marks.len() - 1) as f64;
     let of_events = whole * (last - first) as f64 / sample.symbols.len() as f64;
-    let of_time = whole * (sample.times_ns[last] - sample.times_ns[first]) as f64 / sample.busy_ns.max(1) as f64;
-    Some((of_events.min(1.0) * of_time.min(1.0)).sqrt())
+    let loop_ns = whole * (sample.times_ns[last] - sample.times_ns[first]) as f64;
+    let of_time = loop_ns / (sample.busy_ns.end - sample.busy_ns.start).max(1) as f64;
+    let is_start_up = of_time < MIN_TIME_SHARE && loop_ns < (sample.busy_ns.end - sample.times_ns[last]) as f64;
+    (!is_start_up).then(|| (of_events.min(1.0) * of_time.min(1.0)).sqrt())
 }
 
 /// The share of the events between the marks whose symbols occur in most iterations, or that of their time if it is more.

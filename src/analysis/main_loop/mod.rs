@@ -7,6 +7,7 @@ mod levels;
 mod steps;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::{is_not_null, nullif};
@@ -84,7 +85,7 @@ impl Phases {
             lake,
             run,
             engine,
-            busy_ns: finalize_ns.unwrap_or(run.duration_ns) - init_ns.unwrap_or(0),
+            busy_ns: init_ns.unwrap_or(0)..finalize_ns.unwrap_or(run.duration_ns),
             begins_late: init_ns.is_none(),
             is_cut: init_ns.is_none() || finalize_ns.is_none(),
         };
@@ -98,7 +99,7 @@ struct Search<'a> {
     run: &'a Run,
     engine: Engine,
     /// From `MPI_Init` to `MPI_Finalize`.
-    busy_ns: i64,
+    busy_ns: Range<i64>,
     /// The ranks need not begin in the same step.
     begins_late: bool,
     /// Or end in the same.
@@ -123,7 +124,7 @@ impl Search<'_> {
         let query = module!("analysis/step_markers")
             .bind("with_sites", naming == Naming::Sites)
             .bind("slack", i64::from(self.is_cut))
-            .bind("min_span_ns", self.busy_ns / MIN_SPAN_SHARE);
+            .bind("min_span_ns", (self.busy_ns.end - self.busy_ns.start) / MIN_SPAN_SHARE);
         let rows = self.engine.collect(&query)?;
         let Some(first_rank) = rows.integer("first_rank")? else { return Ok(None) };
         self.engine.register_batch("markers", &rows)?;
@@ -131,7 +132,7 @@ impl Search<'_> {
         let sample = Sample {
             symbols: symbols_with_regions(&events, naming)?,
             times_ns: events.integers("time_ns")?.values().to_vec(),
-            busy_ns: self.busy_ns,
+            busy_ns: self.busy_ns.clone(),
         };
         let markers = markers(&rows, naming)?;
         let Some(marker) = levels::choose(&markers, &sample) else { return Ok(None) };

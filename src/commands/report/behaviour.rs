@@ -23,12 +23,16 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     let causality = Causality::new(lake, page.subject.run)?;
     let waiting = Waiting::of_trace(&causality, page.window.clone())?;
     let states = waiting.states.as_ref().filter(|_| causality.has_known_path());
-    let path = states.map(|states| critical_path::find(lake, &causality, states, &page.window)).transpose()?;
+    let mut path_warnings = Vec::new();
+    let path = states
+        .map(|states| critical_path::find(lake, &causality, states, &page.window, &mut path_warnings))
+        .transpose()?;
     let engine = waits::session(page.snapshot, std::slice::from_ref(&waiting))?;
     let mut data = json!({
         "efficiency": or_why(efficiency(page, &causality))?,
         "calls": or_why(calls(page, &engine))?,
         "waits": or_why(waits(page, &engine, &causality, &waiting))?,
+        "path_warnings": path_warnings,
         "path": path.as_deref().map(|path| path::legs(path, &page.window)),
     });
     data["hotspots"] = or_why(hotspots(page, path.as_deref()))?;
