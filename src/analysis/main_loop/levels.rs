@@ -15,8 +15,8 @@ const MIN_LIKENESS: f64 = 0.5;
 const MIN_COVERAGE: f64 = 0.25;
 /// A level belongs to the main nest if it covers this share of what the widest does.
 const NEST_COVERAGE: f64 = 0.7;
-/// An inner loop whose length varies is likely to be a solver, so it needs this many times the votes.
-const VARYING_VOTES: usize = 3;
+/// What an inner level needs if its length varies, as a solver's does, or if the outer one does nothing like output.
+const CLEAR_MAJORITY: usize = 3;
 /// The least that a collective has, unless it only moves input or output.
 const COLLECTIVE_VOTES: usize = 2;
 /// A loop with less of the time than this is start-up, if more follows it than it takes.
@@ -72,6 +72,10 @@ impl Marker {
         }
     }
 
+    fn could_be_output(&self) -> bool {
+        self.call.as_ref().is_none_or(|call| matches!(call.kind, CallKind::Collective | CallKind::Io))
+    }
+
     fn communicates(&self) -> bool {
         self.call.as_ref().is_some_and(|call| !matches!(call.kind, CallKind::Other | CallKind::OpenMp))
     }
@@ -113,15 +117,29 @@ impl<'a> Level<'a> {
         let marks_before = |at: usize| inner.marks.partition_point(|&mark| mark < at);
         let lengths = || self.marks.windows(2).map(|pair| marks_before(pair[1]) - marks_before(pair[0]));
         let is_even = lengths().max() <= lengths().min().map(|shortest| shortest + 1);
-        let needed = if is_even { self.votes() + 1 } else { VARYING_VOTES * self.votes().max(1) };
         let lies_in_one_iteration = marks_before(self.first_seen) == marks_before(self.all_seen);
         let is_occasional = lies_in_one_iteration && self.is_called_from(inner.marker);
-        // One more is the same loop, whose first step skips the collective.
-        let is_as_sure = inner.marker.votes() >= self.marker.votes().min(COLLECTIVE_VOTES)
-            || inner.marker.times == self.marker.times + 1;
-        let is_outvoted = inner.votes() >= needed && is_as_sure;
-        let has_surer_marker = is_even && inner.marker.votes() > self.marker.votes().max(1);
-        !self.has_step_function() && (is_outvoted || has_surer_marker || is_occasional)
+        !self.has_step_function() && (is_occasional || self.is_outvoted_by(inner, is_even))
+    }
+
+    /// With `is_even`, each of its iterations holds equally many of the inner level.
+    fn is_outvoted_by(&self, inner: &Level, is_even: bool) -> bool {
+        let (own_best, inner_best) = (self.marker.votes(), inner.marker.votes());
+        if inner.marker.times == self.marker.times + 1 {
+            // It is the same loop, whose first step skips something.
+            return inner.votes() > self.votes();
+        }
+        if !self.members.iter().any(|member| member.could_be_output()) {
+            return inner_best > 0 && inner.members.len() >= CLEAR_MAJORITY * self.members.len();
+        }
+        if inner_best < own_best.min(COLLECTIVE_VOTES) {
+            return false;
+        }
+        if is_even {
+            inner_best > own_best || inner.votes() > self.votes()
+        } else {
+            inner.votes() >= CLEAR_MAJORITY * self.votes()
+        }
     }
 
     /// Whether one of its markers is a function that holds most of each iteration.
