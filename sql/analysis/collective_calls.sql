@@ -30,8 +30,8 @@ calls AS (
     CASE WHEN is_immediate(e.call) THEN c.done_seq ELSE e.seq END AS wait_seq,
     CASE WHEN is_immediate(e.call) THEN c.enter_ns ELSE e.enter_ns END AS wait_enter_ns,
     CASE WHEN is_immediate(e.call) THEN c.exit_ns ELSE e.exit_ns END AS exit_ns
-  FROM mpi_events AS e
-  LEFT JOIN completed AS c ON (c.rank, c.thread, c.post_seq) = (e.rank, e.thread, e.seq)
+  FROM completed AS c
+  RIGHT JOIN mpi_events AS e ON (c.rank, c.thread, c.post_seq) = (e.rank, e.thread, e.seq)
   WHERE e.kind = 'collective'
 ),
 members AS (

@@ -1,7 +1,7 @@
 -- Pairs up one run's collectives: a member's k-th call of an operation on a communicator meets the others' k-th.
 -- In a cut trace, k counts from the first collective that every member enters within it.
 --
--- Input:  `collective_calls`, `collective_shifts` and `mpi_events` of one run, $ranks, $duration_ns and $is_cut.
+-- Input:  `collective_calls`, `collective_shifts` and `lifecycle` of one run, $ranks, $duration_ns and $is_cut.
 -- Result: the rows of `collective_calls`, with
 --   instance       the same for all members' calls
 --   is_needed      others can wait for it
@@ -18,10 +18,10 @@ WITH shifted AS (
     calls.*,
     n + coalesce(shift, 0) - max(coalesce(shift, 0)) OVER (PARTITION BY calls.communicator) AS common_n,
     finalized.rank IS NOT NULL AS has_finalized
-  FROM collective_calls AS calls
-  LEFT JOIN collective_shifts AS shifts ON shifts.communicator = calls.communicator AND shifts.rank = calls.rank
-  LEFT JOIN (SELECT DISTINCT rank FROM mpi_events WHERE kind = 'other' AND is_finalize(call)) AS finalized
-    ON finalized.rank = calls.rank
+  FROM (SELECT DISTINCT rank FROM lifecycle WHERE is_finalize) AS finalized
+  RIGHT JOIN (
+    collective_shifts AS shifts RIGHT JOIN collective_calls AS calls ON shifts.communicator = calls.communicator AND shifts.rank = calls.rank
+  ) ON finalized.rank = calls.rank
 ),
 numbered AS (
   SELECT
@@ -56,7 +56,7 @@ rooted AS (
 finalized_members AS (
   SELECT communicator, count(*) AS finalized
   FROM communicators
-  WHERE rank IN (SELECT rank FROM mpi_events WHERE kind = 'other' AND is_finalize(call))
+  WHERE rank IN (SELECT rank FROM lifecycle WHERE is_finalize)
   GROUP BY communicator
 ),
 judged AS (
@@ -65,8 +65,8 @@ judged AS (
     bool_or(is_root) OVER (PARTITION BY rooted.communicator, operation, k) AS has_root,
     bool_or(NOT is_before_common AND present_finalized < coalesce(finalized, 0))
       OVER (PARTITION BY rooted.communicator, operation) AS is_unpaired
-  FROM rooted
-  LEFT JOIN finalized_members ON finalized_members.communicator = rooted.communicator
+  FROM finalized_members
+  RIGHT JOIN rooted ON finalized_members.communicator = rooted.communicator
 )
 SELECT
   rank, thread, seq, kind, position, side, is_loose, is_polled, enter_ns, wait_seq, wait_enter_ns, exit_ns,

@@ -1,7 +1,7 @@
 -- What the calls of one run must wait for even on a network that takes no time, in the order in which it happened.
 -- A call gives a signal when it is entered, or cannot return before a signal. It needs all that were given by then.
 --
--- Input:  `transfers`, `collectives`, `lifecycle_calls` and `clocks` of one run.
+-- Input:  `transfers`, `collectives`, `lifecycle` and `clocks` of one run.
 -- Result: rank, thread and seq of the call, `signal`, and whether the call `gives` it.
 --
 -- $eager_bytes = 32768  a larger message waits for its receive, as in Dimemas
@@ -29,8 +29,8 @@ events AS (
   UNION ALL
   SELECT rank, thread, wait_seq, hash(instance, 1 - side), FALSE, exit_ns + offset_ns FROM members WHERE needs_others
   UNION ALL
-  SELECT rank, thread, seq, instance, TRUE, enter_ns FROM lifecycle_calls
+  SELECT rank, thread, seq, hash(is_finalize), TRUE, enter_ns + offset_ns FROM clocks JOIN lifecycle USING (rank)
   UNION ALL
-  SELECT rank, thread, seq, instance, FALSE, exit_ns FROM lifecycle_calls
+  SELECT rank, thread, seq, hash(is_finalize), FALSE, exit_ns + offset_ns FROM clocks JOIN lifecycle USING (rank)
 )
 SELECT rank, thread, seq, signal, gives FROM events WHERE time_ns IS NOT NULL ORDER BY time_ns, gives DESC, rank, thread, seq

@@ -1,7 +1,7 @@
 -- Calls that need not wait, and that MPI held for most of their time until another rank entered: MPI_Init, MPI_Finalize,
 -- and a collective on its giving side, such as a reduce off its root. They are no wait states, but the path leaves them.
 --
--- Input:  `collectives`, `lifecycle_calls` and `clocks` of one run.
+-- Input:  `collectives`, `lifecycle` and `clocks` of one run.
 -- Result: rank, thread, begin_ns, wait_ns, polled_ns, cause_rank and cause_thread, as in `wait_states`.
 WITH members AS (
   SELECT rank, thread, instance, enter_ns + offset_ns AS enter_ns, exit_ns + offset_ns AS exit_ns, NOT needs_others AS is_free
@@ -9,7 +9,9 @@ WITH members AS (
   JOIN collectives USING (rank)
   WHERE fault IS NULL AND kind IN ('early_reduce', 'late_broadcast') AND wait_seq = seq AND (is_needed OR needs_others)
   UNION ALL
-  SELECT rank, thread, instance, enter_ns, exit_ns, TRUE FROM lifecycle_calls
+  SELECT rank, thread, hash(is_finalize), enter_ns + offset_ns AS enter_ns, exit_ns + offset_ns AS exit_ns, TRUE
+  FROM clocks
+  JOIN lifecycle USING (rank)
 ),
 moments AS (
   SELECT *, enter_ns AS time_ns, TRUE AS is_entry FROM members

@@ -6,9 +6,9 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::prelude::{DataFrame, lit};
 
 use super::by_thread::thread_ids;
-use super::clocks::{Correction, pair_and_correct};
+use super::clocks::{Correction, keep, pair_and_correct};
 use super::window::Window;
-use super::{over_run, united};
+use super::{message_ends, over_run, united};
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Batches, Engine, Query, module};
@@ -32,12 +32,13 @@ pub(crate) struct Causality<'a> {
 fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
     let engine = over_run(lake, run)?;
     let correction = pair_and_correct(&engine, run)?;
+    engine.register_batch("message_ends", &message_ends::table(lake, run)?)?;
+    keep(&engine, run, "transfers", &module!("analysis/transfers"))?;
+    engine.context.deregister_table("message_ends")?;
     let has_workers = run.is_some_and(Run::has_workers);
     let openmp_waits = module!("analysis/openmp_waits").bind("duration_ns", run.map_or(0, |run| run.duration_ns));
     for (name, query) in [
         ("collective_waits", module!("analysis/collective_waits")),
-        ("lifecycle_calls", module!("analysis/lifecycle_calls")),
-        ("transfers", module!("analysis/transfers")),
         ("partitions", module!("analysis/partitions")),
         ("late_partitions", module!("analysis/late_partitions")),
         ("openmp_calls", module!("analysis/openmp_calls").bind("has_workers", has_workers)),
@@ -51,8 +52,6 @@ fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
 impl<'a> Causality<'a> {
     pub fn new(lake: &Lake, run: &'a Run) -> Result<Self> {
         let (engine, correction) = session(lake, Some(run))?;
-        // The messages are needed several times, and they are few beside the calls.
-        engine.register_batch("transfers", &engine.collect(&Query::new("SELECT * FROM transfers"))?)?;
         let mut causality = Self { run, engine, notes: Vec::new(), followed: 0, lost: 0, shows_waiting: false };
         causality.review()?;
         causality.notes.extend(correction.note());

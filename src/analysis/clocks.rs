@@ -27,7 +27,7 @@ struct Attempt {
 }
 
 /// Makes a query's result the table `name`.
-fn keep(engine: &Engine, run: Option<&Run>, name: &str, query: &Query) -> Result<()> {
+pub(super) fn keep(engine: &Engine, run: Option<&Run>, name: &str, query: &Query) -> Result<()> {
     match run {
         Some(_) => engine.register_batch(name, &engine.collect(query)?),
         // Only the columns are needed, and optimising these queries takes long even for no rows.
@@ -43,7 +43,8 @@ pub(super) fn pair_and_correct(engine: &Engine, run: Option<&Run>) -> Result<Cor
     );
     let has_sizes = run.is_some() && engine.collect(&any_size)?.num_rows() > 0;
     keep(engine, run, "collective_calls", &module!("analysis/collective_calls").bind("has_sizes", has_sizes))?;
-    let starts = Query::new("SELECT rank FROM mpi_events WHERE kind = 'other' AND starts_mpi(call)");
+    keep(engine, run, "lifecycle", &module!("analysis/lifecycle"))?;
+    let starts = Query::new("SELECT rank FROM lifecycle WHERE NOT is_finalize");
     let begins_late = run.is_some() && engine.collect(&starts)?.num_rows() == 0;
     engine.register_batch("clocks", &unmoved_clocks(ranks)?)?;
     pair_collectives(engine, run, begins_late)?;

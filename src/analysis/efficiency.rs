@@ -87,7 +87,7 @@ pub(crate) fn factors(
 ) -> Result<RecordBatch> {
     let mut only = snapshot.clone();
     only.manifest.runs = runs.iter().map(|each| each.run.clone()).collect();
-    let engine = Engine::over(&only)?;
+    let engine = Engine::over(&only)?.with_small_sides_left(&snapshot.lake);
     window::apply(&engine, "bursts", &runs.iter().map(|each| (each.run, &each.window)).collect::<Vec<_>>())?;
     let replays = [
         ("run", texts(runs, |each| Some(&each.run.name))),
@@ -110,7 +110,9 @@ pub(crate) fn factors(
         warnings.push(format!("{} has no useful time, so it has no efficiency", idle.run.name));
     }
     warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
-    warnings.extend(other_programs(&engine, &present)?);
+    if scaling != Scaling::Unknown {
+        warnings.extend(other_programs(&engine, &present)?);
+    }
     Ok(factors)
 }
 

@@ -11,9 +11,9 @@ use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 use crate::{Error, Result};
 
-/// What the replay holds in memory, for each call and for each message or collective call.
-const CALL_BYTES: u64 = 8;
-const DEPENDENCY_BYTES: u64 = 500;
+/// What the replay and the pairing before it hold in memory, for each call and for each message.
+const CALL_BYTES: u64 = 80;
+const MESSAGE_BYTES: u64 = 500;
 
 /// A thread that calls MPI.
 #[derive(Default)]
@@ -31,7 +31,7 @@ pub(super) fn obstacle(lake: &Lake, run: &Run) -> Option<&'static str> {
     if run.rows(Table::MpiEvents) == 0 {
         return Some("it has no MPI calls");
     }
-    let bytes = CALL_BYTES * run.rows(Table::MpiEvents) + DEPENDENCY_BYTES * run.rows(Table::Messages);
+    let bytes = CALL_BYTES * run.rows(Table::MpiEvents) + MESSAGE_BYTES * run.rows(Table::Messages);
     (bytes > lake.settings.memory_bytes()).then_some("its replay does not fit the memory limit")
 }
 

@@ -12,6 +12,7 @@ pub(crate) mod hotspots;
 mod ideal_network;
 mod loops;
 pub(crate) mod main_loop;
+mod message_ends;
 pub(crate) mod patterns;
 pub(crate) mod rates;
 mod repeats;
@@ -31,7 +32,7 @@ use crate::lake::{DataFile, Lake, Run, Table, TableFiles};
 
 /// A session whose tables hold one run without its counters, or with `None` no rows.
 fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
-    let engine = Engine::new(lake)?.with_functions();
+    let engine = Engine::new(lake)?.with_functions().with_small_sides_left(lake);
     let tables = [
         Table::Bursts,
         Table::MpiEvents,

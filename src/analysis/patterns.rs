@@ -3,16 +3,20 @@
 use std::ops::Range;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::prelude::DataFrame;
 
 use super::by_thread::{Pieces, map_threads};
 use super::loops::{self, Loop};
 use super::main_loop::{MainLoop, Phases, Start};
 use crate::Result;
 use crate::columnar::{BatchExt, flags, ints, longs, texts};
-use crate::engine::hash_rows;
+use crate::engine::{Engine, hash_rows, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 use crate::runtime::progress;
+
+/// See `iterations.sql`.
+const BLOCK_BURSTS: u64 = 16;
 
 /// The loops of some runs.
 #[derive(Default)]
@@ -34,6 +38,7 @@ struct Row {
 }
 
 /// An outermost loop, or one iteration of the main loop.
+#[derive(Clone, Copy)]
 struct Stretch {
     seq: u64,
     of_loop: Loop,
@@ -70,16 +75,22 @@ impl<'a> Loops<'a> {
         ])?)
     }
 
-    /// The input of `iterations.sql`.
-    pub fn stretches(&self) -> Result<RecordBatch> {
-        let (threads, rows) = self.listed(Thread::stretches)?;
-        threads.beside(&RecordBatch::try_from_iter([
-            ("seq", longs(&rows, |row| Some(row.seq as i64))),
-            ("first_seq", longs(&rows, |row| Some(row.of_loop.first as i64))),
-            ("second_seq", longs(&rows, |row| row.step.is_none().then_some((row.seq + row.of_loop.length) as i64))),
-            ("end_seq", longs(&rows, |row| Some(row.end_seq as i64))),
-            ("step", longs(&rows, |row| row.step)),
-        ])?)
+    /// The view `iterations`, in a session with the lake's tables.
+    pub fn iterations(&self, engine: &Engine) -> Result<DataFrame> {
+        let in_blocks = |stretch: Stretch| {
+            (stretch.seq / BLOCK_BURSTS..stretch.end_seq.div_ceil(BLOCK_BURSTS)).map(move |block| (block, stretch))
+        };
+        let (threads, rows) = self.listed(|thread| thread.stretches().into_iter().flat_map(in_blocks).collect())?;
+        let stretches = RecordBatch::try_from_iter([
+            ("block", longs(&rows, |(block, _)| Some(*block as i64))),
+            ("seq", longs(&rows, |(_, row)| Some(row.seq as i64))),
+            ("end_seq", longs(&rows, |(_, row)| Some(row.end_seq as i64))),
+            ("first_seq", longs(&rows, |(_, row)| Some(row.of_loop.first as i64))),
+            ("length", longs(&rows, |(_, row)| Some(row.of_loop.length as i64))),
+            ("step", longs(&rows, |(_, row)| row.step)),
+        ])?;
+        engine.register_batch("stretches", &threads.beside(&stretches)?)?;
+        engine.plan(&module!("analysis/iterations").bind("block_bursts", BLOCK_BURSTS as i64))
     }
 
     /// The items of all threads, and the columns `run`, `rank` and `thread` for them.

@@ -132,10 +132,7 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &
         View::Clusters => clusters::view(snapshot, need == Need::Rows, warnings),
         View::Differences => differences::view(snapshot, runs, warnings),
         View::Patterns => Ok(inner.context.read_batch(Loops::of(lake, &each_run)?.patterns()?)?),
-        View::Iterations => {
-            inner.register_batch("stretches", &Loops::of(lake, &each_run)?.stretches()?)?;
-            inner.plan(&module!("analysis/iterations"))
-        }
+        View::Iterations => Loops::of(lake, &each_run)?.iterations(&inner),
     };
     engine.define(view.name(), frame?)
 }

@@ -45,7 +45,7 @@ pub(crate) fn joined<'a>(batches: impl Iterator<Item = &'a RecordBatch> + Clone)
 
 /// A session with the views on waiting, each within its run's window, and `analysed`: the runs whose waiting is seen.
 pub(crate) fn session(snapshot: &Snapshot, waiting: &[Waiting]) -> Result<Engine> {
-    let engine = Engine::over(snapshot)?.with_functions();
+    let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left(&snapshot.lake);
     let windows: Vec<_> = waiting.iter().map(|each| (each.run, &each.window)).collect();
     window::register(&engine, &windows)?;
     match joined(waiting.iter().filter_map(|each| each.states.as_ref()))? {

@@ -6,8 +6,11 @@ mod errors;
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, RecordBatchOptions};
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, RecordBatchOptions, StringArray,
+};
 use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::kernels::cmp;
 use datafusion::arrow::compute::{cast, take};
 use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema};
 
@@ -53,8 +56,8 @@ pub(crate) trait BatchExt: Sized {
 
     /// Whether each row has this text.
     fn equal_to(&self, name: &str, text: &str) -> Result<Vec<bool>> {
-        let column = cast(self.get(name)?, &DataType::Utf8View)?;
-        Ok(column.as_string_view().iter().map(|own| own == Some(text)).collect())
+        let is_equal = cmp::eq(self.get(name)?, &StringArray::new_scalar(text))?;
+        Ok(is_equal.iter().map(|is_equal| is_equal == Some(true)).collect())
     }
 
     fn texts(&self, name: &str) -> Result<Vec<Option<String>>> {

@@ -78,6 +78,21 @@ impl Engine {
         self
     }
 
+    /// Makes each join hold its left side and stream its right. After a first join, DataFusion's guess of which side is
+    /// smaller is often wrong, and it then holds all bursts in memory. A cluster plans its own joins.
+    pub fn with_small_sides_left(self, lake: &Lake) -> Self {
+        if lake.cluster.is_some() {
+            return self;
+        }
+        let state = self.context.state_ref();
+        let mut state = state.write();
+        let optimizer = &mut state.config_mut().options_mut().optimizer;
+        optimizer.join_reordering = false;
+        optimizer.repartition_joins = false;
+        drop(state);
+        self
+    }
+
     /// A session for one worker's tables in memory, which runs each query on the calling thread in one batch.
     pub fn workspace() -> Self {
         let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(WORKSPACE_BATCH_ROWS);

@@ -169,14 +169,25 @@ impl Search<'_> {
 
     /// When each rank enters a function, and leaves it.
     fn entries(&self, function: &str) -> Result<BTreeMap<i32, Vec<[i64; 2]>>> {
-        let rows = self.engine.collect(&module!("analysis/step_entries").bind("region", function))?;
-        let enter_ns = rows.integers("enter_ns")?;
-        let exit_ns = rows.integers("exit_ns")?;
-        let mut entries = BTreeMap::<i32, Vec<[i64; 2]>>::new();
-        for (row, &rank) in rows.integers("rank")?.values().iter().enumerate() {
-            entries.entry(rank as i32).or_default().push([enter_ns.value(row), exit_ns.value(row)]);
-        }
-        Ok(entries)
+        let columns = ["name", "kind", "enter_ns", "exit_ns"];
+        let found = map_threads(self.lake, &self.run.table(Table::Regions), &columns, |id, pieces| {
+            let mut entries = Vec::new();
+            for piece in pieces.take_while(|_| id.thread == 0) {
+                let piece = piece?;
+                let is_named = piece.equal_to("name", function)?;
+                let is_function = piece.equal_to("kind", "function")?;
+                let exit_ns = piece.integers("exit_ns")?;
+                for (row, (&enter_ns, exit_ns)) in piece.integers("enter_ns")?.values().iter().zip(&exit_ns).enumerate()
+                {
+                    if is_named[row] && is_function[row] {
+                        entries.push([enter_ns, exit_ns.unwrap_or(enter_ns)]);
+                    }
+                }
+            }
+            entries.sort_unstable();
+            Ok(entries)
+        })?;
+        Ok(found.into_iter().filter(|(id, _)| id.thread == 0).map(|(id, entries)| (id.rank, entries)).collect())
     }
 }
 

@@ -15,10 +15,10 @@ use crate::model::{Call, Flow, Operation, Phase};
 pub(super) fn all() -> [Scalar; 11] {
     [
         Scalar::new("collective_wait", DataType::Utf8, |names| {
-            Ok(Arc::new(StringArray::from(each(&names[0], collective_wait)?)))
+            Ok(Arc::new(StringArray::from(each(&names[0], &collective_wait)?)))
         }),
         Scalar::new("collective_operation", DataType::Int32, |names| {
-            Ok(Arc::new(Int32Array::from(each(&names[0], collective_operation)?)))
+            Ok(Arc::new(Int32Array::from(each(&names[0], &collective_operation)?)))
         }),
         Scalar::new("has_counts", DataType::Boolean, |names| {
             holds(&names[0], |call| call.operation.is_some_and(Operation::has_counts))
@@ -54,11 +54,16 @@ fn collective_wait(call: &Call) -> Option<&'static str> {
 }
 
 fn holds(names: &ArrayRef, property: fn(&Call) -> bool) -> Result<ArrayRef> {
-    Ok(Arc::new(BooleanArray::from(each(names, |call| Some(property(call)))?)))
+    Ok(Arc::new(BooleanArray::from(each(names, &|call| Some(property(call)))?)))
 }
 
 /// Looks at each distinct name once.
-fn each<T: Copy>(names: &dyn Array, answer: impl Fn(&Call) -> Option<T>) -> Result<Vec<Option<T>>> {
+fn each<T: Copy>(names: &dyn Array, answer: &dyn Fn(&Call) -> Option<T>) -> Result<Vec<Option<T>>> {
+    if let Some(dictionary) = names.as_any_dictionary_opt().filter(|dictionary| !dictionary.values().is_empty()) {
+        let answers = each(dictionary.values(), answer)?;
+        let keys = dictionary.normalized_keys().into_iter().enumerate();
+        return Ok(keys.map(|(row, key)| answers[key].filter(|_| names.is_valid(row))).collect());
+    }
     let names = cast(names, &DataType::Utf8View)?;
     let mut known = FxHashMap::<&str, Option<T>>::default();
     let mut look_up = |name| *known.entry(name).or_insert_with(|| answer(&Call::named(name)));
