@@ -8,7 +8,7 @@ use super::causality::Causality;
 use super::ideal_network;
 use super::window::{self, Window};
 use crate::columnar::{BatchExt, flags, ints, longs, texts};
-use crate::engine::{Engine, Query, module, quoted};
+use crate::engine::{Engine, Query, if_it_fits, module, quoted};
 use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 use crate::{Error, Result};
@@ -32,14 +32,23 @@ pub(crate) enum Scaling {
 
 impl<'a> Measured<'a> {
     pub fn new(lake: &Lake, run: &'a Run, window: Window, warnings: &mut Vec<String>) -> Result<Self> {
-        let Some(obstacle) = ideal_network::obstacle(lake, run) else {
+        if run.rows(Table::MpiEvents) == 0 {
+            if run.rows(Table::Bursts) > 0 && run.ranks > 1 {
+                warnings.push(not_split(run, "it has no MPI calls"));
+            }
+            return Ok(Self { run, window, ideal_ns: None });
+        }
+        let mut replay = || {
             let causality = Causality::new(lake, run)?;
             warnings.extend(causality.notes.iter().cloned());
-            return Self::replayed(lake, &causality, window, warnings);
+            Self::replayed(lake, &causality, window.clone(), warnings)
         };
-        if run.rows(Table::Bursts) > 0 && run.ranks > 1 {
-            warnings.push(not_split(run, obstacle));
+        if ideal_network::bytes_needed(run) <= lake.settings.memory_bytes()
+            && let Some(measured) = if_it_fits(replay())?
+        {
+            return Ok(measured);
         }
+        warnings.push(not_split(run, "its replay needs a higher --memory-limit"));
         Ok(Self { run, window, ideal_ns: None })
     }
 

@@ -26,13 +26,8 @@ struct Thread {
     waited_ns: i64,
 }
 
-/// Why the run cannot be replayed, as far as its size shows.
-pub(super) fn obstacle(lake: &Lake, run: &Run) -> Option<&'static str> {
-    if run.rows(Table::MpiEvents) == 0 {
-        return Some("it has no MPI calls");
-    }
-    let bytes = CALL_BYTES * run.rows(Table::MpiEvents) + MESSAGE_BYTES * run.rows(Table::Messages);
-    (bytes > lake.settings.memory_bytes()).then_some("its replay does not fit the memory limit")
+pub(super) fn bytes_needed(run: &Run) -> u64 {
+    CALL_BYTES * run.rows(Table::MpiEvents) + MESSAGE_BYTES * run.rows(Table::Messages)
 }
 
 /// How long the window would last. [`Error::Refused`] says why that is not known.

@@ -13,6 +13,7 @@ use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
 use crate::analysis::subject::Subject;
 use crate::analysis::window::{Window, WindowOptions};
 use crate::columnar::{BatchExt, percent};
+use crate::engine::if_it_fits;
 use crate::lake::{Judgement, Lake, Run, Snapshot};
 use crate::output::Report;
 use crate::runtime::progress;
@@ -80,7 +81,10 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
         if subject.is_merged && options.by != Grouping::Function {
             warnings.extend(distrust(snapshot)?);
         }
-        let path = path(lake, subject.run, &window, &mut warnings)?;
+        let path = if_it_fits(path(lake, subject.run, &window, &mut warnings))?.unwrap_or_else(|| {
+            warnings.push("the critical path is unknown, because it needs a higher --memory-limit".to_owned());
+            None
+        });
         let scope = Scope::new(snapshot, &subject, &window, path.as_deref())?;
         let rows = match options.by {
             Grouping::Site => scope.by_site()?,

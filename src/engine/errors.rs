@@ -6,6 +6,16 @@ use datafusion::parquet::errors::ParquetError;
 
 use crate::Error;
 
+const OUT_OF_MEMORY: &str = "the query needs more memory than it may use; raise --memory-limit or ask for less";
+
+/// `None` where the work failed for want of memory.
+pub(crate) fn if_it_fits<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
+    match outcome {
+        Err(Error::Query(cause)) if cause == OUT_OF_MEMORY => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 /// Whether the fault can lie with a stored file. Only then is it worth reading the whole lake to find out which.
 fn is_of_storage(root: &DataFusionError) -> bool {
     let is_io = |cause: &(dyn std::error::Error + 'static)| {
@@ -22,9 +32,7 @@ impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
         Self::Query(match error.find_root() {
             root if is_of_storage(root) => return Self::Data(root.strip_backtrace()),
-            DataFusionError::ResourcesExhausted(_) => {
-                "the query needs more memory than it may use; raise --memory-limit or ask for less".to_owned()
-            }
+            DataFusionError::ResourcesExhausted(_) => OUT_OF_MEMORY.to_owned(),
             DataFusionError::SQL(cause, _) => cause.to_string(),
             root => root.strip_backtrace(),
         })

@@ -21,6 +21,7 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
+pub(crate) use errors::if_it_fits;
 pub(crate) use functions::{RIGHT_SHARE, hash_rows, is_right};
 use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted, ratio};
