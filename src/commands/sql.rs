@@ -106,9 +106,8 @@ fn write_rows(
     for statement in statements {
         let bar = progress::bar("querying", None);
         let Some(mut batches) = session.execute(statement)? else { continue };
-        if has_result && format == Format::Parquet {
-            let cause = "a Parquet file holds the result of one query, and there are several";
-            return Err(Error::Refused(cause.to_owned()));
+        if has_result && let Some(output) = format.single_table() {
+            return Err(Error::Refused(format!("{output} holds the result of one query, and there are several")));
         }
         has_result = true;
         // Nothing is printed before the query has shown that it can run.

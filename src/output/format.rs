@@ -1,10 +1,11 @@
-//! Writes rows for people, or as CSV, JSON or Parquet.
+//! Writes rows for people, or as CSV, JSON, Parquet or an Arrow stream.
 
 use std::io::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::arrow::json::writer::JsonArray;
 use datafusion::arrow::{compute, csv, json};
 use datafusion::parquet::arrow::ArrowWriter;
@@ -18,6 +19,9 @@ use crate::Result;
 
 /// A table is aligned this many rows at a time, so that a long one needs no more memory than a short one.
 const PAGE_ROWS: usize = 10_000;
+/// A row group of a Parquet file is held in memory until it reaches one of these.
+const GROUP_ROWS: usize = 1 << 17;
+const GROUP_BYTES: usize = 32 << 20;
 
 /// How rows are written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -34,6 +38,19 @@ pub enum Format {
     Parquet,
     /// A line for each value, for people
     Vertical,
+    /// An Arrow IPC stream
+    Arrow,
+}
+
+impl Format {
+    /// What its output is called, if that has room for only one table.
+    pub(crate) fn single_table(self) -> Option<&'static str> {
+        match self {
+            Self::Parquet => Some("a Parquet file"),
+            Self::Arrow => Some("an Arrow stream"),
+            Self::Table | Self::Csv | Self::Json | Self::Vertical => None,
+        }
+    }
 }
 
 /// Rows for people, a page at a time.
@@ -68,6 +85,7 @@ pub(crate) enum RowWriter<W: Write + Send> {
     Csv(Box<csv::Writer<Remembering<W>>>, Failure),
     Json(json::Writer<W, JsonArray>),
     Parquet(Box<ArrowWriter<W>>),
+    Arrow(Box<StreamWriter<W>>, SchemaRef),
 }
 
 impl<W: Write + Send> RowWriter<W> {
@@ -90,10 +108,15 @@ impl<W: Write + Send> RowWriter<W> {
             Format::Parquet => {
                 let properties = WriterProperties::builder()
                     .set_compression(Compression::SNAPPY)
-                    .set_max_row_group_row_count(Some(1 << 17));
+                    .set_max_row_group_row_count(Some(GROUP_ROWS))
+                    .set_max_row_group_bytes(Some(GROUP_BYTES));
                 let options =
                     ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
                 Self::Parquet(Box::new(ArrowWriter::try_new_with_options(out, schema.clone(), options)?))
+            }
+            Format::Arrow => {
+                let plain = with_plain_texts(&schema);
+                Self::Arrow(Box::new(StreamWriter::try_new(out, &plain)?), plain)
             }
         };
         // A result with no rows still has its header.
@@ -116,6 +139,7 @@ impl<W: Write + Send> RowWriter<W> {
             }
             Self::Json(writer) => writer.write(batch)?,
             Self::Parquet(writer) => writer.write(batch)?,
+            Self::Arrow(writer, schema) => writer.write(&cast_to(batch, schema)?)?,
         }
         Ok(())
     }
@@ -131,8 +155,34 @@ impl<W: Write + Send> RowWriter<W> {
                 Ok(out)
             }
             Self::Parquet(writer) => Ok(writer.into_inner()?),
+            Self::Arrow(writer, _) => Ok(writer.into_inner()?),
         }
     }
+}
+
+fn is_text(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Dictionary(_, values) => values.is_string(),
+        other => other.is_string(),
+    }
+}
+
+/// With every text as `Utf8`, which all readers of Arrow can compute with.
+fn with_plain_texts(schema: &Schema) -> SchemaRef {
+    let plain = |field: &Arc<Field>| {
+        let data_type = if is_text(field.data_type()) { &DataType::Utf8 } else { field.data_type() };
+        Field::new(field.name(), data_type.clone(), true)
+    };
+    Arc::new(Schema::new(schema.fields().iter().map(plain).collect::<Vec<_>>()))
+}
+
+fn cast_to(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+    let mut columns = Vec::new();
+    for (column, field) in batch.columns().iter().zip(schema.fields()) {
+        columns.push(compute::cast(column, field.data_type())?);
+    }
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &options)?)
 }
 
 type Failure = Arc<std::sync::Mutex<Option<std::io::Error>>>;
@@ -167,8 +217,7 @@ fn defuse(text: &str) -> String {
 fn defused(batch: &RecordBatch) -> Result<RecordBatch> {
     let (mut fields, mut columns) = (Vec::new(), Vec::<ArrayRef>::new());
     for (field, column) in batch.schema().fields().iter().zip(batch.columns()) {
-        let values = if let DataType::Dictionary(_, values) = column.data_type() { values } else { column.data_type() };
-        let column = if values.is_string() {
+        let column = if is_text(column.data_type()) {
             let text = compute::cast(column, &DataType::Utf8)?;
             Arc::new(text.as_string::<i32>().iter().map(|text| text.map(defuse)).collect::<StringArray>())
         } else {
