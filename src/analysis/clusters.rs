@@ -12,7 +12,7 @@ use super::subject::Subject;
 use crate::Result;
 use crate::columnar::{BatchExt, ints, longs};
 use crate::engine::{Engine, Query, module, quoted};
-use crate::lake::Snapshot;
+use crate::lake::{RunCounter, Snapshot};
 
 /// Two bursts are neighbours within this share of each axis.
 const RADIUS_SHARE: f64 = 0.04;
@@ -49,10 +49,9 @@ pub(crate) struct Clusters {
 
 impl Axes {
     /// Instructions and cycles. Without them, the anchor or the first counter, and time.
-    pub fn of(snapshot: &Snapshot, subject: &Subject) -> Self {
-        let roles = Roles::of(snapshot, subject);
-        let first_counter =
-            subject.counters.iter().find(|counter| counter.values > 0).map(|counter| counter.column.clone());
+    pub fn of(snapshot: &Snapshot, counters: &[RunCounter]) -> Self {
+        let roles = Roles::of(snapshot, counters);
+        let first_counter = counters.iter().find(|counter| counter.values > 0).map(|counter| counter.column.clone());
         Self {
             work: roles.work.or(first_counter).unwrap_or(USEFUL_NS.to_owned()),
             cost: roles.instructions.and(roles.cycles).unwrap_or(USEFUL_NS).to_owned(),
@@ -149,7 +148,7 @@ fn groups(sample: &[Point], radii: [f64; 2]) -> Vec<Vec<usize>> {
 pub(super) fn view(snapshot: &Snapshot, needs_rows: bool, warnings: &mut Vec<String>) -> Result<DataFrame> {
     let subject = Subject::current(snapshot, None, warnings)?;
     let engine = subject.session(snapshot)?;
-    let axes = Axes::of(snapshot, &subject);
+    let axes = Axes::of(snapshot, &subject.counters);
     let clusters = if needs_rows {
         Clusters::find(&engine, axes)?
     } else {

@@ -15,7 +15,7 @@ pub(crate) mod main_loop;
 mod message_ends;
 pub(crate) mod patterns;
 pub(crate) mod rates;
-mod repeats;
+pub(crate) mod repeats;
 pub(crate) mod statements;
 pub(crate) mod subject;
 mod twins;

@@ -15,7 +15,7 @@ use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 use crate::runtime::progress;
 
-/// See `iterations.sql`.
+/// See `in_loops.sql`.
 const BLOCK_BURSTS: u64 = 16;
 
 /// The loops of some runs.
@@ -77,6 +77,12 @@ impl<'a> Loops<'a> {
 
     /// The view `iterations`, in a session with the lake's tables.
     pub fn iterations(&self, engine: &Engine) -> Result<DataFrame> {
+        engine.define("in_loops", self.label(engine, "bursts")?)?;
+        engine.plan(&module!("analysis/iterations"))
+    }
+
+    /// The rows of a table of bursts, each with its loop and iteration.
+    pub fn label(&self, engine: &Engine, bursts: &'static str) -> Result<DataFrame> {
         let in_blocks = |stretch: Stretch| {
             (stretch.seq / BLOCK_BURSTS..stretch.end_seq.div_ceil(BLOCK_BURSTS)).map(move |block| (block, stretch))
         };
@@ -90,7 +96,7 @@ impl<'a> Loops<'a> {
             ("step", longs(&rows, |(_, row)| row.step)),
         ])?;
         engine.register_batch("stretches", &threads.beside(&stretches)?)?;
-        engine.plan(&module!("analysis/iterations").bind("block_bursts", BLOCK_BURSTS as i64))
+        engine.plan(&module!("analysis/in_loops").fill("bursts", bursts).bind("block_bursts", BLOCK_BURSTS as i64))
     }
 
     /// The items of all threads, and the columns `run`, `rank` and `thread` for them.

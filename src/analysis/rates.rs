@@ -30,13 +30,13 @@ pub(crate) struct Roles {
 }
 
 impl Roles {
-    pub fn of(snapshot: &Snapshot, subject: &Subject) -> Self {
-        let instructions = RunCounter::first_of(&subject.counters, &INSTRUCTIONS);
+    pub fn of(snapshot: &Snapshot, counters: &[RunCounter]) -> Self {
+        let instructions = RunCounter::first_of(counters, &INSTRUCTIONS);
         let mut anchors = snapshot.manifest.merge.iter().flat_map(|merge| merge.anchors.values());
-        let anchor = anchors.find(|anchor| subject.counters.iter().any(|counter| counter.column == **anchor));
+        let anchor = anchors.find(|anchor| counters.iter().any(|counter| counter.column == **anchor));
         Self {
             instructions,
-            cycles: RunCounter::first_of(&subject.counters, &CYCLES),
+            cycles: RunCounter::first_of(counters, &CYCLES),
             work: instructions.map(str::to_owned).or(anchor.cloned()),
         }
     }
@@ -69,7 +69,7 @@ impl Roles {
 /// The view `metrics`.
 pub(super) fn metrics(snapshot: &Snapshot, warnings: &mut Vec<String>) -> Result<DataFrame> {
     let subject = Subject::current(snapshot, None, warnings)?;
-    let roles = Roles::of(snapshot, &subject);
+    let roles = Roles::of(snapshot, &subject.counters);
     if roles.instructions.is_none() {
         warnings.push("no counter counts instructions, so the rates in `metrics` are NULL".to_owned());
     }

@@ -5,7 +5,7 @@ use datafusion::prelude::DataFrame;
 use crate::Result;
 use crate::columnar::table_of;
 use crate::engine::{Engine, listed, module, quoted};
-use crate::lake::{Run, Snapshot, Table};
+use crate::lake::{Run, RunCounter, Snapshot, Table};
 use crate::matching::SURE;
 
 /// The merged runs that the lake still holds. The matches of one that was replaced point at other bursts.
@@ -15,12 +15,11 @@ fn unchanged_runs(snapshot: &Snapshot) -> Result<Vec<&Run>> {
 }
 
 /// Defines `twins` in `engine`, which holds the lake's tables, and gives the columns of its counters.
-fn define_twins(engine: &Engine, snapshot: &Snapshot) -> Result<Vec<String>> {
+fn define_twins(engine: &Engine, snapshot: &Snapshot, counters: &[RunCounter]) -> Result<Vec<String>> {
     let runs = unchanged_runs(snapshot)?;
     let names = runs.iter().map(|run| vec![run.name.as_str().into()]);
     engine.register_batch("unchanged", &table_of(&["run"], names)?)?;
-    let mut columns: Vec<String> =
-        snapshot.manifest.merged()?.counters().map(|counter| counter.column.clone()).collect();
+    let mut columns: Vec<String> = counters.iter().map(|counter| counter.column.clone()).collect();
     columns.retain(|column| runs.iter().any(|run| run.counter(column).is_some()));
     let counters: String = columns.iter().map(|column| format!(", b.{}", quoted(column))).collect();
     engine.define("twins", engine.plan(&module!("views/twins").fill("counters", counters))?)?;
@@ -28,7 +27,7 @@ fn define_twins(engine: &Engine, snapshot: &Snapshot) -> Result<Vec<String>> {
 }
 
 pub(super) fn readings(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame> {
-    let columns = define_twins(engine, snapshot)?;
+    let columns = define_twins(engine, snapshot, &snapshot.manifest.merged()?.all_counters())?;
     let mut recorded = Vec::new();
     let mut values = "WHEN -1 THEN NULL::DOUBLE".to_owned();
     for (column, place) in columns.iter().zip(0u64..) {
@@ -41,11 +40,12 @@ pub(super) fn readings(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame
     engine.plan(&module!("views/readings").fill("values", values))
 }
 
-pub(super) fn consensus(engine: &Engine, snapshot: &Snapshot) -> Result<DataFrame> {
-    let mut amounts = define_twins(engine, snapshot)?;
+/// The view, with only these of the merged counters.
+pub(crate) fn consensus(engine: &Engine, snapshot: &Snapshot, counters: &[RunCounter]) -> Result<DataFrame> {
+    let mut amounts = define_twins(engine, snapshot, counters)?;
     amounts.push("useful_ns".to_owned());
     let medians = listed(&amounts, |column| format!("median({0}::DOUBLE) AS {0}", quoted(column)));
-    let schema = Table::Merged.schema(snapshot.manifest.merged()?.counters());
+    let schema = Table::Merged.schema(counters);
     let columns = listed(schema.fields(), |field| {
         let name = quoted(field.name());
         if amounts.contains(field.name()) {

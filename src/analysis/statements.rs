@@ -4,7 +4,8 @@ use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
-use datafusion::sql::parser::{DFParserBuilder, Statement};
+use datafusion::prelude::DataFrame;
+use datafusion::sql::parser::{DFParser, DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::keywords::Keyword;
@@ -18,7 +19,20 @@ use crate::runtime::{self, unknown_name};
 use crate::{Error, Result};
 
 pub(crate) fn parse(script: &str) -> Result<Vec<Statement>> {
-    let mut tokenizer = Tokenizer::new(&GenericDialect, script.trim_start_matches('\u{feff}'));
+    let statements: Vec<Statement> = parser(script)?.parse_statements()?.into();
+    if statements.is_empty() {
+        return Err(Error::Refused("the query is empty".to_owned()));
+    }
+    Ok(statements)
+}
+
+/// One expression, and nothing after it but a name.
+pub(crate) fn parse_expression(text: &str) -> Result<ast::Expr> {
+    Ok(parser(text)?.parse_into_expr()?.expr)
+}
+
+fn parser(text: &str) -> Result<DFParser<'static>> {
+    let mut tokenizer = Tokenizer::new(&GenericDialect, text.trim_start_matches('\u{feff}'));
     let mut tokens =
         tokenizer.tokenize_with_location().map_err(|cause| DataFusionError::from(ParserError::from(cause)))?;
     for token in &mut tokens {
@@ -29,11 +43,7 @@ pub(crate) fn parse(script: &str) -> Result<Vec<Statement>> {
             word.keyword = Keyword::NoKeyword;
         }
     }
-    let statements: Vec<Statement> = DFParserBuilder::new(tokens).build()?.parse_statements()?.into();
-    if statements.is_empty() {
-        return Err(Error::Refused("the query is empty".to_owned()));
-    }
-    Ok(statements)
+    Ok(DFParserBuilder::new(tokens).build()?)
 }
 
 /// The statements of one script, of which later ones see the views and settings of earlier ones.
@@ -42,32 +52,20 @@ pub(crate) struct Session<'a> {
     engine: Engine,
     /// The stored tables that the statements have read.
     tables: Vec<Table>,
+    /// Names to suggest for a mistyped column, beside those of the tables in the statement.
+    pub other_columns: Vec<String>,
     pub warnings: Vec<String>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Result<Self> {
-        Ok(Self { snapshot, engine: Engine::over(snapshot)?, tables: Vec::new(), warnings: Vec::new() })
+        let engine = Engine::over(snapshot)?;
+        Ok(Self { snapshot, engine, tables: Vec::new(), other_columns: Vec::new(), warnings: Vec::new() })
     }
 
     /// `None` for a statement that gives no rows.
     pub fn execute(&mut self, statement: &Statement) -> Result<Option<Batches>> {
-        for table in self.engine.context.state().resolve_table_references(statement)? {
-            if table.schema() == Some("information_schema") {
-                views::declare_all(&self.engine, self.snapshot)?;
-            } else {
-                self.provide(table.table())?;
-            }
-        }
-        let state = self.engine.context.state();
-        let plan = runtime::run(async { state.statement_to_plan(statement.clone()).await.map_err(with_suggestions) })?;
-        let defines_view = matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::DropView(_)));
-        let read_only = SQLOptions::new().with_allow_ddl(defines_view).with_allow_dml(false);
-        if read_only.verify_plan(&plan).is_err() {
-            let cause = "`sql` only reads the lake and defines views; to keep a result, pass -o FILE";
-            return Err(Error::Refused(cause.to_owned()));
-        }
-        let frame = runtime::run(self.engine.context.execute_logical_plan(plan))?;
+        let frame = self.frame(statement)?;
         let is_query = matches!(statement, Statement::Statement(inner) if matches!(**inner, ast::Statement::Query(_)));
         match frame.schema().fields().is_empty() {
             true if is_query => Err(Error::Query("the query selects no columns; begin it with SELECT *".to_owned())),
@@ -76,13 +74,39 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Lets later statements read these rows by a name.
+    pub fn define(&self, name: &str, rows: DataFrame) -> Result<()> {
+        self.engine.define(name, rows)
+    }
+
+    /// A statement's rows, which have yet to be computed.
+    pub fn frame(&mut self, statement: &Statement) -> Result<DataFrame> {
+        for table in self.engine.context.state().resolve_table_references(statement)? {
+            if table.schema() == Some("information_schema") {
+                views::declare_all(&self.engine, self.snapshot)?;
+            } else {
+                self.provide(table.table())?;
+            }
+        }
+        let state = self.engine.context.state();
+        let suggest = |error| with_suggestions(error, &self.other_columns);
+        let plan = runtime::run(async { state.statement_to_plan(statement.clone()).await.map_err(suggest) })?;
+        let defines_view = matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::DropView(_)));
+        let read_only = SQLOptions::new().with_allow_ddl(defines_view).with_allow_dml(false);
+        if read_only.verify_plan(&plan).is_err() {
+            let cause = "`sql` only reads the lake and defines views; to keep a result, pass -o FILE";
+            return Err(Error::Refused(cause.to_owned()));
+        }
+        runtime::run(self.engine.context.execute_logical_plan(plan))
+    }
+
     /// Readies the table or view of this name, if the lake has one.
     fn provide(&mut self, name: &str) -> Result<()> {
         let (view, table) = (View::named(name), Table::named(name));
         let mut warnings = Vec::new();
         if view.is_some_and(View::needs_merge) || table.is_some_and(Table::comes_from_merge) {
             self.snapshot.manifest.merged()?;
-            warnings.extend(self.snapshot.manifest.staleness());
+            warnings.extend(self.snapshot.manifest.merge_warnings());
         }
         self.tables.extend(table);
         if let Some(view) = view {
@@ -103,11 +127,12 @@ impl<'a> Session<'a> {
 }
 
 /// Replaces DataFusion's list of every column, or its silence on tables, by the nearest names.
-pub(crate) fn with_suggestions(error: DataFusionError) -> Error {
+fn with_suggestions(error: DataFusionError, other_columns: &[String]) -> Error {
     match error.find_root() {
         DataFusionError::SchemaError(cause, _) => {
             if let SchemaError::FieldNotFound { field, valid_fields } = cause.as_ref() {
-                return unknown_name("column", &field.name, valid_fields.iter().map(|column| column.name.as_str()));
+                let known = valid_fields.iter().map(|column| &column.name).chain(other_columns);
+                return unknown_name("column", &field.name, known.map(String::as_str));
             }
         }
         DataFusionError::Plan(text) => {

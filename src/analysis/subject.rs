@@ -39,12 +39,17 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// The run of this name, or else the merged run, or without a current merge the base. A warning says if it is stale.
+    /// The run of this name, or else the merged run, or without a current merge the base. Warnings say if the merge
+    /// is stale or unreliable.
     pub fn current(snapshot: &'a Snapshot, run: Option<&str>, warnings: &mut Vec<String>) -> Result<Self> {
         let manifest = &snapshot.manifest;
         let staleness = manifest.staleness();
-        if run.is_some() || (manifest.merge.is_some() && staleness.is_none()) {
+        if run.is_some() {
             return Self::new(snapshot, run);
+        }
+        if manifest.merge.is_some() && staleness.is_none() {
+            warnings.extend(manifest.merge_warnings());
+            return Self::merged(snapshot);
         }
         let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run".to_owned()))?;
         if manifest.merge.is_none() && manifest.traced_runs().count() > 1 {
@@ -80,7 +85,7 @@ impl<'a> Subject<'a> {
             lake: &snapshot.lake,
             run,
             is_merged: true,
-            counters: merge.counters().cloned().collect(),
+            counters: merge.all_counters(),
             table: manifest.table(Table::Merged),
         })
     }

@@ -119,7 +119,7 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &
             inner.plan(&module!("views/provenance"))
         }
         View::Readings => repeats::readings(&inner, snapshot),
-        View::Consensus => repeats::consensus(&inner, snapshot),
+        View::Consensus => repeats::consensus(&inner, snapshot, &snapshot.manifest.merged()?.all_counters()),
         View::Verdict => Ok(inner.context.read_batch(snapshot.manifest.merged()?.verdict().row()?)?),
         View::Validation => validation::view(&inner, snapshot, need == Need::Rows),
         View::WaitStates => causality::wait_states(lake, runs, warnings),

@@ -34,6 +34,17 @@ pub struct Printing<T: Args> {
 #[derive(Args)]
 pub struct NoOptions {}
 
+/// Only here can several lakes follow one flag. Elsewhere they could not be told from traces or a query.
+#[derive(Args)]
+pub struct DatasetArgs {
+    /// The lakes: folders or s3:// URLs
+    #[arg(long, value_name = "PATH|URL", num_args = 1.., env = "BURSTLAKE_LAKE", default_value = "lake")]
+    #[arg(hide_env_values = true)]
+    lake: Vec<String>,
+    #[command(flatten)]
+    pub set: DatasetOptions,
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Add traces to the lake as runs
@@ -54,9 +65,11 @@ pub enum Command {
     /// Picture the merge on one page, which opens offline
     #[command(after_help = "Example:\n  burstlake report -o report.html")]
     Report(ReportOptions),
-    /// Write a training set from one or more merged lakes (--lake repeats)
-    #[command(after_help = "Example:\n  burstlake dataset --lake small --lake large --target ipc -o training")]
-    Dataset(Printing<DatasetOptions>),
+    /// Write a training set from one or more merged lakes
+    #[command(
+        after_help = "Example:\n  burstlake dataset --lake lakes/* --test-lake lakes/new --target ipc -o training"
+    )]
+    Dataset(Printing<DatasetArgs>),
     /// Write the merged run, or one run, as a trace or a table
     #[command(after_help = "Example:\n  burstlake export -o merged.prv.gz")]
     Export(ExportOptions),

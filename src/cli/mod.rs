@@ -40,7 +40,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         }
         Command::Merge(args) => (lake()?.merge(&args.options)?.to_report()?, args.format),
         Command::Validate(args) => (lake()?.validate()?.to_report()?, args.format),
-        Command::Dataset(args) => (Lake::dataset(&lakes, &args.options)?.to_report()?, args.format),
+        Command::Dataset(args) => (Lake::dataset(&lakes, &args.options.set)?.to_report()?, args.format),
         Command::Export(options) => (lake()?.export(&options)?.to_report()?, Format::Table),
         Command::Plan(options) => (lake()?.plan(&options)?.to_report()?, Format::Table),
         Command::Waits(args) => (lake()?.waits(&args.options)?.to_report()?, args.format),

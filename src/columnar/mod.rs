@@ -3,6 +3,7 @@
 mod build;
 mod cells;
 mod errors;
+mod scratch;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Sche
 
 pub(crate) use self::build::{constant, flags, floats, ints, labels, longs, names, texts};
 pub(crate) use self::cells::{Cell, percent, table_of};
+pub(crate) use self::scratch::{Scratch, ScratchWriter};
 use crate::model::is_between_calls;
 use crate::{Error, Result};
 

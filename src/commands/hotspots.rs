@@ -79,7 +79,7 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
         let window = Window::choose(lake, subject.run, &options.window, &mut warnings)?;
         warnings.extend(Run::replays([subject.run]));
         if subject.is_merged && options.by != Grouping::Function {
-            warnings.extend(distrust(snapshot)?);
+            warnings.extend(lack_of_checks(snapshot)?);
         }
         let path = if_it_fits(path(lake, subject.run, &window, &mut warnings))?.unwrap_or_else(|| {
             warnings.push("the critical path is unknown, because it needs a higher --memory-limit".to_owned());
@@ -91,7 +91,9 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
             Grouping::Function => {
                 scope.by_function(&other_runs(snapshot, &subject, &options.window, &mut warnings)?)?
             }
-            Grouping::Cluster => scope.by_cluster(&Clusters::find(&scope.engine, Axes::of(snapshot, &subject))?)?,
+            Grouping::Cluster => {
+                scope.by_cluster(&Clusters::find(&scope.engine, Axes::of(snapshot, &subject.counters))?)?
+            }
             Grouping::Rank => scope.by_rank()?,
             Grouping::Node => scope.by_node()?,
         };
@@ -107,10 +109,10 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
     })
 }
 
-fn distrust(snapshot: &Snapshot) -> Result<Option<String>> {
+fn lack_of_checks(snapshot: &Snapshot) -> Result<Option<String>> {
     let verdict = snapshot.manifest.merged()?.verdict();
-    let is_doubtful = matches!(verdict.judgement, Judgement::Unreliable | Judgement::Unchecked);
-    Ok(is_doubtful.then(|| format!("the merge is {}: {}", verdict.judgement.name(), verdict.reason)))
+    let is_unchecked = verdict.judgement == Judgement::Unchecked;
+    Ok(is_unchecked.then(|| format!("the merge is unchecked: {}", verdict.reason)))
 }
 
 /// `None` if the run's waiting cannot be seen.

@@ -87,7 +87,7 @@ pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
             runs: RunInfo::all(manifest),
             counters: counters(manifest),
             tables,
-            warnings: manifest.staleness().into_iter().collect(),
+            warnings: manifest.merge_warnings(),
             is_verified: options.verify,
             is_of_one_table: options.table.is_some(),
         })

@@ -79,6 +79,7 @@ pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
         manifest.merge = Some(merge.clone());
         staged.apply(manifest)
     })?;
+    let unreliability = Vec::from_iter(merge.unreliability());
     Ok(Merged {
         bursts: committed.snapshot.manifest.table(Table::Merged).rows(),
         counters: merge.counters().map(|counter| counter.column.clone()).collect(),
@@ -86,7 +87,7 @@ pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
         verdict: merge.verdict(),
         base: merge.base,
         excluded: merge.excluded,
-        warnings: committed.warnings_after([staged.warnings, merge.warnings].concat()),
+        warnings: committed.warnings_after([staged.warnings, merge.warnings, unreliability].concat()),
         lake: lake.root.to_string(),
     })
 }

@@ -73,7 +73,7 @@ impl Lake {
         on_own_thread(|| query::run(self, sql))
     }
 
-    /// Writes `train.parquet`, `validation.parquet`, `test.parquet` and `card.json` from one or more merged lakes.
+    /// Writes a Parquet file for each split, and `card.json`, from one or more merged lakes.
     pub fn dataset(lakes: &[Self], options: &DatasetOptions) -> Result<TrainingSet> {
         on_own_thread(|| dataset::run(lakes, options))
     }

@@ -37,7 +37,7 @@ pub(super) fn run(lake: &Lake) -> Result<Validation> {
         Ok(Validation {
             verdict: merge.verdict(),
             rows: engine.collect(&Query::new("SELECT * FROM validation ORDER BY kind DESC, run, method, counter"))?,
-            warnings: merge.warnings.clone(),
+            warnings: merge.warnings.iter().cloned().chain(merge.unreliability()).collect(),
             coverage: engine.collect(&module!("validate/coverage"))?,
             counters: engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?,
         })

@@ -229,6 +229,11 @@ impl RunCounter {
         columns.iter().copied().find(|column| unscaled.clone().any(|counter| counter.column == *column))
     }
 
+    /// Whether one count is so many units. A scale that is not known is taken to be the same.
+    pub fn has_scale(&self, scale: Option<f64>) -> bool {
+        !self.scale.zip(scale).is_some_and(|(own, theirs)| (own / theirs - 1.0).abs() > SCALE_SLACK)
+    }
+
     pub fn data_type(&self) -> DataType {
         if self.is_float { DataType::Float64 } else { DataType::Int64 }
     }
@@ -251,14 +256,17 @@ impl RunCounter {
         known.declaration().after_counters.map(|_| known.counter_column(self))
     }
 
-    /// Whether the values of both belong in one column. A scale that is not known is taken to be the same.
+    /// Whether the values of both belong in one column.
     pub fn is_same(&self, other: &Self) -> bool {
-        let differ = self.scale.zip(other.scale).is_some_and(|(own, theirs)| (own / theirs - 1.0).abs() > SCALE_SLACK);
-        self.name.eq_ignore_ascii_case(&other.name) && !differ
+        self.name.eq_ignore_ascii_case(&other.name) && self.has_scale(other.scale)
     }
 }
 
 impl Merge {
+    pub fn all_counters(&self) -> Vec<RunCounter> {
+        self.counters().cloned().collect()
+    }
+
     pub fn counters(&self) -> impl Iterator<Item = &RunCounter> {
         self.families.iter().flat_map(|family| &family.counters)
     }
@@ -314,6 +322,12 @@ impl Manifest {
     pub fn base(&self) -> Option<&Run> {
         let of_merge = self.merge.as_ref().and_then(|merge| self.run(&merge.base).ok());
         of_merge.or(self.traced_runs().next())
+    }
+
+    /// What a user of `merged` must know: that it is stale, or unreliable.
+    pub fn merge_warnings(&self) -> Vec<String> {
+        let unreliability = self.merge.as_ref().and_then(Merge::unreliability);
+        self.staleness().into_iter().chain(unreliability).collect()
     }
 
     /// Says how the runs have changed since the merge, if they have.

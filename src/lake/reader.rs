@@ -16,13 +16,15 @@ use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use object_store::ObjectStoreExt;
 
-use super::{DataFile, Lake, TableFiles};
+use super::{DataFile, Lake, ROW_GROUP_ROWS, TableFiles};
 use crate::Result;
 use crate::runtime::{self};
 use crate::store::Location;
 
 /// The footer of most files is read in one request of this size.
 const FOOTER_BYTES: usize = 64 << 10;
+/// The most values in a batch of a stream.
+const BATCH_VALUES: usize = 1 << 20;
 
 impl Lake {
     /// Those of a table's columns that are among `columns`, in its order. The ranges ascend. Text comes as dictionaries.
@@ -37,7 +39,8 @@ impl Lake {
             own.retain(|rows| !rows.is_empty());
             if !own.is_empty() {
                 let selection = RowSelection::from_consecutive_ranges(own.into_iter(), file.rows as usize);
-                let stream = runtime::run(self.open_rows(file, selection, columns))?;
+                let builder = runtime::run(self.open_rows(file, columns))?;
+                let stream = builder.with_batch_size(ROW_GROUP_ROWS).with_row_selection(selection).build()?;
                 for batch in runtime::run(stream.try_collect::<Vec<_>>())? {
                     batches.push(conformed(&batch, &schema)?);
                 }
@@ -45,6 +48,27 @@ impl Lake {
             first_row += file.rows;
         }
         Ok(concat_batches(&schema, &batches)?)
+    }
+
+    /// All rows of these columns in order, in batches that are short where the columns are many.
+    pub(crate) fn stream_rows<'a>(
+        &'a self,
+        table: &'a TableFiles,
+        columns: &'a [&'a str],
+    ) -> impl Iterator<Item = Result<RecordBatch>> + 'a {
+        let batch_rows = (BATCH_VALUES / columns.len().max(1)).min(ROW_GROUP_ROWS);
+        let mut files = table.files.iter();
+        let mut open: Option<ParquetRecordBatchStream<Stored>> = None;
+        let mut next = move || loop {
+            if let Some(stream) = &mut open
+                && let Some(batch) = runtime::run(stream.try_next())?
+            {
+                return Ok(Some(batch));
+            }
+            let Some(file) = files.next() else { return Ok(None) };
+            open = Some(runtime::run(self.open_rows(file, columns))?.with_batch_size(batch_rows).build()?);
+        };
+        std::iter::from_fn(move || next().transpose())
     }
 
     pub(crate) fn read_all_rows(&self, table: &TableFiles, columns: &[&str]) -> Result<RecordBatch> {
@@ -72,19 +96,14 @@ impl Lake {
     async fn open_rows(
         &self,
         file: &DataFile,
-        selection: RowSelection,
         columns: &[&str],
-    ) -> Result<ParquetRecordBatchStream<Stored>, ParquetError> {
+    ) -> Result<ParquetRecordBatchStreamBuilder<Stored>, ParquetError> {
         let mut reader = self.stored(file);
         let plain = ArrowReaderMetadata::load_async(&mut reader, reader_options()).await?;
         let options = reader_options().with_schema(with_dictionaries(plain.schema().fields()));
         let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
         let mask = ProjectionMask::columns(metadata.parquet_schema(), columns.iter().copied());
-        ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata)
-            .with_projection(mask)
-            .with_batch_size(super::ROW_GROUP_ROWS)
-            .with_row_selection(selection)
-            .build()
+        Ok(ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata).with_projection(mask))
     }
 }
 

@@ -70,6 +70,12 @@ pub(crate) enum Repeats {
 }
 
 impl Merge {
+    /// The warning that goes with all that is made from an unreliable merge.
+    pub fn unreliability(&self) -> Option<String> {
+        let Verdict { judgement, reason, .. } = self.verdict();
+        (judgement == Judgement::Unreliable).then(|| format!("the merge is unreliable: {reason}"))
+    }
+
     pub fn verdict(&self) -> Verdict {
         if let Ok(verdict) = Verdict::deserialize(&self.verdict) {
             return verdict;

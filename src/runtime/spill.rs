@@ -91,7 +91,7 @@ pub(crate) fn from_bytes<const WORDS: usize, const BYTES: usize>(bytes: &[u8; BY
     std::array::from_fn(|word| i64::from_le_bytes(bytes.as_chunks().0[word]))
 }
 
-fn scratch_error(cause: std::io::Error) -> Error {
+pub(crate) fn scratch_error(cause: impl std::fmt::Display) -> Error {
     let cause = format!("cannot use a temporary file ({cause}); set TMPDIR to a folder with free space");
     Error::file(std::env::temp_dir().display(), cause)
 }

@@ -28,7 +28,22 @@ fn equal_calls_are_no_proof_of_equal_work() {
         assert_eq!(verdict(&sandbox), "unreliable");
     }
     let dataset = sandbox.ok(&["dataset", "--target", "b", "--per", "none", "-o", "set"]);
-    assert!(dataset.err.contains("the merge in lake is unreliable"), "{}", dataset.err);
+    assert!(dataset.err.contains("lake: the merge is unreliable"), "{}", dataset.err);
+    let outputs = [
+        &["merge", "--format", "csv"][..],
+        &["validate", "--format", "csv"],
+        &["info"],
+        &["hotspots"],
+        &["export", "-o", "merged.csv"],
+        &["report", "-o", "report.html"],
+        &["sql", "SELECT count(*) FROM merged"],
+        &["sql", "SELECT count(*) FROM consensus"],
+        &["sql", "SELECT count(*) FROM metrics"],
+    ];
+    for args in outputs {
+        assert_eq!(sandbox.ok(args).err.matches("warning: the merge is unreliable: ").count(), 1, "{args:?}");
+    }
+    assert_eq!(sandbox.ok(&["sql", "SELECT count(*) FROM bursts"]).err, "");
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl<'a> Scope<'a> {
         let engine = subject.session(snapshot)?;
         window::apply(&engine, "subject", &[(subject.run, window)])?;
         engine.register_batch("path", &critical_path::table("", path.unwrap_or_default())?)?;
-        let roles = Roles::of(snapshot, subject);
+        let roles = Roles::of(snapshot, &subject.counters);
         let rates = roles.rates(&subject.counters);
         Ok(Self { subject, window, path, engine, roles, rates })
     }

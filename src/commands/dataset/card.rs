@@ -1,41 +1,91 @@
 //! Describes a training set in `card.json`.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::Split;
-use super::contribution::{Contribution, DEFAULT_MIN_DURATION_NS, FILTERS};
+use super::contribution::{Contribution, Filter, IDENTITY, Tally, context};
+use super::features::{DURATION, IS_INPUT, Selection, is_clock};
 use super::set::Set;
-use super::split::SPLITS;
-use crate::lake::Verdict;
+use super::split::Part;
+use super::summary::dead_features;
+use crate::Result;
+use crate::lake::{Merge, Verdict};
 
-pub(super) fn json(set: &Set) -> Value {
+pub(super) fn json(set: &Set) -> Result<Value> {
     let features = set.selection.features.iter().map(|feature| feature.name.as_str());
     let left_out = set.selection.left_out.iter().map(|(name, reason)| json!({"name": name, "reason": reason}));
-    json!({
-        "sources": set.contributions.iter().map(source).collect::<Value>(),
+    let sources = (0..set.contributions.len()).map(|lake| source(set, lake));
+    Ok(json!({
+        "sources": sources.collect::<Result<Value>>()?,
         "options": options(set),
         "features": features.collect::<Value>(),
         "columns": columns(set),
+        "counters": counters(set)?,
         "left_out": left_out.collect::<Value>(),
-        "filters": filters(set),
+        "filters": filters(&Tally::of_all(&set.contributions)),
         "splits": splits(set),
-    })
+    }))
 }
 
 /// An entry of `sources`.
-fn source(contribution: &Contribution) -> Value {
-    let manifest = &contribution.snapshot.manifest;
-    let merge = manifest.merge.as_ref();
-    json!({
-        "lake": contribution.snapshot.lake.root.to_string(),
-        "base": merge.map(|merge| &merge.base),
-        "runs": merge.map(|merge| &merge.runs),
-        "verdict": merge.map(|merge| verdict(&merge.verdict())),
-        "excluded": merge.map(|merge| &merge.excluded),
-        "stale": manifest.staleness(),
-        "window": contribution.window.as_ref().map(|window| json!({"from_ns": window.from_ns, "to_ns": window.to_ns})),
-        "rows": contribution.kept.rows,
-    })
+fn source(set: &Set, lake: usize) -> Result<Value> {
+    let contribution @ Contribution { snapshot, tally, window, .. } = &set.contributions[lake];
+    let merge = snapshot.manifest.merged()?;
+    let dead = dead_features(contribution, &set.selection);
+    let split = set.part_of(lake).map_or("time", Part::name);
+    Ok(json!({
+        "lake": snapshot.lake.root.to_string(),
+        "base": merge.base,
+        "runs": merge.runs,
+        "verdict": verdict(&merge.verdict()),
+        "excluded": merge.excluded,
+        "stale": snapshot.manifest.staleness(),
+        "window": window.as_ref().map(|window| json!({"from_ns": window.from_ns, "to_ns": window.to_ns})),
+        "rows": tally.kept.rows,
+        "split": (tally.kept.rows > 0).then_some(split),
+        "is_test_lake": lake >= set.first_tested,
+        "filters": filters(tally),
+        "kept_share_between_calls": tally.share_between_calls(tally.kept),
+        "dead_features": dead.iter().map(|(name, reason)| json!({"name": name, "reason": reason})).collect::<Value>(),
+        "feature_runs": feature_runs(merge, &set.selection),
+        "run_counters": run_counters(merge),
+        "anchors": merge.anchors,
+    }))
+}
+
+/// For each feature, the run that gave its counter. Where that run has a gap, `provenance` names another.
+fn feature_runs(merge: &Merge, selection: &Selection) -> Value {
+    let mut runs = json!({DURATION: merge.base});
+    for family in &merge.families {
+        for counter in &family.counters {
+            runs[&counter.column] = json!(family.runs.first());
+        }
+    }
+    selection.features.iter().map(|feature| (&feature.name, runs[&feature.column].clone())).collect()
+}
+
+/// For each merged run, the base first, the columns of the counters that it recorded.
+fn run_counters(merge: &Merge) -> Map<String, Value> {
+    let recorded_by = |run: &String| {
+        let families = merge.families.iter().filter(|family| family.runs.contains(run));
+        (run.clone(), families.flat_map(|family| &family.counters).map(|counter| &*counter.column).collect())
+    };
+    std::iter::once(&merge.base).chain(merge.runs.keys()).map(recorded_by).collect()
+}
+
+/// The counters behind the features and the target, by their columns.
+fn counters(set: &Set) -> Result<Map<String, Value>> {
+    let feature_inputs = set.selection.feature_inputs();
+    let mut counters = Map::new();
+    for counter in set.contributions[0].snapshot.manifest.merged()?.counters() {
+        let column = &counter.column;
+        let is_in_target = set.selection.left_out.iter().any(|(name, reason)| name == column && reason == IS_INPUT);
+        if is_in_target || feature_inputs.contains(&column.as_str()) {
+            let entry = json!({"name": counter.name, "scale": counter.scale, "is_in_target": is_in_target});
+            counters.insert(column.clone(), entry);
+        }
+    }
+    Ok(counters)
 }
 
 /// The row of the view `verdict`, and the lines that `merge` printed.
@@ -52,49 +102,68 @@ fn verdict(verdict: &Verdict) -> Value {
 }
 
 fn options(set: &Set) -> Value {
-    let options = set.options;
+    let options = &set.recipe.options;
+    let window = &options.window;
+    let iterations =
+        window.iterations.as_ref().map(|all| (all.start(), Some(all.end()).filter(|last| **last < u64::MAX)));
     json!({
         "target": set.target,
         "per": set.selection.per,
-        "min_duration_ns": options.min_duration_ns.unwrap_or(DEFAULT_MIN_DURATION_NS),
+        "min_duration_ns": set.recipe.min_duration_ns(),
         "min_confidence": options.min_confidence,
         "no_estimated": options.no_estimated,
         "where": options.condition,
-        "split": if set.split == Split::Lake { "lake" } else { "time" },
+        "split": match set.split {
+            Split::Time => "time",
+            Split::Lake => "lake",
+            Split::None => "none",
+        },
         "seed": options.seed,
+        "consensus": options.consensus,
+        "equal_lakes": options.equal_lakes,
+        "like": options.like,
+        "window": {"from_ns": window.from_ns, "to_ns": window.to_ns, "iterations": iterations, "steady": window.steady},
     })
 }
 
 fn columns(set: &Set) -> Vec<Value> {
     let column = |name: &str, role: &str, unit: Option<&str>| json!({"name": name, "role": role, "unit": unit});
     let mut columns = Vec::new();
-    for name in ["lake", "rank", "thread", "seq", "next_site", "origin", "confidence"] {
+    for name in ["lake"].into_iter().chain(IDENTITY) {
         columns.push(column(name, "identity", None));
     }
     for feature in &set.selection.features {
-        columns.push(column(&feature.name, "feature", Some(&feature.unit)));
+        let mut entry = column(&feature.name, "feature", Some(&feature.unit));
+        entry["from"] = json!(feature.column);
+        entry["measures_time"] = json!(is_clock(&feature.column));
+        columns.push(entry);
     }
     columns.push(column("target", "target", Some(&set.target)));
-    columns.push(column("weight", "weight", Some("useful time over its lake's mean")));
+    let weight = if set.recipe.options.equal_lakes {
+        "useful time, scaled so that every lake has the same sum"
+    } else {
+        "useful time over its lake's mean"
+    };
+    columns.push(column("weight", "weight", Some(weight)));
+    columns.extend(context(&set.selection).into_iter().map(|name| column(name, "identity", None)));
     columns
 }
 
-fn filters(set: &Set) -> Value {
-    let total_ns = set.total_ns().max(1.0);
-    let filters = FILTERS.iter().enumerate().map(|(filter, name)| {
-        let dropped = set.dropped_by(filter);
-        json!({"name": name, "rows_dropped": dropped.rows, "time_share": dropped.useful_ns / total_ns})
-    });
-    filters.collect()
+fn filters(tally: &Tally) -> Value {
+    let entry = |filter: Filter| {
+        let dropped = tally.dropped_by(filter);
+        json!({"name": filter.name(), "rows_dropped": dropped.rows, "time_share": tally.share(dropped)})
+    };
+    Filter::ALL.into_iter().map(entry).collect()
 }
 
 fn splits(set: &Set) -> Value {
     let mut splits = json!({});
-    for (split, name) in SPLITS.into_iter().enumerate() {
+    for &part in set.parts() {
         let blocks = set
-            .blocks_in(split)
+            .blocks_in(part)
             .map(|(block, end_ns)| json!({"source": block.lake, "from_ns": block.first_ns, "to_ns": end_ns}));
-        splits[name] = json!({"rows": set.rows_in(split), "blocks": blocks.collect::<Value>()});
+        splits[part.name()] = json!({"rows": set.rows_in(part), "blocks": blocks.collect::<Value>()});
     }
     splits
 }

@@ -1,161 +1,234 @@
-//! Computes the target for one lake's bursts, and judges which of them are kept.
+//! Keeps the rows of one lake that pass the filters, and counts what each filter drops.
 
-use datafusion::arrow::datatypes::DataType;
-use datafusion::prelude::{DataFrame, Expr, cast, ident, lit};
+use std::sync::Arc;
 
-use super::DatasetOptions;
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
+use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Schema, SchemaRef};
+
+use super::candidates::Candidates;
 use super::features::Selection;
-use super::split::Slice;
-use crate::analysis::statements::with_suggestions;
-use crate::analysis::subject::Subject;
-use crate::analysis::window::{self, Window};
-use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, module};
-use crate::lake::{RunCounter, Snapshot};
-use crate::{Result, runtime};
+use super::recipe::Recipe;
+use super::values::{Cursor, Formulas, Values};
+use crate::Result;
+use crate::analysis::window::Window;
+use crate::columnar::{BatchExt, Scratch, ScratchWriter};
+use crate::lake::{Snapshot, Table};
 
-pub(super) const DEFAULT_MIN_DURATION_NS: u64 = 10_000;
-/// The values of `dropped_by`, in the order in which they apply.
-pub(super) const FILTERS: [&str; 7] =
-    ["startup_shutdown", "min_duration", "where", "missing", "estimated", "min_confidence", "not_finite"];
-/// So many slices of time are fine enough to be joined into blocks of about equal size.
-const SLICES: f64 = 65536.0;
+/// The columns before the features, which follow `lake`.
+pub(super) const IDENTITY: [&str; 6] = ["rank", "thread", "seq", "next_site", "origin", "confidence"];
+/// Those after the features, `target` and `weight`. A feature of the same name takes the place of one.
+const CONTEXT: [&str; 8] = ["begin_ns", "useful_ns", "iteration", "is_main", "cluster", "prev_call", "next_call", WORK];
+const WORK: &str = "work";
+
+/// In the order in which they apply.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Filter {
+    StartupShutdown,
+    MinDuration,
+    Where,
+    Missing,
+    Estimated,
+    MinConfidence,
+    NotFinite,
+    Impossible,
+}
+
+impl Filter {
+    pub const ALL: [Self; 8] = [
+        Self::StartupShutdown,
+        Self::MinDuration,
+        Self::Where,
+        Self::Missing,
+        Self::Estimated,
+        Self::MinConfidence,
+        Self::NotFinite,
+        Self::Impossible,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StartupShutdown => "startup_shutdown",
+            Self::MinDuration => "min_duration",
+            Self::Where => "where",
+            Self::Missing => "missing",
+            Self::Estimated => "estimated",
+            Self::MinConfidence => "min_confidence",
+            Self::NotFinite => "not_finite",
+            Self::Impossible => "impossible",
+        }
+    }
+}
 
 /// Some rows, and their useful time.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Amount {
     pub rows: u64,
     pub useful_ns: f64,
 }
 
 impl Amount {
-    pub fn total(amounts: impl Iterator<Item = Self>) -> Self {
+    fn add(&mut self, other: Self) {
+        self.rows += other.rows;
+        self.useful_ns += other.useful_ns;
+    }
+}
+
+/// What became of the bursts. Those outside the window are neither dropped nor kept.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tally {
+    dropped: [Amount; Filter::ALL.len()],
+    pub kept: Amount,
+}
+
+impl Tally {
+    pub fn of_all(contributions: &[Contribution]) -> Self {
         let mut total = Self::default();
-        for amount in amounts {
-            total.rows += amount.rows;
-            total.useful_ns += amount.useful_ns;
+        for Contribution { tally, .. } in contributions {
+            total.kept.add(tally.kept);
+            for filter in Filter::ALL {
+                total.dropped[filter as usize].add(tally.dropped_by(filter));
+            }
         }
         total
     }
+
+    pub fn dropped_by(&self, filter: Filter) -> Amount {
+        self.dropped[filter as usize]
+    }
+
+    fn total_ns(&self) -> f64 {
+        self.kept.useful_ns + self.dropped.iter().map(|amount| amount.useful_ns).sum::<f64>()
+    }
+
+    /// Its share of the useful time.
+    pub fn share(&self, amount: Amount) -> f64 {
+        amount.useful_ns / self.total_ns().max(1.0)
+    }
+
+    /// The same, without start-up and shut-down.
+    pub fn share_between_calls(&self, amount: Amount) -> f64 {
+        amount.useful_ns / (self.total_ns() - self.dropped_by(Filter::StartupShutdown).useful_ns).max(1.0)
+    }
 }
 
-/// One lake, with its view `candidates`.
-pub(super) struct Candidates {
-    snapshot: Snapshot,
-    engine: Engine,
-    /// The columns that the target is computed from.
-    pub target_inputs: Vec<String>,
+/// The values of one feature in the rows that stay.
+#[derive(Clone, Copy)]
+pub(super) struct Spread {
+    pub zeros: u64,
+    pub lowest: f64,
+    pub highest: f64,
 }
 
-/// One lake, with its view `judged`.
+/// What one lake gives to a training set.
 pub(super) struct Contribution {
     pub snapshot: Snapshot,
-    pub engine: Engine,
-    /// By each of [`FILTERS`].
-    pub dropped: [Amount; FILTERS.len()],
-    pub kept: Amount,
-    /// What is outside it is neither dropped nor kept.
     pub window: Option<Window>,
     pub warnings: Vec<String>,
-    /// When the first and the last of the kept bursts begin.
-    pub first_ns: f64,
-    last_ns: f64,
-}
-
-impl Candidates {
-    pub fn new(snapshot: Snapshot, counters: &[RunCounter], target: &str, options: &DatasetOptions) -> Result<Self> {
-        let engine = Engine::over(&snapshot)?;
-        let merged = with_float_quantities(runtime::run(engine.context.table("merged"))?, counters)?;
-        let parse = |text: &str| merged.parse_sql_expr(text).map_err(with_suggestions);
-        let target = parse(target)?;
-        let condition = options.condition.as_deref().map_or(Ok(lit(true)), parse)?;
-        let target_inputs = target.column_refs().iter().map(|column| column.name.clone()).collect();
-        let with_target = merged.with_column("target", cast(target, DataType::Float64))?;
-        engine.define("candidates", with_target.with_column("is_wanted", condition)?)?;
-        Ok(Self { snapshot, engine, target_inputs })
-    }
-
-    pub fn judge(self, selection: &Selection, options: &DatasetOptions) -> Result<Contribution> {
-        // The user's expressions have been parsed by now, and never see these functions.
-        let engine = self.engine.with_functions();
-        let mut warnings = Vec::new();
-        let window = define_windowed(&engine, &self.snapshot, options, &mut warnings)?;
-        let values: String = selection.features.iter().map(|feature| format!(" + abs({})", feature.sql)).collect();
-        let judged = module!("dataset/judged")
-            .fill("sum_of_values", format!("(abs(target){values})"))
-            .bind("min_duration_ns", options.min_duration_ns.unwrap_or(DEFAULT_MIN_DURATION_NS) as f64)
-            .bind("min_confidence", options.min_confidence)
-            .bind("keep_estimated", !options.no_estimated);
-        engine.define("judged", engine.plan(&judged)?)?;
-        Ok(Contribution { window, warnings, ..Contribution::new(self.snapshot, engine)? })
-    }
-}
-
-/// Adds `windowed`, the candidates in the window, and gives that if one was asked for.
-fn define_windowed(
-    engine: &Engine,
-    snapshot: &Snapshot,
-    options: &DatasetOptions,
-    warnings: &mut Vec<String>,
-) -> Result<Option<Window>> {
-    if !options.window.is_given() {
-        engine.define("windowed", engine.plan(&Query::new("SELECT *, 1.0 AS \"#part\" FROM candidates"))?)?;
-        return Ok(None);
-    }
-    let base = Subject::merged(snapshot)?.run;
-    let window = Window::choose(&snapshot.lake, base, &options.window, warnings)?;
-    window::apply(engine, "candidates", &[(base, &window)])?;
-    Ok(Some(window))
+    pub tally: Tally,
+    /// For each feature.
+    pub spreads: Vec<Spread>,
+    /// When each row that stays begins, in ascending order.
+    pub begins_ns: Vec<i64>,
+    /// Those rows, without `lake`, and with their useful time as `weight`.
+    pub rows: Scratch,
+    pub schema: SchemaRef,
 }
 
 impl Contribution {
-    fn new(snapshot: Snapshot, engine: Engine) -> Result<Self> {
-        let tally = engine.collect(&module!("dataset/tally"))?;
-        let mut contribution = Self {
-            snapshot,
-            engine,
-            dropped: Default::default(),
-            kept: Amount::default(),
-            window: None,
-            warnings: Vec::new(),
-            first_ns: 0.0,
-            last_ns: 0.0,
+    pub fn new(mut candidates: Candidates, selection: &Selection, recipe: &Recipe) -> Result<Self> {
+        let window = candidates.apply_window(recipe)?;
+        let judged = candidates.judged(recipe)?;
+        let target_inputs = candidates.target_inputs.as_deref().unwrap_or_default();
+        let formulas = Formulas::new(selection, &candidates.counters, target_inputs);
+        let columns = formulas.columns();
+        let merged = candidates.snapshot.manifest.table(Table::Merged);
+        let mut counters = if recipe.options.consensus {
+            Cursor::new(candidates.consensus(&columns)?)
+        } else {
+            Cursor::new(candidates.snapshot.lake.stream_rows(&merged, &columns))
         };
-        for (row, dropped_by) in tally.texts("dropped_by")?.iter().enumerate() {
-            let value = |name| tally.floats(name).map(|column| column.value(row));
-            let amount = Amount { rows: value("bursts")? as u64, useful_ns: value("useful_ns")? };
-            match FILTERS.iter().position(|filter| Some(*filter) == dropped_by.as_deref()) {
-                Some(filter) => contribution.dropped[filter] = amount,
-                None => {
-                    contribution.kept = amount;
-                    contribution.first_ns = value("first_ns")?;
-                    contribution.last_ns = value("last_ns")?;
-                }
-            }
-        }
-        Ok(contribution)
-    }
 
-    /// The kept rows, counted in slices of time.
-    pub fn slices(&self) -> Result<Vec<Slice>> {
-        let slice_ns = (self.last_ns - self.first_ns) / SLICES + 1.0;
-        let query = module!("dataset/histogram").bind("first_ns", self.first_ns).bind("slice_ns", slice_ns);
-        let histogram = self.engine.collect(&query)?;
-        let first_ns = histogram.integers("first_ns")?;
-        let bursts = histogram.integers("bursts")?;
-        let slice = |row| Slice { first_ns: first_ns.value(row), rows: bursts.value(row) as u64 };
-        Ok((0..histogram.num_rows()).map(slice).collect())
+        let mut sieve = Sieve::new(selection, &judged.schema())?;
+        for bursts in judged {
+            counters.pair(&bursts?, |bursts, counters| {
+                let values = formulas.compute(counters, filters_of(bursts)?)?;
+                sieve.add(bursts, values)
+            })?;
+        }
+        drop(counters);
+        let Sieve { tally, spreads, mut begins_ns, writer, schema, .. } = sieve;
+        begins_ns.sort_unstable();
+        let Candidates { snapshot, warnings, .. } = candidates;
+        Ok(Self { snapshot, window, warnings, tally, spreads, begins_ns, rows: writer.finish()?, schema })
     }
 }
 
-/// SQL divides integers without a remainder, which would make every IPC 0, 1 or 2.
-fn with_float_quantities(merged: DataFrame, counters: &[RunCounter]) -> Result<DataFrame> {
-    let is_quantity = |name: &str| {
-        name.ends_with("_ns") || name.ends_with("_bytes") || counters.iter().any(|counter| counter.column == name)
-    };
-    let column = |name: &String| {
-        if is_quantity(name) { cast(ident(name), DataType::Float64).alias(name) } else { ident(name).alias(name) }
-    };
-    let columns: Vec<Expr> = merged.schema().fields().iter().map(|field| column(field.name())).collect();
-    Ok(merged.select(columns)?)
+fn filters_of(bursts: &RecordBatch) -> Result<Vec<Option<Filter>>> {
+    let named = |name: Option<String>| Filter::ALL.into_iter().find(|filter| Some(filter.name()) == name.as_deref());
+    Ok(bursts.texts("dropped_by")?.into_iter().map(named).collect())
+}
+
+/// The columns after `weight`.
+pub(super) fn context(selection: &Selection) -> Vec<&'static str> {
+    CONTEXT.into_iter().filter(|name| selection.features.iter().all(|feature| feature.name != *name)).collect()
+}
+
+/// A [`Contribution`] in the making.
+struct Sieve {
+    /// The columns after the features.
+    last_columns: Vec<&'static str>,
+    schema: SchemaRef,
+    writer: ScratchWriter,
+    tally: Tally,
+    spreads: Vec<Spread>,
+    begins_ns: Vec<i64>,
+}
+
+impl Sieve {
+    fn new(selection: &Selection, judged: &Schema) -> Result<Self> {
+        let last_columns = [vec!["target", "weight"], context(selection)].concat();
+        let float = |name: &str| Field::new(name, DataType::Float64, true);
+        let as_judged = |name: &&str| judged.field_with_name(name).cloned().unwrap_or_else(|_| float(name));
+        let mut fields: Vec<Field> = IDENTITY.iter().map(as_judged).collect();
+        fields.extend(selection.features.iter().map(|feature| float(&feature.name)));
+        fields.extend(last_columns.iter().map(as_judged));
+        let schema = Arc::new(Schema::new(fields));
+        let no_values = Spread { zeros: 0, lowest: f64::INFINITY, highest: f64::NEG_INFINITY };
+        Ok(Self {
+            last_columns,
+            writer: ScratchWriter::new(&schema)?,
+            schema,
+            tally: Tally::default(),
+            spreads: vec![no_values; selection.features.len()],
+            begins_ns: Vec::new(),
+        })
+    }
+
+    fn add(&mut self, bursts: &RecordBatch, values: Values) -> Result<()> {
+        for (dropped_by, &useful_ns) in values.dropped_by.iter().zip(bursts.floats("weight")?.values()) {
+            let amount = match dropped_by {
+                Some(filter) => &mut self.tally.dropped[*filter as usize],
+                None => &mut self.tally.kept,
+            };
+            amount.add(Amount { rows: 1, useful_ns });
+        }
+
+        let bursts = bursts.with(WORK, values.work)?;
+        let mut columns: Vec<ArrayRef> = bursts.select(&IDENTITY)?.columns().to_vec();
+        columns.extend(values.features);
+        columns.extend_from_slice(bursts.select(&self.last_columns)?.columns());
+        let stays: BooleanArray = values.dropped_by.iter().map(|filter| Some(filter.is_none())).collect();
+        let kept = filter_record_batch(&RecordBatch::try_new(self.schema.clone(), columns)?, &stays)?;
+
+        self.begins_ns.extend(kept.integers("begin_ns")?.values());
+        for (spread, feature) in self.spreads.iter_mut().zip(&kept.columns()[IDENTITY.len()..]) {
+            for &value in feature.as_primitive::<Float64Type>().values() {
+                spread.zeros += u64::from(value == 0.0);
+                spread.lowest = spread.lowest.min(value);
+                spread.highest = spread.highest.max(value);
+            }
+        }
+        self.writer.write(&kept)
+    }
 }

@@ -1,14 +1,19 @@
 //! Chooses the features of a training set, and leaves out those that would give the target away.
 
-use crate::engine::quoted;
+use crate::engine::listed;
 use crate::lake::RunCounter;
 use crate::model::counters::INSTRUCTIONS;
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
+pub(super) const DURATION: &str = "duration_ns";
+/// `--like` knows the target's counters by this reason, in the cards of every release.
+pub(super) const IS_INPUT: &str = "the target is computed from it";
+
 pub(super) struct Feature {
     pub name: String,
-    pub sql: String,
+    /// That of `merged`.
+    pub column: String,
     pub unit: String,
 }
 
@@ -19,8 +24,52 @@ pub(super) struct Selection {
     pub per: Option<String>,
 }
 
+/// A lake's name, and the counters of its merge.
+pub(super) struct Stock<'a> {
+    pub lake: String,
+    pub counters: &'a [RunCounter],
+}
+
+impl Feature {
+    pub fn new(column: &str, per: Option<&str>) -> Self {
+        let unit = if column.ends_with("_ns") { "ns" } else { "events" };
+        let (name, unit) = match per {
+            Some(per) if column != per && column != DURATION => {
+                (format!("{column}{}", feature_suffix(per)), format!("{unit} per {per}"))
+            }
+            _ => (column.to_owned(), unit.to_owned()),
+        };
+        Self { name, column: column.to_owned(), unit }
+    }
+
+    /// Whether it is divided by [`Selection::per`].
+    pub fn is_rate(&self) -> bool {
+        self.name != self.column
+    }
+}
+
+impl Selection {
+    /// The columns of `merged` that the features are computed from.
+    pub fn feature_inputs(&self) -> Vec<&str> {
+        let mut inputs: Vec<&str> = self.features.iter().map(|feature| feature.column.as_str()).collect();
+        inputs.extend(self.per.as_deref().filter(|per| !inputs.contains(per)));
+        inputs
+    }
+}
+
+impl Stock<'_> {
+    /// It has this counter, and counts it in the same unit.
+    fn has(&self, counter: &RunCounter) -> bool {
+        self.counters.iter().any(|own| own.column == counter.column && own.has_scale(counter.scale))
+    }
+}
+
+pub(super) fn feature_suffix(per: &str) -> String {
+    format!("_per_{}", if is_instructions(per) { "ins" } else { per })
+}
+
 /// Whether a column measures elapsed time, in whatever unit. Stall cycles are only a part of it, and stay.
-fn is_clock(column: &str) -> bool {
+pub(super) fn is_clock(column: &str) -> bool {
     let words: Vec<&str> = column.split('_').collect();
     let has = |marks: &[&str]| words.iter().any(|word| marks.contains(word));
     has(&["cyc", "cycles", "clk", "clock", "clockticks", "time", "tsc", "ns"])
@@ -34,7 +83,7 @@ fn is_instructions(column: &str) -> bool {
 /// Why a column would give away a target that is computed from `inputs`, if it would.
 fn leak(column: &str, inputs: &[String]) -> Option<&'static str> {
     if inputs.iter().any(|input| input == column) {
-        Some("the target is computed from it")
+        Some(IS_INPUT)
     } else if is_clock(column) && inputs.iter().any(|input| is_clock(input)) {
         Some("it measures time, as a part of the target does")
     } else if is_instructions(column) && inputs.iter().any(|input| is_instructions(input)) {
@@ -67,32 +116,60 @@ fn divisor<'a>(counters: &'a [RunCounter], inputs: &[String], per: Option<&str>)
     Ok(Some(&counter.column))
 }
 
-fn feature(column: &str, per: Option<&str>) -> Feature {
-    let unit = if column.ends_with("_ns") { "ns" } else { "events" };
-    match per {
-        Some(per) if column != per && column != "duration_ns" => Feature {
-            name: format!("{column}_per_{}", if is_instructions(per) { "ins" } else { per }),
-            sql: format!("{} / {}", quoted(column), quoted(per)),
-            unit: format!("{unit} per {per}"),
-        },
-        _ => Feature { name: column.to_owned(), sql: quoted(column), unit: unit.to_owned() },
-    }
+/// The counters that every lake has.
+pub(super) fn shared(lakes: &[Stock]) -> Vec<RunCounter> {
+    lakes[0].counters.iter().filter(|counter| lakes.iter().all(|lake| lake.has(counter))).cloned().collect()
 }
 
-/// `counters` are those that every lake has, and `inputs` the columns that the target is computed from.
-pub(super) fn select(counters: &[RunCounter], inputs: &[String], per: Option<&str>) -> Result<Selection> {
-    let per = divisor(counters, inputs, per)?;
+/// `inputs` are the columns that the target is computed from.
+pub(super) fn select(lakes: &[Stock], inputs: &[String], per: Option<&str>) -> Result<Selection> {
+    let shared = shared(lakes);
+    let per = divisor(&shared, inputs, per)?;
     let mut selection = Selection { features: Vec::new(), left_out: Vec::new(), per: per.map(str::to_owned) };
-    for column in counters.iter().map(|counter| counter.column.as_str()).chain(["duration_ns"]) {
+    for column in shared.iter().map(|counter| counter.column.as_str()).chain([DURATION]) {
         match leak(column, inputs) {
             Some(reason) => selection.left_out.push((column.to_owned(), reason.to_owned())),
-            None => selection.features.push(feature(column, per)),
+            None => selection.features.push(Feature::new(column, per)),
         }
     }
+    for counter in lakes.iter().flat_map(|lake| lake.counters) {
+        let lacking: Vec<&Stock> = lakes.iter().filter(|lake| !lake.has(counter)).collect();
+        if lacking.is_empty() || selection.left_out.iter().any(|(column, _)| *column == counter.column) {
+            continue;
+        }
+        if inputs.contains(&counter.column) {
+            return Err(Error::Refused(format!(
+                "the lakes count {}, a part of the target, in different units",
+                counter.name
+            )));
+        }
+        let names = listed(lacking, |lake| lake.lake.clone());
+        selection.left_out.push((counter.column.clone(), format!("it is missing, or in another unit, in {names}")));
+    }
     if selection.features.is_empty() {
-        return Err(Error::Refused(
-            "no feature is left: every counter is a part of the target or gives it away".to_owned(),
-        ));
+        let cause = spoilers(lakes, inputs);
+        let cause = cause.as_deref().unwrap_or("every counter is a part of the target or gives it away");
+        return Err(Error::Refused(format!("no feature is left: {cause}")));
     }
     Ok(selection)
+}
+
+/// If some lake has counters to learn from and not one is in all lakes, names the lakes that share the fewest.
+pub(super) fn spoilers(lakes: &[Stock], inputs: &[String]) -> Option<String> {
+    let is_usable = |counter: &&RunCounter| leak(&counter.column, inputs).is_none();
+    let has_none = |counters: &[RunCounter]| !counters.iter().any(|counter| is_usable(&counter));
+    if !has_none(&shared(lakes)) || lakes.iter().all(|lake| has_none(lake.counters)) {
+        return None;
+    }
+    // How often its usable counters are in other lakes, and then how many it has.
+    let standing = |lake: &Stock| {
+        let usable = lake.counters.iter().filter(is_usable);
+        let others = usable.clone().map(|counter| lakes.iter().filter(|other| other.has(counter)).count() - 1);
+        (others.sum::<usize>(), usable.count())
+    };
+    let lowest = lakes.iter().map(standing).min()?;
+    let names = listed(lakes.iter().filter(|lake| standing(lake) == lowest), |lake| lake.lake.clone());
+    Some(format!(
+        "only the target's counters are shared by {names} and the other lakes; leave that out, or record more"
+    ))
 }

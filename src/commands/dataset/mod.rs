@@ -1,20 +1,29 @@
 //! Writes a training set from one or more merged lakes. `docs/training.md` describes it.
 
+mod candidates;
 mod card;
 mod contribution;
+mod expression;
 mod features;
+mod like;
+mod limits;
+mod recipe;
 mod set;
 mod split;
 mod summary;
+mod values;
 
+use self::recipe::Recipe;
 use self::set::Set;
-use self::split::SPLITS;
+use self::split::Part;
 pub use self::summary::TrainingSet;
 use crate::analysis::window::{WindowOptions, parse_duration};
 use crate::lake::{Lake, Snapshot, Table};
 use crate::runtime::progress;
 use crate::store::Location;
 use crate::{Error, Result};
+
+const CARD: &str = "card.json";
 
 /// What to learn, and from which bursts.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -23,9 +32,16 @@ pub struct DatasetOptions {
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
     pub output: String,
-    /// What to predict: a SQL expression over `merged`, or ipc
-    #[arg(long, value_name = "EXPR", allow_hyphen_values = true)]
+    /// What to predict: a SQL expression over `merged`, in which ipc may stand
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, required_unless_present = "like")]
+    #[arg(default_value = "", hide_default_value = true)]
     pub target: String,
+    /// Take the target, the features and the filters from this card.json, or from the one in this folder
+    #[arg(long, value_name = "CARD")]
+    pub like: Option<String>,
+    /// Take each burst's values from `consensus`, the median of its repeated readings
+    #[arg(long)]
+    pub consensus: bool,
     /// Divide the other counters by this one, or by none [default: instructions, if they were recorded]
     #[arg(long, value_name = "COUNTER")]
     pub per: Option<String>,
@@ -38,12 +54,18 @@ pub struct DatasetOptions {
     /// Drop rows with estimated values
     #[arg(long)]
     pub no_estimated: bool,
-    /// Keep only rows for which this SQL condition holds
-    #[arg(long = "where", value_name = "EXPR")]
+    /// Keep only rows for which this SQL condition holds; it may use any table or view
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub condition: Option<String>,
-    /// What goes whole into a split [default: lake if there are three or more, or else time]
+    /// What goes whole into a split [default: lake if there are three or more, or else time; with --like, none]
     #[arg(long, value_enum)]
     pub split: Option<Split>,
+    /// Test on these lakes, whole, and on nothing else
+    #[arg(long = "test-lake", value_name = "LAKE", num_args = 1..)]
+    pub test_lakes: Vec<String>,
+    /// Give every lake the same total weight [default: in proportion to its rows]
+    #[arg(long)]
+    pub equal_lakes: bool,
     /// The seed of the split
     #[arg(long, default_value_t)]
     pub seed: u64,
@@ -63,21 +85,43 @@ pub enum Split {
     Time,
     /// A lake
     Lake,
+    /// Everything, in all.parquet
+    None,
 }
 
 pub(super) fn run(lakes: &[Lake], options: &DatasetOptions) -> Result<TrainingSet> {
-    if lakes.is_empty() || !(0.0..=1.0).contains(&options.min_confidence) {
-        return Err(Error::Usage("a training set needs a lake, and a --min-confidence from 0 to 1".to_owned()));
+    let Some(Lake { settings, .. }) = lakes.first() else {
+        return Err(Error::Usage("a training set needs a lake".to_owned()));
+    };
+    let mut tested = Vec::new();
+    for lake in &options.test_lakes {
+        tested.push(Lake::open(lake, settings)?);
     }
+    require_distinct(lakes)?;
+    require_distinct(&tested)?;
+    // A shell pattern for --lake may well match the test lakes too.
+    let mut all: Vec<Lake> = lakes.iter().filter(|lake| !is_among(lake, &tested)).cloned().collect();
+    let first_tested = all.len();
+    if first_tested == 0 {
+        return Err(Error::Usage("every lake is a --test-lake, which leaves none to train on".to_owned()));
+    }
+    all.extend(tested);
+    let recipe = Recipe::new(options, settings)?;
+    read_all(&all, Vec::new(), &|snapshots| write(snapshots, first_tested, &recipe))
+}
+
+fn is_among(lake: &Lake, others: &[Lake]) -> bool {
+    others.iter().any(|other| other.root.is_same_file(&lake.root))
+}
+
+fn require_distinct(lakes: &[Lake]) -> Result<()> {
     for (place, lake) in lakes.iter().enumerate() {
-        if lakes[..place].iter().any(|earlier| earlier.root.is_same_file(&lake.root)) {
-            let root = &lake.root;
-            return Err(Error::Usage(format!(
-                "the lake {root} is given twice, which would put its rows in two splits"
-            )));
+        if is_among(lake, &lakes[..place]) {
+            let cause = format!("the lake {} is given twice, which would put its rows in two splits", lake.root);
+            return Err(Error::Usage(cause));
         }
     }
-    read_all(lakes, Vec::new(), &|snapshots| write(snapshots, options))
+    Ok(())
 }
 
 /// [`Lake::read`] for several lakes at once.
@@ -95,29 +139,38 @@ fn read_all(
     })
 }
 
-fn write(snapshots: Vec<Snapshot>, options: &DatasetOptions) -> Result<TrainingSet> {
+/// The lakes from `first_tested` on are the test lakes.
+fn write(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &Recipe) -> Result<TrainingSet> {
+    let options = &recipe.options;
     let folder = Location::parse(&options.output, &snapshots[0].lake.settings)?;
-    let tables = SPLITS.map(|split| folder.child(&format!("{split}.parquet")));
-    let card_file = folder.child("card.json");
-    for file in tables.iter().chain([&card_file]) {
-        for snapshot in &snapshots {
-            snapshot.check_output(file, options.force)?;
-        }
+    let file_of = |part: &Part| folder.child(&format!("{}.parquet", part.name()));
+    let card_file = folder.child(CARD);
+    if recipe.like.as_ref().is_some_and(|like| like.file.is_same_file(&card_file)) {
+        return Err(card_file.is_an_input());
     }
-    for Snapshot { lake, manifest, .. } in &snapshots {
-        lake.check(&manifest.table(Table::Merged).files)?;
+    let parts = Part::of(options.split);
+    let outputs: Vec<Location> = parts.iter().map(file_of).chain([card_file.clone()]).collect();
+    for snapshot in &snapshots {
+        snapshot.check_outputs(&outputs, options.force)?;
+        snapshot.lake.check(&snapshot.manifest.table(Table::Merged).files)?;
     }
+
     let _bar = progress::bar("writing the training set", None);
-    let set = Set::new(snapshots, options)?;
+    let set = Set::new(snapshots, first_tested, recipe)?;
     let mut uploads = Vec::new();
-    for (split, file) in tables.iter().enumerate() {
-        uploads.push(set.write_split(split, file)?);
+    for part in parts {
+        uploads.push(set.write(*part, &file_of(part))?);
     }
     // The card goes first and comes last, so it never describes files that are not all there.
-    card_file.delete()?;
+    if card_file.head()?.is_some() {
+        card_file.delete()?;
+        for earlier in Part::ALL.iter().filter(|part| !parts.contains(part)) {
+            file_of(earlier).delete()?;
+        }
+    }
     for upload in uploads {
         upload.finish()?;
     }
-    card_file.write(format!("{:#}\n", card::json(&set)))?;
-    TrainingSet::of(&set, &folder)
+    card_file.write(format!("{:#}\n", card::json(&set)?))?;
+    Ok(TrainingSet::of(&set, &folder))
 }

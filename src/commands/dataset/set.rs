@@ -1,10 +1,21 @@
-//! Puts a training set together from what each lake contributes, and writes its splits.
+//! Puts a training set together from what each lake contributes, and writes its files.
 
-use super::contribution::{Amount, Candidates, Contribution, FILTERS};
-use super::features::{self, Selection};
-use super::split::{self, Block, SPLITS};
-use super::{DatasetOptions, Split};
-use crate::engine::{Query, listed, module, quoted};
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Schema};
+
+use super::Split;
+use super::candidates::{Candidates, no_ipc};
+use super::contribution::{Contribution, Filter, Tally};
+use super::expression::Expression;
+use super::features::{self, Selection, Stock};
+use super::recipe::Recipe;
+use super::split::{self, Block, Part};
+use crate::analysis::rates::IPC;
+use crate::columnar::BatchExt;
+use crate::engine::listed;
 use crate::lake::{RunCounter, Snapshot};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 use crate::output::{Format, RowWriter};
@@ -13,155 +24,197 @@ use crate::{Error, Result};
 
 /// A training set that is ready to be written.
 pub(super) struct Set<'a> {
-    pub options: &'a DatasetOptions,
+    pub recipe: &'a Recipe,
     pub target: String,
     pub selection: Selection,
     /// One for each lake.
     pub contributions: Vec<Contribution>,
+    /// The place of the first test lake. They come last.
+    pub first_tested: usize,
     pub split: Split,
+    /// Those that are not of one lake.
+    pub warnings: Vec<String>,
     /// By lake, and then by time.
     blocks: Vec<Block>,
 }
 
 impl<'a> Set<'a> {
-    pub fn new(snapshots: Vec<Snapshot>, options: &'a DatasetOptions) -> Result<Self> {
-        let mut counters_by_lake: Vec<Vec<RunCounter>> = Vec::new();
-        for snapshot in &snapshots {
-            counters_by_lake.push(snapshot.manifest.merged()?.counters().cloned().collect());
-        }
-        let is_shared = |counter: &RunCounter| {
-            counters_by_lake.iter().all(|counters| counters.iter().any(|other| other.column == counter.column))
+    pub fn new(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &'a Recipe) -> Result<Self> {
+        let lakes: Vec<String> = snapshots.iter().map(|snapshot| snapshot.lake.root.to_string()).collect();
+        let of_lake = |lake: usize, error: Error| match error {
+            Error::Refused(cause) | Error::Query(cause) if lakes.len() > 1 => Error::file(&lakes[lake], cause),
+            other => other,
         };
-        let shared: Vec<RunCounter> =
-            counters_by_lake[0].iter().filter(|counter| is_shared(counter)).cloned().collect();
-        let target = target_sql(&options.target, &shared)?;
+        let of_card = recipe.like.as_ref().map(|like| like.selection(&snapshots)).transpose()?;
+        let target = target_sql(&recipe.options.target, &snapshots)?;
+        let expression = Expression::parse(&target)?;
 
+        let mut warnings = Vec::new();
         let mut candidates = Vec::new();
-        for (snapshot, counters) in snapshots.into_iter().zip(&counters_by_lake) {
-            candidates.push(Candidates::new(snapshot, counters, &target, options)?);
+        for (lake, snapshot) in snapshots.into_iter().enumerate() {
+            let lack = recipe.like.as_ref().map_or(Ok(None), |like| like.lack_of_target(&snapshot))?;
+            let target = lack.is_none().then_some(&expression);
+            warnings.extend(lack);
+            candidates.push(Candidates::new(snapshot, target, recipe).map_err(|error| of_lake(lake, error))?);
         }
-        let mut selection = features::select(&shared, &candidates[0].target_inputs, options.per.as_deref())?;
-        for counter in counters_by_lake.iter().flatten().filter(|counter| !is_shared(counter)) {
-            if selection.left_out.iter().all(|(column, _)| *column != counter.column) {
-                selection.left_out.push((counter.column.clone(), "not every lake has it".to_owned()));
-            }
+        let selection = match of_card {
+            Some(selection) => selection,
+            None => select(&candidates, recipe, &mut warnings)?,
+        };
+        let mut contributions = Vec::new();
+        for (lake, candidates) in candidates.into_iter().enumerate() {
+            contributions
+                .push(Contribution::new(candidates, &selection, recipe).map_err(|error| of_lake(lake, error))?);
         }
 
-        let contributions =
-            candidates.into_iter().map(|lake| lake.judge(&selection, options)).collect::<Result<Vec<_>>>()?;
-        let split = choose_split(&contributions, options.split)?;
-        let blocks = deal(&contributions, split, options.seed)?;
-        Ok(Self { options, target, selection, contributions, split, blocks })
+        require_rows(&contributions, first_tested)?;
+        let split = choose_split(&contributions, first_tested, recipe.options.split)?;
+        let blocks = deal(&contributions, first_tested, split, recipe.options.seed);
+        Ok(Self { recipe, target, selection, contributions, first_tested, split, warnings, blocks })
     }
 
-    /// What one of [`FILTERS`] dropped in all lakes.
-    pub fn dropped_by(&self, filter: usize) -> Amount {
-        Amount::total(self.contributions.iter().map(|contribution| contribution.dropped[filter]))
+    pub fn parts(&self) -> &'static [Part] {
+        Part::of(Some(self.split))
     }
 
-    pub fn kept(&self) -> Amount {
-        Amount::total(self.contributions.iter().map(|contribution| contribution.kept))
-    }
-
-    /// The useful time of all rows, dropped or kept.
-    pub fn total_ns(&self) -> f64 {
-        let dropped = Amount::total((0..FILTERS.len()).map(|filter| self.dropped_by(filter)));
-        dropped.useful_ns + self.kept().useful_ns
-    }
-
-    /// The blocks of one of [`SPLITS`], each with where it ends, unless it is its lake's last.
-    pub fn blocks_in(&self, split: usize) -> impl Iterator<Item = (&Block, Option<i64>)> {
-        let own = self.blocks.iter().enumerate().filter(move |(_, block)| block.split == split);
+    /// A part's blocks, each with where it ends, unless it is its lake's last.
+    pub fn blocks_in(&self, part: Part) -> impl Iterator<Item = (&Block, Option<i64>)> {
+        let own = self.blocks.iter().enumerate().filter(move |(_, block)| block.part == part);
         own.map(|(index, block)| {
             let next = self.blocks.get(index + 1).filter(|next| next.lake == block.lake);
             (block, next.map(|next| next.first_ns))
         })
     }
 
-    pub fn rows_in(&self, split: usize) -> u64 {
-        self.blocks_in(split).map(|(block, _)| block.rows).sum()
+    pub fn rows_in(&self, part: Part) -> u64 {
+        self.blocks_in(part).map(|(block, _)| block.rows).sum()
     }
 
-    pub fn write_split(&self, split: usize, file: &Location) -> Result<Upload> {
-        let schema = self.contributions[0].engine.stream(&self.rows_query(0, split))?.schema();
-        let mut writer = RowWriter::new(Format::Parquet, schema, file.upload())?;
+    /// The part that has all of a lake's rows, if one does.
+    pub fn part_of(&self, lake: usize) -> Option<Part> {
+        let mut parts = self.blocks.iter().filter(|block| block.lake == lake).map(|block| block.part);
+        let first = parts.next()?;
+        parts.all(|part| part == first).then_some(first)
+    }
+
+    /// The useful time that has a weight of 1 in a lake.
+    fn unit_ns(&self, lake: usize) -> f64 {
+        let kept = self.contributions[lake].tally.kept;
+        let mut total_weight = kept.rows as f64;
+        if self.recipe.options.equal_lakes {
+            let lakes = self.contributions.iter().filter(|each| each.tally.kept.rows > 0).count();
+            total_weight = Tally::of_all(&self.contributions).kept.rows as f64 / lakes as f64;
+        }
+        (kept.useful_ns / total_weight.max(1.0)).max(f64::MIN_POSITIVE)
+    }
+
+    pub fn write(&self, part: Part, file: &Location) -> Result<Upload> {
+        let mut fields = vec![Arc::new(Field::new("lake", DataType::Utf8, false))];
+        fields.extend_from_slice(self.contributions[0].schema.fields());
+        let schema = Arc::new(Schema::new(fields));
+        let mut writer = RowWriter::new(Format::Parquet, schema.clone(), file.upload())?;
         for (lake, contribution) in self.contributions.iter().enumerate() {
-            for batch in contribution.engine.stream(&self.rows_query(lake, split))? {
-                writer.write(&batch?)?;
+            let blocks: Vec<&Block> = self.blocks.iter().filter(|block| block.lake == lake).collect();
+            if blocks.iter().all(|block| block.part != part) {
+                continue;
+            }
+            let name = contribution.snapshot.lake.root.to_string();
+            for rows in contribution.rows.read()? {
+                let rows = in_part(&rows?, &blocks, part)?;
+                writer.write(&RecordBatch::try_new(schema.clone(), finished(&rows, &name, self.unit_ns(lake))?)?)?;
             }
         }
         writer.finish()
     }
-
-    fn rows_query(&self, lake: usize, split: usize) -> Query {
-        let mut in_split = "FALSE".to_owned();
-        for (block, end_ns) in self.blocks_in(split).filter(|(block, _)| block.lake == lake) {
-            let end_ns = end_ns.unwrap_or(i64::MAX);
-            in_split += &format!(" OR (begin_ns >= {} AND begin_ns < {end_ns})", block.first_ns);
-        }
-        let features =
-            listed(&self.selection.features, |feature| format!("{} AS {}", feature.sql, quoted(&feature.name)));
-        let Contribution { snapshot, kept, .. } = &self.contributions[lake];
-        let mean_ns = kept.useful_ns / kept.rows.max(1) as f64;
-        module!("dataset/rows")
-            .fill("features", features)
-            .fill("in_split", in_split)
-            .bind("lake", snapshot.lake.root.to_string())
-            .bind("mean_ns", mean_ns.max(f64::MIN_POSITIVE))
-    }
 }
 
-/// The target as it was given, or the expression that `ipc` stands for.
-fn target_sql(target: &str, shared: &[RunCounter]) -> Result<String> {
-    if !target.trim().eq_ignore_ascii_case("ipc") {
+/// Those of a lake's rows whose block went to this part.
+fn in_part(rows: &RecordBatch, blocks: &[&Block], part: Part) -> Result<RecordBatch> {
+    let is_in_part = |begin_ns: &i64| {
+        let begun = blocks.partition_point(|block| block.first_ns <= *begin_ns);
+        Some(blocks[begun.saturating_sub(1)].part == part)
+    };
+    let stays: BooleanArray = rows.integers("begin_ns")?.values().iter().map(is_in_part).collect();
+    Ok(filter_record_batch(rows, &stays)?)
+}
+
+/// The columns of a file: the lake's name, and then those of the rows, with `weight` in units of `unit_ns`.
+fn finished(rows: &RecordBatch, lake: &str, unit_ns: f64) -> Result<Vec<ArrayRef>> {
+    let mut columns = rows.columns().to_vec();
+    let weights = rows.floats("weight")?.unary::<_, Float64Type>(|useful_ns| useful_ns / unit_ns);
+    columns[rows.schema_ref().index_of("weight")?] = Arc::new(weights);
+    columns.insert(0, Arc::new(StringArray::new_repeated(lake, rows.num_rows())));
+    Ok(columns)
+}
+
+/// The target as it was given, or the expression that `ipc` stands for if that is all of it.
+fn target_sql(target: &str, snapshots: &[Snapshot]) -> Result<String> {
+    if !target.trim().eq_ignore_ascii_case(IPC) {
         return Ok(target.to_owned());
     }
-    match (RunCounter::first_of(shared, &INSTRUCTIONS), RunCounter::first_of(shared, &CYCLES)) {
+    let Snapshot { lake, manifest, .. } = &snapshots[0];
+    let counters = manifest.merged()?.all_counters();
+    match (RunCounter::first_of(&counters, &INSTRUCTIONS), RunCounter::first_of(&counters, &CYCLES)) {
         (Some(instructions), Some(cycles)) => Ok(format!("{instructions} / {cycles}")),
-        _ => Err(Error::Refused(
-            "ipc needs PAPI_TOT_INS and PAPI_TOT_CYC in every lake; give --target an expression".to_owned(),
-        )),
+        _ => Err(Error::file(&lake.root, no_ipc())),
     }
 }
 
-fn choose_split(contributions: &[Contribution], wanted: Option<Split>) -> Result<Split> {
-    let lakes_with_rows = contributions.iter().filter(|contribution| contribution.kept.rows > 0).count();
-    if lakes_with_rows == 0 {
-        let counts = listed(FILTERS.iter().enumerate(), |(filter, name)| {
-            let rows: u64 = contributions.iter().map(|contribution| contribution.dropped[filter].rows).sum();
-            format!("{name} {rows}")
-        });
-        return Err(Error::Refused(format!("the filters leave no rows; they dropped: {counts}")));
+fn select(candidates: &[Candidates], recipe: &Recipe, warnings: &mut Vec<String>) -> Result<Selection> {
+    let lakes: Vec<Stock> = candidates
+        .iter()
+        .map(|each| Stock { lake: each.snapshot.lake.root.to_string(), counters: &each.counters })
+        .collect();
+    let mut inputs: Vec<String> = candidates.iter().filter_map(|each| each.target_inputs.clone()).flatten().collect();
+    inputs.sort();
+    inputs.dedup();
+    let selection = features::select(&lakes, &inputs, recipe.options.per.as_deref())?;
+    warnings.extend(features::spoilers(&lakes, &inputs).map(|cause| format!("no counter is a feature: {cause}")));
+    Ok(selection)
+}
+
+fn require_rows(contributions: &[Contribution], first_tested: usize) -> Result<()> {
+    let tally = Tally::of_all(&contributions[..first_tested]);
+    if tally.kept.rows > 0 {
+        return Ok(());
     }
-    let has_lake_for_each_split = lakes_with_rows >= SPLITS.len();
+    let counts = listed(Filter::ALL, |filter| format!("{} {}", filter.name(), tally.dropped_by(filter).rows));
+    let purpose = if first_tested < contributions.len() { " to train on" } else { "" };
+    Err(Error::Refused(format!("the filters leave no rows{purpose}; they dropped: {counts}")))
+}
+
+fn choose_split(contributions: &[Contribution], first_tested: usize, wanted: Option<Split>) -> Result<Split> {
+    let lakes_with_rows = contributions[..first_tested].iter().filter(|each| each.tally.kept.rows > 0).count();
+    let has_lake_for_each_part = lakes_with_rows >= Part::to_deal(first_tested < contributions.len()).len();
     match wanted {
-        Some(Split::Lake) if !has_lake_for_each_split => {
+        Some(Split::Lake) if !has_lake_for_each_part => {
             Err(Error::Refused("a split by lake needs three lakes with rows; use --split time".to_owned()))
         }
         Some(split) => Ok(split),
-        None if has_lake_for_each_split => Ok(Split::Lake),
+        None if has_lake_for_each_part => Ok(Split::Lake),
         None => Ok(Split::Time),
     }
 }
 
-/// Cuts the rows that stay into blocks, and gives each block to a split.
-fn deal(contributions: &[Contribution], split: Split, seed: u64) -> Result<Vec<Block>> {
-    let with_rows = contributions.iter().enumerate().filter(|(_, contribution)| contribution.kept.rows > 0);
+/// Cuts the rows that stay into blocks, and gives each block to a part.
+fn deal(contributions: &[Contribution], first_tested: usize, split: Split, seed: u64) -> Vec<Block> {
+    let parts = Part::to_deal(first_tested < contributions.len());
+    let times = contributions.iter().map(|contribution| contribution.begins_ns.as_slice()).enumerate();
+    let (dealt, tested): (Vec<_>, Vec<_>) =
+        times.filter(|(_, begins_ns)| !begins_ns.is_empty()).partition(|(lake, _)| *lake < first_tested);
     let mut blocks = Vec::new();
-    match split {
-        Split::Lake => {
-            for (lake, Contribution { first_ns, kept, .. }) in with_rows {
-                blocks.push(Block { lake, first_ns: *first_ns as i64, rows: kept.rows, split: 0 });
-            }
-            split::deal(&mut blocks, seed);
-        }
-        Split::Time => {
-            for (lake, contribution) in with_rows {
-                let mut own = split::blocks(lake, &contribution.slices()?);
-                split::deal(&mut own, seed);
-                blocks.extend(own);
-            }
+    for (lake, begins_ns) in dealt {
+        if split == Split::Time {
+            let mut own = split::blocks(lake, begins_ns);
+            split::deal(&mut own, parts, seed);
+            blocks.extend(own);
+        } else {
+            blocks.push(Block::whole(lake, begins_ns, Part::All));
         }
     }
-    Ok(blocks)
+    if split == Split::Lake {
+        split::balance(&mut blocks, parts, seed);
+    }
+    blocks.extend(tested.into_iter().map(|(lake, begins_ns)| Block::whole(lake, begins_ns, Part::Test)));
+    blocks
 }

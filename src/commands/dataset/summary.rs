@@ -1,14 +1,22 @@
 //! Tells the caller what a training set holds.
 
-use super::contribution::{Amount, FILTERS};
+use super::Split;
+use super::contribution::{Contribution, Filter, Spread, Tally};
+use super::features::Selection;
 use super::set::Set;
-use super::split::SPLITS;
 use crate::Result;
 use crate::columnar::Cell;
 use crate::engine::listed;
-use crate::lake::Judgement;
+use crate::lake::percent;
 use crate::output::Report;
 use crate::store::Location;
+
+/// A filter that takes this share of a lake's time between calls gets a warning.
+const MUCH_TIME: f64 = 0.2;
+/// A feature is dead if it is 0 in this share of a lake's rows, or the same in all.
+const DEAD_ZEROS: f64 = 0.99;
+/// Fewer rows show neither.
+const MIN_ROWS: u64 = 20;
 
 /// The result of [`Lake::dataset`](crate::Lake::dataset). Its `card.json` says more.
 #[derive(Clone, Debug)]
@@ -26,73 +34,120 @@ pub struct TrainingSet {
     pub splits: Vec<(String, u64)>,
     /// What the user should know.
     pub warnings: Vec<String>,
-    /// What each filter dropped, and last what stays.
-    filtered: Vec<Filtered>,
-    windows: Vec<String>,
-}
-
-#[derive(Clone, Debug)]
-struct Filtered {
-    name: &'static str,
-    rows: u64,
-    time_share: f64,
+    tally: Tally,
+    /// The lines on the split and the windows.
+    notes: Vec<String>,
 }
 
 impl TrainingSet {
-    pub(super) fn of(set: &Set, folder: &Location) -> Result<Self> {
+    pub(super) fn of(set: &Set, folder: &Location) -> Self {
         let splits: Vec<(String, u64)> =
-            SPLITS.iter().enumerate().map(|(split, name)| ((*name).to_owned(), set.rows_in(split))).collect();
-        let mut warnings = merge_warnings(set)?;
-        warnings.extend(set.contributions.iter().flat_map(|each| each.warnings.iter().cloned()));
+            set.parts().iter().map(|part| (part.name().to_owned(), set.rows_in(*part))).collect();
+        let mut warnings = set.warnings.clone();
+        for contribution in &set.contributions {
+            let lake = &contribution.snapshot.lake.root;
+            warnings.extend(doubts(contribution, &set.selection).iter().map(|doubt| format!("{lake}: {doubt}")));
+        }
         for (name, _) in splits.iter().filter(|(_, rows)| *rows == 0) {
             warnings.push(format!("there are too few rows to give {name}.parquet any"));
         }
-        Ok(Self {
+        let mut notes = split_note(set);
+        notes.extend(set.contributions.iter().filter_map(|each| each.window.clone()?.description));
+        Self {
             output: folder.to_string(),
             target: set.target.clone(),
             features: set.selection.features.iter().map(|feature| feature.name.clone()).collect(),
             left_out: set.selection.left_out.clone(),
             splits,
             warnings,
-            filtered: filtered(set),
-            windows: set.contributions.iter().filter_map(|each| each.window.clone()?.description).collect(),
-        })
+            tally: Tally::of_all(&set.contributions),
+            notes,
+        }
     }
 
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
-        let sizes = listed(&self.splits, |(name, rows)| format!("{rows} {name}"));
+        let sizes = match self.splits.as_slice() {
+            [(_, rows)] => rows.to_string(),
+            splits => listed(splits, |(name, rows)| format!("{rows} {name}")),
+        };
         let mut lines = vec![
             format!("Wrote {sizes} rows to {}.", self.output),
             format!("Target: {}", self.target),
             format!("Features: {}", self.features.join(", ")),
         ];
-        lines.extend(self.windows.iter().cloned());
+        lines.extend(self.notes.iter().cloned());
         lines.extend(self.left_out.iter().map(|(name, reason)| format!("Left out: {name}, because {reason}.")));
         let mut report = Report::saying(lines.join("\n"), &self.warnings);
-        let row =
-            |&Filtered { name, rows, time_share }| vec![name.into(), rows.into(), Cell::percent(Some(time_share))];
-        report.rows(&["filter", "rows", "time_%"], self.filtered.iter().map(row))?;
+        let dropped = Filter::ALL.map(|filter| (filter.name(), self.tally.dropped_by(filter)));
+        let amounts = dropped.into_iter().chain([("(kept)", self.tally.kept)]);
+        let rows = amounts
+            .map(|(name, amount)| vec![name.into(), amount.rows.into(), Cell::percent(Some(self.tally.share(amount)))]);
+        report.rows(&["filter", "rows", "time_%"], rows)?;
         Ok(report)
     }
 }
 
-/// Names the merges that are stale, and then those that are unreliable.
-fn merge_warnings(set: &Set) -> Result<Vec<String>> {
-    let snapshots = || set.contributions.iter().map(|contribution| &contribution.snapshot);
-    let mut warnings: Vec<String> = snapshots().filter_map(|snapshot| snapshot.manifest.staleness()).collect();
-    for snapshot in snapshots() {
-        let verdict = snapshot.manifest.merged()?.verdict();
-        if verdict.judgement == Judgement::Unreliable {
-            warnings.push(format!("the merge in {} is unreliable: {}", snapshot.lake.root, verdict.reason));
-        }
+/// For a set of several lakes, a line for each part with its share of the rows and its lakes.
+fn split_note(set: &Set) -> Vec<String> {
+    if set.contributions.len() == 1 || set.split == Split::None {
+        return Vec::new();
     }
-    Ok(warnings)
+    let all_rows = Tally::of_all(&set.contributions).kept.rows as f64;
+    let mut lines = Vec::new();
+    for &part in set.parts().iter().filter(|part| set.rows_in(**part) > 0) {
+        let mut lakes: Vec<usize> = set.blocks_in(part).map(|(block, _)| block.lake).collect();
+        lakes.dedup();
+        let how_much = if set.part_of(lakes[0]).is_some() { "all" } else { "blocks of time" };
+        let lakes = listed(lakes, |lake| set.contributions[lake].snapshot.lake.root.to_string());
+        let share = percent(set.rows_in(part) as f64 / all_rows);
+        lines.push(format!("In {}: {share} of the rows, which are {how_much} of {lakes}.", part.name()));
+    }
+    lines
 }
 
-fn filtered(set: &Set) -> Vec<Filtered> {
-    let total_ns = set.total_ns();
-    let line = |name, amount: Amount| Filtered { name, rows: amount.rows, time_share: amount.useful_ns / total_ns };
-    let dropped = FILTERS.into_iter().enumerate().map(|(filter, name)| line(name, set.dropped_by(filter)));
-    dropped.chain([line("(kept)", set.kept())]).collect()
+/// What the user should know of one lake's rows.
+fn doubts(contribution: &Contribution, selection: &Selection) -> Vec<String> {
+    let tally = &contribution.tally;
+    let mut doubts = contribution.warnings.clone();
+    for filter in Filter::ALL.into_iter().filter(|filter| *filter != Filter::StartupShutdown) {
+        let share = tally.share_between_calls(tally.dropped_by(filter));
+        if share >= MUCH_TIME {
+            let (name, share) = (filter.name(), percent(share));
+            let remedy = if filter == Filter::MinDuration { "; --min-duration 0 keeps the short bursts" } else { "" };
+            doubts.push(format!(
+                "the filter {name} drops {share} of the time between calls, so the rest may be unlike the program{remedy}"
+            ));
+        }
+    }
+    if let rows @ 1.. = tally.dropped_by(Filter::Impossible).rows {
+        doubts
+            .push(format!("a counter has a rate that no processor reaches in {rows} of its bursts, which are dropped"));
+    }
+    if tally.kept.rows == 0 {
+        doubts.push("the filters leave none of its rows".to_owned());
+    }
+    let dead = dead_features(contribution, selection);
+    if !dead.is_empty() {
+        let dead = listed(dead, |(name, reason)| format!("{name} ({reason})"));
+        doubts.push(format!("dead features, which say next to nothing there: {dead}"));
+    }
+    doubts
+}
+
+/// The features that hardly vary in a lake, each with the reason.
+pub(super) fn dead_features<'a>(contribution: &Contribution, selection: &'a Selection) -> Vec<(&'a str, String)> {
+    let rows = contribution.tally.kept.rows;
+    let mut dead = Vec::new();
+    if rows < MIN_ROWS {
+        return dead;
+    }
+    for (feature, &Spread { zeros, lowest, highest }) in selection.features.iter().zip(&contribution.spreads) {
+        if lowest == highest {
+            dead.push((feature.name.as_str(), format!("{lowest} in every row")));
+        } else if zeros as f64 >= DEAD_ZEROS * rows as f64 {
+            dead.push((feature.name.as_str(), format!("0 in {zeros} of {rows} rows")));
+        }
+    }
+    dead
 }

@@ -81,7 +81,7 @@ pub(super) fn run(lake: &Lake, options: &ExportOptions) -> Result<Exported> {
     };
     lake.read(|snapshot| {
         let subject = Subject::new(snapshot, options.run.as_deref())?;
-        let warnings = snapshot.manifest.staleness().filter(|_| subject.is_merged).into_iter().collect();
+        let warnings = if subject.is_merged { snapshot.manifest.merge_warnings() } else { Vec::new() };
         let mut job = Job { snapshot, subject, options, output: &output, warnings };
         job.check_outputs(std::slice::from_ref(&output), options.force)?;
         job.subject.check_files()?;

@@ -173,7 +173,7 @@ impl<'a> Page<'a> {
 
     /// The aggregate for instructions per cycle, over the bursts that have both.
     fn ipc(&self) -> Option<String> {
-        let Roles { instructions, cycles, .. } = Roles::of(self.snapshot, &self.subject);
+        let Roles { instructions, cycles, .. } = Roles::of(self.snapshot, &self.subject.counters);
         Some(ratio(&quoted(instructions?), &quoted(cycles?)))
     }
 

@@ -14,7 +14,7 @@ const NS_PER_MICROSECOND: f64 = 1000.0;
 pub(super) fn section(page: &Page) -> Result<Value> {
     let engine = page.subject.session(page.snapshot)?;
     let Clusters { axes: Axes { work, cost }, sample, .. } =
-        Clusters::find(&engine, Axes::of(page.snapshot, &page.subject))?;
+        Clusters::find(&engine, Axes::of(page.snapshot, &page.subject.counters))?;
     if sample.iter().all(|point| point.cluster.is_none()) {
         return Err(Error::Refused("no bursts are alike enough to form a cluster".to_owned()));
     }

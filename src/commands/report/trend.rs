@@ -29,7 +29,7 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     let main_loop =
         page.phases.main_loop.as_ref().ok_or_else(|| Error::Refused("the run has no main loop".to_owned()))?;
     let edges = edges(page, main_loop)?;
-    let roles = Roles::of(page.snapshot, &page.subject);
+    let roles = Roles::of(page.snapshot, &page.subject.counters);
     let mut rates = roles.rates(&page.subject.counters);
     rates.truncate(MAX_RATES);
     let sums = sums(page, main_loop, &edges, &rates)?;

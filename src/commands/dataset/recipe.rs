@@ -1,0 +1,38 @@
+//! Settles the options of a training set, which under `--like` come from a card.
+
+use super::like::Like;
+use super::{DatasetOptions, Split};
+use crate::runtime::Settings;
+use crate::{Error, Result};
+
+const DEFAULT_MIN_DURATION_NS: u64 = 10_000;
+
+pub(super) struct Recipe {
+    /// The user's, and where the user gave none the card's.
+    pub options: DatasetOptions,
+    pub like: Option<Like>,
+}
+
+impl Recipe {
+    pub fn new(given: &DatasetOptions, settings: &Settings) -> Result<Self> {
+        let like = given.like.as_deref().map(|card| Like::read(card, settings)).transpose()?;
+        let options = match &like {
+            Some(like) => like.complete(given)?,
+            None => given.clone(),
+        };
+        if options.target.trim().is_empty() {
+            return Err(Error::Usage("say what to predict with --target, or name a card with --like".to_owned()));
+        }
+        if !(0.0..=1.0).contains(&options.min_confidence) {
+            return Err(Error::Usage("--min-confidence must be from 0 to 1".to_owned()));
+        }
+        if options.split == Some(Split::None) && !options.test_lakes.is_empty() {
+            return Err(Error::Usage("--split none writes no test set, so it takes no --test-lake".to_owned()));
+        }
+        Ok(Self { options, like })
+    }
+
+    pub fn min_duration_ns(&self) -> u64 {
+        self.options.min_duration_ns.unwrap_or(DEFAULT_MIN_DURATION_NS)
+    }
+}
