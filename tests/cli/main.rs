@@ -34,5 +34,6 @@ mod series;
 mod sql;
 mod terminal;
 mod threads;
+mod training;
 mod windows;
 mod work;

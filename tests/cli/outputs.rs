@@ -1,13 +1,10 @@
-//! `export` and `dataset`.
-
-use std::collections::HashSet;
+//! `export`.
 
 use datafusion::parquet::file::reader::{FileReader, SerializedFileReader};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::prv::*;
-use crate::remote::Bucket;
 use crate::sandbox::{Sandbox, sample, seeded};
 
 /// Checks that ingesting `file` gives the merged counters, and the base's bursts, calls and messages.
@@ -97,79 +94,8 @@ fn labels_stay_text_in_csv_and_json() {
     assert_eq!(column(&sandbox, "out.parquet", "a"), ["5"]);
 }
 
-fn column(sandbox: &Sandbox, file: &str, name: &str) -> Vec<String> {
+pub fn column(sandbox: &Sandbox, file: &str, name: &str) -> Vec<String> {
     let reader = SerializedFileReader::new(std::fs::File::open(sandbox.path(file)).unwrap()).unwrap();
     let rows = reader.get_row_iter(None).unwrap().map(Result::unwrap);
     rows.map(|row| row.get_column_iter().find(|(own, _)| *own == name).unwrap().1.to_string()).collect()
-}
-
-/// Two ranks with a start-up burst, a tiny one, one without cycles, and 40 good ones each at an IPC of 1.5.
-fn training_lake(sandbox: &Sandbox, lake: &str) {
-    let mut prv = Prv::new(2, &["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_REF_CYC", "PAPI_L2_DCM"]);
-    for rank in 0..2 {
-        prv.timed(rank, (50_000, 10), &[9, 9, 9, 9], SEND, 1).burst(rank, &[9, 9, 9, 9], SEND, 1);
-        prv.timed(rank, (20_000, 10), &[9, 0, 9, 9], SEND, 1);
-        (0..40).for_each(|_| _ = prv.timed(rank, (20_000, 10), &[3000, 2000, 1000, 30], SEND, 2));
-    }
-    prv.save(sandbox, "x");
-    sandbox.ok(&["merge", "x.prv", "--lake", lake]);
-}
-
-#[test]
-fn a_training_set_has_no_leak_and_splits_by_time_across_ranks() {
-    let sandbox = Sandbox::new();
-    training_lake(&sandbox, "lake");
-    insta::assert_snapshot!("dataset", sandbox.ok(&["dataset", "-o", "set", "--target", "ipc"]).out);
-    let card: Value = serde_json::from_str(&sandbox.read("set/card.json")).unwrap();
-    assert_eq!(card["features"], json!(["papi_l2_dcm_per_ins"]));
-    let splits = |set: &str| {
-        ["train", "validation", "test"].map(|split| column(&sandbox, &format!("{set}/{split}.parquet"), "seq"))
-    };
-    assert_eq!(
-        splits("set").map(|seqs| (seqs.len(), seqs.iter().collect::<HashSet<_>>().len())),
-        [(56, 28), (12, 6), (12, 6)]
-    );
-    assert_eq!(
-        ["target", "papi_l2_dcm_per_ins", "weight"].map(|name| column(&sandbox, "set/test.parquet", name).remove(0)),
-        ["1.5", "0.01", "1.0"]
-    );
-    sandbox.ok(&["dataset", "-o", "same", "--target", "papi_tot_ins / papi_tot_cyc", "--threads", "1"]);
-    sandbox.ok(&["dataset", "-o", "other", "--target", "ipc", "--seed", "1"]);
-    assert!(splits("same") == splits("set") && splits("other") != splits("set"));
-}
-
-#[test]
-fn three_lakes_go_whole_into_the_splits() {
-    let sandbox = Sandbox::new();
-    ["p", "q", "r"].iter().for_each(|lake| training_lake(&sandbox, lake));
-    sandbox.ok(&["dataset", "-o", "set", "--target", "ipc", "--lake", "p", "--lake", "q", "--lake", "r"]);
-    let lakes = ["train", "validation", "test"]
-        .map(|split| HashSet::<String>::from_iter(column(&sandbox, &format!("set/{split}.parquet"), "lake")));
-    assert!(lakes.iter().all(|own| own.len() == 1) && lakes.iter().flatten().collect::<HashSet<_>>().len() == 3);
-}
-
-#[test]
-fn dataset_names_what_is_wrong() {
-    let sandbox = Sandbox::new();
-    training_lake(&sandbox, "lake");
-    let refuses = |args: &[&str], words| sandbox.refuses(&[&["dataset", "-o", "set"], args].concat(), words);
-    refuses(&["--target", "papi_l2_dmc"], "the nearest: papi_l2_dcm");
-    refuses(&["--target", "ipc", "--per", "papi_tot_inst"], "the nearest: papi_tot_ins");
-    refuses(&["--target", "ipc", "--per", "PAPI_REF_CYC"], "give the target away");
-    refuses(&["--target", "ipc", "--where", "rank > 5"], "startup_shutdown 2, min_duration 2, where 82, missing 0");
-    refuses(&["--target", "1 FROM merged; --"], "FROM");
-    sandbox.write("set/test.parquet", "");
-    refuses(&["--target", "ipc"], "--force");
-}
-
-#[test]
-fn dataset_and_export_write_to_s3() {
-    let Some(Bucket { sandbox, url, .. }) = Bucket::new("outputs on S3") else { return };
-    let (lake, set, trace) = (format!("{url}/lake"), format!("{url}/set"), format!("{url}/out.prv.gz"));
-    training_lake(&sandbox, &lake);
-    sandbox.ok(&["dataset", "-o", &set, "--target", "ipc", "--lake", &lake]);
-    sandbox.refuses(&["dataset", "-o", &set, "--target", "ipc", "--lake", &lake], "train.parquet: the file exists");
-    sandbox.ok(&["export", "-o", &trace, "--lake", &lake]);
-    sandbox.ok(&["ingest", &trace]);
-    assert_eq!(sandbox.rows("SELECT sum(papi_l2_dcm) FROM bursts"), "2454");
 }

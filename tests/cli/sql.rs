@@ -167,3 +167,19 @@ fn a_view_says_which_runs_it_leaves_out_and_why() {
     assert!(of("efficiency").err.contains("v1-profile has no useful time"));
     assert!(of("wait_states").err.contains("wide has no paired messages"));
 }
+
+#[test]
+fn an_arrow_stream_keeps_types_and_nulls_and_holds_one_result() {
+    use datafusion::arrow::datatypes::DataType;
+    let mut prv = crate::prv::Prv::new(1, &["A"]);
+    let sandbox = prv.burst(0, &[7], crate::prv::SEND, 1).ingested();
+    let query = "SELECT a, prev_call, next_call FROM bursts WHERE seq = 0";
+    let stream = sandbox.command(&["sql", "--format", "arrow", query]).output().unwrap().stdout;
+    let reader = datafusion::arrow::ipc::reader::StreamReader::try_new(stream.as_slice(), None).unwrap();
+    let rows = reader.map(Result::unwrap).find(|batch| batch.num_rows() == 1).unwrap();
+    let columns: Vec<_> = rows.columns().iter().map(|column| (column.data_type(), column.null_count())).collect();
+    assert_eq!(columns, [(&DataType::Int64, 0), (&DataType::Utf8, 1), (&DataType::Utf8, 0)]);
+    sandbox
+        .run(&["sql", "--format", "arrow", "SELECT 1; SELECT 2"])
+        .says(1, &["an Arrow stream holds the result of one"]);
+}

@@ -81,7 +81,7 @@ fn counters(set: &Set) -> Result<Map<String, Value>> {
         let column = &counter.column;
         let is_in_target = set.selection.left_out.iter().any(|(name, reason)| name == column && reason == IS_INPUT);
         if is_in_target || feature_inputs.contains(&column.as_str()) {
-            let entry = json!({"name": counter.name, "scale": counter.scale, "is_in_target": is_in_target});
+            let entry = json!({"name": counter.name, "scale": counter.scale, "is_in_target": is_in_target, "measures_time": is_clock(column)});
             counters.insert(column.clone(), entry);
         }
     }
@@ -135,7 +135,6 @@ fn columns(set: &Set) -> Vec<Value> {
     for feature in &set.selection.features {
         let mut entry = column(&feature.name, "feature", Some(&feature.unit));
         entry["from"] = json!(feature.column);
-        entry["measures_time"] = json!(is_clock(&feature.column));
         columns.push(entry);
     }
     columns.push(column("target", "target", Some(&set.target)));
