@@ -1,0 +1,23 @@
+"""Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
+
+`Lake` has a method for each command of the program `burstlake`, and `burstlake.learn` fits models to its training sets.
+"""
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from ._lake import Lake
+from ._messages import BurstlakeWarning, Error, UsageError
+
+if TYPE_CHECKING:
+    from . import learn as learn
+
+__all__ = ["BurstlakeWarning", "Error", "Lake", "UsageError"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imports `learn` on first use, because scikit-learn takes seconds to load."""
+    if name != "learn":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(".learn", __name__)

@@ -1,0 +1,112 @@
+"""Fits a model to a training set, and predicts the bursts of other lakes."""
+
+import json
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas
+
+from .._binary import Option, PathLike
+from .._lake import Lake
+from .._messages import Error, warn
+from ._regression import Regression, Regressor, mae
+from ._set import CARD, TrainingSet
+
+# A prediction gets a warning if bursts unlike all training rows hold this share of its time.
+MUCH_UNSEEN = 0.2
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The times are useful time, summed over all threads, of the bursts that pass the training set's filters."""
+
+    bursts: pandas.DataFrame = field(repr=False)
+    """The rows of `dataset --like`, with `predicted` for the target, `predicted_ns`, and `is_unseen`, which says that a
+    feature lies outside its range in the training rows."""
+    total_ns: float | None
+    """The predicted time. None if the training set has no times, or no feature but those that measure time."""
+    measured_ns: float
+    """What the same bursts took."""
+    coverage: float
+    """Their share of the lake's useful time between calls."""
+
+
+class Model:
+    """What `fit` gives. It can be pickled."""
+
+    def __init__(self, training: TrainingSet, model: Regressor | None) -> None:
+        is_test = training.rows["#split"] == "test"
+        rows = training.rows[~is_test]
+        if not rows["weight"].sum() > 0:
+            raise Error("no row outside the test split has a target and a weight, so there is nothing to learn from")
+        self.features = training.features
+        self.test_mae: float | None = None
+        """The error on the test split, if there is one."""
+        self.baseline_mae: float | None = None
+        """That of the best constant."""
+        self._card = training.card
+        self._doubts = training.doubts()
+        self._lowest = rows[self.features].min()
+        self._highest = rows[self.features].max()
+        self._target = Regression(rows, self.features, "target", training.is_target_a_sum, model)
+        self._time = time_regression(training, rows, model)
+
+        test = training.rows[is_test]
+        if test["weight"].sum() > 0:
+            constant = Regression(rows, [], "target", training.is_target_a_sum, None)
+            self.test_mae = mae(test, self._target.predict(test))
+            self.baseline_mae = mae(test, constant.predict(test))
+            if self.test_mae >= self.baseline_mae:
+                self._doubt(f"on its test split the model is no better than a constant: {self._errors()}")
+
+    def __repr__(self) -> str:
+        tested = "untested" if self.test_mae is None else self._errors()
+        return f"<Model of {self._card['options']['target']} from {len(self.features)} features: {tested}>"
+
+    def _errors(self) -> str:
+        return f"mean error {self.test_mae:.3g}, against {self.baseline_mae:.3g}"
+
+    def _doubt(self, doubt: str) -> None:
+        self._doubts.append(doubt)
+        warn(doubt)
+
+    def predict(self, lake: PathLike, **options: Option) -> Prediction:
+        """Predicts the bursts of a merged lake, which needs the features' counters, and not the target's.
+
+        `options` go to `dataset`, where they replace the training set's filters.
+        """
+        for doubt in self._doubts:
+            warn(f"of the training set: {doubt}")
+        with tempfile.TemporaryDirectory() as folder:
+            card = Path(folder, CARD)
+            card.write_text(json.dumps(self._card), encoding="utf-8")
+            (lake if isinstance(lake, Lake) else Lake(lake)).dataset(Path(folder, "new"), like=card, **options)
+            new = TrainingSet.read(Path(folder, "new"))
+
+        bursts = new.rows.drop(columns="#split")
+        values = bursts[self.features]
+        bursts["predicted"] = self._target.predict(bursts)
+        bursts["predicted_ns"] = float("nan") if self._time is None else self._time.predict(bursts)
+        bursts["is_unseen"] = (values.lt(self._lowest) | values.gt(self._highest)).any(axis="columns")
+        measured_ns = float(bursts["useful_ns"].sum())
+        unseen_ns = float(bursts.loc[bursts["is_unseen"], "useful_ns"].sum())
+        if unseen_ns > MUCH_UNSEEN * measured_ns:
+            share = unseen_ns / measured_ns
+            warn(f"{share:.0%} of the time is in bursts with a feature outside its range in the training rows")
+        total_ns = None if self._time is None else float(bursts["predicted_ns"].sum())
+        return Prediction(bursts, total_ns, measured_ns, new.card["sources"][0]["kept_share_between_calls"])
+
+
+def time_regression(training: TrainingSet, rows: pandas.DataFrame, model: Regressor | None) -> Regression | None:
+    """A second model, of the useful time, from the features that do not measure time themselves."""
+    clocks = {"duration_ns", *training.clocks}
+    features = [name for name, origin in training.origins.items() if origin not in clocks]
+    if not features or training.card["options"]["per"] in clocks:
+        return None
+    return Regression(rows, features, "useful_ns", True, model)
+
+
+def fit(folder: PathLike, *, model: Regressor | None = None) -> Model:
+    """Fits a model to all rows outside the test split, and scores it on that. The default is gradient boosting."""
+    return Model(TrainingSet.read_to_learn(folder), model)

@@ -1,0 +1,84 @@
+"""Fits one model to some columns, and scores predictions."""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias
+
+import numpy
+import numpy.typing
+import pandas
+from sklearn.base import clone
+from sklearn.dummy import DummyRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.metrics import mean_absolute_error, r2_score
+from threadpoolctl import ThreadpoolController
+
+Floats: TypeAlias = numpy.typing.NDArray[numpy.float64]
+Regressor: TypeAlias = Any
+"""One of scikit-learn's, or any other whose `fit` takes `sample_weight`."""
+
+# OpenMP's threads spin while they wait for each other. On a busy machine that makes a small fit many times slower.
+ROWS_WORTH_THREADS = 200_000
+THREAD_POOLS = ThreadpoolController()
+
+
+def threads_for(rows: pandas.DataFrame) -> AbstractContextManager[object]:
+    limit: AbstractContextManager[object] = THREAD_POOLS.limit(limits=1 if len(rows) < ROWS_WORTH_THREADS else None)
+    return limit
+
+
+def floats(rows: pandas.DataFrame, columns: str | list[str]) -> Floats:
+    return rows[columns].to_numpy(dtype=numpy.float64)
+
+
+class Regression:
+    """Without features it is the best constant.
+
+    With `is_a_sum` it learns the target for each unit of `work`, and multiplies by a burst's own. A tree cannot
+    predict a larger value than it has seen, and this lets it predict larger bursts.
+    """
+
+    def __init__(
+        self, rows: pandas.DataFrame, features: Sequence[str], target: str, is_a_sum: bool, model: Regressor | None
+    ) -> None:
+        self.features = list(features)
+        self.is_per_work = is_a_sum and "work" in rows and bool((rows["work"] > 0).all())
+        values = floats(rows, target)
+        weights = floats(rows, "weight")
+        if self.is_per_work:
+            values = values / floats(rows, "work")
+            weights = weights_by_work(rows)
+        if not self.features:
+            self.model = DummyRegressor(strategy="median")
+        elif model is not None:
+            self.model = clone(model)
+        else:
+            # Poisson's loss keeps a sum's predictions positive, and their total near the true one.
+            is_count = is_a_sum and values.min() >= 0 and values.max() > 0
+            loss = "poisson" if is_count else "squared_error"
+            self.model = HistGradientBoostingRegressor(loss=loss, early_stopping=False, random_state=0)
+        with threads_for(rows):
+            self.model.fit(floats(rows, self.features), values, sample_weight=weights / weights.mean())
+
+    def predict(self, rows: pandas.DataFrame) -> Floats:
+        with threads_for(rows):
+            values = numpy.asarray(self.model.predict(floats(rows, self.features)), dtype=numpy.float64)
+        return values * floats(rows, "work") if self.is_per_work else values
+
+
+def weights_by_work(rows: pandas.DataFrame) -> Floats:
+    """Each lake keeps its total weight. Weights by time would favour slow bursts, and so overstate a total."""
+    totals = rows.groupby("lake")[["work", "weight"]].transform("sum")
+    return floats(rows, "work") / floats(totals, "work") * floats(totals, "weight")
+
+
+def mae(rows: pandas.DataFrame, predicted: Floats) -> float:
+    """The weighted mean of the absolute errors."""
+    return float(mean_absolute_error(rows["target"], predicted, sample_weight=rows["weight"]))
+
+
+def r2(rows: pandas.DataFrame, predicted: Floats) -> float:
+    """NaN where the target does not vary, as there is then nothing to explain."""
+    if rows["target"].nunique() < 2:
+        return float("nan")
+    return float(r2_score(rows["target"], predicted, sample_weight=rows["weight"]))

@@ -1,0 +1,87 @@
+"""Reads a training set and its card, as any release wrote them."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas
+
+from .._binary import PathLike
+from .._messages import Error, warn
+
+CARD = "card.json"
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    card: dict[str, Any]
+    rows: pandas.DataFrame
+    """Of all files, each with its file's name as `#split`."""
+
+    @classmethod
+    def read(cls, folder: PathLike) -> "TrainingSet":
+        path = Path(folder)
+        try:
+            card = json.loads((path / CARD).read_text(encoding="utf-8-sig"))
+            files = {name: pandas.read_parquet(path / f"{name}.parquet") for name in card["splits"]}
+            for name, rows in files.items():
+                if len(rows) != card["splits"][name]["rows"]:
+                    raise ValueError(f"{name}.parquet does not have the rows that the card lists")
+            filled = [rows.assign(**{"#split": name}) for name, rows in files.items() if len(rows) > 0]
+            return cls(card, pandas.concat(filled, ignore_index=True))
+        except (OSError, ValueError, KeyError, TypeError) as cause:
+            raise Error(f"{path} is no training set that `dataset` wrote: {cause}") from cause
+
+    @classmethod
+    def read_to_learn(cls, folder: PathLike) -> "TrainingSet":
+        """With only the rows whose target is known. Warns of what the card says against them."""
+        whole = cls.read(folder)
+        for doubt in whole.doubts():
+            warn(doubt)
+        known = whole.rows[whole.rows["target"].notna()]
+        if known.empty:
+            raise Error(f"no row of {folder} has a target, so there is nothing to learn from")
+        return cls(whole.card, known.reset_index(drop=True))
+
+    def doubts(self) -> list[str]:
+        doubts = []
+        for source in self.card["sources"]:
+            verdict = source.get("verdict") or {}
+            if verdict.get("verdict") == "unreliable":
+                doubts.append(f"{source['lake']}: the merge is unreliable: {verdict['reason']}")
+            if source.get("stale"):
+                doubts.append(f"{source['lake']}: {source['stale']}")
+        return doubts
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.card["features"])
+
+    @property
+    def origins(self) -> dict[str, str]:
+        """For each feature, the column of `merged` that it is computed from. The first release's cards do not say."""
+        return {column["name"]: column["from"] for column in self.card["columns"] if "from" in column}
+
+    def counter_name(self, column: str) -> str | None:
+        """As the tracer knows it. None for a column that is no counter."""
+        counter = self.card.get("counters", {}).get(column)
+        return None if counter is None else str(counter["name"])
+
+    @property
+    def clocks(self) -> set[str]:
+        """The columns of the counters that measure time."""
+        return {column for column, counter in self.card.get("counters", {}).items() if counter["measures_time"]}
+
+    def is_of_test_lake(self) -> "pandas.Series[bool]":
+        """Whether each row is of a lake that `--test-lake` named."""
+        return self.rows["lake"].isin([source["lake"] for source in self.card["sources"] if source.get("is_test_lake")])
+
+    @property
+    def is_target_a_sum(self) -> bool:
+        """The target is one counter or time, which grows with a burst's work."""
+        return self.card["options"]["target"].strip().strip('"').lower() in {
+            "useful_ns",
+            "duration_ns",
+            *self.card.get("counters", {}),
+        }

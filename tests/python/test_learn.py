@@ -1,0 +1,104 @@
+"""`burstlake.learn`, on made-up programs whose cycles follow a known law."""
+
+import pickle
+import random
+
+import burstlake
+import pandas
+import pytest
+from burstlake import learn
+from sklearn.linear_model import LinearRegression
+
+BURSTS = 400
+SETS = {"a": ["PAPI_L1_DCM"], "b": ["PAPI_L2_DCM"], "c": ["PAPI_BR_MSP"]}
+
+
+def program(folder, seed, size=1, with_cycles=True):
+    """A merged lake. Both kinds of miss cost cycles, each as much, and a wrong branch costs none."""
+    draw = random.Random(seed)
+    bursts = []
+    for _ in range(BURSTS):
+        work = size * draw.randrange(100_000, 200_000)
+        counts = {name: draw.randrange(work // 100) for [name] in SETS.values()}
+        cycles = work // 2 + 50 * (counts["PAPI_L1_DCM"] + counts["PAPI_L2_DCM"])
+        bursts.append({"PAPI_TOT_INS": work, "PAPI_TOT_CYC": cycles, **counts})
+    folder.mkdir()
+    for run, own in SETS.items():
+        types = dict(enumerate(["PAPI_TOT_INS", *["PAPI_TOT_CYC"] * with_cycles, *own], 42000001))
+        zeros = "".join(f":{type}:0" for type in types)
+        lines = ["#Paraver (01/01/2026 at 00:00):1_ns:0:1:1(1:1),1", "c:1:1:1:1"]
+        now = 0
+        for burst in [bursts[0], *bursts]:
+            enter = now + burst["PAPI_TOT_CYC"] // 2
+            values = "".join(f":{type}:{burst[name]}" for type, name in types.items())
+            lines += [f"1:0:1:1:1:{now}:{enter}:1", f"2:0:1:1:1:{enter}:50000002:10:50100004:1{values}"]
+            now = enter + 10
+            lines.append(f"2:0:1:1:1:{now}:50000002:0{zeros}")
+        (folder / f"{run}.prv").write_text("\n".join(lines) + "\n")
+        (folder / f"{run}.pcf").write_text("EVENT_TYPE\n" + "".join(f"7 {t} {name}\n" for t, name in types.items()))
+    lake = burstlake.Lake(folder / "lake")
+    lake.merge(*sorted(folder.glob("*.prv")))
+    return lake
+
+
+@pytest.fixture(scope="module")
+def lakes(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("programs")
+    return [program(folder / name, seed) for seed, name in enumerate("pqr")]
+
+
+@pytest.fixture(scope="module")
+def training(lakes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training")
+    lakes[0].dataset(folder, target="1 / ipc")
+    return folder
+
+
+def test_the_merge_wins_where_two_runs_each_hold_a_cause(training):
+    scores = learn.compare(training).set_index("features")
+    assert list(scores.index) == ["merged", "a", "b", "c"]
+    assert scores.r2["merged"] > 0.9 and 0.3 < scores.r2["a"] < 0.6 and scores.r2["c"] < 0.05
+    assert list(scores.merged_wins) == [0, 4, 4, 4]
+    assert scores.baseline_mae.nunique() == 1 and scores.mae["merged"] < scores.baseline_mae["merged"] / 3
+    assert learn.compare(training, model=LinearRegression()).mae[0] < 1e-4
+
+
+def test_folds_are_programs_and_a_test_lake_is_in_none(lakes, tmp_path):
+    lakes[0].dataset(tmp_path, lakes[1], test_lake=lakes[2], target="1 / ipc")
+    folds = learn.compare(tmp_path, by_fold=True, model=LinearRegression())
+    assert set(folds.fold) == {lakes[0].path, lakes[1].path}
+    scores = learn.compare(tmp_path, model=LinearRegression())
+    assert scores.test_mae[0] < 1e-4 and scores.test_mae[1] > 0.1
+
+
+def test_the_counter_without_effect_ranks_last_and_its_run_is_spared(training, tmp_path):
+    ranking = learn.importance(training, model=LinearRegression())
+    assert ranking.counter[2] == "PAPI_BR_MSP" and abs(ranking.importance[2]) < 1e-4 < 0.1 < ranking.importance[1]
+    choice = learn.fewest_runs(training)
+    assert (choice.runs, choice.features) == (2, ["papi_l1_dcm_per_ins", "papi_l2_dcm_per_ins"])
+    burstlake.Lake(tmp_path / "new").plan(*choice.counters, slots=choice.slots, anchor=choice.anchors, output=tmp_path)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["run1.xml", "run2.xml"]
+
+
+def test_a_model_predicts_the_time_of_a_larger_program_that_counted_no_cycles(training, tmp_path):
+    model = pickle.loads(pickle.dumps(learn.fit(training)))
+    assert model.test_mae < model.baseline_mae / 3
+    with pytest.warns(burstlake.BurstlakeWarning, match="lacks PAPI_TOT_CYC"):
+        prediction = model.predict(program(tmp_path / "new", seed=9, size=10, with_cycles=False))
+    assert len(prediction.bursts) == BURSTS and prediction.bursts.target.isna().all()
+    assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.02)
+    assert prediction.coverage == 1
+
+
+def test_a_lake_without_the_features_is_refused_with_a_plan(training, sample):
+    with pytest.raises(burstlake.Error, match="burstlake plan .*PAPI_L2_DCM"):
+        learn.fit(training).predict(sample)
+
+
+def test_a_folder_that_is_no_whole_training_set_is_refused(lakes, tmp_path):
+    with pytest.raises(burstlake.Error, match="is no training set"):
+        learn.compare(tmp_path)
+    lakes[0].dataset(tmp_path, target="ipc")
+    pandas.read_parquet(tmp_path / "train.parquet").head(3).to_parquet(tmp_path / "train.parquet")
+    with pytest.raises(burstlake.Error, match="train.parquet does not have the rows"):
+        learn.fit(tmp_path)
