@@ -77,8 +77,8 @@ def observe(binary: str, shared: Path, program: str, case: str, folder: Path) ->
     runs = [shared / "traces" / "recorded" / program / f"run{number}.prv.gz" for number in (1, 2, 3)]
     cuts = [folder / f"run{number}.prv" for number in (1, 2, 3)]
     blurred = "SW_BLOCKS" if case == "jitter" else ""
-    for run, cut, own in zip(runs, cuts, SETS, strict=True):
-        command = [sys.executable, "-Bc", CUT, str(run), str(cut), blurred, *own, *CASES[case]]
+    for run, cut, counters in zip(runs, cuts, SETS, strict=True):
+        command = [sys.executable, "-Bc", CUT, str(run), str(cut), blurred, *counters, *CASES[case]]
         subprocess.run(command, cwd=shared / "tools", check=True)
     recording = {**os.environ, "BURSTLAKE_FIT": str(folder)}
     subprocess.run([binary, "merge", *cuts, "--lake", folder / "lake"], env=recording, check=True, capture_output=True)

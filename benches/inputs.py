@@ -68,14 +68,15 @@ class Inputs:
 
         return [one(run) for run in (1, 2, 3)]
 
-    def synthetic(self, name: str, ranks: int, run: int, lines: Iterable[str]) -> Path:
+    def synthetic(self, name: str, ranks: int, run: int, lines: Iterable[str], more_types: str = "") -> Path:
         def make(target: Path) -> None:
             members = "".join(f":{task}" for task in range(1, ranks + 1))
             with open(target, "w") as out:
                 out.write(f"#Paraver (01/01/2026 at 00:00):1_ns:0:1:{ranks}({','.join(['1:1'] * ranks)}),1\n")
                 out.write(f"c:1:1:{ranks}{members}\n")
                 out.writelines(lines)
-            target.with_suffix(".pcf").write_text(f"EVENT_TYPE\n7 42000050 PAPI_TOT_INS\n7 42000001 SET_{run}\n")
+            types = f"EVENT_TYPE\n7 42000050 PAPI_TOT_INS\n7 42000001 SET_{run}\n"
+            target.with_suffix(".pcf").write_text(types + more_types)
 
         return self.made(f"{name}-{run}.prv", make)
 
@@ -111,6 +112,27 @@ class Inputs:
                 yield f"2:0:1:1:1:{leave}:50000001:0:42000050:9:42000001:7\n"
 
         return [self.synthetic("monotone", 1, run, lines(run)) for run in (1, 2)]
+
+    def many_counters(self, counters: int, bursts: int) -> list[Path]:
+        """Two runs of one rank that share instructions, and each have half of so many other counters."""
+
+        def one(run: int) -> Path:
+            own = range(42001000 + run, 42001000 + counters, 2)
+
+            def lines() -> Iterator[str]:
+                for index in range(bursts):
+                    begin, enter, leave = (index * 30_000 + offset for offset in (0, 20_000, 30_000))
+                    work = 5000 + index * 7919 % 3000
+                    values = "".join(f":{kind}:{work * (kind % 89) // 100}" for kind in own)
+                    zeros = "".join(f":{kind}:0" for kind in own)
+                    yield f"1:0:1:1:1:{begin}:{enter}:1\n"
+                    yield f"2:0:1:1:1:{enter}:50000002:10:50100004:1:42000050:{work}{values}\n"
+                    yield f"2:0:1:1:1:{leave}:50000002:0:42000050:0{zeros}\n"
+
+            types = "".join(f"7 {kind} EVENT_{kind}\n" for kind in own)
+            return self.synthetic(f"counters{counters}x{bursts}", 1, run, lines(), types)
+
+        return [one(run) for run in (0, 1)]
 
     def archive(self, events: int) -> Path:
         """`synthetic-multichunk` with its events repeated, later each time, until there are about `events`."""

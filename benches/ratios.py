@@ -199,6 +199,16 @@ class Bench:
         self.require("count(*) = 1 << 21 AND bool_and(set_2 = set_1 AND set_3 = set_1)")
         self.report("16,384 ranks")
 
+    def counters(self) -> None:
+        folder = self.inputs.folder / "training"
+        costs = {}
+        for counters in (50, 400):
+            self.afresh("merge", *self.inputs.many_counters(counters, 400))
+            command = ("dataset", "-o", folder, "--force", "--target", "useful_ns")
+            costs[counters] = self.on_lake(*command), self.on_lake(*command, "--consensus")
+        self.ratio("dataset of 400 counters / 50", costs[400][0], costs[50][0], 8)
+        self.ratio("dataset --consensus of 400 counters / 50", costs[400][1], costs[50][1], 8)
+
     def one_signature(self) -> None:
         merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
         self.require("count(*) = 1000001 AND bool_and(abs(set_2 - set_1) <= 0.01 * set_1)")
@@ -223,7 +233,8 @@ class Bench:
         self.show("ingest of 4 times the functions, memory", long.peak_bytes / short.peak_bytes, 1.5, detail)
 
 
-CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "one_signature", "otf2", "probe"]
+CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "counters"]
+CASES += ["one_signature", "otf2", "probe"]
 
 
 def main() -> None:

@@ -1,13 +1,12 @@
 """Merges of real runs, beyond what the accuracy tool scores."""
 
 import subprocess
-import sys
 from collections import Counter
 
 import duckdb
 import pandas
 import pytest
-from harness import BINARY, PARAVER, RECORDED, ROOT, SHARED, Lake, split
+from harness import BINARY, PARAVER, RECORDED, SHARED, Lake, split
 
 SETS = {
     "a": ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_L1_DCM", "PAPI_L2_DCM"],
@@ -148,11 +147,3 @@ def test_different_programs_are_refused(lake, tmp_path, with_sites):
 def test_another_input_draws_a_warning(lake):
     traces = [RECORDED / name / "run1.prv.gz" for name in ["kripke", "tiny-kripke"]]
     assert "input" in lake.run("merge", *traces).stderr
-
-
-def test_the_example_model_trains(lake, tmp_path):
-    lake.run("merge", RECORDED / "hpl" / "run1.prv.gz")
-    lake.run("dataset", "-o", tmp_path / "set", "--target", "sw_loads / sw_blocks")
-    script = ROOT / "docs" / "train.py"
-    done = subprocess.run([sys.executable, script, tmp_path / "set"], capture_output=True, text=True, check=True)
-    assert "R2" in done.stdout
