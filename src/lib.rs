@@ -22,6 +22,7 @@
 #![warn(missing_docs)]
 
 mod analysis;
+mod binary;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod columnar;
@@ -45,11 +46,11 @@ pub use commands::functions::{
     report, sql, validate, waits,
 };
 pub use commands::{
-    Cleaned, CounterInfo, DatasetOptions, DiffOptions, Differences, Efficiency, EfficiencyOptions, ExportOptions,
-    Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions, Ingested, MergeOptions, Merged,
-    PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried, RecordOptions, RecordedRun,
-    Recording, Removed, ReportOptions, Rows, RunInfo, RunOptions, Split, SqlOptions, TableInfo, TrainingSet,
-    Validation, Waits, WaitsOptions,
+    Bottlenecks, BottlenecksOptions, Cleaned, CounterInfo, DatasetOptions, DiffOptions, Differences, Efficiency,
+    EfficiencyOptions, ExportOptions, Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions,
+    Ingested, MergeOptions, Merged, PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried,
+    RecordOptions, RecordedRun, Recording, Removed, ReportOptions, Rows, RunInfo, RunOptions, Split, SqlOptions,
+    TableInfo, TrainingSet, Validation, Varied, Waits, WaitsOptions,
 };
 /// The version of Arrow that results come in.
 pub use datafusion::arrow;

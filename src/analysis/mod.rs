@@ -10,6 +10,7 @@ pub(crate) mod efficiency;
 mod held_out;
 pub(crate) mod hotspots;
 mod ideal_network;
+pub(crate) mod loop_gains;
 mod loops;
 pub(crate) mod main_loop;
 mod message_ends;

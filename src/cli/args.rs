@@ -1,9 +1,9 @@
 //! The commands and their flags.
 
 use burstlake::{
-    DatasetOptions, DiffOptions, EfficiencyOptions, ExportOptions, Format, HotspotsOptions, InfoOptions, IngestOptions,
-    MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, RunOptions, Settings, SqlOptions,
-    WaitsOptions,
+    BottlenecksOptions, DatasetOptions, DiffOptions, EfficiencyOptions, ExportOptions, Format, HotspotsOptions,
+    InfoOptions, IngestOptions, MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, RunOptions,
+    Settings, SqlOptions, WaitsOptions,
 };
 use clap::{Args, Parser, Subcommand};
 
@@ -97,6 +97,9 @@ pub enum Command {
     /// Run an MPI program for a profile or a trace, or several times to record and merge any number of counters
     #[command(after_help = "Example:\n  burstlake record --counters PAPI_L1_DCM,PAPI_BR_MSP -- mpirun -n 4 ./app")]
     Record(RecordOptions),
+    /// Run an MPI program, and say whether memory or arithmetic bounds each of its hottest loops
+    #[command(after_help = "Example:\n  burstlake bottlenecks -- mpirun -n 4 ./app")]
+    Bottlenecks(BottlenecksOptions),
     /// Start a Ballista scheduler
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  burstlake scheduler --listen 10.0.0.1:50050")]

@@ -9,7 +9,7 @@ use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use burstlake::{Error, Format, Lake, Recording, Report, Result};
+use burstlake::{Error, Format, Lake, Report, Result};
 use clap::Parser;
 
 use self::args::{Cli, Command};
@@ -49,7 +49,14 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Diff(args) => (lake()?.diff(&args.options)?.to_report()?, args.format),
         Command::Patterns(args) => (lake()?.patterns(&args.options)?.to_report()?, args.format),
         Command::Pack(options) => (lake()?.pack(&options)?.to_report()?, Format::Table),
-        Command::Record(options) => return lake()?.record(&options).map(pass_on),
+        Command::Record(options) => {
+            let recording = lake()?.record(&options)?;
+            return Ok(pass_on(recording.status, recording.outcome.and_then(|added| added.to_report())));
+        }
+        Command::Bottlenecks(options) => {
+            let varied = lake()?.bottlenecks(&options)?;
+            return Ok(pass_on(varied.status, varied.outcome.and_then(|found| found.to_report())));
+        }
         Command::Report(options) => (lake()?.report(&options)?.to_report()?, Format::Table),
         Command::Info(args) => (lake()?.info(&args.options)?.to_report()?, args.format),
         Command::Remove { runs } => (lake()?.remove(&runs)?.to_report()?, Format::Table),
@@ -69,17 +76,17 @@ fn succeed((): ()) -> ExitCode {
 }
 
 /// Standard output is the recorded program's alone, and so is the status, unless it would hide our own failure.
-fn pass_on(recorded: Recording) -> ExitCode {
-    match recorded.outcome.and_then(|added| added.to_report()) {
+fn pass_on(status: u8, outcome: Result<Report>) -> ExitCode {
+    match outcome {
         Ok(report) => {
             report.warnings().for_each(|warning| say("warning", &warning));
             // With standard error closed, there is nobody left to tell.
             let _ = report.write(Format::Table, &mut std::io::stderr());
-            recorded.status.into()
+            status.into()
         }
         Err(error) => {
             say("error", &error.to_string());
-            recorded.status.max(1).into()
+            status.max(1).into()
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The commands, as methods of [`Lake`]. Each has a module with its options, its work and its result.
 
+mod bottlenecks;
 mod dataset;
 mod diff;
 mod efficiency;
@@ -25,6 +26,7 @@ mod waits;
 
 use std::io::Write;
 
+pub use self::bottlenecks::{Bottlenecks, BottlenecksOptions, Varied};
 pub use self::dataset::{DatasetOptions, Split, TrainingSet};
 pub use self::diff::{DiffOptions, Differences};
 pub use self::efficiency::{Efficiency, EfficiencyOptions};
@@ -152,6 +154,12 @@ impl Lake {
     /// on standard error. An error means that no whole run was started.
     pub fn record(&self, options: &RecordOptions) -> Result<Recording> {
         on_own_thread(|| record::run(self, options))
+    }
+
+    /// Runs the command once, with this process's standard streams, and finds what bounds its hottest loops. An error
+    /// means that it was not started.
+    pub fn bottlenecks(&self, options: &BottlenecksOptions) -> Result<Varied> {
+        on_own_thread(|| bottlenecks::run(self, options))
     }
 
     /// Takes runs out of the lake: all of them, or on a failure none.

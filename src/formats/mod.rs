@@ -30,6 +30,7 @@ impl Trace {
         match self {
             Self::Paraver(_) => "paraver",
             Self::Otf2(_) => "otf2",
+            Self::Probe(trace) if trace.varies_loops => probe::LOOPS,
             Self::Probe(trace) if trace.is_profile => probe::PROFILE,
             Self::Probe(_) => probe::TRACE,
         }
@@ -93,7 +94,7 @@ impl Replay<'_> {
 }
 
 /// A function's name up to its list of arguments.
-fn without_arguments(name: &str) -> &str {
+pub(crate) fn without_arguments(name: &str) -> &str {
     let is_part_of_name = |at: usize| name[at..].starts_with("(anonymous") || name[..at].ends_with("operator");
     let mut brackets = name.match_indices('(').map(|(at, _)| at);
     let end = brackets.find(|&at| !is_part_of_name(at)).unwrap_or(name.len());

@@ -8,6 +8,7 @@ use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
 use super::{Table, TableFiles};
+use crate::formats::probe;
 use crate::model::Counter;
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
@@ -166,7 +167,18 @@ impl Run {
         !self.files.of(Table::CallProfile).is_empty()
     }
 
+    /// `bottlenecks` made it. It is a profile without any call.
+    pub fn is_of_loops(&self) -> bool {
+        self.format == probe::LOOPS
+    }
+
+    pub fn require_calls(&self) -> Result<&Self> {
+        let cause = format!("{} has only what `bottlenecks` found, and no calls; `record` times those", self.name);
+        if self.is_of_loops() { Err(Error::Refused(cause)) } else { Ok(self) }
+    }
+
     pub fn require_events(&self) -> Result<&Self> {
+        self.require_calls()?;
         let cause = format!("{} is a profile, which has no bursts or events; record it with --trace", self.name);
         if self.is_profile() { Err(Error::Refused(cause)) } else { Ok(self) }
     }
@@ -278,15 +290,17 @@ impl Manifest {
         self.runs.iter().find(|run| run.name == name).ok_or_else(unknown)
     }
 
-    /// The runs that a command is about: those named, or else all.
+    /// The runs that a command is about: those named, or else all that have calls.
     pub fn chosen_runs(&self, names: &[String]) -> Result<Vec<&Run>> {
         for name in names {
-            self.run(name)?;
+            self.run(name)?.require_calls()?;
         }
-        if self.runs.is_empty() {
-            return Err(Error::Refused("the lake has no runs".to_owned()));
+        let is_chosen = |run: &&Run| !run.is_of_loops() && (names.is_empty() || names.contains(&run.name));
+        let chosen: Vec<&Run> = self.runs.iter().filter(is_chosen).collect();
+        if chosen.is_empty() {
+            self.runs.first().ok_or_else(|| Error::Refused("the lake has no runs".to_owned()))?.require_calls()?;
         }
-        Ok(self.runs.iter().filter(|run| names.is_empty() || names.contains(&run.name)).collect())
+        Ok(chosen)
     }
 
     pub fn merged(&self) -> Result<&Merge> {

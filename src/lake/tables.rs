@@ -18,13 +18,15 @@ pub(crate) enum Table {
     CollectiveRequests,
     PartitionEvents,
     CallProfile,
+    Bottlenecks,
+    LoopVariants,
     Matches,
     Merged,
     Substitutes,
 }
 
 impl Table {
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 16] = [
         Self::Runs,
         Self::Counters,
         Self::Threads,
@@ -36,6 +38,8 @@ impl Table {
         Self::CollectiveRequests,
         Self::PartitionEvents,
         Self::CallProfile,
+        Self::Bottlenecks,
+        Self::LoopVariants,
         Self::Matches,
         Self::Merged,
         Self::Substitutes,
@@ -54,6 +58,8 @@ impl Table {
             Self::CollectiveRequests => &COLLECTIVE_REQUESTS,
             Self::PartitionEvents => &PARTITION_EVENTS,
             Self::CallProfile => &CALL_PROFILE,
+            Self::Bottlenecks => &BOTTLENECKS,
+            Self::LoopVariants => &LOOP_VARIANTS,
             Self::Matches => &MATCHES,
             Self::Merged => &MERGED,
             Self::Substitutes => &SUBSTITUTES,
@@ -65,6 +71,11 @@ const RUN: Column = required("run", Utf8, "The run's name.");
 const RANK: Column = required("rank", Int32, "The rank in the world.");
 const THREAD: Column = required("thread", Int32, "The thread within its rank.");
 const COMMUNICATOR: Column = optional("communicator", Int64, "Its id in `communicators`.");
+const LOOP_FUNCTION: Column = optional("function", Utf8, "The function that the loop was written in.");
+const LOOP_FILE: Column = optional("file", Utf8, "Its source file.");
+const LOOP_LINE: Column = optional("line", Int32, "The line of its last instruction, which is commonly its test.");
+const LOOP_MODULE: Column = optional("module", Utf8, "The executable or library.");
+const LOOP_ADDRESS: Column = required("address", Int64, "Where an iteration begins, as `objdump` counts.");
 const BASE_SEQ: Column = required("seq", Int64, "The base's burst.");
 const RUN_SEQ: Column = optional("run_seq", Int64, "The twin's `seq`, if it is on the same rank and thread.");
 const TWIN_RANK: Column = optional("twin_rank", Int32, "The rank of the burst that gave the values.");
@@ -106,7 +117,11 @@ static RUNS: Declaration = Declaration {
     columns: &[
         RUN,
         required("source", Utf8, "Where the trace was, or the command that `record` ran."),
-        required("format", Utf8, "`paraver` or `otf2`, or from `record` `probe` or `profile`."),
+        required(
+            "format",
+            Utf8,
+            "`paraver` or `otf2`, from `record` `probe` or `profile`, and from `bottlenecks` `loops`.",
+        ),
         required("ranks", Int32, "How many MPI processes it had."),
         required("threads", Int32, "Its CPU threads, over all ranks."),
         required("duration_ns", Int64, "The length of the trace."),
@@ -294,6 +309,49 @@ static CALL_PROFILE: Declaration = Declaration {
         required("calls", Int64, "How many there were."),
         required("total_ns", Int64, "Their time together."),
         required("min_ns", Int64, "The time of the shortest."),
+    ],
+    after_counters: None,
+};
+
+static BOTTLENECKS: Declaration = Declaration {
+    name: "bottlenecks",
+    owner: Owner::Run,
+    row: "run and hot loop",
+    columns: &[
+        RUN,
+        LOOP_FUNCTION,
+        LOOP_FILE,
+        LOOP_LINE,
+        LOOP_MODULE,
+        LOOP_ADDRESS,
+        required("time_share", Float64, "Of all ranks' processor time between calls, by sampling."),
+        required("verdict", Utf8, "`memory`, `compute`, `both`, `neither` or `unknown`."),
+        required("reason", Utf8, "What the verdict rests on, or why there is none."),
+    ],
+    after_counters: None,
+};
+
+static LOOP_VARIANTS: Declaration = Declaration {
+    name: "loop_variants",
+    owner: Owner::Run,
+    row: "run, hot loop and variant",
+    columns: &[
+        RUN,
+        LOOP_FUNCTION,
+        LOOP_FILE,
+        LOOP_LINE,
+        LOOP_MODULE,
+        LOOP_ADDRESS,
+        required("variant", Utf8, "One of [the six](bottlenecks.md#variants)."),
+        optional(
+            "saturation",
+            Float64,
+            "Its time in the loop over that of `unchanged`, whose own is over the program's.",
+        ),
+        optional("saturation_low", Float64, "The lower end of an interval of about 90%."),
+        optional("saturation_high", Float64, "The upper end."),
+        optional("changed", Int32, "How many instructions it changes."),
+        optional("kept", Int32, "How many of that kind it has to leave."),
     ],
     after_counters: None,
 };

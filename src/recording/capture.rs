@@ -8,7 +8,7 @@ use std::process::Command;
 use tempfile::TempDir;
 
 use super::watch::Watch;
-use super::{Input, Job, outcomes};
+use super::{HotLoop, Input, Job, Study, outcomes};
 use crate::formats::probe::settings::{Candidate, Part, Settings};
 use crate::formats::probe::trial::{self, Trial};
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
@@ -48,6 +48,24 @@ impl Capture {
         let command = job.command(self.folder.path())?;
         let status = job.run(command, false, || watch.is_given_up())?;
         Ok((status, watch.verdict()))
+    }
+
+    /// Runs the command while the study answers its ranks, and gives its exit status.
+    pub fn vary_loops(&self, job: &mut Job, study: &mut Study, warnings: &mut Vec<String>) -> Result<u8> {
+        let command = job.command(self.folder.path())?;
+        let mut failure = None;
+        // A rank that gets no answer goes on by itself, so nothing here ends the program.
+        let status = job.run(command, false, || {
+            failure = study.serve(self.folder.path()).err().or(failure.take());
+            false
+        })?;
+        warnings.extend(failure.map(|failure| format!("a rank's question was not answered: {failure}")));
+        Ok(status)
+    }
+
+    /// Once the command has ended.
+    pub fn hottest_loops<'a>(&self, study: &'a mut Study, warnings: &mut Vec<String>) -> Result<Vec<HotLoop<'a>>> {
+        study.hottest(self.folder.path(), warnings)
     }
 
     /// Runs the command as far as `MPI_Init`, to find which counters fit together.

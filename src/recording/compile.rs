@@ -16,9 +16,10 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("probe/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 28] = sources!(
+const SOURCES: [(&str, &str); 33] = sources!(
     "probe.c",
     "calls.h",
+    "child.h",
     "clocks.h",
     "collectives.h",
     "communicators.h",
@@ -28,6 +29,7 @@ const SOURCES: [(&str, &str); 28] = sources!(
     "job.h",
     "lifetimes.h",
     "log.h",
+    "mappings.h",
     "messages.h",
     "modules.h",
     "other_waits.h",
@@ -38,21 +40,43 @@ const SOURCES: [(&str, &str); 28] = sources!(
     "probes.h",
     "records.h",
     "requests.h",
+    "sampler.h",
+    "samples.h",
     "settings.h",
     "sites.h",
     "state.h",
     "symbols.h",
     "threads.h",
     "trial.h",
+    "visits.h",
     "watchdog.h"
 );
 
+/// Parts of the probe that most runs do without.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Build {
+    Plain,
+    ReplayingClocks,
+    VaryingLoops,
+}
+
+impl Build {
+    /// What the library's name ends in, and the compiler's flag.
+    fn suffix_and_flag(self) -> (&'static str, Option<&'static str>) {
+        match self {
+            Self::Plain => ("", None),
+            Self::ReplayingClocks => ("-clocks", Some("-DREPLAY_CLOCKS")),
+            Self::VaryingLoops => ("-loops", Some("-DVARY_LOOPS")),
+        }
+    }
+}
+
 /// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
-pub(super) fn library(mpicc: &Path, fallback: &Path, with_clocks: bool) -> Result<PathBuf> {
+pub(super) fn library(mpicc: &Path, fallback: &Path, build: Build) -> Result<PathBuf> {
     // Not every wrapper knows this flag.
     let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
-    let variant = if with_clocks { "-clocks" } else { "" };
-    let name = format!("libburstlake-probe{variant}-{:016x}.so", identity(mpicc, &flags)?);
+    let (suffix, definition) = build.suffix_and_flag();
+    let name = format!("libburstlake-probe{suffix}-{:016x}.so", identity(mpicc, &flags)?);
     let cache = cache_folder();
     let cached = cache.as_ref().map(|cache| cache.join(&name));
     if let Some(library) = cached.filter(|library| library.is_file()) {
@@ -65,7 +89,7 @@ pub(super) fn library(mpicc: &Path, fallback: &Path, with_clocks: bool) -> Resul
     }
     let _bar = progress::bar("compiling the probe", None);
     let compiled = draft.path().join(&name);
-    compile(mpicc, &flags, &draft.path().join("probe.c"), &compiled, with_clocks)?;
+    compile(mpicc, &flags, &draft.path().join("probe.c"), &compiled, definition)?;
     let library = draft.path().with_file_name(&name);
     std::fs::rename(&compiled, &library).map_err(failed)?;
     Ok(library)
@@ -92,12 +116,9 @@ fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
     tempfile::tempdir_in(fallback).map_err(|cause| Error::file(fallback.display(), cause))
 }
 
-fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path, with_clocks: bool) -> Result<()> {
+fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path, definition: Option<&str>) -> Result<()> {
     let mut command = Command::new(mpicc);
-    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(source);
-    if with_clocks {
-        command.arg("-DREPLAY_CLOCKS");
-    }
+    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(source).args(definition);
     // The launcher loads the probe too, and may not know where the MPI library is.
     for folder in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
         command.arg(format!("-Wl,-rpath,{folder}"));

@@ -5,6 +5,7 @@ mod compile;
 pub(crate) mod counters;
 mod input;
 mod launch;
+mod loops;
 mod outcomes;
 pub(crate) mod program;
 mod watch;
@@ -14,7 +15,9 @@ use std::path::Path;
 use std::process::Command;
 
 pub(crate) use self::capture::Capture;
+pub(crate) use self::compile::Build;
 pub(crate) use self::input::Input;
+pub(crate) use self::loops::{HotLoop, Study};
 use crate::{Error, Result};
 
 /// What is the same in every run of a command.
@@ -23,13 +26,13 @@ pub(crate) struct Job<'a> {
     pub mpicc: &'a Path,
     /// Otherwise calls are only counted.
     pub traces: bool,
-    pub replays_clocks: bool,
+    pub build: Build,
     pub input: Input,
 }
 
 impl Job<'_> {
     fn command(&self, folder: &Path) -> Result<Command> {
-        let library = compile::library(self.mpicc, folder, self.replays_clocks)?;
+        let library = compile::library(self.mpicc, folder, self.build)?;
         launch::command(self.words, &library, if self.traces { "trace" } else { "profile" }, folder)
     }
 

@@ -17,7 +17,7 @@ fn is_executable(path: &Path) -> bool {
 }
 
 /// The first executable after the launcher, or else the command itself.
-fn path(command: &[OsString]) -> PathBuf {
+pub(crate) fn path(command: &[OsString]) -> PathBuf {
     let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let words = || command[1..].iter().map(PathBuf::from);
     let on_path = |word: PathBuf| folders.iter().map(|folder| folder.join(&word)).find(|path| is_executable(path));

@@ -2,8 +2,8 @@
 
 mod schedule;
 mod series;
-mod single;
-mod store;
+pub(super) mod single;
+pub(super) mod store;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use super::{Merged, RunInfo};
 use crate::formats::probe::PROFILE;
 use crate::lake::Lake;
 use crate::output::Report;
-use crate::recording::{Input, Job};
+use crate::recording::{Build, Input, Job};
 use crate::runtime::shell_word;
 use crate::{Error, Result};
 
@@ -88,13 +88,14 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
 }
 
 impl RecordOptions {
-    fn job(&self, input: Input) -> Job<'_> {
+    pub(super) fn job(&self, input: Input) -> Job<'_> {
         let has_counters = !self.counters.is_empty();
+        let replays_clocks = self.replay_clocks && !self.no_replay && has_counters;
         Job {
             words: &self.command,
             mpicc: self.mpicc.as_deref().unwrap_or("mpicc".as_ref()),
             traces: self.trace || has_counters,
-            replays_clocks: self.replay_clocks && !self.no_replay && has_counters,
+            build: if replays_clocks { Build::ReplayingClocks } else { Build::Plain },
             input,
         }
     }

@@ -12,7 +12,7 @@ use crate::formats::probe::settings::{Candidate, Part, Settings};
 use crate::formats::probe::trial::Trial;
 use crate::ingest::source;
 use crate::lake::{Lake, Manifest, OUTCOMES, Run};
-use crate::recording::{Capture, Input, Job, program};
+use crate::recording::{Build, Capture, Input, Job, program};
 use crate::runtime::{self, progress};
 use crate::{Error, Result};
 
@@ -66,7 +66,7 @@ impl<'a> Series<'a> {
     fn new(lake: &'a Lake, options: &'a RecordOptions) -> Result<Self> {
         let job = options.job(Input::repeatable().map_err(|cause| Error::file("standard input", cause))?);
         let name = options.run.as_deref().unwrap_or_default();
-        let manner = format!("{} {} {name}", options.no_replay, job.replays_clocks);
+        let manner = format!("{} {} {name}", options.no_replay, job.build == Build::ReplayingClocks);
         let mut series = Self {
             lake,
             options,
@@ -167,7 +167,7 @@ impl<'a> Series<'a> {
     fn give_up_replay(&mut self, name: &str, leader: &str, failure: &str) {
         self.is_replaying = false;
         progress::say(&format!("The replay has failed, so {name} starts again without it."));
-        let cure = match self.job.replays_clocks {
+        let cure = match self.job.build == Build::ReplayingClocks {
             false => "If the program reads a clock, to seed its random numbers or to end a loop, add --replay-clocks",
             true => {
                 "Something that --replay-clocks does not cover differs, such as a file, a seed or a race of threads"
@@ -194,7 +194,7 @@ impl<'a> Series<'a> {
         if !losses.is_empty() {
             return Err(Error::Refused(format!("{name} is not stored, because {}", losses.join("; "))));
         }
-        let new = NewRun { name, series: Some(&self.mark), leads, replaces: &self.outdated };
+        let new = NewRun { name, series: Some(&self.mark), leads, replaces: &self.outdated, ..NewRun::default() };
         // The run has finished, so a first Ctrl-C must not cost it.
         let added = runtime::uninterrupted(|| store::add(self.lake, self.options, &capture, &new));
         let (manifest, of_store) = added.map_err(|failure| store::keep(capture, &failure))?;

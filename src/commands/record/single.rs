@@ -10,9 +10,7 @@ use crate::recording::{Capture, Input, program};
 use crate::{Error, Result, runtime};
 
 pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
-    // What would keep the result out of the lake must show before a long run, not after it.
-    name_of_run(options, &lake.snapshot()?.manifest)?;
-    drop(lake.begin()?);
+    check_room(lake, options)?;
     let capture = Capture::new(lake, &Settings::default())?;
     let status = capture.run(&mut options.job(Input::Shared))?;
     // Any signal was for the program. What it recorded is still to be stored.
@@ -21,7 +19,13 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     Ok(Recording { status, outcome })
 }
 
-fn name_of_run(options: &RecordOptions, manifest: &Manifest) -> Result<String> {
+/// What would keep the result out of the lake must show before a long run, not after it.
+pub(crate) fn check_room(lake: &Lake, options: &RecordOptions) -> Result<()> {
+    name_of_run(options, &lake.snapshot()?.manifest)?;
+    lake.begin().map(drop)
+}
+
+pub(crate) fn name_of_run(options: &RecordOptions, manifest: &Manifest) -> Result<String> {
     let is_free = |name: &String| options.replace || manifest.run(name).is_err();
     let name = options.run.clone().unwrap_or_else(|| {
         let program = program::name(&options.command);

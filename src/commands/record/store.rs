@@ -1,26 +1,32 @@
 //! Adds what the probe wrote to the lake.
 
+use datafusion::arrow::array::ArrayRef;
+
 use super::RecordOptions;
 use crate::ingest::source::Source;
 use crate::ingest::{self, Allowed};
-use crate::lake::{Lake, Manifest, OUTCOMES};
+use crate::lake::{Lake, Manifest, OUTCOMES, Table};
 use crate::recording::Capture;
 use crate::runtime::shell_word;
 use crate::{Error, Result};
 
+pub(crate) type Columns = Vec<(&'static str, ArrayRef)>;
+
 /// The run that a capture is to become.
 #[derive(Default)]
-pub(super) struct NewRun<'a> {
+pub(crate) struct NewRun<'a> {
     pub name: &'a str,
     pub series: Option<&'a str>,
     /// Others will follow its outcomes.
     pub leads: bool,
     /// The runs that go as it comes.
     pub replaces: &'a [String],
+    /// What it has beyond the probe's records.
+    pub tables: Vec<(Table, Columns)>,
 }
 
 /// Gives the lake's new manifest, and warnings.
-pub(super) fn add(
+pub(crate) fn add(
     lake: &Lake,
     options: &RecordOptions,
     capture: &Capture,
@@ -35,6 +41,9 @@ pub(super) fn add(
     run.series = new.series.map(str::to_owned);
     if new.leads {
         run.files.0.insert(OUTCOMES.to_owned(), vec![capture.save_outcomes(&transaction.staging)?]);
+    }
+    for (table, columns) in &new.tables {
+        run.files.of_mut(*table).push(transaction.staging.write(*table, columns)?);
     }
     let committed = transaction.commit(|manifest| {
         manifest.runs.retain(|run| run.name == new.name || !new.replaces.contains(&run.name));

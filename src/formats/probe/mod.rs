@@ -5,11 +5,13 @@
 
 mod catalog;
 mod communicators;
+pub(crate) mod dialogue;
 mod events;
 mod faults;
 mod folder;
 mod job;
 mod records;
+pub(crate) mod samples;
 pub(crate) mod settings;
 mod sites;
 pub(crate) mod trial;
@@ -31,6 +33,8 @@ use crate::{Error, Result};
 pub(crate) const TRACE: &str = "probe";
 /// The `format` of a run that has sums and no events.
 pub(crate) const PROFILE: &str = "profile";
+/// The `format` of a run that was only sampled, for its hot loops.
+pub(crate) const LOOPS: &str = "loops";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// The calls of one name and size on one rank.
@@ -49,6 +53,7 @@ pub(crate) struct Trace {
     pub definitions: Definitions,
     pub cells: Vec<Cell>,
     pub is_profile: bool,
+    pub varies_loops: bool,
     ranks: BTreeMap<i32, Rank>,
     /// For each thread, its log.
     logs: Vec<Option<Log>>,
@@ -87,7 +92,8 @@ impl Trace {
         };
         let checksums = Mutex::new([vec![folder.checksum], vec![0; logs.len()]].concat());
         let is_profile = !first.has(flag::TRACING);
-        Ok(Self { definitions, cells: job.cells, is_profile, ranks: job.ranks, logs, checksums })
+        let varies_loops = settings::varies_loops(&settings);
+        Ok(Self { definitions, cells: job.cells, is_profile, varies_loops, ranks: job.ranks, logs, checksums })
     }
 
     pub fn size_bytes(&self, thread: usize) -> usize {

@@ -6,6 +6,8 @@ use crate::model::Counter;
 pub(crate) const MAX_SET: usize = 32;
 const COUNTER: &str = "counter ";
 const FOLLOW: &str = "follow ";
+const VARY: &str = "vary ";
+const PER_MILLE: f64 = 1000.0;
 
 /// Where a counter is read.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,6 +50,8 @@ pub(crate) enum Part {
     Lead,
     /// It follows those of the run of this name.
     Follow(String),
+    /// It is sampled, and asks before the bursts of a site that has this much whether to vary a loop.
+    Vary { min_burst_ns: u64, min_site_share: f64 },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -64,6 +68,9 @@ impl Settings {
             Part::Trial(slots) => text += &format!("trial {slots}\n"),
             Part::Lead => text += "lead\n",
             Part::Follow(run) => text += &format!("{FOLLOW}{run}\n"),
+            Part::Vary { min_burst_ns, min_site_share } => {
+                text += &format!("{VARY}{min_burst_ns} {:.0}\n", min_site_share * PER_MILLE);
+            }
         }
         text
     }
@@ -93,4 +100,8 @@ pub(super) fn counters(text: &str) -> Vec<Counter> {
 /// The run that it says to follow.
 pub(super) fn leader(text: &str) -> Option<String> {
     text.lines().find_map(|line| line.strip_prefix(FOLLOW)).map(str::to_owned)
+}
+
+pub(super) fn varies_loops(text: &str) -> bool {
+    text.lines().any(|line| line.starts_with(VARY))
 }

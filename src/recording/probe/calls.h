@@ -33,6 +33,7 @@ static MPI_Comm nowhere;
 static inline void begin(call *c, function *called) {
     pause_counters();
     is_in_call = 1;
+    end_burst();
     *c = (call){.called = called, .enter_ns = now_ns(), .bytes = NONE};
     if (!thread_number) start_thread();
     if (is_leading) log_pace(c->enter_ns);
@@ -115,11 +116,12 @@ static void count(const call *c) {
 }
 
 static inline int end(const call *c, int result) {
-    if (!is_tracing) count(c);
-    else if (c->is_entered) emit((record){.kind = LEAVE, .time_ns = c->exit_ns});
+    if (!is_tracing && COUNTS_CALLS) count(c);
+    if (c->is_entered) emit((record){.kind = LEAVE, .time_ns = c->exit_ns});
     if (is_tracing) note_call_times(c->enter_ns, c->exit_ns);
     if (c->exit_ns > header->end_ns) header->end_ns = c->exit_ns;
     if (is_following && c->is_entered) progress.is_waiting = 0;
+    begin_burst();
     is_in_call = 0;
     resume_counters();
     return result;

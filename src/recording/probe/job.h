@@ -115,6 +115,7 @@ static int after_init(call *c, int result) {
     }
     log_early_clocks();
     start_thread();
+    start_sampling();
     addresses(c, rank, header->ranks);
     enter(c);
     returned(c, result);
@@ -147,6 +148,7 @@ static int finalize(void) {
     note_call_times(c.enter_ns, c.enter_ns);
     if (own_meter) define_cpu_time();
     stop_counters();
+    stop_sampling();
     /* It can take long on a large job, and the log does not say how long. */
     progress.is_waiting = 0;
     if (is_following) PMPI_Comm_free(&nowhere);
@@ -167,5 +169,6 @@ int PMPI_Finalize(void) { return finalize(); }
 __attribute__((destructor)) static void unload(void) {
     if (!header || !is_on || owner != getpid()) return;
     header->end_ns = now_ns();
+    stop_sampling();
     if (is_following && !progress.is_finished) stop_watchdog();
 }

@@ -35,6 +35,23 @@
 #undef MPI_Pready_list
 #undef PMPI_Pready_list
 
+#ifdef VARY_LOOPS
+#include <immintrin.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sched.h>
+/* One of our records has this name too. */
+#define ENTER ENTER_IN_TABLE
+#include <search.h>
+#undef ENTER
+#include <stddef.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#endif
+
 #include "records.h"
 #include "state.h"
 #include "log.h"
@@ -51,6 +68,22 @@
 #include "outcomes.h"
 #include "watchdog.h"
 #include "clocks.h"
+
+#ifdef VARY_LOOPS
+#include "sampler.h"
+#include "mappings.h"
+#include "samples.h"
+#include "child.h"
+#include "visits.h"
+/* Ranks wait for each other's children, so the times of their calls would mislead. */
+enum { COUNTS_CALLS = 0 };
+#else
+enum { COUNTS_CALLS = 1 };
+static inline void start_sampling(void) {}
+static inline void end_burst(void) {}
+static inline void begin_burst(void) {}
+static inline void stop_sampling(void) {}
+#endif
 
 #include "threads.h"
 #include "calls.h"

@@ -21,6 +21,8 @@ static int counter_count;
 static int trial_slots;
 /* The run logs its outcomes, or follows those of another. */
 static int is_leading, is_following;
+/* For `bottlenecks`: how long a site's bursts must be, and how much of the time they must have. */
+static long min_burst_ns, min_site_per_mille;
 
 static void add_counter(counter added) {
     counter *longer = realloc(counters, (size_t)(counter_count + 1) * sizeof added);
@@ -40,6 +42,7 @@ static void read_settings(void) {
         if (sscanf(line, "counter %d %d %u %llu %d %ms", &c.role, &c.source, &c.type, &c.config, &c.needs_kernel, &c.name) == 6)
             add_counter(c);
         sscanf(line, "trial %d", &trial_slots);
+        sscanf(line, "vary %ld %ld", &min_burst_ns, &min_site_per_mille);
         is_leading |= !strcmp(line, "lead\n");
         is_following |= !strncmp(line, "follow ", strlen("follow "));
     }

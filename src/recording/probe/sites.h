@@ -67,24 +67,36 @@ static int is_inner_frame(const void *address) {
     return m && (m->is_probe || m->is_fortran_binding);
 }
 
-/* The key of the site of the call that this thread is in. 0 stands for none. */
-static int64_t current_site(void) {
+typedef struct {
+    /* Never 0. */
+    uint64_t key;
     void *frames[MAX_INNER_FRAMES + SITE_FRAMES];
-    int count = unwind(frames, LENGTH(frames));
-    int first = 0;
-    while (first < count && is_inner_frame(frames[first])) first++;
-    if (count > first + SITE_FRAMES) count = first + SITE_FRAMES;
-    uint64_t key = 0;
-    for (int i = first; i < count; i++) key = mix(key, (uintptr_t)frames[i]);
-    key |= 1;
+    /* The program's. */
+    int first, count;
+} traced_site;
+
+/* The site of the call that this thread is in. It is inlined, so that it adds no frame. */
+__attribute__((always_inline)) static inline traced_site trace_site(void) {
+    traced_site site = {0};
+    int end = unwind(site.frames, LENGTH(site.frames));
+    while (site.first < end && is_inner_frame(site.frames[site.first])) site.first++;
+    site.count = end - site.first < SITE_FRAMES ? end - site.first : SITE_FRAMES;
+    for (int i = 0; i < site.count; i++) site.key = mix(site.key, (uintptr_t)site.frames[site.first + i]);
+    site.key |= 1;
+    return site;
+}
+
+/* Its key, once it has been logged. 0 stands for none. */
+static int64_t current_site(void) {
+    traced_site site = trace_site();
     if (!make_room_for_site()) return 0;
-    uint64_t *slot = slot_of(known_sites.keys, known_sites.capacity, key);
+    uint64_t *slot = slot_of(known_sites.keys, known_sites.capacity, site.key);
     if (!*slot) {
-        *slot = key;
+        *slot = site.key;
         known_sites.count++;
-        define_site(key, frames + first, count - first);
+        define_site(site.key, site.frames + site.first, site.count);
     }
-    return (int64_t)key;
+    return (int64_t)site.key;
 }
 
 static void forget_sites(void) {

@@ -1,0 +1,173 @@
+//! `bottlenecks`: runs an MPI program, and finds what bounds its hottest loops.
+
+mod tables;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use datafusion::arrow::array::RecordBatch;
+
+use super::record::single::{check_room, name_of_run};
+use super::record::store::{self, NewRun};
+use super::{RecordOptions, RunInfo};
+use crate::analysis::loop_gains;
+use crate::columnar::{BatchExt, Cell, percent};
+use crate::formats::probe::settings::Settings;
+use crate::lake::Lake;
+use crate::output::Report;
+use crate::recording::{Build, Capture, Input, Job, Study, program};
+use crate::{Error, Result, binary, runtime};
+
+const DEFAULT_TOP: usize = 10;
+
+/// What to run, and which of its loops to vary.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct BottlenecksOptions {
+    /// The command, such as mpirun -n 4 ./app
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+    /// Take only the loops of this function [default: those of all, in the program and its libraries]
+    #[arg(long = "function", value_name = "NAME")]
+    pub functions: Vec<String>,
+    /// Take so many of the hottest loops [default: 10]
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// The name of the run [default: the program's, with a number]
+    #[arg(long, value_name = "RUN")]
+    pub run: Option<String>,
+    /// Replace the run of that name
+    #[arg(long)]
+    pub replace: bool,
+    /// The C compiler of the program's MPI [default: mpicc]
+    #[arg(long, value_name = "PATH", env = "MPICC")]
+    pub mpicc: Option<PathBuf>,
+}
+
+/// The result of [`Lake::bottlenecks`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Varied {
+    /// The command's exit status, or 128 and the number of the signal that ended it.
+    pub status: u8,
+    /// What was found and added to the lake, or why that failed.
+    pub outcome: Result<Bottlenecks>,
+}
+
+/// What bounds the hottest loops of a run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Bottlenecks {
+    /// The run that holds them in the lake.
+    pub run: RunInfo,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// The result of `sql/analysis/loop_gains.sql`.
+    loops: RecordBatch,
+}
+
+pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
+    options.check()?;
+    let naming = RecordOptions {
+        command: options.command.clone(),
+        run: options.run.clone(),
+        replace: options.replace,
+        mpicc: options.mpicc.clone(),
+        ..RecordOptions::default()
+    };
+    check_room(lake, &naming)?;
+    let mut study = Study::new(&options.functions, options.top.unwrap_or(DEFAULT_TOP));
+    let capture = Capture::new(lake, &Settings { part: study.part(), ..Settings::default() })?;
+    let mut warnings = Vec::new();
+    let mut job = Job { build: Build::VaryingLoops, ..naming.job(Input::Shared) };
+    let status = capture.vary_loops(&mut job, &mut study, &mut warnings)?;
+    // Any signal was for the program. What it showed is still to be stored.
+    runtime::interrupt(false);
+    Ok(Varied { status, outcome: add(lake, &naming, &capture, &mut study, warnings) })
+}
+
+impl BottlenecksOptions {
+    fn check(&self) -> Result<()> {
+        if self.command.is_empty() {
+            return Err(Error::Usage("name the command to run, as in `bottlenecks -- mpirun -n 4 ./app`".to_owned()));
+        }
+        if self.top == Some(0) {
+            return Err(Error::Usage("--top must be 1 or more".to_owned()));
+        }
+        let program = program::path(&self.command);
+        let other = if binary::is_for_another_processor(&program) {
+            format!("{} is for another architecture", program.display())
+        } else if cfg!(not(all(target_arch = "x86_64", target_os = "linux"))) {
+            format!("this is {} on {}", std::env::consts::OS, std::env::consts::ARCH)
+        } else {
+            return Ok(());
+        };
+        Err(Error::Refused(format!(
+            "bottlenecks can only vary x86-64 code on Linux, and {other}; `diff` compares variants that you build"
+        )))
+    }
+}
+
+fn add(
+    lake: &Lake,
+    naming: &RecordOptions,
+    capture: &Capture,
+    study: &mut Study,
+    mut warnings: Vec<String>,
+) -> Result<Bottlenecks> {
+    if !capture.review(&mut warnings)? {
+        return Err(Error::Refused(warnings.join("\n")));
+    }
+    let hottest = capture.hottest_loops(study, &mut warnings)?;
+    let name = name_of_run(naming, &lake.snapshot()?.manifest)?;
+    let replaces = if naming.replace { std::slice::from_ref(&name) } else { &[] };
+    let new = NewRun { name: &name, replaces, tables: tables::of(&name, &hottest), ..NewRun::default() };
+    let (manifest, of_storing) = store::add(lake, naming, capture, &new)?;
+    warnings.extend(of_storing);
+    let run = manifest.run(&name)?;
+    Ok(Bottlenecks { run: RunInfo::of(run, &manifest), warnings, loops: loop_gains::of(lake, run)? })
+}
+
+impl Bottlenecks {
+    /// What the command prints.
+    pub fn to_report(&self) -> Result<Report> {
+        let mut report = Report::with_warnings(&self.warnings);
+        let shares = self.loops.floats("time_share")?;
+        let places = self.loops.texts("place")?;
+        let verdicts = self.loops.texts("verdict")?;
+        let reasons = self.loops.texts("reason")?;
+        let mut judged_share = 0.0;
+        let mut explanations = Vec::new();
+        for (row, reason) in reasons.iter().enumerate() {
+            if verdicts[row].as_deref() != Some("unknown") {
+                judged_share += shares.value(row);
+            }
+            explanations.push(format!("{}: {}.", row + 1, reason.as_deref().unwrap_or_default()));
+        }
+        report.text(format!(
+            "Stored the hottest loops as {}. Those with a verdict hold {}% of the processor time between MPI calls.",
+            runtime::shell_word(&self.run.name),
+            percent(judged_share),
+        ));
+        if self.loops.num_rows() == 0 {
+            return Ok(report);
+        }
+        let gains = ["blocking_gain", "division_gain", "reduction_gain"].map(|name| self.loops.floats(name));
+        let gains: Vec<Vec<Option<f64>>> =
+            gains.into_iter().map(|column| Ok(column?.iter().collect())).collect::<Result<_>>()?;
+        let cells = |row: usize| {
+            let mut cells = vec![(row as u64 + 1).into(), places[row].clone().into()];
+            cells.extend([Cell::percent(Some(shares.value(row))), verdicts[row].clone().into()]);
+            cells.extend(gains.iter().map(|column| Cell::percent(column[row])));
+            cells
+        };
+        let names = ["#", "loop", "time_%", "verdict", "blocking_%", "divisions_%", "reduction_%"];
+        report.rows(&names, (0..self.loops.num_rows()).map(cells))?;
+        report.lines(&explanations);
+        report.text(
+            "The last three columns are the most of the run that blocking, fewer divisions or a split reduction could save.\n\
+             The tables `bottlenecks` and `loop_variants` have the figures.",
+        );
+        Ok(report)
+    }
+}

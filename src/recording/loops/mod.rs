@@ -1,0 +1,134 @@
+//! Answers the ranks of a running program: picks its hottest loops, and has children run their variants. See
+//! `docs/bottlenecks.md`.
+
+mod catalog;
+mod evidence;
+mod summary;
+mod trial;
+mod verdict;
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use self::catalog::{Catalog, LoopId};
+use self::evidence::Evidence;
+pub(crate) use self::summary::HotLoop;
+use self::trial::Trial;
+use crate::formats::probe::dialogue::{Answer, Question};
+use crate::formats::probe::samples::Samples;
+use crate::formats::probe::settings::Part;
+use crate::{Error, Result};
+
+/// In a shorter burst a child is still cold.
+const MIN_BURST_NS: u64 = 50_000;
+/// A loop or a site with less of the time is left alone, unless the user names its function.
+const MIN_SHARE: f64 = 0.005;
+/// A loop is tried while it has at least this part of the time of the last among the top, which it may yet overtake.
+const NEAR_THE_TOP: f64 = 0.5;
+/// A loop can do quite other work after another site, so it is tried only where it has this part of its most time.
+const NEAR_THE_MAIN_SITE: f64 = 0.5;
+
+pub(crate) struct Study<'a> {
+    /// If there are any, only their loops count.
+    functions: &'a [String],
+    top: usize,
+    catalog: Catalog,
+    evidence: HashMap<LoopId, Evidence>,
+    /// By the name of the rank's question: the loops that it has yet to try before its burst, the next last.
+    visits: HashMap<PathBuf, Visit>,
+}
+
+#[derive(Default)]
+struct Visit {
+    trials: Vec<(LoopId, Trial)>,
+    comes_again: bool,
+}
+
+impl<'a> Study<'a> {
+    pub fn new(functions: &'a [String], top: usize) -> Self {
+        Self { functions, top, catalog: Catalog::default(), evidence: HashMap::new(), visits: HashMap::new() }
+    }
+
+    /// What the probe is to do.
+    pub fn part(&self) -> Part {
+        Part::Vary { min_burst_ns: MIN_BURST_NS, min_site_share: self.min_share() }
+    }
+
+    fn min_share(&self) -> f64 {
+        if self.functions.is_empty() { MIN_SHARE } else { 0.0 }
+    }
+
+    /// Answers each question that waits in the folder.
+    pub(super) fn serve(&mut self, folder: &Path) -> Result<()> {
+        for path in files_in(folder, "question")? {
+            let question = Question::parse(&read(&path)?);
+            std::fs::remove_file(&path).map_err(|cause| Error::file(path.display(), cause))?;
+            if question.children.is_empty() {
+                let visit = self.plan_visit(&question, &Samples::parse(&read(&path.with_extension("samples"))?));
+                self.visits.insert(path.clone(), visit);
+            }
+            let answer = self.answer(&path, &question).to_bytes();
+            let target = path.with_extension("answer");
+            let written =
+                std::fs::File::options().write(true).open(&target).and_then(|mut file| file.write_all(&answer));
+            written.map_err(|cause| Error::file(target.display(), cause))?;
+        }
+        Ok(())
+    }
+
+    fn plan_visit(&mut self, question: &Question, samples: &Samples) -> Visit {
+        let tally = self.catalog.tally(samples);
+        let ranked = self.ranked(tally.loops.iter().map(|(&id, heat)| (id, heat.ns)), samples.compute_ns());
+        let last_top_ns = ranked.get(self.top - 1).map_or(0, |&(_, ns)| ns);
+        let mut visit = Visit::default();
+        for (id, ns) in ranked.into_iter().rev() {
+            let heat = &tally.loops[&id];
+            let here_ns = heat.ns_by_site.get(&question.site).copied().unwrap_or(0);
+            let (_, most_ns) = heat.main_site();
+            let is_hot = ns as f64 >= NEAR_THE_TOP * last_top_ns as f64;
+            if is_hot && here_ns as f64 >= NEAR_THE_MAIN_SITE * most_ns as f64 {
+                visit.trials.push((id, Trial::new(&self.catalog.loops[id], heat.bias, samples)));
+            }
+        }
+        visit
+    }
+
+    fn answer(&mut self, path: &Path, question: &Question) -> Answer {
+        let mut visit = self.visits.remove(path).unwrap_or_default();
+        while let Some((id, trial)) = visit.trials.last_mut() {
+            let known = &self.catalog.loops[*id];
+            let evidence = self.evidence.entry(*id).or_default();
+            let errands = trial.advance(known, evidence, question);
+            if !errands.is_empty() {
+                self.visits.insert(path.to_owned(), visit);
+                return Answer::Run(errands);
+            }
+            visit.comes_again |= trial::wants_round(known, evidence, question.node);
+            visit.trials.pop();
+        }
+        Answer::GoOn { comes_again: visit.comes_again }
+    }
+
+    /// Those of the loops that count, with their time, the hottest first.
+    fn ranked(&self, loops: impl Iterator<Item = (LoopId, u64)>, compute_ns: u64) -> Vec<(LoopId, u64)> {
+        let counts = |&(id, ns): &(LoopId, u64)| {
+            let is_chosen = self.functions.iter().any(|name| self.catalog.loops[id].source.is_in(name));
+            (is_chosen || self.functions.is_empty()) && ns as f64 >= self.min_share() * compute_ns as f64
+        };
+        let mut ranked: Vec<(LoopId, u64)> = loops.filter(counts).collect();
+        ranked.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
+        ranked
+    }
+}
+
+fn files_in(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().map_err(|cause| Error::file(folder.display(), cause))?;
+    let paths = entries.flatten().map(|entry| entry.path());
+    Ok(paths.filter(|path| path.extension().is_some_and(|own| own == ending)).collect())
+}
+
+fn read(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::file(path.display(), cause))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,125 @@
+//! Once the program has ended: its hottest loops over all ranks, each with its verdict.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::catalog::{KnownLoop, LoopId};
+use super::verdict::Judgement;
+use super::{MIN_BURST_NS, MIN_SHARE, Study, files_in, read};
+use crate::columnar::percent;
+use crate::formats::probe::samples::{Bursts, Samples};
+use crate::runtime::{readable_time, unknown_name};
+use crate::{Error, Result};
+
+/// The probe's first visit comes after three bursts from a site.
+const MIN_BURSTS: u64 = 4;
+/// Code that cannot be searched for loops gets a warning if it has this share of the time.
+const MUCH_OPAQUE: f64 = 0.02;
+
+pub(crate) struct HotLoop<'a> {
+    pub known: &'a KnownLoop,
+    /// Of all ranks' processor time between calls.
+    pub time_share: f64,
+    pub judgement: Judgement,
+}
+
+#[derive(Default)]
+struct Totals {
+    compute_ns: u64,
+    loops: BTreeMap<LoopId, LoopTotal>,
+    opaque_ns: BTreeMap<String, u64>,
+}
+
+#[derive(Default)]
+struct LoopTotal {
+    ns: u64,
+    /// The most time that it has after one site of one rank, and the bursts from there.
+    most_ns: u64,
+    bursts: Bursts,
+}
+
+impl Study<'_> {
+    pub(in crate::recording) fn hottest(
+        &mut self,
+        folder: &Path,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<HotLoop<'_>>> {
+        let totals = self.totals(folder)?;
+        let share = |ns: u64| (ns as f64 / totals.compute_ns.max(1) as f64).min(1.0);
+        for (reason, &ns) in totals.opaque_ns.iter().filter(|&(_, &ns)| share(ns) >= MUCH_OPAQUE) {
+            warnings.push(format!("{}% of the time cannot be searched for loops: {reason}", percent(share(ns))));
+        }
+        warnings.extend(self.functions.iter().filter_map(|name| self.why_no_loop(name)));
+        let mut ranked = self.ranked(totals.loops.iter().map(|(&id, total)| (id, total.ns)), totals.compute_ns);
+        if ranked.is_empty() && self.functions.is_empty() {
+            warnings.push(format!("no innermost loop has {}% of the time between MPI calls", percent(MIN_SHARE)));
+        }
+        ranked.truncate(self.top);
+        let hot_loop = |(id, ns): (LoopId, u64)| HotLoop {
+            known: &self.catalog.loops[id],
+            time_share: share(ns),
+            judgement: self.judge(id, totals.loops[&id].bursts),
+        };
+        Ok(ranked.into_iter().map(hot_loop).collect())
+    }
+
+    fn totals(&mut self, folder: &Path) -> Result<Totals> {
+        if let Ok(cause) = std::fs::read_to_string(folder.join("no-sampling")) {
+            let remedy = "it needs kernel.perf_event_paranoid of 2 or less, and a container must allow that call";
+            return Err(Error::Refused(format!(
+                "a rank could not be sampled with perf_event_open ({cause}); {remedy}"
+            )));
+        }
+        let mut totals = Totals::default();
+        for path in files_in(folder, "samples")? {
+            let samples = Samples::parse(&read(&path)?);
+            let tally = self.catalog.tally(&samples);
+            totals.compute_ns += samples.compute_ns();
+            for (reason, ns) in tally.opaque_ns {
+                *totals.opaque_ns.entry(reason).or_default() += ns;
+            }
+            for (id, heat) in tally.loops {
+                let total = totals.loops.entry(id).or_default();
+                let (site, ns) = heat.main_site();
+                total.ns += heat.ns;
+                if ns > total.most_ns {
+                    total.most_ns = ns;
+                    total.bursts = samples.sites.get(&site).copied().unwrap_or_default();
+                }
+            }
+        }
+        Ok(totals)
+    }
+
+    fn why_no_loop(&self, function: &str) -> Option<String> {
+        let sources = || self.catalog.loops.iter().map(|known| &known.source);
+        if sources().any(|source| source.is_in(function)) {
+            return None;
+        }
+        let sampled = sources().flat_map(|source| &source.functions).map(String::as_str);
+        Some(unknown_name("function with a sampled loop that is called", function, sampled).to_string())
+    }
+
+    fn judge(&self, id: LoopId, bursts: Bursts) -> Judgement {
+        let tried = self.evidence.get(&id).filter(|own| !own.rounds.is_empty() || own.obstacle.is_some());
+        match (&self.catalog.loops[id].changes, tried) {
+            (Err(reason), _) => Judgement::unknown(reason),
+            (Ok(changes), Some(evidence)) => Judgement::of(evidence, changes),
+            (Ok(_), None) => Judgement::unknown(why_not_tried(bursts)),
+        }
+    }
+}
+
+fn why_not_tried(bursts: Bursts) -> String {
+    let mean_ns = bursts.ns / bursts.count.max(1);
+    if bursts.count < MIN_BURSTS {
+        let times = if bursts.count == 1 { "once".to_owned() } else { format!("{} times", bursts.count) };
+        format!("its burst comes only {times}, and the children can run from the {MIN_BURSTS}th on")
+    } else if mean_ns < MIN_BURST_NS {
+        let (mean, needed) = (readable_time(mean_ns as f64), readable_time(MIN_BURST_NS as f64));
+        format!("its bursts are too short: they last {mean}, and a child needs {needed}")
+    } else {
+        "it was not yet among the hottest when its rank was free to try it; name it with --function, or raise --top"
+            .to_owned()
+    }
+}

@@ -1,0 +1,226 @@
+//! Says what bounds a loop, if its saturations allow that.
+
+use super::evidence::{Evidence, MIN_ROUNDS, Saturation};
+use crate::binary::{Change, Variant};
+
+/// The rule of `sql/analysis/verdicts.sql`: if removing a group saves under a fifth, the other group sets the pace.
+const SATURATED: f64 = 0.8;
+/// How far the unchanged child may be from the program.
+const TOLERANCE: f64 = 0.15;
+/// Taking instructions out cannot make a loop this much slower, unless something else has changed.
+const MAX_SATURATION: f64 = 1.25;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Bound {
+    Memory,
+    Compute,
+    Both,
+    Neither,
+}
+
+impl Bound {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Memory => "memory",
+            Self::Compute => "compute",
+            Self::Both => "both",
+            Self::Neither => "neither",
+        }
+    }
+
+    fn meaning(self) -> &'static str {
+        match self {
+            Self::Memory => "without its arithmetic it takes about as long",
+            Self::Compute => "without its loads and stores it takes about as long",
+            Self::Both => "its arithmetic and its loads and stores each cost time",
+            Self::Neither => "its arithmetic and its loads and stores overlap, so removing one does not help",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Judgement {
+    /// `None` where that is unknown.
+    pub bound: Option<Bound>,
+    pub reason: String,
+    /// For each of [`Variant::ALL`].
+    pub saturations: [Option<Saturation>; Variant::ALL.len()],
+}
+
+impl Judgement {
+    pub(super) fn unknown(reason: impl Into<String>) -> Self {
+        Self { bound: None, reason: reason.into(), saturations: Default::default() }
+    }
+
+    pub(super) fn of(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
+        if let Some(failure) = evidence.fatal_failure() {
+            return Self::unknown(failure);
+        }
+        let saturations = Variant::ALL.map(|variant| {
+            let is_same = variant != Variant::Unchanged && changes[variant as usize] == Change::default();
+            if is_same { Some(Saturation::SAME) } else { evidence.saturation(variant) }
+        });
+        let [Some(unchanged), Some(no_arithmetic), Some(no_memory), ..] = saturations else {
+            let too_few = format!("its burst did not come again before {MIN_ROUNDS} rounds of children had run");
+            return Self::unknown(evidence.obstacle.clone().unwrap_or(too_few));
+        };
+        // A disturbance only adds time, and a fault of the copy is in every child.
+        let fastest = evidence.reference_ratios().into_iter().fold(f64::INFINITY, f64::min);
+        if fastest > 1.0 + TOLERANCE {
+            let cause = "as with cold caches, very short passes or bursts that vary";
+            let mut judgement = Self::unknown(format!(
+                "the unchanged child takes {:.2} times as long as the program's earlier bursts, {cause}",
+                unchanged.value
+            ));
+            judgement.saturations[Variant::Unchanged as usize] = Some(unchanged);
+            return judgement;
+        }
+        let figures = Figures { unchanged, no_arithmetic, no_memory, changes };
+        match figures.bound() {
+            Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations },
+            Err(reason) => Self { bound: None, reason, saturations },
+        }
+    }
+}
+
+struct Figures<'a> {
+    unchanged: Saturation,
+    no_arithmetic: Saturation,
+    no_memory: Saturation,
+    changes: &'a [Change; Variant::ALL.len()],
+}
+
+impl Figures<'_> {
+    /// Or why it is unknown.
+    fn bound(&self) -> Result<Bound, String> {
+        let is_memory_enough = is_saturated(Variant::NoArithmetic, self.no_arithmetic)?;
+        let is_arithmetic_enough = is_saturated(Variant::NoMemory, self.no_memory)?;
+        let bound = match (is_memory_enough, is_arithmetic_enough) {
+            (true, false) => Bound::Memory,
+            (false, true) => Bound::Compute,
+            (false, false) => Bound::Both,
+            (true, true) => Bound::Neither,
+        };
+        let groups = [Variant::NoArithmetic, Variant::NoMemory].map(|variant| self.changes[variant as usize]);
+        if bound == Bound::Neither && groups.iter().any(|group| group.kept > 0 || group.changed == 0) {
+            return Err(
+                "its time is in what no variant removes: integer work, branches, or what decides them".to_owned()
+            );
+        }
+        // What slows the program may be that the ranks share the memory's bandwidth. The verdict must survive that.
+        let survives = |slowdown: f64| match bound {
+            Bound::Memory => true,
+            Bound::Compute => self.no_arithmetic.value * slowdown < SATURATED,
+            Bound::Both | Bound::Neither => false,
+        };
+        match self.slowdown() {
+            Some(slowdown) if !survives(slowdown) => {
+                Err(format!("{}, which could change the verdict", slower(slowdown)))
+            }
+            _ => Ok(bound),
+        }
+    }
+
+    /// How much longer than the child the program takes, if that is clearly so. The other ranks wait while a child runs.
+    fn slowdown(&self) -> Option<f64> {
+        (self.unchanged.high < 1.0 - TOLERANCE).then(|| 1.0 / self.unchanged.value)
+    }
+
+    fn explain(&self, bound: Bound, evidence: &Evidence) -> String {
+        let mut parts = vec![bound.meaning().to_owned()];
+        parts.extend(self.slowdown().map(slower));
+        if evidence.met_denormals() {
+            parts.push("its burst meets denormal numbers, which a variant may be spared".to_owned());
+        }
+        parts.extend(evidence.failures.values().cloned());
+        parts.join("; ")
+    }
+}
+
+fn slower(slowdown: f64) -> String {
+    format!("the program's earlier bursts took {slowdown:.2} times as long as a child, which has the node to itself")
+}
+
+/// Or why that cannot be said.
+fn is_saturated(variant: Variant, saturation: Saturation) -> Result<bool, String> {
+    let Saturation { value, low, high } = saturation;
+    let name = variant.name();
+    if low > MAX_SATURATION {
+        return Err(format!(
+            "{name} takes {value:.2} times as long as the loop itself, so it changes more than it should"
+        ));
+    }
+    if low < SATURATED && SATURATED <= high {
+        return Err(format!("{name} is between {low:.2} and {high:.2}, and the verdict turns at {SATURATED}"));
+    }
+    Ok(low >= SATURATED)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::evidence::Round;
+    use super::*;
+    use crate::formats::probe::dialogue::Measurement;
+
+    const PERIOD_NS: u64 = 1000;
+    const SOME: Change = Change { changed: 2, kept: 0 };
+    const NONE: Change = Change { changed: 0, kept: 0 };
+    const PART: Change = Change { changed: 1, kept: 1 };
+
+    /// Five equal rounds. The times are in ms: the program's burst, then the loop's in three children, and the rest's.
+    fn judge(program: u64, loops: [u64; 3], outside: u64, memory: Change) -> Judgement {
+        let child = |in_loop: u64| {
+            let samples = (in_loop + outside) * 1000;
+            Measurement { ns: samples * PERIOD_NS, samples, samples_in_loop: in_loop * 1000, ..Default::default() }
+        };
+        let children = || Variant::ALL.into_iter().zip(loops.map(child)).collect();
+        let round = |_| Round { node: 0, program_ns: program * 1_000_000, period_ns: PERIOD_NS, children: children() };
+        let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
+        Judgement::of(&evidence, &[NONE, SOME, memory, NONE, NONE, Change { changed: 0, kept: 1 }])
+    }
+
+    #[test]
+    fn the_rule_of_diff_gives_the_verdict() {
+        let bound = |no_arithmetic, no_memory| judge(100, [100, no_arithmetic, no_memory], 0, SOME).bound;
+        assert_eq!(bound(95, 20), Some(Bound::Memory));
+        assert_eq!(bound(20, 95), Some(Bound::Compute));
+        assert_eq!(bound(50, 60), Some(Bound::Both));
+        assert_eq!(bound(90, 95), Some(Bound::Neither));
+    }
+
+    #[test]
+    fn the_rest_of_the_burst_does_not_dilute_a_saturation() {
+        let judgement = judge(1000, [100, 20, 100], 900, SOME);
+        let no_arithmetic = judgement.saturations[Variant::NoArithmetic as usize].unwrap();
+        assert!(no_arithmetic.low < 0.2 && 0.2 < no_arithmetic.high && no_arithmetic.high < 0.21, "{no_arithmetic:?}");
+        assert_eq!(judgement.bound, Some(Bound::Compute));
+    }
+
+    #[test]
+    fn nothing_to_remove_is_one_and_nothing_removable_is_unknown() {
+        let [.., no_division, no_reduction] = judge(100, [100, 20, 95], 0, SOME).saturations;
+        assert_eq!((no_division, no_reduction), (Some(Saturation::SAME), None));
+    }
+
+    #[test]
+    fn what_the_figures_do_not_bear_is_unknown() {
+        let cases = [
+            (judge(80, [100, 20, 95], 0, SOME), "takes 1.25 times as long as the program's"),
+            (judge(100, [100, 20, 500], 0, SOME), "no_memory takes 5.00 times as long"),
+            (judge(100, [100, 95, 95], 0, PART), "what no variant removes"),
+            (judge(1000, [100, 80, 100], 900, SOME), "no_arithmetic is between 0.79 and 0.81"),
+            (judge(200, [100, 60, 95], 0, SOME), "which could change the verdict"),
+        ];
+        for (judgement, reason) in cases {
+            assert!(judgement.bound.is_none() && judgement.reason.contains(reason), "{judgement:?}");
+        }
+    }
+
+    #[test]
+    fn a_program_that_is_slower_beside_other_ranks_keeps_a_verdict_that_this_cannot_change() {
+        for (loops, bound) in [([100, 95, 20], Bound::Memory), ([100, 20, 95], Bound::Compute)] {
+            let judgement = judge(200, loops, 0, SOME);
+            assert!(judgement.bound == Some(bound) && judgement.reason.contains("2.00 times"), "{judgement:?}");
+        }
+    }
+}

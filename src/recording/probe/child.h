@@ -1,0 +1,202 @@
+/* A copy of the rank that runs one burst with a patched loop, and can change nothing outside itself.
+ *
+ * Another thread may have held a lock when the copy was made, so the child allocates nothing before the burst. */
+
+#ifndef MADV_COLLAPSE
+#define MADV_COLLAPSE 25
+#endif
+
+/* What to run. src/formats/probe/dialogue.rs writes it, and `image_bytes` of data and code follow it. */
+typedef struct {
+    int64_t limit_ns, period_ns, flushes_denormals;
+    uint64_t image_address, image_bytes, loop_begin, loop_end;
+    /* Where the jump to the image goes in, with the bytes that must be there, and its own. */
+    uint64_t jump_address;
+    uint8_t original[8], jump[8];
+} errand;
+
+/* The image begins with these, which its code updates whenever the loop is entered. */
+typedef struct { uint64_t entries, digest; } loop_counts;
+
+enum { PREPARING, RUNNING, REACHED_CALL, MADE_SYSTEM_CALL, OTHER_CODE, SYSTEM_ERROR, CRASHED, TIMED_OUT, EXITED };
+
+typedef struct {
+    /* The detail is the number of a system call, an error or a signal. */
+    int ending, detail, met_denormals;
+    int64_t ns, samples, samples_in_loop;
+    uint64_t end_site;
+    loop_counts counts;
+} child_result;
+
+enum { JUMP_BYTES = 5, PAGES_AT_ONCE = 4096 };
+
+/* Shared with the parent. */
+static child_result *findings;
+/* NULL in the rank itself. */
+static const errand *own_errand;
+static sampler child_sampler;
+static int64_t child_start_ns;
+
+__attribute__((noreturn)) static void end_child(int ending, int detail) {
+    findings->ending = ending;
+    findings->detail = detail;
+    _exit(0);
+}
+
+static void require(int has_worked) { if (!has_worked) end_child(SYSTEM_ERROR, errno); }
+
+/* The burst must not pay for the first touch of a page. Writing to one makes the child's own copy of it. */
+static void touch_resident_pages(const mapping *m) {
+    size_t page_bytes = (size_t)getpagesize();
+    unsigned char is_resident[PAGES_AT_ONCE];
+    for (uintptr_t start = m->start; start < m->end; start += PAGES_AT_ONCE * page_bytes) {
+        size_t pages = MIN((m->end - start) / page_bytes, PAGES_AT_ONCE);
+        if (mincore((void *)start, pages * page_bytes, is_resident)) return;
+        for (size_t page = 0; page < pages; page++) {
+            volatile char *first = (char *)start + page * page_bytes;
+            if (!(is_resident[page] & 1)) continue;
+            char value = *first;
+            if (m->access[1] == 'w') *first = value;
+        }
+    }
+}
+
+static void take_over_memory(void) {
+    for (const mapping *m = mappings; m < mappings + mapping_count; m++) {
+        int is_shared = m->access[3] == 's';
+        if (is_shared && m->access[1] == 'w' && m->start != (uintptr_t)findings) {
+            /* Some are not inherited at all. */
+            require(!mprotect((void *)m->start, m->end - m->start, PROT_READ) || errno == ENOMEM);
+        }
+        /* A file's own pages are left to the first touch, but for code. Beyond a file's end, touching is fatal. */
+        int is_worth_touching = m->anonymous_kib || (m->access[2] == 'x' && m->resident_kib);
+        if (!is_shared && m->access[0] == 'r' && is_worth_touching) touch_resident_pages(m);
+        /* Copying has split them. */
+        if (!is_shared && m->huge_kib) madvise((void *)m->start, m->end - m->start, MADV_COLLAPSE);
+    }
+}
+
+static void apply_patch(const errand *e) {
+    char *head = (char *)e->jump_address;
+    char *page = head - e->jump_address % (size_t)getpagesize();
+    int any_access = PROT_READ | PROT_WRITE | PROT_EXEC;
+    if (memcmp(head, e->original, JUMP_BYTES)) end_child(OTHER_CODE, 0);
+    void *image = mmap((void *)e->image_address, e->image_bytes, any_access, MAP_PRIVATE | MAP_ANONYMOUS, NONE, 0);
+    require(image != MAP_FAILED);
+    if (image != (void *)e->image_address) end_child(SYSTEM_ERROR, EADDRINUSE);
+    memcpy(image, e + 1, e->image_bytes);
+    require(!mprotect(page, (size_t)(head + JUMP_BYTES - page), any_access));
+    memcpy(head, e->jump, JUMP_BYTES);
+}
+
+/* What the burst writes is thrown away, so that it can print its progress. Any other system call ends the child. */
+static void on_system_call(int signal_number, siginfo_t *call, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    (void)signal_number;
+    if (findings->ending == REACHED_CALL) _exit(0);
+    if (call->si_syscall != SYS_write) end_child(MADE_SYSTEM_CALL, call->si_syscall);
+    registers[REG_RAX] = registers[REG_RDX];
+}
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define ANSWER(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
+#define UNLESS(value, skipped) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skipped)
+#define ALLOW(name) UNLESS(SYS_##name, 1), ANSWER(ALLOW)
+#define ALLOW_IF(name, argument, mask, value) \
+    UNLESS(SYS_##name, 5), LOAD(args[argument]), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask), UNLESS(value, 1), ANSWER(ALLOW), ANSWER(TRAP)
+
+/* Leaves it clocks and its own memory. */
+static void forbid_system_calls(void) {
+    struct sock_filter rules[] = {
+        LOAD(arch), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0), ANSWER(TRAP), LOAD(nr),
+        ALLOW(clock_gettime), ALLOW(gettimeofday), ALLOW(time), ALLOW(times), ALLOW(getrusage),
+        ALLOW(getpid), ALLOW(gettid), ALLOW(getcpu), ALLOW(fstat), ALLOW(newfstatat), ALLOW(sysinfo),
+        ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(exit), ALLOW(exit_group),
+        ALLOW(brk), ALLOW(munmap), ALLOW(mremap), ALLOW(mincore),
+        ALLOW_IF(mmap, 3, MAP_SHARED | MAP_PRIVATE, MAP_PRIVATE),
+        ALLOW_IF(madvise, 2, UINT32_MAX, MADV_HUGEPAGE),
+        ANSWER(TRAP),
+    };
+    struct sock_fprog filter = {LENGTH(rules), rules};
+    require(!sigaction(SIGSYS, &(struct sigaction){.sa_sigaction = on_system_call, .sa_flags = SA_SIGINFO}, NULL));
+    require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    /* Without the flag, some kernels slow down the loads of a filtered process. */
+    require(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter));
+}
+
+/* It dies with the rank, first of all if memory runs out, and without a core file or any handler of the program's. */
+static void die_quietly(void) {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSYS);
+    require(!sigprocmask(SIG_SETMASK, &blocked, NULL));
+    require(!prctl(PR_SET_PDEATHSIG, SIGKILL));
+    int file = open("/proc/self/oom_score_adj", O_WRONLY);
+    if (file >= 0) require(write(file, "1000", strlen("1000")) > 0);
+    require(!prctl(PR_SET_DUMPABLE, 0));
+}
+
+static void die_after(int64_t ns) {
+    struct sigevent end = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct itimerspec limit = {.it_value = {ns / NS_PER_SECOND, ns % NS_PER_SECOND}};
+    int timer;
+    require(!syscall(SYS_timer_create, CLOCK_PROCESS_CPUTIME_ID, &end, &timer));
+    require(!syscall(SYS_timer_settime, timer, 0, &limit, NULL));
+}
+
+/* A variant's values mean nothing. They must raise no exception, nor cost more than the program's. */
+static void ignore_values(const errand *e) {
+    _mm_setcsr((_mm_getcsr() | _MM_MASK_MASK) & ~_MM_EXCEPT_MASK);
+    if (e->flushes_denormals) _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+}
+
+static void become_child(const errand *e, int processor) {
+    cpu_set_t only;
+    own_errand = e;
+    die_quietly();
+    CPU_ZERO(&only);
+    CPU_SET(processor, &only);
+    sched_setaffinity(0, sizeof only, &only);
+    take_over_memory();
+    apply_patch(e);
+    require(start_sampler(&child_sampler, e->period_ns));
+    die_after(e->limit_ns);
+    forbid_system_calls();
+    ignore_values(e);
+    /* Otherwise every child would be sampled at the same points of a short burst. */
+    int64_t start_ns = now_ns() + (int64_t)(mix(0, (uint64_t)now_ns()) % (uint64_t)e->period_ns);
+    while (now_ns() < start_ns || take_sample(&child_sampler)) {}
+    findings->ending = RUNNING;
+    child_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+/* The child has come to the program's next MPI call. */
+__attribute__((noreturn)) static void report_burst(void) {
+    findings->ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - child_start_ns;
+    for (uint64_t address; (address = take_sample(&child_sampler));) {
+        findings->samples++;
+        findings->samples_in_loop += own_errand->loop_begin <= address && address < own_errand->loop_end;
+    }
+    findings->met_denormals = !!(_mm_getcsr() & (_MM_EXCEPT_DENORM | _MM_EXCEPT_UNDERFLOW));
+    findings->counts = *(const loop_counts *)own_errand->image_address;
+    findings->ending = REACHED_CALL;
+    findings->end_site = trace_site().key;
+    _exit(0);
+}
+
+/* Returns in the child at once, and in the rank when the child has ended and `findings` says how. */
+static void run_child(const errand *e) {
+    int processor = sched_getcpu(), status = 0;
+    *findings = (child_result){.ending = PREPARING};
+    /* Unlike `fork`, this runs no library's handlers, and the program gets no SIGCHLD and cannot wait for the child. */
+    pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
+    if (child == 0) return become_child(e, processor);
+    if (child < 0) return (void)(*findings = (child_result){.ending = SYSTEM_ERROR, .detail = errno});
+    while (waitpid(child, &status, __WCLONE) < 0 && errno == EINTR) {}
+    if (findings->ending > RUNNING) return;
+    int was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (was_killed && findings->ending == PREPARING) *findings = (child_result){.ending = SYSTEM_ERROR, .detail = ENOMEM};
+    else if (was_killed) findings->ending = TIMED_OUT;
+    else if (WIFSIGNALED(status)) *findings = (child_result){.ending = CRASHED, .detail = WTERMSIG(status)};
+    else findings->ending = EXITED;
+}

@@ -1,0 +1,42 @@
+/* Samples where the calling thread is, by its processor time. That needs no PMU and no root, and sends no signal. */
+
+/* Room for 4,096 samples. */
+enum { RING_BYTES = 64 << 10, RING_WORDS = RING_BYTES / sizeof(uint64_t) };
+
+typedef struct {
+    int file;
+    int64_t period_ns;
+    struct perf_event_mmap_page *ring;
+} sampler;
+
+/* Says whether it runs. If not, errno has the cause. */
+static int start_sampler(sampler *s, int64_t period_ns) {
+    struct perf_event_attr clock = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK, .exclude_kernel = 1};
+    clock.sample_type = PERF_SAMPLE_IP;
+    clock.sample_period = (uint64_t)period_ns;
+    s->period_ns = period_ns;
+    s->file = open_event(&clock, NONE);
+    if (s->file < 0) return 0;
+    s->ring = mmap(NULL, (size_t)getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, s->file, 0);
+    return s->ring != MAP_FAILED && !ioctl(s->file, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+static void set_period(sampler *s, int64_t period_ns) {
+    if (!ioctl(s->file, PERF_EVENT_IOC_PERIOD, &period_ns)) s->period_ns = period_ns;
+}
+
+/* Takes the oldest sample, and gives its address, or 0 if there is none. */
+static uint64_t take_sample(sampler *s) {
+    const uint64_t *words = (const uint64_t *)((char *)s->ring + s->ring->data_offset);
+    uint64_t tail = s->ring->data_tail;
+    uint64_t address = 0;
+    while (!address && tail != __atomic_load_n(&s->ring->data_head, __ATOMIC_ACQUIRE)) {
+        size_t first = tail / sizeof *words;
+        struct perf_event_header entry;
+        memcpy(&entry, &words[first % RING_WORDS], sizeof entry);
+        if (entry.type == PERF_RECORD_SAMPLE) address = words[(first + 1) % RING_WORDS];
+        tail += entry.size;
+    }
+    __atomic_store_n(&s->ring->data_tail, tail, __ATOMIC_RELEASE);
+    return address;
+}

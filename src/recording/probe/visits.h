@@ -1,0 +1,135 @@
+/* Before a burst that recurs, the rank visits `bottlenecks`, and runs the children that it is told to.
+ *
+ * It writes RANK.question, and waits for RANK.answer. src/formats/probe/dialogue.rs is the other side. */
+
+enum { ANSWER_POLL_US = 2000, ANSWER_TIMEOUT_S = 120, PER_MILLE = 1000 };
+
+typedef struct {
+    uint64_t bytes, errand_count;
+    /* Without errands: whether to come again before this site's next burst. */
+    uint64_t comes_again;
+} answer;
+
+THREAD_LOCAL int is_sampled;
+static int64_t burst_start_ns, compute_ns;
+/* The site of the call that the thread is in. */
+static uint64_t call_site;
+/* After a child, the rank's first write to each page is slow. */
+static int is_burst_disturbed, is_abandoned;
+
+static void start_sampling(void) {
+    findings = mmap(NULL, sizeof *findings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, NONE, 0);
+    prepare_sites();
+    is_sampled = findings != MAP_FAILED && start_summing();
+    if (!is_sampled) leave_note("no-sampling", strerror(errno));
+}
+
+static void end_burst(void) {
+    if (own_errand) report_burst();
+    if (!is_sampled) return;
+    int64_t ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - burst_start_ns;
+    site_history *history = running_site;
+    switch_site(NULL);
+    call_site = trace_site().key;
+    if (!history) return;
+    history->bursts++;
+    history->total.ns += ns;
+    compute_ns += ns;
+    if (is_burst_disturbed) return;
+    size_t place = (size_t)history->undisturbed_bursts++ % REMEMBERED_BURSTS;
+    history->latest[place].end_site = call_site;
+    history->latest[place].ns = ns;
+}
+
+static void stop_sampling(void) {
+    if (!is_sampled) return;
+    if (running_site) end_burst();
+    is_sampled = 0;
+    ioctl(rank_sampler.file, PERF_EVENT_IOC_DISABLE, 0);
+    write_samples();
+}
+
+static FILE *start_question(const site_history *history) {
+    FILE *question = start_draft();
+    if (!question) return NULL;
+    fprintf(question, "visit %lu %lu %ld\n", (uint64_t)header->host, history->total.site, bytes_of_copy());
+    fprintf(question, "free %ld\n", free_bytes());
+    for (int i = 0; i < MIN(history->undisturbed_bursts, REMEMBERED_BURSTS); i++)
+        fprintf(question, "burst %lu %ld\n", history->latest[i].end_site, history->latest[i].ns);
+    return question;
+}
+
+static void write_findings(FILE *question) {
+    const child_result *f = findings;
+    fprintf(question, "child %d %d %d %ld %ld %ld %lu %lu %lu\n", f->ending, f->detail, f->met_denormals, f->ns, f->samples,
+            f->samples_in_loop, f->end_site, f->counts.entries, f->counts.digest);
+}
+
+/* NULL if none comes. The file is made here and opened anew each time, because NFS is slow to show a new name. */
+static const answer *ask(FILE *question) {
+    path file = path_of_rank("answer");
+    int64_t deadline_ns = now_ns() + ANSWER_TIMEOUT_S * NS_PER_SECOND;
+    close(open(file.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+    if (!question || !publish(question, "question")) return NULL;
+    while (now_ns() < deadline_ns && !access(file.text, F_OK)) {
+        size_t bytes = 0;
+        const answer *reply = map_file(file.text, &bytes);
+        if (reply && bytes >= sizeof *reply && bytes == reply->bytes) return reply;
+        if (reply) munmap((void *)reply, bytes);
+        usleep(ANSWER_POLL_US);
+    }
+    return NULL;
+}
+
+/* Returns in each child too. */
+static void run_errands(site_history *history) {
+    const answer *reply = write_samples() ? ask(start_question(history)) : NULL;
+    while (reply && reply->errand_count) {
+        const errand *e = (const errand *)(reply + 1);
+        FILE *question = start_question(history);
+        for (uint64_t i = 0; question && i < reply->errand_count; i++) {
+            /* A child that exits must find nothing to flush. */
+            fflush(question);
+            run_child(e);
+            if (own_errand) return;
+            write_findings(question);
+            e = (const errand *)((const char *)(e + 1) + e->image_bytes);
+        }
+        is_burst_disturbed = 1;
+        munmap((void *)reply, reply->bytes);
+        reply = ask(question);
+    }
+    is_abandoned = !reply;
+    if (!reply) return;
+    if (reply->comes_again) history->next_visit = history->bursts + 1;
+    munmap((void *)reply, reply->bytes);
+}
+
+static int is_visit_due(const site_history *history) {
+    if (is_abandoned || history->bursts < MAX(history->next_visit, BURSTS_BEFORE_VISIT)) return 0;
+    return history->total.ns / history->bursts >= min_burst_ns && history->total.ns >= compute_ns / PER_MILLE * min_site_per_mille;
+}
+
+/* One rank of a node at a time, since a child doubles its memory. The others go on. */
+static void visit(site_history *history) {
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "node-%lx", (uint64_t)header->host);
+    path turn = path_of(name);
+    history->next_visit = history->bursts + (history->bursts + 1) / 2;
+    if (mkdir(turn.text, 0777)) return;
+    run_errands(history);
+    if (!own_errand) rmdir(turn.text);
+}
+
+static void begin_burst(void) {
+    if (!is_sampled) return;
+    int program_errno = errno;
+    site_history *history = entry_in(&site_tree, call_site, 0, sizeof *history);
+    is_burst_disturbed = 0;
+    if (history && is_visit_due(history)) visit(history);
+    if (!own_errand) {
+        switch_site(history);
+        burst_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    }
+    errno = program_errno;
+}
