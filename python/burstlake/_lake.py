@@ -63,6 +63,8 @@ class Lake:
 
     def dataset(self, output: PathLike, *others: PathLike, **options: Option) -> pyarrow.Table:
         """Writes a training set from this lake and any others. Gives what each filter dropped."""
+        if "lake" in options:
+            raise UsageError("give the other lakes after the output: dataset(output, *others)", _binary.USAGE_STATUS)
         return self._table("dataset", {**options, "output": output, "lake": [self.path, *others]})
 
     def export(self, output: PathLike, **options: Option) -> str:
@@ -100,6 +102,10 @@ class Lake:
     def record(self, *command: Value, **options: Option) -> None:
         """Runs an MPI command, given word by word, and stores what it did. It keeps this process's standard streams."""
         _binary.run_attached(self._arguments("record", options, command))
+
+    def bottlenecks(self, *command: Value, **options: Option) -> None:
+        """Runs an MPI command as `record` does, and fills the tables `bottlenecks` and `loop_variants`."""
+        _binary.run_attached(self._arguments("bottlenecks", options, command))
 
     def remove(self, *runs: str, **options: Option) -> str:
         """Takes runs out of the lake."""

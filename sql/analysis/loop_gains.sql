@@ -2,7 +2,10 @@
 -- variant saves of it. Without a verdict the variants are in doubt, and give no gain.
 --
 -- Input:  `bottlenecks` and `loop_variants` of one run.
--- Result: place, time_share, verdict, reason, no_arithmetic, no_memory, blocking_gain, division_gain, reduction_gain
+-- Result: a row for each loop, the hottest first.
+--   place, time_share, verdict, reason, no_arithmetic, no_memory
+--   judged_share                                   `time_share`, where there is a verdict
+--   blocking_gain, division_gain, reduction_gain   as shares of the run
 WITH saturations AS (
   SELECT
     module,
@@ -25,6 +28,7 @@ loops AS (
 SELECT
   coalesce(l.function || ' (' || location || ')', location) AS place,
   time_share,
+  judged_share,
   verdict,
   reason,
   no_arithmetic,

@@ -7,7 +7,7 @@ mod patch;
 mod rewrite;
 mod slice;
 mod source;
-#[cfg(test)]
+#[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
 mod tests;
 mod variants;
 

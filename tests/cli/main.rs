@@ -2,6 +2,8 @@
 
 mod analyses;
 mod bindings;
+#[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+mod bottlenecks;
 mod cases;
 mod causality;
 #[cfg(feature = "cluster")]

@@ -8,6 +8,8 @@ import pandas
 import pytest
 from burstlake import learn
 from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 BURSTS = 400
 SETS = {"a": ["PAPI_L1_DCM"], "b": ["PAPI_L2_DCM"], "c": ["PAPI_BR_MSP"]}
@@ -58,9 +60,9 @@ def test_the_merge_wins_where_two_runs_each_hold_a_cause(training):
     scores = learn.compare(training).set_index("features")
     assert list(scores.index) == ["merged", "a", "b", "c"]
     assert scores.r2["merged"] > 0.9 and 0.3 < scores.r2["a"] < 0.6 and scores.r2["c"] < 0.05
-    assert list(scores.merged_wins) == [0, 4, 4, 4]
+    assert pandas.isna(scores.merged_wins["merged"]) and list(scores.merged_wins[1:]) == [4, 4, 4]
     assert scores.baseline_mae.nunique() == 1 and scores.mae["merged"] < scores.baseline_mae["merged"] / 3
-    assert learn.compare(training, model=LinearRegression()).mae[0] < 1e-4
+    assert learn.compare(training, model=make_pipeline(StandardScaler(), LinearRegression())).mae[0] < 1e-4
 
 
 def test_folds_are_programs_and_a_test_lake_is_in_none(lakes, tmp_path):
@@ -88,6 +90,32 @@ def test_a_model_predicts_the_time_of_a_larger_program_that_counted_no_cycles(tr
     assert len(prediction.bursts) == BURSTS and prediction.bursts.target.isna().all()
     assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.02)
     assert prediction.coverage == 1
+
+
+def test_the_predicted_time_of_the_training_rows_is_their_own_without_a_measure_of_work(sample, tmp_path):
+    sample.dataset(tmp_path, target="sim_l1_miss / sw_loads", per="none", split="none")
+    prediction = learn.fit(tmp_path).predict(sample)
+    assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.02)
+
+
+def test_a_card_s_window_is_named_and_coverage_is_of_the_whole_lake(lakes, tmp_path):
+    lakes[0].dataset(tmp_path, target="ipc", to="10ms", split="none")
+    model = learn.fit(tmp_path, model=LinearRegression())
+    with pytest.warns(burstlake.BurstlakeWarning, match="the card's window"):
+        prediction = model.predict(lakes[0])
+    assert prediction.coverage == pytest.approx(len(prediction.bursts) / BURSTS, abs=0.03) and prediction.coverage < 0.5
+    with pytest.raises(burstlake.UsageError, match="takes no test_lake"):
+        model.predict(lakes[0], test_lake=lakes[1])
+    with pytest.raises(burstlake.UsageError, match="after the output"):
+        lakes[0].dataset(tmp_path, lake=lakes, target="ipc")
+
+
+def test_the_baseline_of_a_sum_is_no_worse_than_a_constant(sample, tmp_path):
+    baselines = []
+    for target in ["cpu_time_ns", "merged.cpu_time_ns", "cpu_time_ns + 0"]:
+        sample.dataset(tmp_path, target=target, per="sw_blocks", force=True)
+        baselines.append(learn.fit(tmp_path, model=LinearRegression()).baseline_mae)
+    assert baselines[0] == baselines[1] <= baselines[2]
 
 
 def test_a_lake_without_the_features_is_refused_with_a_plan(training, sample):

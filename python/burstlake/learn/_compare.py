@@ -20,8 +20,8 @@ def compare(folder: PathLike, *, by_fold: bool = False, model: Regressor | None 
 
     - `features`: `merged`, or the name of a run
     - `mae`, `r2`: the mean absolute error and R² over all rows
-    - `baseline_mae`: the error of the best constant, which a model must beat to be of use
-    - `folds`, and `merged_wins`: in how many of them `merged` has the lower error
+    - `baseline_mae`: the error of the best guess without features, which a model must beat to be of use
+    - `folds`, and `merged_wins`: in how many of them `merged` has the lower error, unless it has the same features
     - `test_mae`: if `--test-lake` named any, the error there of a model of all other rows
 
     With `by_fold` it has a row for each `fold` too, and only `mae`, `r2` and `baseline_mae`.
@@ -40,11 +40,12 @@ def compare(folder: PathLike, *, by_fold: bool = False, model: Regressor | None 
     for name, features in sets.items():
         result = {"features": name, **scores(folds.rows, predict(features), baseline)}
         result["folds"] = len(fold_scores[name])
-        result["merged_wins"] = int((fold_scores[MERGED]["mae"] < fold_scores[name]["mae"]).sum())
+        wins = (fold_scores[MERGED]["mae"] < fold_scores[name]["mae"]).sum()
+        result["merged_wins"] = None if features == sets[MERGED] else wins
         if not tested.empty:
             result["test_mae"] = mae(tested, folds.fit(folds.rows, features).predict(tested))
         results.append(result)
-    return pandas.DataFrame(results)
+    return pandas.DataFrame(results).astype({"merged_wins": "Int64"})
 
 
 def scores(rows: pandas.DataFrame, predicted: Floats, baseline: Floats) -> dict[str, float]:

@@ -7,14 +7,16 @@ from pathlib import Path
 
 import pandas
 
-from .._binary import Option, PathLike
+from .._binary import USAGE_STATUS, Option, PathLike
 from .._lake import Lake
-from .._messages import Error, warn
+from .._messages import Error, UsageError, warn
 from ._regression import Regression, Regressor, mae
 from ._set import CARD, TrainingSet
 
 # A prediction gets a warning if bursts unlike all training rows hold this share of its time.
 MUCH_UNSEEN = 0.2
+FILTERS = ("min_duration", "min_confidence", "no_estimated", "where", "from_", "to", "iterations", "steady")
+TIME_BETWEEN_CALLS = "SELECT sum(useful_ns::DOUBLE) FROM merged WHERE prev_call IS NOT NULL AND next_call IS NOT NULL"
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Prediction:
     measured_ns: float
     """What the same bursts took."""
     coverage: float
-    """Their share of the lake's useful time between calls."""
+    """Their share of the whole lake's useful time between calls."""
 
 
 class Model:
@@ -54,7 +56,7 @@ class Model:
 
         test = training.rows[is_test]
         if test["weight"].sum() > 0:
-            constant = Regression(rows, [], "target", training.is_target_a_sum, None)
+            constant = Regression.baseline(rows, training.is_target_a_sum)
             self.test_mae = mae(test, self._target.predict(test))
             self.baseline_mae = mae(test, constant.predict(test))
             if self.test_mae >= self.baseline_mae:
@@ -62,7 +64,8 @@ class Model:
 
     def __repr__(self) -> str:
         tested = "untested" if self.test_mae is None else self._errors()
-        return f"<Model of {self._card['options']['target']} from {len(self.features)} features: {tested}>"
+        unit = f" for each of {self._card['options']['per']}" if self._target.is_per_work else ""
+        return f"<Model of {self._card['options']['target']}{unit} from {len(self.features)} features: {tested}>"
 
     def _errors(self) -> str:
         return f"mean error {self.test_mae:.3g}, against {self.baseline_mae:.3g}"
@@ -74,14 +77,18 @@ class Model:
     def predict(self, lake: PathLike, **options: Option) -> Prediction:
         """Predicts the bursts of a merged lake, which needs the features' counters, and not the target's.
 
-        `options` go to `dataset`, where they replace the training set's filters.
+        `options` are the filters and the window of `dataset --like`.
         """
+        for name in options:
+            if name not in FILTERS:
+                raise UsageError(f"predict takes no {name}, only {', '.join(FILTERS)}", USAGE_STATUS)
+        lake = lake if isinstance(lake, Lake) else Lake(lake)
         for doubt in self._doubts:
             warn(f"of the training set: {doubt}")
         with tempfile.TemporaryDirectory() as folder:
             card = Path(folder, CARD)
             card.write_text(json.dumps(self._card), encoding="utf-8")
-            (lake if isinstance(lake, Lake) else Lake(lake)).dataset(Path(folder, "new"), like=card, **options)
+            lake.dataset(Path(folder, "new"), like=card, **options)
             new = TrainingSet.read(Path(folder, "new"))
 
         bursts = new.rows.drop(columns="#split")
@@ -95,7 +102,16 @@ class Model:
             share = unseen_ns / measured_ns
             warn(f"{share:.0%} of the time is in bursts with a feature outside its range in the training rows")
         total_ns = None if self._time is None else float(bursts["predicted_ns"].sum())
-        return Prediction(bursts, total_ns, measured_ns, new.card["sources"][0]["kept_share_between_calls"])
+        return Prediction(bursts, total_ns, measured_ns, coverage(new, lake))
+
+
+def coverage(new: TrainingSet, lake: Lake) -> float:
+    """The card's shares are of the window alone, and this is of the whole lake."""
+    [source] = new.card["sources"]
+    if source["window"] is None:
+        return float(source["kept_share_between_calls"])
+    whole_ns: float = lake.sql(TIME_BETWEEN_CALLS)[0][0].as_py()
+    return min(float(new.rows["useful_ns"].sum()) / max(whole_ns, 1), 1.0)
 
 
 def time_regression(training: TrainingSet, rows: pandas.DataFrame, model: Regressor | None) -> Regression | None:

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import mean_absolute_error, r2_score
+from sklearn.pipeline import Pipeline
 from threadpoolctl import ThreadpoolController
 
 Floats: TypeAlias = numpy.typing.NDArray[numpy.float64]
@@ -32,7 +33,7 @@ def floats(rows: pandas.DataFrame, columns: str | list[str]) -> Floats:
 
 
 class Regression:
-    """Without features it is the best constant.
+    """Without features it is a weighted median.
 
     With `is_a_sum` it learns the target for each unit of `work`, and multiplies by a burst's own. A tree cannot
     predict a larger value than it has seen, and this lets it predict larger bursts.
@@ -43,22 +44,25 @@ class Regression:
     ) -> None:
         self.features = list(features)
         self.is_per_work = is_a_sum and "work" in rows and bool((rows["work"] > 0).all())
-        values = floats(rows, target)
-        weights = floats(rows, "weight")
-        if self.is_per_work:
-            values = values / floats(rows, "work")
-            weights = weights_by_work(rows)
+        work = floats(rows, "work") if self.is_per_work else numpy.ones(len(rows))
+        values = floats(rows, target) / work
+        weights = weights_by_work(rows, work) if is_a_sum else floats(rows, "weight")
         if not self.features:
             self.model = DummyRegressor(strategy="median")
         elif model is not None:
             self.model = clone(model)
         else:
-            # Poisson's loss keeps a sum's predictions positive, and their total near the true one.
-            is_count = is_a_sum and values.min() >= 0 and values.max() > 0
-            loss = "poisson" if is_count else "squared_error"
-            self.model = HistGradientBoostingRegressor(loss=loss, early_stopping=False, random_state=0)
+            self.model = HistGradientBoostingRegressor(loss=loss_for(values, is_a_sum), early_stopping=False, random_state=0)
+        # A pipeline must be told which of its steps takes the weights.
+        step = f"{self.model.steps[-1][0]}__" if isinstance(self.model, Pipeline) else ""
         with threads_for(rows):
-            self.model.fit(floats(rows, self.features), values, sample_weight=weights / weights.mean())
+            self.model.fit(floats(rows, self.features), values, **{f"{step}sample_weight": weights / weights.mean()})
+
+    @classmethod
+    def baseline(cls, rows: pandas.DataFrame, is_a_sum: bool) -> "Regression":
+        """The best constant, or for a sum a constant for each unit of work if that fits these rows better."""
+        guesses = [cls(rows, [], "target", is_per_work, None) for is_per_work in (False, is_a_sum)]
+        return min(guesses, key=lambda guess: mae(rows, guess.predict(rows)))
 
     def predict(self, rows: pandas.DataFrame) -> Floats:
         with threads_for(rows):
@@ -66,10 +70,17 @@ class Regression:
         return values * floats(rows, "work") if self.is_per_work else values
 
 
-def weights_by_work(rows: pandas.DataFrame) -> Floats:
+def loss_for(values: Floats, is_a_sum: bool) -> str:
+    """The error that is scored. But Poisson's keeps a sum's predictions positive, and their total near the truth."""
+    if not is_a_sum:
+        return "absolute_error"
+    return "poisson" if values.min() >= 0 and values.max() > 0 else "squared_error"
+
+
+def weights_by_work(rows: pandas.DataFrame, work: Floats) -> Floats:
     """Each lake keeps its total weight. Weights by time would favour slow bursts, and so overstate a total."""
-    totals = rows.groupby("lake")[["work", "weight"]].transform("sum")
-    return floats(rows, "work") / floats(totals, "work") * floats(totals, "weight")
+    totals = rows.assign(work=work).groupby("lake")[["work", "weight"]].transform("sum")
+    return work / floats(totals, "work") * floats(totals, "weight")
 
 
 def mae(rows: pandas.DataFrame, predicted: Floats) -> float:

@@ -80,8 +80,5 @@ class TrainingSet:
     @property
     def is_target_a_sum(self) -> bool:
         """The target is one counter or time, which grows with a burst's work."""
-        return self.card["options"]["target"].strip().strip('"').lower() in {
-            "useful_ns",
-            "duration_ns",
-            *self.card.get("counters", {}),
-        }
+        column = self.card["options"]["target"].strip().replace('"', "").lower().removeprefix("merged.")
+        return column in {"useful_ns", "duration_ns", *self.card.get("counters", {})}

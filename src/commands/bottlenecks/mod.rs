@@ -1,5 +1,6 @@
 //! `bottlenecks`: runs an MPI program, and finds what bounds its hottest loops.
 
+mod summary;
 mod tables;
 
 use std::ffi::OsString;
@@ -11,14 +12,10 @@ use super::record::single::{check_room, name_of_run};
 use super::record::store::{self, NewRun};
 use super::{RecordOptions, RunInfo};
 use crate::analysis::loop_gains;
-use crate::columnar::{BatchExt, Cell, percent};
 use crate::formats::probe::settings::Settings;
 use crate::lake::Lake;
-use crate::output::Report;
 use crate::recording::{Build, Capture, Input, Job, Study, program};
 use crate::{Error, Result, binary, runtime};
-
-const DEFAULT_TOP: usize = 10;
 
 /// What to run, and which of its loops to vary.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -30,7 +27,7 @@ pub struct BottlenecksOptions {
     /// Take only the loops of this function [default: those of all, in the program and its libraries]
     #[arg(long = "function", value_name = "NAME")]
     pub functions: Vec<String>,
-    /// Take so many of the hottest loops [default: 10]
+    /// Take so many of the hottest loops [default: 10, of those with 0.1% of the time]
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
     /// The name of the run [default: the program's, with a number]
@@ -76,7 +73,7 @@ pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
         ..RecordOptions::default()
     };
     check_room(lake, &naming)?;
-    let mut study = Study::new(&options.functions, options.top.unwrap_or(DEFAULT_TOP));
+    let mut study = Study::new(&options.functions, options.top);
     let capture = Capture::new(lake, &Settings { part: study.part(), ..Settings::default() })?;
     let mut warnings = Vec::new();
     let mut job = Job { build: Build::VaryingLoops, ..naming.job(Input::Shared) };
@@ -126,48 +123,4 @@ fn add(
     warnings.extend(of_storing);
     let run = manifest.run(&name)?;
     Ok(Bottlenecks { run: RunInfo::of(run, &manifest), warnings, loops: loop_gains::of(lake, run)? })
-}
-
-impl Bottlenecks {
-    /// What the command prints.
-    pub fn to_report(&self) -> Result<Report> {
-        let mut report = Report::with_warnings(&self.warnings);
-        let shares = self.loops.floats("time_share")?;
-        let places = self.loops.texts("place")?;
-        let verdicts = self.loops.texts("verdict")?;
-        let reasons = self.loops.texts("reason")?;
-        let mut judged_share = 0.0;
-        let mut explanations = Vec::new();
-        for (row, reason) in reasons.iter().enumerate() {
-            if verdicts[row].as_deref() != Some("unknown") {
-                judged_share += shares.value(row);
-            }
-            explanations.push(format!("{}: {}.", row + 1, reason.as_deref().unwrap_or_default()));
-        }
-        report.text(format!(
-            "Stored the hottest loops as {}. Those with a verdict hold {}% of the processor time between MPI calls.",
-            runtime::shell_word(&self.run.name),
-            percent(judged_share),
-        ));
-        if self.loops.num_rows() == 0 {
-            return Ok(report);
-        }
-        let gains = ["blocking_gain", "division_gain", "reduction_gain"].map(|name| self.loops.floats(name));
-        let gains: Vec<Vec<Option<f64>>> =
-            gains.into_iter().map(|column| Ok(column?.iter().collect())).collect::<Result<_>>()?;
-        let cells = |row: usize| {
-            let mut cells = vec![(row as u64 + 1).into(), places[row].clone().into()];
-            cells.extend([Cell::percent(Some(shares.value(row))), verdicts[row].clone().into()]);
-            cells.extend(gains.iter().map(|column| Cell::percent(column[row])));
-            cells
-        };
-        let names = ["#", "loop", "time_%", "verdict", "blocking_%", "divisions_%", "reduction_%"];
-        report.rows(&names, (0..self.loops.num_rows()).map(cells))?;
-        report.lines(&explanations);
-        report.text(
-            "The last three columns are the most of the run that blocking, fewer divisions or a split reduction could save.\n\
-             The tables `bottlenecks` and `loop_variants` have the figures.",
-        );
-        Ok(report)
-    }
 }

@@ -69,7 +69,7 @@ impl Candidates {
             match rates.iter().find(|rate| rate.name == *name) {
                 Some(rate) => inputs.extend([rate.above.clone(), rate.below.clone()]),
                 None if self.is_counter(name) || Table::Merged.has_fixed_column(name) => inputs.extend([name.clone()]),
-                None if name == IPC => return Err(no_ipc()),
+                None if name == IPC => return Err(Error::file(&self.snapshot.lake.root, no_ipc())),
                 None => {}
             }
         }

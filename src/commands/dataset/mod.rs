@@ -54,7 +54,7 @@ pub struct DatasetOptions {
     /// Drop rows with estimated values
     #[arg(long)]
     pub no_estimated: bool,
-    /// Keep only rows for which this SQL condition holds; it may use any table or view
+    /// Keep only rows for which this SQL condition holds; a subquery in it may read any table or view
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub condition: Option<String>,
     /// What goes whole into a split [default: lake if there are three or more, or else time; with --like, none]

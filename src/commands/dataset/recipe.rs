@@ -11,6 +11,7 @@ pub(super) struct Recipe {
     /// The user's, and where the user gave none the card's.
     pub options: DatasetOptions,
     pub like: Option<Like>,
+    pub warnings: Vec<String>,
 }
 
 impl Recipe {
@@ -29,7 +30,12 @@ impl Recipe {
         if options.split == Some(Split::None) && !options.test_lakes.is_empty() {
             return Err(Error::Usage("--split none writes no test set, so it takes no --test-lake".to_owned()));
         }
-        Ok(Self { options, like })
+        let mut warnings = Vec::new();
+        if options.window.is_given() && !given.window.is_given() {
+            warnings
+                .push("the card's window applies, so the rows are of a part of the run; --from 0 takes all".to_owned());
+        }
+        Ok(Self { options, like, warnings })
     }
 
     pub fn min_duration_ns(&self) -> u64 {

@@ -49,7 +49,7 @@ impl<'a> Set<'a> {
         let target = target_sql(&recipe.options.target, &snapshots)?;
         let expression = Expression::parse(&target)?;
 
-        let mut warnings = Vec::new();
+        let mut warnings = recipe.warnings.clone();
         let mut candidates = Vec::new();
         for (lake, snapshot) in snapshots.into_iter().enumerate() {
             let lack = recipe.like.as_ref().map_or(Ok(None), |like| like.lack_of_target(&snapshot))?;
@@ -180,7 +180,8 @@ fn require_rows(contributions: &[Contribution], first_tested: usize) -> Result<(
     }
     let counts = listed(Filter::ALL, |filter| format!("{} {}", filter.name(), tally.dropped_by(filter).rows));
     let purpose = if first_tested < contributions.len() { " to train on" } else { "" };
-    Err(Error::Refused(format!("the filters leave no rows{purpose}; they dropped: {counts}")))
+    let within = if contributions.iter().any(|each| each.window.is_some()) { " in the window" } else { "" };
+    Err(Error::Refused(format!("the filters leave no rows{purpose}{within}; they dropped: {counts}")))
 }
 
 fn choose_split(contributions: &[Contribution], first_tested: usize, wanted: Option<Split>) -> Result<Split> {

@@ -3,6 +3,7 @@
 mod behaviour;
 mod correlation;
 mod html;
+mod loops;
 mod path;
 mod scatter;
 mod timeline;
@@ -82,10 +83,20 @@ pub(super) fn run(lake: &Lake, options: &ReportOptions) -> Result<Pictured> {
     let output = Location::parse(&options.output, &lake.settings)?;
     lake.read(|snapshot| {
         snapshot.check_output(&output, options.force)?;
-        let page = Page::new(snapshot, options)?;
-        let content = page.content(lake.settings.workers(SECTION_BYTES))?;
+        let of_loops = loops::chosen_run(&snapshot.manifest, options.run.as_deref());
+        let has_only_loops = options.run.is_some() || snapshot.manifest.traced_runs().next().is_none();
+        let (mut content, warnings) = match of_loops {
+            Some(run) if has_only_loops => (loops::heading(run, &options.window)?, Vec::new()),
+            _ => {
+                let page = Page::new(snapshot, options)?;
+                (page.content(lake.settings.workers(SECTION_BYTES))?, page.warnings)
+            }
+        };
+        if let Some(run) = of_loops {
+            content["loops"] = loops::section(lake, run)?;
+        }
         output.write(html::render(&content)?)?;
-        Ok(Pictured { output: output.to_string(), warnings: page.warnings })
+        Ok(Pictured { output: output.to_string(), warnings })
     })
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use super::reference::{Reference, ratio};
 use crate::binary::Variant;
 use crate::formats::probe::dialogue::Measurement;
 
@@ -14,7 +15,7 @@ const ENOUGH_ROUNDS: usize = 5;
 const MAX_ROUNDS: usize = 30;
 const MAX_TIME: Duration = Duration::from_secs(30);
 /// A node gives up after so many bursts in which the unchanged child was of no use.
-const MAX_VAIN_BURSTS: usize = 3;
+const MAX_VAIN_BURSTS: usize = 6;
 /// The quantiles of the normal distribution for the interval of a median, and for the error of sampling.
 const MEDIAN_Z: f64 = 1.96;
 const SAMPLING_Z: f64 = 1.645;
@@ -22,8 +23,7 @@ const SAMPLING_Z: f64 = 1.645;
 /// One child of each variant, all from the same state of the program.
 pub(super) struct Round {
     pub node: u64,
-    /// The median of the program's own earlier bursts.
-    pub program_ns: u64,
+    pub reference: Reference,
     pub period_ns: u64,
     pub children: BTreeMap<Variant, Measurement>,
 }
@@ -79,8 +79,12 @@ impl Evidence {
 
     /// The unchanged child's burst over the program's own, in each round.
     pub fn reference_ratios(&self) -> Vec<f64> {
-        let ratio = |round: &Round| Some(ratio(round.children.get(&Variant::Unchanged)?.ns, round.program_ns));
-        self.rounds.iter().filter_map(ratio).collect()
+        self.children(Variant::Unchanged).map(|(round, child)| round.reference.ratio_of(child.ns)).collect()
+    }
+
+    /// Whether the program's bursts are too unlike each other to show what the other ranks cost it.
+    pub fn has_varying_bursts(&self) -> bool {
+        self.children(Variant::Unchanged).all(|(round, child)| round.reference.same_burst_ns(child.ns).is_some())
     }
 
     pub fn met_denormals(&self) -> bool {
@@ -128,8 +132,4 @@ impl Evidence {
 struct Share {
     value: f64,
     relative_error: f64,
-}
-
-fn ratio(ns: u64, reference_ns: u64) -> f64 {
-    ns as f64 / reference_ns.max(1) as f64
 }

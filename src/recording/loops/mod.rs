@@ -3,6 +3,7 @@
 
 mod catalog;
 mod evidence;
+mod reference;
 mod summary;
 mod trial;
 mod verdict;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use self::catalog::{Catalog, LoopId};
 use self::evidence::Evidence;
+use self::reference::OwnTime;
 pub(crate) use self::summary::HotLoop;
 use self::trial::Trial;
 use crate::formats::probe::dialogue::{Answer, Question};
@@ -22,8 +24,9 @@ use crate::{Error, Result};
 
 /// In a shorter burst a child is still cold.
 const MIN_BURST_NS: u64 = 50_000;
-/// A loop or a site with less of the time is left alone, unless the user names its function.
-const MIN_SHARE: f64 = 0.005;
+/// Unless the user chooses, so many loops count, and none with less of the time than this.
+const DEFAULT_TOP: usize = 10;
+const MIN_SHARE: f64 = 0.001;
 /// A loop is tried while it has at least this part of the time of the last among the top, which it may yet overtake.
 const NEAR_THE_TOP: f64 = 0.5;
 /// A loop can do quite other work after another site, so it is tried only where it has this part of its most time.
@@ -33,37 +36,45 @@ pub(crate) struct Study<'a> {
     /// If there are any, only their loops count.
     functions: &'a [String],
     top: usize,
+    min_share: f64,
     catalog: Catalog,
     evidence: HashMap<LoopId, Evidence>,
-    /// By the name of the rank's question: the loops that it has yet to try before its burst, the next last.
+    /// Each rank's latest, by the name of its question.
     visits: HashMap<PathBuf, Visit>,
 }
 
 #[derive(Default)]
 struct Visit {
+    /// The loops that the rank has yet to try before its burst, the next last.
     trials: Vec<(LoopId, Trial)>,
     comes_again: bool,
+    own_time: OwnTime,
 }
 
 impl<'a> Study<'a> {
-    pub fn new(functions: &'a [String], top: usize) -> Self {
-        Self { functions, top, catalog: Catalog::default(), evidence: HashMap::new(), visits: HashMap::new() }
+    pub fn new(functions: &'a [String], top: Option<usize>) -> Self {
+        Self {
+            functions,
+            top: top.unwrap_or(DEFAULT_TOP),
+            min_share: if functions.is_empty() && top.is_none() { MIN_SHARE } else { 0.0 },
+            catalog: Catalog::default(),
+            evidence: HashMap::new(),
+            visits: HashMap::new(),
+        }
     }
 
     /// What the probe is to do.
     pub fn part(&self) -> Part {
-        Part::Vary { min_burst_ns: MIN_BURST_NS, min_site_share: self.min_share() }
-    }
-
-    fn min_share(&self) -> f64 {
-        if self.functions.is_empty() { MIN_SHARE } else { 0.0 }
+        Part::Vary { min_burst_ns: MIN_BURST_NS, min_site_share: self.min_share }
     }
 
     /// Answers each question that waits in the folder.
     pub(super) fn serve(&mut self, folder: &Path) -> Result<()> {
-        for path in files_in(folder, "question")? {
-            let question = Question::parse(&read(&path)?);
-            std::fs::remove_file(&path).map_err(|cause| Error::file(path.display(), cause))?;
+        let questions = files_in(folder, "question")?;
+        // A rank writes these before its next question.
+        self.take_own_times(folder)?;
+        for path in questions {
+            let question = Question::parse(&take(&path)?);
             if question.children.is_empty() {
                 let visit = self.plan_visit(&question, &Samples::parse(&read(&path.with_extension("samples"))?));
                 self.visits.insert(path.clone(), visit);
@@ -73,6 +84,15 @@ impl<'a> Study<'a> {
             let written =
                 std::fs::File::options().write(true).open(&target).and_then(|mut file| file.write_all(&answer));
             written.map_err(|cause| Error::file(target.display(), cause))?;
+        }
+        Ok(())
+    }
+
+    fn take_own_times(&self, folder: &Path) -> Result<()> {
+        for path in files_in(folder, "own")? {
+            if let (Ok(ns), Some(visit)) = (take(&path)?.parse(), self.visits.get(&path.with_extension("question"))) {
+                visit.own_time.get_or_init(|| ns);
+            }
         }
         Ok(())
     }
@@ -88,20 +108,21 @@ impl<'a> Study<'a> {
             let (_, most_ns) = heat.main_site();
             let is_hot = ns as f64 >= NEAR_THE_TOP * last_top_ns as f64;
             if is_hot && here_ns as f64 >= NEAR_THE_MAIN_SITE * most_ns as f64 {
-                visit.trials.push((id, Trial::new(&self.catalog.loops[id], heat.bias, samples)));
+                visit
+                    .trials
+                    .push((id, Trial::new(&self.catalog.loops[id], heat.bias, samples, visit.own_time.clone())));
             }
         }
         visit
     }
 
     fn answer(&mut self, path: &Path, question: &Question) -> Answer {
-        let mut visit = self.visits.remove(path).unwrap_or_default();
+        let visit = self.visits.entry(path.to_owned()).or_default();
         while let Some((id, trial)) = visit.trials.last_mut() {
             let known = &self.catalog.loops[*id];
             let evidence = self.evidence.entry(*id).or_default();
             let errands = trial.advance(known, evidence, question);
             if !errands.is_empty() {
-                self.visits.insert(path.to_owned(), visit);
                 return Answer::Run(errands);
             }
             visit.comes_again |= trial::wants_round(known, evidence, question.node);
@@ -114,7 +135,7 @@ impl<'a> Study<'a> {
     fn ranked(&self, loops: impl Iterator<Item = (LoopId, u64)>, compute_ns: u64) -> Vec<(LoopId, u64)> {
         let counts = |&(id, ns): &(LoopId, u64)| {
             let is_chosen = self.functions.iter().any(|name| self.catalog.loops[id].source.is_in(name));
-            (is_chosen || self.functions.is_empty()) && ns as f64 >= self.min_share() * compute_ns as f64
+            (is_chosen || self.functions.is_empty()) && ns as f64 >= self.min_share * compute_ns as f64
         };
         let mut ranked: Vec<(LoopId, u64)> = loops.filter(counts).collect();
         ranked.sort_by_key(|&(_, ns)| std::cmp::Reverse(ns));
@@ -131,4 +152,11 @@ fn files_in(folder: &Path, ending: &str) -> Result<Vec<PathBuf>> {
 fn read(path: &Path) -> Result<String> {
     let bytes = std::fs::read(path).map_err(|cause| Error::file(path.display(), cause))?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Reads the file, and deletes it.
+fn take(path: &Path) -> Result<String> {
+    let text = read(path)?;
+    std::fs::remove_file(path).map_err(|cause| Error::file(path.display(), cause))?;
+    Ok(text)
 }

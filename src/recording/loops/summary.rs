@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::catalog::{KnownLoop, LoopId};
 use super::verdict::Judgement;
-use super::{MIN_BURST_NS, MIN_SHARE, Study, files_in, read};
+use super::{MIN_BURST_NS, Study, files_in, read};
 use crate::columnar::percent;
 use crate::formats::probe::samples::{Bursts, Samples};
 use crate::runtime::{readable_time, unknown_name};
@@ -44,6 +44,7 @@ impl Study<'_> {
         folder: &Path,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<HotLoop<'_>>> {
+        self.take_own_times(folder)?;
         let totals = self.totals(folder)?;
         let share = |ns: u64| (ns as f64 / totals.compute_ns.max(1) as f64).min(1.0);
         for (reason, &ns) in totals.opaque_ns.iter().filter(|&(_, &ns)| share(ns) >= MUCH_OPAQUE) {
@@ -52,7 +53,7 @@ impl Study<'_> {
         warnings.extend(self.functions.iter().filter_map(|name| self.why_no_loop(name)));
         let mut ranked = self.ranked(totals.loops.iter().map(|(&id, total)| (id, total.ns)), totals.compute_ns);
         if ranked.is_empty() && self.functions.is_empty() {
-            warnings.push(format!("no innermost loop has {}% of the time between MPI calls", percent(MIN_SHARE)));
+            warnings.push("no innermost loop takes much of the time between MPI calls".to_owned());
         }
         ranked.truncate(self.top);
         let hot_loop = |(id, ns): (LoopId, u64)| HotLoop {

@@ -7,9 +7,10 @@ use indicatif::HumanBytes;
 
 use super::catalog::KnownLoop;
 use super::evidence::{Evidence, MIN_ROUNDS, Round};
+use super::reference::{OwnTime, Reference};
 use super::verdict::Judgement;
 use crate::binary::{self, IMAGE_BYTES, Variant};
-use crate::formats::probe::dialogue::{Child, Errand, Failure, Measurement, Question};
+use crate::formats::probe::dialogue::{Child, Errand, Failure, Measurement, Question, Work};
 use crate::formats::probe::samples::Samples;
 
 /// A child is ended after this many times its burst's length, and this much more.
@@ -30,9 +31,10 @@ pub(super) struct Trial {
     bias: u64,
     /// `None` if there is no room within reach.
     image_address: Option<u64>,
-    started: Instant,
-    /// When the time spent was last added to the evidence.
-    counted: Instant,
+    own_time: OwnTime,
+    spent: Duration,
+    /// When the rank was last answered.
+    answered: Option<Instant>,
     rounds: usize,
     /// The round whose variants are running.
     open: Option<Round>,
@@ -41,16 +43,26 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn new(known: &KnownLoop, bias: u64, samples: &Samples) -> Self {
+    pub fn new(known: &KnownLoop, bias: u64, samples: &Samples, own_time: OwnTime) -> Self {
         let head = known.code.address().wrapping_add(bias);
         let image_address = samples.room_near(head, IMAGE_BYTES).filter(|room| room.abs_diff(head) < REACH_BYTES);
-        let now = Instant::now();
-        Self { bias, image_address, started: now, counted: now, rounds: 0, open: None, asked: Vec::new() }
+        Self {
+            bias,
+            image_address,
+            own_time,
+            spent: Duration::ZERO,
+            answered: None,
+            rounds: 0,
+            open: None,
+            asked: Vec::new(),
+        }
     }
 
     /// Takes in the children that have run, and gives the next. None end the trial.
     pub fn advance(&mut self, known: &KnownLoop, evidence: &mut Evidence, question: &Question) -> Vec<Errand> {
-        evidence.spent += std::mem::replace(&mut self.counted, Instant::now()).elapsed();
+        let elapsed = self.answered.replace(Instant::now()).map_or(Duration::ZERO, |answered| answered.elapsed());
+        self.spent += elapsed;
+        evidence.spent += elapsed;
         self.next_errands(known, evidence, question).unwrap_or_else(|obstacle| {
             evidence.obstacle = Some(obstacle);
             *evidence.vain_bursts.entry(question.node).or_default() += 1;
@@ -70,10 +82,16 @@ impl Trial {
             return self.open_round(known, evidence, question, unchanged);
         }
         if let Some(round) = self.open.take() {
+            // That says nothing about the variant.
+            if let Some(Err(failure)) =
+                question.children.iter().find(|child| matches!(child, Err(Failure::SystemError(_))))
+            {
+                return Err(format!("a child {}", describe(*failure)));
+            }
             close_round(round, children, evidence);
             self.rounds += 1;
         }
-        let is_cheap = self.rounds < MAX_ROUNDS_AT_ONCE && self.started.elapsed() < CHEAP;
+        let is_cheap = self.rounds < MAX_ROUNDS_AT_ONCE && self.spent < CHEAP;
         if !(self.rounds < MIN_ROUNDS || is_cheap) || !wants_round(known, evidence, question.node) {
             return Ok(Vec::new());
         }
@@ -89,14 +107,18 @@ impl Trial {
         question: &Question,
         child: Child,
     ) -> Result<Vec<Errand>, String> {
-        let unchanged = child.map_err(|failure| describe(Variant::Unchanged, failure))?;
+        let unchanged = child.map_err(|failure| match failure {
+            Failure::TimedOut => {
+                format!("the unchanged child {}, as when it waits for OpenMP's threads", describe(failure))
+            }
+            _ => format!("the unchanged child {}", describe(failure)),
+        })?;
         if unchanged.work.entries == 0 {
             return Err("the bursts that were tried did not come to it".to_owned());
         }
         let alike = question.earlier.iter().filter(|burst| burst.end_site == unchanged.work.end_site);
-        let mut earlier_ns: Vec<u64> = alike.map(|burst| burst.ns).collect();
-        earlier_ns.sort_unstable();
-        let program_ns = *earlier_ns.get(earlier_ns.len() / 2).ok_or("no earlier burst ended where the child's did")?;
+        let reference = Reference::new(alike.map(|burst| burst.ns).collect(), self.own_time.clone());
+        let reference = reference.ok_or("no earlier burst ended where the child's did")?;
 
         let period_ns = period_ns(question);
         let mut errands = Vec::new();
@@ -106,7 +128,7 @@ impl Trial {
             }
         }
         let children = BTreeMap::from([(Variant::Unchanged, unchanged)]);
-        self.open = Some(Round { node: question.node, program_ns, period_ns, children });
+        self.open = Some(Round { node: question.node, reference, period_ns, children });
         Ok(errands)
     }
 
@@ -151,51 +173,49 @@ fn check_memory(question: &Question) -> Result<(), String> {
 }
 
 fn close_round(mut round: Round, children: Vec<(Variant, Child)>, evidence: &mut Evidence) {
-    let unchanged = round.children[&Variant::Unchanged];
+    let unchanged = round.children[&Variant::Unchanged].work;
     for (variant, child) in children {
-        match child.map_err(|failure| describe(variant, failure)).and_then(|own| same_work(variant, own, unchanged)) {
-            Ok(measurement) => drop(round.children.insert(variant, measurement)),
-            Err(failure) => drop(evidence.failures.insert(variant, failure)),
+        match child.map_err(describe).and_then(|own| with_work(own, unchanged)) {
+            Ok(measurement) => {
+                round.children.insert(variant, measurement);
+            }
+            Err(what) => {
+                let failure = format!(
+                    "the program seems to depend on the loop's results: with {} a child {what}",
+                    variant.name()
+                );
+                evidence.failures.insert(variant, failure);
+            }
         }
     }
     evidence.rounds.push(round);
 }
 
-/// The measurement, unless the program around the loop has noticed the variant.
-fn same_work(variant: Variant, own: Measurement, unchanged: Measurement) -> Result<Measurement, String> {
-    let (entries, expected) = (own.work.entries, unchanged.work.entries);
-    let difference = if entries != expected {
-        format!("enters it {entries} times in place of {expected}")
-    } else if own.work.end_site != unchanged.work.end_site {
-        "goes on to another MPI call".to_owned()
-    } else if own.work != unchanged.work {
-        "gives it other bounds or addresses".to_owned()
+/// The measurement, or what the child does that the unchanged one does not.
+fn with_work(own: Measurement, unchanged: Work) -> Result<Measurement, String> {
+    if own.work.entries != unchanged.entries {
+        Err(format!("has {} entries of the loop, in place of {}", own.work.entries, unchanged.entries))
+    } else if own.work.end_site != unchanged.end_site {
+        Err("comes to another MPI call".to_owned())
+    } else if own.work != unchanged {
+        Err("gives the loop other bounds or addresses".to_owned())
     } else {
-        return Ok(own);
-    };
-    Err(format!("the program depends on the loop's results: with {} it {difference}", variant.name()))
+        Ok(own)
+    }
 }
 
-fn describe(variant: Variant, failure: Failure) -> String {
-    let child = format!("the child with {}", variant.name());
-    let child = if variant == Variant::Unchanged { "the unchanged child" } else { &child };
+/// What the child does.
+fn describe(failure: Failure) -> String {
     match failure {
         Failure::SystemCall(number) if [libc::SYS_futex, libc::SYS_sched_yield].contains(&number.into()) => {
-            "its burst works with other threads, as with OpenMP, and a child has only one".to_owned()
+            "lacks the other threads that its burst works with, as in OpenMP".to_owned()
         }
-        Failure::SystemCall(number) => format!("{child} makes system call {number}, which could reach outside it"),
-        Failure::OtherCode => "the code that runs is not that of its file".to_owned(),
-        Failure::SystemError(number) => {
-            format!("a child cannot be made: {}", std::io::Error::from_raw_os_error(number))
-        }
-        Failure::Signal(libc::SIGSEGV) => format!("{child} writes to shared memory, or to a wrong address"),
-        Failure::Signal(number) => format!("{child} ends by signal {number}"),
-        Failure::TimedOut if variant == Variant::Unchanged => {
-            format!("{child} does not come to an MPI call in time, as when it waits for another thread or process")
-        }
-        Failure::TimedOut => {
-            format!("{child} does not come to an MPI call in time, so the program may depend on the loop's results")
-        }
-        Failure::Exited => format!("{child} ends the program"),
+        Failure::SystemCall(number) => format!("makes system call {number}, which could reach outside it"),
+        Failure::OtherCode => "finds other code than the file has".to_owned(),
+        Failure::SystemError(number) => format!("cannot be made: {}", std::io::Error::from_raw_os_error(number)),
+        Failure::Signal(libc::SIGSEGV) => "writes to shared memory, or to a wrong address".to_owned(),
+        Failure::Signal(number) => format!("ends by signal {number}"),
+        Failure::TimedOut => "does not come to an MPI call in time".to_owned(),
+        Failure::Exited => "ends the program".to_owned(),
     }
 }

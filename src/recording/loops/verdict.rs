@@ -1,12 +1,11 @@
 //! Says what bounds a loop, if its saturations allow that.
 
 use super::evidence::{Evidence, MIN_ROUNDS, Saturation};
+use super::reference::TOLERANCE;
 use crate::binary::{Change, Variant};
 
 /// The rule of `sql/analysis/verdicts.sql`: if removing a group saves under a fifth, the other group sets the pace.
 const SATURATED: f64 = 0.8;
-/// How far the unchanged child may be from the program.
-const TOLERANCE: f64 = 0.15;
 /// Taking instructions out cannot make a loop this much slower, unless something else has changed.
 const MAX_SATURATION: f64 = 1.25;
 
@@ -69,7 +68,7 @@ impl Judgement {
         if fastest > 1.0 + TOLERANCE {
             let cause = "as with cold caches, very short passes or bursts that vary";
             let mut judgement = Self::unknown(format!(
-                "the unchanged child takes {:.2} times as long as the program's earlier bursts, {cause}",
+                "the unchanged child takes {:.2} times as long as the program, {cause}",
                 unchanged.value
             ));
             judgement.saturations[Variant::Unchanged as usize] = Some(unchanged);
@@ -115,7 +114,7 @@ impl Figures<'_> {
         };
         match self.slowdown() {
             Some(slowdown) if !survives(slowdown) => {
-                Err(format!("{}, which could change the verdict", slower(slowdown)))
+                Err(format!("{}, and that could change the verdict", slower(slowdown)))
             }
             _ => Ok(bound),
         }
@@ -129,6 +128,11 @@ impl Figures<'_> {
     fn explain(&self, bound: Bound, evidence: &Evidence) -> String {
         let mut parts = vec![bound.meaning().to_owned()];
         parts.extend(self.slowdown().map(slower));
+        if bound != Bound::Memory && evidence.has_varying_bursts() {
+            parts.push(
+                "that is with the node to itself, and its bursts vary too much to show what other ranks add".to_owned(),
+            );
+        }
         if evidence.met_denormals() {
             parts.push("its burst meets denormal numbers, which a variant may be spared".to_owned());
         }
@@ -138,7 +142,9 @@ impl Figures<'_> {
 }
 
 fn slower(slowdown: f64) -> String {
-    format!("the program's earlier bursts took {slowdown:.2} times as long as a child, which has the node to itself")
+    format!(
+        "the program's earlier bursts took {slowdown:.2} times as long as a child, as when they vary or ranks compete"
+    )
 }
 
 /// Or why that cannot be said.
@@ -151,7 +157,7 @@ fn is_saturated(variant: Variant, saturation: Saturation) -> Result<bool, String
         ));
     }
     if low < SATURATED && SATURATED <= high {
-        return Err(format!("{name} is between {low:.2} and {high:.2}, and the verdict turns at {SATURATED}"));
+        return Err(format!("{name} is between {low:.3} and {high:.3}, and the verdict turns at {SATURATED}"));
     }
     Ok(low >= SATURATED)
 }
@@ -159,6 +165,7 @@ fn is_saturated(variant: Variant, saturation: Saturation) -> Result<bool, String
 #[cfg(test)]
 mod tests {
     use super::super::evidence::Round;
+    use super::super::reference::Reference;
     use super::*;
     use crate::formats::probe::dialogue::Measurement;
 
@@ -174,7 +181,8 @@ mod tests {
             Measurement { ns: samples * PERIOD_NS, samples, samples_in_loop: in_loop * 1000, ..Default::default() }
         };
         let children = || Variant::ALL.into_iter().zip(loops.map(child)).collect();
-        let round = |_| Round { node: 0, program_ns: program * 1_000_000, period_ns: PERIOD_NS, children: children() };
+        let reference = || Reference::new(vec![program * 1_000_000], Default::default()).unwrap();
+        let round = |_| Round { node: 0, reference: reference(), period_ns: PERIOD_NS, children: children() };
         let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
         Judgement::of(&evidence, &[NONE, SOME, memory, NONE, NONE, Change { changed: 0, kept: 1 }])
     }
@@ -205,11 +213,11 @@ mod tests {
     #[test]
     fn what_the_figures_do_not_bear_is_unknown() {
         let cases = [
-            (judge(80, [100, 20, 95], 0, SOME), "takes 1.25 times as long as the program's"),
+            (judge(80, [100, 20, 95], 0, SOME), "takes 1.25 times as long as the program"),
             (judge(100, [100, 20, 500], 0, SOME), "no_memory takes 5.00 times as long"),
             (judge(100, [100, 95, 95], 0, PART), "what no variant removes"),
-            (judge(1000, [100, 80, 100], 900, SOME), "no_arithmetic is between 0.79 and 0.81"),
-            (judge(200, [100, 60, 95], 0, SOME), "which could change the verdict"),
+            (judge(1000, [100, 80, 100], 900, SOME), "no_arithmetic is between 0.797 and 0.803"),
+            (judge(200, [100, 60, 95], 0, SOME), "could change the verdict"),
         ];
         for (judgement, reason) in cases {
             assert!(judgement.bound.is_none() && judgement.reason.contains(reason), "{judgement:?}");

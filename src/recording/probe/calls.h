@@ -121,7 +121,7 @@ static inline int end(const call *c, int result) {
     if (is_tracing) note_call_times(c->enter_ns, c->exit_ns);
     if (c->exit_ns > header->end_ns) header->end_ns = c->exit_ns;
     if (is_following && c->is_entered) progress.is_waiting = 0;
-    begin_burst();
+    begin_burst(!c->is_entered);
     is_in_call = 0;
     resume_counters();
     return result;

@@ -2,6 +2,9 @@
  *
  * Another thread may have held a lock when the copy was made, so the child allocates nothing before the burst. */
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
 #endif
@@ -28,7 +31,7 @@ typedef struct {
     loop_counts counts;
 } child_result;
 
-enum { JUMP_BYTES = 5, PAGES_AT_ONCE = 4096 };
+enum { JUMP_BYTES = 5 };
 
 /* Shared with the parent. */
 static child_result *findings;
@@ -46,19 +49,12 @@ __attribute__((noreturn)) static void end_child(int ending, int detail) {
 static void require(int has_worked) { if (!has_worked) end_child(SYSTEM_ERROR, errno); }
 
 /* The burst must not pay for the first touch of a page. Writing to one makes the child's own copy of it. */
-static void touch_resident_pages(const mapping *m) {
-    size_t page_bytes = (size_t)getpagesize();
-    unsigned char is_resident[PAGES_AT_ONCE];
-    for (uintptr_t start = m->start; start < m->end; start += PAGES_AT_ONCE * page_bytes) {
-        size_t pages = MIN((m->end - start) / page_bytes, PAGES_AT_ONCE);
-        if (mincore((void *)start, pages * page_bytes, is_resident)) return;
-        for (size_t page = 0; page < pages; page++) {
-            volatile char *first = (char *)start + page * page_bytes;
-            if (!(is_resident[page] & 1)) continue;
-            char value = *first;
-            if (m->access[1] == 'w') *first = value;
-        }
+static int touch_pages(const mapping *m, char *start, size_t bytes) {
+    for (volatile char *first = start; first < start + bytes; first += getpagesize()) {
+        char value = *first;
+        if (m->access[1] == 'w') *first = value;
     }
+    return 1;
 }
 
 static void take_over_memory(void) {
@@ -68,9 +64,9 @@ static void take_over_memory(void) {
             /* Some are not inherited at all. */
             require(!mprotect((void *)m->start, m->end - m->start, PROT_READ) || errno == ENOMEM);
         }
-        /* A file's own pages are left to the first touch, but for code. Beyond a file's end, touching is fatal. */
+        /* Of the files that it has not written to, only the code is worth the time. */
         int is_worth_touching = m->anonymous_kib || (m->access[2] == 'x' && m->resident_kib);
-        if (!is_shared && m->access[0] == 'r' && is_worth_touching) touch_resident_pages(m);
+        if (!is_shared && m->access[0] == 'r' && is_worth_touching) for_resident_pages(m, touch_pages);
         /* Copying has split them. */
         if (!is_shared && m->huge_kib) madvise((void *)m->start, m->end - m->start, MADV_COLLAPSE);
     }
@@ -199,4 +195,17 @@ static void run_child(const errand *e) {
     else if (was_killed) findings->ending = TIMED_OUT;
     else if (WIFSIGNALED(status)) *findings = (child_result){.ending = CRASHED, .detail = WTERMSIG(status)};
     else findings->ending = EXITED;
+}
+
+static int make_writable(const mapping *m, char *start, size_t bytes) {
+    (void)m;
+    return !madvise(start, bytes, MADV_POPULATE_WRITE);
+}
+
+/* After a child, the rank's first write to each page is slow. Says whether that is mended, which takes Linux 5.14. */
+static int take_back_memory(void) {
+    int has_all = 1;
+    for (const mapping *m = mappings; m < mappings + mapping_count; m++)
+        if (m->access[1] == 'w' && m->access[3] == 'p' && m->anonymous_kib) has_all &= for_resident_pages(m, make_writable);
+    return has_all;
 }

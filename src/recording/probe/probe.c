@@ -81,7 +81,7 @@ enum { COUNTS_CALLS = 0 };
 enum { COUNTS_CALLS = 1 };
 static inline void start_sampling(void) {}
 static inline void end_burst(void) {}
-static inline void begin_burst(void) {}
+static inline void begin_burst(int is_after_failed_poll) { (void)is_after_failed_poll; }
 static inline void stop_sampling(void) {}
 #endif
 

@@ -2,8 +2,6 @@
 
 /* A run begins with the short period, so that a brief one has samples too. Neither divides a round time. */
 enum { FIRST_PERIOD_NS = 97000, LATER_PERIOD_NS = 997000, FIRST_SAMPLES = 2000, REMEMBERED_BURSTS = 16 };
-/* Those that come before the first visit, and so are not slowed by any child. */
-enum { BURSTS_BEFORE_VISIT = 3 };
 
 typedef struct {
     /* The key in both trees. A site's history has the address 0. */

@@ -2,7 +2,11 @@
  *
  * It writes RANK.question, and waits for RANK.answer. src/formats/probe/dialogue.rs is the other side. */
 
-enum { ANSWER_POLL_US = 2000, ANSWER_TIMEOUT_S = 120, PER_MILLE = 1000 };
+enum { ANSWER_POLL_US = 2000, ANSWER_TIMEOUT_S = 120, PER_MILLE = 1000, TINY_BURST_NS = 5000 };
+/* Those that come before the first visit, and so are not slowed by any child. */
+enum { BURSTS_BEFORE_VISIT = 3 };
+/* A visit takes about this long, so a site with more time is worth one whatever its share. */
+enum { VISIT_NS = 20000000 };
 
 typedef struct {
     uint64_t bytes, errand_count;
@@ -11,11 +15,17 @@ typedef struct {
 } answer;
 
 THREAD_LOCAL int is_sampled;
-static int64_t burst_start_ns, compute_ns;
-/* The site of the call that the thread is in. */
-static uint64_t call_site;
-/* After a child, the rank's first write to each page is slow. */
-static int is_burst_disturbed, is_abandoned;
+static int64_t compute_ns;
+static int is_abandoned;
+
+/* The running burst, or during a call the one before it. */
+static struct {
+    site_history *history;
+    clockid_t clock;
+    int64_t start_ns, ns;
+    /* Children ran before it, so its caches are cold. Its time is of use only if its pages are writable again. */
+    int is_disturbed, is_mended;
+} burst;
 
 static void start_sampling(void) {
     findings = mmap(NULL, sizeof *findings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, NONE, 0);
@@ -24,21 +34,31 @@ static void start_sampling(void) {
     if (!is_sampled) leave_note("no-sampling", strerror(errno));
 }
 
+/* What the rank itself took for the burst that its children ran. */
+static void write_own_time(void) {
+    FILE *draft = start_draft();
+    if (!draft) return;
+    fprintf(draft, "%ld", burst.ns);
+    publish(draft, "own");
+}
+
 static void end_burst(void) {
     if (own_errand) report_burst();
     if (!is_sampled) return;
-    int64_t ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - burst_start_ns;
-    site_history *history = running_site;
+    burst.ns = clock_ns(burst.clock) - burst.start_ns;
     switch_site(NULL);
-    call_site = trace_site().key;
-    if (!history) return;
-    history->bursts++;
-    history->total.ns += ns;
-    compute_ns += ns;
-    if (is_burst_disturbed) return;
-    size_t place = (size_t)history->undisturbed_bursts++ % REMEMBERED_BURSTS;
-    history->latest[place].end_site = call_site;
-    history->latest[place].ns = ns;
+    if (burst.is_mended) write_own_time();
+    if (!burst.history) return;
+    burst.history->bursts++;
+    burst.history->total.ns += burst.ns;
+    compute_ns += burst.ns;
+}
+
+static void remember_burst(uint64_t end_site) {
+    if (!burst.history || burst.is_disturbed) return;
+    size_t place = (size_t)burst.history->undisturbed_bursts++ % REMEMBERED_BURSTS;
+    burst.history->latest[place].end_site = end_site;
+    burst.history->latest[place].ns = burst.ns;
 }
 
 static void stop_sampling(void) {
@@ -95,7 +115,7 @@ static void run_errands(site_history *history) {
             write_findings(question);
             e = (const errand *)((const char *)(e + 1) + e->image_bytes);
         }
-        is_burst_disturbed = 1;
+        burst.is_disturbed = 1;
         munmap((void *)reply, reply->bytes);
         reply = ask(question);
     }
@@ -107,7 +127,8 @@ static void run_errands(site_history *history) {
 
 static int is_visit_due(const site_history *history) {
     if (is_abandoned || history->bursts < MAX(history->next_visit, BURSTS_BEFORE_VISIT)) return 0;
-    return history->total.ns / history->bursts >= min_burst_ns && history->total.ns >= compute_ns / PER_MILLE * min_site_per_mille;
+    int64_t needed_ns = MIN(compute_ns / PER_MILLE * min_site_per_mille, VISIT_NS);
+    return history->total.ns >= history->bursts * min_burst_ns && history->total.ns >= needed_ns;
 }
 
 /* One rank of a node at a time, since a child doubles its memory. The others go on. */
@@ -118,18 +139,30 @@ static void visit(site_history *history) {
     history->next_visit = history->bursts + (history->bursts + 1) / 2;
     if (mkdir(turn.text, 0777)) return;
     run_errands(history);
-    if (!own_errand) rmdir(turn.text);
+    if (own_errand) return;
+    burst.is_mended = burst.is_disturbed && take_back_memory();
+    rmdir(turn.text);
 }
 
-static void begin_burst(void) {
+/* Reading the processor time is a system call, which would be most of a tiny burst. */
+static clockid_t clock_for(const site_history *history) {
+    int is_tiny = history && history->bursts >= REMEMBERED_BURSTS && history->total.ns < history->bursts * TINY_BURST_NS;
+    return is_tiny ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
+}
+
+static void begin_burst(int is_after_failed_poll) {
     if (!is_sampled) return;
     int program_errno = errno;
-    site_history *history = entry_in(&site_tree, call_site, 0, sizeof *history);
-    is_burst_disturbed = 0;
-    if (history && is_visit_due(history)) visit(history);
+    /* There can be billions of quick polls, so they share one site. */
+    uint64_t site = is_after_failed_poll && burst.ns < TINY_BURST_NS ? 0 : trace_site().key;
+    remember_burst(site);
+    burst.history = entry_in(&site_tree, site, 0, sizeof *burst.history);
+    burst.is_disturbed = burst.is_mended = 0;
+    if (burst.history && is_visit_due(burst.history)) visit(burst.history);
     if (!own_errand) {
-        switch_site(history);
-        burst_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        switch_site(burst.history);
+        burst.clock = clock_for(burst.history);
+        burst.start_ns = clock_ns(burst.clock);
     }
     errno = program_errno;
 }

@@ -1,0 +1,98 @@
+//! `bottlenecks` around `tests/mpi/loops.c`. Verdicts depend on time, and `benches/bottlenecks.py` checks those.
+
+use crate::mpi::{Mpi, Rig};
+use crate::sandbox::{BINARY, Outcome, sample};
+
+const OUTPUT: &str = "0.020874751491053677, 0 signals\n";
+
+fn rig(mpi: Mpi, flags: &[&str]) -> Option<Rig> {
+    let flags = [&["-O2", "-D_GNU_SOURCE", "-rdynamic"], flags].concat();
+    mpi.rig().inspect(|rig| assert!(rig.compile("mpicc", "loops.c", &flags)))
+}
+
+fn vary(rig: &Rig, mode: &str, flags: &str) -> Outcome {
+    let words = format!("bottlenecks --run {mode} {flags} -- {} -n 1 ./loops", rig.launcher);
+    Outcome::of(rig.program(BINARY).env("MODE", mode).args(words.split_whitespace()))
+}
+
+/// The reason of the run's hottest loop, which has no verdict.
+fn why_unknown(rig: &Rig, mode: &str) -> String {
+    let outcome = vary(rig, mode, "--top 1");
+    assert_eq!((outcome.status, outcome.out.as_str()), (Some(0), OUTPUT), "{}", outcome.err);
+    rig.rows(&format!("SELECT reason FROM bottlenecks WHERE run = '{mode}' AND verdict = 'unknown'"))
+}
+
+#[test]
+fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
+    let Some(rig) = rig(Mpi::Open, &[]) else { return };
+    let outcome = vary(&rig, "prints", "--function kernel --function kernal");
+    assert_eq!((outcome.status, outcome.out), (Some(0), format!("........{OUTPUT}")), "{}", outcome.err);
+    assert_eq!(rig.read("log"), "01234567");
+    assert!(outcome.err.contains("kernel (loops.c:21)") && outcome.err.contains("'kernal'; the nearest: kernel"));
+    assert_eq!(rig.rows("SELECT function, file, line, module FROM bottlenecks"), "kernel,loops.c,21,loops");
+    assert_eq!(
+        rig.rows("SELECT variant, changed, kept FROM loop_variants ORDER BY 1"),
+        "in_l1,2,0 no_arithmetic,1,0 no_division,1,0 no_memory,2,0 no_reduction,0,0 unchanged,0,0"
+    );
+    assert_eq!(rig.rows("SELECT saturation > 0 FROM loop_variants WHERE variant = 'unchanged'"), "true");
+    assert_eq!(rig.leftovers(), [""; 0]);
+
+    rig.refuses(&["waits"], "only what `bottlenecks` found");
+    rig.ok(&["pack", "-o", "loops.pack"]);
+    rig.ok(&["ingest", "copy=loops.pack"]);
+    assert_eq!(rig.rows("SELECT count(*), count(DISTINCT run) FROM loop_variants"), "12,2");
+    rig.ok(&["report", "-o", "alone.html"]);
+    rig.ok(&["merge", &sample(1)]);
+    rig.ok(&["report", "-o", "beside.html"]);
+    for (page, has_timeline) in [("alone.html", false), ("beside.html", true)] {
+        let page = rig.read(page);
+        assert!(page.contains(">kernel (loops.c:21)<") && page.contains("<h2>Timeline") == has_timeline);
+    }
+    assert_eq!(rig.ok(&["efficiency", "--format", "csv"]).out.lines().count(), 2);
+}
+
+#[test]
+fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
+    let Some(rig) = rig(Mpi::Mpich, &[]) else { return };
+    assert!(why_unknown(&rig, "maps").contains("writes to shared memory"));
+    assert_eq!(std::fs::read(rig.path("log")).unwrap(), [8]);
+    assert!(why_unknown(&rig, "renames").contains("makes system call 82"));
+    assert!(rig.path("log").exists() && !rig.path("moved").exists());
+    assert!(why_unknown(&rig, "crashes").contains("no_arithmetic a child ends by signal 4"));
+    assert!(why_unknown(&rig, "hangs").contains("no_arithmetic a child does not come to an MPI call in time"));
+    assert!(why_unknown(&rig, "full").contains("too little free memory: a child needs"));
+    assert_eq!(vary(&rig, "fails", "").status, Some(7));
+}
+
+#[test]
+fn a_loop_of_openmp_has_no_verdict_with_or_without_symbols() {
+    for flags in [&["-fopenmp"][..], &["-fopenmp", "-s"]] {
+        let Some(mut rig) = rig(Mpi::Mpich, flags) else { return };
+        let threads = [("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")];
+        rig.sandbox.variables.extend(threads.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        assert_eq!(vary(&rig, "plain", "").out, OUTPUT);
+        let reason =
+            rig.rows("SELECT verdict, reason FROM bottlenecks WHERE module = 'loops' ORDER BY time_share DESC");
+        assert!(reason.starts_with("unknown") && reason.contains("OpenMP"), "{reason}");
+    }
+}
+
+#[test]
+fn a_stripped_program_needs_its_unwind_tables_and_another_architecture_is_refused() {
+    let hidden = ["-s", "-fvisibility=hidden"];
+    let Some(rig) = rig(Mpi::Mpich, &hidden) else { return };
+    vary(&rig, "stripped", "--top 1");
+    assert_eq!(rig.rows("SELECT function IS NULL AND line IS NULL, module FROM bottlenecks"), "true,loops");
+
+    assert!(rig.compile("mpicc", "loops.c", &["-O2", "-D_GNU_SOURCE", "-s", "-fno-asynchronous-unwind-tables"]));
+    let said = vary(&rig, "boundless", "").err;
+    assert!(said.contains("loops: neither a symbol nor .eh_frame gives the bounds of its functions"), "{said}");
+
+    const MACHINE: usize = 18;
+    const AARCH64: u8 = 183;
+    let mut program = std::fs::read(rig.path("loops")).unwrap();
+    program[MACHINE] = AARCH64;
+    rig.write("loops", program);
+    let outcome = vary(&rig, "foreign", "");
+    assert!(outcome.status == Some(1) && outcome.err.contains("can only vary x86-64 code"), "{}", outcome.err);
+}

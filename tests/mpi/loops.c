@@ -1,0 +1,53 @@
+/* Runs `kernel` in every burst, beside something that a forked child must not get away with. MODE says what. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { CELLS = 1000, PASSES = 500, STEPS = 8 };
+
+static double from[CELLS], to[CELLS];
+static int signals;
+
+static int is(const char *mode) { return !strcmp(getenv("MODE"), mode); }
+
+__attribute__((noipa)) void kernel(long n, double *restrict to, const double *from) {
+#pragma omp parallel for
+    for (long i = 0; i < n; i++) to[i] = 3 / from[i];
+}
+
+/* The probe reads how much memory is free through this. */
+FILE *fopen(const char *name, const char *access) {
+    static char little[] = "MemAvailable: 100 kB\n";
+    if (is("full") && !strcmp(name, "/proc/meminfo")) return fmemopen(little, strlen(little), "r");
+    return ((__typeof__(&fopen))dlsym(RTLD_NEXT, "fopen"))(name, access);
+}
+
+static void count_signal(int number) { signals++; }
+
+int main(int count, char **words) {
+    int file = open("log", O_RDWR | O_CREAT | O_TRUNC, 0666);
+    ftruncate(file, 1);
+    char *mapped = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    MPI_Init(&count, &words);
+    signal(SIGCHLD, count_signal);
+    signal(SIGILL, count_signal);
+    for (int i = 0; i < CELLS; i++) from[i] = 1 + i / 7.0;
+    for (int step = 0; step < STEPS; step++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        for (int pass = 0; pass < PASSES; pass++) kernel(CELLS, to, from);
+        if (is("prints")) dprintf(file, "%d", step), dprintf(STDOUT_FILENO, ".");
+        if (is("maps")) ++*mapped;
+        if (is("renames")) rename(step % 2 ? "moved" : "log", step % 2 ? "log" : "moved");
+        if (is("crashes") && to[0] != 3) __builtin_trap();
+        if (is("hangs")) while (*(volatile double *)to != 3) {}
+    }
+    MPI_Finalize();
+    printf("%.17g, %d signals\n", to[CELLS - 1], signals);
+    return is("fails") ? 7 : 0;
+}
