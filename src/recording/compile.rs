@@ -16,7 +16,7 @@ macro_rules! sources {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("probe/", $name)))),*] };
 }
 
-const SOURCES: [(&str, &str); 33] = sources!(
+const SOURCES: [(&str, &str); 34] = sources!(
     "probe.c",
     "calls.h",
     "child.h",
@@ -34,6 +34,7 @@ const SOURCES: [(&str, &str); 33] = sources!(
     "modules.h",
     "other_waits.h",
     "outcomes.h",
+    "pages.h",
     "papi_sets.h",
     "partitions.h",
     "perf_group.h",

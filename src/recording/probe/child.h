@@ -2,13 +2,6 @@
  *
  * Another thread may have held a lock when the copy was made, so the child allocates nothing before the burst. */
 
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
-
 /* What to run. src/formats/probe/dialogue.rs writes it, and `image_bytes` of data and code follow it. */
 typedef struct {
     int64_t limit_ns, period_ns, flushes_denormals;
@@ -31,7 +24,8 @@ typedef struct {
     loop_counts counts;
 } child_result;
 
-enum { JUMP_BYTES = 5 };
+/* A scout copies pages during its burst, and that is never slower than this. */
+enum { JUMP_BYTES = 5, COPY_NS_PER_BYTE = 4 };
 
 /* Shared with the parent. */
 static child_result *findings;
@@ -48,27 +42,11 @@ __attribute__((noreturn)) static void end_child(int ending, int detail) {
 
 static void require(int has_worked) { if (!has_worked) end_child(SYSTEM_ERROR, errno); }
 
-/* The burst must not pay for the first touch of a page. Writing to one makes the child's own copy of it. */
-static int touch_pages(const mapping *m, char *start, size_t bytes) {
-    for (volatile char *first = start; first < start + bytes; first += getpagesize()) {
-        char value = *first;
-        if (m->access[1] == 'w') *first = value;
-    }
-    return 1;
-}
-
-static void take_over_memory(void) {
+static void protect_shared_memory(void) {
     for (const mapping *m = mappings; m < mappings + mapping_count; m++) {
-        int is_shared = m->access[3] == 's';
-        if (is_shared && m->access[1] == 'w' && m->start != (uintptr_t)findings) {
-            /* Some are not inherited at all. */
-            require(!mprotect((void *)m->start, m->end - m->start, PROT_READ) || errno == ENOMEM);
-        }
-        /* Of the files that it has not written to, only the code is worth the time. */
-        int is_worth_touching = m->anonymous_kib || (m->access[2] == 'x' && m->resident_kib);
-        if (!is_shared && m->access[0] == 'r' && is_worth_touching) for_resident_pages(m, touch_pages);
-        /* Copying has split them. */
-        if (!is_shared && m->huge_kib) madvise((void *)m->start, m->end - m->start, MADV_COLLAPSE);
+        if (!is_shared(m) || !is_writable(m) || m->start == (uintptr_t)findings) continue;
+        /* Some are not inherited at all. */
+        require(!mprotect((void *)m->start, m->end - m->start, PROT_READ) || errno == ENOMEM);
     }
 }
 
@@ -108,7 +86,7 @@ static void forbid_system_calls(void) {
         ALLOW(clock_gettime), ALLOW(gettimeofday), ALLOW(time), ALLOW(times), ALLOW(getrusage),
         ALLOW(getpid), ALLOW(gettid), ALLOW(getcpu), ALLOW(fstat), ALLOW(newfstatat), ALLOW(sysinfo),
         ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(exit), ALLOW(exit_group),
-        ALLOW(brk), ALLOW(munmap), ALLOW(mremap), ALLOW(mincore),
+        ALLOW(brk), ALLOW(munmap), ALLOW(mremap), ALLOW(mincore), ALLOW(pread64),
         ALLOW_IF(mmap, 3, MAP_SHARED | MAP_PRIVATE, MAP_PRIVATE),
         ALLOW_IF(madvise, 2, UINT32_MAX, MADV_HUGEPAGE),
         ANSWER(TRAP),
@@ -146,17 +124,19 @@ static void ignore_values(const errand *e) {
     if (e->flushes_denormals) _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 }
 
-static void become_child(const errand *e, int processor) {
+static void become_child(const errand *e, int processor, int is_scout) {
     cpu_set_t only;
     own_errand = e;
+    if (is_scout) pagemap = open("/proc/self/pagemap", O_RDONLY);
     die_quietly();
     CPU_ZERO(&only);
     CPU_SET(processor, &only);
     sched_setaffinity(0, sizeof only, &only);
-    take_over_memory();
+    protect_shared_memory();
+    if (!is_scout) take_over_pages();
     apply_patch(e);
     require(start_sampler(&child_sampler, e->period_ns));
-    die_after(e->limit_ns);
+    die_after(e->limit_ns + (is_scout ? bytes_of_copy() * COPY_NS_PER_BYTE : 0));
     forbid_system_calls();
     ignore_values(e);
     /* Otherwise every child would be sampled at the same points of a short burst. */
@@ -175,18 +155,19 @@ __attribute__((noreturn)) static void report_burst(void) {
     }
     findings->met_denormals = !!(_mm_getcsr() & (_MM_EXCEPT_DENORM | _MM_EXCEPT_UNDERFLOW));
     findings->counts = *(const loop_counts *)own_errand->image_address;
+    list_written_pages();
     findings->ending = REACHED_CALL;
     findings->end_site = trace_site().key;
     _exit(0);
 }
 
 /* Returns in the child at once, and in the rank when the child has ended and `findings` says how. */
-static void run_child(const errand *e) {
+static void run_child(const errand *e, int is_scout) {
     int processor = sched_getcpu(), status = 0;
     *findings = (child_result){.ending = PREPARING};
     /* Unlike `fork`, this runs no library's handlers, and the program gets no SIGCHLD and cannot wait for the child. */
     pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
-    if (child == 0) return become_child(e, processor);
+    if (child == 0) return become_child(e, processor, is_scout);
     if (child < 0) return (void)(*findings = (child_result){.ending = SYSTEM_ERROR, .detail = errno});
     while (waitpid(child, &status, __WCLONE) < 0 && errno == EINTR) {}
     if (findings->ending > RUNNING) return;
@@ -195,17 +176,4 @@ static void run_child(const errand *e) {
     else if (was_killed) findings->ending = TIMED_OUT;
     else if (WIFSIGNALED(status)) *findings = (child_result){.ending = CRASHED, .detail = WTERMSIG(status)};
     else findings->ending = EXITED;
-}
-
-static int make_writable(const mapping *m, char *start, size_t bytes) {
-    (void)m;
-    return !madvise(start, bytes, MADV_POPULATE_WRITE);
-}
-
-/* After a child, the rank's first write to each page is slow. Says whether that is mended, which takes Linux 5.14. */
-static int take_back_memory(void) {
-    int has_all = 1;
-    for (const mapping *m = mappings; m < mappings + mapping_count; m++)
-        if (m->access[1] == 'w' && m->access[3] == 'p' && m->anonymous_kib) has_all &= for_resident_pages(m, make_writable);
-    return has_all;
 }

@@ -1,12 +1,15 @@
 /* This process's mappings, and how much memory is left for a copy of them. */
 
-enum { KIB = 1024, PAGES_AT_ONCE = 4096 };
+enum { KIB = 1024 };
 
 typedef struct {
     uintptr_t start, end;
     char access[5];
     int64_t resident_kib, anonymous_kib, huge_kib;
 } mapping;
+
+static int is_writable(const mapping *m) { return m->access[1] == 'w'; }
+static int is_shared(const mapping *m) { return m->access[3] == 's'; }
 
 static mapping *mappings;
 static size_t mapping_count;
@@ -37,23 +40,6 @@ static int list_mappings(FILE *out) {
     free(line);
     fclose(file);
     return has_all;
-}
-
-/* Acts on each run of pages that are in memory, and says whether that always worked. */
-static int for_resident_pages(const mapping *m, int (*act)(const mapping *, char *start, size_t bytes)) {
-    size_t page_bytes = (size_t)getpagesize();
-    unsigned char is_resident[PAGES_AT_ONCE];
-    int has_worked = 1;
-    for (char *start = (char *)m->start; start < (char *)m->end; start += PAGES_AT_ONCE * page_bytes) {
-        size_t pages = MIN((size_t)((char *)m->end - start) / page_bytes, PAGES_AT_ONCE);
-        /* It has been unmapped since. */
-        if (mincore(start, pages * page_bytes, is_resident)) continue;
-        for (size_t first = 0, end = 0; first < pages; first = end + 1) {
-            for (end = first; end < pages && is_resident[end] & 1;) end++;
-            if (end > first) has_worked &= act(m, start + first * page_bytes, (end - first) * page_bytes);
-        }
-    }
-    return has_worked;
 }
 
 static int64_t bytes_of_copy(void) {

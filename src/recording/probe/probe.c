@@ -72,6 +72,7 @@
 #ifdef VARY_LOOPS
 #include "sampler.h"
 #include "mappings.h"
+#include "pages.h"
 #include "samples.h"
 #include "child.h"
 #include "visits.h"

@@ -101,21 +101,29 @@ static const answer *ask(FILE *question) {
     return NULL;
 }
 
-/* Returns in each child too. */
-static void run_errands(site_history *history) {
-    const answer *reply = write_samples() ? ask(start_question(history)) : NULL;
-    while (reply && reply->errand_count) {
-        const errand *e = (const errand *)(reply + 1);
-        FILE *question = start_question(history);
-        for (uint64_t i = 0; question && i < reply->errand_count; i++) {
-            /* A child that exits must find nothing to flush. */
-            fflush(question);
-            run_child(e);
-            if (own_errand) return;
-            write_findings(question);
-            e = (const errand *)((const char *)(e + 1) + e->image_bytes);
-        }
+/* Runs the children of one answer, and gives the question that reports on them. Returns in each child too. */
+static FILE *run_errands(const site_history *history, const answer *reply) {
+    const errand *e = (const errand *)(reply + 1);
+    FILE *question = start_question(history);
+    if (!question) return NULL;
+    for (uint64_t i = 0; i < reply->errand_count; i++) {
+        int needs_scout = !burst.is_disturbed;
         burst.is_disturbed = 1;
+        if (needs_scout) run_child(e, 1);
+        if (!own_errand) run_child(e, 0);
+        if (own_errand) return NULL;
+        write_findings(question);
+        e = (const errand *)((const char *)(e + 1) + e->image_bytes);
+    }
+    return question;
+}
+
+/* Returns in each child too. */
+static void converse(site_history *history) {
+    const answer *reply = ask(start_question(history));
+    while (reply && reply->errand_count) {
+        FILE *question = run_errands(history, reply);
+        if (own_errand) return;
         munmap((void *)reply, reply->bytes);
         reply = ask(question);
     }
@@ -138,9 +146,12 @@ static void visit(site_history *history) {
     path turn = path_of(name);
     history->next_visit = history->bursts + (history->bursts + 1) / 2;
     if (mkdir(turn.text, 0777)) return;
-    run_errands(history);
-    if (own_errand) return;
-    burst.is_mended = burst.is_disturbed && take_back_memory();
+    if (write_samples() && make_page_list()) {
+        converse(history);
+        if (own_errand) return;
+        drop_page_list();
+        burst.is_mended = burst.is_disturbed && take_back_pages();
+    }
     rmdir(turn.text);
 }
 
