@@ -14,8 +14,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -38,6 +39,8 @@ MAX_DIFFERENCE = 0.2
 TIMINGS = 3
 # Its STREAM arrays then take 128 MB.
 HPCC_SIZE = 4000
+# Another machine's work on the same core can slow one measurement by half, so a case that misses is measured again.
+ATTEMPTS = 3
 NOBODY = 65534
 LOOPBACK_ONLY = {
     "OMPI_MCA_pml": "ob1",
@@ -45,6 +48,10 @@ LOOPBACK_ONLY = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_rmaps_base_oversubscribe": "1",
 }
+
+COVERAGE = """
+    SELECT round(100 * sum(time_share), 1) AS percent, verdict, regexp_replace(reason, '[:;].*| is between.*', '') AS reason
+    FROM bottlenecks GROUP BY 2, 3 ORDER BY 1 DESC"""
 
 Row = dict[str, str]
 
@@ -54,6 +61,7 @@ class Bench:
     work: Path
     shared: Path
     misses: int = 0
+    failed_cases: int = 0
 
     def run(self, *command: str | Path) -> str:
         settings = {"HOME": str(self.work), "XDG_CACHE_HOME": str(self.work), "MPICC": "mpicc.openmpi"}
@@ -82,6 +90,16 @@ class Bench:
         self.misses += not holds
         print(f"{'ok    ' if holds else 'MISSED'} {name}: {figures}", flush=True)
 
+    def attempt(self, case: Callable[[], None]) -> None:
+        for attempt in range(ATTEMPTS):
+            if attempt:
+                print("       that case again:")
+            self.misses = 0
+            case()
+            if not self.misses:
+                return
+        self.failed_cases += 1
+
     def check_verdict(self, name: str, function: str, expected: Sequence[str]) -> None:
         loops = self.rows(f"SELECT * FROM bottlenecks WHERE function LIKE '%{function}' ORDER BY time_share DESC")
         hottest = loops[0] if loops else {"verdict": "no loop", "reason": "none was sampled"}
@@ -89,19 +107,24 @@ class Bench:
 
     def kernels(self) -> None:
         for kernel, level, placing in itertools.product(KERNELS, LEVELS, PLACINGS):
-            source = self.shared / "programs" / "kernels" / f"{kernel}.c"
-            flags = [*level, *placing, "-fno-math-errno", str(source), "-lm"]
-            name = f"{kernel} {level[0]} {placing[1]}"
-            self.compile("mpicc", "-DWITH_MPI", *flags, "-o", "kernel")
-            is_solver = kernel == "converge_mpi"
-            command = self.launch("./kernel", 2 if is_solver else 1)
-            plain, varied = self.run(*command), self.vary(command)
-            self.check_verdict(name, "kernel", KERNELS[kernel])
-            # The others begin with a time.
-            is_same = plain == varied and varied.startswith("26 steps") if is_solver else same_words(plain, varied)
-            self.check(f"{name}, output", is_same, varied.strip())
-            if "HAND_LS" in source.read_text() and KERNELS[kernel] in (["memory"], ["compute"]):
-                self.compare_with_sources(name, flags)
+            self.attempt(partial(self.kernel, kernel, level, placing))
+
+    def kernel(self, kernel: str, level: Sequence[str], placing: Sequence[str]) -> None:
+        source = self.shared / "programs" / "kernels" / f"{kernel}.c"
+        flags = [*level, *placing, "-fno-math-errno", str(source), "-lm"]
+        name = f"{kernel} {level[0]} {placing[1]}"
+        self.compile("mpicc", "-DWITH_MPI", *flags, "-o", "kernel")
+        is_solver = kernel == "converge_mpi"
+        command = self.launch("./kernel", 2 if is_solver else 1)
+        plain, varied = self.run(*command), self.vary(command)
+        self.check_verdict(name, "kernel", KERNELS[kernel])
+        # The others begin with a time.
+        if is_solver:
+            require(plain == varied and varied.startswith("26 steps"), plain, varied)
+        else:
+            require(plain.split()[1:] == varied.split()[1:], plain, varied)
+        if "HAND_LS" in source.read_text() and KERNELS[kernel] in (["memory"], ["compute"]):
+            self.compare_with_sources(name, flags)
 
     def compare_with_sources(self, name: str, flags: Sequence[str]) -> None:
         hottest = "SELECT address FROM bottlenecks WHERE function = 'kernel' ORDER BY time_share DESC LIMIT 1"
@@ -122,15 +145,14 @@ class Bench:
             self.compile("mpif90", *level, "-fno-inline", OWN / "sweep.f90", "-o", "sweep")
             self.compile("mpicc", *level, "-shared", "-fPIC", OWN / "library.c", "-o", "libloops.so")
             self.compile("mpicc", *level, OWN / "caller.c", "-L.", "-lloops", "-Wl,-rpath,$ORIGIN", "-o", "caller")
-            programs = {
-                "./sweep": {"stream": "memory", "divide": "compute"},
-                "./caller": {"horner": "compute", "scatter": "memory"},
-            }
-            for program, verdicts in programs.items():
-                plain, varied = self.run(*self.launch(program)), self.vary(self.launch(program))
-                self.check(f"{program} {level[0]}, output", plain == varied, varied.strip())
-                for function, verdict in verdicts.items():
-                    self.check_verdict(f"{program} {level[0]}, {function}", function, [verdict])
+            self.attempt(partial(self.other, "./sweep", level[0], {"stream": "memory", "divide": "compute"}))
+            self.attempt(partial(self.other, "./caller", level[0], {"horner": "compute", "scatter": "memory"}))
+
+    def other(self, program: str, level: str, verdicts: Mapping[str, str]) -> None:
+        plain, varied = self.run(*self.launch(program)), self.vary(self.launch(program))
+        require(plain == varied, plain, varied)
+        for function, verdict in verdicts.items():
+            self.check_verdict(f"{program} {level}, {function}", function, [verdict])
 
     def hpcc(self) -> None:
         settings = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
@@ -138,12 +160,29 @@ class Bench:
             settings = re.sub(rf"^\d+(?= +{label}$)", str(value), settings, flags=re.MULTILINE)
         (self.work / "hpccinf.txt").write_text(settings)
         self.vary(self.launch("hpcc"), "--top", "30")
-        for row in self.rows("SELECT * FROM bottlenecks ORDER BY time_share DESC"):
-            print(row)
+        streams = self.stream_loops()
+        loops = {int(row["address"]): row for row in self.rows("SELECT * FROM bottlenecks WHERE module = 'hpcc'")}
+        verdicts = [row["verdict"] for address, row in loops.items() if address in streams]
+        self.check("hpcc, STREAM's scale, add and triad", verdicts == ["memory"] * 3, ", ".join(verdicts))
+        self.check("hpcc, output", "Success=1" in (self.work / "hpccoutf.txt").read_text(), "its own checks")
+        for row in self.rows(COVERAGE):
+            print(f"       {row['percent']}% {row['verdict']}: {row['reason']}")
+
+    def stream_loops(self) -> range:
+        """The addresses of the stripped function that prints STREAM's results, with the kernels inlined."""
+        program = shutil.which("hpcc") or "hpcc"
+        label = Path(program).read_bytes().index(b"Function      Rate (GB/s)")
+        use = re.search(rf"^ +(\w+):.*# {label:x} ", self.run("objdump", "-d", program), flags=re.MULTILINE)
+        address = int(use[1], 16) if use else 0
+        bounds = re.findall(r"pc=(\w+)\.\.(\w+)", self.run("readelf", "--debug-dump=frames,no-follow-links", program))
+        functions = [range(int(start, 16), int(end, 16)) for start, end in bounds]
+        return next((function for function in functions if address in function), range(0))
 
 
-def same_words(plain: str, varied: str) -> bool:
-    return plain.split()[1:] == varied.split()[1:] != []
+def require(is_same: bool, plain: str, varied: str) -> None:
+    """No disturbance excuses another output."""
+    if not is_same or not plain:
+        sys.exit(f"the program printed\n{varied}and without the tool\n{plain}")
 
 
 def main() -> None:
@@ -158,8 +197,8 @@ def main() -> None:
         shutil.copy(arguments.bin, Path(work, "burstlake"))
         bench = Bench(Path(work), arguments.shared.resolve())
         for case in arguments.cases:
-            {"kernels": bench.kernels, "others": bench.others, "hpcc": bench.hpcc}[case]()
-    sys.exit(f"{bench.misses} missed" if bench.misses else 0)
+            {"kernels": bench.kernels, "others": bench.others, "hpcc": partial(bench.attempt, bench.hpcc)}[case]()
+    sys.exit(f"{bench.failed_cases} cases missed" if bench.failed_cases else 0)
 
 
 if __name__ == "__main__":

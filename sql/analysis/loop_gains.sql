@@ -1,5 +1,5 @@
--- Each hot loop's verdict, and the most that the run could gain there: the loop's share of the time, times what a
--- variant saves of it. Without a verdict the variants are in doubt, and give no gain.
+-- Each hot loop's verdict, and the most that the run could gain there: the loop's share of the time, times the most
+-- that a variant may save of it. Without a verdict the variants are in doubt, and give no gain.
 --
 -- Input:  `bottlenecks` and `loop_variants` of one run.
 -- Result: a row for each loop, the hottest first.
@@ -12,9 +12,9 @@ WITH saturations AS (
     address,
     max(saturation) FILTER (WHERE variant = 'no_arithmetic') AS no_arithmetic,
     max(saturation) FILTER (WHERE variant = 'no_memory') AS no_memory,
-    max(least(saturation, 1.0)) FILTER (WHERE variant = 'in_l1' AND saturation IS NOT NULL) AS in_l1,
-    max(least(saturation, 1.0)) FILTER (WHERE variant = 'no_division' AND saturation IS NOT NULL) AS no_division,
-    max(least(saturation, 1.0)) FILTER (WHERE variant = 'no_reduction' AND saturation IS NOT NULL) AS no_reduction
+    max(least(saturation_low, 1.0)) FILTER (WHERE variant = 'in_l1' AND saturation IS NOT NULL) AS in_l1,
+    max(least(saturation_low, 1.0)) FILTER (WHERE variant = 'no_division' AND saturation IS NOT NULL) AS no_division,
+    max(least(saturation_low, 1.0)) FILTER (WHERE variant = 'no_reduction' AND saturation IS NOT NULL) AS no_reduction
   FROM loop_variants
   GROUP BY module, address
 ),

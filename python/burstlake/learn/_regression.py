@@ -52,7 +52,9 @@ class Regression:
         elif model is not None:
             self.model = clone(model)
         else:
-            self.model = HistGradientBoostingRegressor(loss=loss_for(values, is_a_sum), early_stopping=False, random_state=0)
+            self.model = HistGradientBoostingRegressor(
+                loss=loss_for(values, is_a_sum), early_stopping=False, random_state=0
+            )
         # A pipeline must be told which of its steps takes the weights.
         step = f"{self.model.steps[-1][0]}__" if isinstance(self.model, Pipeline) else ""
         with threads_for(rows):

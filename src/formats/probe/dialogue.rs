@@ -76,6 +76,11 @@ impl Question {
         }
         question
     }
+
+    /// The mean of the earlier ones.
+    pub fn typical_burst_ns(&self) -> u64 {
+        self.earlier.iter().map(|burst| burst.ns).sum::<u64>() / self.earlier.len().max(1) as u64
+    }
 }
 
 fn child(line: &str) -> Option<Child> {

@@ -4,6 +4,7 @@
 mod catalog;
 mod evidence;
 mod reference;
+mod saturation;
 mod summary;
 mod trial;
 mod verdict;
@@ -108,9 +109,9 @@ impl<'a> Study<'a> {
             let (_, most_ns) = heat.main_site();
             let is_hot = ns as f64 >= NEAR_THE_TOP * last_top_ns as f64;
             if is_hot && here_ns as f64 >= NEAR_THE_MAIN_SITE * most_ns as f64 {
-                visit
-                    .trials
-                    .push((id, Trial::new(&self.catalog.loops[id], heat.bias, samples, visit.own_time.clone())));
+                self.evidence.entry(id).or_default().keep_up_with(question.typical_burst_ns());
+                let trial = Trial::new(&self.catalog.loops[id], heat.bias, samples, visit.own_time.clone());
+                visit.trials.push((id, trial));
             }
         }
         visit

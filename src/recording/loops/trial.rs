@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 
 use super::catalog::KnownLoop;
-use super::evidence::{Evidence, MIN_ROUNDS, Round};
+use super::evidence::{Evidence, Round};
 use super::reference::{OwnTime, Reference};
+use super::saturation::MIN_ROUNDS;
 use super::verdict::Judgement;
 use crate::binary::{self, IMAGE_BYTES, Variant};
 use crate::formats::probe::dialogue::{Child, Errand, Failure, Measurement, Question, Work};

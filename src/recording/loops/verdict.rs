@@ -1,7 +1,8 @@
 //! Says what bounds a loop, if its saturations allow that.
 
-use super::evidence::{Evidence, MIN_ROUNDS, Saturation};
+use super::evidence::Evidence;
 use super::reference::TOLERANCE;
+use super::saturation::{Estimate, MIN_ROUNDS};
 use crate::binary::{Change, Variant};
 
 /// The rule of `sql/analysis/verdicts.sql`: if removing a group saves under a fifth, the other group sets the pace.
@@ -43,7 +44,7 @@ pub(crate) struct Judgement {
     pub bound: Option<Bound>,
     pub reason: String,
     /// For each of [`Variant::ALL`].
-    pub saturations: [Option<Saturation>; Variant::ALL.len()],
+    pub saturations: [Option<Estimate>; Variant::ALL.len()],
 }
 
 impl Judgement {
@@ -57,15 +58,16 @@ impl Judgement {
         }
         let saturations = Variant::ALL.map(|variant| {
             let is_same = variant != Variant::Unchanged && changes[variant as usize] == Change::default();
-            if is_same { Some(Saturation::SAME) } else { evidence.saturation(variant) }
+            if is_same { Some(Estimate::SAME) } else { evidence.saturation(variant) }
         });
         let [Some(unchanged), Some(no_arithmetic), Some(no_memory), ..] = saturations else {
             let too_few = format!("its burst did not come again before {MIN_ROUNDS} rounds of children had run");
             return Self::unknown(evidence.obstacle.clone().unwrap_or(too_few));
         };
+        let figures = Figures { unchanged, no_arithmetic, no_memory, changes };
         // A disturbance only adds time, and a fault of the copy is in every child.
         let fastest = evidence.reference_ratios().into_iter().fold(f64::INFINITY, f64::min);
-        if fastest > 1.0 + TOLERANCE {
+        if !figures.bears_excess(fastest) {
             let cause = "as with cold caches, very short passes or bursts that vary";
             let mut judgement = Self::unknown(format!(
                 "the unchanged child takes {:.2} times as long as the program, {cause}",
@@ -74,7 +76,6 @@ impl Judgement {
             judgement.saturations[Variant::Unchanged as usize] = Some(unchanged);
             return judgement;
         }
-        let figures = Figures { unchanged, no_arithmetic, no_memory, changes };
         match figures.bound() {
             Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations },
             Err(reason) => Self { bound: None, reason, saturations },
@@ -83,13 +84,20 @@ impl Judgement {
 }
 
 struct Figures<'a> {
-    unchanged: Saturation,
-    no_arithmetic: Saturation,
-    no_memory: Saturation,
+    unchanged: Estimate,
+    no_arithmetic: Estimate,
+    no_memory: Estimate,
     changes: &'a [Change; Variant::ALL.len()],
 }
 
 impl Figures<'_> {
+    /// Whether the figures hold although the child takes so many times as long as the program. Its memory is colder and
+    /// more scattered. That may cost more where the arithmetic alone is far too quick to be what bounds the program.
+    fn bears_excess(&self, ratio: f64) -> bool {
+        let is_clearly_memory = self.no_arithmetic.low >= SATURATED && self.no_memory.high * ratio < SATURATED / 2.0;
+        ratio <= 1.0 + if is_clearly_memory { 2.0 * TOLERANCE } else { TOLERANCE }
+    }
+
     /// Or why it is unknown.
     fn bound(&self) -> Result<Bound, String> {
         let is_memory_enough = is_saturated(Variant::NoArithmetic, self.no_arithmetic)?;
@@ -148,8 +156,8 @@ fn slower(slowdown: f64) -> String {
 }
 
 /// Or why that cannot be said.
-fn is_saturated(variant: Variant, saturation: Saturation) -> Result<bool, String> {
-    let Saturation { value, low, high } = saturation;
+fn is_saturated(variant: Variant, saturation: Estimate) -> Result<bool, String> {
+    let Estimate { value, low, high } = saturation;
     let name = variant.name();
     if low > MAX_SATURATION {
         return Err(format!(
@@ -194,6 +202,7 @@ mod tests {
         assert_eq!(bound(20, 95), Some(Bound::Compute));
         assert_eq!(bound(50, 60), Some(Bound::Both));
         assert_eq!(bound(90, 95), Some(Bound::Neither));
+        assert_eq!(judge(80, [100, 95, 20], 0, SOME).bound, Some(Bound::Memory), "a slower child cannot explain that");
     }
 
     #[test]
@@ -207,16 +216,18 @@ mod tests {
     #[test]
     fn nothing_to_remove_is_one_and_nothing_removable_is_unknown() {
         let [.., no_division, no_reduction] = judge(100, [100, 20, 95], 0, SOME).saturations;
-        assert_eq!((no_division, no_reduction), (Some(Saturation::SAME), None));
+        assert_eq!((no_division, no_reduction), (Some(Estimate::SAME), None));
     }
 
     #[test]
     fn what_the_figures_do_not_bear_is_unknown() {
         let cases = [
             (judge(80, [100, 20, 95], 0, SOME), "takes 1.25 times as long as the program"),
+            (judge(80, [100, 95, 50], 0, SOME), "takes 1.25 times as long as the program"),
+            (judge(50, [100, 95, 10], 0, SOME), "takes 2.00 times as long as the program"),
             (judge(100, [100, 20, 500], 0, SOME), "no_memory takes 5.00 times as long"),
             (judge(100, [100, 95, 95], 0, PART), "what no variant removes"),
-            (judge(1000, [100, 80, 100], 900, SOME), "no_arithmetic is between 0.797 and 0.803"),
+            (judge(1000, [100, 80, 100], 900, SOME), "no_arithmetic is between 0.799 and 0.801"),
             (judge(200, [100, 60, 95], 0, SOME), "could change the verdict"),
         ];
         for (judgement, reason) in cases {
