@@ -50,7 +50,8 @@ LOOPBACK_ONLY = {
 }
 
 COVERAGE = """
-    SELECT round(100 * sum(time_share), 1) AS percent, verdict, regexp_replace(reason, '[:;].*| is between.*', '') AS reason
+    SELECT round(100 * sum(time_share), 1) AS percent, verdict,
+        regexp_replace(reason, '[:;].*| is between.*', '') AS reason
     FROM bottlenecks GROUP BY 2, 3 ORDER BY 1 DESC"""
 
 Row = dict[str, str]
