@@ -197,8 +197,13 @@ def main() -> None:
         # An ordinary user may not be allowed into the binary's folder.
         shutil.copy(arguments.bin, Path(work, "burstlake"))
         bench = Bench(Path(work), arguments.shared.resolve())
+        cases: dict[str, Callable[[], None]] = {
+            "kernels": bench.kernels,
+            "others": bench.others,
+            "hpcc": partial(bench.attempt, bench.hpcc),
+        }
         for case in arguments.cases:
-            {"kernels": bench.kernels, "others": bench.others, "hpcc": partial(bench.attempt, bench.hpcc)}[case]()
+            cases[case]()
     sys.exit(f"{bench.failed_cases} cases missed" if bench.failed_cases else 0)
 
 

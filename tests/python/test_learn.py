@@ -110,12 +110,12 @@ def test_a_card_s_window_is_named_and_coverage_is_of_the_whole_lake(lakes, tmp_p
         lakes[0].dataset(tmp_path, lake=lakes, target="ipc")
 
 
-def test_the_baseline_of_a_sum_is_no_worse_than_a_constant(sample, tmp_path):
+def test_the_baseline_of_a_sum_is_a_constant_too(sample, tmp_path):
     baselines = []
     for target in ["cpu_time_ns", "merged.cpu_time_ns", "cpu_time_ns + 0"]:
         sample.dataset(tmp_path, target=target, per="sw_blocks", force=True)
         baselines.append(learn.fit(tmp_path, model=LinearRegression()).baseline_mae)
-    assert baselines[0] == baselines[1] <= baselines[2]
+    assert baselines[0] == baselines[1] == baselines[2]
 
 
 def test_a_lake_without_the_features_is_refused_with_a_plan(training, sample):

@@ -20,7 +20,7 @@ def compare(folder: PathLike, *, by_fold: bool = False, model: Regressor | None 
 
     - `features`: `merged`, or the name of a run
     - `mae`, `r2`: the mean absolute error and R² over all rows
-    - `baseline_mae`: the error of the best guess without features, which a model must beat to be of use
+    - `baseline_mae`: the error of the best constant, which a model must beat to be of use
     - `folds`, and `merged_wins`: in how many of them `merged` has the lower error, unless it has the same features
     - `test_mae`: if `--test-lake` named any, the error there of a model of all other rows
 

@@ -39,8 +39,6 @@ class Folds:
             warn(f"{len(self.rows)} rows are too few for the scores to mean much")
 
     def fit(self, rows: pandas.DataFrame, features: Sequence[str]) -> Regression:
-        if not features:
-            return Regression.baseline(rows, self.training.is_target_a_sum)
         return Regression(rows, features, "target", self.training.is_target_a_sum, self.model)
 
     def each(self, features: Sequence[str]) -> Iterator[Fold]:

@@ -56,7 +56,7 @@ class Model:
 
         test = training.rows[is_test]
         if test["weight"].sum() > 0:
-            constant = Regression.baseline(rows, training.is_target_a_sum)
+            constant = Regression(rows, [], "target", False, None)
             self.test_mae = mae(test, self._target.predict(test))
             self.baseline_mae = mae(test, constant.predict(test))
             if self.test_mae >= self.baseline_mae:

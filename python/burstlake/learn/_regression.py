@@ -33,7 +33,7 @@ def floats(rows: pandas.DataFrame, columns: str | list[str]) -> Floats:
 
 
 class Regression:
-    """Without features it is a weighted median.
+    """Without features it is the best constant.
 
     With `is_a_sum` it learns the target for each unit of `work`, and multiplies by a burst's own. A tree cannot
     predict a larger value than it has seen, and this lets it predict larger bursts.
@@ -43,6 +43,7 @@ class Regression:
         self, rows: pandas.DataFrame, features: Sequence[str], target: str, is_a_sum: bool, model: Regressor | None
     ) -> None:
         self.features = list(features)
+        is_a_sum = is_a_sum and bool(features)
         self.is_per_work = is_a_sum and "work" in rows and bool((rows["work"] > 0).all())
         work = floats(rows, "work") if self.is_per_work else numpy.ones(len(rows))
         values = floats(rows, target) / work
@@ -60,12 +61,6 @@ class Regression:
         with threads_for(rows):
             self.model.fit(floats(rows, self.features), values, **{f"{step}sample_weight": weights / weights.mean()})
 
-    @classmethod
-    def baseline(cls, rows: pandas.DataFrame, is_a_sum: bool) -> "Regression":
-        """The best constant, or for a sum a constant for each unit of work if that fits these rows better."""
-        guesses = [cls(rows, [], "target", is_per_work, None) for is_per_work in (False, is_a_sum)]
-        return min(guesses, key=lambda guess: mae(rows, guess.predict(rows)))
-
     def predict(self, rows: pandas.DataFrame) -> Floats:
         with threads_for(rows):
             values = numpy.asarray(self.model.predict(floats(rows, self.features)), dtype=numpy.float64)
@@ -73,10 +68,9 @@ class Regression:
 
 
 def loss_for(values: Floats, is_a_sum: bool) -> str:
-    """The error that is scored. But Poisson's keeps a sum's predictions positive, and their total near the truth."""
-    if not is_a_sum:
-        return "absolute_error"
-    return "poisson" if values.min() >= 0 and values.max() > 0 else "squared_error"
+    """Poisson's loss keeps a sum's predictions positive, and their total near the true one."""
+    is_count = is_a_sum and values.min() >= 0 and values.max() > 0
+    return "poisson" if is_count else "squared_error"
 
 
 def weights_by_work(rows: pandas.DataFrame, work: Floats) -> Floats:
