@@ -13,7 +13,7 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
 use super::views::{self, View};
-use crate::engine::{Batches, Engine};
+use crate::engine::{Batches, Engine, check_nesting};
 use crate::lake::{Snapshot, Table};
 use crate::runtime::{self, unknown_name};
 use crate::{Error, Result};
@@ -35,6 +35,7 @@ fn parser(text: &str) -> Result<DFParser<'static>> {
     let mut tokenizer = Tokenizer::new(&GenericDialect, text.trim_start_matches('\u{feff}'));
     let mut tokens =
         tokenizer.tokenize_with_location().map_err(|cause| DataFusionError::from(ParserError::from(cause)))?;
+    check_nesting(tokens.iter().map(|token| &token.token))?;
     for token in &mut tokens {
         // It is a column of `clusters`, and DataFusion has no use for Hive's CLUSTER BY.
         if let Token::Word(word) = &mut token.token

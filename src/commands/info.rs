@@ -24,7 +24,7 @@ const DESCRIPTION: &str = "description";
 pub struct InfoOptions {
     /// Describe only this table or view, with the type and the meaning of each column
     pub table: Option<String>,
-    /// Read every file, and fail if one differs from its checksum
+    /// Read every file, and fail if one differs from its checksum or its count of rows
     #[arg(long)]
     pub verify: bool,
 }
@@ -76,7 +76,7 @@ pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
     lake.read(|snapshot| {
         let manifest = &snapshot.manifest;
         if options.verify {
-            lake.check(manifest.all_files())?;
+            snapshot.verify()?;
         }
         let mut tables = tables(snapshot)?;
         if let Some(name) = &options.table {

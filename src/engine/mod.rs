@@ -4,7 +4,9 @@ mod errors;
 mod functions;
 mod header;
 mod module;
+mod nesting;
 mod overflow;
+mod padding;
 mod plans;
 mod provider;
 
@@ -25,6 +27,7 @@ pub(crate) use errors::if_it_fits;
 pub(crate) use functions::{RIGHT_SHARE, hash_rows, is_right};
 use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted, ratio};
+pub(crate) use nesting::check_nesting;
 #[cfg(feature = "cluster")]
 pub(crate) use provider::Files;
 
@@ -64,6 +67,7 @@ impl Engine {
             None => local_session(&lake.settings)?,
         };
         overflow::forbid(&context);
+        padding::limit(&context, lake.settings.memory_bytes());
         Ok(Self::of(context))
     }
 

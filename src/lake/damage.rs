@@ -9,6 +9,7 @@ use crate::model::hash;
 use crate::runtime::{self, parallel_map, progress};
 use crate::{Error, Result};
 
+const REMEDY: &str = "restore it, or ingest its run again with --replace and merge again";
 const BUFFER_BYTES: usize = 256 << 10;
 /// What a download from S3 can hold.
 const WORKER_BYTES: u64 = 64 << 20;
@@ -29,7 +30,7 @@ impl Lake {
     /// The error that names the first file that is missing or is not as it was written.
     fn find_damage(&self, files: &[&DataFile]) -> Result<Option<Error>> {
         let damage = |file: &DataFile, what: &str| {
-            let cause = format!("this file of the lake is {what}; restore it, or ingest or merge its run again");
+            let cause = format!("this file of the lake is {what}; {REMEDY}");
             Ok(Some(Error::file(self.root.child(&file.path), cause)))
         };
         let workers = self.settings.workers(WORKER_BYTES);
@@ -76,6 +77,21 @@ impl Lake {
 }
 
 impl Snapshot {
+    /// Fails unless every file is as it was written, and has the rows that the manifest says.
+    pub fn verify(&self) -> Result<()> {
+        let lake = &self.lake;
+        lake.check(self.manifest.all_files())?;
+        let of_tables = self.manifest.tables().flat_map(|table| self.manifest.table(table).files);
+        let check_rows = |file: &DataFile| match lake.stored_rows(file)? {
+            rows if rows as u64 == file.rows => Ok(()),
+            rows => {
+                let cause = format!("it has {rows} rows, and the manifest says {}; restore the manifest", file.rows);
+                Err(Error::file(lake.root.child(&file.path), cause))
+            }
+        };
+        parallel_map(lake.settings.workers(WORKER_BYTES), &of_tables.collect::<Vec<_>>(), check_rows).map(drop)
+    }
+
     /// Says which file a failure to read comes from, which the Parquet reader often leaves out.
     /// `None` if a writer has replaced files since this snapshot, so that a newer one would do.
     pub fn cause_of(&self, failure: Error) -> Option<Error> {

@@ -89,6 +89,12 @@ impl Lake {
         Ok(Arc::new(Schema::new(fields)))
     }
 
+    /// What the file itself says.
+    pub(super) fn stored_rows(&self, file: &DataFile) -> Result<i64> {
+        let metadata = runtime::run(ArrowReaderMetadata::load_async(&mut self.stored(file), reader_options()))?;
+        Ok(metadata.metadata().file_metadata().num_rows())
+    }
+
     fn stored(&self, file: &DataFile) -> Stored {
         Stored { location: self.root.child(&file.path), bytes: file.bytes }
     }

@@ -21,6 +21,9 @@ impl Manifest {
 
     /// What is wrong with `text`, from which this manifest was parsed.
     pub(super) fn damage(&self, text: &str) -> Option<String> {
+        if let Some(merge) = self.merge.as_ref().filter(|merge| !merge.runs.contains_key(&merge.base)) {
+            return Some(format!("the base '{}' is none of the merged runs", merge.base));
+        }
         if self.seal.is_empty() {
             return self.contradiction();
         }

@@ -5,7 +5,7 @@
 //! that loses starts over from its staged files. So a file that is named for a version which exists without it is
 //! garbage for certain, and the sweep needs no guess about who is still alive.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use datafusion::arrow::array::ArrayRef;
@@ -65,8 +65,20 @@ impl Lake {
             Error::File { cause, .. } => Error::file(&self.root, format!("cannot write here: {cause}")),
             other => other,
         })?;
+        if let Some(file) = alive.disk_path() {
+            require_hard_links(&file).map_err(|cause| Error::file(&self.root, cause))?;
+        }
         Ok(transaction)
     }
+}
+
+/// A commit links files into other folders. A file system that cannot is to be refused before the work, not after it.
+fn require_hard_links(file: &Path) -> Result<(), String> {
+    let folder =
+        tempfile::tempdir_in(file.with_file_name("")).map_err(|cause| format!("cannot write here: {cause}"))?;
+    std::fs::hard_link(file, folder.path().join("link")).map_err(|cause| {
+        format!("this file system has no hard links between folders, which a lake needs ({cause}); use another, or S3")
+    })
 }
 
 /// Where one transaction's files wait for its commit. Any process that knows the id can add to them.

@@ -68,12 +68,8 @@ fn a_cluster_gives_the_rows_of_one_process_and_survives_losing_an_executor() {
     executors.pop();
     let outcome = merge.wait_with_output().unwrap();
     sandbox.ok(&["info", "--verify", "--lake", &long]);
-    if outcome.status.success() {
-        assert_eq!(sandbox.rows_in(&long, "SELECT count(*), sum((b = 2 * a)::INT) FROM merged"), "120000,120000");
-    } else {
-        assert!(String::from_utf8_lossy(&outcome.stderr).contains("the merge failed on the cluster"), "{outcome:?}");
-        sandbox.refuses(&["sql", "SELECT * FROM merged", "--lake", &long], "has not been merged");
-    }
+    assert!(outcome.status.success(), "{outcome:?}");
+    assert_eq!(sandbox.rows_in(&long, "SELECT count(*), sum((b = 2 * a)::INT) FROM merged"), "120000,120000");
 }
 
 #[test]

@@ -79,6 +79,28 @@ fn a_flipped_bit_in_a_manifest_is_refused() {
 }
 
 #[test]
+fn an_edited_manifest_must_have_its_base_and_the_rows_of_its_files() {
+    let sandbox = Sandbox::new();
+    Prv::new(1, &["A"]).burst(0, &[5], SEND, 1).save(&sandbox, "x");
+    sandbox.ok(&["merge", "x.prv"]);
+    with_damaged_manifest(&sandbox, r#""base": "x""#, r#""base": "other""#, || {
+        sandbox.refuses(&["export", "-o", "out.csv"], "the base 'other' is none of the merged runs")
+    });
+    with_damaged_manifest(&sandbox, r#""rows": 1"#, r#""rows": 71"#, || {
+        sandbox.refuses(&["info", "--verify"], "rows, and the manifest says 71")
+    });
+}
+
+#[test]
+fn a_file_system_without_hard_links_is_refused_before_the_work() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("links.c", "#include <errno.h>\nint linkat() { errno = EXDEV; return -1; }");
+    assert!(sandbox.program("cc").args(["-shared", "-fPIC", "links.c", "-o", "links.so"]).status().unwrap().success());
+    sandbox.variables.push(("LD_PRELOAD".to_owned(), sandbox.path("links.so").display().to_string()));
+    sandbox.refuses(&["ingest", &crate::sandbox::sample(1)], "no hard links between folders");
+}
+
+#[test]
 fn a_crash_in_the_first_commit_is_recovered_from() {
     // Just before its manifest, a writer has each file in its table's folder and in its staging folder.
     let sandbox = two_runs();

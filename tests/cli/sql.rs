@@ -78,6 +78,26 @@ fn a_query_past_the_memory_limit_names_the_flag() {
 }
 
 #[test]
+fn a_query_that_is_too_deep_or_makes_too_long_a_text_is_refused() {
+    let sandbox = lake();
+    let chain = |link: &str| link.repeat(100_000);
+    let cases = [
+        (format!("SELECT 1 FROM bursts WHERE {} TRUE", chain("(seq = 1) OR ")), "over 4096 operators"),
+        (format!("SELECT seq{} FROM bursts", chain("::INT")), "over 4096 operators"),
+        (format!("{} SELECT 1, 2", chain("SELECT 1, 2 UNION ALL ")), "over 2048 SELECTs and joins"),
+        (format!("SELECT 1 FROM {} bursts", chain("bursts, ")), "over 2048 SELECTs and joins"),
+        ("SELECT lpad('x', 2000000000)".to_owned(), "--memory-limit"),
+        ("SELECT max(repeat('xy', value)) FROM range(1000000, 1001000)".to_owned(), "--memory-limit"),
+    ];
+    for (query, words) in cases {
+        sandbox.write("query.sql", query);
+        sandbox.refuses(&["sql", "--memory-limit", "512M", "-f", "query.sql"], words);
+    }
+    let wide = format!("SELECT rpad(repeat('ab', 2), 5, '!') FROM bursts WHERE a IN ({} 5)", "-1, ".repeat(5000));
+    assert_eq!(sandbox.rows(&wide), "abab!");
+}
+
+#[test]
 fn info_lists_runs_counters_and_columns() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["merge", &sample(1), &sample(2)]);
