@@ -1,41 +1,48 @@
--- Each hot loop's verdict, and the most that the run could gain there: the loop's share of the time, times the most
+-- Each hot loop's verdict, and the most that the run could gain there: the loop's share of the run, times the most
 -- that a variant may save of it. Without a verdict the variants are in doubt, and give no gain.
 --
 -- Input:  `bottlenecks` and `loop_variants` of one run.
 -- Result: a row for each loop, the hottest first.
 --   place, time_share, verdict, reason, no_arithmetic, no_memory
 --   judged_share                                   `time_share`, where there is a verdict
---   blocking_gain, division_gain, reduction_gain   as shares of the run
-WITH saturations AS (
+--   blocking_gain, division_gain, reduction_gain   as shares of the run's length
+WITH savings AS (
+  SELECT *, CASE WHEN saturation_low >= 1 THEN 0 ELSE 1 - saturation_low END AS saving FROM loop_variants
+),
+variants AS (
   SELECT
     module,
     address,
     max(saturation) FILTER (WHERE variant = 'no_arithmetic') AS no_arithmetic,
     max(saturation) FILTER (WHERE variant = 'no_memory') AS no_memory,
-    max(least(saturation_low, 1.0)) FILTER (WHERE variant = 'in_l1' AND saturation IS NOT NULL) AS in_l1,
-    max(least(saturation_low, 1.0)) FILTER (WHERE variant = 'no_division' AND saturation IS NOT NULL) AS no_division,
-    max(least(saturation_low, 1.0)) FILTER (WHERE variant = 'no_reduction' AND saturation IS NOT NULL) AS no_reduction
-  FROM loop_variants
+    max(saturation_high) FILTER (WHERE variant = 'no_arithmetic') AS most_of_memory,
+    max(saving) FILTER (WHERE variant = 'in_l1') AS in_l1,
+    max(saving) FILTER (WHERE variant = 'no_division') AS no_division,
+    max(saving) FILTER (WHERE variant = 'no_reduction') AS no_reduction
+  FROM savings
   GROUP BY module, address
 ),
 loops AS (
   SELECT
     *,
     coalesce(file || ':' || line, module || '+0x' || to_hex(address)) AS location,
-    CASE WHEN verdict <> 'unknown' THEN time_share END AS judged_share
+    CASE WHEN verdict <> 'unknown' THEN time_share END AS judged_share,
+    CASE WHEN verdict <> 'unknown' THEN run_share END AS at_stake
   FROM bottlenecks
 )
 SELECT
-  coalesce(l.function || ' (' || location || ')', location) AS place,
+  -- A template's name can fill a screen.
+  coalesce(regexp_replace(l.function, '^(.{60}).+', '${1}...') || ' (' || location || ')', location) AS place,
   time_share,
   judged_share,
   verdict,
   reason,
   no_arithmetic,
   no_memory,
-  judged_share * (1 - in_l1) AS blocking_gain,
-  judged_share * (1 - no_division) AS division_gain,
-  judged_share * (1 - no_reduction) AS reduction_gain
+  -- Cache misses cannot cost more than the loop takes with nothing but its loads and stores.
+  at_stake * CASE WHEN in_l1 > most_of_memory THEN most_of_memory ELSE in_l1 END AS blocking_gain,
+  at_stake * no_division AS division_gain,
+  at_stake * no_reduction AS reduction_gain
 FROM loops AS l
-JOIN saturations AS s ON s.module = l.module AND s.address = l.address
+JOIN variants AS v ON v.module = l.module AND v.address = l.address
 ORDER BY time_share DESC, l.address

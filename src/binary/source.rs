@@ -24,9 +24,10 @@ impl Source {
         let is_wanted = |function: &String| {
             let written = function.split(['.', '<']).next().unwrap_or(function);
             let in_fortran = written.rsplit_once("_MOD_").map(|(_, name)| name).or(written.strip_suffix('_'));
-            let ends_so =
-                written.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', ' ']));
-            function == wanted || ends_so || in_fortran.is_some_and(|name| name.eq_ignore_ascii_case(wanted))
+            let ends_so = |name: &str| {
+                name.strip_suffix(wanted).is_some_and(|rest| rest.is_empty() || rest.ends_with([':', ' ']))
+            };
+            ends_so(function) || ends_so(written) || in_fortran.is_some_and(|name| name.eq_ignore_ascii_case(wanted))
         };
         self.functions.iter().any(is_wanted)
     }

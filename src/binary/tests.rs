@@ -140,6 +140,11 @@ fn a_counter_on_the_stack_stays_and_a_sum_there_is_split() {
 }
 
 #[test]
+fn a_recurrence_is_no_reduction() {
+    assert_eq!(change(&counted("mulsd xmm0,[rsi+rax]; addsd xmm0,xmm1; movsd [rdx+rax],xmm0"), NoReduction), (0, 0));
+}
+
+#[test]
 fn without_a_spare_register_a_load_comes_from_the_cache_and_counts_as_kept() {
     let all: Vec<String> = (1..16).map(|number| format!("addsd xmm{number},xmm0")).collect();
     let code = counted(&format!("movsd xmm0,[rsi+rax]; {}", all.join(";")));

@@ -223,14 +223,19 @@ impl<'a> Analysis<'a> {
         carried.sums.meets(own.reads)
     }
 
-    /// Clears each register whose value goes through a sum and comes back to it.
+    /// Clears each register whose value goes through a sum and comes back to it. A recurrence, whose every step is
+    /// stored, cannot be split.
     fn reset_sums(&self, body: &mut Body) {
         for register in (0..VECTOR_REGISTERS).map(|number| Register::XMM0 + number) {
             let mut carried = Carried { values: Variables::of(register), ..Carried::default() };
+            let mut fills_an_array = false;
             for place in self.code.iteration() {
-                carried.follow(&self.code.instructions[place], &self.effects[place], false);
+                let own = &self.effects[place];
+                fills_an_array |=
+                    own.store.is_some() && own.address.meets(self.written) && own.reads.meets(carried.values);
+                carried.follow(&self.code.instructions[place], own, false);
             }
-            if !carried.sums.has(register) {
+            if fills_an_array || !carried.sums.has(register) {
                 continue;
             }
             match self.style.clear(register).filter(|_| !self.control.at_head.has(register)) {

@@ -324,7 +324,12 @@ static BOTTLENECKS: Declaration = Declaration {
         LOOP_LINE,
         LOOP_MODULE,
         LOOP_ADDRESS,
-        required("time_share", Float64, "Of all ranks' processor time between calls, by sampling."),
+        required("time_share", Float64, "Of the main threads' processor time between calls, by sampling."),
+        required(
+            "run_share",
+            Float64,
+            "The most that one rank spends in it, over the run's time without the children.",
+        ),
         required("verdict", Utf8, "`memory`, `compute`, `both`, `neither` or `unknown`."),
         required("reason", Utf8, "What the verdict rests on, or why there is none."),
     ],

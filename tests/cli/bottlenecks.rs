@@ -28,8 +28,8 @@ fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
     let outcome = vary(&rig, "prints", "--function kernel --function kernal");
     assert_eq!((outcome.status, outcome.out), (Some(0), format!("........{OUTPUT}")), "{}", outcome.err);
     assert_eq!(rig.read("log"), "01234567");
-    assert!(outcome.err.contains("kernel (loops.c:21)") && outcome.err.contains("'kernal'; the nearest: kernel"));
-    assert_eq!(rig.rows("SELECT function, file, line, module FROM bottlenecks"), "kernel,loops.c,21,loops");
+    assert!(outcome.err.contains("kernel (loops.c:22)") && outcome.err.contains("'kernal'; the nearest: kernel"));
+    assert_eq!(rig.rows("SELECT function, file, line, module FROM bottlenecks"), "kernel,loops.c,22,loops");
     assert_eq!(
         rig.rows("SELECT variant, changed, kept FROM loop_variants ORDER BY 1"),
         "in_l1,2,0 no_arithmetic,1,0 no_division,1,0 no_memory,2,0 no_reduction,0,0 unchanged,0,0"
@@ -46,7 +46,7 @@ fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
     rig.ok(&["report", "-o", "beside.html"]);
     for (page, has_timeline) in [("alone.html", false), ("beside.html", true)] {
         let page = rig.read(page);
-        assert!(page.contains(">kernel (loops.c:21)<") && page.contains("<h2>Timeline") == has_timeline);
+        assert!(page.contains(">kernel (loops.c:22)<") && page.contains("<h2>Timeline") == has_timeline);
     }
     assert_eq!(rig.ok(&["efficiency", "--format", "csv"]).out.lines().count(), 2);
 }
@@ -61,6 +61,9 @@ fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
     assert!(why_unknown(&rig, "crashes").contains("no_arithmetic a child ends by signal 4"));
     assert!(why_unknown(&rig, "hangs").contains("no_arithmetic a child does not come to an MPI call in time"));
     assert!(why_unknown(&rig, "full").contains("too little free memory: a child needs"));
+    assert_eq!(vary(&rig, "reads", "--function kernel").out, format!("small, {OUTPUT}"));
+    vary(&rig, "sleeps", "--function kernel");
+    assert_eq!(rig.rows("SELECT run_share < time_share / 2 FROM bottlenecks WHERE run = 'sleeps'"), "true");
     assert_eq!(vary(&rig, "fails", "").status, Some(7));
 }
 

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { CELLS = 1000, PASSES = 500, STEPS = 8 };
@@ -38,16 +39,24 @@ int main(int count, char **words) {
     signal(SIGCHLD, count_signal);
     signal(SIGILL, count_signal);
     for (int i = 0; i < CELLS; i++) from[i] = 1 + i / 7.0;
+    /* It is only read, and so takes no memory. */
+    static char zeros[1 << 28];
+    zeros[0] = 1;
+    for (size_t i = 0; is("reads") && i < sizeof zeros; i += 4096) (void)*(volatile char *)&zeros[i];
     for (int step = 0; step < STEPS; step++) {
         MPI_Barrier(MPI_COMM_WORLD);
         for (int pass = 0; pass < PASSES; pass++) kernel(CELLS, to, from);
         if (is("prints")) dprintf(file, "%d", step), dprintf(STDOUT_FILENO, ".");
+        if (is("sleeps")) MPI_Barrier(MPI_COMM_WORLD), usleep(100000);
         if (is("maps")) ++*mapped;
         if (is("renames")) rename(step % 2 ? "moved" : "log", step % 2 ? "log" : "moved");
         if (is("crashes") && to[0] != 3) __builtin_trap();
         if (is("hangs")) while (*(volatile double *)to != 3) {}
     }
     MPI_Finalize();
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    if (is("reads")) printf("%s, ", usage.ru_maxrss * 1024 < sizeof zeros ? "small" : "large");
     printf("%.17g, %d signals\n", to[CELLS - 1], signals);
     return is("fails") ? 7 : 0;
 }

@@ -10,7 +10,7 @@ use crate::runtime::shell_word;
 const COLUMNS: [&str; 7] = ["#", "loop", "time_%", "verdict", "blocking_%", "divisions_%", "reduction_%"];
 const GAINS: [&str; 3] = ["blocking_gain", "division_gain", "reduction_gain"];
 const LEGEND: &str = "\
-    The last three columns are the most of the run that blocking, fewer divisions or a split reduction could save.\n\
+    The last three columns are the most of the whole run that blocking, fewer divisions or a split reduction could save.\n\
     The tables `bottlenecks` and `loop_variants` have the figures.";
 
 impl Bottlenecks {

@@ -16,6 +16,7 @@ fn verdicts(run: &str, hottest: &[HotLoop]) -> Columns {
     let mut columns = identities(run, &hottest.iter().collect::<Vec<_>>());
     columns.extend([
         ("time_share", floats(hottest, |hot| Some(hot.time_share))),
+        ("run_share", floats(hottest, |hot| Some(hot.run_share))),
         ("verdict", texts(hottest, |hot| Some(hot.judgement.bound.map_or("unknown", |bound| bound.name())))),
         ("reason", texts(hottest, |hot| Some(&hot.judgement.reason))),
     ]);

@@ -14,6 +14,11 @@ pub(crate) struct Samples {
     /// By the site at which the bursts begin.
     pub sites: HashMap<u64, Bursts>,
     pub sums: Vec<Sum>,
+    /// From `MPI_Init` on, and the times in which the rank stood still for its children, by a clock that the nodes share.
+    pub span_ns: Range<u64>,
+    pub pauses_ns: Vec<Range<u64>>,
+    /// The processor time of the threads that are not sampled.
+    pub other_threads_ns: u64,
 }
 
 pub(crate) struct Mapping {
@@ -45,6 +50,11 @@ impl Samples {
                 samples.sums.push(Sum { site, address, ns });
             } else if let Some([site, count, ns]) = numbers(line, "site") {
                 samples.sites.insert(site, Bursts { count, ns });
+            } else if let Some([start, end, other_threads_ns]) = numbers(line, "run") {
+                samples.span_ns = start..end;
+                samples.other_threads_ns = other_threads_ns;
+            } else if let Some([start, end]) = numbers(line, "pause") {
+                samples.pauses_ns.push(start..end);
             } else {
                 samples.mappings.extend(Mapping::parse(line));
             }

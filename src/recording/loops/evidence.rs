@@ -62,7 +62,7 @@ impl Evidence {
     }
 
     /// The unchanged child's burst over the program's own, in each round.
-    pub fn reference_ratios(&self) -> Vec<f64> {
+    fn reference_ratios(&self) -> Vec<f64> {
         self.children(Variant::Unchanged).map(|(round, child)| round.reference.ratio_of(child.ns)).collect()
     }
 
@@ -85,7 +85,7 @@ impl Evidence {
         let of_bursts =
             |(round, child): (&Round, &Measurement)| Some(ratio(child.ns, round.children.get(&Variant::Unchanged)?.ns));
         let bursts = Estimate::median(self.children(variant).filter_map(of_bursts).collect())?;
-        Some(saturation(bursts, self.hits(variant), self.hits(Variant::Unchanged)))
+        saturation(bursts, self.hits(variant), self.hits(Variant::Unchanged))
     }
 
     fn children(&self, variant: Variant) -> impl Iterator<Item = (&Round, &Measurement)> {

@@ -23,6 +23,8 @@ use crate::formats::probe::samples::Samples;
 use crate::formats::probe::settings::Part;
 use crate::{Error, Result};
 
+/// As in `probe/visits.h`.
+const BURSTS_BEFORE_VISIT: u64 = 3;
 /// In a shorter burst a child is still cold.
 const MIN_BURST_NS: u64 = 50_000;
 /// Unless the user chooses, so many loops count, and none with less of the time than this.
@@ -30,8 +32,10 @@ const DEFAULT_TOP: usize = 10;
 const MIN_SHARE: f64 = 0.001;
 /// A loop is tried while it has at least this part of the time of the last among the top, which it may yet overtake.
 const NEAR_THE_TOP: f64 = 0.5;
-/// A loop can do quite other work after another site, so it is tried only where it has this part of its most time.
+/// A loop can do quite other work after another site. So a site must have this part of what the loop has after any that
+/// recurs, and this part of all its time.
 const NEAR_THE_MAIN_SITE: f64 = 0.5;
+const MIN_PART_OF_LOOP: f64 = 0.1;
 
 pub(crate) struct Study<'a> {
     /// If there are any, only their loops count.
@@ -102,13 +106,16 @@ impl<'a> Study<'a> {
         let tally = self.catalog.tally(samples);
         let ranked = self.ranked(tally.loops.iter().map(|(&id, heat)| (id, heat.ns)), samples.compute_ns());
         let last_top_ns = ranked.get(self.top - 1).map_or(0, |&(_, ns)| ns);
+        let recurs = |site: &u64| samples.sites.get(site).is_some_and(|bursts| bursts.count >= BURSTS_BEFORE_VISIT);
         let mut visit = Visit::default();
         for (id, ns) in ranked.into_iter().rev() {
             let heat = &tally.loops[&id];
             let here_ns = heat.ns_by_site.get(&question.site).copied().unwrap_or(0);
-            let (_, most_ns) = heat.main_site();
+            let recurring = heat.ns_by_site.iter().filter(|(site, _)| recurs(site));
+            let most_ns = recurring.map(|(_, &ns)| ns).max().unwrap_or(0);
+            let needed_ns = (NEAR_THE_MAIN_SITE * most_ns as f64).max(MIN_PART_OF_LOOP * ns as f64);
             let is_hot = ns as f64 >= NEAR_THE_TOP * last_top_ns as f64;
-            if is_hot && here_ns as f64 >= NEAR_THE_MAIN_SITE * most_ns as f64 {
+            if is_hot && here_ns as f64 >= needed_ns {
                 self.evidence.entry(id).or_default().keep_up_with(question.typical_burst_ns());
                 let trial = Trial::new(&self.catalog.loops[id], heat.bias, samples, visit.own_time.clone());
                 visit.trials.push((id, trial));

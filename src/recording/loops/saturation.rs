@@ -4,6 +4,8 @@
 pub(super) const MIN_ROUNDS: usize = 3;
 /// The quantile of the normal distribution for 95%.
 const Z: f64 = 1.96;
+/// Intervals with more between them show that the variant has changed the rest of the burst too.
+const MAX_GAP: f64 = 0.2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Estimate {
@@ -52,16 +54,18 @@ impl Estimate {
     }
 }
 
-/// `bursts` is the variant's burst over the unchanged child's. The narrower of two estimates counts, and where they
-/// contradict each other the interval spans both.
-pub(super) fn saturation(bursts: Estimate, variant: Hits, unchanged: Hits) -> Estimate {
+/// `bursts` is the variant's burst over the unchanged child's. The narrower of two estimates counts. Where they differ
+/// a little the interval spans both, and where they differ much there is none.
+pub(super) fn saturation(bursts: Estimate, variant: Hits, unchanged: Hits) -> Option<Estimate> {
     let saved = by_saved_time(bursts, unchanged);
     let sampled = by_samples(bursts, variant, unchanged);
     let narrower = if saved.width() <= sampled.width() { saved } else { sampled };
-    if saved.low <= sampled.high && sampled.low <= saved.high {
-        return narrower;
+    let gap = saved.low.max(sampled.low) - saved.high.min(sampled.high);
+    if gap <= 0.0 {
+        return Some(narrower);
     }
-    Estimate { value: narrower.value, low: saved.low.min(sampled.low), high: saved.high.max(sampled.high) }
+    let both = Estimate { value: narrower.value, low: saved.low.min(sampled.low), high: saved.high.max(sampled.high) };
+    (gap <= MAX_GAP).then_some(both)
 }
 
 /// All that the burst saves is the loop's. That is exact where the loop is much of it, and needs few samples.
@@ -89,25 +93,27 @@ fn by_samples(bursts: Estimate, variant: Hits, unchanged: Hits) -> Estimate {
 mod tests {
     use super::*;
 
-    fn estimate([low, value, high]: [f64; 3], variant: u64, unchanged: u64, all: u64) -> Estimate {
+    fn estimate([low, value, high]: [f64; 3], variant: u64, unchanged: u64, all: u64) -> Option<Estimate> {
         saturation(Estimate { value, low, high }, Hits { in_loop: variant, all }, Hits { in_loop: unchanged, all })
     }
 
     #[test]
     fn a_few_lucky_samples_do_not_outweigh_a_burst_that_saves_nothing() {
-        let Estimate { value, high, .. } = estimate([0.95, 0.96, 0.97], 1, 14, 40);
+        let Estimate { value, high, .. } = estimate([0.95, 0.96, 0.97], 6, 14, 40).unwrap();
         assert!((0.85..0.92).contains(&value) && high > 0.9, "{value}, {high}");
+        assert_eq!(estimate([0.95, 0.96, 0.97], 1, 14, 40), None);
     }
 
     #[test]
     fn samples_find_a_small_loop_in_a_noisy_burst() {
-        let Estimate { value, low, high } = estimate([0.95, 1.0, 1.05], 100, 400, 20_000);
+        let Estimate { value, low, high } = estimate([0.95, 1.0, 1.05], 100, 400, 20_000).unwrap();
         assert!((value - 0.25).abs() < 0.01 && low > 0.19 && high < 0.32, "{low}, {value}, {high}");
     }
 
     #[test]
-    fn estimates_that_contradict_each_other_widen_the_interval() {
-        let Estimate { low, high, .. } = estimate([0.99, 1.0, 1.01], 1000, 5000, 10_000);
-        assert!(low < 0.2 && high > 1.0, "{low}, {high}");
+    fn estimates_that_differ_widen_the_interval_or_give_none() {
+        let Estimate { low, high, .. } = estimate([0.99, 1.0, 1.01], 4200, 5000, 10_000).unwrap();
+        assert!(low < 0.84 && high > 1.0, "{low}, {high}");
+        assert_eq!(estimate([0.99, 1.0, 1.01], 1000, 5000, 10_000), None);
     }
 }

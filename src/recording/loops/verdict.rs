@@ -52,29 +52,38 @@ impl Judgement {
         Self { bound: None, reason: reason.into(), saturations: Default::default() }
     }
 
+    /// Rounds have run, but the figures of the variants do not hold.
+    fn unsound(reason: String, evidence: &Evidence) -> Self {
+        let mut judgement = Self::unknown(reason);
+        judgement.saturations[Variant::Unchanged as usize] = evidence.saturation(Variant::Unchanged);
+        judgement
+    }
+
     pub(super) fn of(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
         if let Some(failure) = evidence.fatal_failure() {
             return Self::unknown(failure);
         }
-        let saturations = Variant::ALL.map(|variant| {
+        let mut saturations = Variant::ALL.map(|variant| {
             let is_same = variant != Variant::Unchanged && changes[variant as usize] == Change::default();
             if is_same { Some(Estimate::SAME) } else { evidence.saturation(variant) }
         });
         let [Some(unchanged), Some(no_arithmetic), Some(no_memory), ..] = saturations else {
+            if evidence.rounds.len() >= MIN_ROUNDS {
+                return Self::unsound("a variant changes the time of the rest of its burst too".to_owned(), evidence);
+            }
             let too_few = format!("its burst did not come again before {MIN_ROUNDS} rounds of children had run");
             return Self::unknown(evidence.obstacle.clone().unwrap_or(too_few));
         };
-        let figures = Figures { unchanged, no_arithmetic, no_memory, changes };
-        // A disturbance only adds time, and a fault of the copy is in every child.
-        let fastest = evidence.reference_ratios().into_iter().fold(f64::INFINITY, f64::min);
-        if !figures.bears_excess(fastest) {
+        // A fixed address also cuts a chain through memory. Misses alone cannot cost more than `no_arithmetic` takes.
+        let has_chain = |in_l1: &mut Estimate| in_l1.high + no_arithmetic.high < SATURATED;
+        let is_chained = saturations[Variant::InL1 as usize].take_if(has_chain).is_some();
+        let in_l1 = saturations[Variant::InL1 as usize];
+        let figures = Figures { unchanged, no_arithmetic, no_memory, in_l1, is_chained, changes };
+        if !figures.bears_excess() {
             let cause = "as with cold caches, very short passes or bursts that vary";
-            let mut judgement = Self::unknown(format!(
-                "the unchanged child takes {:.2} times as long as the program, {cause}",
-                unchanged.value
-            ));
-            judgement.saturations[Variant::Unchanged as usize] = Some(unchanged);
-            return judgement;
+            let reason =
+                format!("the unchanged child takes {:.2} times as long as the program, {cause}", unchanged.value);
+            return Self::unsound(reason, evidence);
         }
         match figures.bound() {
             Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations },
@@ -87,15 +96,21 @@ struct Figures<'a> {
     unchanged: Estimate,
     no_arithmetic: Estimate,
     no_memory: Estimate,
+    in_l1: Option<Estimate>,
+    /// Each iteration seems to wait for what an earlier one stored.
+    is_chained: bool,
     changes: &'a [Change; Variant::ALL.len()],
 }
 
 impl Figures<'_> {
-    /// Whether the figures hold although the child takes so many times as long as the program. Its memory is colder and
-    /// more scattered. That may cost more where the arithmetic alone is far too quick to be what bounds the program.
-    fn bears_excess(&self, ratio: f64) -> bool {
-        let is_clearly_memory = self.no_arithmetic.low >= SATURATED && self.no_memory.high * ratio < SATURATED / 2.0;
-        ratio <= 1.0 + if is_clearly_memory { 2.0 * TOLERANCE } else { TOLERANCE }
+    /// Whether the figures hold although the child is slower than the program. Its memory is colder and more scattered.
+    /// That may cost more where the arithmetic alone is far too quick to be what bounds the program.
+    fn bears_excess(&self) -> bool {
+        let Estimate { low, value, .. } = self.unchanged;
+        let is_clearly_memory = self.no_arithmetic.low >= SATURATED && self.no_memory.high * value < SATURATED / 2.0;
+        let limit = 1.0 + if is_clearly_memory { 2.0 * TOLERANCE } else { TOLERANCE };
+        // A disturbance only adds time, so the median has some more room.
+        low <= limit && value <= limit + TOLERANCE
     }
 
     /// Or why it is unknown.
@@ -135,6 +150,14 @@ impl Figures<'_> {
 
     fn explain(&self, bound: Bound, evidence: &Evidence) -> String {
         let mut parts = vec![bound.meaning().to_owned()];
+        if self.is_chained {
+            parts.push(
+                "each iteration seems to wait for what an earlier one stored, which blocking does not cure".to_owned(),
+            );
+        }
+        if bound == Bound::Memory && self.in_l1.is_some_and(|in_l1| in_l1.low >= SATURATED) {
+            parts.push("that is for the number of its loads and stores, and not for cache misses".to_owned());
+        }
         parts.extend(self.slowdown().map(slower));
         if bound != Bound::Memory && evidence.has_varying_bursts() {
             parts.push(
@@ -182,8 +205,8 @@ mod tests {
     const NONE: Change = Change { changed: 0, kept: 0 };
     const PART: Change = Change { changed: 1, kept: 1 };
 
-    /// Five equal rounds. The times are in ms: the program's burst, then the loop's in three children, and the rest's.
-    fn judge(program: u64, loops: [u64; 3], outside: u64, memory: Change) -> Judgement {
+    /// Five equal rounds. The times are in ms: the program's burst, then the loop's in the first variants, and the rest's.
+    fn judge<const CHILDREN: usize>(program: u64, loops: [u64; CHILDREN], outside: u64, memory: Change) -> Judgement {
         let child = |in_loop: u64| {
             let samples = (in_loop + outside) * 1000;
             Measurement { ns: samples * PERIOD_NS, samples, samples_in_loop: in_loop * 1000, ..Default::default() }
@@ -192,7 +215,8 @@ mod tests {
         let reference = || Reference::new(vec![program * 1_000_000], Default::default()).unwrap();
         let round = |_| Round { node: 0, reference: reference(), period_ns: PERIOD_NS, children: children() };
         let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
-        Judgement::of(&evidence, &[NONE, SOME, memory, NONE, NONE, Change { changed: 0, kept: 1 }])
+        let in_l1 = if CHILDREN > Variant::InL1 as usize { SOME } else { NONE };
+        Judgement::of(&evidence, &[NONE, SOME, memory, in_l1, NONE, Change { changed: 0, kept: 1 }])
     }
 
     #[test]
@@ -217,6 +241,15 @@ mod tests {
     fn nothing_to_remove_is_one_and_nothing_removable_is_unknown() {
         let [.., no_division, no_reduction] = judge(100, [100, 20, 95], 0, SOME).saturations;
         assert_eq!((no_division, no_reduction), (Some(Estimate::SAME), None));
+    }
+
+    #[test]
+    fn a_chain_through_memory_promises_no_gain_from_blocking() {
+        let chained = judge(100, [100, 20, 15, 15], 0, SOME);
+        assert!(
+            chained.saturations[Variant::InL1 as usize].is_none() && chained.reason.contains("an earlier one stored")
+        );
+        assert!(judge(100, [100, 95, 15, 15], 0, SOME).saturations[Variant::InL1 as usize].is_some());
     }
 
     #[test]

@@ -68,8 +68,10 @@ static void on_system_call(int signal_number, siginfo_t *call, void *context) {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     (void)signal_number;
     if (findings->ending == REACHED_CALL) _exit(0);
-    if (call->si_syscall != SYS_write) end_child(MADE_SYSTEM_CALL, call->si_syscall);
-    registers[REG_RAX] = registers[REG_RDX];
+    int asks_position = call->si_syscall == SYS_lseek && registers[REG_RSI] == 0 && registers[REG_RDX] == SEEK_CUR;
+    if (call->si_syscall == SYS_write) registers[REG_RAX] = registers[REG_RDX];
+    else if (asks_position) registers[REG_RAX] = -ESPIPE;
+    else end_child(MADE_SYSTEM_CALL, call->si_syscall);
 }
 
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
@@ -127,7 +129,7 @@ static void ignore_values(const errand *e) {
 static void become_child(const errand *e, int processor, int is_scout) {
     cpu_set_t only;
     own_errand = e;
-    if (is_scout) pagemap = open("/proc/self/pagemap", O_RDONLY);
+    if (is_scout) open_pagemap();
     die_quietly();
     CPU_ZERO(&only);
     CPU_SET(processor, &only);
@@ -141,7 +143,7 @@ static void become_child(const errand *e, int processor, int is_scout) {
     ignore_values(e);
     /* Otherwise every child would be sampled at the same points of a short burst. */
     int64_t start_ns = now_ns() + (int64_t)(mix(0, (uint64_t)now_ns()) % (uint64_t)e->period_ns);
-    while (now_ns() < start_ns || take_sample(&child_sampler)) {}
+    while (now_ns() < start_ns || take_sample(&child_sampler, end_of_samples(&child_sampler))) {}
     findings->ending = RUNNING;
     child_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
@@ -149,7 +151,7 @@ static void become_child(const errand *e, int processor, int is_scout) {
 /* The child has come to the program's next MPI call. */
 __attribute__((noreturn)) static void report_burst(void) {
     findings->ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - child_start_ns;
-    for (uint64_t address; (address = take_sample(&child_sampler));) {
+    for (uint64_t end = end_of_samples(&child_sampler), address; (address = take_sample(&child_sampler, end));) {
         findings->samples++;
         findings->samples_in_loop += own_errand->loop_begin <= address && address < own_errand->loop_end;
     }

@@ -10,18 +10,20 @@
 #endif
 
 enum { PAGES_AT_ONCE = 4096 };
-/* In an entry of /proc/PID/pagemap: no other process has the page. */
+/* In an entry of /proc/PID/pagemap: no other process has the page, and it is a file's. */
 #define IS_EXCLUSIVE (UINT64_C(1) << 56)
+#define IS_OF_FILE (UINT64_C(1) << 61)
 
-/* Shared by the rank and its children. Unless the list is whole, all pages count as written. */
+/* Shared by the rank and its children. */
 static struct {
     size_t capacity, count;
-    int is_whole;
     char *pages[];
 } *written;
 static size_t written_bytes;
-/* Open only in a scout. */
+/* Open only in a scout, and while the rank takes its pages back. */
 static int pagemap = NONE;
+
+static void open_pagemap(void) { pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC); }
 
 static int has_own_pages(const mapping *m) { return !is_shared(m) && is_writable(m) && m->anonymous_kib; }
 
@@ -36,51 +38,56 @@ static int make_page_list(void) {
 
 static void drop_page_list(void) { munmap(written, written_bytes); }
 
-/* Acts on each run of pages that are in memory, and says whether that always worked. */
-static int for_resident_pages(const mapping *m, int (*act)(const mapping *, char *start, size_t bytes)) {
+/* These set the lowest bit of `marks` for some pages from `start` on, and say whether they could. */
+typedef int (*page_finder)(char *start, size_t pages, unsigned char marks[]);
+
+static int find_resident(char *start, size_t pages, unsigned char marks[]) {
+    return !mincore(start, pages * (size_t)getpagesize(), marks);
+}
+
+/* Not those that have only been read, which are a file's or the system's page of zeros. */
+static int find_own(char *start, size_t pages, unsigned char marks[]) {
+    uint64_t entries[PAGES_AT_ONCE];
+    off_t offset = (off_t)((uintptr_t)start / (size_t)getpagesize() * sizeof *entries);
+    if (pread(pagemap, entries, pages * sizeof *entries, offset) != (ssize_t)(pages * sizeof *entries)) return 0;
+    for (size_t page = 0; page < pages; page++) marks[page] = (entries[page] & (IS_EXCLUSIVE | IS_OF_FILE)) == IS_EXCLUSIVE;
+    return 1;
+}
+
+/* Acts on each run of the pages that are found, and says whether all that worked. */
+static int for_pages(const mapping *m, page_finder find, int (*act)(char *start, size_t bytes)) {
     size_t page_bytes = (size_t)getpagesize();
-    unsigned char is_resident[PAGES_AT_ONCE];
+    unsigned char marks[PAGES_AT_ONCE];
     int has_worked = 1;
     for (char *start = (char *)m->start; start < (char *)m->end; start += PAGES_AT_ONCE * page_bytes) {
         size_t pages = MIN((size_t)((char *)m->end - start) / page_bytes, PAGES_AT_ONCE);
-        /* It has been unmapped since. */
-        if (mincore(start, pages * page_bytes, is_resident)) continue;
+        if (!find(start, pages, marks)) return 0;
         for (size_t first = 0, end = 0; first < pages; first = end + 1) {
-            for (end = first; end < pages && is_resident[end] & 1;) end++;
-            if (end > first) has_worked &= act(m, start + first * page_bytes, (end - first) * page_bytes);
+            for (end = first; end < pages && marks[end] & 1;) end++;
+            if (end > first) has_worked &= act(start + first * page_bytes, (end - first) * page_bytes);
         }
     }
     return has_worked;
 }
 
-static int list_exclusive_pages(const mapping *m, char *start, size_t bytes) {
-    size_t page_bytes = (size_t)getpagesize(), pages = bytes / page_bytes;
-    uint64_t entries[PAGES_AT_ONCE];
-    off_t offset = (off_t)((uintptr_t)start / page_bytes * sizeof *entries);
-    (void)m;
-    if (pread(pagemap, entries, pages * sizeof *entries, offset) != (ssize_t)(pages * sizeof *entries)) return 0;
-    for (size_t page = 0; page < pages; page++) {
-        if (!(entries[page] & IS_EXCLUSIVE)) continue;
-        if (written->count == written->capacity) return 0;
-        written->pages[written->count++] = start + page * page_bytes;
-    }
+static int for_own_pages(int (*act)(char *start, size_t bytes)) {
+    int has_worked = 1;
+    for (const mapping *m = mappings; m < mappings + mapping_count; m++)
+        if (has_own_pages(m)) has_worked &= for_pages(m, find_own, act);
+    return has_worked;
+}
+
+static int list_pages(char *start, size_t bytes) {
+    for (char *page = start; page < start + bytes && written->count < written->capacity; page += getpagesize())
+        written->pages[written->count++] = page;
     return 1;
 }
 
 /* In a scout, after its burst. */
-static void list_written_pages(void) {
-    if (pagemap < 0) return;
-    int is_whole = 1;
-    for (const mapping *m = mappings; m < mappings + mapping_count; m++)
-        if (has_own_pages(m)) is_whole &= for_resident_pages(m, list_exclusive_pages);
-    written->is_whole = is_whole;
-}
+static void list_written_pages(void) { if (pagemap >= 0) for_own_pages(list_pages); }
 
-static int touch_pages(const mapping *m, char *start, size_t bytes) {
-    for (volatile char *first = start; first < start + bytes; first += getpagesize()) {
-        char value = *first;
-        if (!written->is_whole && is_writable(m)) *first = value;
-    }
+static int read_pages(char *start, size_t bytes) {
+    for (volatile char *first = start; first < start + bytes; first += getpagesize()) (void)*first;
     return 1;
 }
 
@@ -89,7 +96,7 @@ static void take_over_pages(void) {
     for (const mapping *m = mappings; m < mappings + mapping_count; m++) {
         /* Of the files that it has not written to, only the code is worth the time. */
         int is_worth_touching = m->anonymous_kib || (m->access[2] == 'x' && m->resident_kib);
-        if (!is_shared(m) && m->access[0] == 'r' && is_worth_touching) for_resident_pages(m, touch_pages);
+        if (!is_shared(m) && m->access[0] == 'r' && is_worth_touching) for_pages(m, find_resident, read_pages);
     }
     for (size_t i = 0; i < written->count; i++) {
         volatile char *first = written->pages[i];
@@ -101,15 +108,13 @@ static void take_over_pages(void) {
 }
 
 /* The program's other threads may be running, so only the kernel can do this safely. */
-static int make_writable(const mapping *m, char *start, size_t bytes) {
-    (void)m;
-    return !madvise(start, bytes, MADV_POPULATE_WRITE);
-}
+static int make_writable(char *start, size_t bytes) { return !madvise(start, bytes, MADV_POPULATE_WRITE); }
 
 /* In the rank, after its children. Says whether it has worked, which takes Linux 5.14. */
 static int take_back_pages(void) {
-    int has_all = 1;
-    for (const mapping *m = mappings; m < mappings + mapping_count; m++)
-        if (has_own_pages(m)) has_all &= for_resident_pages(m, make_writable);
-    return has_all;
+    open_pagemap();
+    int has_worked = for_own_pages(make_writable);
+    close(pagemap);
+    pagemap = NONE;
+    return has_worked;
 }

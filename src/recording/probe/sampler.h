@@ -25,12 +25,14 @@ static void set_period(sampler *s, int64_t period_ns) {
     if (!ioctl(s->file, PERF_EVENT_IOC_PERIOD, &period_ns)) s->period_ns = period_ns;
 }
 
-/* Takes the oldest sample, and gives its address, or 0 if there is none. */
-static uint64_t take_sample(sampler *s) {
+static uint64_t end_of_samples(const sampler *s) { return __atomic_load_n(&s->ring->data_head, __ATOMIC_ACQUIRE); }
+
+/* Takes the oldest sample before `end`, and gives its address, or 0 if there is none. */
+static uint64_t take_sample(sampler *s, uint64_t end) {
     const uint64_t *words = (const uint64_t *)((char *)s->ring + s->ring->data_offset);
     uint64_t tail = s->ring->data_tail;
     uint64_t address = 0;
-    while (!address && tail != __atomic_load_n(&s->ring->data_head, __ATOMIC_ACQUIRE)) {
+    while (!address && tail != end) {
         size_t first = tail / sizeof *words;
         struct perf_event_header entry;
         memcpy(&entry, &words[first % RING_WORDS], sizeof entry);

@@ -22,6 +22,17 @@ static int64_t sample_count;
 static site_history *running_site;
 static pthread_mutex_t samples_mutex = PTHREAD_MUTEX_INITIALIZER;
 
+/* When the sampling began, what the other threads had used by then, and a line for each time that the rank stood still. */
+static int64_t sampling_start_ns, others_start_ns;
+static struct { FILE *file; char *text; size_t bytes; } pauses;
+
+/* By a clock that the nodes share. */
+static int64_t date_ns(void) { return header->epoch_ns + now_ns(); }
+
+static int64_t other_threads_ns(void) { return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+
+static void note_pause(int64_t start_ns) { fprintf(pauses.file, "pause %ld %ld\n", start_ns, date_ns()); }
+
 static int compare_keys(const void *a, const void *b) { return memcmp(a, b, offsetof(spent_time, ns)); }
 
 /* Adds an entry of zeros if there is none. NULL without memory. */
@@ -37,7 +48,7 @@ static void *entry_in(void **tree, uint64_t site, uint64_t address, size_t bytes
 
 /* The caller holds the lock. */
 static void sum_samples(void) {
-    for (uint64_t address; (address = take_sample(&rank_sampler));) {
+    for (uint64_t end = end_of_samples(&rank_sampler), address; (address = take_sample(&rank_sampler, end));) {
         spent_time *sum = running_site ? entry_in(&sample_tree, running_site->total.site, address, sizeof *sum) : NULL;
         if (sum) sum->ns += rank_sampler.period_ns;
         sample_count += sum != NULL;
@@ -67,12 +78,15 @@ static void *empty_ring(void *unused) {
 static int start_summing(void) {
     pthread_t thread;
     sigset_t all, before;
-    if (!start_sampler(&rank_sampler, FIRST_PERIOD_NS)) return 0;
+    pauses.file = open_memstream(&pauses.text, &pauses.bytes);
+    if (!pauses.file || !start_sampler(&rank_sampler, FIRST_PERIOD_NS)) return 0;
     /* The program's signals are not for this thread. */
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     errno = pthread_create(&thread, NULL, empty_ring, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sampling_start_ns = date_ns();
+    others_start_ns = other_threads_ns();
     return !errno;
 }
 
@@ -102,8 +116,12 @@ static int publish(FILE *draft, const char *ending) {
 
 /* Writes all that has been sampled, and fills `mappings`. Only during a call. */
 static int write_samples(void) {
+    int64_t end_ns = date_ns();
     samples_file = start_draft();
     if (!samples_file) return 0;
+    fprintf(samples_file, "run %ld %ld %ld\n", sampling_start_ns, end_ns, MAX(other_threads_ns() - others_start_ns, 0));
+    fflush(pauses.file);
+    fwrite(pauses.text, 1, pauses.bytes, samples_file);
     int has_mappings = list_mappings(samples_file);
     twalk(site_tree, write_entry);
     twalk(sample_tree, write_entry);

@@ -36,10 +36,12 @@ static void start_sampling(void) {
 
 /* What the rank itself took for the burst that its children ran. */
 static void write_own_time(void) {
+    int64_t start_ns = date_ns();
     FILE *draft = start_draft();
     if (!draft) return;
     fprintf(draft, "%ld", burst.ns);
     publish(draft, "own");
+    note_pause(start_ns);
 }
 
 static void end_burst(void) {
@@ -145,6 +147,7 @@ static void visit(site_history *history) {
     snprintf(name, sizeof name, "node-%lx", (uint64_t)header->host);
     path turn = path_of(name);
     history->next_visit = history->bursts + (history->bursts + 1) / 2;
+    int64_t start_ns = date_ns();
     if (mkdir(turn.text, 0777)) return;
     if (write_samples() && make_page_list()) {
         converse(history);
@@ -153,6 +156,7 @@ static void visit(site_history *history) {
         burst.is_mended = burst.is_disturbed && take_back_pages();
     }
     rmdir(turn.text);
+    note_pause(start_ns);
 }
 
 /* Reading the processor time is a system call, which would be most of a tiny burst. */
