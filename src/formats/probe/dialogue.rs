@@ -16,6 +16,8 @@ pub(crate) struct Question {
     /// What a child needs, and what there is, if the system says.
     pub copy_bytes: u64,
     pub free_bytes: Option<u64>,
+    /// Where the rank waits for the answer.
+    pub processor: Option<u64>,
     /// The rank's latest bursts from there that no child slowed.
     pub earlier: Vec<Burst>,
     /// Those of the last answer. None at the beginning of a visit.
@@ -68,6 +70,8 @@ impl Question {
                 question = Self { node, site, copy_bytes, ..question };
             } else if let Some([bytes]) = numbers(line, "free") {
                 question.free_bytes = Some(bytes);
+            } else if let Some([processor]) = numbers(line, "processor") {
+                question.processor = Some(processor);
             } else if let Some([end_site, ns]) = numbers(line, "burst") {
                 question.earlier.push(Burst { end_site, ns });
             } else {

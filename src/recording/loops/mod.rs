@@ -3,6 +3,7 @@
 
 mod catalog;
 mod evidence;
+mod pinning;
 mod reference;
 mod saturation;
 mod summary;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use self::catalog::{Catalog, LoopId};
 use self::evidence::Evidence;
+use self::pinning::Pinned;
 use self::reference::OwnTime;
 pub(crate) use self::summary::HotLoop;
 use self::trial::Trial;
@@ -80,6 +82,7 @@ impl<'a> Study<'a> {
         self.take_own_times(folder)?;
         for path in questions {
             let question = Question::parse(&take(&path)?);
+            let _pinned = question.processor.and_then(Pinned::to);
             if question.children.is_empty() {
                 let visit = self.plan_visit(&question, &Samples::parse(&read(&path.with_extension("samples"))?));
                 self.visits.insert(path.clone(), visit);

@@ -126,14 +126,10 @@ static void ignore_values(const errand *e) {
     if (e->flushes_denormals) _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 }
 
-static void become_child(const errand *e, int processor, int is_scout) {
-    cpu_set_t only;
+static void become_child(const errand *e, int is_scout) {
     own_errand = e;
     if (is_scout) open_pagemap();
     die_quietly();
-    CPU_ZERO(&only);
-    CPU_SET(processor, &only);
-    sched_setaffinity(0, sizeof only, &only);
     protect_shared_memory();
     if (!is_scout) take_over_pages();
     apply_patch(e);
@@ -165,11 +161,11 @@ __attribute__((noreturn)) static void report_burst(void) {
 
 /* Returns in the child at once, and in the rank when the child has ended and `findings` says how. */
 static void run_child(const errand *e, int is_scout) {
-    int processor = sched_getcpu(), status = 0;
+    int status = 0;
     *findings = (child_result){.ending = PREPARING};
     /* Unlike `fork`, this runs no library's handlers, and the program gets no SIGCHLD and cannot wait for the child. */
     pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
-    if (child == 0) return become_child(e, processor, is_scout);
+    if (child == 0) return become_child(e, is_scout);
     if (child < 0) return (void)(*findings = (child_result){.ending = SYSTEM_ERROR, .detail = errno});
     while (waitpid(child, &status, __WCLONE) < 0 && errno == EINTR) {}
     if (findings->ending > RUNNING) return;

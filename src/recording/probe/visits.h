@@ -75,7 +75,7 @@ static FILE *start_question(const site_history *history) {
     FILE *question = start_draft();
     if (!question) return NULL;
     fprintf(question, "visit %lu %lu %ld\n", (uint64_t)header->host, history->total.site, bytes_of_copy());
-    fprintf(question, "free %ld\n", free_bytes());
+    fprintf(question, "free %ld\nprocessor %d\n", free_bytes(), sched_getcpu());
     for (int i = 0; i < MIN(history->undisturbed_bursts, REMEMBERED_BURSTS); i++)
         fprintf(question, "burst %lu %ld\n", history->latest[i].end_site, history->latest[i].ns);
     return question;
@@ -141,6 +141,14 @@ static int is_visit_due(const site_history *history) {
     return history->total.ns >= history->bursts * min_burst_ns && history->total.ns >= needed_ns;
 }
 
+/* The children then run where the rank's data is cached. Says whether it has worked, and what was allowed before. */
+static int pin_here(cpu_set_t *allowed) {
+    cpu_set_t only;
+    CPU_ZERO(&only);
+    CPU_SET(sched_getcpu(), &only);
+    return !sched_getaffinity(0, sizeof *allowed, allowed) && !sched_setaffinity(0, sizeof only, &only);
+}
+
 /* One rank of a node at a time, since a child doubles its memory. The others go on. */
 static void visit(site_history *history) {
     char name[NAME_BYTES];
@@ -150,8 +158,11 @@ static void visit(site_history *history) {
     int64_t start_ns = date_ns();
     if (mkdir(turn.text, 0777)) return;
     if (write_samples() && make_page_list()) {
+        cpu_set_t allowed;
+        int is_pinned = pin_here(&allowed);
         converse(history);
         if (own_errand) return;
+        if (is_pinned) sched_setaffinity(0, sizeof allowed, &allowed);
         drop_page_list();
         burst.is_mended = burst.is_disturbed && take_back_pages();
     }
