@@ -138,7 +138,8 @@ class Bench:
             self.check(f"{name}, {variant}", abs(own - by_hand) <= MAX_DIFFERENCE, f"{own:.2f}, source {by_hand:.2f}")
 
     def step_ns(self, flags: Sequence[str]) -> float:
-        self.compile("mpicc", *flags, "-o", "by_hand")
+        # A tiny loop that happens to cross a cache line takes twice as long, which says nothing of its instructions.
+        self.compile("mpicc", *flags, "-falign-loops=64", "-o", "by_hand")
         return min(float(self.run("./by_hand").split()[0]) for _ in range(TIMINGS))
 
     def others(self) -> None:
