@@ -40,7 +40,7 @@ TIMINGS = 3
 # Its STREAM arrays then take 128 MB.
 HPCC_SIZE = 4000
 # Another machine's work on the same core can slow one measurement by half, so a case that misses is measured again.
-ATTEMPTS = 3
+ATTEMPTS = 5
 NOBODY = 65534
 LOOPBACK_ONLY = {
     "OMPI_MCA_pml": "ob1",
