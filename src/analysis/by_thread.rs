@@ -5,7 +5,6 @@ use std::ops::Range;
 
 use datafusion::arrow::array::RecordBatch;
 
-use super::subject::pieces;
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::lake::{DataFile, Lake, TableFiles};
@@ -29,8 +28,7 @@ pub(crate) fn map_threads<T: Send>(
     let columns = [&["rank", "thread"], columns].concat();
     let of_file = |file: &DataFile| {
         let file = TableFiles { schema: table.schema.clone(), files: vec![file.clone()] };
-        let mut reader =
-            Reader { lake, columns: &columns, unread: pieces(&file.files).into(), file, read: VecDeque::new() };
+        let mut reader = Reader { lake, columns: &columns, unread: file.pieces().into(), file, read: VecDeque::new() };
         let mut results = Vec::new();
         while let Some(id) = reader.next_thread()? {
             let result = work(id, &mut std::iter::from_fn(|| reader.next_piece(id).transpose()))?;

@@ -11,7 +11,7 @@ use super::window::Window;
 use super::{message_ends, over_run, united};
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Batches, Engine, Query, module};
+use crate::engine::{Engine, Query, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 
@@ -32,7 +32,7 @@ pub(crate) struct Causality<'a> {
 fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
     let engine = over_run(lake, run)?;
     let correction = pair_and_correct(&engine, run)?;
-    engine.register_batch("message_ends", &message_ends::table(lake, run)?)?;
+    engine.define("message_ends", message_ends::table(&engine, lake, run)?)?;
     keep(&engine, run, "transfers", &module!("analysis/transfers"))?;
     engine.context.deregister_table("message_ends")?;
     let has_workers = run.is_some_and(Run::has_workers);
@@ -104,13 +104,10 @@ impl<'a> Causality<'a> {
             || self.run.rows(Table::PartitionEvents) > 0
     }
 
-    fn wait_frame(&self) -> Result<DataFrame> {
-        self.engine.plan(&module!("analysis/wait_states").bind("run", self.run.name.as_str()))
-    }
-
     /// The run's rows of `wait_states`.
-    pub fn wait_states(&self) -> Result<RecordBatch> {
-        Batches::of(self.wait_frame()?)?.concatenated()
+    pub fn wait_states(&self) -> Result<DataFrame> {
+        let query = module!("analysis/wait_states").bind("run", self.run.name.as_str());
+        self.engine.keep(self.engine.plan(&query)?)
     }
 
     /// The calls in which waiting would not show, with their time.
@@ -173,7 +170,7 @@ pub(super) fn wait_states(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>)
     let of_run = |run| {
         let causality = Causality::new(lake, run)?;
         warnings.extend(causality.warnings());
-        causality.wait_frame()
+        causality.wait_states()
     };
     united(no_rows, runs.iter().map(of_run))
 }

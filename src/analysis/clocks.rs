@@ -29,7 +29,7 @@ struct Attempt {
 /// Makes a query's result the table `name`.
 pub(super) fn keep(engine: &Engine, run: Option<&Run>, name: &str, query: &Query) -> Result<()> {
     match run {
-        Some(_) => engine.register_batch(name, &engine.collect(query)?),
+        Some(_) => engine.define(name, engine.keep(engine.plan(query)?)?),
         // Only the columns are needed, and optimising these queries takes long even for no rows.
         None => engine.register_batch(name, &RecordBatch::new_empty(engine.plan(query)?.schema().inner().clone())),
     }

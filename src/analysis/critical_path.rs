@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::prelude::DataFrame;
 use rustc_hash::FxHashMap;
 
 use super::by_thread::{Pieces, map_threads, thread_ids};
@@ -14,7 +15,7 @@ use super::waits::joined;
 use super::window::Window;
 use crate::Result;
 use crate::columnar::{BatchExt, ints, longs, texts};
-use crate::engine::module;
+use crate::engine::{Batches, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 use crate::runtime::readable_time;
@@ -52,7 +53,7 @@ struct Walk {
 pub(crate) fn find(
     lake: &Lake,
     causality: &Causality,
-    states: &RecordBatch,
+    states: &DataFrame,
     window: &Window,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Stretch>> {
@@ -66,7 +67,8 @@ pub(crate) fn find(
     let shift_ns = |id: ThreadId| offset_ns(id) - offset_ns(last);
 
     let held = causality.engine.collect(&module!("analysis/held_calls"))?;
-    let Walk { stays, polled_ns } = walk(last, waits([states, &held], shift_ns)?, window);
+    let batches = Batches::of(states.clone())?.chain([Ok(held)]);
+    let Walk { stays, polled_ns } = walk(last, waits(batches, shift_ns)?, window);
     if polled_ns as f64 > MUCH_POLLING * window.length_ns() as f64 {
         let polled = readable_time(polled_ns as f64);
         warnings.push(format!(
@@ -90,9 +92,13 @@ pub(crate) fn find(
 }
 
 /// Each thread's waits, by when they begin.
-fn waits(tables: [&RecordBatch; 2], shift_ns: impl Fn(ThreadId) -> i64) -> Result<FxHashMap<ThreadId, Vec<Wait>>> {
+fn waits(
+    batches: impl Iterator<Item = Result<RecordBatch>>,
+    shift_ns: impl Fn(ThreadId) -> i64,
+) -> Result<FxHashMap<ThreadId, Vec<Wait>>> {
     let mut waits = FxHashMap::<ThreadId, Vec<Wait>>::default();
-    for rows in tables {
+    for rows in batches {
+        let rows = &rows?;
         let causes = thread_ids(rows, ["cause_rank", "cause_thread"])?;
         let begin_ns = rows.integers("begin_ns")?;
         let wait_ns = rows.integers("wait_ns")?;

@@ -20,10 +20,10 @@ fn compare(
     let counters = snapshot.manifest.counters();
     let engine = Engine::new(lake)?;
     let twins = match runs {
-        Some(runs) => twins::by_structure(lake, runs, warnings)?,
-        None => no_twins()?,
+        Some(runs) => twins::by_structure(&engine, lake, runs, warnings)?,
+        None => engine.context.read_batch(no_twins()?)?,
     };
-    engine.register_batch("twins", &twins)?;
+    engine.define("twins", twins)?;
     let reference = runs.map(|[reference, _]| reference);
     let variant = runs.map(|[_, variant]| variant);
     for (table, run) in [("reference", reference), ("variant", variant)] {
@@ -36,7 +36,8 @@ fn compare(
         .bind("reference", reference.map_or("", |run| run.name.as_str()))
         .bind("run", variant.map_or("", |run| run.name.as_str()))
         .fill("changes", changes);
-    engine.plan(&query)
+    let rows = engine.plan(&query)?;
+    if runs.is_some() { engine.keep(rows) } else { Ok(rows) }
 }
 
 /// The result column for a counter's relative change, after a comma.

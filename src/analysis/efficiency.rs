@@ -43,9 +43,7 @@ impl<'a> Measured<'a> {
             warnings.extend(causality.notes.iter().cloned());
             Self::replayed(lake, &causality, window.clone(), warnings)
         };
-        if ideal_network::bytes_needed(run) <= lake.settings.memory_bytes()
-            && let Some(measured) = if_it_fits(replay())?
-        {
+        if let Some(measured) = if_it_fits(replay())? {
             return Ok(measured);
         }
         warnings.push(not_split(run, "its replay needs a higher --memory-limit"));

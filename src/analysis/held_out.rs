@@ -1,17 +1,20 @@
 //! Matches a sample again with shared counters left out, so that their two readings can judge the merge.
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_empty_array};
-use datafusion::arrow::compute::{not, nullif};
+use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::DataType;
 
 use crate::columnar::{BatchExt, between_calls, constant};
 use crate::lake::{Merge, Snapshot};
 use crate::matching::{Part, Request, Strategy, Wanted, common_units};
+use crate::model::hash;
 use crate::runtime::parallel_map;
 use crate::{Error, Result};
 
 const SAMPLED_UNITS: usize = 4;
 const SAMPLED_UNIT_BURSTS: u64 = 1 << 15;
+/// Of all counters and runs together. Beyond it, only some bursts of each unit are compared.
+const MAX_READINGS: u64 = 1 << 20;
 
 /// The input of `sql/validate/held_out.sql`.
 pub(super) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
@@ -28,23 +31,27 @@ pub(super) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     let usual = without(&[])?;
     let blind = if anchors.is_empty() { None } else { Some(without(&anchors)?) };
     let units = common_units(&usual, blind.as_ref(), SAMPLED_UNIT_BURSTS);
-    let sampled: Vec<_> = units.iter().step_by(units.len().div_ceil(SAMPLED_UNITS)).collect();
+    let sampled: Vec<_> = units.iter().step_by(units.len().div_ceil(SAMPLED_UNITS).max(1)).collect();
+    let bursts: u64 = sampled.iter().map(|rows| rows.end - rows.start).sum();
+    let per_burst: usize = merge.families.iter().map(|f| f.counters.len() * f.runs.len().saturating_sub(1)).sum();
+    let one_in = (bursts * per_burst as u64).div_ceil(MAX_READINGS).max(1);
     let batches = parallel_map(usual.workers(), &sampled, |rows| {
         let matched = |strategy| Part::matched(strategy, rows, merge.estimate);
         let usual_part = matched(&usual)?;
         let blind_part = blind.as_ref().map(matched).transpose()?;
-        of_part(merge, &usual_part, blind_part.as_ref())
+        of_part(merge, &usual_part, blind_part.as_ref(), one_in)
     })?;
     let mut readings = vec![no_readings()?];
     readings.extend(batches.into_iter().flatten());
     Ok(readings)
 }
 
-/// `blind` is the same part matched without the anchors.
-fn of_part(merge: &Merge, usual: &Part, blind: Option<&Part>) -> Result<Vec<RecordBatch>> {
+/// `blind` is the same part matched without the anchors. `one_in` so many bursts are taken.
+fn of_part(merge: &Merge, usual: &Part, blind: Option<&Part>, one_in: u64) -> Result<Vec<RecordBatch>> {
     let bursts = usual.bursts();
-    let is_judged = BooleanArray::from(between_calls(bursts.get("prev_call")?, bursts.get("next_call")?));
-    let is_unjudged = not(&is_judged)?;
+    let is_judged = between_calls(bursts.get("prev_call")?, bursts.get("next_call")?);
+    let is_taken = |row: usize| is_judged[row] && hash::add(0, row as u64).is_multiple_of(one_in);
+    let is_taken: BooleanArray = (0..bursts.num_rows()).map(is_taken).collect::<Vec<bool>>().into();
     let mut batches = Vec::new();
     for family in &merge.families {
         let Some((first_run, other_runs)) = family.runs.split_first() else { continue };
@@ -53,11 +60,11 @@ fn of_part(merge: &Merge, usual: &Part, blind: Option<&Part>) -> Result<Vec<Reco
             let unaided = blind.filter(|_| is_anchor).unwrap_or(usual);
             for run in other_runs {
                 let readings = Readings {
-                    reference: nullif(&usual.values(first_run, counter, Wanted::SureReadings)?, &is_unjudged)?,
+                    reference: usual.values(first_run, counter, Wanted::SureReadings)?,
                     held_out: unaided.values(run, counter, Wanted::All)?,
                     sure: usual.values(run, counter, Wanted::SureReadings)?,
                 };
-                batches.push(readings.batch(run, counter)?);
+                batches.push(filter_record_batch(&readings.batch(run, counter)?, &is_taken)?);
             }
         }
     }

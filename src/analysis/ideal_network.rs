@@ -7,13 +7,13 @@ use super::causality::Causality;
 use super::window::Window;
 use crate::columnar::BatchExt;
 use crate::engine::module;
-use crate::lake::{Lake, Run, Table};
+use crate::lake::{Lake, Table};
 use crate::model::ThreadId;
 use crate::{Error, Result};
 
-/// What the replay and the pairing before it hold in memory, for each call and for each message.
-const CALL_BYTES: u64 = 80;
-const MESSAGE_BYTES: u64 = 500;
+/// What the replay holds in memory, for each call and for each message.
+const CALL_BYTES: u64 = 8;
+const MESSAGE_BYTES: u64 = 64;
 
 /// A thread that calls MPI.
 #[derive(Default)]
@@ -26,10 +26,6 @@ struct Thread {
     waited_ns: i64,
 }
 
-pub(super) fn bytes_needed(run: &Run) -> u64 {
-    CALL_BYTES * run.rows(Table::MpiEvents) + MESSAGE_BYTES * run.rows(Table::Messages)
-}
-
 /// How long the window would last. [`Error::Refused`] says why that is not known.
 pub(super) fn runtime_ns(lake: &Lake, causality: &Causality, window: &Window) -> Result<i64> {
     let run = causality.run;
@@ -39,6 +35,7 @@ pub(super) fn runtime_ns(lake: &Lake, causality: &Causality, window: &Window) ->
         ));
     }
     let calls = run.table(Table::MpiEvents);
+    let _memory = causality.engine.reserve(CALL_BYTES * calls.rows() + MESSAGE_BYTES * run.rows(Table::Messages))?;
     let threads = map_threads(lake, &calls, &["kind", "enter_ns", "exit_ns"], |_, pieces| Thread::new(pieces, window))?;
     let mut threads: FxHashMap<ThreadId, Thread> = threads.into_iter().collect();
     replay(causality, &mut threads)?;

@@ -3,12 +3,16 @@
 //! In SQL this is five joins with `mpi_events`, which take longer than the ingest. But a thread's calls lie in
 //! consecutive rows, so a call's row follows from its `seq`.
 
+use std::ops::Range;
+
 use datafusion::arrow::array::{Array, Int64Array, RecordBatch};
+use datafusion::prelude::DataFrame;
 use rustc_hash::FxHashMap;
 
-use super::by_thread::thread_ids;
+use super::by_thread::{Pieces, map_threads, thread_ids};
 use crate::Result;
 use crate::columnar::BatchExt;
+use crate::engine::Engine;
 use crate::lake::{Lake, Run, Table, TableFiles};
 use crate::model::ThreadId;
 
@@ -25,7 +29,9 @@ const OF_MESSAGES: [&str; 11] = [
     "recv_post_seq",
     "recv_done_seq",
 ];
-const OF_CALLS: [&str; 6] = ["rank", "thread", "call", "enter_ns", "exit_ns", "polling_ns"];
+const OF_CALLS: [&str; 4] = ["call", "enter_ns", "exit_ns", "polling_ns"];
+/// What those take of a call.
+const CALL_BYTES: u64 = 28;
 const SENDER: [&str; 2] = ["src_rank", "src_thread"];
 const RECEIVER: [&str; 2] = ["dst_rank", "dst_thread"];
 
@@ -61,30 +67,54 @@ const ENDS: [End; 5] = [
 ];
 
 /// The messages, with a column such as `send_post_enter_ns` for each of [`ENDS`]. Without a run it has no rows.
-pub(super) fn table(lake: &Lake, run: Option<&Run>) -> Result<RecordBatch> {
+pub(super) fn table(engine: &Engine, lake: &Lake, run: Option<&Run>) -> Result<DataFrame> {
     let run = run.filter(|run| run.rows(Table::Messages) > 0);
-    let read = |table: Table, columns: &[&str]| {
-        lake.read_all_rows(&TableFiles { schema: table.schema([]), files: super::files_of(run, table) }, columns)
-    };
-    let mut messages = read(Table::Messages, &OF_MESSAGES)?;
-    let calls = read(Table::MpiEvents, &OF_CALLS)?;
-    let mut rows_of_threads = FxHashMap::<ThreadId, (i64, i64)>::default();
-    let mut first = 0;
-    for ids in thread_ids(&calls, ["rank", "thread"])?.chunk_by(PartialEq::eq) {
-        rows_of_threads.insert(ids[0], (first, ids.len() as i64));
-        first += ids.len() as i64;
-    }
-    for End { name, thread, seq, step, columns } in ENDS {
-        let seqs = messages.integers(seq)?;
-        let row_of = |(row, id): (usize, ThreadId)| {
-            let &(first, count) = rows_of_threads.get(&id)?;
-            let seq = seqs.is_valid(row).then(|| seqs.value(row).saturating_add(step))?;
-            (0..count).contains(&seq).then(|| first + seq)
-        };
-        let rows: Int64Array = thread_ids(&messages, thread)?.into_iter().enumerate().map(row_of).collect();
-        for column in columns {
-            messages = messages.with(&format!("{name}_{column}"), calls.pick(column, &rows)?)?;
+    let stored = |table: Table| TableFiles { schema: table.schema([]), files: super::files_of(run, table) };
+    let events = stored(Table::MpiEvents);
+    let _memory = engine.reserve(CALL_BYTES * events.rows())?;
+    let calls = Calls::read(lake, &events)?;
+    let messages = stored(Table::Messages);
+    let with_ends = |rows: &[Range<u64>]| calls.beside(lake.read_rows(&messages, rows, &OF_MESSAGES)?);
+    let pieces = messages.pieces().into_iter().map(|rows| with_ends(&[rows]));
+    engine.keep_batches(with_ends(&[])?.schema(), pieces)
+}
+
+/// All calls of a run.
+struct Calls {
+    columns: RecordBatch,
+    rows_of_threads: FxHashMap<ThreadId, Range<i64>>,
+}
+
+impl Calls {
+    fn read(lake: &Lake, events: &TableFiles) -> Result<Self> {
+        // One at a time, because reading holds a column twice.
+        let mut columns = RecordBatch::new_empty(events.schema.clone()).select(&[])?;
+        for name in OF_CALLS {
+            columns = columns.beside(&lake.read_all_rows(events, &[name])?)?;
         }
+        let count = |_, pieces: Pieces| pieces.map(|piece| Ok(piece?.num_rows() as i64)).sum::<Result<i64>>();
+        let mut rows_of_threads = FxHashMap::default();
+        let mut first = 0;
+        for (id, count) in map_threads(lake, events, &[], count)? {
+            rows_of_threads.insert(id, first..first + count);
+            first += count;
+        }
+        Ok(Self { columns, rows_of_threads })
     }
-    Ok(messages)
+
+    fn beside(&self, mut messages: RecordBatch) -> Result<RecordBatch> {
+        for End { name, thread, seq, step, columns } in ENDS {
+            let seqs = messages.integers(seq)?;
+            let row_of = |(message, id): (usize, ThreadId)| {
+                let own = self.rows_of_threads.get(&id)?;
+                let seq = seqs.is_valid(message).then(|| seqs.value(message).saturating_add(step))?;
+                Some(own.start.saturating_add(seq)).filter(|row| own.contains(row))
+            };
+            let rows: Int64Array = thread_ids(&messages, thread)?.into_iter().enumerate().map(row_of).collect();
+            for column in columns {
+                messages = messages.with(&format!("{name}_{column}"), self.columns.pick(column, &rows)?)?;
+            }
+        }
+        Ok(messages)
+    }
 }

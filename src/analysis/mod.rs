@@ -19,6 +19,7 @@ pub(crate) mod rates;
 pub(crate) mod repeats;
 pub(crate) mod statements;
 pub(crate) mod subject;
+mod totals;
 mod twins;
 pub(crate) mod validation;
 pub(crate) mod views;

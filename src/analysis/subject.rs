@@ -10,7 +10,7 @@ use datafusion::arrow::datatypes::{DataType, Int32Type, Int64Type};
 
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, Query};
-use crate::lake::{DataFile, Lake, ROW_GROUP_ROWS, Run, RunCounter, Snapshot, Table, TableFiles};
+use crate::lake::{Lake, Run, RunCounter, Snapshot, Table, TableFiles};
 use crate::model::timeline::{ORIGINS, Values};
 use crate::model::{Definitions, Thread, ThreadId, ThreadKind};
 use crate::{Error, Result};
@@ -98,7 +98,7 @@ impl<'a> Subject<'a> {
 
     /// The rows in pieces that fit in memory.
     pub fn pieces(&self) -> Vec<Range<u64>> {
-        pieces(&self.table.files)
+        self.table.pieces()
     }
 
     /// These columns, the counters, and `origin` and `confidence` if it has them.
@@ -182,17 +182,6 @@ impl<'a> Subject<'a> {
         }
         Ok(threads)
     }
-}
-
-pub(crate) fn pieces(files: &[DataFile]) -> Vec<Range<u64>> {
-    let mut pieces = Vec::new();
-    let mut first = 0;
-    for file in files {
-        let end = first + file.rows;
-        pieces.extend((first..end).step_by(ROW_GROUP_ROWS).map(|start| start..end.min(start + ROW_GROUP_ROWS as u64)));
-        first = end;
-    }
-    pieces
 }
 
 /// A counter's values, with NULL where `measured` has one too. A float is given by its bits.

@@ -2,8 +2,10 @@
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
+use datafusion::prelude::DataFrame;
 
 use super::causality::{self, Causality};
+use super::united;
 use super::window::{self, Window};
 use crate::Result;
 use crate::columnar::{flags, texts};
@@ -15,7 +17,7 @@ pub(crate) struct Waiting<'a> {
     pub run: &'a Run,
     pub window: Window,
     /// Its rows of `wait_states`, over the whole run. A profile has none.
-    pub states: Option<RecordBatch>,
+    pub states: Option<DataFrame>,
     pub unanalysed: Option<RecordBatch>,
     /// It has something in which waiting would show.
     pub is_seen: bool,
@@ -48,10 +50,12 @@ pub(crate) fn session(snapshot: &Snapshot, waiting: &[Waiting]) -> Result<Engine
     let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left(&snapshot.lake);
     let windows: Vec<_> = waiting.iter().map(|each| (each.run, &each.window)).collect();
     window::register(&engine, &windows)?;
-    match joined(waiting.iter().filter_map(|each| each.states.as_ref()))? {
-        Some(states) => engine.register_batch("all_waits", &states)?,
-        None => engine.define("all_waits", causality::wait_states(&snapshot.lake, &[], &mut Vec::new())?)?,
-    }
+    let mut states = waiting.iter().filter_map(|each| each.states.clone());
+    let all_waits = match states.next() {
+        Some(first) => united(first, states.map(Ok))?,
+        None => causality::wait_states(&snapshot.lake, &[], &mut Vec::new())?,
+    };
+    engine.define("all_waits", all_waits)?;
     engine.define("wait_states", engine.plan(&module!("analysis/windowed_waits"))?)?;
     let seen: Vec<&Run> = waiting.iter().filter(|each| each.is_seen).map(|each| each.run).collect();
     let columns = [("run", texts(&seen, |run| Some(&run.name))), ("is_profile", flags(&seen, |run| run.is_profile()))];

@@ -1,7 +1,9 @@
 //! Keeps rows in an unnamed temporary file, to be read again any number of times.
 
 use std::fs::File;
-use std::io::{BufWriter, Seek};
+use std::io::{BufWriter, Read};
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
@@ -13,7 +15,8 @@ use crate::runtime::spill::scratch_error;
 
 pub(crate) struct ScratchWriter(StreamWriter<BufWriter<File>>);
 
-pub(crate) struct Scratch(File);
+#[derive(Debug)]
+pub(crate) struct Scratch(Arc<File>);
 
 impl ScratchWriter {
     pub fn new(schema: &Schema) -> Result<Self> {
@@ -27,16 +30,30 @@ impl ScratchWriter {
 
     pub fn finish(self) -> Result<Scratch> {
         let buffered = self.0.into_inner().map_err(scratch_error)?;
-        buffered.into_inner().map(Scratch).map_err(scratch_error)
+        let file = buffered.into_inner().map_err(scratch_error)?;
+        Ok(Scratch(Arc::new(file)))
     }
 }
 
 impl Scratch {
-    /// The batches as they were written. Readers share the file's position, so only the latest may be used.
-    pub fn read(&self) -> Result<impl Iterator<Item = Result<RecordBatch>>> {
-        let mut file = &self.0;
-        file.rewind().map_err(scratch_error)?;
-        let reader = StreamReader::try_new_buffered(file, None).map_err(scratch_error)?;
+    /// The batches as they were written.
+    pub fn read(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
+        let cursor = Cursor { file: self.0.clone(), offset: 0 };
+        let reader = StreamReader::try_new_buffered(cursor, None).map_err(scratch_error)?;
         Ok(reader.map(|batch| batch.map_err(scratch_error)))
+    }
+}
+
+/// Has a position of its own, so that several can read one file at once.
+struct Cursor {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.file.read_at(buffer, self.offset)?;
+        self.offset += length as u64;
+        Ok(length)
     }
 }

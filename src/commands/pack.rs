@@ -89,6 +89,8 @@ fn read_run(lake: &Lake, run: &Run, tolerance: u32) -> Result<Pack> {
     if let Some(table) = others.iter().find(|name| tolerance > 0 && !ROUNDABLE_TABLES.contains(name)) {
         return Err(Error::Refused(format!("the times in {table} cannot be rounded; leave out --tolerance")));
     }
+    let rows = run.files.0.values().map(|files| files.iter().map(|file| file.rows).sum::<u64>());
+    pack::check_length(rows.max().unwrap_or(0), &lake.settings)?;
     let mut reader = Reader { lake, run, texts: Numbered::default() };
     let tables = CORE_TABLES.into_iter().chain(others).map(|name| reader.table(name)).collect::<Result<_>>()?;
     // The source's path is private to the machine, and its files mean nothing elsewhere.
@@ -112,7 +114,7 @@ impl Reader<'_> {
             name: name.to_owned(),
             rows: stored.rows() as usize,
             columns: Vec::new(),
-            values: pack::Values::new(),
+            values: pack::Values::default(),
         };
         for field in stored.schema.fields() {
             let column = self.column(name, field)?;
@@ -123,7 +125,7 @@ impl Reader<'_> {
                 if is_undeclared && column.is_nullable && values.iter().all(|&value| value == NULL) {
                     continue;
                 }
-                table.values.insert(column.name.clone(), values);
+                table.values.set(&column.name, &values)?;
             }
             table.columns.push(column);
         }

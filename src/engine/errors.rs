@@ -8,10 +8,14 @@ use crate::Error;
 
 const OUT_OF_MEMORY: &str = "the query needs more memory than it may use; raise --memory-limit or ask for less";
 
+pub(super) fn lacks_memory(error: &Error) -> bool {
+    matches!(error, Error::Query(cause) if cause == OUT_OF_MEMORY)
+}
+
 /// `None` where the work failed for want of memory.
 pub(crate) fn if_it_fits<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
     match outcome {
-        Err(Error::Query(cause)) if cause == OUT_OF_MEMORY => Ok(None),
+        Err(error) if lacks_memory(&error) => Ok(None),
         other => other.map(Some),
     }
 }

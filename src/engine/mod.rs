@@ -1,31 +1,34 @@
 //! The DataFusion session: its settings, our functions, and the lake's tables.
 
+mod batches;
 mod errors;
 mod functions;
 mod header;
+mod joins;
+mod kept;
 mod module;
 mod nesting;
 mod overflow;
 mod padding;
 mod plans;
+mod pool;
 mod provider;
+mod windows;
 
 use std::sync::Arc;
 
+pub(crate) use batches::Batches;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::concat_batches;
-use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::SendableRecordBatchStream;
-use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
 pub(crate) use errors::if_it_fits;
 pub(crate) use functions::{RIGHT_SHARE, hash_rows, is_right};
-use futures::TryStreamExt;
 pub(crate) use module::{Query, listed, module, quoted, ratio};
 pub(crate) use nesting::check_nesting;
 #[cfg(feature = "cluster")]
@@ -39,41 +42,59 @@ pub(crate) struct Engine {
     pub context: SessionContext,
     /// A workspace has only the tables that it holds, and no views, so its plans fit any other workspace.
     is_workspace: bool,
+    /// A table that is kept goes to a temporary file beyond this size.
+    table_bytes: usize,
 }
 
-/// The memory that the process needs beside its queries.
-const RESERVED_BYTES: u64 = 96 << 20;
 /// What each partition of a query needs.
 const PARTITION_BYTES: u64 = 48 << 20;
 /// More than any unit of a merge has.
 const WORKSPACE_BATCH_ROWS: usize = 1 << 22;
+/// A table that is kept may take one of so many parts of the pool, and the footers of files likewise.
+const TABLE_PARTS: usize = 32;
+/// A sort merges so many files at once. It would otherwise take all of the pool for that.
+const MERGED_FILES: usize = 8;
+/// A partition's share of the pool holds at least so many batches, so that a sort can merge its files.
+const BATCHES_PER_PARTITION: usize = 128;
+const MIN_BATCH_ROWS: usize = 64;
+/// On average, since a text takes 16.
+const VALUE_BYTES: usize = 10;
 
-fn local_session(settings: &Settings) -> Result<SessionContext> {
-    let memory_bytes = settings.memory_bytes();
-    let for_queries = memory_bytes.saturating_sub(RESERVED_BYTES).max(memory_bytes / 4);
-    // DataFusion accounts only for what its operators keep, and one that spills holds more than twice that.
-    let pool = FairSpillPool::new(for_queries as usize / 3);
-    let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(pool)).build_arc()?;
-    let config = SessionConfig::new().with_target_partitions(settings.workers(PARTITION_BYTES));
-    Ok(SessionContext::new_with_config_rt(config.with_information_schema(true), runtime))
+fn local_session(settings: &Settings) -> Result<Engine> {
+    let pool = pool::Pool::shared(settings);
+    let table_bytes = pool.size_bytes / TABLE_PARTS;
+    let runtime = RuntimeEnvBuilder::new()
+        .with_memory_pool(pool)
+        .with_max_spill_merge_fan_in(MERGED_FILES)
+        .with_metadata_cache_limit(table_bytes);
+    let config = SessionConfig::new()
+        .with_target_partitions(settings.workers(PARTITION_BYTES))
+        .with_information_schema(true)
+        // The pool leaves that room itself.
+        .with_sort_spill_reservation_bytes(0);
+    let state = SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_runtime_env(runtime.build_arc()?)
+        .with_physical_optimizer_rule(Arc::new(windows::CountedWindows));
+    Ok(Engine { table_bytes, ..Engine::of(state.build().into()) })
 }
 
 impl Engine {
     /// A session that spreads each query over all threads, and spills or fails before it passes the memory limit.
     /// If the lake was handed a cluster, its queries run there. An integer that overflows is an error.
     pub fn new(lake: &Lake) -> Result<Self> {
-        let context = match lake.cluster {
-            Some(cluster) => (cluster.connect)(&lake.settings)?,
+        let engine = match lake.cluster {
+            Some(cluster) => Self::of((cluster.connect)(&lake.settings)?),
             None => local_session(&lake.settings)?,
         };
-        overflow::forbid(&context);
-        padding::limit(&context, lake.settings.memory_bytes());
-        Ok(Self::of(context))
+        overflow::forbid(&engine.context);
+        padding::limit(&engine.context, lake.settings.memory_bytes());
+        Ok(engine)
     }
 
     /// A session that was set up elsewhere.
     pub fn of(context: SessionContext) -> Self {
-        Self { context, is_workspace: false }
+        Self { context, is_workspace: false, table_bytes: usize::MAX }
     }
 
     /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.
@@ -104,7 +125,7 @@ impl Engine {
         config.options_mut().optimizer.max_passes = 1;
         config.options_mut().optimizer.enable_dynamic_filter_pushdown = false;
         config.options_mut().optimizer.enable_join_dynamic_filter_pushdown = false;
-        Self { context: SessionContext::new_with_config(config), is_workspace: true }.with_functions()
+        Self { is_workspace: true, ..Self::of(SessionContext::new_with_config(config)) }.with_functions()
     }
 
     /// Makes rows in memory the table `name`. If its first column is `id`, they must be in that order.
@@ -145,7 +166,28 @@ impl Engine {
     pub fn attach(&self, name: &str, lake: &Lake, table: &TableFiles) -> Result<()> {
         let store = ObjectStoreUrl::parse(lake.root.store_url())?;
         self.context.register_object_store(store.as_ref(), lake.root.store.clone());
+        self.fit_batches(table.schema.fields().len());
         self.replace(name, Arc::new(provider::Files::new(lake, table)))
+    }
+
+    /// Shortens the batches, if those of so many columns would be too large for the pool.
+    fn fit_batches(&self, columns: usize) {
+        let MemoryLimit::Finite(pool_bytes) = self.context.runtime_env().memory_pool.memory_limit() else { return };
+        let state = self.context.state_ref();
+        let mut state = state.write();
+        let config = state.config_mut();
+        let batch_bytes = pool_bytes / config.target_partitions() / BATCHES_PER_PARTITION;
+        let rows = (batch_bytes / VALUE_BYTES / columns.max(1)).max(MIN_BATCH_ROWS);
+        if rows < config.batch_size() {
+            *config = config.clone().with_batch_size(rows);
+        }
+    }
+
+    /// Takes memory from the pool for work outside a query, until the result is dropped.
+    pub fn reserve(&self, bytes: u64) -> Result<MemoryReservation> {
+        let reservation = MemoryConsumer::new("an analysis").register(&self.context.runtime_env().memory_pool);
+        reservation.try_grow(bytes as usize)?;
+        Ok(reservation)
     }
 
     pub fn plan(&self, query: &Query) -> Result<DataFrame> {
@@ -174,36 +216,11 @@ impl Engine {
             let plan = state.query_planner().create_physical_plan(&plan, &state).await?;
             execute_stream(plan, state.task_ctx())
         };
-        runtime::run(stream).map(Batches)
+        runtime::run(stream).map(Batches::of_stream)
     }
 
     /// The whole result, which must be small enough for memory.
     pub fn collect(&self, query: &Query) -> Result<RecordBatch> {
         self.stream(query)?.concatenated()
-    }
-}
-
-/// The result of a query, as it is computed.
-pub(crate) struct Batches(SendableRecordBatchStream);
-
-impl Batches {
-    pub fn of(frame: DataFrame) -> Result<Self> {
-        runtime::run(frame.execute_stream()).map(Self)
-    }
-
-    pub fn concatenated(self) -> Result<RecordBatch> {
-        Ok(concat_batches(&self.schema(), &self.collect::<Result<Vec<_>>>()?)?)
-    }
-
-    pub fn schema(&self) -> SchemaRef {
-        self.0.schema()
-    }
-}
-
-impl Iterator for Batches {
-    type Item = Result<RecordBatch>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        runtime::run(self.0.try_next()).transpose()
     }
 }

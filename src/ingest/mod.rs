@@ -22,7 +22,7 @@ use std::path::Path;
 use self::builder::Findings;
 use self::pack::Unpacked;
 use self::source::{Content, Source};
-use crate::lake::{Lake, Manifest, Run, RunCounter, Table, Transaction, Unknown, column_name};
+use crate::lake::{Lake, Manifest, PAGE_ROWS, Run, RunCounter, Table, Transaction, Unknown, column_name};
 use crate::model::{Counter, Definitions, ThreadKind};
 use crate::runtime::progress;
 use crate::{Error, Result};
@@ -31,6 +31,8 @@ use crate::{Error, Result};
 const BIN_BUDGET_BYTES: usize = 8 << 20;
 /// What a worker needs for its buffers and one row group of each table.
 const WORKER_BYTES: u64 = 64 << 20;
+/// What it needs beside that for each counter: a page of values as they are gathered, as an array and encoded.
+const COUNTER_BYTES: u64 = 40 * PAGE_ROWS as u64;
 /// A warning says so if the tracer was off on some thread for more than this share of the run.
 const MAX_UNTRACED_SHARE: f64 = 0.05;
 
@@ -83,7 +85,7 @@ pub(crate) fn stage_sources(
         let entry = match existing {
             // With `--replace` the run is written anew, which also mends damaged files.
             Some(run) if !allowed.replacing => {
-                if run.checksum != source.checksum(lake.settings.thread_count())? {
+                if run.checksum != source.checksum(&lake.settings)? {
                     return Err(name_is_taken(&source.name));
                 }
                 let has_moved = Path::new(&run.source).is_absolute() && !Path::new(&run.source).exists();
@@ -109,8 +111,7 @@ fn read_run(
     allowed: Allowed,
     warnings: &mut Vec<String>,
 ) -> Result<Run> {
-    let workers = lake.settings.workers(WORKER_BYTES);
-    let trace = match source.open(workers, allowed.truncated)? {
+    let trace = match source.open(&lake.settings, allowed.truncated)? {
         Content::Trace(trace) => trace,
         Content::Pack(pack) => {
             return unpack(transaction, source, &pack, manifest).inspect(|run| warnings.extend(run.rounding()));
@@ -120,6 +121,7 @@ fn read_run(
     let mut counters: Vec<RunCounter> = definitions.counters.iter().map(run_counter).collect();
     assign_columns(&mut counters, manifest);
     let mut findings = Findings { set_aside: definitions.set_aside.clone(), is_cut: definitions.is_cut, off_ns: 0 };
+    let workers = lake.settings.workers(WORKER_BYTES + COUNTER_BYTES * counters.len() as u64);
     let files = tables::write(&transaction.staging, &source.name, &trace, &mut counters, workers, &mut findings)?;
     let (checksum, duration_ns) = trace.checksum_and_duration_ns();
     let threads = threads_per_rank(definitions);

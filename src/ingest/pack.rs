@@ -1,5 +1,6 @@
 //! Turns a pack back into the tables of a run, with the columns that the pack has.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
@@ -8,8 +9,9 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 
 use crate::columnar::{constant, floats, ints, labels, longs, names};
 use crate::formats::pack::{self, Column, Kind, NULL, Pack};
-use crate::lake::{Files, Owner, Run, RunCounter, Staging, Table};
+use crate::lake::{Files, Owner, PAGE_ROWS, Run, RunCounter, Staging, Table};
 use crate::model::{MAX_THREADS, hash};
+use crate::runtime::Settings;
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -50,8 +52,8 @@ fn has_threads_for_its_ranks(run: &Run) -> bool {
 }
 
 impl Unpacked {
-    pub fn read(file: &Location) -> Result<Self> {
-        let (mut pack, checksum) = Pack::read(file)?;
+    pub fn read(file: &Location, settings: &Settings) -> Result<Self> {
+        let (mut pack, checksum) = Pack::read(file, settings)?;
         let damaged = |cause: String| Error::file(file, format!("this pack is damaged: {cause}"));
         let mut run: Run = serde_json::from_value(pack.run.take()).map_err(|cause| damaged(cause.to_string()))?;
         if let Some(misfit) = pack.tables.iter().find(|table| !fits(table, &run)) {
@@ -60,14 +62,14 @@ impl Unpacked {
         if !has_threads_for_its_ranks(&run) {
             return Err(damaged("its ranks and threads do not add up".to_owned()));
         }
-        if !pack.has_all_texts() {
+        if !pack.has_all_texts()? {
             return Err(damaged("it lacks a text".to_owned()));
         }
         let earlier = 1.0 + run.pack_tolerance.unwrap_or(0.0);
         run.pack_tolerance = Some(earlier * (1.0 + f64::from(pack.tolerance) / pack::MILLION) - 1.0);
         if pack.tolerance > 0 {
             run.checksum = hash::checksum(checksum);
-            run.duration_ns = run.duration_ns.max(pack.last_ns().unwrap_or(0));
+            run.duration_ns = run.duration_ns.max(pack.last_ns()?);
         }
         Ok(Self { run, pack })
     }
@@ -77,20 +79,19 @@ impl Unpacked {
         let texts = names(&self.pack.texts);
         let mut files = Files::default();
         for table in &self.pack.tables {
-            let mut fields = Vec::new();
-            let mut arrays = Vec::new();
-            for column in &table.columns {
-                fields.push(Field::new(
-                    self.name_in_lake(table, column, run),
-                    data_type(column.kind),
-                    column.is_nullable,
-                ));
-                arrays.push(array(table, column, &run.name, &texts)?);
-            }
-            let schema = Arc::new(Schema::new(fields));
-            let columns: Vec<_> = schema.fields().iter().map(|field| field.name().as_str()).zip(arrays).collect();
+            let field = |column: &Column| {
+                Field::new(self.name_in_lake(table, column, run), data_type(column.kind), column.is_nullable)
+            };
+            let schema = Arc::new(Schema::new(table.columns.iter().map(field).collect::<Vec<_>>()));
             let mut writer = staging.writer(schema.clone())?;
-            writer.write(&columns)?;
+            for start in (0..table.rows).step_by(PAGE_ROWS) {
+                let rows = start..table.rows.min(start + PAGE_ROWS);
+                let mut columns = Vec::new();
+                for (column, field) in table.columns.iter().zip(schema.fields()) {
+                    columns.push((field.name().as_str(), array(table, column, rows.clone(), &run.name, &texts)?));
+                }
+                writer.write(&columns)?;
+            }
             files.0.insert(table.name.clone(), vec![writer.finish()?]);
         }
         Ok(files)
@@ -104,11 +105,11 @@ impl Unpacked {
     }
 }
 
-fn array(table: &pack::Table, column: &Column, run: &str, texts: &ArrayRef) -> Result<ArrayRef> {
-    let values = table.values.get(&column.name).map_or(&[][..], Vec::as_slice);
+fn array(table: &pack::Table, column: &Column, rows: Range<usize>, run: &str, texts: &ArrayRef) -> Result<ArrayRef> {
+    let values = &if column.kind == Kind::Run { Vec::new() } else { table.values.part(&column.name, rows.clone())? };
     let known = |&value: &i64| (value != NULL || !column.is_nullable).then_some(value);
     Ok(match column.kind {
-        Kind::Run => constant(run, table.rows),
+        Kind::Run => constant(run, rows.len()),
         Kind::Text => labels(values, texts, |value| Some(known(value)? as i32))?,
         Kind::Int32 => ints(values, |value| Some(known(value)? as i32)),
         Kind::Int64 => longs(values, known),

@@ -191,21 +191,21 @@ impl Source {
         Ok(Self { name, format: Format::of(&file)?, file })
     }
 
-    pub(super) fn checksum(&self, workers: usize) -> Result<String> {
+    pub(super) fn checksum(&self, settings: &Settings) -> Result<String> {
         if self.format == Format::Paraver {
             return paraver_input(&self.file)?.checksum();
         }
-        match self.open(workers, false)? {
-            Content::Trace(trace) => trace.read_checksum(workers),
+        match self.open(settings, false)? {
+            Content::Trace(trace) => trace.read_checksum(settings.thread_count()),
             Content::Pack(pack) => Ok(pack.run.checksum),
         }
     }
 
-    pub(super) fn open(&self, workers: usize, allow_truncated: bool) -> Result<Content> {
+    pub(super) fn open(&self, settings: &Settings, allow_truncated: bool) -> Result<Content> {
         let trace = match self.format {
             Format::Paraver => {
                 let options = ScanOptions {
-                    workers,
+                    workers: settings.workers(super::WORKER_BYTES),
                     block_bytes: paraver::BLOCK_BYTES,
                     budget_bytes: super::BIN_BUDGET_BYTES,
                     allow_truncated,
@@ -215,7 +215,7 @@ impl Source {
             }
             Format::Otf2 => Trace::Otf2(Box::new(otf2::Trace::open(&self.file)?)),
             Format::Probe => Trace::Probe(Box::new(probe::Trace::open(&self.file)?)),
-            Format::Pack => return Ok(Content::Pack(Box::new(Unpacked::read(&self.file)?))),
+            Format::Pack => return Ok(Content::Pack(Box::new(Unpacked::read(&self.file, settings)?))),
         };
         Ok(Content::Trace(trace))
     }

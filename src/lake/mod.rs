@@ -26,7 +26,7 @@ pub(crate) use self::tables::Table;
 pub(crate) use self::transaction::{Staging, Transaction};
 pub(crate) use self::verdict::{CounterVerdict, Repeats, Shares, percent};
 pub use self::verdict::{Judgement, Verdict};
-pub(crate) use self::writer::{PAGE_ROWS, ROW_GROUP_ROWS, TableWriter};
+pub(crate) use self::writer::{PAGE_ROWS, ROW_GROUP_ROWS, TableWriter, row_group_rows};
 use crate::runtime::Settings;
 use crate::store::Location;
 use crate::{Error, Result};

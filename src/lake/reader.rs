@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
+use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
@@ -15,9 +15,11 @@ use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
 use object_store::ObjectStoreExt;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{DataFile, Lake, ROW_GROUP_ROWS, TableFiles};
+use super::{DataFile, Lake, ROW_GROUP_ROWS, TableFiles, row_group_rows};
 use crate::Result;
+use crate::columnar::BatchExt;
 use crate::runtime::{self};
 use crate::store::Location;
 
@@ -26,10 +28,26 @@ const FOOTER_BYTES: usize = 64 << 10;
 /// The most values in a batch of a stream.
 const BATCH_VALUES: usize = 1 << 20;
 
+impl TableFiles {
+    /// Its rows, in pieces that fit in memory.
+    pub fn pieces(&self) -> Vec<Range<u64>> {
+        let length = row_group_rows(self.schema.fields().len());
+        let mut pieces = Vec::new();
+        let mut first = 0;
+        for file in &self.files {
+            let end = first + file.rows;
+            pieces.extend((first..end).step_by(length).map(|start| start..end.min(start + length as u64)));
+            first = end;
+        }
+        pieces
+    }
+}
+
 impl Lake {
     /// Those of a table's columns that are among `columns`, in its order. The ranges ascend. Text comes as dictionaries.
     pub(crate) fn read_rows(&self, table: &TableFiles, ranges: &[Range<u64>], columns: &[&str]) -> Result<RecordBatch> {
-        let wanted = table.schema.fields().iter().filter(|field| columns.contains(&field.name().as_str()));
+        let names: FxHashSet<&str> = columns.iter().copied().collect();
+        let wanted = table.schema.fields().iter().filter(|field| names.contains(field.name().as_str()));
         let schema = with_dictionaries(wanted);
         let mut batches = Vec::new();
         let mut first_row = 0;
@@ -79,8 +97,7 @@ impl Lake {
     pub(crate) fn stored_schema(&self, declared: Option<&Schema>, files: &[DataFile]) -> Result<SchemaRef> {
         let mut fields: Vec<FieldRef> = declared.iter().flat_map(|schema| schema.fields().to_vec()).collect();
         for file in files {
-            let metadata = runtime::run(ArrowReaderMetadata::load_async(&mut self.stored(file), reader_options()))?;
-            for field in metadata.schema().fields() {
+            for field in self.footer(file)?.schema().fields() {
                 if fields.iter().all(|known| known.name() != field.name()) {
                     fields.push(field.clone());
                 }
@@ -91,8 +108,11 @@ impl Lake {
 
     /// What the file itself says.
     pub(super) fn stored_rows(&self, file: &DataFile) -> Result<i64> {
-        let metadata = runtime::run(ArrowReaderMetadata::load_async(&mut self.stored(file), reader_options()))?;
-        Ok(metadata.metadata().file_metadata().num_rows())
+        Ok(self.footer(file)?.metadata().file_metadata().num_rows())
+    }
+
+    fn footer(&self, file: &DataFile) -> Result<ArrowReaderMetadata> {
+        runtime::run(ArrowReaderMetadata::load_async(&mut self.stored(file), reader_options()))
     }
 
     fn stored(&self, file: &DataFile) -> Stored {
@@ -108,7 +128,10 @@ impl Lake {
         let plain = ArrowReaderMetadata::load_async(&mut reader, reader_options()).await?;
         let options = reader_options().with_schema(with_dictionaries(plain.schema().fields()));
         let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
-        let mask = ProjectionMask::columns(metadata.parquet_schema(), columns.iter().copied());
+        let names: FxHashSet<&str> = columns.iter().copied().collect();
+        let fields = metadata.schema().fields();
+        let places = (0..fields.len()).filter(|&place| names.contains(fields[place].name().as_str()));
+        let mask = ProjectionMask::roots(metadata.parquet_schema(), places);
         Ok(ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata).with_projection(mask))
     }
 }
@@ -128,7 +151,8 @@ fn with_dictionaries<'a>(fields: impl IntoIterator<Item = &'a FieldRef>) -> Sche
 
 /// With the columns of `schema`, and NULL for those that were added after the file was written.
 fn conformed(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let column = |field: &FieldRef| match batch.column_by_name(field.name()) {
+    let by_name: FxHashMap<&str, ArrayRef> = batch.named_columns().into_iter().collect();
+    let column = |field: &FieldRef| match by_name.get(field.name().as_str()) {
         Some(column) => column.clone(),
         None => new_null_array(field.data_type(), batch.num_rows()),
     };

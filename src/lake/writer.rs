@@ -16,8 +16,16 @@ use crate::store::{Location, Upload};
 use crate::{Error, Result};
 
 pub(crate) const ROW_GROUP_ROWS: usize = 1 << 16;
+/// A row group is written and read whole, so one of many columns has fewer rows.
+const ROW_GROUP_VALUES: usize = 1 << 22;
 /// A page of every column fits the processor's cache.
 pub(crate) const PAGE_ROWS: usize = 1 << 12;
+
+/// The rows of a row group, and of any piece that is read at once.
+pub(crate) fn row_group_rows(columns: usize) -> usize {
+    let fitting = (ROW_GROUP_VALUES / columns.max(1)).clamp(PAGE_ROWS, ROW_GROUP_ROWS);
+    1 << fitting.ilog2()
+}
 
 pub(crate) struct TableWriter {
     path: String,
@@ -86,18 +94,19 @@ impl TableWriter {
     pub fn write(&mut self, named: &[(&str, ArrayRef)]) -> Result<()> {
         let columns = self.in_order(named)?;
         let rows = columns.first().map_or(0, |column| column.len());
+        let group_rows = row_group_rows(columns.len());
         let mut done = 0;
         while done < rows {
             if self.chunks.is_empty() {
                 self.chunks = self.file.schema_descr().columns().iter().cloned().map(Chunk::new).collect();
             }
-            let length = (rows - done).min(PAGE_ROWS).min(ROW_GROUP_ROWS - self.rows % ROW_GROUP_ROWS);
+            let length = (rows - done).min(PAGE_ROWS).min(group_rows - self.rows % group_rows);
             for (chunk, column) in self.chunks.iter_mut().zip(&columns) {
                 chunk.add_page(&column.slice(done, length))?;
             }
             done += length;
             self.rows += length;
-            if self.rows.is_multiple_of(ROW_GROUP_ROWS) {
+            if self.rows.is_multiple_of(group_rows) {
                 self.end_row_group()?;
             }
         }

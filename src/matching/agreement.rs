@@ -24,6 +24,8 @@ const NEARLY_ALL: f64 = 0.9;
 const COMMON_LEAN: f64 = 0.8;
 /// Fewer pairs can lean one way by luck.
 const MIN_LEANING_PAIRS: f64 = 8.0;
+/// The pairs of readings in one query. More counters take more queries.
+const MAX_READINGS: usize = 1 << 18;
 
 /// How far two values of an anchor may lie apart: `absolute + relative * value`.
 #[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
@@ -120,6 +122,19 @@ pub(super) fn far_from(place: usize, count: usize) -> usize {
 
 /// Compares columns between the rows that `pairs` lists as `id` in `a` and `twin` in `b`.
 pub(super) fn compare(
+    engine: &Engine,
+    rows: [&Rows; 2],
+    pairs: &RecordBatch,
+    columns: &[&str],
+) -> Result<Vec<Agreement>> {
+    let mut found = Vec::new();
+    for some in columns.chunks(MAX_READINGS.div_ceil(pairs.num_rows().max(1))) {
+        found.extend(compare_at_once(engine, rows, pairs, some)?);
+    }
+    Ok(found)
+}
+
+fn compare_at_once(
     engine: &Engine,
     [a, b]: [&Rows; 2],
     pairs: &RecordBatch,

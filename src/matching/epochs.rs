@@ -33,7 +33,12 @@ impl Epoch {
         (self.thread, self.bursts, self.digest)
     }
 
-    fn part(self, start: u64, most: u64) -> Self {
+    /// Its bursts in the run that has the most.
+    pub fn length_with(&self, links: impl Iterator<Item = Option<Link>>) -> u64 {
+        links.flatten().map(|link| link.other.bursts).fold(self.bursts, u64::max)
+    }
+
+    pub fn part(self, start: u64, most: u64) -> Self {
         Self {
             first_row: self.first_row + start,
             first_seq: self.first_seq + start,
@@ -59,7 +64,7 @@ pub(super) fn scan(lake: &Lake, run: &Run, query: &Query) -> Result<RecordBatch>
 }
 
 /// The stored columns that an epoch's digest is made of.
-fn compared_columns(detail: Detail) -> Vec<String> {
+pub(super) fn compared_columns(detail: Detail) -> Vec<String> {
     let mut columns = Vec::new();
     if detail == Detail::ALL {
         columns.push("signature".to_owned());
@@ -284,35 +289,24 @@ impl Thread<'_> {
     }
 }
 
-/// Cuts each epoch that is longer than `bursts` into pieces, if every run has the same calls in it or lacks it.
-/// `links` has a list for each of those runs, and is cut likewise.
-pub(super) fn cut_identical(epochs: &[Epoch], links: &mut [&mut Vec<Option<Link>>], bursts: u64) -> Vec<Epoch> {
-    let mut uncut: Vec<Vec<Option<Link>>> = Vec::new();
-    for own in links.iter_mut() {
-        uncut.push(std::mem::take(*own));
-    }
-    let mut pieces = Vec::with_capacity(epochs.len());
-    for (index, epoch) in epochs.iter().enumerate() {
-        let is_cut = epoch.bursts > bursts && uncut.iter().all(|own| own[index].is_none_or(|link| link.is_identical));
-        let count = if is_cut { epoch.bursts.div_ceil(bursts) } else { 1 };
-        for number in 0..count {
-            let piece = |of: Epoch| if is_cut { of.part(number * bursts, bursts) } else { of };
-            pieces.push(piece(*epoch));
-            for (cut, own) in links.iter_mut().zip(&uncut) {
-                cut.push(own[index].map(|link| Link { other: piece(link.other), ..link }));
-            }
-        }
-    }
-    pieces
+/// Each epoch's [length](Epoch::length_with), where `links` has a list for each other run.
+pub(super) fn lengths(epochs: &[Epoch], links: &[&[Option<Link>]]) -> Vec<u64> {
+    let length = |(index, epoch): (usize, &Epoch)| epoch.length_with(links.iter().map(|links| links[index]));
+    epochs.iter().enumerate().map(length).collect()
 }
 
-/// Cuts the epochs into ranges of about `bursts` bursts. A longer epoch is a range of its own.
-pub(super) fn units(epochs: &[Epoch], bursts: u64) -> Vec<Range<usize>> {
+/// Cuts epochs of these lengths into ranges of about `bursts` bursts. A longer epoch is a range of its own.
+pub(super) fn units(lengths: &[u64], bursts: u64) -> Vec<Range<usize>> {
     let mut units: Vec<Range<usize>> = Vec::new();
-    for (index, epoch) in epochs.iter().enumerate() {
+    let mut filled = 0;
+    for (index, &length) in lengths.iter().enumerate() {
+        filled += length;
         match units.last_mut() {
-            Some(unit) if epoch.rows().end - epochs[unit.start].first_row <= bursts => unit.end = index + 1,
-            _ => units.push(index..index + 1),
+            Some(unit) if filled <= bursts => unit.end = index + 1,
+            _ => {
+                units.push(index..index + 1);
+                filled = length;
+            }
         }
     }
     units

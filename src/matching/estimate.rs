@@ -8,19 +8,19 @@ use super::candidate::{Candidate, Origin};
 use super::overlap::Detail;
 use super::repeatability::Compared;
 use super::rows::Rows;
-use super::strategy::Member;
+use super::strategy::{Member, Strategy};
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, listed, module};
 use crate::formats::probe;
-use crate::lake::{Lake, Run, RunCounter};
+use crate::lake::{Run, RunCounter};
 
 /// What a donor shares with a burst: the site where it starts, or else the call, or else nothing.
 pub(super) const SAME_SITE: &str = "start";
 const CLASSES: [&str; 3] = [SAME_SITE, "hash(prev_call)", "0"];
 
 pub(super) struct Estimator<'a> {
-    pub lake: &'a Lake,
+    pub strategy: &'a Strategy<'a>,
     pub engine: &'a Engine,
     pub member: &'a Member<'a>,
     pub group: &'a [&'a RunCounter],
@@ -61,7 +61,7 @@ impl Estimator<'_> {
         if columns.is_empty() {
             return Ok(Compared::default());
         }
-        Ok(self.member.repeatability(self.lake)?.compared(&columns))
+        Ok(self.member.repeatability(self.strategy.lake)?.compared(&columns))
     }
 
     /// The values of [`Self::compared`]. Without counters, all bursts are alike.
@@ -128,7 +128,7 @@ impl Estimator<'_> {
     }
 
     fn fill_from_pool(&self, base: &Rows, candidate: &mut Candidate, wanted: &mut [bool]) -> Result<()> {
-        let mut pool = self.member.pool(self.lake, self.detail)?;
+        let mut pool = self.member.pool(self.strategy.lake, self.detail, self.strategy.scale())?;
         pool.set_anchor(self.anchor)?;
         let donors = self.donors(pool)?;
         let prev = base.work.get("prev_call")?;

@@ -9,6 +9,7 @@
 
 mod agreement;
 mod align;
+mod borders;
 mod candidate;
 mod choice;
 mod cohorts;
@@ -26,9 +27,11 @@ pub(crate) mod orders;
 mod overlap;
 mod pairing;
 mod parts;
+mod pieces;
 mod repeatability;
 mod rows;
 mod shift;
+mod sizes;
 mod stages;
 mod strategy;
 mod survey;
@@ -44,6 +47,7 @@ use std::ops::Range;
 pub use self::coverage::MergedRun;
 use self::layout::Layout;
 pub(crate) use self::parts::{Part, Wanted, common_units};
+pub(crate) use self::sizes::UNIT_BURSTS;
 pub(crate) use self::strategy::Strategy;
 use self::tally::Tally;
 use self::votes::Votes;
@@ -53,12 +57,6 @@ use crate::{Error, Result};
 
 /// A reading with this confidence is sure: it counts in `consensus` and in votes, and can be lent as an anchor.
 pub(crate) const SURE: f64 = 0.9;
-/// The bursts in a unit of work. It is fixed, so that neither threads nor memory can change a result.
-pub(crate) const UNIT_BURSTS: u64 = 1 << 16;
-/// What a worker needs for one unit.
-pub(crate) const WORKER_BYTES: u64 = 320 << 20;
-/// What it needs for each burst of a longer one.
-const BURST_BYTES: u64 = 2000;
 
 /// How to match. The fields mean what the flags of `merge` do.
 #[derive(Default)]
@@ -154,7 +152,7 @@ type Done = ([(Table, DataFile); 3], Tally);
 fn do_units(strategy: &Strategy, layout: &Layout, staging: &Staging, estimate: bool) -> Result<(Files, Tally)> {
     let mut files = Files::default();
     let mut tally = Tally::default();
-    let units = epochs::units(&strategy.epochs, UNIT_BURSTS);
+    let units = epochs::units(&strategy.lengths(), strategy.scale().bursts(UNIT_BURSTS));
     for (written, counted) in do_each(strategy, layout, staging, &units, estimate)? {
         for (table, file) in written {
             // A table needs one file for its schema, and no other empty one.

@@ -6,25 +6,36 @@ use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::nullif;
 
 use super::epochs::{self, Epoch};
+use super::sizes::WHOLE_EPOCH_BURSTS;
 use super::strategy::Strategy;
 use super::unit::{Unit, match_unit};
 use crate::columnar::BatchExt;
 use crate::{Error, Result};
 
-/// Cuts the base's rows into ranges of about `bursts` that both strategies can match. Each may have cut other epochs.
+/// Cuts the base's rows into ranges of about `bursts` that both strategies can match. Each may have cut a long epoch
+/// at other places, and rows that they have no borders in common for are left out.
 pub(crate) fn common_units(strategy: &Strategy, other: Option<&Strategy>, bursts: u64) -> Vec<Range<u64>> {
     let is_border = |epoch: &Epoch| {
         other.is_none_or(|other| other.epochs.binary_search_by_key(&epoch.first_row, |own| own.first_row).is_ok())
     };
     let mut common: Vec<Epoch> = Vec::new();
-    for epoch in strategy.epochs.iter() {
-        match common.last_mut() {
-            Some(last) if !is_border(epoch) => last.bursts += epoch.bursts,
-            _ => common.push(*epoch),
+    let mut lengths: Vec<u64> = Vec::new();
+    for (epoch, length) in strategy.epochs.iter().zip(strategy.lengths()) {
+        match common.last_mut().zip(lengths.last_mut()) {
+            Some((last, last_length)) if !is_border(epoch) => {
+                last.bursts += epoch.bursts;
+                *last_length += length;
+            }
+            _ => {
+                common.push(*epoch);
+                lengths.push(length);
+            }
         }
     }
-    let rows = |unit: Range<usize>| epochs::rows_of(&common[unit]);
-    epochs::units(&common, bursts).into_iter().map(rows).collect()
+    let scale = strategy.scale();
+    let mut units = epochs::units(&lengths, scale.bursts(bursts));
+    units.retain(|unit| lengths[unit.start] <= scale.bursts(WHOLE_EPOCH_BURSTS));
+    units.into_iter().map(|unit| epochs::rows_of(&common[unit])).collect()
 }
 
 /// Some bursts of the base, matched to every other run.

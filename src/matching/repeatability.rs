@@ -5,6 +5,7 @@ use datafusion::arrow::array::Float64Array;
 use super::agreement::{Agreement, compare};
 use super::nature::Nature;
 use super::rows::Rows;
+use super::sizes::Scale;
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, module};
@@ -39,7 +40,8 @@ pub(super) struct Compared {
 impl Repeatability {
     pub fn learn(lake: &Lake, run: &Run) -> Result<Self> {
         let structure = ["rank", "thread", "signature", "failed_polls"];
-        let sample = Rows::sample(lake, run, SAMPLED_STRETCHES, STRETCH_BURSTS, &structure)?;
+        let length = Scale::of([run]).bursts(STRETCH_BURSTS);
+        let sample = Rows::sample(lake, run, SAMPLED_STRETCHES, length, &structure)?;
         let engine = Engine::workspace();
         let signed = sample.work.with("signature", sample.stored.integers("signature")?)?;
         let columns: Vec<&str> = run.counters.iter().map(|counter| counter.column.as_str()).collect();

@@ -7,11 +7,10 @@ use datafusion::arrow::compute::nullif;
 
 use super::epochs::{Epoch, Link};
 use super::overlap::Detail;
-use super::{BURST_BYTES, WORKER_BYTES};
+use crate::Result;
 use crate::columnar::{BatchExt, between_calls, numbered};
 use crate::engine::{Engine, module};
 use crate::lake::{Lake, Run, Table};
-use crate::{Error, Result};
 
 /// The columns that keys are made of.
 pub(super) const STRUCTURE: &[&str] = &[
@@ -43,14 +42,6 @@ pub(super) struct Rows {
 
 impl Rows {
     pub fn read(lake: &Lake, run: &Run, ranges: &[Range<u64>], columns: &[&str]) -> Result<Self> {
-        let rows: u64 = ranges.iter().map(|rows| rows.end - rows.start).sum();
-        if rows * BURST_BYTES > lake.settings.memory_bytes().max(WORKER_BYTES) {
-            return Err(Error::Refused(format!(
-                "{} has {rows} bursts between two collectives that differ between the runs, so they must be matched at once; raise --memory-limit to {}M",
-                run.name,
-                (rows * BURST_BYTES).div_ceil(1 << 20)
-            )));
-        }
         let stored = lake.read_rows(&run.table(Table::Bursts), ranges, columns)?;
         let structure: Vec<usize> =
             STRUCTURE.iter().filter_map(|name| stored.schema_ref().index_of(name).ok()).collect();

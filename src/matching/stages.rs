@@ -158,7 +158,7 @@ impl<'a> Stages<'a> {
     fn estimator(&self, group: usize) -> Estimator<'a> {
         let Partner { member, relation } = self.partner;
         Estimator {
-            lake: self.matcher.strategy.lake,
+            strategy: self.matcher.strategy,
             engine: &self.matcher.engine,
             member,
             group: member.groups.get(group).map_or(&[], Vec::as_slice),

@@ -6,11 +6,13 @@ use std::sync::{Arc, Mutex};
 use serde::{Deserialize, Serialize};
 
 use super::agreement::Tolerance;
-use super::epochs::{self, Epoch, Link};
+use super::epochs::{self, Epoch, Link, Side};
 use super::moved::Moves;
 use super::overlap::Detail;
+use super::pieces::{self, Linked};
 use super::repeatability::Repeatability;
 use super::rows::{Rows, STRUCTURE};
+use super::sizes::{Scale, WORKER_BYTES};
 use super::survey::{Anchor, Shared, Showing, Surveyor};
 use super::votes::Votes;
 use super::{Request, warnings};
@@ -95,9 +97,9 @@ impl<'a> Member<'a> {
     }
 
     /// Donors from all over the run, for bursts that find none nearby.
-    pub fn pool(&self, lake: &Lake, detail: Detail) -> Result<Rows> {
+    pub fn pool(&self, lake: &Lake, detail: Detail, scale: Scale) -> Result<Rows> {
         cached(&self.pool, detail, || {
-            let sample = Rows::sample(lake, self.run, POOL_STRETCHES, POOL_STRETCH_BURSTS, STRUCTURE)?;
+            let sample = Rows::sample(lake, self.run, POOL_STRETCHES, scale.bursts(POOL_STRETCH_BURSTS), STRUCTURE)?;
             sample.with_keys(&Engine::workspace(), detail)
         })
     }
@@ -142,8 +144,7 @@ impl<'a> Strategy<'a> {
             Self { lake, epochs, base, partners: Vec::new(), votes: Votes::default(), warnings: Vec::new() };
         let waiting = strategy.add_anchored(others, &surveyor, request.force)?;
         strategy.lend_anchors(waiting, &surveyor)?;
-        let mut links: Vec<_> = strategy.partners.iter_mut().map(|partner| &mut partner.relation.links).collect();
-        strategy.epochs = Arc::new(epochs::cut_identical(&strategy.epochs, &mut links, super::UNIT_BURSTS));
+        strategy.cut_long_epochs()?;
         strategy.warnings.extend(warnings::same_traces(runs));
         Ok(strategy)
     }
@@ -151,8 +152,7 @@ impl<'a> Strategy<'a> {
     /// Surveys the runs, and adds those that share an anchor with the base. Gives the others.
     fn add_anchored(&mut self, runs: Vec<&'a Run>, surveyor: &Surveyor, force: bool) -> Result<Vec<Partner<'a>>> {
         let members: Vec<Member> = runs.into_iter().map(Member::new).collect();
-        let workers = self.lake.settings.workers(super::WORKER_BYTES);
-        let surveys = parallel_map(workers, &members, |other| surveyor.survey(&self.base, other))?;
+        let surveys = parallel_map(self.workers(), &members, |other| surveyor.survey(&self.base, other))?;
         let mut waiting = Vec::new();
         for (member, survey) in members.into_iter().zip(surveys) {
             let detail = survey.overlap.detail;
@@ -173,10 +173,30 @@ impl<'a> Strategy<'a> {
         Ok(waiting)
     }
 
+    fn cut_long_epochs(&mut self) -> Result<()> {
+        let scale = self.scale();
+        let mut others = Vec::new();
+        for Partner { member, relation } in &mut self.partners {
+            others.push(Linked { run: member.run, detail: relation.detail, links: &mut relation.links });
+        }
+        let base = Side { run: self.base.run, epochs: &self.epochs };
+        self.epochs = Arc::new(pieces::cut(self.lake, base, &mut others, scale)?);
+        Ok(())
+    }
+
     /// How many units fit the threads and the memory at once.
     pub fn workers(&self) -> usize {
-        let longest = self.epochs.iter().map(|epoch| epoch.bursts).max().unwrap_or(0);
-        self.lake.settings.workers(super::WORKER_BYTES.max(longest * super::BURST_BYTES))
+        self.lake.settings.workers(WORKER_BYTES)
+    }
+
+    pub(super) fn scale(&self) -> Scale {
+        Scale::of(self.members().map(|member| member.run))
+    }
+
+    /// Of each epoch, in the run in which it is longest.
+    pub(super) fn lengths(&self) -> Vec<u64> {
+        let links: Vec<_> = self.partners.iter().map(|partner| partner.relation.links.as_slice()).collect();
+        epochs::lengths(&self.epochs, &links)
     }
 
     /// The base, then the partners. A run's place in this list is its number.

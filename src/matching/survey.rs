@@ -10,7 +10,9 @@ use super::moved::{MIN_MOVED, Moves, Search};
 use super::nature::Nature;
 use super::overlap::{self, Detail, Overlap};
 use super::pairing::Pairing;
+use super::pieces::{self, Linked};
 use super::rows::{Rows, STRUCTURE};
+use super::sizes::Scale;
 use super::strategy::Member;
 use crate::Result;
 use crate::columnar::BatchExt;
@@ -117,12 +119,13 @@ fn sides<'a>(base: &Member<'a>, own: &'a [Epoch], other: &Member<'a>, theirs: &'
 }
 
 /// A range of about [`SURVEYED_BURSTS`] from the middle of the base, of those that the other run has enough of.
-fn surveyed_unit(epochs: &[Epoch], links: &[Option<Link>]) -> Option<Range<usize>> {
+fn surveyed_unit(epochs: &[Epoch], links: &[Option<Link>], scale: Scale) -> Option<Range<usize>> {
+    let bursts = scale.bursts(SURVEYED_BURSTS);
     let linked_bursts =
         |unit: &Range<usize>| links[unit.clone()].iter().flatten().map(|link| link.other.bursts).sum::<u64>();
-    let mut units = epochs::units(epochs, SURVEYED_BURSTS);
+    let mut units = epochs::units(&epochs::lengths(epochs, &[links]), bursts);
     let most = units.iter().map(linked_bursts).max().unwrap_or(0);
-    units.retain(|unit| 2 * linked_bursts(unit) > most.min(SURVEYED_BURSTS));
+    units.retain(|unit| 2 * linked_bursts(unit) > most.min(bursts));
     units.get(units.len() / 2).cloned()
 }
 
@@ -202,8 +205,10 @@ impl Comparison<'_> {
             return Ok(Sample::default());
         }
         let mut links = links.to_vec();
-        let epochs = epochs::cut_identical(base.epochs, &mut [&mut links], super::UNIT_BURSTS);
-        let Some(unit) = surveyed_unit(&epochs, &links) else { return Ok(Sample::default()) };
+        let scale = Scale::of([base.run, other.run]);
+        let linked = Linked { run: other.run, detail: self.detail, links: &mut links };
+        let epochs = pieces::cut(lake, base, &mut [linked], scale)?;
+        let Some(unit) = surveyed_unit(&epochs, &links, scale) else { return Ok(Sample::default()) };
         let epochs = &epochs[unit.clone()];
         let links = &links[unit];
         let engine = Engine::workspace();

@@ -94,7 +94,7 @@ impl Matcher<'_> {
         let mut base = self.keyed_base(Detail::ALL)?;
         base.set_anchor(anchor.as_deref())?;
         let estimator = Estimator {
-            lake,
+            strategy: self.strategy,
             engine: &self.engine,
             member,
             group: &member.groups[group],

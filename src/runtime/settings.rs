@@ -4,6 +4,8 @@ use std::num::NonZeroUsize;
 
 use clap::Args;
 
+use super::{Error, Result};
+
 /// The resources and the access rules of a [`Lake`](crate::lake::Lake).
 #[derive(Args, Clone, Debug, Default)]
 #[non_exhaustive]
@@ -27,6 +29,8 @@ pub struct Settings {
 
 const MAX_THREADS: usize = 1024;
 const MIB: u64 = 1 << 20;
+/// What the process needs beside its work: its code, its threads' stacks and the lake's manifest.
+const RESERVED_BYTES: u64 = 96 * MIB;
 
 impl Settings {
     pub(crate) fn thread_count(&self) -> usize {
@@ -48,9 +52,24 @@ impl Settings {
         })
     }
 
+    /// The part of the memory that the work itself may take.
+    pub(crate) fn working_bytes(&self) -> u64 {
+        let all = self.memory_bytes();
+        all.saturating_sub(RESERVED_BYTES).max(all / 4)
+    }
+
+    /// Refuses `work` that needs more than that.
+    pub(crate) fn require_bytes(&self, bytes: u64, work: &str) -> Result<()> {
+        if bytes <= self.working_bytes() {
+            return Ok(());
+        }
+        let needed_mib = bytes.saturating_add(RESERVED_BYTES).div_ceil(MIB);
+        Err(Error::Refused(format!("{work} needs more memory than it may use; raise --memory-limit to {needed_mib}M")))
+    }
+
     /// How many workers fit, if each needs `bytes_each`. Never fewer than one.
     pub(crate) fn workers(&self, bytes_each: u64) -> usize {
-        let fitting = self.memory_bytes().saturating_sub(128 * MIB) / bytes_each.max(1);
+        let fitting = self.working_bytes() / bytes_each.max(1);
         self.thread_count().min(fitting.max(1) as usize)
     }
 }

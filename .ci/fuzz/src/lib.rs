@@ -114,9 +114,11 @@ pub fn pack(input: &[u8]) {
             content.extend(packed);
         }
     }
-    if let Ok(pack) = formats::pack::Pack::decode(&content) {
+    if let Ok(pack) = formats::pack::Pack::decode(&content, &Settings::default()) {
         let _ = (pack.has_all_texts(), pack.last_ns());
-        let is_whole = |table: &formats::pack::Table| table.values.values().all(|column| column.len() == table.rows);
+        let is_whole = |table: &formats::pack::Table| {
+            table.values.names().iter().all(|name| table.values.get(name).unwrap().len() == table.rows)
+        };
         assert!(pack.tables.iter().all(is_whole), "a column is shorter than its table");
     }
 }

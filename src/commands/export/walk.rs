@@ -5,7 +5,7 @@ use std::iter::Peekable;
 use datafusion::arrow::array::{Array, Int64Array, RecordBatch};
 
 use crate::Result;
-use crate::analysis::subject::{Subject, pieces};
+use crate::analysis::subject::Subject;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, module};
 use crate::lake::Table;
@@ -188,7 +188,7 @@ impl Subject<'_> {
     /// One of the run's tables, a piece at a time.
     fn batches(&self, table: Table) -> impl Iterator<Item = Result<RecordBatch>> {
         let table = self.run.table(table);
-        pieces(&table.files).into_iter().map(move |rows| self.lake.read_rows(&table, &[rows], &table.column_names()))
+        table.pieces().into_iter().map(move |rows| self.lake.read_rows(&table, &[rows], &table.column_names()))
     }
 }
 

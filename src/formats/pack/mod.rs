@@ -6,9 +6,10 @@ mod regions;
 mod relations;
 mod rounding;
 mod streams;
+mod values;
 mod version_1;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::io::Read;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,8 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use self::regions::Tree;
 use self::relations::Related;
+pub(crate) use self::values::Values;
+use crate::runtime::Settings;
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -23,7 +26,8 @@ const MAGIC: &[u8; 8] = b"BURSTPAK";
 const VERSION: u32 = 2;
 /// The named features that this version knows.
 const FEATURES: [&str; 1] = [regions::FEATURE];
-const DAMAGED: &str = "this pack is damaged or cut short; copy it again";
+/// What packing or unpacking holds in memory for each row of the longest table.
+const ROW_BYTES: u64 = 112;
 /// The value that stands for NULL, in a column that can hold it.
 pub(crate) const NULL: i64 = i64::MIN;
 /// A tolerance is given in these parts.
@@ -33,8 +37,17 @@ pub(crate) const CORE_TABLES: [&str; 4] = ["bursts", "mpi_events", "messages", "
 /// The other tables that a rounded pack can have. Their times are rounded too, or they have none.
 pub(crate) const ROUNDABLE_TABLES: [&str; 3] = [regions::TABLE, "threads", "collective_requests"];
 
-/// Each column of a table by its name, with every value as an integer.
-pub(crate) type Values = BTreeMap<String, Vec<i64>>;
+fn damaged() -> Error {
+    Error::Refused("this pack is damaged or cut short; copy it again".to_owned())
+}
+
+/// Refuses a table that is too long for the memory, or for the 32 bits by which its rows are numbered.
+pub(crate) fn check_length(rows: u64, settings: &Settings) -> Result<()> {
+    if rows > u32::MAX.into() {
+        return Err(Error::Refused(format!("a pack holds at most {} rows of a table", u32::MAX)));
+    }
+    settings.require_bytes(rows * ROW_BYTES, &format!("a pack with {rows} rows in a table"))
+}
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Pack {
@@ -143,10 +156,10 @@ impl Pack {
     pub fn encode(mut self) -> Result<Vec<u8>> {
         let incomplete = || Error::Data("the run lacks a table or a column that every pack has".to_owned());
         if let Some(tree) = Tree::of(&mut self.tables) {
-            tree.subtract(self.tolerance);
+            tree.subtract(self.tolerance)?;
             self.features.push(regions::FEATURE.to_owned());
         }
-        Related::of(&mut self.tables).ok_or_else(incomplete)?.subtract(self.tolerance);
+        Related::of(&mut self.tables).ok_or_else(incomplete)?.subtract(self.tolerance)?;
         let mut bytes = [MAGIC.as_slice(), &VERSION.to_le_bytes()].concat();
         streams::put(&mut bytes, &serde_json::to_vec(&self).map_err(std::io::Error::from)?)?;
         for table in self.tables {
@@ -157,64 +170,82 @@ impl Pack {
     }
 
     /// The pack, and the checksum of its file.
-    pub fn read(file: &Location) -> Result<(Self, u128)> {
+    pub fn read(file: &Location, settings: &Settings) -> Result<(Self, u128)> {
         let bytes = file.read(u64::MAX)?.unwrap_or_default();
-        let (content, stated) = bytes.split_last_chunk().ok_or_else(|| Error::file(file, DAMAGED))?;
+        let (content, stated) = bytes.split_last_chunk().ok_or_else(|| Error::file(file, damaged()))?;
         let checksum = xxh3_128(content);
         if checksum != u128::from_le_bytes(*stated) {
-            return Err(Error::file(file, DAMAGED));
+            return Err(Error::file(file, damaged()));
         }
-        let pack = Self::decode(content).map_err(|cause| Error::file(file, cause))?;
-        Ok((pack, checksum))
+        match Self::decode(content, settings) {
+            Err(Error::Refused(cause)) => Err(Error::file(file, cause)),
+            outcome => Ok((outcome?, checksum)),
+        }
     }
 
-    /// `content` is the file less its checksum.
-    pub fn decode(content: &[u8]) -> Result<Self, String> {
-        let (version, mut rest) = content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or(DAMAGED)?;
-        let version = u32::from_le_bytes(*version);
-        if version > VERSION {
-            return Err(format!(
-                "this pack has version {version}, and this burstlake reads up to {VERSION}; upgrade burstlake"
-            ));
-        }
-        let header = streams::take(&mut rest).ok_or(DAMAGED)?;
-        let Needs { mut features } = serde_json::from_slice(&header).map_err(|_| DAMAGED)?;
-        features.retain(|feature| !FEATURES.contains(&feature.as_str()));
-        if !features.is_empty() {
-            let unknown = features.join(", ");
-            return Err(format!("to read this pack, burstlake needs the feature {unknown}; upgrade burstlake"));
-        }
-        let pack = if version == 1 { version_1::header(&header) } else { serde_json::from_slice(&header).ok() };
-        let mut pack: Self = pack.ok_or(DAMAGED)?;
+    /// `content` is the file less its checksum. [`Error::Refused`] says why it cannot be read.
+    pub fn decode(content: &[u8], settings: &Settings) -> Result<Self> {
+        let (version, mut rest) =
+            content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
+        let mut pack = Self::take_header(u32::from_le_bytes(*version), &mut rest)?;
         for table in &mut pack.tables {
-            table.values =
-                streams::take_table(&mut rest, table).filter(|_| table.has_distinct_columns()).ok_or(DAMAGED)?;
+            check_length(table.rows as u64, settings)?;
+            if !table.has_distinct_columns() {
+                return Err(damaged());
+            }
+            table.values = streams::take_table(&mut rest, table)?;
         }
-        Related::of(&mut pack.tables).ok_or(DAMAGED)?.add(pack.tolerance);
+        Related::of(&mut pack.tables).ok_or_else(damaged)?.add(pack.tolerance)?;
         if pack.features.iter().any(|feature| feature == regions::FEATURE) {
-            Tree::of(&mut pack.tables).ok_or(DAMAGED)?.add(pack.tolerance);
+            Tree::of(&mut pack.tables).ok_or_else(damaged)?.add(pack.tolerance)?;
         }
         Ok(pack)
     }
 
+    /// The pack as yet without values.
+    fn take_header(version: u32, input: &mut &[u8]) -> Result<Self> {
+        if version > VERSION {
+            return Err(Error::Refused(format!(
+                "this pack has version {version}, and this burstlake reads up to {VERSION}; upgrade burstlake"
+            )));
+        }
+        let header = streams::take(input).ok_or_else(damaged)?;
+        let Needs { mut features } = serde_json::from_slice(&header).map_err(|_| damaged())?;
+        features.retain(|feature| !FEATURES.contains(&feature.as_str()));
+        if !features.is_empty() {
+            let unknown = features.join(", ");
+            let cause = format!("to read this pack, burstlake needs the feature {unknown}; upgrade burstlake");
+            return Err(Error::Refused(cause));
+        }
+        let pack = if version == 1 { version_1::header(&header) } else { serde_json::from_slice(&header).ok() };
+        pack.ok_or_else(damaged)
+    }
+
     /// Whether every value of a text column has its place in [`Self::texts`].
-    pub fn has_all_texts(&self) -> bool {
-        let is_text = |column: &Column, value: i64| {
-            (0..self.texts.len() as i64).contains(&value) || (value == NULL && column.is_nullable)
-        };
-        self.tables.iter().all(|table| {
-            let mut columns = table.columns.iter().filter(|column| column.kind == Kind::Text);
-            columns.all(|column| table.values[&column.name].iter().all(|&value| is_text(column, value)))
-        })
+    pub fn has_all_texts(&self) -> Result<bool> {
+        for table in &self.tables {
+            for column in table.columns.iter().filter(|column| column.kind == Kind::Text) {
+                let is_text =
+                    |value| (0..self.texts.len() as i64).contains(&value) || (value == NULL && column.is_nullable);
+                if !table.values.get(&column.name)?.into_iter().all(is_text) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
     }
 
     /// The latest time in its bursts, calls and regions, which rounding can move past the run's end.
-    pub fn last_ns(&self) -> Option<i64> {
-        let ends = self.tables.iter().filter_map(|table| match table.name.as_str() {
-            "bursts" => table.values.get("end_ns"),
-            "mpi_events" | regions::TABLE => table.values.get("exit_ns"),
-            _ => None,
-        });
-        ends.flatten().copied().max()
+    pub fn last_ns(&self) -> Result<i64> {
+        let mut last_ns = 0;
+        for table in &self.tables {
+            let column = match table.name.as_str() {
+                "bursts" => "end_ns",
+                "mpi_events" | regions::TABLE if table.values.has("exit_ns") => "exit_ns",
+                _ => continue,
+            };
+            last_ns = table.values.get(column)?.into_iter().fold(last_ns, i64::max);
+        }
+        Ok(last_ns)
     }
 }

@@ -4,9 +4,11 @@
 //! become a series of shape numbers, whose repeats zstd stores once too. Measures are put in the order of their shapes,
 //! so that each differs little from the one before, and are cut into planes of bytes.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 
-use super::{Table, Values};
+use super::{Table, Values, damaged};
 use crate::Result;
 
 /// zstd's highest levels gain a tenth, and take minutes on a long stream.
@@ -55,42 +57,54 @@ fn take_planes(input: &mut &[u8], count: usize) -> Option<Vec<i64>> {
 }
 
 /// The rows by their sites and then their shapes. Each group stays in its order in time.
-fn grouped(columns: &Values, shapes: &[u32]) -> Vec<usize> {
-    let sites: Vec<&Vec<i64>> = ["prev_site", "next_site"].iter().filter_map(|name| columns.get(*name)).collect();
-    let mut order: Vec<usize> = (0..shapes.len()).collect();
-    order.sort_by_key(|&row| (sites.first().map(|site| site[row]), sites.last().map(|site| site[row]), shapes[row]));
-    order
+fn grouped(columns: &Values, shapes: &[u32]) -> Result<Vec<u32>> {
+    let sites = ["prev_site", "next_site"].into_iter().filter(|name| columns.has(name));
+    let sites = sites.map(|name| columns.get(name)).collect::<Result<Vec<_>>>()?;
+    let key = |row: usize| (sites.first().map(|site| site[row]), sites.last().map(|site| site[row]), shapes[row]);
+    let mut order: Vec<u32> = (0..shapes.len() as u32).collect();
+    order.sort_by_key(|&row| key(row as usize));
+    Ok(order)
+}
+
+/// The number of each row's shape, in the order in which they first occur. Each column tells more of them apart.
+fn shapes(table: &Table, names: &BTreeSet<&str>) -> Result<Vec<u32>> {
+    let mut shapes = vec![0; table.rows];
+    for name in names {
+        let mut numbers = FxHashMap::<(u32, i64), u32>::default();
+        for (shape, value) in shapes.iter_mut().zip(table.values.get(name)?) {
+            let next = numbers.len() as u32;
+            *shape = *numbers.entry((*shape, value)).or_insert(next);
+        }
+    }
+    Ok(shapes)
 }
 
 pub(super) fn put_table(out: &mut Vec<u8>, table: &Table) -> Result<()> {
     let (shape_names, measures) = table.stored_columns();
-    let shape_columns: Vec<&Vec<i64>> = shape_names.iter().map(|name| &table.values[*name]).collect();
-    let mut numbers = FxHashMap::<Vec<i64>, u32>::default();
+    let shapes = shapes(table, &shape_names)?;
     let mut first_rows = Vec::new();
-    let mut shapes = Vec::with_capacity(table.rows);
-    let mut series = Vec::new();
-    for row in 0..table.rows {
-        let next = first_rows.len() as u32;
-        let shape = *numbers.entry(shape_columns.iter().map(|values| values[row]).collect()).or_insert(next);
-        if shape == next {
+    let mut series = Vec::with_capacity(size_of_val(shapes.as_slice()));
+    for (row, &shape) in shapes.iter().enumerate() {
+        let is_new = shape as usize == first_rows.len();
+        if is_new {
             first_rows.push(row);
         }
-        shapes.push(shape);
-        series.extend(if shape == next { NEW_SHAPE } else { shape + 1 }.to_le_bytes());
+        series.extend(if is_new { NEW_SHAPE } else { shape + 1 }.to_le_bytes());
     }
     put(out, &series)?;
-    for values in shape_columns {
+    for name in shape_names {
+        let values = table.values.get(name)?;
         let bytes: Vec<u8> = first_rows.iter().flat_map(|&row| values[row].to_le_bytes()).collect();
         put(out, &bytes)?;
     }
-    let order = grouped(&table.values, &shapes);
+    let order = grouped(&table.values, &shapes)?;
     for name in measures {
-        let values = &table.values[name];
+        let values = table.values.get(name)?;
         let mut steps = Vec::with_capacity(table.rows);
         let mut before = 0;
         for &row in &order {
-            steps.push(values[row].wrapping_sub(before));
-            before = values[row];
+            steps.push(values[row as usize].wrapping_sub(before));
+            before = values[row as usize];
         }
         put_planes(out, &steps)?;
     }
@@ -111,24 +125,26 @@ fn take_shapes(input: &mut &[u8], rows: usize) -> Option<Vec<u32>> {
     Some(series.as_chunks().0.iter().map(shape).collect())
 }
 
-pub(super) fn take_table(input: &mut &[u8], table: &Table) -> Option<Values> {
+pub(super) fn take_table(input: &mut &[u8], table: &Table) -> Result<Values> {
     let (shape_names, measures) = table.stored_columns();
-    let shapes = take_shapes(input, table.rows)?;
-    let mut columns = Values::new();
+    let shapes = take_shapes(input, table.rows).ok_or_else(damaged)?;
+    let mut columns = Values::default();
     for name in shape_names {
-        let bytes = take(input)?;
+        let bytes = take(input).ok_or_else(damaged)?;
         let value = |&shape: &u32| bytes.as_chunks().0.get(shape as usize).map(|bytes| i64::from_le_bytes(*bytes));
-        columns.insert(name.to_owned(), shapes.iter().map(value).collect::<Option<_>>()?);
+        let values: Vec<i64> = shapes.iter().map(value).collect::<Option<_>>().ok_or_else(damaged)?;
+        columns.set(name, &values)?;
     }
-    let order = grouped(&columns, &shapes);
+    let order = grouped(&columns, &shapes)?;
     for name in measures {
+        let steps = take_planes(input, table.rows).ok_or_else(damaged)?;
         let mut values = vec![0; table.rows];
         let mut value = 0i64;
-        for (&row, step) in order.iter().zip(take_planes(input, table.rows)?) {
+        for (&row, step) in order.iter().zip(steps) {
             value = value.wrapping_add(step);
-            values[row] = value;
+            values[row as usize] = value;
         }
-        columns.insert(name.to_owned(), values);
+        columns.set(name, &values)?;
     }
-    Some(columns)
+    Ok(columns)
 }

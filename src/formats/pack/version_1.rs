@@ -49,7 +49,7 @@ fn table(name: String, rows: usize) -> Option<Table> {
         let role = if measures.contains(&name) { Role::Measure } else { Role::Shape };
         Column { name: name.to_owned(), kind, is_nullable, role }
     };
-    Some(Table { name, rows, columns: columns.iter().map(column).collect(), values: Values::new() })
+    Some(Table { name, rows, columns: columns.iter().map(column).collect(), values: Values::default() })
 }
 
 const NULLABLE: bool = true;

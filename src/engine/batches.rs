@@ -1,0 +1,61 @@
+//! The result of a query, as it is computed. A query that runs out of memory starts again with joins that spill.
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::compute::concat_batches;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::EmptyRecordBatchStream;
+use datafusion::prelude::DataFrame;
+use futures::TryStreamExt;
+
+use super::errors::lacks_memory;
+use super::joins;
+use crate::{Result, runtime};
+
+pub(crate) struct Batches {
+    stream: SendableRecordBatchStream,
+    /// The query, for as long as it can be started again.
+    frame: Option<DataFrame>,
+}
+
+impl Batches {
+    pub fn of(frame: DataFrame) -> Result<Self> {
+        let stream = runtime::run(frame.clone().execute_stream())?;
+        Ok(Self { stream, frame: Some(frame) })
+    }
+
+    /// Of a query that has only one attempt.
+    pub(super) fn of_stream(stream: SendableRecordBatchStream) -> Self {
+        Self { stream, frame: None }
+    }
+
+    pub fn schema(&self) -> SchemaRef {
+        self.stream.schema()
+    }
+
+    pub fn concatenated(mut self) -> Result<RecordBatch> {
+        let batches: Vec<RecordBatch> = self.attempt(|batches| batches.collect())?;
+        Ok(concat_batches(&self.schema(), &batches)?)
+    }
+
+    /// Lets `read` take batches. If it is called a second time, it gets them from the start.
+    pub(super) fn attempt<T>(&mut self, read: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        let Some(frame) = self.frame.take() else { return read(self) };
+        let outcome = read(self);
+        if !outcome.as_ref().is_err_and(lacks_memory) {
+            return outcome;
+        }
+        // The first attempt gives its memory back before the second starts.
+        self.stream = Box::pin(EmptyRecordBatchStream::new(self.schema()));
+        self.stream = runtime::run(joins::that_spill(frame).execute_stream())?;
+        read(self)
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.attempt(|batches| runtime::run(batches.stream.try_next())).transpose()
+    }
+}
