@@ -2,7 +2,7 @@
 --
 -- Input:  `keyed`: windowed bursts with the columns that they are grouped by. `path` is the critical path, of $path_ns.
 --         The balance is over $ranks ranks, or with 0 over those of the group.
--- Result: a row for each group, the costliest first
+-- Result: a row for each group, in order
 --   bursts, useful_ns, time_share
 --   balance              the mean useful time of a rank over the longest
 --   critical_path_share  of the path's length
@@ -39,4 +39,4 @@ SELECT
   sum(missing_ns) / nullif(sum(rank_ns), 0) AS missing_share
 FROM per_rank
 GROUP BY {{keys}}
-ORDER BY useful_ns DESC, {{keys}}
+ORDER BY {{keys}}

@@ -8,6 +8,7 @@
 -- from those trials, and tells the easy estimates of a class from the hard ones.
 --
 -- Input:  `seekers`, the base bursts that lack values, and `donors` with the columns of 09_likeness.sql.
+--         Both have a `class`, which a donor must share.
 --         $absolute and $relative: the anchor's tolerance. $same_site: the class is where a burst starts.
 -- Result: for each seeker whose class has a donor
 --   id, donor, scale, confidence, anchors_agree, and the donor's fingerprint
@@ -35,12 +36,12 @@
 -- $unequal_success = 0.31
 WITH everyone AS (
   SELECT
-    id, FALSE AS is_donor, {{class}} AS class, anchor, useful_ns, failed_polls, position,
+    id, FALSE AS is_donor, class, anchor, useful_ns, failed_polls, position,
     rank, prev_key, next_key, next_place, earlier_key, {{blanks}}
   FROM seekers
   UNION ALL
   SELECT
-    id, TRUE, {{class}}, anchor, useful_ns, failed_polls, position,
+    id, TRUE, class, anchor, useful_ns, failed_polls, position,
     rank, prev_key, next_key, next_place, earlier_key, {{values}}
   FROM donors
   WHERE has_values

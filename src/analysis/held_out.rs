@@ -1,7 +1,6 @@
 //! Matches a sample again with shared counters left out, so that their two readings can judge the merge.
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, new_empty_array};
-use datafusion::arrow::compute::filter_record_batch;
+use datafusion::arrow::array::{ArrayRef, RecordBatch, new_empty_array};
 use datafusion::arrow::datatypes::DataType;
 
 use crate::columnar::{BatchExt, between_calls, constant};
@@ -51,7 +50,7 @@ fn of_part(merge: &Merge, usual: &Part, blind: Option<&Part>, one_in: u64) -> Re
     let bursts = usual.bursts();
     let is_judged = between_calls(bursts.get("prev_call")?, bursts.get("next_call")?);
     let is_taken = |row: usize| is_judged[row] && hash::add(0, row as u64).is_multiple_of(one_in);
-    let is_taken: BooleanArray = (0..bursts.num_rows()).map(is_taken).collect::<Vec<bool>>().into();
+    let is_taken: Vec<bool> = (0..bursts.num_rows()).map(is_taken).collect();
     let mut batches = Vec::new();
     for family in &merge.families {
         let Some((first_run, other_runs)) = family.runs.split_first() else { continue };
@@ -64,7 +63,7 @@ fn of_part(merge: &Merge, usual: &Part, blind: Option<&Part>, one_in: u64) -> Re
                     held_out: unaided.values(run, counter, Wanted::All)?,
                     sure: usual.values(run, counter, Wanted::SureReadings)?,
                 };
-                batches.push(filter_record_batch(&readings.batch(run, counter)?, &is_taken)?);
+                batches.push(readings.batch(run, counter)?.only(&is_taken)?);
             }
         }
     }

@@ -2,13 +2,12 @@
 //!
 //! In SQL that is a query with two aggregates for each counter, whose planning grows with the square of their number.
 
-use datafusion::arrow::array::{Array, AsArray, BooleanArray, RecordBatch};
-use datafusion::arrow::compute::{cast, filter, sum};
-use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::arrow::array::{Array, BooleanArray, RecordBatch};
+use datafusion::arrow::compute::{filter, sum};
 use rustc_hash::FxHashMap;
 
 use crate::Result;
-use crate::columnar::{BatchExt, between_calls, constant, floats, longs, texts};
+use crate::columnar::{BatchExt, as_floats, between_calls, constant, floats, longs, texts};
 use crate::lake::{Lake, TableFiles};
 use crate::runtime::parallel_map;
 
@@ -49,11 +48,11 @@ fn of_rows(rows: &RecordBatch, counters: &[&str]) -> Result<Vec<Total>> {
     let by_name: FxHashMap<_, _> = rows.named_columns().into_iter().collect();
     let mut totals = Vec::new();
     for counter in counters {
-        let values = cast(&filter(&by_name[counter], &is_counted)?, &DataType::Float64)?;
+        let values = as_floats(&filter(&by_name[counter], &is_counted)?)?;
         totals.push(Total {
             bursts: values.len() as i64,
             readings: (values.len() - values.null_count()) as i64,
-            sum: sum(values.as_primitive::<Float64Type>()).unwrap_or(0.0),
+            sum: sum(&values).unwrap_or(0.0),
         });
     }
     Ok(totals)

@@ -1,5 +1,6 @@
 //! Parses the command line, calls one method of the library, and prints what it returns.
 
+mod allocator;
 mod args;
 mod completion;
 mod manual;
@@ -19,6 +20,11 @@ static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    // A program that is measured must run as it would alone.
+    let runs_a_program = matches!(cli.command, Command::Record(_) | Command::Bottlenecks(_));
+    if cli.settings.memory_limit.is_some_and(|bytes| bytes <= allocator::TIGHT_BYTES) && !runs_a_program {
+        allocator::be_frugal();
+    }
     watch_signals();
     run(cli).unwrap_or_else(|error| fail(&error))
 }

@@ -3,6 +3,7 @@
 mod build;
 mod cells;
 mod errors;
+mod numbers;
 mod scratch;
 
 use std::sync::Arc;
@@ -12,11 +13,12 @@ use datafusion::arrow::array::{
 };
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::kernels::cmp;
-use datafusion::arrow::compute::{cast, take};
-use datafusion::arrow::datatypes::{DataType, Field, Float64Type, Int64Type, Schema};
+use datafusion::arrow::compute::{cast, filter_record_batch, take};
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
 
 pub(crate) use self::build::{constant, flags, floats, ints, labels, longs, names, texts};
 pub(crate) use self::cells::{Cell, percent, table_of};
+pub(crate) use self::numbers::{as_floats, as_integers};
 pub(crate) use self::scratch::{Scratch, ScratchWriter};
 use crate::model::is_between_calls;
 use crate::{Error, Result};
@@ -36,6 +38,9 @@ pub(crate) trait BatchExt: Sized {
     /// With the columns of another table of the same length.
     fn beside(&self, other: &Self) -> Result<Self>;
 
+    /// With the rows that are marked.
+    fn only(&self, is_kept: &[bool]) -> Result<Self>;
+
     /// The values of a column at these rows, and NULL for a NULL row.
     fn pick(&self, name: &str, rows: &Int64Array) -> Result<ArrayRef> {
         let column = self.get(name)?;
@@ -43,11 +48,11 @@ pub(crate) trait BatchExt: Sized {
     }
 
     fn integers(&self, name: &str) -> Result<Int64Array> {
-        Ok(cast(self.get(name)?, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+        Ok(as_integers(self.get(name)?)?)
     }
 
     fn floats(&self, name: &str) -> Result<Float64Array> {
-        Ok(cast(self.get(name)?, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
+        Ok(as_floats(self.get(name)?)?)
     }
 
     /// NULL counts as false.
@@ -100,6 +105,10 @@ impl BatchExt for RecordBatch {
     fn with(&self, name: &str, column: impl Array + 'static) -> Result<Self> {
         let column = datafusion::arrow::array::make_array(column.into_data());
         self.beside(&Self::try_from_iter_with_nullable([(name, column, true)])?)
+    }
+
+    fn only(&self, is_kept: &[bool]) -> Result<Self> {
+        Ok(filter_record_batch(self, flags(is_kept, |&is_kept| is_kept).as_boolean())?)
     }
 
     fn beside(&self, other: &Self) -> Result<Self> {

@@ -48,8 +48,6 @@ pub(crate) struct Engine {
 
 /// What each partition of a query needs.
 const PARTITION_BYTES: u64 = 48 << 20;
-/// More than any unit of a merge has.
-const WORKSPACE_BATCH_ROWS: usize = 1 << 22;
 /// A table that is kept may take one of so many parts of the pool, and the footers of files likewise.
 const TABLE_PARTS: usize = 32;
 /// A sort merges so many files at once. It would otherwise take all of the pool for that.
@@ -121,7 +119,7 @@ impl Engine {
 
     /// A session for one worker's tables in memory, which runs each query on the calling thread in one batch.
     pub fn workspace() -> Self {
-        let mut config = SessionConfig::new().with_target_partitions(1).with_batch_size(WORKSPACE_BATCH_ROWS);
+        let mut config = SessionConfig::new().with_target_partitions(1);
         config.options_mut().optimizer.max_passes = 1;
         config.options_mut().optimizer.enable_dynamic_filter_pushdown = false;
         config.options_mut().optimizer.enable_join_dynamic_filter_pushdown = false;
@@ -130,6 +128,10 @@ impl Engine {
 
     /// Makes rows in memory the table `name`. If its first column is `id`, they must be in that order.
     pub fn register_batch(&self, name: &str, rows: &RecordBatch) -> Result<()> {
+        // An operator takes the memory for a whole batch at once, so that is no longer than the longest table.
+        if self.is_workspace {
+            self.set_batch_rows(|before| before.max(rows.num_rows()));
+        }
         let mut table = MemTable::try_new(rows.schema(), vec![vec![rows.clone()]])?;
         if rows.schema_ref().fields().first().is_some_and(|field| field.name() == "id") {
             table = table.with_sort_order(vec![vec![col("id").sort(true, false)]]);
@@ -173,14 +175,17 @@ impl Engine {
     /// Shortens the batches, if those of so many columns would be too large for the pool.
     fn fit_batches(&self, columns: usize) {
         let MemoryLimit::Finite(pool_bytes) = self.context.runtime_env().memory_pool.memory_limit() else { return };
+        let partitions = self.context.copied_config().target_partitions();
+        let batch_bytes = pool_bytes / partitions / BATCHES_PER_PARTITION;
+        let fitting = (batch_bytes / VALUE_BYTES / columns.max(1)).max(MIN_BATCH_ROWS);
+        self.set_batch_rows(|before| before.min(fitting));
+    }
+
+    fn set_batch_rows(&self, rows: impl FnOnce(usize) -> usize) {
         let state = self.context.state_ref();
         let mut state = state.write();
         let config = state.config_mut();
-        let batch_bytes = pool_bytes / config.target_partitions() / BATCHES_PER_PARTITION;
-        let rows = (batch_bytes / VALUE_BYTES / columns.max(1)).max(MIN_BATCH_ROWS);
-        if rows < config.batch_size() {
-            *config = config.clone().with_batch_size(rows);
-        }
+        *config = config.clone().with_batch_size(rows(config.batch_size()));
     }
 
     /// Takes memory from the pool for work outside a query, until the result is dropped.

@@ -14,12 +14,13 @@ use datafusion::logical_expr::{LogicalPlan, TableScan, TableSource};
 
 use super::Query;
 
-/// A thread that has kept more forgets them all.
-const MAX_PLANS: usize = 256;
+/// A thread that has kept the plans of more forgets them all.
+const MAX_QUERIES: usize = 256;
 
 thread_local! {
-    /// By [`Query::identity`]. The plans read empty tables, so they keep no rows alive.
-    static PLANS: RefCell<HashMap<String, LogicalPlan>> = RefCell::default();
+    /// By [`Query::identity`], one for each set of columns that its tables had. The plans read empty tables, so they keep
+    /// no rows alive.
+    static PLANS: RefCell<HashMap<String, Vec<LogicalPlan>>> = RefCell::default();
 }
 
 /// The optimised plan of a query, if it was kept and `table` gives tables with the columns that it was made for.
@@ -27,14 +28,18 @@ pub(super) fn recall(
     query: &Query,
     table: impl Fn(&str) -> Option<Arc<dyn TableSource>>,
 ) -> Result<Option<LogicalPlan>> {
-    let Some(plan) = PLANS.with_borrow(|plans| plans.get(&query.identity()).cloned()) else { return Ok(None) };
-    let mut fits = true;
-    let plan = with_sources(plan, |scan| {
-        let source = table(scan.table_name.table()).filter(|source| source.schema() == scan.source.schema());
-        fits &= source.is_some();
-        source.unwrap_or_else(|| scan.source.clone())
-    })?;
-    Ok(fits.then_some(plan))
+    for plan in PLANS.with_borrow(|plans| plans.get(&query.identity()).cloned()).unwrap_or_default() {
+        let mut fits = true;
+        let plan = with_sources(plan, |scan| {
+            let source = table(scan.table_name.table()).filter(|source| source.schema() == scan.source.schema());
+            fits &= source.is_some();
+            source.unwrap_or_else(|| scan.source.clone())
+        })?;
+        if fits {
+            return Ok(Some(plan));
+        }
+    }
+    Ok(None)
 }
 
 /// Optimises the plan of a query, and keeps it.
@@ -43,10 +48,10 @@ pub(super) fn keep(query: &Query, plan: &LogicalPlan, state: &SessionState) -> R
     let emptied =
         with_sources(plan.clone(), |scan| provider_as_source(Arc::new(EmptyTable::new(scan.source.schema()))))?;
     PLANS.with_borrow_mut(|plans| {
-        if plans.len() >= MAX_PLANS {
+        if plans.len() >= MAX_QUERIES {
             plans.clear();
         }
-        plans.insert(query.identity(), emptied);
+        plans.entry(query.identity()).or_default().push(emptied);
     });
     Ok(plan)
 }

@@ -15,6 +15,8 @@ use crate::runtime::{Settings, lock};
 const UNCOUNTED_FACTOR: u64 = 2;
 /// An operator that holds less than this part of the pool is not asked to spill, so that each can go on.
 const SMALL_PARTS: usize = 64;
+/// This part of the pool is spared for those.
+const SPARED_PARTS: usize = 8;
 
 /// By their sizes. A program that opens several lakes with one limit has one pool.
 static POOLS: Mutex<BTreeMap<usize, Arc<Pool>>> = Mutex::new(BTreeMap::new());
@@ -48,8 +50,11 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let is_small = reservation.size().saturating_add(bytes) <= self.size_bytes / SMALL_PARTS;
-        let should_spill = reservation.consumer().can_spill() && !is_small;
-        let most_bytes = if should_spill { self.size_bytes / 2 } else { self.size_bytes };
+        let most_bytes = match (is_small, reservation.consumer().can_spill()) {
+            (true, _) => self.size_bytes,
+            (false, false) => self.size_bytes - self.size_bytes / SPARED_PARTS,
+            (false, true) => self.size_bytes / 2,
+        };
         let mut reserved_bytes = lock(&self.reserved_bytes);
         if reserved_bytes.saturating_add(bytes) > most_bytes {
             return resources_err!("{} cannot have {bytes} more bytes", reservation.consumer().name());

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type, Int32Type, Int64Type};
+use datafusion::arrow::datatypes::{DataType, Int32Type};
 use datafusion::parquet::basic::{Encoding, Type};
 use datafusion::parquet::column::page::{CompressedPage, Page, PageWriter};
 use datafusion::parquet::column::writer::ColumnCloseResult;
@@ -23,6 +23,7 @@ use datafusion::parquet::schema::types::ColumnDescPtr;
 
 use super::dictionary::{Numbers, Texts};
 use super::encoding;
+use crate::columnar::{as_floats, as_integers};
 use crate::runtime::vector;
 
 /// Deltas up to this wide are kept without trying a dictionary, which would be slower and hardly smaller.
@@ -124,14 +125,13 @@ impl Chunk {
                 self.encoding = Some(Encoding::PLAIN);
             }
             Type::DOUBLE => {
-                let floats = cast(array, &DataType::Float64)?;
-                let bits: &[i64] = floats.as_primitive::<Float64Type>().values().inner().typed_data();
+                let floats = as_floats(array)?;
+                let bits: &[i64] = floats.values().inner().typed_data();
                 self.add_numbers(&mut page, &present(bits, nulls));
             }
             _ => {
-                let integers = cast(array, &DataType::Int64)?;
-                let values: &[i64] = integers.as_primitive::<Int64Type>().values();
-                self.add_numbers(&mut page, &present(values, nulls));
+                let integers = as_integers(array)?;
+                self.add_numbers(&mut page, &present(integers.values(), nulls));
             }
         }
         self.pages.push(EncodedPage { bytes: page, rows: array.len() });

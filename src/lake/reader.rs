@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
+use datafusion::arrow::array::{Array, ArrayRef, RecordBatch, RecordBatchOptions, new_null_array};
 use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, RowSelection};
@@ -56,11 +56,12 @@ impl Lake {
             let mut own: Vec<_> = ranges.iter().map(|rows| within(rows.start)..within(rows.end)).collect();
             own.retain(|rows| !rows.is_empty());
             if !own.is_empty() {
+                let rows: usize = own.iter().map(Range::len).sum();
                 let selection = RowSelection::from_consecutive_ranges(own.into_iter(), file.rows as usize);
-                let builder = runtime::run(self.open_rows(file, columns))?;
-                let stream = builder.with_batch_size(ROW_GROUP_ROWS).with_row_selection(selection).build()?;
-                for batch in runtime::run(stream.try_collect::<Vec<_>>())? {
-                    batches.push(conformed(&batch, &schema)?);
+                let builder = runtime::run(self.open_rows(file, columns))?.with_batch_size(rows.min(ROW_GROUP_ROWS));
+                let mut stream = builder.with_row_selection(selection).build()?;
+                while let Some(batch) = runtime::run(stream.try_next())? {
+                    batches.push(conformed(&without_spare_room(batch)?, &schema)?);
                 }
             }
             first_row += file.rows;
@@ -147,6 +148,13 @@ fn with_dictionaries<'a>(fields: impl IntoIterator<Item = &'a FieldRef>) -> Sche
         _ => field.as_ref().clone(),
     };
     Arc::new(Schema::new(fields.into_iter().map(as_dictionary).collect::<Vec<_>>()))
+}
+
+/// Each batch comes with room for a full one, although it ends with its row group.
+fn without_spare_room(batch: RecordBatch) -> Result<RecordBatch> {
+    let (schema, mut columns, rows) = batch.into_parts();
+    columns.iter_mut().for_each(Array::shrink_to_fit);
+    Ok(RecordBatch::try_new_with_options(schema, columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
 }
 
 /// With the columns of `schema`, and NULL for those that were added after the file was written.

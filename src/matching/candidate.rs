@@ -1,16 +1,14 @@
 //! What one run can say about a group of its counters, for each base burst of a unit.
 
-use std::sync::Arc;
-
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch, new_null_array};
+use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch, new_null_array};
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::compute::{cast, is_not_null, take};
-use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::arrow::datatypes::DataType;
 
 use super::evidence::Support;
 use super::rows::Rows;
 use crate::Result;
-use crate::columnar::BatchExt;
+use crate::columnar::{BatchExt, as_floats, longs};
 use crate::lake::RunCounter;
 
 /// An estimate of a whole counter stays below what 64 bits hold.
@@ -77,7 +75,7 @@ impl Candidate {
 
     pub fn floats(&self, column: &str) -> Result<Option<Float64Array>> {
         let Some(values) = self.get(column) else { return Ok(None) };
-        Ok(Some(cast(values, &DataType::Float64)?.as_primitive::<Float64Type>().clone()))
+        Ok(Some(as_floats(values)?))
     }
 
     /// A counter's values as floats, with NULL where the candidate is less sure than `min_confidence`.
@@ -94,7 +92,7 @@ impl Candidate {
 
     /// Takes the result of `11_estimate.sql` for the bursts that are still `wanted`, which then no longer are.
     pub fn add_estimates(&mut self, found: &RecordBatch, donors: &Rows, wanted: &mut [bool]) -> Result<()> {
-        let (mut sources, mut scales) = (vec![None; wanted.len()], vec![1.0; wanted.len()]);
+        let mut loans = Vec::new();
         let donor = found.integers("donor")?;
         let scale = found.floats("scale")?;
         let confidence = found.floats("confidence")?;
@@ -104,8 +102,7 @@ impl Candidate {
                 continue;
             }
             wanted[id] = false;
-            sources[id] = Some(donor.value(row));
-            scales[id] = scale.value(row);
+            loans.push(Loan { id, donor: donor.value(row), scale: scale.value(row) });
             self.origins[id] = Origin::Estimated;
             self.confidence[id] = confidence.value(row);
             self.support[id] = match self.support[id] {
@@ -114,20 +111,32 @@ impl Candidate {
                 _ => Support::Unchecked,
             };
         }
-        self.take_scaled(donors, &Int64Array::from(sources), &scales)
+        self.take_scaled(donors, &loans)
     }
 
-    /// Gives each burst that has one of the `sources` that donor's values, times the burst's scale.
-    fn take_scaled(&mut self, donors: &Rows, sources: &Int64Array, scales: &[f64]) -> Result<()> {
+    fn take_scaled(&mut self, donors: &Rows, loans: &[Loan]) -> Result<()> {
+        let sources = Int64Array::from_iter_values(loans.iter().map(|loan| loan.donor));
+        let mut places = vec![None; self.origins.len()];
+        for (place, loan) in loans.iter().enumerate() {
+            places[loan.id] = Some(place as i64);
+        }
+        let places = longs(&places, |place| *place);
+        let is_estimated = is_not_null(&places)?;
         for (column, values) in &mut self.values {
             let is_whole = values.data_type() == &DataType::Int64;
-            let taken = take(&donors.stored.floats(column)?, sources, None)?;
-            let unscaled = taken.as_primitive::<Float64Type>();
-            let scaled = unscaled.values().iter().zip(scales).map(|(value, scale)| value * scale);
+            let unscaled = as_floats(&donors.stored.pick(column, &sources)?)?;
+            let scaled = unscaled.values().iter().zip(loans).map(|(value, loan)| value * loan.scale);
             let scaled = scaled.map(|value| if is_whole { value.round().min(MAX_COUNT) } else { value });
-            let scaled: ArrayRef = Arc::new(Float64Array::new(scaled.collect(), unscaled.nulls().cloned()));
-            *values = zip(&is_not_null(sources)?, &cast(&scaled, values.data_type())?, &*values)?;
+            let scaled = cast(&Float64Array::new(scaled.collect(), unscaled.nulls().cloned()), values.data_type())?;
+            *values = zip(&is_estimated, &take(&scaled, &places, None)?, &*values)?;
         }
         Ok(())
     }
+}
+
+/// A burst gets a donor's values, times `scale`.
+struct Loan {
+    id: usize,
+    donor: i64,
+    scale: f64,
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::agreement::{Tolerance, far_from};
 use super::rows::Rows;
@@ -320,9 +320,17 @@ impl Pairs<'_> {
 }
 
 impl Cohorts {
-    /// Every anchor agrees, and tells apart whatever has other values.
-    pub fn leave_no_doubt(&self) -> bool {
-        self.all.iter().all(|cohort| cohort.state == State::Agree && cohort.near_unlike.is_empty())
+    /// Whether a shared counter differs in any pair.
+    pub fn show_differences(&self) -> bool {
+        self.all.iter().any(|cohort| matches!(cohort.state, State::Differ | State::Contradict))
+    }
+
+    /// For each base burst: whether its site has a pair without equal anchors, or with a rival that they do not tell apart.
+    pub fn doubts(&self) -> Vec<bool> {
+        let has_doubt = |cohort: &&Cohort| cohort.state != State::Agree || !cohort.near_unlike.is_empty();
+        let sites: FxHashSet<i64> = self.all.iter().filter(has_doubt).map(|cohort| cohort.site_key).collect();
+        let of_cohorts: Vec<bool> = self.all.iter().map(|cohort| sites.contains(&cohort.site_key)).collect();
+        self.places.iter().map(|place| place.is_some_and(|place| of_cohorts[place as usize])).collect()
     }
 }
 

@@ -1,7 +1,8 @@
 //! Estimates a group of counters for the bursts that have no reading of them.
 
-use datafusion::arrow::array::{Array, BooleanArray, Float64Array, RecordBatch};
-use datafusion::arrow::compute::{filter_record_batch, is_not_null};
+use datafusion::arrow::array::{Array, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::compute::is_not_null;
+use rustc_hash::FxHashSet;
 
 use super::agreement::Tolerance;
 use super::candidate::{Candidate, Origin};
@@ -11,13 +12,43 @@ use super::rows::Rows;
 use super::strategy::{Member, Strategy};
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, listed, module};
+use crate::engine::{Engine, hash_rows, listed, module};
 use crate::formats::probe;
 use crate::lake::{Run, RunCounter};
+use crate::model::hash;
 
-/// What a donor shares with a burst: the site where it starts, or else the call, or else nothing.
-pub(super) const SAME_SITE: &str = "start";
-const CLASSES: [&str; 3] = [SAME_SITE, "hash(prev_call)", "0"];
+/// Donors that have nothing in common with a burst give only a guess, so no more than these are searched.
+const MAX_STRANGERS: usize = 1 << 12;
+
+/// What a donor shares with a burst.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kinship {
+    /// The call and the site where it starts.
+    Site,
+    Call,
+    Nothing,
+}
+
+impl Kinship {
+    /// For each burst, a number that its kin have too.
+    fn classes(self, bursts: &RecordBatch) -> Result<Int64Array> {
+        Ok(match self {
+            Self::Site => bursts.integers("start")?,
+            Self::Call => hash_rows(&[bursts.get("prev_call")?.clone()])?.into_iter().map(|hash| hash as i64).collect(),
+            Self::Nothing => Int64Array::from_value(0, bursts.num_rows()),
+        })
+    }
+
+    /// Marks the `bursts` that could give their values to any of `seekers`.
+    fn among(self, bursts: &RecordBatch, seekers: &RecordBatch) -> Result<Vec<bool>> {
+        if self == Self::Nothing {
+            let one_in = bursts.num_rows().div_ceil(MAX_STRANGERS) as u64;
+            return Ok((0..bursts.num_rows() as u64).map(|row| hash::add(0, row).is_multiple_of(one_in)).collect());
+        }
+        let sought: FxHashSet<i64> = self.classes(seekers)?.values().iter().copied().collect();
+        Ok(self.classes(bursts)?.values().iter().map(|class| sought.contains(class)).collect())
+    }
+}
 
 pub(super) struct Estimator<'a> {
     pub strategy: &'a Strategy<'a>,
@@ -31,18 +62,12 @@ pub(super) struct Estimator<'a> {
     pub tolerance: Tolerance,
 }
 
-/// Bursts that can give their values, with the columns of `09_likeness.sql`.
+/// Bursts that can give their values.
 pub(super) struct Donors {
-    pub rows: Rows,
+    /// Some rows of [`Rows::work`], with the columns of `09_likeness.sql`.
+    pub rows: RecordBatch,
     /// The columns that hold the values that they are compared by.
     values: Vec<String>,
-}
-
-/// The donors in a unit's own epochs.
-pub(super) struct Nearby {
-    pub donors: Donors,
-    /// What a search of the same site found among them, if there was one.
-    pub estimates: Option<RecordBatch>,
 }
 
 impl Estimator<'_> {
@@ -72,39 +97,35 @@ impl Estimator<'_> {
         }
     }
 
-    pub fn nearby(&self, rows: &Rows) -> Result<Nearby> {
-        Ok(Nearby { donors: self.donors(rows.clone())?, estimates: None })
-    }
-
-    fn donors(&self, mut rows: Rows) -> Result<Donors> {
-        let columns = self.values(&rows)?;
-        rows.set("has_values", is_not_null(&columns[0])?)?;
+    /// The bursts that `is_chosen` marks. A burst's likeness depends only on those of its own site.
+    pub fn donors(&self, rows: &Rows, is_chosen: &[bool]) -> Result<Donors> {
+        let columns = self.values(rows)?;
+        let mut all = rows.work.with("has_values", is_not_null(&columns[0])?)?;
         let values: Vec<String> = (0..columns.len()).map(|index| format!("value_{index}")).collect();
         for (name, column) in values.iter().zip(columns) {
-            rows.set(name, column)?;
+            all = all.with(name, column)?;
         }
-        self.engine.register_batch("donors", &rows.work)?;
+        let chosen = all.only(is_chosen)?;
+        self.engine.register_batch("donors", &chosen)?;
         let query = self.tolerance.bind(module!("match/09_likeness")).fill("values", values.join(", "));
-        rows.work = rows.work.beside(&self.engine.collect(&query)?)?;
-        Ok(Donors { rows, values })
+        Ok(Donors { rows: chosen.beside(&self.engine.collect(&query)?)?, values })
     }
 
-    /// The result of `11_estimate.sql` for the base's bursts that `wanted` marks. Donors must share the `class`.
-    pub fn search(&self, base: &Rows, wanted: &[bool], donors: &Donors, class: &'static str) -> Result<RecordBatch> {
-        let seekers = filter_record_batch(&base.work, &BooleanArray::from(wanted.to_vec()))?;
-        self.engine.register_batch("seekers", &seekers)?;
-        self.engine.register_batch("donors", &donors.rows.work)?;
+    /// The result of `11_estimate.sql`. The `seekers` are bursts of the base.
+    pub fn search(&self, seekers: &RecordBatch, donors: &Donors, kinship: Kinship) -> Result<RecordBatch> {
+        for (name, bursts) in [("seekers", seekers), ("donors", &donors.rows)] {
+            self.engine.register_batch(name, &bursts.with("class", kinship.classes(bursts)?)?)?;
+        }
         let query = module!("match/11_estimate")
-            .fill("class", class)
             .fill("blanks", listed(&donors.values, |value| format!("0.0 AS {value}")))
             .fill("values", donors.values.join(", "))
-            .bind("same_site", class == SAME_SITE);
+            .bind("same_site", kinship == Kinship::Site);
         self.engine.collect(&self.tolerance.bind(query))
     }
 
-    /// Fills what `candidate` still lacks: from the donors in `rows` that start at the same site, then from donors
-    /// anywhere in the run, class by class. `nearby` is what is already known of `rows`.
-    pub fn fill(&self, base: &Rows, candidate: &mut Candidate, rows: &Rows, nearby: Option<Nearby>) -> Result<()> {
+    /// Fills what `candidate` still lacks: from the donors in `rows` that start at the same site, then from ever less
+    /// related ones anywhere in the run. `nearby` is what a search in `rows` has already found, if there was one.
+    pub fn fill(&self, base: &Rows, candidate: &mut Candidate, rows: &Rows, nearby: Option<RecordBatch>) -> Result<()> {
         // Our probe starts its counters in MPI_Init, so nothing that it has read is like a thread's start-up.
         let prev = base.work.get("prev_call")?;
         let is_unread = |id: usize| self.member.run.format == probe::TRACE && prev.is_null(id);
@@ -112,15 +133,10 @@ impl Estimator<'_> {
         if !wanted.contains(&true) || self.group.iter().all(|counter| counter.values == 0) {
             return Ok(());
         }
-        let Nearby { donors, estimates } = match nearby {
-            Some(nearby) => nearby,
-            None => self.nearby(rows)?,
-        };
-        let estimates = match estimates {
-            Some(estimates) => estimates,
-            None => self.search(base, &wanted, &donors, SAME_SITE)?,
-        };
-        candidate.add_estimates(&estimates, &donors.rows, &mut wanted)?;
+        match nearby {
+            Some(estimates) => candidate.add_estimates(&estimates, rows, &mut wanted)?,
+            None => self.fill_from(rows, Kinship::Site, base, candidate, &mut wanted)?,
+        }
         if wanted.contains(&true) {
             self.fill_from_pool(base, candidate, &mut wanted)?;
         }
@@ -130,21 +146,36 @@ impl Estimator<'_> {
     fn fill_from_pool(&self, base: &Rows, candidate: &mut Candidate, wanted: &mut [bool]) -> Result<()> {
         let mut pool = self.member.pool(self.strategy.lake, self.detail, self.strategy.scale())?;
         pool.set_anchor(self.anchor)?;
-        let donors = self.donors(pool)?;
+        self.fill_from(&pool, Kinship::Site, base, candidate, wanted)?;
+        // A thread's start-up is like no burst between calls.
         let prev = base.work.get("prev_call")?;
         let next = base.work.get("next_call")?;
-        for class in CLASSES {
-            if !wanted.contains(&true) {
-                break;
-            }
-            let estimates = self.search(base, wanted, &donors, class)?;
-            candidate.add_estimates(&estimates, &donors.rows, wanted)?;
-            // A thread's start-up is like no burst between calls.
-            for (id, is_wanted) in wanted.iter_mut().enumerate() {
-                *is_wanted &= prev.is_valid(id) || next.is_null(id);
-            }
+        for (id, is_wanted) in wanted.iter_mut().enumerate().filter(|(_, is_wanted)| **is_wanted) {
+            *is_wanted = prev.is_valid(id) || next.is_null(id);
         }
-        Ok(())
+        self.fill_from(&pool, Kinship::Call, base, candidate, wanted)?;
+        self.fill_from(&pool, Kinship::Nothing, base, candidate, wanted)
+    }
+
+    fn fill_from(
+        &self,
+        rows: &Rows,
+        kinship: Kinship,
+        base: &Rows,
+        candidate: &mut Candidate,
+        wanted: &mut [bool],
+    ) -> Result<()> {
+        if !wanted.contains(&true) {
+            return Ok(());
+        }
+        let seekers = base.work.only(wanted)?;
+        let is_kin = kinship.among(&rows.work, &seekers)?;
+        let values = &self.values(rows)?[0];
+        if !(0..rows.len()).any(|id| is_kin[id] && values.is_valid(id)) {
+            return Ok(());
+        }
+        let estimates = self.search(&seekers, &self.donors(rows, &is_kin)?, kinship)?;
+        candidate.add_estimates(&estimates, rows, wanted)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use datafusion::arrow::array::{BooleanArray, Int64Array, RecordBatch};
-use datafusion::arrow::compute::{concat_batches, filter_record_batch};
+use datafusion::arrow::array::{Int64Array, RecordBatch};
+use datafusion::arrow::compute::concat_batches;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
@@ -153,5 +153,5 @@ fn unpaired(slice: &RecordBatch, pairs: &RecordBatch) -> Result<RecordBatch> {
         !paired.contains(&rows.value(burst))
     };
     let is_left: Vec<bool> = (0..slice.num_rows()).map(is_left).collect();
-    Ok(filter_record_batch(slice, &BooleanArray::from(is_left))?)
+    slice.only(&is_left)
 }

@@ -6,7 +6,7 @@ use super::agreement::Tolerance;
 use super::evidence::Evidence;
 use super::rows::Rows;
 use crate::Result;
-use crate::columnar::{BatchExt, flags, longs};
+use crate::columnar::{BatchExt, as_integers, flags, longs};
 use crate::engine::{Engine, Query, module};
 
 /// Pairs in their context speak for a run if they are at least this share of its bursts.
@@ -89,14 +89,14 @@ impl<'a> Pairing<'a> {
         self.is_taken[twin as usize] = true;
     }
 
-    fn stage(&mut self, method: Method, query: Query, base: &Rows, other: &Rows) -> Result<()> {
+    fn stage(&mut self, method: Method, query: Query, base: &Rows, other: &RecordBatch) -> Result<()> {
         if self.is_complete() || !self.is_taken.contains(&false) {
             return Ok(());
         }
         let is_paired = flags(&self.twins.methods, |&method| method != Method::None);
         self.engine.register_batch("base", &base.work.with("is_paired", is_paired)?)?;
         let is_taken = flags(&self.is_taken, |&is_taken| is_taken);
-        self.engine.register_batch("other", &other.work.with("is_paired", is_taken)?)?;
+        self.engine.register_batch("other", &other.with("is_paired", is_taken)?)?;
         let pairs = self.engine.collect(&self.tolerance.bind(query))?;
         let ids = pairs.integers("id")?;
         let twins = pairs.integers("twin")?;
@@ -116,14 +116,14 @@ impl<'a> Pairing<'a> {
     }
 
     pub fn in_lockstep(&mut self, base: &Rows, other: &Rows) -> Result<()> {
-        self.stage(Method::Position, module!("match/03_lockstep"), base, other)
+        self.stage(Method::Position, module!("match/03_lockstep"), base, &other.work)
     }
 
     pub fn by_structure(&mut self, base: &Rows, other: &Rows) -> Result<()> {
-        self.stage(Method::Position, module!("match/04_position"), base, other)?;
+        self.stage(Method::Position, module!("match/04_position"), base, &other.work)?;
         for (method, key) in OCCURRENCE_KEYS {
             let query = module!("match/05_occurrence").fill("key", key);
-            self.stage(method, query, base, other)?;
+            self.stage(method, query, base, &other.work)?;
         }
         Ok(())
     }
@@ -151,18 +151,44 @@ impl<'a> Pairing<'a> {
         }
     }
 
-    /// Gives the pairs so far their confidence, and undoes the implausible. `donors` is the other run with its likeness.
-    pub fn weigh(&mut self, query: &Query, base: &Rows, donors: &Rows, evidence: &Evidence) -> Result<RecordBatch> {
+    /// Gives the pairs by position this confidence, unless they are weighed later.
+    pub fn trust_positions(&mut self, confidence: f64) {
+        for (chance, &method) in self.twins.confidence.iter_mut().zip(&self.twins.methods) {
+            if method == Method::Position {
+                *chance = confidence;
+            }
+        }
+    }
+
+    /// Gives the pairs so far their confidence, and undoes the implausible. `donors` are bursts of the other run with
+    /// their likeness. A pair whose twin is not among them stays as it is.
+    pub fn weigh(
+        &mut self,
+        query: &Query,
+        base: &Rows,
+        donors: &RecordBatch,
+        evidence: &Evidence,
+    ) -> Result<RecordBatch> {
         let twins = self.twins.ids();
+        let mut donor_rows = vec![None; self.is_taken.len()];
+        for (row, &id) in donors.integers("id")?.values().iter().enumerate() {
+            donor_rows[id as usize] = Some(row as i64);
+        }
+        let twin_rows: Vec<Option<i64>> = twins.iter().map(|twin| donor_rows[twin? as usize]).collect();
+        let is_weighed: Vec<bool> =
+            twin_rows.iter().zip(&twins).map(|(row, twin)| row.is_some() || twin.is_none()).collect();
+        let twin_rows = as_integers(&longs(&twin_rows, |row| *row))?;
         let is_in_context = flags(&self.twins.methods, |&method| method <= Method::Context);
         let mut pairs = base.work.with("is_in_context", is_in_context)?;
         for (name, column) in [("twin_useful_ns", "useful_ns"), ("likeness", "likeness"), ("is_typical", "is_typical")]
         {
-            pairs = pairs.with(name, donors.work.pick(column, &twins)?)?;
+            pairs = pairs.with(name, donors.pick(column, &twin_rows)?)?;
         }
-        self.engine.register_batch("pairs", &pairs.with("twin", twins)?.beside(&evidence.columns()?)?)?;
+        let pairs = pairs.with("twin", twins)?.beside(&evidence.columns()?)?;
+        self.engine.register_batch("pairs", &pairs.only(&is_weighed)?)?;
         let weighed = self.engine.collect(query)?;
-        for (id, chance) in weighed.floats("confidence")?.iter().enumerate() {
+        for (&id, chance) in weighed.integers("id")?.values().iter().zip(&weighed.floats("confidence")?) {
+            let id = id as usize;
             if self.twins.methods[id] >= Method::Moved {
                 continue;
             }
@@ -175,7 +201,13 @@ impl<'a> Pairing<'a> {
         Ok(weighed)
     }
 
-    pub fn by_nearness(&mut self, base: &Rows, donors: &Rows, estimates: &RecordBatch, has_anchor: bool) -> Result<()> {
+    pub fn by_nearness(
+        &mut self,
+        base: &Rows,
+        donors: &RecordBatch,
+        estimates: &RecordBatch,
+        has_anchor: bool,
+    ) -> Result<()> {
         self.engine.register_batch("estimates", estimates)?;
         let query = module!("match/12_nearest").fill("key", if has_anchor { "site_key" } else { "signature_key" });
         self.stage(Method::Nearest, query, base, donors)

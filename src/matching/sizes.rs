@@ -10,12 +10,12 @@ pub(super) const WHOLE_EPOCH_BURSTS: u64 = 1 << 17;
 pub(super) const WORKER_BYTES: u64 = 320 << 20;
 
 /// What the stages need for each burst of a unit, and for each of its values.
-const BURST_BYTES: u64 = 2000;
+const BURST_BYTES: u64 = 1200;
 const VALUE_BYTES: u64 = 32;
 /// A run's twins take as much as this many counters.
 const VALUES_PER_RUN: usize = 2;
 /// The numbers of bursts are meant for up to so many values a burst, in all runs together.
-const USUAL_VALUES: u64 = 48;
+const USUAL_VALUES: u64 = 32;
 
 /// Lowers a number of bursts for runs with many counters, so that they take no more memory than others.
 #[derive(Clone, Copy)]

@@ -7,16 +7,16 @@
 //! | `03_lockstep` | Pairs by position | Unless the calls are the same |
 //! | `04_position`, `05_occurrence` | Pairs by the calls | If the calls are the same |
 //! | `06_differences`, `07_resemblance`, `08_evidence` | What speaks for and against the pairs of each site | If the calls are the same and the anchor leaves no doubt |
-//! | `09_likeness`, `10_confidence` | Each pair's confidence | Likewise |
+//! | `09_likeness`, `10_confidence` | Each pair's confidence | Likewise, site by site |
 //! | `11_estimate`, `12_nearest` | Values for the rest, and the free burst that has them | If all have a twin |
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::array::{Array, Float64Array};
+use datafusion::arrow::array::{Array, Float64Array, RecordBatch};
 
 use super::candidate::{Candidate, Origin};
 use super::cohorts::{Measure, Pairs};
-use super::estimate::{Estimator, Nearby, SAME_SITE};
+use super::estimate::{Estimator, Kinship};
 use super::evidence::{Evidence, Finding, Support};
 use super::matches::{Matches, TwinRows};
 use super::nature::Nature;
@@ -52,8 +52,8 @@ struct Paired {
     twins: Twins,
     /// `None` where the anchor left no doubt.
     evidence: Option<Evidence>,
-    /// For the run's main counters.
-    nearby: Option<Nearby>,
+    /// The estimates of the run's main counters from the unit's own bursts, if some were sought.
+    nearby: Option<RecordBatch>,
 }
 
 impl Paired {
@@ -196,35 +196,36 @@ impl<'a> Stages<'a> {
         let are_noisy = estimator.compared()?.are_noisy;
         let pairs = self.pairs(pairing.proposals(), &values, are_noisy)?;
         let cohorts = pairs.cohorts()?;
-        if self.in_lockstep && pairing.is_complete() && cohorts.leave_no_doubt() {
-            let mut twins = pairing.twins;
-            for (chance, &method) in twins.confidence.iter_mut().zip(&twins.methods) {
-                if method == Method::Position {
-                    *chance = CERTAIN;
-                }
+        // In lockstep a burst and its twin have the same id, so this marks the bursts of either run.
+        let mut is_weighed = vec![true; self.other.len()];
+        if self.in_lockstep && pairing.is_complete() && !cohorts.show_differences() {
+            pairing.trust_positions(CERTAIN);
+            is_weighed = cohorts.doubts();
+            if !is_weighed.contains(&true) {
+                return Ok(Paired { twins: pairing.twins, evidence: None, nearby: None });
             }
-            return Ok(Paired { twins, evidence: None, nearby: None });
         }
         let evidence = Evidence::gather(engine, &pairs, cohorts, self.in_lockstep)?;
         drop(pairs);
         pairing.keep_refused(&evidence);
         self.blind_anchors(&pairing.twins, &evidence)?;
 
-        let mut nearby = estimator.nearby(&self.other)?;
+        let donors = estimator.donors(&self.other, &is_weighed)?;
         let query = module!("match/10_confidence").bind("in_lockstep", self.in_lockstep).bind("are_noisy", are_noisy);
-        let weighed = pairing.weigh(&query, &self.base, &nearby.donors.rows, &evidence)?;
+        let weighed = pairing.weigh(&query, &self.base, &donors.rows, &evidence)?;
         fit::record("pairs", &weighed, &self.base, member.run, self.in_lockstep)?;
         drop(weighed);
         engine.release()?;
 
+        let mut nearby = None;
         if !pairing.is_complete() {
-            let wanted = lack_values(&pairing.twins, &values[0]);
-            let estimates = estimator.search(&self.base, &wanted, &nearby.donors, SAME_SITE)?;
+            let seekers = self.base.work.only(&lack_values(&pairing.twins, &values[0]))?;
+            let estimates = estimator.search(&seekers, &donors, Kinship::Site)?;
             fit::record("estimates", &estimates, &self.base, member.run, self.in_lockstep)?;
-            pairing.by_nearness(&self.base, &nearby.donors.rows, &estimates, relation.anchor.is_some())?;
-            nearby.estimates = Some(estimates);
+            pairing.by_nearness(&self.base, &donors.rows, &estimates, relation.anchor.is_some())?;
+            nearby = Some(estimates);
         }
-        Ok(Paired { twins: pairing.twins, evidence: Some(evidence), nearby: Some(nearby) })
+        Ok(Paired { twins: pairing.twins, evidence: Some(evidence), nearby })
     }
 
     fn pairs<'p>(

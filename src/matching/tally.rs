@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::arrow::array::{ArrayRef, Float64Array};
 use serde::{Deserialize, Serialize};
 
 use super::candidate::Origin;
@@ -15,7 +13,7 @@ use super::matches::Matches;
 use super::strategy::Strategy;
 use super::unit::Unit;
 use crate::Result;
-use crate::columnar::BatchExt;
+use crate::columnar::{BatchExt, as_floats};
 use crate::lake::{Run, Table};
 use crate::model::hash;
 
@@ -94,10 +92,9 @@ impl Factor {
 
 /// The sum of the counted values, and how many there are.
 fn sum(values: &ArrayRef, is_counted: &[bool]) -> Result<(f64, u64)> {
-    let values = cast(values, &DataType::Float64)?;
     let mut sum = 0.0;
     let mut count = 0;
-    for (value, &is_counted) in values.as_primitive::<Float64Type>().iter().zip(is_counted) {
+    for (value, &is_counted) in as_floats(values)?.iter().zip(is_counted) {
         if let Some(value) = value.filter(|value| is_counted && value.is_finite()) {
             sum += value;
             count += 1;

@@ -3,7 +3,10 @@
 mod functions;
 mod sites;
 
-use datafusion::arrow::array::{RecordBatch, StringArray};
+use std::cmp::Reverse;
+
+use datafusion::arrow::array::{RecordBatch, StringArray, UInt64Array};
+use datafusion::arrow::compute::take_record_batch;
 
 use super::clusters::Clusters;
 use super::critical_path::{self, Stretch};
@@ -12,8 +15,13 @@ use super::subject::Subject;
 use super::window::{self, Window, WindowOptions};
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, module, quoted};
+use crate::engine::{Engine, Query, listed, module, quoted};
 use crate::lake::{Run, Snapshot};
+
+/// The planning of a query grows with the square of its aggregates.
+const RATES_PER_QUERY: usize = 100;
+/// The last columns of `hotspots.sql`.
+const AFTER_RATES: [&str; 2] = ["estimated_share", "missing_share"];
 
 /// A subject within a window.
 pub(crate) struct Scope<'a> {
@@ -81,10 +89,25 @@ impl<'a> Scope<'a> {
         self.engine.define("keyed", self.engine.plan(query)?)
     }
 
+    /// The costliest group first.
     fn summed(&self, keys: &[&str], ranks: Ranks) -> Result<RecordBatch> {
+        let mut all_rates = self.rates.chunks(RATES_PER_QUERY);
+        let mut rows = self.summed_with(keys, ranks, all_rates.next().unwrap_or_default())?;
+        for rates in all_rates {
+            let names: Vec<&str> = rates.iter().map(|rate| rate.name.as_str()).chain(AFTER_RATES).collect();
+            rows = rows.beside(&self.summed_with(keys, ranks, rates)?.select(&names)?)?;
+        }
+        let useful_ns = rows.integers("useful_ns")?;
+        let mut order: Vec<u64> = (0..rows.num_rows() as u64).collect();
+        order.sort_by_key(|&row| Reverse(useful_ns.value(row as usize)));
+        self.finished(&take_record_batch(&rows, &UInt64Array::from(order))?)
+    }
+
+    /// In the order of the keys.
+    fn summed_with(&self, keys: &[&str], ranks: Ranks, wanted: &[Rate]) -> Result<RecordBatch> {
         let mut sums = String::new();
         let mut rates = String::new();
-        for (place, Rate { name, above, below, factor }) in self.rates.iter().enumerate() {
+        for (place, Rate { name, above, below, factor }) in wanted.iter().enumerate() {
             let sum = |own: &str, other: &str| {
                 format!("sum(CASE WHEN {} IS NOT NULL THEN {} * \"#part\" END)", quoted(other), quoted(own))
             };
@@ -97,12 +120,12 @@ impl<'a> Scope<'a> {
             rates.insert_str(0, &format!(", NULL::DOUBLE AS {IPC}"));
         }
         let query = module!("analysis/hotspots")
-            .fill("keys", keys.iter().map(|key| quoted(key)).collect::<Vec<_>>().join(", "))
+            .fill("keys", listed(keys, |key| quoted(key)))
             .fill("sums", sums)
             .fill("rates", rates)
             .bind("ranks", if ranks == Ranks::All { self.subject.run.traced_ranks() as i64 } else { 0 })
             .bind("path_ns", self.path_ns());
-        self.finished(&self.engine.collect(&query)?)
+        self.engine.collect(&query)
     }
 
     /// With plain names for the keys, and with `per`, which names what the counters are divided by.

@@ -7,14 +7,13 @@ mod likeliest;
 mod neighbours;
 mod wrappers;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array};
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
+use datafusion::arrow::array::{ArrayRef, Float64Array, Int64Array};
 use datafusion::common::Result;
 use datafusion::prelude::SessionContext;
 
 pub(crate) use self::hash::hash_rows;
 use self::wrappers::{Scalar, Window};
+use crate::columnar::{as_floats, as_integers};
 
 pub(super) fn register(context: &SessionContext) {
     for scalar in calls::all().into_iter().chain([hash::scalar()]) {
@@ -26,11 +25,11 @@ pub(super) fn register(context: &SessionContext) {
 }
 
 fn integers(array: &ArrayRef) -> Result<Int64Array> {
-    Ok(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().clone())
+    Ok(as_integers(array)?)
 }
 
 fn floats(array: &ArrayRef) -> Result<Float64Array> {
-    Ok(cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().clone())
+    Ok(as_floats(array)?)
 }
 
 /// A value is right if it lies within this share of the truth, or within [`RIGHT_COUNTS`].

@@ -27,7 +27,7 @@ const VERSION: u32 = 2;
 /// The named features that this version knows.
 const FEATURES: [&str; 1] = [regions::FEATURE];
 /// What packing or unpacking holds in memory for each row of the longest table.
-const ROW_BYTES: u64 = 112;
+const ROW_BYTES: u64 = 80;
 /// The value that stands for NULL, in a column that can hold it.
 pub(crate) const NULL: i64 = i64::MIN;
 /// A tolerance is given in these parts.

@@ -1,0 +1,28 @@
+//! The command's allocator. The library leaves that choice to its caller.
+
+use std::ffi::{c_int, c_long};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Under a higher limit, what the allocator keeps for itself does not matter.
+pub const TIGHT_BYTES: u64 = 4 << 30;
+/// The number of `mi_option_purge_delay` in `mimalloc.h`, which the crate does not export.
+const PURGE_DELAY: c_int = 15;
+const PURGE_DELAY_MS: c_long = 20;
+
+unsafe extern "C" {
+    fn mi_option_set(option: c_int, value: c_long);
+}
+
+/// Gives freed memory back soon, and takes no huge pages. Otherwise the process holds up to three times what it uses.
+/// Child processes inherit the latter.
+pub fn be_frugal() {
+    // SAFETY: it only stores a number, and no other thread runs yet.
+    unsafe { mi_option_set(PURGE_DELAY, PURGE_DELAY_MS) };
+    // SAFETY: it only sets a flag of this process. A kernel that refuses leaves things as they are.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0)
+    };
+}
