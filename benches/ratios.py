@@ -23,6 +23,14 @@ from recorder import FOUR_COUNTERS, Recorder
 
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
+LIMIT_MIB = 512
+# Each needs gigabytes unless it spills.
+LARGE_QUERIES = {
+    "ORDER BY": "SELECT * FROM bursts ORDER BY duration_ns, next_site",
+    "GROUP BY": "SELECT run, rank, seq, next_site, sum(useful_ns) FROM bursts GROUP BY 1, 2, 3, 4",
+    "JOIN": "SELECT * FROM bursts JOIN mpi_events USING (run, rank, thread, seq)",
+    "the view consensus": "SELECT * FROM consensus",
+}
 
 
 @dataclass
@@ -37,9 +45,9 @@ class Bench:
         self.lake = inputs.folder / "lake"
         self.missed = 0
 
-    def time(self, *command: str | Path, before: Callable[[], None] = lambda: None) -> Cost:
+    def time(self, *command: str | Path, before: Callable[[], None] = lambda: None, once: bool = False) -> Cost:
         costs = []
-        for _ in range(self.repeats):
+        for _ in range(1 if once else self.repeats):
             before()
             os.sync()
             start = time.perf_counter()
@@ -82,23 +90,35 @@ class Bench:
         self.show(f"report of {what}, s", self.on_lake("report", "-o", page, "--force").seconds, 10, "")
         self.show(f"report of {what}, MB", page.stat().st_size / 1e6, 5, "")
 
-    def queries(self) -> None:
-        """Each needs gigabytes, so it must spill, or fail and name the flag."""
-        for what, query in [
-            ("sort", "SELECT * FROM bursts ORDER BY duration_ns, next_site"),
-            ("GROUP BY", "SELECT run, rank, seq, next_site, sum(useful_ns) FROM bursts GROUP BY 1, 2, 3, 4"),
-            ("join", "SELECT * FROM bursts JOIN mpi_events USING (run, rank, thread, seq)"),
-        ]:
-            command: list[str | Path] = [self.binary, "sql", "--lake", self.lake, "--memory-limit", "512M"]
-            child = subprocess.Popen(
-                [*command, "--format", "csv", query], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-            )
-            said = child.stderr.read() if child.stderr else ""
-            _, status, usage = os.wait4(child.pid, 0)
-            if status and "--memory-limit" not in said:
-                sys.exit(f"failed: {query}: {said}")
-            outcome = "named the flag" if status else "finished"
-            self.show(f"{what} with --memory-limit 512M, peak MiB", usage.ru_maxrss / 1024, 512, outcome)
+    def within_limit(self, what: str, *args: str | Path, lake: Path | None = None) -> None:
+        command = (self.binary, *args, "--lake", lake or self.lake, "--memory-limit", f"{LIMIT_MIB}M")
+        self.memory(f"{what} under {LIMIT_MIB}M", self.time(*command, once=True), LIMIT_MIB)
+
+    def merge_within_limit(self, what: str, traces: list[Path]) -> None:
+        shutil.rmtree(self.lake, ignore_errors=True)
+        self.within_limit(f"merge of {what}", "merge", *traces)
+
+    def limit(self) -> None:
+        """Every command, on two runs of 1 GB."""
+        output = self.inputs.folder / "output"
+        for program in ["lulesh", "kripke"]:
+            traces = self.inputs.three_sets(program, 1)[:2]
+            self.merge_within_limit(program, traces)
+            for command in ["waits", "validate", "hotspots", "efficiency"]:
+                self.within_limit(f"{program}: {command}", command)
+            self.within_limit(f"{program}: report", "report", "-o", output / "page.html", "--force")
+            self.within_limit(f"{program}: diff", "diff", *(trace.stem for trace in traces))
+        for command in ["patterns", "hotspots --by cluster --steady"]:
+            self.within_limit(command, *command.split())
+        self.within_limit("dataset", "dataset", "-o", output / "set", "--force", "--target", "useful_ns")
+        self.within_limit("export", "export", "-o", output / "trace.prv", "--force")
+        self.within_limit("pack", "pack", "--run", traces[1].stem, "-o", output / "run.pack", "--force")
+        self.within_limit("ingest of that pack", "ingest", output / "run.pack", lake=output / "lake")
+        for what, query in LARGE_QUERIES.items():
+            self.within_limit(what, "sql", "--format", "arrow", query)
+        shutil.rmtree(output)
+        self.merge_within_limit("2 x 100 counters", self.inputs.many_counters(200, 70_000))
+        self.merge_within_limit("one giant epoch", self.inputs.monotone(1_000_000))
 
     def probe(self) -> None:
         recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
@@ -145,7 +165,7 @@ class Bench:
         )
 
     def merge(self) -> None:
-        for program, target in [("lulesh", 2), ("kripke", 4)]:
+        for program, target in [("lulesh", 1.5), ("kripke", 2.5)]:
             traces = self.inputs.three_sets(program, 1)
             md5, merge = self.time("md5sum", *traces), self.afresh("merge", *traces)
             self.ratio(f"merge {program} / md5sum", merge, md5, target)
@@ -153,12 +173,8 @@ class Bench:
         query = self.on_lake("sql", "SELECT next_call, sum(sw_loads) FROM merged GROUP BY next_call")
         self.show("GROUP BY over merged, seconds", query.seconds, 0.3, "")
         self.report("2.5 million bursts")
-        self.queries()
         self.ratio(
             "merge kripke, one thread / two", self.afresh("merge", *traces, threads=1), merge, 1.7, at_least=True
-        )
-        self.memory(
-            "merge kripke with --memory-limit 512M", self.afresh("merge", *traces, "--memory-limit", "512M"), 512
         )
 
     def export(self) -> None:
@@ -208,6 +224,12 @@ class Bench:
             costs[counters] = self.on_lake(*command), self.on_lake(*command, "--consensus")
         self.ratio("dataset of 400 counters / 50", costs[400][0], costs[50][0], 8)
         self.ratio("dataset --consensus of 400 counters / 50", costs[400][1], costs[50][1], 8)
+        page = self.inputs.folder / "report.html"
+        for counters in (100, 1000):
+            self.afresh("merge", *self.inputs.many_counters(counters, 4000))
+            costs[counters] = self.on_lake("validate"), self.on_lake("report", "-o", page, "--force")
+        self.ratio("validate of 1,000 counters / 100", costs[1000][0], costs[100][0], 12)
+        self.ratio("report of 1,000 counters / 100", costs[1000][1], costs[100][1], 12)
 
     def one_signature(self) -> None:
         merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
@@ -233,7 +255,7 @@ class Bench:
         self.show("ingest of 4 times the functions, memory", long.peak_bytes / short.peak_bytes, 1.5, detail)
 
 
-CASES = ["ingest", "peer", "merge", "export", "analyses", "length", "width", "counters"]
+CASES = ["ingest", "peer", "merge", "limit", "export", "analyses", "length", "width", "counters"]
 CASES += ["one_signature", "otf2", "probe"]
 
 

@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { CELLS = 4096, SWEEPS = 8, REACTION_STEPS = 4, TAG = 0 };
+enum { CELLS = 4096, SWEEPS = 8, REACTION_STEPS = 4, RAYS = 6, TAG = 0 };
 
-/* Heat spreads within a tile. The two functions on tiles are never inlined, so that their calls can be counted. */
+/* Heat spreads within a tile. The functions on tiles are never inlined, so that their calls can be counted. */
 __attribute__((noinline, noclone)) void diffuse_tile(double *heat) {
     for (int sweep = 0; sweep < SWEEPS; sweep++)
         for (int cell = 1; cell < CELLS - 1; cell++)
@@ -23,29 +23,40 @@ __attribute__((noinline, noclone)) void react_tile(double *heat) {
             heat[cell] = 0.9 * heat[cell] + exp(-1.0 / (1.0 + heat[cell])) * log(2.0 + heat[cell]);
 }
 
+/* A tile loses heat as light. */
+__attribute__((noinline, noclone)) void radiate_tile(double *heat) {
+    for (int ray = 0; ray < RAYS; ray++)
+        for (int cell = 0; cell < CELLS; cell++)
+            heat[cell] -= 1e-4 * pow(heat[cell], 1.5);
+}
+
 /* So many of the tiles, from one to all, in a wave of this period. */
 static int some(int tiles, int step, int period) {
     double wave = 0.5 + 0.5 * sin(2 * M_PI * step / period);
     return 1 + (int)(wave * (tiles - 1));
 }
 
-/* Advances the tiles that are warm, burns some of them, and passes the last cell on to the next rank. */
+/* Works on the tiles that are warm, and passes the heat of the last cell on to the next rank. */
 static void advance(double *heat, int tiles, int step, int rank, int ranks) {
+    double inflow;
+    MPI_Request request;
+    MPI_Irecv(&inflow, 1, MPI_DOUBLE, (rank + ranks - 1) % ranks, TAG, MPI_COMM_WORLD, &request);
     int warm = some(tiles, step, 17);
     int burning = some(warm, step + 5 * rank, 7);
+    int glowing = some(warm, step, 11);
     for (int tile = 0; tile < warm; tile++)
         diffuse_tile(&heat[tile * CELLS]);
     for (int tile = 0; tile < burning; tile++)
         react_tile(&heat[tile * CELLS]);
-    int next = (rank + 1) % ranks;
-    int previous = (rank + ranks - 1) % ranks;
-    double *last = &heat[tiles * CELLS - 1];
-    MPI_Sendrecv(last, 1, MPI_DOUBLE, next, TAG, heat, 1, MPI_DOUBLE, previous, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int tile = 0; tile < glowing; tile++)
+        radiate_tile(&heat[tile * CELLS]);
+    MPI_Send(&heat[tiles * CELLS - 1], 1, MPI_DOUBLE, (rank + 1) % ranks, TAG, MPI_COMM_WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    heat[0] = inflow;
 }
 
-/* Smooths the first tile, and sums the heat of all ranks. */
-static double total_heat(double *heat, int tiles) {
-    diffuse_tile(heat);
+/* Of all ranks. */
+static double total_heat(const double *heat, int tiles) {
     double total = 0;
     for (int cell = 0; cell < tiles * CELLS; cell++)
         total += heat[cell];

@@ -1,4 +1,4 @@
--- The ten channels of each run with the most overlap on offer.
+-- The ten channels of each run with the most possible overlap.
 WITH sums AS (
   SELECT
     o.run, rank, peer, tag, partitions, count(*) AS transfers, sum(overlap_ns) AS overlap_ns, max(overlap_ns) AS longest_ns

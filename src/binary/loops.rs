@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, OpKind};
 
-/// The length of the jump that leads to a moved loop.
-pub(super) const JUMP_BYTES: usize = 5;
+use crate::formats::probe::dialogue::JUMP_BYTES;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Loop {

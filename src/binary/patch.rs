@@ -9,9 +9,10 @@ use iced_x86::{
     BlockEncoder, BlockEncoderOptions, Code, Encoder, Instruction, InstructionBlock, MemoryOperand, Register,
 };
 
-use super::loops::{JUMP_BYTES, Loop, goes_on, target_of};
+use super::loops::{Loop, goes_on, target_of};
 use super::rewrite::fixed;
 use super::variants::{Analysis, Body, MAX_CONSTANTS, SLOT_BYTES, SLOTS, Variant};
+use crate::formats::probe::dialogue::JUMP_BYTES;
 use crate::formats::probe::dialogue::Patch;
 use crate::model::hash;
 

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::analysis::main_loop::MainLoop;
 use crate::analysis::patterns::Loops;
 use crate::columnar::percent;
-use crate::engine::{Engine, module};
+use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run};
 use crate::output::Report;
 use crate::runtime::readable_time;
@@ -28,10 +28,10 @@ pub(super) fn run(lake: &Lake, options: &RunOptions) -> Result<Patterns> {
     lake.read(|snapshot| {
         let loops = Loops::of(lake, &snapshot.manifest.chosen_runs(&options.runs)?)?;
         let rows = loops.patterns()?;
-        let engine = Engine::workspace();
-        engine.register_batch("patterns", &rows)?;
+        let workspace = Workspace::new();
+        workspace.set("patterns", &rows);
         let summaries = loops.main_loops.iter().map(|(run, main_loop)| summary(run, main_loop.as_ref())).collect();
-        Ok(Patterns { rows, longest: engine.collect(&module!("analysis/longest_loops"))?, summaries })
+        Ok(Patterns { rows, longest: workspace.collect(&module!("analysis/longest_loops"))?, summaries })
     })
 }
 

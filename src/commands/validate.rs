@@ -10,7 +10,7 @@ use crate::output::Report;
 use crate::runtime::progress;
 
 const LEGEND: &str = "left_out_error: how far two runs' readings differ when the counter is left out of the matching.\n\
-                      noise: the same in pairs that are sure.\n\
+                      noise: the same in pairs with high confidence.\n\
                       total_difference: the total in `merged` against the total in that run.\n\
                       The view `validation` calls these held_out_error, floor and drift.";
 

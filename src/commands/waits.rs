@@ -40,7 +40,7 @@ pub struct Waits {
     pub by_site: RecordBatch,
     /// For which partitions.
     pub by_partition: RecordBatch,
-    /// The overlap on offer in each channel of partitioned sends.
+    /// The possible overlap in each channel of partitioned sends.
     pub overlap: RecordBatch,
     /// The largest estimates of each profile, by rank and call.
     pub estimates: RecordBatch,
@@ -132,7 +132,7 @@ impl Waits {
             ("Who waits longest, and for whom:", &self.by_rank),
             ("Where:", &self.by_site),
             ("For which partitions:", &self.by_partition),
-            ("Overlap on offer, from the first partition ready to the last:", &self.overlap),
+            ("Overlap that is possible, from the first partition ready to the last:", &self.overlap),
             ("A profile has only estimates. The largest:", &self.estimates),
         ];
         for (title, rows) in details.into_iter().filter(|(_, rows)| rows.num_rows() > 0) {

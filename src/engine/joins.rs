@@ -7,29 +7,35 @@ use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::{HashJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use datafusion::prelude::DataFrame;
 
-/// A join whose left side is made from tables of at most so many rows stays a hash join.
-const FEW_ROWS: usize = 1 << 15;
+/// A join stays a hash join if the pool has this much for each row of the tables that its left side is made from.
+const AMPLE_ROW_BYTES: usize = 4096;
 
 pub(super) fn that_spill(frame: DataFrame) -> DataFrame {
     let (state, plan) = frame.into_parts();
+    let MemoryLimit::Finite(pool_bytes) = state.runtime_env().memory_pool.memory_limit() else {
+        return DataFrame::new(state, plan);
+    };
     let mut rules = state.physical_optimizers().to_vec();
     // The later rules add the sorts that these joins need.
-    rules.insert(0, Arc::new(SortedJoins));
+    rules.insert(0, Arc::new(SortedJoins { few_rows: pool_bytes / AMPLE_ROW_BYTES }));
     DataFrame::new(SessionStateBuilder::new_from_existing(state).with_physical_optimizer_rules(rules).build(), plan)
 }
 
 #[derive(Debug)]
-struct SortedJoins;
+struct SortedJoins {
+    few_rows: usize,
+}
 
 impl PhysicalOptimizerRule for SortedJoins {
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(plan.transform_up(sorted)?.data)
+        Ok(plan.transform_up(|step| sorted(step, self.few_rows))?.data)
     }
 
     fn name(&self) -> &str {
@@ -41,10 +47,10 @@ impl PhysicalOptimizerRule for SortedJoins {
     }
 }
 
-fn sorted(plan: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+fn sorted(plan: Arc<dyn ExecutionPlan>, few_rows: usize) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
     let Some(join) = plan.downcast_ref::<HashJoinExec>() else { return Ok(Transformed::no(plan)) };
     // Only a hash join knows what NULL means to `NOT IN`.
-    if join.null_aware || reads_few_rows(join.left())? {
+    if join.null_aware || reads_at_most(join.left(), few_rows)? {
         return Ok(Transformed::no(plan));
     }
     let sorted = SortMergeJoinExec::try_new(
@@ -60,13 +66,13 @@ fn sorted(plan: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionP
 }
 
 /// Goes by the tables, because DataFusion's guesses after a filter or a join can be far too low.
-fn reads_few_rows(plan: &Arc<dyn ExecutionPlan>) -> Result<bool> {
+fn reads_at_most(plan: &Arc<dyn ExecutionPlan>, few_rows: usize) -> Result<bool> {
     let has_many = plan.exists(|step| {
         if !step.children().is_empty() {
             return Ok(false);
         }
         let statistics = StatisticsContext::new().compute(step.as_ref(), &StatisticsArgs::new())?;
-        Ok(statistics.num_rows.get_value().is_none_or(|&rows| rows > FEW_ROWS))
+        Ok(statistics.num_rows.get_value().is_none_or(|&rows| rows > few_rows))
     })?;
     Ok(!has_many)
 }

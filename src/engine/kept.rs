@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::MemTable;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -32,14 +32,18 @@ impl Engine {
         let mut held_bytes = 0;
         while held_bytes <= self.table_bytes {
             let Some(batch) = batches.next().transpose()? else {
-                return Ok(self.context.read_batch(concat_batches(&schema, &held)?)?);
+                return Ok(self.context.read_table(Arc::new(MemTable::try_new(schema, vec![held])?))?);
             };
             held_bytes += batch.get_array_memory_size();
             held.push(batch);
         }
+        let batch_rows = self.context.copied_config().batch_size();
         let mut writer = ScratchWriter::new(&schema)?;
         for batch in held.into_iter().map(Ok).chain(batches) {
-            writer.write(&batch?)?;
+            let batch = batch?;
+            for start in (0..batch.num_rows()).step_by(batch_rows) {
+                writer.write(&batch.slice(start, batch_rows.min(batch.num_rows() - start)))?;
+            }
         }
         let file = Arc::new(Spilled { schema: schema.clone(), rows: writer.finish()? });
         Ok(self.context.read_table(Arc::new(StreamingTable::try_new(schema, vec![file])?))?)

@@ -10,29 +10,28 @@ mod module;
 mod nesting;
 mod overflow;
 mod padding;
-mod plans;
 mod pool;
 mod provider;
 mod windows;
+mod workspace;
 
 use std::sync::Arc;
 
 pub(crate) use batches::Batches;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::{MemTable, TableProvider};
-use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::physical_plan::execute_stream;
-use datafusion::prelude::{DataFrame, SessionConfig, SessionContext, col};
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 pub(crate) use errors::if_it_fits;
 pub(crate) use functions::{RIGHT_SHARE, hash_rows, is_right};
 pub(crate) use module::{Query, listed, module, quoted, ratio};
 pub(crate) use nesting::check_nesting;
 #[cfg(feature = "cluster")]
 pub(crate) use provider::Files;
+pub(crate) use workspace::Workspace;
 
 use crate::Result;
 use crate::lake::{Lake, Snapshot, TableFiles};
@@ -40,8 +39,6 @@ use crate::runtime::{self, Settings};
 
 pub(crate) struct Engine {
     pub context: SessionContext,
-    /// A workspace has only the tables that it holds, and no views, so its plans fit any other workspace.
-    is_workspace: bool,
     /// A table that is kept goes to a temporary file beyond this size.
     table_bytes: usize,
 }
@@ -92,7 +89,7 @@ impl Engine {
 
     /// A session that was set up elsewhere.
     pub fn of(context: SessionContext) -> Self {
-        Self { context, is_workspace: false, table_bytes: usize::MAX }
+        Self { context, table_bytes: usize::MAX }
     }
 
     /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.
@@ -117,35 +114,9 @@ impl Engine {
         self
     }
 
-    /// A session for one worker's tables in memory, which runs each query on the calling thread in one batch.
-    pub fn workspace() -> Self {
-        let mut config = SessionConfig::new().with_target_partitions(1);
-        config.options_mut().optimizer.max_passes = 1;
-        config.options_mut().optimizer.enable_dynamic_filter_pushdown = false;
-        config.options_mut().optimizer.enable_join_dynamic_filter_pushdown = false;
-        Self { is_workspace: true, ..Self::of(SessionContext::new_with_config(config)) }.with_functions()
-    }
-
-    /// Makes rows in memory the table `name`. If its first column is `id`, they must be in that order.
+    /// Makes rows in memory the table `name`.
     pub fn register_batch(&self, name: &str, rows: &RecordBatch) -> Result<()> {
-        // An operator takes the memory for a whole batch at once, so that is no longer than the longest table.
-        if self.is_workspace {
-            self.set_batch_rows(|before| before.max(rows.num_rows()));
-        }
-        let mut table = MemTable::try_new(rows.schema(), vec![vec![rows.clone()]])?;
-        if rows.schema_ref().fields().first().is_some_and(|field| field.name() == "id") {
-            table = table.with_sort_order(vec![vec![col("id").sort(true, false)]]);
-        }
-        self.replace(name, Arc::new(table))
-    }
-
-    /// Lets go of every table, and so of the rows that it holds.
-    pub fn release(&self) -> Result<()> {
-        let tables = self.context.catalog("datafusion").and_then(|catalog| catalog.schema("public"));
-        for name in tables.iter().flat_map(|tables| tables.table_names()) {
-            self.context.deregister_table(name)?;
-        }
-        Ok(())
+        self.replace(name, Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows.clone()]])?))
     }
 
     fn replace(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<()> {
@@ -175,17 +146,12 @@ impl Engine {
     /// Shortens the batches, if those of so many columns would be too large for the pool.
     fn fit_batches(&self, columns: usize) {
         let MemoryLimit::Finite(pool_bytes) = self.context.runtime_env().memory_pool.memory_limit() else { return };
-        let partitions = self.context.copied_config().target_partitions();
-        let batch_bytes = pool_bytes / partitions / BATCHES_PER_PARTITION;
-        let fitting = (batch_bytes / VALUE_BYTES / columns.max(1)).max(MIN_BATCH_ROWS);
-        self.set_batch_rows(|before| before.min(fitting));
-    }
-
-    fn set_batch_rows(&self, rows: impl FnOnce(usize) -> usize) {
         let state = self.context.state_ref();
         let mut state = state.write();
         let config = state.config_mut();
-        *config = config.clone().with_batch_size(rows(config.batch_size()));
+        let batch_bytes = pool_bytes / config.target_partitions() / BATCHES_PER_PARTITION;
+        let rows = (batch_bytes / VALUE_BYTES / columns.max(1)).max(MIN_BATCH_ROWS);
+        *config = config.clone().with_batch_size(rows.min(config.batch_size()));
     }
 
     /// Takes memory from the pool for work outside a query, until the result is dropped.
@@ -208,20 +174,7 @@ impl Engine {
     }
 
     pub fn stream(&self, query: &Query) -> Result<Batches> {
-        if !self.is_workspace {
-            return Batches::of(self.plan(query)?);
-        }
-        let state = self.context.state();
-        let table = |name: &str| runtime::block_on(self.context.table_provider(name)).ok().map(provider_as_source);
-        let plan = match plans::recall(query, table)? {
-            Some(plan) => plan,
-            None => plans::keep(query, self.plan(query)?.logical_plan(), &state)?,
-        };
-        let stream = async {
-            let plan = state.query_planner().create_physical_plan(&plan, &state).await?;
-            execute_stream(plan, state.task_ctx())
-        };
-        runtime::run(stream).map(Batches::of_stream)
+        Batches::of(self.plan(query)?)
     }
 
     /// The whole result, which must be small enough for memory.

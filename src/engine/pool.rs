@@ -50,7 +50,8 @@ impl MemoryPool for Pool {
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
         let is_small = reservation.size().saturating_add(bytes) <= self.size_bytes / SMALL_PARTS;
-        let most_bytes = match (is_small, reservation.consumer().can_spill()) {
+        let can_spill = reservation.consumer().can_spill() && reservation.size() > 0;
+        let most_bytes = match (is_small, can_spill) {
             (true, _) => self.size_bytes,
             (false, false) => self.size_bytes - self.size_bytes / SPARED_PARTS,
             (false, true) => self.size_bytes / 2,

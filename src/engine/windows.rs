@@ -9,7 +9,6 @@ use datafusion::config::ConfigOptions;
 use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::spill::get_record_batch_memory_size;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::windows::WindowAggExec;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, PhysicalExpr, PlanProperties};
@@ -77,7 +76,9 @@ impl ExecutionPlan for Counted {
         let reservation = MemoryConsumer::new("a window").register(context.memory_pool());
         let batches = self.0.execute(partition, context)?.map(move |batch| {
             let batch = batch?;
-            reservation.try_grow(get_record_batch_memory_size(&batch))?;
+            for column in batch.columns() {
+                reservation.try_grow(column.to_data().get_slice_memory_size()?)?;
+            }
             Ok(batch)
         });
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

@@ -33,7 +33,7 @@ pub enum Judgement {
     Unchecked,
     /// Something speaks against them.
     Unreliable,
-    /// Nothing was borrowed or estimated.
+    /// No value is from another run or estimated.
     Measured,
 }
 
@@ -129,7 +129,7 @@ impl Verdict {
         ("disputed_counters", "Disputed, as the runs disagree even in sums", |repeats| {
             matches!(repeats, Repeats::Disputed { .. })
         }),
-        ("unchecked_counters", "Unchecked, with no sure second reading", |repeats| *repeats == Repeats::Unchecked),
+        ("unchecked_counters", "Unchecked, with no reliable second reading", |repeats| *repeats == Repeats::Unchecked),
     ];
 
     pub(crate) fn lines(&self) -> Vec<String> {

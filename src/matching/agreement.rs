@@ -8,7 +8,7 @@ use datafusion::arrow::compute::{concat_batches, take};
 use super::rows::Rows;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, module};
+use crate::engine::{Query, Workspace, module};
 use crate::model::hash;
 
 /// A tolerance is about four standard deviations of the noise. These turn its medians into that.
@@ -122,20 +122,20 @@ pub(super) fn far_from(place: usize, count: usize) -> usize {
 
 /// Compares columns between the rows that `pairs` lists as `id` in `a` and `twin` in `b`.
 pub(super) fn compare(
-    engine: &Engine,
+    workspace: &Workspace,
     rows: [&Rows; 2],
     pairs: &RecordBatch,
     columns: &[&str],
 ) -> Result<Vec<Agreement>> {
     let mut found = Vec::new();
     for some in columns.chunks(MAX_READINGS.div_ceil(pairs.num_rows().max(1))) {
-        found.extend(compare_at_once(engine, rows, pairs, some)?);
+        found.extend(compare_at_once(workspace, rows, pairs, some)?);
     }
     Ok(found)
 }
 
 fn compare_at_once(
-    engine: &Engine,
+    workspace: &Workspace,
     [a, b]: [&Rows; 2],
     pairs: &RecordBatch,
     columns: &[&str],
@@ -156,8 +156,8 @@ fn compare_at_once(
     let mut found: Vec<_> =
         columns.iter().map(|column| Agreement { column: (*column).to_owned(), ..Agreement::default() }).collect();
     let Some(first) = readings.first() else { return Ok(found) };
-    engine.register_batch("readings", &concat_batches(&first.schema(), &readings)?)?;
-    let rows = engine.collect(&module!("survey/agreement"))?;
+    workspace.set("readings", &concat_batches(&first.schema(), &readings)?);
+    let rows = workspace.collect(&module!("survey/agreement"))?;
     for (row, &counter) in rows.integers("counter")?.values().iter().enumerate() {
         let figure = |name| -> Result<f64> {
             let column = rows.floats(name)?;

@@ -12,7 +12,7 @@ use super::rows::Rows;
 use super::strategy::{Member, Strategy};
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, hash_rows, listed, module};
+use crate::engine::{Workspace, hash_rows, listed, module};
 use crate::formats::probe;
 use crate::lake::{Run, RunCounter};
 use crate::model::hash;
@@ -52,7 +52,7 @@ impl Kinship {
 
 pub(super) struct Estimator<'a> {
     pub strategy: &'a Strategy<'a>,
-    pub engine: &'a Engine,
+    pub workspace: &'a Workspace,
     pub member: &'a Member<'a>,
     pub group: &'a [&'a RunCounter],
     /// The run that borrows the values, if it is another.
@@ -106,21 +106,21 @@ impl Estimator<'_> {
             all = all.with(name, column)?;
         }
         let chosen = all.only(is_chosen)?;
-        self.engine.register_batch("donors", &chosen)?;
+        self.workspace.set("donors", &chosen);
         let query = self.tolerance.bind(module!("match/09_likeness")).fill("values", values.join(", "));
-        Ok(Donors { rows: chosen.beside(&self.engine.collect(&query)?)?, values })
+        Ok(Donors { rows: chosen.beside(&self.workspace.collect(&query)?)?, values })
     }
 
     /// The result of `11_estimate.sql`. The `seekers` are bursts of the base.
     pub fn search(&self, seekers: &RecordBatch, donors: &Donors, kinship: Kinship) -> Result<RecordBatch> {
         for (name, bursts) in [("seekers", seekers), ("donors", &donors.rows)] {
-            self.engine.register_batch(name, &bursts.with("class", kinship.classes(bursts)?)?)?;
+            self.workspace.set(name, &bursts.with("class", kinship.classes(bursts)?)?);
         }
         let query = module!("match/11_estimate")
             .fill("blanks", listed(&donors.values, |value| format!("0.0 AS {value}")))
             .fill("values", donors.values.join(", "))
             .bind("same_site", kinship == Kinship::Site);
-        self.engine.collect(&self.tolerance.bind(query))
+        self.workspace.collect(&self.tolerance.bind(query))
     }
 
     /// Fills what `candidate` still lacks: from the donors in `rows` that start at the same site, then from ever less

@@ -5,7 +5,7 @@ use datafusion::arrow::array::{Array, RecordBatch};
 use super::cohorts::{Cohorts, Pairs, State};
 use crate::Result;
 use crate::columnar::{BatchExt, flags, floats};
-use crate::engine::{Engine, module};
+use crate::engine::{Workspace, module};
 
 /// What speaks for a value, the worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,14 +41,14 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn gather(engine: &Engine, pairs: &Pairs, cohorts: Cohorts, in_lockstep: bool) -> Result<Self> {
-        engine.register_batch("comparisons", &pairs.comparisons(&cohorts)?)?;
-        let differences = engine.collect(&module!("match/06_differences"))?;
-        engine.register_batch("differences", &differences)?;
-        engine.register_batch("steps", &pairs.steps(&cohorts)?)?;
-        engine.register_batch("resemblance", &engine.collect(&module!("match/07_resemblance"))?)?;
-        engine.register_batch("cohorts", &pairs.summary(&cohorts)?)?;
-        let rows = engine.collect(&module!("match/08_evidence").bind("in_lockstep", in_lockstep))?;
+    pub fn gather(workspace: &Workspace, pairs: &Pairs, cohorts: Cohorts, in_lockstep: bool) -> Result<Self> {
+        workspace.set("comparisons", &pairs.comparisons(&cohorts)?);
+        let differences = workspace.collect(&module!("match/06_differences"))?;
+        workspace.set("differences", &differences);
+        workspace.set("steps", &pairs.steps(&cohorts)?);
+        workspace.set("resemblance", &workspace.collect(&module!("match/07_resemblance"))?);
+        workspace.set("cohorts", &pairs.summary(&cohorts)?);
+        let rows = workspace.collect(&module!("match/08_evidence").bind("in_lockstep", in_lockstep))?;
         let paired = rows.floats("paired")?;
         let ceiling = rows.floats("ceiling")?;
         let is_kept = rows.flags("is_kept")?;

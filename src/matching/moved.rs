@@ -13,7 +13,7 @@ use super::overlap::Detail;
 use super::rows::joined;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, module};
+use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Table};
 
 /// The bursts of each run that are searched at once. A twin in another slice is not found.
@@ -97,7 +97,7 @@ impl Search<'_> {
     }
 
     /// The input of `02_moved.sql`: the same part of each thread of both runs.
-    fn load(&self, engine: &Engine, slice: u64, slices: u64) -> Result<RecordBatch> {
+    fn load(&self, workspace: &Workspace, slice: u64, slices: u64) -> Result<RecordBatch> {
         let columns =
             ["rank", "thread", "seq", "epoch", "prev_call", "next_call", "prev_site", "next_site", self.anchor];
         let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
@@ -106,8 +106,8 @@ impl Search<'_> {
             let stored = self.lake.read_rows(&side.run.table(Table::Bursts), &ranges, &columns)?;
             let rows = Int64Array::from_iter_values(ranges.into_iter().flatten().map(|row| row as i64));
             let anchors = stored.floats(self.anchor)?;
-            engine.register_batch("loaded", &stored.with("anchor", anchors)?.with("row", rows)?)?;
-            engine.collect(&self.detail.bind(module!("survey/places")).bind("is_base", is_base))
+            workspace.set("loaded", &stored.with("anchor", anchors)?.with("row", rows)?);
+            workspace.collect(&self.detail.bind(module!("survey/places")).bind("is_base", is_base))
         };
         let own = places(self.sides.base, true)?;
         let theirs = places(self.sides.other, false)?;
@@ -115,13 +115,13 @@ impl Search<'_> {
     }
 
     fn in_slice(&self, slice: u64, slices: u64) -> Result<Vec<Move>> {
-        let engine = Engine::workspace();
-        let mut rest = self.load(&engine, slice, slices)?;
+        let workspace = Workspace::new();
+        let mut rest = self.load(&workspace, slice, slices)?;
         let mut moves = Vec::new();
         for class in CLASSES {
-            engine.register_batch("slice", &rest)?;
+            workspace.set("slice", &rest);
             let query = module!("match/02_moved").fill("class", class).bind("within_threads", self.within_threads);
-            let pairs = engine.collect(&self.tolerance.bind(query))?;
+            let pairs = workspace.collect(&self.tolerance.bind(query))?;
             moves.extend(moves_among(&pairs)?);
             rest = unpaired(&rest, &pairs)?;
         }

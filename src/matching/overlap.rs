@@ -9,7 +9,7 @@ use super::epochs::Sides;
 use super::rows::STRUCTURE;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, module};
+use crate::engine::{Query, Workspace, module};
 use crate::lake::{Lake, Run, Table};
 
 /// The first bursts of a few threads are enough to tell programs apart.
@@ -63,9 +63,9 @@ pub(super) struct Overlap {
 }
 
 pub(super) fn measure(lake: &Lake, sides: Sides) -> Result<Overlap> {
-    let engine = Engine::workspace();
-    engine.register_batch("both", &sample(lake, sides)?)?;
-    let row = engine.collect(&module!("survey/overlap"))?;
+    let workspace = Workspace::new();
+    workspace.set("both", &sample(lake, sides)?);
+    let row = workspace.collect(&module!("survey/overlap"))?;
     let share = |name| row.float(name).map(|share| share.unwrap_or(0.0));
     let common = InCommon {
         calls: share("calls")?,

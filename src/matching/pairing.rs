@@ -7,7 +7,7 @@ use super::evidence::Evidence;
 use super::rows::Rows;
 use crate::Result;
 use crate::columnar::{BatchExt, as_integers, flags, longs};
-use crate::engine::{Engine, Query, module};
+use crate::engine::{Query, Workspace, module};
 
 /// Pairs in their context speak for a run if they are at least this share of its bursts.
 const ENOUGH_IN_CONTEXT: f64 = 0.1;
@@ -55,7 +55,7 @@ impl Twins {
 }
 
 pub(super) struct Pairing<'a> {
-    engine: &'a Engine,
+    workspace: &'a Workspace,
     tolerance: Tolerance,
     is_taken: Vec<bool>,
     /// The first twin that a stage offered and the anchor refused. The evidence may still speak for it.
@@ -64,10 +64,10 @@ pub(super) struct Pairing<'a> {
 }
 
 impl<'a> Pairing<'a> {
-    pub fn new(engine: &'a Engine, base: &Rows, other: &Rows, tolerance: Tolerance) -> Self {
+    pub fn new(workspace: &'a Workspace, base: &Rows, other: &Rows, tolerance: Tolerance) -> Self {
         let bursts = base.len();
         let twins = Twins { ids: vec![0; bursts], methods: vec![Method::None; bursts], confidence: vec![0.0; bursts] };
-        Self { engine, tolerance, is_taken: vec![false; other.len()], refused: vec![None; bursts], twins }
+        Self { workspace, tolerance, is_taken: vec![false; other.len()], refused: vec![None; bursts], twins }
     }
 
     /// Withholds the bursts whose work moved, on both sides, from the stages.
@@ -94,10 +94,10 @@ impl<'a> Pairing<'a> {
             return Ok(());
         }
         let is_paired = flags(&self.twins.methods, |&method| method != Method::None);
-        self.engine.register_batch("base", &base.work.with("is_paired", is_paired)?)?;
+        self.workspace.set("base", &base.work.with("is_paired", is_paired)?);
         let is_taken = flags(&self.is_taken, |&is_taken| is_taken);
-        self.engine.register_batch("other", &other.with("is_paired", is_taken)?)?;
-        let pairs = self.engine.collect(&self.tolerance.bind(query))?;
+        self.workspace.set("other", &other.with("is_paired", is_taken)?);
+        let pairs = self.workspace.collect(&self.tolerance.bind(query))?;
         let ids = pairs.integers("id")?;
         let twins = pairs.integers("twin")?;
         let differs = pairs.flags("differs")?;
@@ -185,8 +185,8 @@ impl<'a> Pairing<'a> {
             pairs = pairs.with(name, donors.pick(column, &twin_rows)?)?;
         }
         let pairs = pairs.with("twin", twins)?.beside(&evidence.columns()?)?;
-        self.engine.register_batch("pairs", &pairs.only(&is_weighed)?)?;
-        let weighed = self.engine.collect(query)?;
+        self.workspace.set("pairs", &pairs.only(&is_weighed)?);
+        let weighed = self.workspace.collect(query)?;
         for (&id, chance) in weighed.integers("id")?.values().iter().zip(&weighed.floats("confidence")?) {
             let id = id as usize;
             if self.twins.methods[id] >= Method::Moved {
@@ -208,7 +208,7 @@ impl<'a> Pairing<'a> {
         estimates: &RecordBatch,
         has_anchor: bool,
     ) -> Result<()> {
-        self.engine.register_batch("estimates", estimates)?;
+        self.workspace.set("estimates", estimates);
         let query = module!("match/12_nearest").fill("key", if has_anchor { "site_key" } else { "signature_key" });
         self.stage(Method::Nearest, query, base, donors)
     }

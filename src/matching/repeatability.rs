@@ -8,7 +8,7 @@ use super::rows::Rows;
 use super::sizes::Scale;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, module};
+use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run};
 
 const SAMPLED_STRETCHES: u64 = 2;
@@ -42,13 +42,13 @@ impl Repeatability {
         let structure = ["rank", "thread", "signature", "failed_polls"];
         let length = Scale::of([run]).bursts(STRETCH_BURSTS);
         let sample = Rows::sample(lake, run, SAMPLED_STRETCHES, length, &structure)?;
-        let engine = Engine::workspace();
+        let workspace = Workspace::new();
         let signed = sample.work.with("signature", sample.stored.integers("signature")?)?;
         let columns: Vec<&str> = run.counters.iter().map(|counter| counter.column.as_str()).collect();
         let repeats = |proof: Float64Array| -> Result<Vec<Agreement>> {
-            engine.register_batch("sample", &signed.with("proof", proof)?)?;
-            let pairs = engine.collect(&module!("survey/repeats"))?;
-            let mut found = compare(&engine, [&sample, &sample], &pairs, &columns)?;
+            workspace.set("sample", &signed.with("proof", proof)?);
+            let pairs = workspace.collect(&module!("survey/repeats"))?;
+            let mut found = compare(&workspace, [&sample, &sample], &pairs, &columns)?;
             found.sort_by(|a, b| (b.steadiness * b.sizable).total_cmp(&(a.steadiness * a.sizable)));
             Ok(found)
         };

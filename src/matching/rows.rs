@@ -9,7 +9,7 @@ use super::epochs::{Epoch, Link};
 use super::overlap::Detail;
 use crate::Result;
 use crate::columnar::{BatchExt, between_calls, numbered};
-use crate::engine::{Engine, module};
+use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run, Table};
 
 /// The columns that keys are made of.
@@ -93,9 +93,9 @@ impl Rows {
     }
 
     /// Adds the columns of `01_keys.sql`, and `position`, which is the burst's `seq` unless it is set again.
-    pub fn with_keys(mut self, engine: &Engine, detail: Detail) -> Result<Self> {
-        engine.register_batch("loaded", &self.work)?;
-        self.work = self.work.beside(&engine.collect(&detail.bind(module!("match/01_keys")))?)?;
+    pub fn with_keys(mut self, workspace: &Workspace, detail: Detail) -> Result<Self> {
+        workspace.set("loaded", &self.work);
+        self.work = self.work.beside(&workspace.collect(&detail.bind(module!("match/01_keys")))?)?;
         self.set("position", self.work.floats("seq")?)?;
         Ok(self)
     }

@@ -93,7 +93,7 @@ pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     let lender = stages.set_anchors(earlier)?;
     let mut paired = stages.pair()?;
     let mut matches = stages.take_values(&mut paired)?;
-    matcher.engine.release()?;
+    matcher.workspace.release();
     for id in 0..stages.base.len() {
         if paired.is_other_work(id, partner.relation.other_work.is_some()) {
             matches.cap_confidence(id, OTHER_WORK_CONFIDENCE);
@@ -126,7 +126,7 @@ impl<'a> Stages<'a> {
         if in_lockstep {
             other = other.with_keys_of(&base)?;
         } else {
-            other = other.with_keys(&matcher.engine, relation.detail)?;
+            other = other.with_keys(&matcher.workspace, relation.detail)?;
             other.set_linked_epochs(epochs, links)?;
         }
         Ok(Self { matcher, partner, in_lockstep, base, other })
@@ -159,7 +159,7 @@ impl<'a> Stages<'a> {
         let Partner { member, relation } = self.partner;
         Estimator {
             strategy: self.matcher.strategy,
-            engine: &self.matcher.engine,
+            workspace: &self.matcher.workspace,
             member,
             group: member.groups.get(group).map_or(&[], Vec::as_slice),
             borrower: Some(self.matcher.strategy.base.run),
@@ -172,7 +172,7 @@ impl<'a> Stages<'a> {
     /// Runs the stages that pair bursts by their calls, on those whose work did not move.
     fn pair_by_calls(&self) -> Result<Pairing<'a>> {
         let relation = &self.partner.relation;
-        let mut pairing = Pairing::new(&self.matcher.engine, &self.base, &self.other, relation.tolerance());
+        let mut pairing = Pairing::new(&self.matcher.workspace, &self.base, &self.other, relation.tolerance());
         let rows = &self.base.ranges[0];
         let moves = relation.moves.within(rows).iter();
         let moved = moves.map(|found| ((found.row - rows.start) as usize, found.confidence.into()));
@@ -187,7 +187,7 @@ impl<'a> Stages<'a> {
     }
 
     fn pair(&mut self) -> Result<Paired> {
-        let engine = &self.matcher.engine;
+        let workspace = &self.matcher.workspace;
         let Partner { member, relation } = self.partner;
         let estimator = self.estimator(self.main_group());
         let mut pairing = self.pair_by_calls()?;
@@ -205,7 +205,7 @@ impl<'a> Stages<'a> {
                 return Ok(Paired { twins: pairing.twins, evidence: None, nearby: None });
             }
         }
-        let evidence = Evidence::gather(engine, &pairs, cohorts, self.in_lockstep)?;
+        let evidence = Evidence::gather(workspace, &pairs, cohorts, self.in_lockstep)?;
         drop(pairs);
         pairing.keep_refused(&evidence);
         self.blind_anchors(&pairing.twins, &evidence)?;
@@ -215,7 +215,7 @@ impl<'a> Stages<'a> {
         let weighed = pairing.weigh(&query, &self.base, &donors.rows, &evidence)?;
         fit::record("pairs", &weighed, &self.base, member.run, self.in_lockstep)?;
         drop(weighed);
-        engine.release()?;
+        workspace.release();
 
         let mut nearby = None;
         if !pairing.is_complete() {

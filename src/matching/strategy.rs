@@ -16,7 +16,7 @@ use super::sizes::{Scale, WORKER_BYTES};
 use super::survey::{Anchor, Shared, Showing, Surveyor};
 use super::votes::Votes;
 use super::{Request, warnings};
-use crate::engine::Engine;
+use crate::engine::Workspace;
 use crate::lake::{Lake, Run, RunCounter};
 use crate::runtime::{lock, parallel_map, unknown_name};
 use crate::{Error, Result};
@@ -100,7 +100,7 @@ impl<'a> Member<'a> {
     pub fn pool(&self, lake: &Lake, detail: Detail, scale: Scale) -> Result<Rows> {
         cached(&self.pool, detail, || {
             let sample = Rows::sample(lake, self.run, POOL_STRETCHES, scale.bursts(POOL_STRETCH_BURSTS), STRUCTURE)?;
-            sample.with_keys(&Engine::workspace(), detail)
+            sample.with_keys(&Workspace::new(), detail)
         })
     }
 }

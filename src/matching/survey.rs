@@ -16,7 +16,7 @@ use super::sizes::Scale;
 use super::strategy::Member;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, module};
+use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run};
 
 /// The counters that get to align the runs, or to show that work moved.
@@ -211,19 +211,19 @@ impl Comparison<'_> {
         let Some(unit) = surveyed_unit(&epochs, &links, scale) else { return Ok(Sample::default()) };
         let epochs = &epochs[unit.clone()];
         let links = &links[unit];
-        let engine = Engine::workspace();
+        let workspace = Workspace::new();
         let columns = [STRUCTURE, &self.shared].concat();
         let mut own =
-            Rows::read(lake, base.run, &[epochs::rows_of(epochs)], &columns)?.with_keys(&engine, self.detail)?;
-        let mut theirs = Rows::linked(lake, other.run, links, &columns)?.with_keys(&engine, self.detail)?;
+            Rows::read(lake, base.run, &[epochs::rows_of(epochs)], &columns)?.with_keys(&workspace, self.detail)?;
+        let mut theirs = Rows::linked(lake, other.run, links, &columns)?.with_keys(&workspace, self.detail)?;
         own.set_base_epochs(epochs, links)?;
         theirs.set_linked_epochs(epochs, links)?;
         own.set_anchor(None)?;
         theirs.set_anchor(None)?;
-        let mut pairing = Pairing::new(&engine, &own, &theirs, Tolerance::EXACT);
+        let mut pairing = Pairing::new(&workspace, &own, &theirs, Tolerance::EXACT);
         pairing.by_structure(&own, &theirs)?;
         let compared = [self.shared.as_slice(), &[TIME]].concat();
-        let mut counters = agreement::compare(&engine, [&own, &theirs], &pairing.surest_pairs()?, &compared)?;
+        let mut counters = agreement::compare(&workspace, [&own, &theirs], &pairing.surest_pairs()?, &compared)?;
         let time = counters.pop().unwrap_or_default();
         counters.sort_by(|a, b| b.merit().total_cmp(&a.merit()));
         Ok(Sample { rows: Some([own, theirs]), counters, time })
@@ -276,10 +276,10 @@ impl Comparison<'_> {
         let Some([mut own, mut theirs]) = sample.rows.clone() else { return Ok(false) };
         own.set_anchor(Some(column))?;
         theirs.set_anchor(Some(column))?;
-        let engine = Engine::workspace();
-        engine.register_batch("base", &own.work)?;
-        engine.register_batch("other", &theirs.work)?;
-        let recurring = engine.collect(&module!("survey/shuffled"))?.float("recurring")?;
+        let workspace = Workspace::new();
+        workspace.set("base", &own.work);
+        workspace.set("other", &theirs.work);
+        let recurring = workspace.collect(&module!("survey/shuffled"))?.float("recurring")?;
         Ok(recurring.is_some_and(|share| share >= MIN_RECURRING))
     }
 

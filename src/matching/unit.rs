@@ -14,7 +14,7 @@ use super::rows::Rows;
 use super::stages::match_run;
 use super::strategy::{Strategy, cached};
 use crate::Result;
-use crate::engine::Engine;
+use crate::engine::Workspace;
 use crate::lake::Table;
 
 pub(super) struct Unit {
@@ -42,7 +42,7 @@ pub(super) struct Matcher<'a> {
     pub strategy: &'a Strategy<'a>,
     pub epochs: Range<usize>,
     pub estimate: bool,
-    pub engine: Engine,
+    pub workspace: Workspace,
     pub base: Rows,
     keyed: Mutex<HashMap<Detail, Rows>>,
 }
@@ -51,7 +51,7 @@ pub(super) fn match_unit(strategy: &Strategy, epochs: Range<usize>, estimate: bo
     let rows = rows_of(&strategy.epochs[epochs.clone()]);
     let table = strategy.base.run.table(Table::Bursts);
     let base = Rows::read(strategy.lake, strategy.base.run, &[rows], &table.column_names())?;
-    let matcher = Matcher { strategy, epochs, estimate, engine: Engine::workspace(), base, keyed: Mutex::default() };
+    let matcher = Matcher { strategy, epochs, estimate, workspace: Workspace::new(), base, keyed: Mutex::default() };
     let own = matcher.own_candidates()?;
     let mut matches = Vec::new();
     for partner in &strategy.partners {
@@ -66,7 +66,7 @@ pub(super) fn match_unit(strategy: &Strategy, epochs: Range<usize>, estimate: bo
 
 impl Matcher<'_> {
     pub fn keyed_base(&self, detail: Detail) -> Result<Rows> {
-        cached(&self.keyed, detail, || self.base.clone().with_keys(&self.engine, detail))
+        cached(&self.keyed, detail, || self.base.clone().with_keys(&self.workspace, detail))
     }
 
     /// The base's readings, with estimates for the bursts in which it recorded another counter set.
@@ -95,7 +95,7 @@ impl Matcher<'_> {
         base.set_anchor(anchor.as_deref())?;
         let estimator = Estimator {
             strategy: self.strategy,
-            engine: &self.engine,
+            workspace: &self.workspace,
             member,
             group: &member.groups[group],
             borrower: None,

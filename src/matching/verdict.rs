@@ -84,8 +84,11 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
     }
     let is_borrowed = layout.givers.iter().any(|givers| givers[0].run > 0);
     if !is_borrowed && tally.runs.iter().all(|run| !run.has_lent) {
-        let reason =
-            if layout.families.is_empty() { "no counter was recorded" } else { "nothing was borrowed or estimated" };
+        let reason = if layout.families.is_empty() {
+            "no counter was recorded"
+        } else {
+            "no value is from another run or estimated"
+        };
         return because(Judgement::Measured, reason);
     }
     if time.all <= 0.0 {

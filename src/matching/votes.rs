@@ -13,7 +13,7 @@ use super::verdict::MAX_TOTAL_DIFFERENCE;
 use super::warnings::factor_of;
 use crate::Result;
 use crate::columnar::{BatchExt, floats, longs, numbered};
-use crate::engine::{Engine, RIGHT_SHARE, listed, module};
+use crate::engine::{RIGHT_SHARE, Workspace, listed, module};
 use crate::lake::{CounterVerdict, Repeats};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -53,25 +53,26 @@ struct Scaled<'a> {
     factor: f64,
 }
 
-fn register_readings(engine: &Engine, readings: &[Reading]) -> Result<()> {
+fn set_readings(workspace: &Workspace, readings: &[Reading]) -> Result<()> {
     let table = RecordBatch::try_from_iter([
         ("counter", longs(readings, |reading| Some(reading.counter as i64))),
         ("burst", longs(readings, |reading| Some(reading.burst as i64))),
         ("run", longs(readings, |reading| Some(reading.run as i64))),
         ("value", floats(readings, |reading| Some(reading.value))),
     ])?;
-    engine.register_batch("readings", &table)
+    workspace.set("readings", &table);
+    Ok(())
 }
 
 fn standings(layout: &Layout, readings: &[Reading]) -> Result<Vec<Standing>> {
     if readings.is_empty() {
         return Ok(Vec::new());
     }
-    let engine = Engine::workspace();
-    register_readings(&engine, readings)?;
+    let workspace = Workspace::new();
+    set_readings(&workspace, readings)?;
     let slack: Float64Array = layout.counters().map(|counter| Nature::of(&counter.column).slack()).collect();
-    engine.register_batch("counters", &numbered(slack.len())?.with("slack", slack)?)?;
-    let rows = engine.collect(&module!("verdict/votes"))?;
+    workspace.set("counters", &numbered(slack.len())?.with("slack", slack)?);
+    let rows = workspace.collect(&module!("verdict/votes"))?;
     let counters = rows.integers("counter")?;
     let runs = rows.integers("run")?;
     let totals = rows.floats("total")?;
@@ -220,9 +221,9 @@ impl Votes {
         if readings.is_empty() {
             return Ok(verdicts);
         }
-        let engine = Engine::workspace();
-        register_readings(&engine, &readings)?;
-        let rows = engine.collect(&module!("verdict/noise"))?;
+        let workspace = Workspace::new();
+        set_readings(&workspace, &readings)?;
+        let rows = workspace.collect(&module!("verdict/noise"))?;
         let noise = rows.floats("noise")?;
         let sums = rows.floats("sums")?;
         for (row, &counter) in rows.integers("counter")?.values().iter().enumerate() {

@@ -1,11 +1,12 @@
 //! The docs and the help are true. Blocks marked `sh` or `sql` are run on the merged sample. Those marked `bash` need
-//! a cluster, an MPI program or a build, and are not.
+//! a cluster, an MPI program or a build, and are not. The walk needs MPI and Python, so `tests/python` runs it.
 
 use crate::sandbox::{BINARY, Sandbox, project};
 
 fn blocks(language: &str) -> Vec<String> {
     let docs = std::fs::read_dir(project("docs")).unwrap().map(|page| page.unwrap().path());
     let mut pages: Vec<_> = docs.filter(|page| page.extension().is_some_and(|ending| ending == "md")).collect();
+    pages.retain(|page| !page.ends_with("walk.md"));
     pages.sort();
     pages.push(project("README.md").into());
     let text: String = pages.iter().map(|page| std::fs::read_to_string(page).unwrap()).collect();

@@ -20,6 +20,7 @@ mod layers;
 mod library;
 mod losses;
 mod matching;
+mod memory;
 mod mpi;
 mod otf2;
 mod outputs;

@@ -212,10 +212,26 @@ fn another_input_and_the_same_trace_twice_draw_warnings() {
 fn a_long_epoch_is_matched_in_pieces_where_the_calls_are_the_same() {
     let sandbox = Sandbox::new();
     let bursts = |count: u64| (0..count).map(|index| (1000 + index, SEND, 1 + index % 3));
-    run(&sandbox, "x", &["A"], bursts(190_000));
-    run(&sandbox, "y", &["A", "B"], bursts(190_000));
-    run(&sandbox, "z", &["A", "C"], bursts(190_001));
+    run(&sandbox, "x", &["A"], bursts(70_000));
+    run(&sandbox, "y", &["A", "B"], bursts(70_000));
     sandbox.ok(&["merge", "x.prv", "y.prv", "--memory-limit", "256M"]);
-    assert_eq!(sandbox.rows(BY_ORIGIN), "matched,190000,190000");
-    sandbox.refuses(&["merge", "z.prv", "--memory-limit", "256M"], "raise --memory-limit to 363M");
+    assert_eq!(sandbox.rows(BY_ORIGIN), "matched,70000,70000");
+}
+
+/// No counter is shared, so a cut that put the runs out of step would pair bursts of different steps.
+#[test]
+fn a_long_epoch_whose_calls_differ_is_cut_where_the_runs_are_in_step() {
+    let sandbox = Sandbox::new();
+    let step = |number: u64, polls: u64, sites: [u64; 2]| {
+        let at = move |site: u64| [(10, SEND, site), (1000 + number * 7919 % 5000 * site, SEND, site + 2)];
+        let polling = (0..polls).map(|_| (1, WAIT, 9));
+        sites.into_iter().flat_map(at).chain(polling).chain([(10, RECV, 5), (10, RECV, 6)])
+    };
+    run(&sandbox, "x", &["A"], (0..20_000).flat_map(|number| step(number, 1, [1, 2])));
+    // The polls come in the first steps, so a cut at the same share of both runs would be far off.
+    let other = |number| step(number, if number < 1000 { 4 } else { 1 }, if number % 3 == 0 { [2, 1] } else { [1, 2] });
+    run(&sandbox, "y", &["B"], (0..20_000).flat_map(other));
+    sandbox.ok(&["merge", "x.prv", "y.prv", "--memory-limit", "256M"]);
+    assert_eq!(sandbox.rows(&BY_ORIGIN.replace("GROUP", "WHERE a >= 1000 GROUP")), "matched,40000,40000");
+    assert!(sandbox.files("lake/merged").len() >= 3);
 }

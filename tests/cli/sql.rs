@@ -72,12 +72,6 @@ fn a_closed_pipe_is_no_error() {
 }
 
 #[test]
-fn a_query_past_the_memory_limit_names_the_flag() {
-    let query = "SELECT count(*) FROM range(3000000) a JOIN range(3000000) b ON a.value::VARCHAR = b.value::VARCHAR";
-    lake().refuses(&["sql", "--memory-limit", "32M", query], "--memory-limit");
-}
-
-#[test]
 fn a_query_that_is_too_deep_or_makes_too_long_a_text_is_refused() {
     let sandbox = lake();
     let chain = |link: &str| link.repeat(100_000);

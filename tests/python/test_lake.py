@@ -1,4 +1,4 @@
-"""`burstlake.Lake`, and the Python of the docs."""
+"""`burstlake.Lake`."""
 
 import datetime
 import re
@@ -10,11 +10,7 @@ from pathlib import Path
 import burstlake
 import pyarrow
 import pytest
-from conftest import ROOT
 
-PAGES = [
-    page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if "import burstlake\n" in page.read_text()
-]
 PROGRAM = Path(sys.executable).with_name("burstlake")
 
 
@@ -22,12 +18,6 @@ def test_the_wheel_needs_no_rust_and_is_typed():
     package = Path(burstlake.__file__).parent
     assert shutil.which("cargo") is None and package.is_relative_to(sys.prefix)
     assert (package / "py.typed").exists()
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_python_of_the_docs_runs(page, sample):
-    script = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
-    subprocess.run([sys.executable, "-c", script], cwd=Path(sample).parent, check=True)
 
 
 def test_every_command_on_a_lake_is_a_method():

@@ -8,8 +8,7 @@ use std::path::PathBuf;
 
 use datafusion::arrow::array::RecordBatch;
 
-use super::record::single::{check_room, name_of_run};
-use super::record::store::{self, NewRun};
+use super::record::single::{check_room, store_one};
 use super::{RecordOptions, RunInfo};
 use crate::analysis::loop_gains;
 use crate::formats::probe::settings::Settings;
@@ -116,11 +115,6 @@ fn add(
         return Err(Error::Refused(warnings.join("\n")));
     }
     let hottest = capture.hottest_loops(study, &mut warnings)?;
-    let name = name_of_run(naming, &lake.snapshot()?.manifest)?;
-    let replaces = if naming.replace { std::slice::from_ref(&name) } else { &[] };
-    let new = NewRun { name: &name, replaces, tables: tables::of(&name, &hottest), ..NewRun::default() };
-    let (manifest, of_storing) = store::add(lake, naming, capture, &new)?;
-    warnings.extend(of_storing);
-    let run = manifest.run(&name)?;
-    Ok(Bottlenecks { run: RunInfo::of(run, &manifest), warnings, loops: loop_gains::of(lake, run)? })
+    let (run, info) = store_one(lake, naming, capture, |name| tables::of(name, &hottest), &mut warnings)?;
+    Ok(Bottlenecks { run: info, warnings, loops: loop_gains::of(lake, &run)? })
 }

@@ -130,7 +130,7 @@ fn doubts(contribution: &Contribution, selection: &Selection) -> Vec<String> {
     let dead = dead_features(contribution, selection);
     if !dead.is_empty() {
         let dead = listed(dead, |(name, reason)| format!("{name} ({reason})"));
-        doubts.push(format!("dead features, which say next to nothing there: {dead}"));
+        doubts.push(format!("dead features, which hardly vary there: {dead}"));
     }
     doubts
 }

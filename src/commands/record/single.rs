@@ -1,11 +1,11 @@
 //! Records one run, without counters.
 
-use super::store::{self, NewRun};
+use super::store::{self, Columns, NewRun};
 use super::{RecordOptions, RecordedRun, Recording};
 use crate::commands::RunInfo;
 use crate::formats::probe::settings::Settings;
 use crate::ingest::source;
-use crate::lake::{Lake, Manifest, Table};
+use crate::lake::{Lake, Manifest, Run, Table};
 use crate::recording::{Capture, Input, program};
 use crate::{Error, Result, runtime};
 
@@ -25,7 +25,7 @@ pub(crate) fn check_room(lake: &Lake, options: &RecordOptions) -> Result<()> {
     lake.begin().map(drop)
 }
 
-pub(crate) fn name_of_run(options: &RecordOptions, manifest: &Manifest) -> Result<String> {
+fn name_of_run(options: &RecordOptions, manifest: &Manifest) -> Result<String> {
     let is_free = |name: &String| options.replace || manifest.run(name).is_err();
     let name = options.run.clone().unwrap_or_else(|| {
         let program = program::name(&options.command);
@@ -46,13 +46,25 @@ fn add(lake: &Lake, options: &RecordOptions, capture: &Capture) -> Result<Record
     if !capture.review(&mut recorded.warnings)? {
         return Ok(recorded);
     }
+    let (run, info) = store_one(lake, options, capture, |_| Vec::new(), &mut recorded.warnings)?;
+    recorded.run = Some(info);
+    recorded.partition_events = run.rows(Table::PartitionEvents);
+    Ok(recorded)
+}
+
+/// Adds a capture as one run. `tables` gives, for the run's name, what it has beyond the probe's records.
+pub(crate) fn store_one(
+    lake: &Lake,
+    options: &RecordOptions,
+    capture: &Capture,
+    tables: impl FnOnce(&str) -> Vec<(Table, Columns)>,
+    warnings: &mut Vec<String>,
+) -> Result<(Run, RunInfo)> {
     let name = name_of_run(options, &lake.snapshot()?.manifest)?;
     let replaces = if options.replace { std::slice::from_ref(&name) } else { &[] };
-    let (manifest, warnings) =
-        store::add(lake, options, capture, &NewRun { name: &name, replaces, ..NewRun::default() })?;
+    let new = NewRun { name: &name, replaces, tables: tables(&name), ..NewRun::default() };
+    let (manifest, of_storing) = store::add(lake, options, capture, &new)?;
+    warnings.extend(of_storing);
     let run = manifest.run(&name)?;
-    recorded.run = Some(RunInfo::of(run, &manifest));
-    recorded.partition_events = run.rows(Table::PartitionEvents);
-    recorded.warnings.extend(warnings);
-    Ok(recorded)
+    Ok((run.clone(), RunInfo::of(run, &manifest)))
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Page, rounded};
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, listed, module, quoted};
+use crate::engine::{Query, Workspace, listed, module, quoted};
 use crate::lake::{Run, RunCounter, Table};
 use crate::{Error, Result};
 
@@ -51,12 +51,12 @@ fn sample(page: &Page, counters: &[RunCounter]) -> Result<Sample> {
 
 /// The cells below the diagonal.
 fn pairs(page: &Page, counters: &[RunCounter], sample: &RecordBatch) -> Result<Vec<Value>> {
-    let engine = Engine::workspace();
-    engine.register_batch("sample", sample)?;
+    let workspace = Workspace::new();
+    workspace.set("sample", sample);
     let runs = page.snapshot.manifest.merged_runs();
     let mut pairs = Vec::new();
     for (row, counter) in counters.iter().enumerate().skip(1) {
-        let correlations = engine.collect(&row_query(row))?;
+        let correlations = workspace.collect(&row_query(row))?;
         for (column, other) in counters[..row].iter().enumerate() {
             let count = rounded(correlations.float(&format!("count{column}"))?);
             let rate = rounded(correlations.float(&format!("rate{column}"))?);

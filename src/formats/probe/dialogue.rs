@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::samples::numbers;
 
 const WORD_BYTES: usize = size_of::<u64>();
-const JUMP_BYTES: usize = 5;
+/// The length of the jump that leads to a moved loop.
+pub(crate) const JUMP_BYTES: usize = 5;
 
 #[derive(Debug, Default)]
 pub(crate) struct Question {

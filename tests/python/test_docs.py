@@ -1,0 +1,69 @@
+"""The Python of the docs runs, and so does the whole walk. Each gives what its page says."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import burstlake
+import pytest
+from conftest import ROOT
+
+# Either MPI may be the default. Its ranks talk through shared memory, and its launcher on loopback.
+MPI = {
+    "UCX_TLS": "self,posix",
+    "HYDRA_IFACE": "lo",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+}
+
+
+def blocks(page, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
+def run_python(page):
+    names = {}
+    exec(blocks(page, "python"), names)
+    return names
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    for folder in ["tests", "examples"]:
+        (tmp_path / folder).symlink_to(ROOT / folder)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_no_page_that_imports_the_package_is_left_out():
+    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    assert {page.name for page in pages if "import burstlake\n" in page.read_text()} == {"python.md", "walk.md"}
+
+
+def test_the_model_of_the_sample_scores_what_the_page_says(checkout):
+    scores = run_python("docs/python.md")["scores"].set_index("features")
+    stated = re.search(r"this model's R² is (\d\.\d+)", (ROOT / "docs/python.md").read_text())
+    assert scores.r2["merged"] == pytest.approx(float(stated[1]), abs=0.02)
+
+
+def test_the_walk_leads_from_a_program_to_its_hot_spot_and_a_prediction(checkout):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    variables = {**os.environ, **MPI, "PATH": path, "XDG_CACHE_HOME": str(checkout / "cache")}
+    subprocess.run(["sh", "-ec", blocks("docs/walk.md", "sh")], env=variables, check=True, timeout=600)
+    lake = burstlake.Lake("walk")
+    assert lake.sql("SELECT verdict FROM verdict").to_pylist() == [{"verdict": "trusted"}]
+    hottest = lake.hotspots(steady=True).to_pylist()[0]
+    assert re.fullmatch(r"advance: MPI_Irecv at flame.c:\d+ → MPI_Send at flame.c:\d+", hottest["site"])
+    assert hottest["calls_react_tile_per_1000"] > 0 and hottest["calls_radiate_tile_per_1000"] > 0
+
+    # Times vary with the machine's load, so only their order of size is held.
+    names = run_python("docs/walk.md")
+    merged = names["scores"].set_index("features").loc["merged"]
+    assert merged.mae < merged.baseline_mae
+    assert 0.2 < names["prediction"].total_ns / names["prediction"].measured_ns < 5
