@@ -13,6 +13,7 @@ const PURGE_DELAY_MS: c_long = 20;
 
 unsafe extern "C" {
     fn mi_option_set(option: c_int, value: c_long);
+    fn mi_collect(force: bool);
 }
 
 /// Gives freed memory back soon, and takes no huge pages. Otherwise the process holds up to three times what it uses.
@@ -20,6 +21,8 @@ unsafe extern "C" {
 pub fn be_frugal() {
     // SAFETY: it only stores a number, and no other thread runs yet.
     unsafe { mi_option_set(PURGE_DELAY, PURGE_DELAY_MS) };
+    // SAFETY: it touches only free memory. Without it, the wait that has begun would still be the long one.
+    unsafe { mi_collect(true) };
     // SAFETY: it only sets a flag of this process. A kernel that refuses leaves things as they are.
     #[cfg(target_os = "linux")]
     unsafe {

@@ -1,8 +1,7 @@
 //! Keeps rows in an unnamed temporary file, to be read again any number of times.
 
 use std::fs::File;
-use std::io::{BufWriter, Read};
-use std::os::unix::fs::FileExt;
+use std::io::BufWriter;
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
@@ -11,7 +10,7 @@ use datafusion::arrow::ipc::reader::StreamReader;
 use datafusion::arrow::ipc::writer::StreamWriter;
 
 use crate::Result;
-use crate::runtime::spill::scratch_error;
+use crate::runtime::spill::{Cursor, scratch_error};
 
 pub(crate) struct ScratchWriter(StreamWriter<BufWriter<File>>);
 
@@ -38,22 +37,8 @@ impl ScratchWriter {
 impl Scratch {
     /// The batches as they were written.
     pub fn read(&self) -> Result<impl Iterator<Item = Result<RecordBatch>> + use<>> {
-        let cursor = Cursor { file: self.0.clone(), offset: 0 };
+        let cursor = Cursor::new(self.0.clone());
         let reader = StreamReader::try_new_buffered(cursor, None).map_err(scratch_error)?;
         Ok(reader.map(|batch| batch.map_err(scratch_error)))
-    }
-}
-
-/// Has a position of its own, so that several can read one file at once.
-struct Cursor {
-    file: Arc<File>,
-    offset: u64,
-}
-
-impl Read for Cursor {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let length = self.file.read_at(buffer, self.offset)?;
-        self.offset += length as u64;
-        Ok(length)
     }
 }

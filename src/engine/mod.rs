@@ -12,6 +12,7 @@ mod overflow;
 mod padding;
 mod pool;
 mod provider;
+mod spill_files;
 mod windows;
 mod workspace;
 
@@ -21,6 +22,7 @@ pub(crate) use batches::Batches;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::catalog::{MemTable, TableProvider};
 use datafusion::execution::SessionStateBuilder;
+use datafusion::execution::disk_manager::DiskManagerBuilder;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -58,7 +60,9 @@ const VALUE_BYTES: usize = 10;
 fn local_session(settings: &Settings) -> Result<Engine> {
     let pool = pool::Pool::shared(settings);
     let table_bytes = pool.size_bytes / TABLE_PARTS;
+    let disk = DiskManagerBuilder::default().with_temp_file_factory(Arc::new(spill_files::UnnamedFiles));
     let runtime = RuntimeEnvBuilder::new()
+        .with_disk_manager_builder(disk)
         .with_memory_pool(pool)
         .with_max_spill_merge_fan_in(MERGED_FILES)
         .with_metadata_cache_limit(table_bytes);
@@ -66,7 +70,9 @@ fn local_session(settings: &Settings) -> Result<Engine> {
         .with_target_partitions(settings.workers(PARTITION_BYTES))
         .with_information_schema(true)
         // The pool leaves that room itself.
-        .with_sort_spill_reservation_bytes(0);
+        .with_sort_spill_reservation_bytes(0)
+        // A repartition that has two spill files open can hang (apache/datafusion#24883), so each batch closes its file.
+        .set_usize("datafusion.execution.max_spill_file_size_bytes", 1);
     let state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(runtime.build_arc()?)

@@ -4,8 +4,9 @@
 //! What does not fit the budget goes to one unnamed temporary file, which the system deletes even after a crash.
 
 use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::io::{BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
@@ -89,6 +90,26 @@ pub(crate) fn to_bytes<const WORDS: usize, const BYTES: usize>(words: [i64; WORD
 pub(crate) fn from_bytes<const WORDS: usize, const BYTES: usize>(bytes: &[u8; BYTES]) -> [i64; WORDS] {
     const { assert!(WORDS * 8 == BYTES) };
     std::array::from_fn(|word| i64::from_le_bytes(bytes.as_chunks().0[word]))
+}
+
+/// Reads a file from its start. It has a position of its own, so several can read one file at once.
+pub(crate) struct Cursor {
+    file: Arc<File>,
+    offset: u64,
+}
+
+impl Cursor {
+    pub fn new(file: Arc<File>) -> Self {
+        Self { file, offset: 0 }
+    }
+}
+
+impl Read for Cursor {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let length = self.file.read_at(buffer, self.offset)?;
+        self.offset += length as u64;
+        Ok(length)
+    }
 }
 
 pub(crate) fn scratch_error(cause: impl std::fmt::Display) -> Error {

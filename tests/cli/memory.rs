@@ -90,3 +90,16 @@ fn hot_spots_keep_each_of_many_counters_beside_its_site() {
     let found = prv.ingested().columns(&["hotspots"], "useful_ns c0_per_1000 c150_per_1000 c229_per_1000");
     assert_eq!(found, "6000,3,453,690 4000,2,302,460 1000,1,151,230 1000,1,151,230");
 }
+
+#[test]
+fn a_query_that_spills_needs_a_temporary_folder_and_leaves_nothing_in_it() {
+    let mut sandbox = Prv::new(1, &["A"]).burst(0, &[1], SEND, 1).ingested();
+    let temporary = sandbox.path("temporary");
+    sandbox.variables.push(("TMPDIR".to_owned(), temporary.display().to_string()));
+    let groups = "SELECT count(*) FROM (SELECT value % 400000, count(*) FROM range(800000) GROUP BY 1)";
+    let limit = ["--memory-limit", "32M"];
+    sandbox.refuses(&[&["sql", groups][..], &limit].concat(), "set TMPDIR");
+    std::fs::create_dir(&temporary).unwrap();
+    assert_eq!(rows(&sandbox, groups, &limit), "count(*)\n400000\n");
+    assert!(sandbox.files("temporary").is_empty());
+}
