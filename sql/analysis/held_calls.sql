@@ -13,10 +13,14 @@ WITH members AS (
   FROM clocks
   JOIN lifecycle USING (rank)
 ),
+roles (is_entry) AS (
+  VALUES (TRUE), (FALSE)
+),
 moments AS (
-  SELECT *, enter_ns AS time_ns, TRUE AS is_entry FROM members
-  UNION ALL
-  SELECT *, exit_ns AS time_ns, FALSE AS is_entry FROM members WHERE is_free AND exit_ns IS NOT NULL
+  SELECT *, CASE WHEN is_entry THEN enter_ns ELSE exit_ns END AS time_ns
+  FROM roles
+  CROSS JOIN members
+  WHERE is_entry OR (is_free AND exit_ns IS NOT NULL)
 ),
 released AS (
   SELECT *, max(CASE WHEN is_entry THEN time_ns END) OVER (PARTITION BY instance ORDER BY time_ns) AS last_entry_ns FROM moments

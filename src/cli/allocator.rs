@@ -6,7 +6,7 @@ use std::ffi::{c_int, c_long};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Under a higher limit, what the allocator keeps for itself does not matter.
-pub const TIGHT_BYTES: u64 = 4 << 30;
+const TIGHT_BYTES: u64 = 4 << 30;
 /// The number of `mi_option_purge_delay` in `mimalloc.h`, which the crate does not export.
 const PURGE_DELAY: c_int = 15;
 const PURGE_DELAY_MS: c_long = 20;
@@ -16,9 +16,12 @@ unsafe extern "C" {
     fn mi_collect(force: bool);
 }
 
-/// Gives freed memory back soon, and takes no huge pages. Otherwise the process holds up to three times what it uses.
-/// Child processes inherit the latter.
-pub fn be_frugal() {
+/// Under a tight limit, gives freed memory back soon and takes no huge pages. Otherwise the process holds up to three
+/// times what it uses. Child processes inherit the ban on huge pages.
+pub fn fit(memory_limit: Option<u64>) {
+    if memory_limit.is_none_or(|bytes| bytes > TIGHT_BYTES) {
+        return;
+    }
     // SAFETY: it only stores a number, and no other thread runs yet.
     unsafe { mi_option_set(PURGE_DELAY, PURGE_DELAY_MS) };
     // SAFETY: it touches only free memory. Without it, the wait that has begun would still be the long one.

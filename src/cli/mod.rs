@@ -22,8 +22,9 @@ pub fn main() -> ExitCode {
     let cli = Cli::parse();
     // A program that is measured must run as it would alone.
     let runs_a_program = matches!(cli.command, Command::Record(_) | Command::Bottlenecks(_));
-    if cli.settings.memory_limit.is_some_and(|bytes| bytes <= allocator::TIGHT_BYTES) && !runs_a_program {
-        allocator::be_frugal();
+    if !runs_a_program {
+        allocator::fit(cli.settings.memory_limit);
+        allow_many_files();
     }
     watch_signals();
     run(cli).unwrap_or_else(|error| fail(&error))
@@ -126,6 +127,18 @@ fn fail(error: &Error) -> ExitCode {
     };
     say("error", &error.to_string());
     ExitCode::from(status)
+}
+
+/// A query that spills can have thousands of temporary files open, and the usual soft limit is 1,024.
+fn allow_many_files() {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: both calls use only `limit`. If one fails, the limit stays as it is.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 {
+            limit.rlim_cur = limit.rlim_max;
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
 }
 
 /// The first Ctrl-C or SIGTERM lets the operation clean up. A second ends the process, which the lake survives too.

@@ -14,7 +14,7 @@ use datafusion::physical_plan::joins::{HashJoinExec, SortMergeJoinExec};
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use datafusion::prelude::DataFrame;
 
-/// A join stays a hash join if the pool has this much for each row of the tables that its left side is made from.
+/// A join stays a hash join if the pool has this much for each row of the tables that one side is made from.
 const AMPLE_ROW_BYTES: usize = 4096;
 
 pub(super) fn that_spill(frame: DataFrame) -> DataFrame {
@@ -52,6 +52,9 @@ fn sorted(plan: Arc<dyn ExecutionPlan>, few_rows: usize) -> Result<Transformed<A
     // Only a hash join knows what NULL means to `NOT IN`.
     if join.null_aware || reads_at_most(join.left(), few_rows)? {
         return Ok(Transformed::no(plan));
+    }
+    if join.join_type.supports_swap() && reads_at_most(join.right(), few_rows)? {
+        return join.swap_inputs(join.mode).map(Transformed::yes);
     }
     let sorted = SortMergeJoinExec::try_new(
         join.left.clone(),

@@ -10,13 +10,26 @@ use crate::{Error, Result};
 const MAX_OPERATORS: usize = 4096;
 const MAX_PARTS: usize = 2048;
 
-/// What stands within one pair of brackets, or outside all.
+/// What stands within one pair of brackets or one `CASE`, or outside all.
 #[derive(Clone, Copy, Default)]
 struct Level {
     /// Of the expression around it, so far.
     outer_operators: usize,
     /// A comma here begins another table.
     is_in_from: bool,
+    is_case: bool,
+}
+
+fn is_keyword(token: &Token, keyword: Keyword) -> bool {
+    matches!(token, Token::Word(word) if word.keyword == keyword)
+}
+
+fn opens(token: &Token) -> bool {
+    matches!(token, Token::LParen | Token::LBracket | Token::LBrace) || is_keyword(token, Keyword::CASE)
+}
+
+fn closes(token: &Token) -> bool {
+    matches!(token, Token::RParen | Token::RBracket | Token::RBrace) || is_keyword(token, Keyword::END)
 }
 
 pub(crate) fn check_nesting<'a>(tokens: impl Iterator<Item = &'a Token>) -> Result<()> {
@@ -27,20 +40,25 @@ pub(crate) fn check_nesting<'a>(tokens: impl Iterator<Item = &'a Token>) -> Resu
     for token in tokens {
         match token {
             Token::SemiColon => (operators, parts) = (0, 0),
-            Token::LParen => {
+            opening if opens(opening) => {
+                operators += usize::from(*opening == Token::LBracket);
                 outer_levels.push(level);
-                level = Level { outer_operators: operators, is_in_from: false };
+                level = Level { outer_operators: operators, is_in_from: false, is_case: is_keyword(opening, CASE) };
             }
-            Token::RParen => {
-                operators = level.outer_operators;
-                level = outer_levels.pop().unwrap_or_default();
+            closing if closes(closing) => {
+                // `end` can also be a name, which closes nothing.
+                if level.is_case == is_keyword(closing, END) {
+                    operators = level.outer_operators;
+                    level = outer_levels.pop().unwrap_or_default();
+                }
             }
             Token::Comma => {
                 operators = level.outer_operators;
                 parts += usize::from(level.is_in_from);
             }
             Token::Word(word) => match word.keyword {
-                AND | OR | XOR | IS | IN | LIKE | ILIKE | SIMILAR | AT | COLLATE => operators += 1,
+                AND | OR | XOR | IS | IN | LIKE | ILIKE | SIMILAR | RLIKE | REGEXP | AT | COLLATE | DIV | OPERATOR
+                | OVERLAPS | NOTNULL => operators += 1,
                 WHEN | THEN => operators = level.outer_operators,
                 FROM => level.is_in_from = true,
                 WHERE | GROUP | ORDER | WINDOW => level.is_in_from = false,

@@ -16,6 +16,7 @@ const FUNCTIONS: [&str; 3] = ["lpad", "rpad", "repeat"];
 /// A result is copied several times on its way out, and each thread has one.
 const MEMORY_OVER_RESULT: u64 = 16;
 const MAX_RESULT_BYTES: u64 = 1 << 30;
+const MAX_CHARACTER_BYTES: f64 = 4.0;
 
 pub(super) fn limit(context: &SessionContext, memory_bytes: u64) {
     let max_bytes = (memory_bytes / MEMORY_OVER_RESULT).min(MAX_RESULT_BYTES);
@@ -32,11 +33,17 @@ struct Limited {
 
 impl Limited {
     fn result_bytes(&self, call: &ScalarFunctionArgs) -> Result<f64> {
-        let [text, number, ..] = call.args.as_slice() else { return Ok(0.0) };
+        let [text, number, padding @ ..] = call.args.as_slice() else { return Ok(0.0) };
         let numbers = cast(&number.to_array(call.number_rows)?, &DataType::Float64)?;
         let numbers = numbers.as_primitive::<Float64Type>().iter().map(|number| number.unwrap_or(0.0).max(0.0));
         if self.name() != "repeat" {
-            return Ok(numbers.sum());
+            let mut character_bytes = 1.0;
+            for padding in padding {
+                if !cast(&padding.to_array(1)?, &DataType::Utf8)?.as_string::<i32>().is_ascii() {
+                    character_bytes = MAX_CHARACTER_BYTES;
+                }
+            }
+            return Ok(character_bytes * numbers.sum::<f64>());
         }
         let lengths = cast(&length(&text.to_array(1)?)?, &DataType::Float64)?;
         let lengths = lengths.as_primitive::<Float64Type>().iter().cycle();

@@ -1,8 +1,8 @@
 //! Finds where a long epoch can be cut in two runs whose calls differ, so that twins end up in the same piece.
 //!
 //! Up to the first difference, that is anywhere. After it, the calls that both runs make equally often serve as marks: the
-//! k-th mark of one run is the k-th of the other. A cut there is good if both have had each signature equally often, since
-//! the stages pair by occurrence.
+//! k-th mark of one run is the k-th of the other. A cut there is good if both have had each call and each signature equally
+//! often, since the stages pair by occurrence.
 
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,7 @@ pub(super) struct Keys {
 pub(super) struct Border {
     /// The other run's bursts before it.
     pub place: u32,
-    /// The share of the bursts whose signature it would put out of step.
+    /// The shares of the bursts whose call, and whose signature, it would put out of step, as a sum.
     pub doubt: f32,
 }
 
@@ -42,6 +42,7 @@ impl Borders {
     pub fn find(own: &Keys, theirs: &Keys) -> Self {
         let same = own.signatures.iter().zip(&theirs.signatures).take_while(|(one, other)| one == other).count();
         let mut rest = by_marks(&own.calls[same..], &theirs.calls[same..]);
+        add_doubts(&mut rest, &own.calls[same..], &theirs.calls[same..]);
         add_doubts(&mut rest, &own.signatures[same..], &theirs.signatures[same..]);
         for border in &mut rest {
             border.place += same as u32;
@@ -93,28 +94,28 @@ fn by_marks(own: &[u32], theirs: &[u32]) -> Vec<Border> {
 fn add_doubts(borders: &mut [Border], own: &[u32], theirs: &[u32]) {
     let mut leads = Leads { totals: even_keys(own, theirs), leads: FxHashMap::default(), out_of_step: 0 };
     let mut place = 0;
-    for (border, &signature) in borders.iter_mut().zip(own) {
-        leads.count(signature, 1);
-        for &signature in &theirs[place..border.place as usize] {
-            leads.count(signature, -1);
+    for (border, &key) in borders.iter_mut().zip(own) {
+        leads.count(key, 1);
+        for &key in &theirs[place..border.place as usize] {
+            leads.count(key, -1);
         }
         place = border.place as usize;
         border.doubt += leads.out_of_step as f32 / own.len() as f32;
     }
 }
 
-/// How much more often the base has had each signature so far, of those that come out even in the end.
+/// How much more often the base has had each key so far, of those that come out even in the end.
 struct Leads {
     totals: FxHashMap<u32, u32>,
     leads: FxHashMap<u32, i32>,
-    /// The bursts, in the whole epoch, of the signatures that have a lead.
+    /// The bursts, in the whole epoch, of the keys that have a lead.
     out_of_step: u32,
 }
 
 impl Leads {
-    fn count(&mut self, signature: u32, step: i32) {
-        let Some(&total) = self.totals.get(&signature) else { return };
-        let lead = self.leads.entry(signature).or_default();
+    fn count(&mut self, key: u32, step: i32) {
+        let Some(&total) = self.totals.get(&key) else { return };
+        let lead = self.leads.entry(key).or_default();
         if *lead == 0 {
             self.out_of_step += total;
         }

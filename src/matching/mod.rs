@@ -48,6 +48,8 @@ pub use self::coverage::MergedRun;
 use self::layout::Layout;
 pub(crate) use self::parts::{Part, Wanted, common_units};
 pub(crate) use self::sizes::UNIT_BURSTS;
+#[cfg(feature = "cluster")]
+pub(crate) use self::sizes::WORKER_BYTES;
 pub(crate) use self::strategy::Strategy;
 use self::tally::Tally;
 use self::votes::Votes;

@@ -49,7 +49,7 @@ pub(super) fn cut(lake: &Lake, base: Side, others: &mut [Linked], scale: Scale) 
             let end = best_end(&borders, start, epoch.bursts as usize, most as usize);
             pieces.push(epoch.part(start as u64, (end - start) as u64));
             for ((other, link), borders) in others.iter_mut().zip(links()).zip(&borders) {
-                other.links.push(link.and_then(|link| linked_piece(link, borders, [start, end], most)));
+                other.links.push(link.map(|link| linked_piece(link, borders, [start, end], most)));
             }
             start = end;
         }
@@ -70,12 +70,14 @@ fn best_end(borders: &[Borders], start: usize, bursts: usize, most: usize) -> us
     (first..=last).rev().min_by(|&one, &other| doubt(one).total_cmp(&doubt(other))).unwrap_or(last)
 }
 
-/// `None` if the other run has no bursts there. Should it have too many for one of the base's, the last get no twin.
-fn linked_piece(link: Link, borders: &Borders, [start, end]: [usize; 2], most: u64) -> Option<Link> {
+/// The other run may have no bursts there. Should it have too many for one of the base's, only its last are taken, since
+/// a piece ends at a call that both runs make.
+fn linked_piece(link: Link, borders: &Borders, [start, end]: [usize; 2], most: u64) -> Link {
     let first = borders.after(start);
-    let bursts = u64::from(borders.after(end).place - first.place).min(most);
+    let their_end = u64::from(borders.after(end).place);
+    let their_start = their_end.saturating_sub(most).max(first.place.into());
     let is_ambiguous = link.is_ambiguous || first.doubt > MAX_DOUBT;
-    (bursts > 0).then(|| Link { other: link.other.part(first.place.into(), bursts), is_ambiguous, ..link })
+    Link { other: link.other.part(their_start, their_end - their_start), is_ambiguous, ..link }
 }
 
 fn keys(lake: &Lake, run: &Run, epoch: Epoch, detail: Detail) -> Result<Keys> {

@@ -7,7 +7,7 @@ pub(crate) const UNIT_BURSTS: u64 = 1 << 16;
 /// An epoch whose calls differ between the runs is matched whole up to this length, and else in pieces.
 pub(super) const WHOLE_EPOCH_BURSTS: u64 = 1 << 17;
 /// What a worker needs for a unit, or for such an epoch.
-pub(super) const WORKER_BYTES: u64 = 320 << 20;
+pub(crate) const WORKER_BYTES: u64 = 320 << 20;
 
 /// What the stages need for each burst of a unit, and for each of its values.
 const BURST_BYTES: u64 = 1200;

@@ -98,6 +98,10 @@ impl Sample {
         self.counters.first().is_some_and(|best| best.mostly_agrees() && best.nearly_always_agrees())
     }
 
+    fn counters_of_work(&self) -> impl Iterator<Item = &Agreement> {
+        self.counters.iter().filter(|counter| Nature::of(&counter.column) == Nature::Work)
+    }
+
     /// The counters that could be an anchor although they do not agree pair by pair.
     fn candidates(&self) -> impl Iterator<Item = &Agreement> {
         let counters = self.counters.iter().filter(|counter| Nature::of(&counter.column) != Nature::Clock);
@@ -118,11 +122,11 @@ fn sides<'a>(base: &Member<'a>, own: &'a [Epoch], other: &Member<'a>, theirs: &'
     Sides { base: Side { run: base.run, epochs: own }, other: Side { run: other.run, epochs: theirs } }
 }
 
-/// A range of about [`SURVEYED_BURSTS`] from the middle of the base, of those that the other run has enough of.
+/// A range of about [`SURVEYED_BURSTS`] from the middle of the base, of those that both runs have enough of.
 fn surveyed_unit(epochs: &[Epoch], links: &[Option<Link>], scale: Scale) -> Option<Range<usize>> {
     let bursts = scale.bursts(SURVEYED_BURSTS);
-    let linked_bursts =
-        |unit: &Range<usize>| links[unit.clone()].iter().flatten().map(|link| link.other.bursts).sum::<u64>();
+    let in_both = |index: usize| links[index].map_or(0, |link| link.other.bursts.min(epochs[index].bursts));
+    let linked_bursts = |unit: &Range<usize>| unit.clone().map(in_both).sum::<u64>();
     let mut units = epochs::units(&epochs::lengths(epochs, &[links]), bursts);
     let most = units.iter().map(linked_bursts).max().unwrap_or(0);
     units.retain(|unit| 2 * linked_bursts(unit) > most.min(bursts));
@@ -245,6 +249,12 @@ impl Comparison<'_> {
                 return Ok(Some(anchor));
             }
         }
+        // The structure may give no pairs at all, and so say nothing of any counter.
+        for counter in sample.counters_of_work().filter(|counter| counter.sizable == 0.0).take(MAX_CANDIDATES) {
+            if self.recurs(sample, &counter.column)? {
+                return Ok(Some(Anchor::new(counter, Tolerance::EXACT, Showing::SameWork)));
+            }
+        }
         let differs =
             |counter: &&Agreement| Nature::of(&counter.column) == Nature::Work && counter.spread > NOISY_SPREAD;
         let unexplained = sample.candidates().find(differs);
@@ -279,8 +289,14 @@ impl Comparison<'_> {
         let workspace = Workspace::new();
         workspace.set("base", &own.work);
         workspace.set("other", &theirs.work);
-        let recurring = workspace.collect(&module!("survey/shuffled"))?.float("recurring")?;
-        Ok(recurring.is_some_and(|share| share >= MIN_RECURRING))
+        // In another order a burst may keep only one of its two calls.
+        for place in ["site_key", "start", "next_place"] {
+            let recurring = workspace.collect(&module!("survey/shuffled").fill("place", place))?.float("recurring")?;
+            if recurring.is_some_and(|share| share >= MIN_RECURRING) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether each run repeats the counter when it repeats its work.

@@ -235,3 +235,28 @@ fn a_long_epoch_whose_calls_differ_is_cut_where_the_runs_are_in_step() {
     assert_eq!(sandbox.rows(&BY_ORIGIN.replace("GROUP", "WHERE a >= 1000 GROUP")), "matched,40000,40000");
     assert!(sandbox.files("lake/merged").len() >= 3);
 }
+
+#[test]
+fn a_long_stretch_of_polls_in_either_run_costs_neither_the_anchor_nor_the_verdict() {
+    let sandbox = Sandbox::new();
+    let work = || (0..2000).map(|index| (1000 + 37 * index, SEND, 1 + index % 2));
+    let bursts = |polls: usize| work().chain(std::iter::repeat_n((50, WAIT, 9), polls)).chain(work());
+    run(&sandbox, "x", &["A", "B"], bursts(10));
+    run(&sandbox, "y", &["A", "C"], bursts(135_000));
+    for (lake, traces) in [("few", ["x.prv", "y.prv"]), ("many", ["y.prv", "x.prv"])] {
+        let merged = sandbox.columns(&["merge", traces[0], traces[1], "--lake", lake], "anchor");
+        assert_eq!(merged.trim(), "a", "{lake}");
+        assert_ne!(sandbox.rows_in(lake, "SELECT verdict FROM verdict"), "unreliable");
+        assert_eq!(sandbox.rows_in(lake, "SELECT count(*) FROM merged WHERE a >= 1000 AND 3 * b = 2 * c"), "4000");
+    }
+}
+
+#[test]
+fn an_anchor_is_found_where_the_order_of_the_calls_leaves_no_pair() {
+    let sandbox = Sandbox::new();
+    let step = |number: u64, sites: [u64; 3]| sites.map(|site| (1000 + 997 * (3 * number + site), SEND, site));
+    run(&sandbox, "x", &["A"], (0..100).flat_map(|number| step(number, [1, 2, 3])));
+    run(&sandbox, "y", &["A", "B"], (0..100).flat_map(|number| step(number, [3, 2, 1])));
+    assert_eq!(sandbox.columns(&["merge", "x.prv", "y.prv", "--force"], "anchor").trim(), "a");
+    assert_eq!(sandbox.rows("SELECT count(*) FROM merged WHERE abs(b - 2 * a) <= 2"), "300");
+}

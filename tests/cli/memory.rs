@@ -59,7 +59,9 @@ fn a_sort_and_every_kind_of_join_spill() {
         ("RIGHT ANTI", "sum(b.n)"),
     ] {
         let tables = format!("{} AS a {kind} JOIN {} AS b ON a.key = b.key AND a.n + b.n > 99", side(2), side(3));
-        let query = format!("SELECT count(*), {sums} FROM {tables}");
+        let few = "(SELECT value FROM range(3))";
+        let column = if kind == "RIGHT ANTI" { "b.n" } else { "a.n" };
+        let query = format!("SELECT count(*), {sums} FROM {tables} WHERE coalesce({column} % 5, 0) IN {few}");
         assert_eq!(rows(&sandbox, &query, &limit), rows(&sandbox, &query, &[]), "{kind}");
     }
     let sorted = "SELECT value * 7919 % 300007 AS n, value::VARCHAR FROM range(300007) ORDER BY n";

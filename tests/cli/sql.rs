@@ -80,6 +80,9 @@ fn a_query_that_is_too_deep_or_makes_too_long_a_text_is_refused() {
         (format!("SELECT seq{} FROM bursts", chain("::INT")), "over 4096 operators"),
         (format!("{} SELECT 1, 2", chain("SELECT 1, 2 UNION ALL ")), "over 2048 SELECTs and joins"),
         (format!("SELECT 1 FROM {} bursts", chain("bursts, ")), "over 2048 SELECTs and joins"),
+        (format!("SELECT 1{}", chain(" + CASE WHEN TRUE THEN 1 END")), "over 4096 operators"),
+        (format!("SELECT 1{}", chain(" + [1, 2][1]")), "over 4096 operators"),
+        ("SELECT lpad('x', 30000000, '😀')".to_owned(), "--memory-limit"),
         ("SELECT lpad('x', 2000000000)".to_owned(), "--memory-limit"),
         ("SELECT max(repeat('xy', value)) FROM range(1000000, 1001000)".to_owned(), "--memory-limit"),
     ];

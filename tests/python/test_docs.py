@@ -62,8 +62,8 @@ def test_the_walk_leads_from_a_program_to_its_hot_spot_and_a_prediction(checkout
     assert re.fullmatch(r"advance: MPI_Irecv at flame.c:\d+ → MPI_Send at flame.c:\d+", hottest["site"])
     assert hottest["calls_react_tile_per_1000"] > 0 and hottest["calls_radiate_tile_per_1000"] > 0
 
-    # Times vary with the machine's load, so only their order of size is held.
     names = run_python("docs/walk.md")
-    merged = names["scores"].set_index("features").loc["merged"]
-    assert merged.mae < merged.baseline_mae
-    assert 0.2 < names["prediction"].total_ns / names["prediction"].measured_ns < 5
+    scores = names["scores"].set_index("features")
+    assert scores.mae.idxmin() == "merged" and scores.mae["merged"] < scores.baseline_mae["merged"]
+    # The times vary with the machine's load.
+    assert 0.5 < names["prediction"].total_ns / names["prediction"].measured_ns < 2

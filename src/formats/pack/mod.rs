@@ -189,10 +189,10 @@ impl Pack {
             content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;
         let mut pack = Self::take_header(u32::from_le_bytes(*version), &mut rest)?;
         for table in &mut pack.tables {
-            check_length(table.rows as u64, settings)?;
-            if !table.has_distinct_columns() {
+            if !table.has_distinct_columns() || u32::try_from(table.rows).is_err() {
                 return Err(damaged());
             }
+            check_length(table.rows as u64, settings)?;
             table.values = streams::take_table(&mut rest, table)?;
         }
         Related::of(&mut pack.tables).ok_or_else(damaged)?.add(pack.tolerance)?;
