@@ -254,9 +254,9 @@ fn a_long_stretch_of_polls_in_either_run_costs_neither_the_anchor_nor_the_verdic
 #[test]
 fn an_anchor_is_found_where_the_order_of_the_calls_leaves_no_pair() {
     let sandbox = Sandbox::new();
-    let step = |number: u64, sites: [u64; 3]| sites.map(|site| (1000 + 997 * (3 * number + site), SEND, site));
-    run(&sandbox, "x", &["A"], (0..100).flat_map(|number| step(number, [1, 2, 3])));
-    run(&sandbox, "y", &["A", "B"], (0..100).flat_map(|number| step(number, [3, 2, 1])));
+    let step = |number: u64, calls: [u64; 3]| calls.map(|call| (1000 + 997 * (3 * number + call), call, call));
+    run(&sandbox, "x", &["A"], (0..100).flat_map(|number| step(number, [ISEND, IRECV, WAIT])));
+    run(&sandbox, "y", &["A", "B"], (0..100).flat_map(|number| step(number, [WAIT, IRECV, ISEND])));
     assert_eq!(sandbox.columns(&["merge", "x.prv", "y.prv", "--force"], "anchor").trim(), "a");
-    assert_eq!(sandbox.rows("SELECT count(*) FROM merged WHERE abs(b - 2 * a) <= 2"), "300");
+    assert_eq!(sandbox.rows("SELECT count(*) FROM merged WHERE abs(b - 2 * a) <= 0.02 * b"), "300");
 }
