@@ -5,7 +5,7 @@ use burstlake::{
     InfoOptions, IngestOptions, MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, RunOptions,
     Settings, SqlOptions, WaitsOptions,
 };
-use clap::{Args, Parser, Subcommand};
+use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
 #[derive(Parser)]
@@ -19,6 +19,22 @@ pub struct Cli {
     pub lake: Vec<String>,
     #[command(flatten, next_help_heading = "Common options")]
     pub settings: Settings,
+}
+
+impl Cli {
+    /// Ends the process on wrong usage, and after `--help`.
+    pub fn from_command_line() -> Self {
+        let matches = with_choices_in_any_case(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
+fn with_choices_in_any_case(command: clap::Command) -> clap::Command {
+    let in_any_case = |arg: Arg| {
+        let is_choice = arg.get_action().takes_values() && !arg.get_possible_values().is_empty();
+        arg.ignore_case(is_choice)
+    };
+    command.mut_args(in_any_case).mut_subcommands(with_choices_in_any_case)
 }
 
 /// A command's options, and the format of what it prints.

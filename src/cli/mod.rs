@@ -11,7 +11,6 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use burstlake::{Error, Format, Lake, Report, Result};
-use clap::Parser;
 
 use self::args::{Cli, Command};
 
@@ -19,7 +18,7 @@ use self::args::{Cli, Command};
 static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_command_line();
     // A program that is measured must run as it would alone.
     let runs_a_program = matches!(cli.command, Command::Record(_) | Command::Bottlenecks(_));
     if !runs_a_program {

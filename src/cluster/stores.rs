@@ -1,4 +1,5 @@
 //! Opens a store when a plan first names it, with the server's own credentials. None travel with a query.
+//! As on the client, all that is read from it is checked.
 
 use std::sync::Arc;
 
@@ -7,6 +8,7 @@ use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStor
 use object_store::ObjectStore;
 use url::Url;
 
+use crate::lake::CheckedStore;
 use crate::runtime::Settings;
 use crate::store::Location;
 
@@ -28,10 +30,15 @@ impl ObjectStoreRegistry for Stores {
     }
 
     fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
+        let open = |root: &str| {
+            Location::parse(root, &self.settings).map_err(|cause| DataFusionError::Execution(cause.to_string()))
+        };
+        if url.scheme() == "file" {
+            return Ok(CheckedStore::around(&open("/")?));
+        }
         if url.scheme() == "s3" && self.known.get_store(url).is_err() {
-            let bucket = Location::parse(&format!("s3://{}", url.host_str().unwrap_or_default()), &self.settings);
-            self.known
-                .register_store(url, bucket.map_err(|cause| DataFusionError::Execution(cause.to_string()))?.store);
+            let bucket = open(&format!("s3://{}", url.host_str().unwrap_or_default()))?;
+            self.known.register_store(url, CheckedStore::around(&bucket));
         }
         self.known.get_store(url)
     }

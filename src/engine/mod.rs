@@ -36,7 +36,7 @@ pub(crate) use provider::Files;
 pub(crate) use workspace::Workspace;
 
 use crate::Result;
-use crate::lake::{Lake, Snapshot, TableFiles};
+use crate::lake::{CheckedStore, Lake, Snapshot, TableFiles};
 use crate::runtime::{self, Settings};
 
 pub(crate) struct Engine {
@@ -144,7 +144,7 @@ impl Engine {
     /// Makes files of a lake the table `name`, in place of any other of that name.
     pub fn attach(&self, name: &str, lake: &Lake, table: &TableFiles) -> Result<()> {
         let store = ObjectStoreUrl::parse(lake.root.store_url())?;
-        self.context.register_object_store(store.as_ref(), lake.root.store.clone());
+        self.context.register_object_store(store.as_ref(), CheckedStore::around(&lake.root));
         self.fit_batches(table.schema.fields().len());
         self.replace(name, Arc::new(provider::Files::new(lake, table)))
     }

@@ -16,7 +16,7 @@ use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 
-use crate::lake::{Lake, TableFiles};
+use crate::lake::{DataFile, Lake, TableFiles};
 
 #[derive(Debug)]
 pub(crate) struct Files {
@@ -27,9 +27,17 @@ pub(crate) struct Files {
 #[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Listing {
     store: String,
-    /// Each file's path in the store, and its size.
-    files: Vec<(String, u64)>,
+    files: Vec<Listed>,
     rows: u64,
+}
+
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
+struct Listed {
+    /// In the lake's checked store.
+    path: String,
+    bytes: u64,
+    /// So much of its end holds the footer. To read more would be to check columns that the query may not need.
+    tail_bytes: Option<u64>,
 }
 
 impl Files {
@@ -41,9 +49,14 @@ impl Files {
             }
             _ => field.as_ref().clone(),
         };
+        let listed = |file: &DataFile| Listed {
+            path: lake.checked_path(file),
+            bytes: file.bytes,
+            tail_bytes: file.tail.as_ref().map(|tail| tail.bytes),
+        };
         let listing = Listing {
             store: lake.root.store_url(),
-            files: files.iter().map(|file| (lake.root.child(&file.path).path.into(), file.bytes)).collect(),
+            files: files.iter().map(listed).collect(),
             rows: files.iter().map(|file| file.rows).sum(),
         };
         Self { listing, schema: Arc::new(Schema::new(schema.fields().iter().map(as_view).collect::<Vec<_>>())) }
@@ -75,9 +88,10 @@ impl TableProvider for Files {
             ParquetSource::new(self.schema.clone()).with_table_parquet_options(state.table_options().parquet.clone());
         // An inexact count steers joins, and still makes `count(*)` open the files and so notice a lost one.
         let statistics = Statistics::new_unknown(&self.schema).with_num_rows(Precision::Inexact(*rows as usize));
-        let located = |(path, bytes): &(String, u64)| {
+        let located = |Listed { path, bytes, tail_bytes }: &Listed| {
             let mut file = PartitionedFile::new("", *bytes);
             file.object_meta.location = object_store::path::Path::parse(path)?;
+            file.metadata_size_hint = tail_bytes.map(|bytes| bytes as usize);
             Ok(file)
         };
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(store)?, Arc::new(source))

@@ -1,4 +1,4 @@
-//! Holds stored files against the sizes and checksums in the manifest.
+//! Holds whole files against the sizes and checksums in the manifest.
 
 use std::io::Read;
 
@@ -7,16 +7,23 @@ use xxhash_rust::xxh3::Xxh3;
 use super::{DataFile, HOME, Lake, Snapshot};
 use crate::model::hash;
 use crate::runtime::{self, parallel_map, progress};
+use crate::store::Location;
 use crate::{Error, Result};
 
+pub(super) const CHANGED_CONTENT: &str = "damaged (its checksum has changed)";
+pub(super) const CHANGED_SIZE: &str = "damaged (its size has changed)";
 const REMEDY: &str = "restore it, or ingest its run again with --replace and merge again";
 const BUFFER_BYTES: usize = 256 << 10;
 /// What a download from S3 can hold.
 const WORKER_BYTES: u64 = 64 << 20;
 
+pub(super) fn damaged(file: &Location, what: &str) -> Error {
+    Error::file(file, format!("this file of the lake is {what}; {REMEDY}"))
+}
+
 impl Lake {
-    /// Fails unless these files are as they were written. Parquet notices few flipped bits, so whatever is kept must
-    /// come from files that passed this.
+    /// Fails unless these files are as they were written, from end to end. A reader needs no such call: it checks what
+    /// it reads.
     pub(crate) fn check<'a>(&self, files: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
         // A staged file has only just been written.
         let committed: Vec<&DataFile> = files.into_iter().filter(|file| !file.path.starts_with(HOME)).collect();
@@ -29,16 +36,13 @@ impl Lake {
 
     /// The error that names the first file that is missing or is not as it was written.
     fn find_damage(&self, files: &[&DataFile]) -> Result<Option<Error>> {
-        let damage = |file: &DataFile, what: &str| {
-            let cause = format!("this file of the lake is {what}; {REMEDY}");
-            Ok(Some(Error::file(self.root.child(&file.path), cause)))
-        };
+        let damage = |file: &DataFile, what: &str| Ok(Some(damaged(&self.root.child(&file.path), what)));
         let workers = self.settings.workers(WORKER_BYTES);
         let sizes = parallel_map(workers, files, |file| Ok(self.root.child(&file.path).head()?.map(|meta| meta.size)))?;
         for (file, size) in files.iter().zip(sizes) {
             match size {
                 None => return damage(file, "missing"),
-                Some(bytes) if bytes != file.bytes => return damage(file, "damaged (its size has changed)"),
+                Some(bytes) if bytes != file.bytes => return damage(file, CHANGED_SIZE),
                 Some(_) => {}
             }
         }
@@ -47,9 +51,7 @@ impl Lake {
         for (file, checksum) in files.iter().zip(checksums) {
             match checksum {
                 None => return damage(file, "missing"),
-                Some(checksum) if checksum != file.checksum => {
-                    return damage(file, "damaged (its checksum has changed)");
-                }
+                Some(checksum) if checksum != file.checksum => return damage(file, CHANGED_CONTENT),
                 Some(_) => {}
             }
         }
@@ -82,17 +84,11 @@ impl Snapshot {
         let lake = &self.lake;
         lake.check(self.manifest.all_files())?;
         let of_tables = self.manifest.tables().flat_map(|table| self.manifest.table(table).files);
-        let check_rows = |file: &DataFile| match lake.stored_rows(file)? {
-            rows if rows as u64 == file.rows => Ok(()),
-            rows => {
-                let cause = format!("it has {rows} rows, and the manifest says {}; restore the manifest", file.rows);
-                Err(Error::file(lake.root.child(&file.path), cause))
-            }
-        };
+        let check_rows = |file: &DataFile| runtime::run(lake.footer(file)).map(drop);
         parallel_map(lake.settings.workers(WORKER_BYTES), &of_tables.collect::<Vec<_>>(), check_rows).map(drop)
     }
 
-    /// Says which file a failure to read comes from, which the Parquet reader often leaves out.
+    /// Says what is wrong with the file that a failure to read comes from, without the words that DataFusion adds.
     /// `None` if a writer has replaced files since this snapshot, so that a newer one would do.
     pub fn cause_of(&self, failure: Error) -> Option<Error> {
         let may_be_damage = match &failure {
@@ -104,8 +100,16 @@ impl Snapshot {
         if !may_be_damage {
             return Some(failure);
         }
-        let files: Vec<&DataFile> = self.manifest.all_files().collect();
-        let Ok(Some(damage)) = self.lake.find_damage(&files) else { return Some(failure) };
+        let text = failure.to_string();
+        let mut suspects: Vec<&DataFile> = self.manifest.all_files().filter(|file| text.contains(&file.path)).collect();
+        if suspects.is_empty() {
+            suspects.extend(self.manifest.all_files());
+        }
+        let damage = match self.lake.find_damage(&suspects) {
+            Ok(Some(damage)) => damage,
+            Err(silence @ Error::Unreachable { .. }) => return Some(silence),
+            Ok(None) | Err(_) => return Some(failure),
+        };
         match self.lake.latest_version() {
             Ok(latest) if latest != self.version => None,
             _ => Some(damage),

@@ -68,8 +68,26 @@ pub(crate) struct DataFile {
     pub bytes: u64,
     pub rows: u64,
     pub checksum: String,
+    /// Without it, a file can only be checked as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tail: Option<Tail>,
     #[serde(flatten)]
     pub unknown: Unknown,
+}
+
+/// The end of a file: the checksums of its blocks, and Parquet's footer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tail {
+    pub bytes: u64,
+    pub checksum: String,
+    #[serde(flatten)]
+    unknown: Unknown,
+}
+
+impl Tail {
+    pub(super) fn new(bytes: u64, checksum: String) -> Self {
+        Self { bytes, checksum, unknown: Unknown::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

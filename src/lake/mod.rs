@@ -1,6 +1,9 @@
 //! A lake: folders of Parquet files, and a numbered manifest that says which files count. See `docs/lake.md`.
 
+mod blocks;
 mod catalog;
+mod checked;
+mod checked_store;
 mod chunk;
 mod damage;
 mod dictionary;
@@ -20,6 +23,7 @@ mod writer;
 
 use datafusion::prelude::SessionContext;
 
+pub(crate) use self::checked_store::CheckedStore;
 pub(crate) use self::manifest::{DataFile, Family, Files, Manifest, Merge, OUTCOMES, Run, RunCounter, Unknown};
 pub(crate) use self::schema::{Owner, TableFiles, column_name};
 pub(crate) use self::tables::Table;

@@ -14,16 +14,15 @@ use datafusion::parquet::errors::ParquetError;
 use datafusion::parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use futures::TryStreamExt;
 use futures::future::BoxFuture;
-use object_store::ObjectStoreExt;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::checked::CheckedFile;
 use super::{DataFile, Lake, ROW_GROUP_ROWS, TableFiles, row_group_rows};
-use crate::Result;
 use crate::columnar::BatchExt;
 use crate::runtime::{self};
-use crate::store::Location;
+use crate::{Error, Result};
 
-/// The footer of most files is read in one request of this size.
+/// The footer of most files that have no tail is read in one request of this size.
 const FOOTER_BYTES: usize = 64 << 10;
 /// The most values in a batch of a stream.
 const BATCH_VALUES: usize = 1 << 20;
@@ -77,7 +76,7 @@ impl Lake {
     ) -> impl Iterator<Item = Result<RecordBatch>> + 'a {
         let batch_rows = (BATCH_VALUES / columns.len().max(1)).min(ROW_GROUP_ROWS);
         let mut files = table.files.iter();
-        let mut open: Option<ParquetRecordBatchStream<Stored>> = None;
+        let mut open: Option<ParquetRecordBatchStream<CheckedFile>> = None;
         let mut next = move || loop {
             if let Some(stream) = &mut open
                 && let Some(batch) = runtime::run(stream.try_next())?
@@ -98,7 +97,7 @@ impl Lake {
     pub(crate) fn stored_schema(&self, declared: Option<&Schema>, files: &[DataFile]) -> Result<SchemaRef> {
         let mut fields: Vec<FieldRef> = declared.iter().flat_map(|schema| schema.fields().to_vec()).collect();
         for file in files {
-            for field in self.footer(file)?.schema().fields() {
+            for field in runtime::run(self.footer(file))?.schema().fields() {
                 if fields.iter().all(|known| known.name() != field.name()) {
                     fields.push(field.clone());
                 }
@@ -107,33 +106,30 @@ impl Lake {
         Ok(Arc::new(Schema::new(fields)))
     }
 
-    /// What the file itself says.
-    pub(super) fn stored_rows(&self, file: &DataFile) -> Result<i64> {
-        Ok(self.footer(file)?.metadata().file_metadata().num_rows())
-    }
-
-    fn footer(&self, file: &DataFile) -> Result<ArrowReaderMetadata> {
-        runtime::run(ArrowReaderMetadata::load_async(&mut self.stored(file), reader_options()))
-    }
-
-    fn stored(&self, file: &DataFile) -> Stored {
-        Stored { location: self.root.child(&file.path), bytes: file.bytes }
+    /// Fails unless the file has the rows that the manifest says.
+    pub(super) async fn footer(&self, file: &DataFile) -> Result<ArrowReaderMetadata> {
+        let footer = ArrowReaderMetadata::load_async(&mut self.checked(file), reader_options()).await?;
+        let rows = footer.metadata().file_metadata().num_rows();
+        if rows as u64 != file.rows {
+            let cause = format!("it has {rows} rows, and the manifest says {}; restore the manifest", file.rows);
+            return Err(Error::file(self.root.child(&file.path), cause));
+        }
+        Ok(footer)
     }
 
     async fn open_rows(
         &self,
         file: &DataFile,
         columns: &[&str],
-    ) -> Result<ParquetRecordBatchStreamBuilder<Stored>, ParquetError> {
-        let mut reader = self.stored(file);
-        let plain = ArrowReaderMetadata::load_async(&mut reader, reader_options()).await?;
+    ) -> Result<ParquetRecordBatchStreamBuilder<CheckedFile>> {
+        let plain = self.footer(file).await?;
         let options = reader_options().with_schema(with_dictionaries(plain.schema().fields()));
         let metadata = ArrowReaderMetadata::try_new(plain.metadata().clone(), options)?;
         let names: FxHashSet<&str> = columns.iter().copied().collect();
         let fields = metadata.schema().fields();
         let places = (0..fields.len()).filter(|&place| names.contains(fields[place].name().as_str()));
         let mask = ProjectionMask::roots(metadata.parquet_schema(), places);
-        Ok(ParquetRecordBatchStreamBuilder::new_with_metadata(reader, metadata).with_projection(mask))
+        Ok(ParquetRecordBatchStreamBuilder::new_with_metadata(self.checked(file), metadata).with_projection(mask))
     }
 }
 
@@ -168,33 +164,27 @@ fn conformed(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
     Ok(RecordBatch::try_new_with_options(schema.clone(), schema.fields().iter().map(column).collect(), &options)?)
 }
 
-struct Stored {
-    location: Location,
-    bytes: u64,
+/// It comes out as [`Error::Data`], which makes a reader start again if a writer has replaced the file.
+fn unreadable(cause: Error) -> ParquetError {
+    ParquetError::External(Box::new(cause))
 }
 
-impl Stored {
-    fn failure(&self, cause: object_store::Error) -> ParquetError {
-        ParquetError::General(self.location.explain(cause).to_string())
-    }
-}
-
-impl AsyncFileReader for Stored {
+impl AsyncFileReader for CheckedFile {
     fn get_bytes(&mut self, range: Range<u64>) -> BoxFuture<'_, Result<Bytes, ParquetError>> {
-        Box::pin(async { self.location.store.get_range(&self.location.path, range).await.map_err(|e| self.failure(e)) })
+        Box::pin(async { self.read(range).await.map_err(unreadable) })
     }
 
     fn get_byte_ranges(&mut self, ranges: Vec<Range<u64>>) -> BoxFuture<'_, Result<Vec<Bytes>, ParquetError>> {
-        Box::pin(async move {
-            self.location.store.get_ranges(&self.location.path, &ranges).await.map_err(|e| self.failure(e))
-        })
+        Box::pin(async move { self.read_ranges(&ranges).await.map_err(unreadable) })
     }
 
     fn get_metadata<'a>(
         &'a mut self,
         _: Option<&'a ArrowReaderOptions>,
     ) -> BoxFuture<'a, Result<Arc<ParquetMetaData>, ParquetError>> {
-        let (reader, bytes) = (ParquetMetaDataReader::new().with_prefetch_hint(Some(FOOTER_BYTES)), self.bytes);
-        Box::pin(async move { reader.load_and_finish(self, bytes).await.map(Arc::new) })
+        let footer_bytes = self.tail.as_ref().map_or(FOOTER_BYTES, |tail| tail.bytes as usize);
+        let reader = ParquetMetaDataReader::new().with_prefetch_hint(Some(footer_bytes));
+        let file_bytes = self.bytes;
+        Box::pin(async move { reader.load_and_finish(self, file_bytes).await.map(Arc::new) })
     }
 }

@@ -1,10 +1,13 @@
-//! Notices flipped bits in a manifest, which could otherwise pass for what a later version adds.
+//! Notices any change to a manifest, which could otherwise pass for what a later version adds.
 
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Manifest;
 use super::schema::column_stem;
 use crate::model::hash;
+
+/// The only format whose manifests have no seal.
+const UNSEALED_VERSION: u64 = 1;
 
 /// The length and the checksum of a manifest's text while its seal is empty.
 fn seal_of(text: &str) -> String {
@@ -25,12 +28,11 @@ impl Manifest {
             return Some(format!("the base '{}' is none of the merged runs", merge.base));
         }
         if self.seal.is_empty() {
-            return self.contradiction();
+            let is_required = self.format_version != UNSEALED_VERSION;
+            return if is_required { Some("its seal is missing".to_owned()) } else { self.contradiction() };
         }
         let unsealed = text.replacen(&self.seal, "", 1);
-        // Damage that leaves valid JSON keeps the length. A text of another length was edited on purpose.
-        let has_its_length = self.seal.starts_with(&format!("{} ", unsealed.len()));
-        (has_its_length && self.seal != seal_of(&unsealed)).then(|| "its checksum has changed".to_owned())
+        (self.seal != seal_of(&unsealed)).then(|| "it has changed since it was sealed".to_owned())
     }
 
     /// Version 1 has no seal. A name that changed would read as a table or a column that is simply absent.

@@ -26,7 +26,7 @@ struct Stub {
 }
 
 fn damaged(file: &Location, cause: impl std::fmt::Display) -> Error {
-    Error::file(file, format!("the manifest is damaged ({cause})"))
+    Error::file(file, format!("the manifest is damaged ({cause}); restore it, or ingest the traces into a new lake"))
 }
 
 fn parse<T: serde::de::DeserializeOwned>(file: &Location, bytes: &[u8]) -> Result<T> {

@@ -11,7 +11,10 @@ use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::DataFile;
+use super::blocks::Blocks;
 use super::chunk::Chunk;
+use super::manifest::Tail;
+use crate::model::hash;
 use crate::store::{Location, Upload};
 use crate::{Error, Result};
 
@@ -20,6 +23,8 @@ pub(crate) const ROW_GROUP_ROWS: usize = 1 << 16;
 const ROW_GROUP_VALUES: usize = 1 << 22;
 /// A page of every column fits the processor's cache.
 pub(crate) const PAGE_ROWS: usize = 1 << 12;
+/// What every Parquet file begins with.
+const MAGIC: &[u8] = b"PAR1";
 
 /// The rows of a row group, and of any piece that is read at once.
 pub(crate) fn row_group_rows(columns: usize) -> usize {
@@ -35,11 +40,14 @@ pub(crate) struct TableWriter {
     /// Empty between row groups.
     chunks: Vec<Chunk>,
     rows: usize,
+    blocks: Blocks,
 }
 
 struct Checked {
     upload: Upload,
     checksum: Xxh3,
+    /// Of what has been written since the last block.
+    tail_checksum: Option<Xxh3>,
     bytes: u64,
 }
 
@@ -47,6 +55,9 @@ impl Write for Checked {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let length = self.upload.write(bytes)?;
         self.checksum.update(&bytes[..length]);
+        if let Some(tail_checksum) = &mut self.tail_checksum {
+            tail_checksum.update(&bytes[..length]);
+        }
         self.bytes += length as u64;
         Ok(length)
     }
@@ -58,13 +69,15 @@ impl Write for Checked {
 
 impl TableWriter {
     pub(super) fn new(root: &Location, path: String, schema: SchemaRef) -> Result<Self> {
-        let sink = Checked { upload: root.child(&path).upload(), checksum: Xxh3::new(), bytes: 0 };
+        let sink = Checked { upload: root.child(&path).upload(), checksum: Xxh3::new(), tail_checksum: None, bytes: 0 };
         let file = SerializedFileWriter::new(
             sink,
             ArrowSchemaConverter::new().convert(&schema)?.root_schema_ptr(),
             Arc::default(),
         )?;
-        Ok(Self { location: root.child(&path), path, schema, file, chunks: Vec::new(), rows: 0 })
+        let mut blocks = Blocks::default();
+        blocks.push(MAGIC);
+        Ok(Self { location: root.child(&path), path, schema, file, chunks: Vec::new(), rows: 0, blocks })
     }
 
     /// Puts named columns in the table's order. Each of the table's must be there, with its type, and no other.
@@ -117,6 +130,7 @@ impl TableWriter {
         let mut group = self.file.next_row_group()?;
         for chunk in self.chunks.drain(..) {
             let (bytes, summary) = chunk.finish()?;
+            self.blocks.push(&bytes);
             group.append_column(&bytes, summary)?;
         }
         group.close()?;
@@ -132,14 +146,19 @@ impl TableWriter {
         if !self.chunks.is_empty() {
             self.end_row_group()?;
         }
-        let Checked { upload, checksum, bytes } = self.file.into_inner()?;
+        debug_assert_eq!(self.blocks.end(), self.file.bytes_written() as u64, "the blocks leave a gap");
+        self.file.flush()?;
+        self.file.inner_mut().tail_checksum = Some(Xxh3::new());
+        self.file.write_all(&self.blocks.to_bytes())?;
+        let Checked { upload, checksum, tail_checksum, bytes } = self.file.into_inner()?;
         upload.finish()?;
         self.location.start_sync();
         Ok(DataFile {
             path: self.path,
             bytes,
             rows: self.rows as u64,
-            checksum: crate::model::hash::checksum(checksum.digest()),
+            checksum: hash::checksum(checksum.digest()),
+            tail: tail_checksum.map(|sum| Tail::new(bytes - self.blocks.end(), hash::checksum(sum.digest()))),
             unknown: Default::default(),
         })
     }
@@ -187,7 +206,7 @@ mod tests {
             null_every in 1..40u64,
             batch in 1..9000usize,
         ) {
-            let noise = |row: usize| crate::model::hash::add(7, row as u64);
+            let noise = |row: usize| hash::add(7, row as u64);
             let value = |row: usize| (noise(row) % null_every != 0).then(|| noise(row).checked_shr(64 - bits).unwrap_or(0) as i64);
             let all = || (0..rows).map(value);
             let table = RecordBatch::try_from_iter_with_nullable([

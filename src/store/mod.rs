@@ -1,6 +1,7 @@
 //! Files on a disk, on S3 or behind HTTP, all reached through `object_store`.
 
 mod download;
+mod home;
 mod profile;
 mod remote;
 mod traces;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub(crate) use home::with_home;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ListResult, ObjectMeta, ObjectStore, ObjectStoreExt};
@@ -45,7 +47,7 @@ impl Location {
     pub fn parse(text: &str, settings: &Settings) -> Result<Self> {
         let is_scheme = |scheme: &str| scheme.chars().all(|c| c.is_ascii_alphanumeric());
         match text.split_once("://").filter(|(scheme, _)| is_scheme(scheme)) {
-            None => Self::on_disk(text, text.into()),
+            None => Self::on_disk(text, with_home(text.as_ref())),
             Some((scheme, rest)) => match scheme.to_lowercase().as_str() {
                 "s3" | "s3a" => remote::s3(rest, settings),
                 "http" | "https" => remote::http(text),
@@ -76,6 +78,12 @@ impl Location {
         let path = Path::parse(&joined).unwrap_or_else(|_| Path::from(joined));
         let slash = if self.shown.is_empty() || self.shown.ends_with('/') { "" } else { "/" };
         Self { path, shown: format!("{}{slash}{relative}", self.shown), ..self.clone() }
+    }
+
+    /// The entry at `path`, from the root of this one's store.
+    pub fn in_same_store(&self, path: Path) -> Self {
+        let root = if self.kind == Kind::Disk { String::new() } else { self.store_url() };
+        Self { shown: format!("{root}/{path}"), path, ..self.clone() }
     }
 
     pub fn parent(&self) -> Self {

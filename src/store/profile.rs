@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use ini::{Ini, ParseOption, Properties};
 
+use super::with_home;
 use crate::{Error, Result};
 
 /// The keys of a section. One that is indented below `s3 =` is `s3.KEY`.
@@ -70,7 +71,8 @@ impl Profile {
 
 /// Empty if the file is not there.
 fn shared_file(path_variable: &str, name: &str) -> Result<Ini> {
-    let path = variable(path_variable).or_else(|| Some(format!("{}/.aws/{name}", variable("HOME")?)));
+    let path = variable(path_variable).map(|path| with_home(path.as_ref()).display().to_string());
+    let path = path.or_else(|| Some(format!("{}/.aws/{name}", variable("HOME")?)));
     let Some(path) = path.filter(|path| std::path::Path::new(path).is_file()) else { return Ok(Ini::new()) };
     let options =
         ParseOption { enabled_escape: false, enabled_preserve_key_leading_whitespace: true, ..ParseOption::default() };

@@ -73,6 +73,30 @@ fn a_cluster_gives_the_rows_of_one_process_and_survives_losing_an_executor() {
 }
 
 #[test]
+fn an_executor_checks_what_it_reads() {
+    let new = crate::lake::two_runs();
+    let old = Sandbox::new();
+    old.copy_lake("lake-v1");
+    let (_scheduler, address) = start(&new, &["scheduler"]);
+    let _executor = start(&new, &["executor", "--cluster", &address]);
+    for sandbox in [&new, &old] {
+        let query = ["sql", "SELECT * FROM merged ORDER BY rank"];
+        let on_cluster = [&query[..], &["--cluster", &address]].concat();
+        let (path, intact) = sandbox.files("lake/merged").pop_first().unwrap();
+        let intact = intact.unwrap();
+        // Parquet itself notices nothing if the name of a run changes.
+        let mut content = intact.clone();
+        let name = content.windows(5).position(|bytes| bytes == b"\x01\0\0\0x").unwrap();
+        content[name + 4] ^= 1;
+        std::fs::write(&path, content).unwrap();
+        let file = path.file_name().unwrap().to_str().unwrap();
+        sandbox.run(&on_cluster).says(1, &[&format!("{file}: this file of the lake is damaged")]);
+        std::fs::write(&path, intact).unwrap();
+        assert_eq!(sandbox.ok(&on_cluster).out, sandbox.ok(&query).out);
+    }
+}
+
+#[test]
 fn an_absent_scheduler_is_named() {
     let (sandbox, closed) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     sandbox.refuses(&["merge", &sample(1), "--cluster", &closed.to_string()], "no scheduler answers");

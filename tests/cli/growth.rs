@@ -77,9 +77,12 @@ fn manifest(sandbox: &Sandbox, lake: &str) -> Value {
 }
 
 /// Commits the second version of a lake that has one.
-fn commit_as_later_version(sandbox: &Sandbox, change: impl FnOnce(&mut Value)) {
+pub fn commit_as_later_version(sandbox: &Sandbox, change: impl FnOnce(&mut Value)) {
     let mut next = manifest(sandbox, "lake");
     change(&mut next);
+    next["seal"] = json!("");
+    let unsealed = next.to_string();
+    next["seal"] = json!(format!("{} xxh3:{:016x}", unsealed.len(), xxh3_64(unsealed.as_bytes())));
     sandbox.write("lake/_burstlake/manifests/00000002.json", next.to_string());
 }
 

@@ -1,8 +1,11 @@
 //! Nothing is lost: no lake's rows, no input, and no value to a flipped bit.
 
+use burstlake::{Lake, Settings, SqlOptions};
+
+use crate::growth::commit_as_later_version;
 use crate::lake::two_runs;
 use crate::prv::*;
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, sample};
 
 const LOST: &str = "newest manifest is missing";
 
@@ -79,15 +82,34 @@ fn a_flipped_bit_in_a_manifest_is_refused() {
 }
 
 #[test]
-fn an_edited_manifest_must_have_its_base_and_the_rows_of_its_files() {
+fn a_manifest_of_another_length_or_without_its_seal_is_refused() {
+    let sandbox = two_runs();
+    let text = sandbox.read("lake/_burstlake/manifests/00000001.json");
+    let seal = text.lines().find(|line| line.contains(r#""seal""#)).unwrap();
+    let edits = [
+        (r#""duration_ns": "#, r#""duration_ns": 1"#),
+        (r#""rows": 1"#, r#""rows":1"#),
+        (r#""format_version": 2"#, r#""format_version": 1"#),
+        (seal, ""),
+        (seal, r#""seal": "","#),
+    ];
+    for (from, to) in edits {
+        for command in [&["info", "--verify"][..], &["sql", "SELECT * FROM runs"], &["clean"]] {
+            with_damaged_manifest(&sandbox, from, to, || sandbox.refuses(command, "the manifest is damaged"));
+        }
+    }
+}
+
+#[test]
+fn a_manifest_of_version_1_must_have_its_base_and_the_rows_of_its_files() {
     let sandbox = Sandbox::new();
-    Prv::new(1, &["A"]).burst(0, &[5], SEND, 1).save(&sandbox, "x");
-    sandbox.ok(&["merge", "x.prv"]);
+    sandbox.copy_lake("lake-v1");
     with_damaged_manifest(&sandbox, r#""base": "x""#, r#""base": "other""#, || {
         sandbox.refuses(&["export", "-o", "out.csv"], "the base 'other' is none of the merged runs")
     });
-    with_damaged_manifest(&sandbox, r#""rows": 1"#, r#""rows": 71"#, || {
-        sandbox.refuses(&["info", "--verify"], "rows, and the manifest says 71")
+    with_damaged_manifest(&sandbox, r#""rows": 2"#, r#""rows": 71"#, || {
+        sandbox.refuses(&["info", "--verify"], "rows, and the manifest says 71");
+        sandbox.refuses(&["pack", "--run", "x", "-o", "x.pack"], "rows, and the manifest says 71");
     });
 }
 
@@ -97,7 +119,7 @@ fn a_file_system_without_hard_links_is_refused_before_the_work() {
     sandbox.write("links.c", "#include <errno.h>\nint linkat() { errno = EXDEV; return -1; }");
     assert!(sandbox.program("cc").args(["-shared", "-fPIC", "links.c", "-o", "links.so"]).status().unwrap().success());
     sandbox.variables.push(("LD_PRELOAD".to_owned(), sandbox.path("links.so").display().to_string()));
-    sandbox.refuses(&["ingest", &crate::sandbox::sample(1)], "no hard links between folders");
+    sandbox.refuses(&["ingest", &sample(1)], "no hard links between folders");
 }
 
 #[test]
@@ -185,7 +207,7 @@ fn no_part_of_an_output_lands_in_a_lakes_folders() {
 }
 
 #[test]
-fn nothing_is_written_from_a_file_with_a_flipped_bit() {
+fn nothing_is_printed_or_written_from_a_file_with_a_flipped_bit() {
     let sandbox = Sandbox::new();
     let value = 0x1234_5678_u64;
     for (run, counter) in [("x", "A"), ("y", "B")] {
@@ -202,8 +224,6 @@ fn nothing_is_written_from_a_file_with_a_flipped_bit() {
         content[place] ^= 1;
         std::fs::write(path, content).unwrap();
     }
-    // Parquet itself notices nothing.
-    assert_eq!(sandbox.rows("SELECT DISTINCT a FROM merged"), (value ^ 1).to_string());
     let commands = [
         "merge",
         "pack --run y -o out",
@@ -212,6 +232,8 @@ fn nothing_is_written_from_a_file_with_a_flipped_bit() {
         "export --run y -o out.parquet",
         "report -o out",
         "sql -f q.sql -o out.csv",
+        "sql -f q.sql",
+        "hotspots",
     ];
     sandbox.write("q.sql", "CREATE VIEW v AS SELECT * FROM readings; SELECT * FROM v");
     for command in commands {
@@ -219,4 +241,67 @@ fn nothing_is_written_from_a_file_with_a_flipped_bit() {
     }
     sandbox.ok(&["merge", "x.prv", "y.prv", "--replace"]);
     assert_eq!(sandbox.rows("SELECT DISTINCT a, b FROM merged"), format!("{value},{value}"));
+}
+
+/// Flips one bit at a time, all over the file of `merged`. Gives how many of the flips the query refused.
+fn refused_flips(sandbox: &Sandbox, query: &str, flips: u64) -> u64 {
+    let lake = Lake::open(sandbox.path("lake").to_str().unwrap(), &Settings::default()).unwrap();
+    let mut options = SqlOptions::default();
+    options.query = Some(query.to_owned());
+    let answer = || {
+        let mut printed = Vec::new();
+        lake.sql(&options, &mut printed).map(|_| printed)
+    };
+    let right = answer().unwrap();
+    let (path, intact) = sandbox.files("lake/merged").pop_first().unwrap();
+    let (name, intact) = (path.file_name().unwrap().to_str().unwrap(), intact.unwrap());
+    let mut refused = 0;
+    for seed in 0..flips {
+        let bit = xxhash_rust::xxh3::xxh3_64(&seed.to_le_bytes()) as usize % (8 * intact.len());
+        let mut content = intact.clone();
+        content[bit / 8] ^= 1 << (bit % 8);
+        std::fs::write(&path, content).unwrap();
+        match answer() {
+            Ok(printed) => assert!(printed == right, "bit {bit} changed the answer"),
+            Err(error) => {
+                let is_named = error.to_string().contains(&format!("{name}: this file of the lake is damaged"));
+                assert!(is_named, "bit {bit}: {error}");
+                refused += 1;
+            }
+        }
+    }
+    std::fs::write(&path, intact).unwrap();
+    refused
+}
+
+#[test]
+fn no_flipped_bit_changes_an_answer() {
+    const FLIPS: u64 = 60;
+    let sums = "SELECT count(*), sum(useful_ns), sum(sw_blocks), sum(sw_loads) FROM merged WHERE rank > 1";
+    let sandbox = Sandbox::new();
+    sandbox.ok(&["merge", &sample(1), &sample(2)]);
+    let refused = refused_flips(&sandbox, sums, FLIPS);
+    assert!(0 < refused && refused < FLIPS, "only the columns that are read are checked: {refused}");
+
+    // Most of a small file is its footer.
+    assert!(refused_flips(&two_runs(), "SELECT * FROM merged WHERE rank = 0", FLIPS) > FLIPS / 2);
+
+    let old = Sandbox::new();
+    old.copy_lake("lake-v1");
+    assert_eq!(refused_flips(&old, "SELECT sum(a) FROM merged", FLIPS), FLIPS);
+}
+
+#[test]
+fn a_file_that_has_only_the_checksum_of_its_whole_is_checked_when_it_is_opened() {
+    let sandbox = two_runs();
+    commit_as_later_version(&sandbox, |next| {
+        next["merge"]["files"]["merged"][0].as_object_mut().unwrap().remove("tail").unwrap();
+    });
+    assert_eq!(sandbox.rows("SELECT a, b FROM merged"), "5,6");
+    let (path, content) = sandbox.files("lake/merged").pop_first().unwrap();
+    let mut content = content.unwrap();
+    content[10] ^= 1;
+    std::fs::write(&path, content).unwrap();
+    sandbox.refuses(&["sql", "SELECT b FROM merged"], "its checksum has changed");
+    assert_eq!(sandbox.rows("SELECT sum(a) FROM bursts"), "5");
 }

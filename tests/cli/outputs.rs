@@ -99,3 +99,25 @@ pub fn column(sandbox: &Sandbox, file: &str, name: &str) -> Vec<String> {
     let rows = reader.get_row_iter(None).unwrap().map(Result::unwrap);
     rows.map(|row| row.get_column_iter().find(|(own, _)| *own == name).unwrap().1.to_string()).collect()
 }
+
+#[test]
+fn a_tilde_that_the_shell_left_is_the_home_folder() {
+    let mut sandbox = Sandbox::new();
+    sandbox.write("home/q.sql", "SELECT run, a FROM bursts");
+    Prv::new(1, &["A"]).burst(0, &[5], SEND, 1).save(&sandbox, "home/x");
+    sandbox.variables.push(("HOME".to_owned(), sandbox.path("home").display().to_string()));
+    sandbox.ok(&["ingest", "named=~/x.prv", "--lake=~/lake"]);
+    sandbox.variables.push(("BURSTLAKE_LAKE".to_owned(), "~/lake".to_owned()));
+    sandbox.ok(&["sql", "--file=~/q.sql", "--output=~/rows.csv"]);
+    assert_eq!(sandbox.read("home/rows.csv"), "run,a\nnamed,5\n");
+    assert!(sandbox.path("home/lake/bursts").is_dir() && !sandbox.path("~").exists());
+}
+
+#[test]
+fn a_choice_is_taken_in_any_case() {
+    let sandbox = Prv::new(1, &["A"]).burst(0, &[5], SEND, 1).ingested();
+    for command in ["hotspots --by Site --format CSV", "info --format=JSON", "completions BASH"] {
+        let printed = |words: &str| sandbox.ok(&words.split(' ').collect::<Vec<_>>()).out;
+        assert_eq!(printed(command), printed(&command.to_lowercase()));
+    }
+}
