@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use crate::outputs::assert_round_trip;
 use crate::prv::*;
-use crate::sandbox::{Sandbox, seeded};
+use crate::sandbox::{Sandbox, project, seeded};
 
 proptest! {
     #![proptest_config(seeded(5))]
@@ -63,4 +63,43 @@ fn a_bad_archive_is_named_with_the_cause() {
     damage("t.otf2", &|bytes| bytes[2] = b'X', "not the anchor file");
     std::fs::remove_file(sandbox.path("t/0.evt")).unwrap();
     sandbox.refuses(&["ingest", "t.otf2"], "t/0.evt: this event file is missing");
+}
+
+/// A sandbox with a copy of a case's archive in `t`.
+fn with_archive(case: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir_all(sandbox.path("t/traces")).unwrap();
+    for file in ["t/traces.otf2", "t/traces.def", "t/traces/0.def", "t/traces/0.evt"] {
+        sandbox.write(file, std::fs::read(project(&format!("tests/data/cases/{case}/{file}"))).unwrap());
+    }
+    sandbox
+}
+
+fn assert_exported_from_tables(sandbox: &Sandbox, cause: &str) {
+    let warnings = sandbox.ok(&["export", "-o", "out.otf2"]).err;
+    assert!(warnings.contains(cause) && warnings.contains("built from the tables"), "{warnings}");
+    sandbox.ok(&["ingest", "out.otf2", "--lake", "back"]);
+    let times = "SELECT begin_ns, end_ns, useful_ns FROM bursts ORDER BY 1";
+    assert_eq!(sandbox.rows_in("back", times), sandbox.rows(times));
+}
+
+#[test]
+fn an_archive_that_maps_the_ids_of_the_added_metrics_is_built_from_the_tables() {
+    let sandbox = with_archive("otf2-waiting");
+    let definitions = std::fs::read(sandbox.path("t/traces/0.def")).unwrap();
+    let header = &definitions[..18];
+    // A sparse table of metrics, with one pair: the local id 0 is the global id 7.
+    let mapping = [5, 7, 5, 1, 1, 1, 0, 1, 7];
+    sandbox.write("t/traces/0.def", [header, &mapping, &[2, 1]].concat());
+    sandbox.ok(&["merge", "t"]);
+    assert_exported_from_tables(&sandbox, "cannot be copied");
+}
+
+#[test]
+fn an_archive_that_lost_a_file_is_built_from_the_tables_unless_it_was_asked_for() {
+    let sandbox = with_archive("otf2-waiting");
+    sandbox.ok(&["merge", "t"]);
+    std::fs::remove_file(sandbox.path("t/traces/0.evt")).unwrap();
+    sandbox.refuses(&["export", "-o", "out.otf2", "--source", "t"], "this event file is missing");
+    assert_exported_from_tables(&sandbox, "can no longer be read");
 }

@@ -2,6 +2,7 @@
 
 use super::Job;
 use super::walk::next_of;
+use crate::analysis::subject::Subject;
 use crate::formats::borders::Borders;
 use crate::formats::otf2::write::{self, Synthesis};
 use crate::formats::otf2::{Archive, Trace};
@@ -28,12 +29,23 @@ fn check_place(job: &Job, target: &Archive) -> Result<()> {
     Ok(())
 }
 
-/// The run's own archive, unless a copy of it would be no valid one.
-fn copyable(job: &mut Job, source: &Location) -> Result<Option<Trace>> {
+/// Reads all of an archive, after which its checksum is known.
+fn read_whole(job: &Job, source: &Location) -> Result<Trace> {
     let trace = Trace::open(source)?;
     let threads: Vec<usize> = (0..trace.definitions.threads.len()).collect();
-    // The checksum is known once every thread has been read.
     parallel_map(job.snapshot.lake.settings.thread_count(), &threads, |&thread| trace.replay(thread, &mut |_| {}))?;
+    Ok(trace)
+}
+
+/// The run's own archive, unless it is no longer whole, or a copy of it would be no valid one.
+fn copyable(job: &mut Job, source: &Location) -> Result<Option<Trace>> {
+    let trace = match read_whole(job, source) {
+        Err(damage @ Error::File { .. }) if job.options.source.is_none() => {
+            job.warn_of_tables(&format!("{source} can no longer be read ({damage})"));
+            return Ok(None);
+        }
+        other => other?,
+    };
     if trace.checksum() != job.subject.run.checksum {
         return Err(job.changed(source));
     }
@@ -50,12 +62,24 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
     let trace = job.source("otf2")?.map(|source| copyable(job, &source)).transpose()?.flatten();
     // The anchor goes first and comes last, so old and new files never pass for one archive.
     job.output.delete()?;
-    let (subject, definitions) = (&job.subject, job.subject.definitions()?);
-    let Some(trace) = trace else {
-        let mut synthesis = Synthesis::new(&definitions, &target, Borders::new(subject.regions()?));
-        subject.walk(&definitions.threads, |step| synthesis.step(&step))?;
-        return synthesis.finish();
-    };
+    if let Some(trace) = trace {
+        match copy(&job.subject, &trace, &target) {
+            Err(Error::Refused(cause)) => job.warn_of_tables(&format!("the archive cannot be copied ({cause})")),
+            outcome => return outcome,
+        }
+    }
+    build_from_tables(&job.subject, &target)
+}
+
+fn build_from_tables(subject: &Subject, target: &Archive) -> Result<()> {
+    let definitions = subject.definitions()?;
+    let mut synthesis = Synthesis::new(&definitions, target, Borders::new(subject.regions()?));
+    subject.walk(&definitions.threads, |step| synthesis.step(&step))?;
+    synthesis.finish()
+}
+
+fn copy(subject: &Subject, trace: &Trace, target: &Archive) -> Result<()> {
+    let definitions = subject.definitions()?;
     let has_gaps = |place: usize| {
         subject
             .run
@@ -66,5 +90,5 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
         .is_merged
         .then(|| definitions.counters.iter().enumerate().filter(|(place, _)| has_gaps(*place)).collect());
     let mut bursts = subject.bursts(true);
-    write::copy(&trace, &target, added, |thread| Ok(next_of(&mut bursts, thread, |_, _| true)?.map(|(_, burst)| burst)))
+    write::copy(trace, target, added, |thread| Ok(next_of(&mut bursts, thread, |_, _| true)?.map(|(_, burst)| burst)))
 }

@@ -138,8 +138,11 @@ pub(super) mod location {
 
 /// What a region does.
 pub(super) mod role {
+    pub const UNKNOWN: u8 = 0;
     pub const FUNCTION: u8 = 1;
     pub const WRAPPER: u8 = 2;
+    pub const LOOP: u8 = 3;
+    pub const CODE: u8 = 4;
     pub const PARALLEL: u8 = 5;
     pub const CRITICAL: u8 = 12;
     pub const CRITICAL_BODY: u8 = 13;
@@ -149,8 +152,12 @@ pub(super) mod role {
     pub const ORDERED_BODY: u8 = 19;
     pub const TASK: u8 = 20;
     pub const TASK_WAIT: u8 = 22;
+    pub const FILE_IO: u8 = 27;
     pub const ARTIFICIAL: u8 = 31;
+    pub const THREAD_WAIT: u8 = 33;
     pub const UNTIED_TASK: u8 = 34;
+    pub const FILE_METADATA: u8 = 38;
+    pub const KERNEL: u8 = 40;
 }
 
 /// Whose a region or a group is.
@@ -160,17 +167,15 @@ pub(super) mod paradigm {
     pub const COMPILER: u8 = 2;
     pub const OPENMP: u8 = 3;
     pub const MPI: u8 = 4;
-    pub const CUDA: u8 = 5;
     pub const MEASUREMENT: u8 = 6;
     pub const PTHREAD: u8 = 7;
     pub const OMPSS: u8 = 9;
     pub const GASPI: u8 = 11;
+    pub const UPC: u8 = 12;
     pub const SHMEM: u8 = 13;
     pub const OPENACC: u8 = 18;
-    pub const OPENCL: u8 = 19;
     pub const SAMPLING: u8 = 21;
     pub const NONE: u8 = 22;
-    pub const HIP: u8 = 23;
 }
 
 /// The values of [`MARK_PARAMETER`].

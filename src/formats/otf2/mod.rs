@@ -14,6 +14,7 @@ mod metrics;
 mod nesting;
 mod raw;
 mod regions;
+mod runtimes;
 mod stack;
 mod threads;
 pub(crate) mod write;

@@ -6,24 +6,14 @@ use rustc_hash::FxHashMap;
 
 use super::codes::{self, paradigm, role};
 use super::raw::{self, Raw};
+use super::runtimes::is_of_runtime;
 use crate::formats::without_arguments;
 use crate::model::{self, Call, CallKind, Label, Phase, RegionKind, openmp};
 
 /// How Score-P's names of OpenMP's constructs begin.
 const CONSTRUCT_PREFIX: &str = "!$omp ";
 const LOCK_FUNCTIONS: [&str; 4] = ["omp_set_lock", "omp_unset_lock", "omp_set_nest_lock", "omp_unset_nest_lock"];
-const ACCELERATORS: [u8; 4] = [paradigm::CUDA, paradigm::HIP, paradigm::OPENCL, paradigm::OPENACC];
-/// How the functions begin in which a thread can wait for another.
-const PTHREAD_PREFIXES: [&str; 8] = [
-    "pthread_create",
-    "pthread_join",
-    "pthread_once",
-    "pthread_mutex_",
-    "pthread_cond_",
-    "pthread_barrier_",
-    "pthread_spin_",
-    "pthread_rwlock_",
-];
+const LOCK_POLLS: [&str; 2] = ["omp_test_lock", "omp_test_nest_lock"];
 
 pub(super) enum Region {
     Call(Call),
@@ -56,6 +46,8 @@ enum Construct {
     /// A critical or an ordered section, with the wait to enter it.
     Section,
     SectionBody,
+    /// The thread waits for a device, or polls a lock.
+    Runtime,
     Other,
 }
 
@@ -91,7 +83,8 @@ impl Archive<'_> {
         match construct(self.raw, region) {
             None if Call::is_openmp(name) && region.paradigm != paradigm::COMPILER => call(name),
             None if name == codes::BURST_REGION => Region::Burst,
-            None if is_of_runtime(name, region) => code(RegionKind::Runtime),
+            None if is_of_runtime(without_arguments(name), region) => code(RegionKind::Runtime),
+            Some(Construct::Runtime) => code(RegionKind::Runtime),
             Some(Construct::Barrier) => call(openmp::BARRIER),
             Some(Construct::Taskwait) => call(openmp::TASKWAIT),
             Some(Construct::Lock) => call(openmp::LOCK),
@@ -156,34 +149,13 @@ pub(super) fn frame(name: &str, file: &str, line: u64) -> String {
     }
 }
 
-/// Whether it is a function in which Extrae would not count a thread as Running.
-fn is_of_runtime(name: &str, region: &raw::Region) -> bool {
-    let begins_with = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-    match region.paradigm {
-        paradigm::COMPILER => false,
-        paradigm::SHMEM | paradigm::GASPI => true,
-        paradigm::PTHREAD => name.starts_with("pthread_"),
-        // Its other regions are the user's kernels.
-        accelerator if ACCELERATORS.contains(&accelerator) => {
-            matches!(region.role, role::WRAPPER | role::ARTIFICIAL) || is_api_name(name)
-        }
-        paradigm::UNKNOWN | paradigm::NONE => {
-            begins_with(&PTHREAD_PREFIXES) || begins_with(&["shmem_", "gaspi_"]) || is_api_name(name)
-        }
-        _ => begins_with(&PTHREAD_PREFIXES),
-    }
-}
-
-/// Whether a name is like `cudaMemcpy` or `clFinish`.
-fn is_api_name(name: &str) -> bool {
-    let mut rests = ["cuda", "cu", "hip", "cl"].into_iter().filter_map(|prefix| name.strip_prefix(prefix));
-    rests.any(|rest| rest.starts_with(char::is_uppercase))
-}
-
 fn construct(raw: &Raw, region: &raw::Region) -> Option<Construct> {
     let name = raw.text(region.name);
     if LOCK_FUNCTIONS.contains(&without_arguments(name)) {
         return Some(Construct::Lock);
+    }
+    if LOCK_POLLS.contains(&without_arguments(name)) {
+        return Some(Construct::Runtime);
     }
     let words = name.strip_prefix(CONSTRUCT_PREFIX).map(|rest| rest.split(['@', '(']).next().unwrap_or(rest).trim());
     if words.is_none() && !matches!(region.paradigm, paradigm::OPENMP | paradigm::OMPSS) {
@@ -192,6 +164,8 @@ fn construct(raw: &Raw, region: &raw::Region) -> Option<Construct> {
     // The name goes first, because Score-P gives a `taskwait` the role of a barrier.
     Some(match (words.unwrap_or_default(), region.role) {
         ("taskwait" | "taskyield", _) | (_, role::TASK_WAIT) => Construct::Taskwait,
+        // The body of `target data` runs on the host.
+        (words, _) if words.starts_with("target") && words != "target data" => Construct::Runtime,
         ("implicit_task" | "implicit task", _) | (_, role::PARALLEL) => Construct::Parallel,
         (words, _) if words.ends_with("barrier") => Construct::Barrier,
         (words, _) if words.starts_with("parallel") => Construct::Parallel,

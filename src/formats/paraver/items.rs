@@ -33,6 +33,8 @@ pub(super) const NOT_TRACING: Code = 16;
 pub(super) const MEMORY_TRANSFER: Code = 17;
 /// An event that only a GPU's stream has.
 pub(super) const OF_STREAM: Code = 18;
+/// Any of [`types::RUNTIMES`].
+pub(super) const RUNTIME: Code = 19;
 /// One for each of [`types::REGIONS`].
 pub(super) const REGION_LINE: Code = 24;
 /// The codes from here to `CALLER` enter and leave calls and regions, so their order counts.
@@ -94,6 +96,7 @@ pub(super) fn code_of(event_type: u64) -> Code {
         types::OMP_ENTRY => OMP_ENTRY,
         types::OMP_EXIT => OMP_EXIT,
         _ if types::is_of_stream(event_type) => OF_STREAM,
+        _ if types::RUNTIMES.contains(&event_type) => RUNTIME,
         _ if types::PARTITIONED.contains(&event_type) => {
             PARTITIONED + (event_type - types::PARTITIONED.start()) as Code
         }

@@ -40,6 +40,23 @@ pub(super) struct Thread {
     pub nesting: Nesting,
     /// Each Running interval is a burst.
     pub cuts: bool,
+    /// How many functions of other runtimes it is in. Only a trace without states needs to know.
+    runtime_depth: u64,
+}
+
+impl Thread {
+    /// Without states, only these events show that the thread has stopped computing.
+    fn runtime_event(&mut self, value: u64, time_ns: i64, emit: &mut impl FnMut(Record)) {
+        if value != types::END {
+            self.runtime_depth += 1;
+            emit(Record::Pause { time_ns });
+        } else if self.runtime_depth > 0 {
+            self.runtime_depth -= 1;
+            if self.runtime_depth == 0 {
+                emit(Record::Begin { time_ns });
+            }
+        }
+    }
 }
 
 impl<'a> Replay<'a> {
@@ -233,7 +250,7 @@ impl<'a> Replay<'a> {
         emit(Record::Reading { time_ns: now.time_ns, group: GROUP, values });
     }
 
-    /// Emits polls, untraced time and the totals of the bursts that end now, and follows the tracing mode.
+    /// Emits polls, time that is untraced or in a runtime, and the totals of the bursts that end now, and follows the tracing mode.
     fn rare_events(&mut self, emit: &mut impl FnMut(Record)) {
         let time_ns = self.now.time_ns;
         let untraced = |begins: bool, is_flush: bool| Record::Untraced {
@@ -249,6 +266,7 @@ impl<'a> Replay<'a> {
                 (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
                 (items::FLUSH, _) => emit(untraced(value != types::END, true)),
                 (items::TRACING, _) => emit(untraced(value == types::END, false)),
+                (items::RUNTIME, _) if self.trace.needs_inference() => self.thread.runtime_event(value, time_ns, emit),
                 (items::ORIGIN, _) => totals = Some(Vec::new()),
                 (items::COUNTER.., Some(values)) => values.push((code - items::COUNTER, value as i64)),
                 (items::CONFIDENCE, Some(values)) => {

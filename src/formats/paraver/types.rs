@@ -113,6 +113,11 @@ pub(super) fn is_of_stream(event_type: u64) -> bool {
     matches!(event_type, 63_100_000 | 63_510_000 | 64_100_000..=64_199_999)
 }
 
+/// The types whose values enter a function of another runtime on the host, and whose 0 leaves it: OpenSHMEM, pthreads,
+/// CUDA, HIP, OpenCL, OpenACC's constructs and its launches, and GASPI.
+pub(super) const RUNTIMES: [u64; 8] =
+    [52_000_000, 61_000_000, 63_000_000, 63_500_000, 64_000_000, 66_000_000, 66_000_002, 69_000_000];
+
 /// The caller at level N, from 1, has the type `CALLER + N`.
 pub(super) const CALLER: u64 = 70_000_000;
 pub(super) const CALLER_LINE: u64 = 80_000_000;

@@ -1,0 +1,88 @@
+//! Knows the functions of other runtimes than MPI and OpenMP on the host. A thread in one of them waits, or has the
+//! runtime do something for it, and neither is useful time. Extrae does not count it as Running either.
+
+use super::codes::{paradigm, role};
+use super::raw::Region;
+
+/// Roles that say of any region that it waits.
+const WAITING_ROLES: [u8; 6] =
+    [role::BARRIER, role::IMPLICIT_BARRIER, role::TASK_WAIT, role::THREAD_WAIT, role::FILE_IO, role::FILE_METADATA];
+/// The roles of what a runtime has beside its own functions: the user's kernels, tasks and marked ranges.
+const USER_ROLES: [u8; 8] = [
+    role::UNKNOWN,
+    role::FUNCTION,
+    role::LOOP,
+    role::CODE,
+    role::PARALLEL,
+    role::TASK,
+    role::UNTIED_TASK,
+    role::KERNEL,
+];
+
+/// How the names begin of functions in which a thread can wait, whatever paradigm the tracer gives them.
+const WAITING_PREFIXES: [&str; 21] = [
+    "pthread_create",
+    "pthread_join",
+    "pthread_once",
+    "pthread_mutex_",
+    "pthread_cond_",
+    "pthread_barrier_",
+    "pthread_spin_",
+    "pthread_rwlock_",
+    "sem_wait",
+    "sem_timedwait",
+    "acc_wait",
+    "acc_async_wait",
+    "shmem_barrier",
+    "shmem_wait",
+    "shmem_sync",
+    "shmem_quiet",
+    "gaspi_barrier",
+    "gaspi_wait",
+    "gaspi_notify_wait",
+    "upc_barrier",
+    "upc_wait",
+];
+const SLEEPS: [&str; 5] = ["sleep", "usleep", "nanosleep", "clock_nanosleep", "sched_yield"];
+/// A function of an accelerator's interface waits if its name has one of these.
+const WAITING_WORDS: [&str; 4] = ["Synchronize", "Wait", "Finish", "Memcpy"];
+/// How the names of a runtime's functions begin, where the tracer names no paradigm.
+const RUNTIME_PREFIXES: [&str; 5] = ["shmem_", "gaspi_", "acc_", "!$acc", "openacc_"];
+
+/// `name` is without arguments.
+pub(super) fn is_of_runtime(name: &str, region: &Region) -> bool {
+    let is_waiting = WAITING_ROLES.contains(&region.role) || is_waiting_name(name);
+    match region.paradigm {
+        // The compiler instruments only the user's own functions, whatever they are called.
+        paradigm::COMPILER => false,
+        paradigm::USER | paradigm::SAMPLING | paradigm::MEASUREMENT | paradigm::MPI => is_waiting,
+        paradigm::UNKNOWN | paradigm::NONE => is_waiting || begins_with(name, &RUNTIME_PREFIXES) || is_api_name(name),
+        paradigm::SHMEM | paradigm::GASPI | paradigm::UPC => true,
+        paradigm::PTHREAD => is_waiting || name.starts_with("pthread_"),
+        paradigm::OPENACC if begins_with(name, &RUNTIME_PREFIXES) => true,
+        // Accelerators and libraries of threads, with any that a later OTF2 adds.
+        _ => is_waiting || is_api_name(name) || !USER_ROLES.contains(&region.role),
+    }
+}
+
+fn is_waiting_name(name: &str) -> bool {
+    let waits_for_accelerator = is_api_name(name) && WAITING_WORDS.iter().any(|word| name.contains(word));
+    waits_for_accelerator || begins_with(name, &WAITING_PREFIXES) || SLEEPS.contains(&name) || is_openmp_barrier(name)
+}
+
+/// Whether a name is like `OpenMP implicit barrier`, from a tracer that gives OpenMP no paradigm.
+fn is_openmp_barrier(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("OpenMP") else { return false };
+    let rest = rest.to_lowercase();
+    rest.contains("barrier") || rest.contains("taskwait")
+}
+
+/// Whether a name is like `cudaMemcpy` or `clFinish`.
+fn is_api_name(name: &str) -> bool {
+    let mut rests = ["cuda", "cu", "hip", "cl"].into_iter().filter_map(|prefix| name.strip_prefix(prefix));
+    rests.any(|rest| rest.starts_with(char::is_uppercase))
+}
+
+fn begins_with(name: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
