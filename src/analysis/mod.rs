@@ -6,6 +6,7 @@ mod clocks;
 pub(crate) mod clusters;
 pub(crate) mod critical_path;
 pub(crate) mod differences;
+mod disputed_reads;
 pub(crate) mod efficiency;
 mod held_out;
 pub(crate) mod hotspots;

@@ -4,7 +4,7 @@ use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
-use datafusion::prelude::DataFrame;
+use datafusion::prelude::{DataFrame, col, lit};
 use datafusion::sql::parser::{DFParser, DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
@@ -12,6 +12,7 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
+use super::disputed_reads;
 use super::views::{self, View};
 use crate::engine::{Batches, Engine, check_nesting};
 use crate::lake::{Snapshot, Table};
@@ -61,6 +62,7 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Result<Self> {
         let engine = Engine::over(snapshot)?;
+        mark_disputed_counters(&engine, snapshot)?;
         Ok(Self { snapshot, engine, tables: Vec::new(), other_columns: Vec::new(), warnings: Vec::new() })
     }
 
@@ -71,7 +73,11 @@ impl<'a> Session<'a> {
         match frame.schema().fields().is_empty() {
             true if is_query => Err(Error::Query("the query selects no columns; begin it with SELECT *".to_owned())),
             true => Ok(None),
-            false => Batches::of(frame).map(Some),
+            false => {
+                let disputes = disputed_reads::of(&frame, &self.snapshot.manifest)?;
+                self.warnings.extend(disputes.warning().filter(|warning| !self.warnings.contains(warning)));
+                Batches::of(frame).map(Some)
+            }
         }
     }
 
@@ -125,6 +131,18 @@ impl<'a> Session<'a> {
         let files: Vec<_> = tables.flat_map(|table| self.snapshot.manifest.table(table).files).collect();
         self.snapshot.lake.check(&files)
     }
+}
+
+/// The file of `counters` may be from a version that did not store `is_disputed`.
+fn mark_disputed_counters(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
+    let disputes = snapshot.manifest.disputes();
+    if disputes.is_empty() {
+        return Ok(());
+    }
+    let name = Table::Counters.name();
+    let is_disputed = col("column_name").in_list(disputes.columns().map(lit).collect(), false);
+    let stored = runtime::run(engine.context.table(name))?;
+    engine.define(name, stored.with_column("is_disputed", is_disputed)?)
 }
 
 /// Replaces DataFusion's list of every column, or its silence on tables, by the nearest names.

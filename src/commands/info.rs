@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use super::RunInfo;
 use crate::analysis::views::{self, View};
 use crate::engine::Engine;
-use crate::lake::{Lake, Manifest, Snapshot, Table};
+use crate::lake::{Disputes, Lake, Manifest, Snapshot, Table};
 use crate::output::Report;
 use crate::runtime::unknown_name;
 use crate::{Result, runtime};
@@ -58,6 +58,8 @@ pub struct CounterInfo {
     pub description: String,
     /// The runs that recorded it.
     pub runs: Vec<String>,
+    /// The merged runs disagree on it even in sums.
+    pub is_disputed: bool,
 }
 
 /// A table or a view.
@@ -87,7 +89,7 @@ pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
             runs: RunInfo::all(manifest),
             counters: counters(manifest),
             tables,
-            warnings: manifest.merge_warnings(),
+            warnings: manifest.merge_warnings().into_iter().chain(manifest.disputes().warning()).collect(),
             is_verified: options.verify,
             is_of_one_table: options.table.is_some(),
         })
@@ -95,11 +97,13 @@ pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
 }
 
 fn counters(manifest: &Manifest) -> Vec<CounterInfo> {
+    let disputes = manifest.disputes();
     let mut counters = Vec::new();
     for counter in manifest.counters() {
         let holders = manifest.runs.iter().filter(|run| run.counter(&counter.column).is_some());
         let runs = holders.map(|run| run.name.clone()).collect();
         counters.push(CounterInfo {
+            is_disputed: disputes.contains(&counter.column),
             column: counter.column,
             name: counter.name,
             description: counter.description,
@@ -111,10 +115,11 @@ fn counters(manifest: &Manifest) -> Vec<CounterInfo> {
 
 fn tables(snapshot: &Snapshot) -> Result<Vec<TableInfo>> {
     let manifest = &snapshot.manifest;
+    let disputes = manifest.disputes();
     let mut tables = Vec::new();
     for table in manifest.tables() {
         let stored = manifest.table(table);
-        let schema = described(table, &stored.schema);
+        let schema = described(table, &stored.schema, &disputes);
         tables.push(TableInfo { name: table.name().to_owned(), rows: Some(stored.rows()), schema });
     }
     let engine = Engine::over(snapshot)?;
@@ -128,12 +133,16 @@ fn tables(snapshot: &Snapshot) -> Result<Vec<TableInfo>> {
     Ok(tables)
 }
 
-fn described(table: Table, schema: &Schema) -> SchemaRef {
+fn described(table: Table, schema: &Schema, disputes: &Disputes) -> SchemaRef {
     let declaration = table.declaration();
     let metadata = |text: &str| HashMap::from([(DESCRIPTION.to_owned(), text.to_owned())]);
     let with_meaning = |field: &Arc<Field>| {
         let column = declaration.fixed_columns().find(|column| column.name == field.name());
-        let meaning = column.map_or("What the burst counted.", |column| column.meaning);
+        let meaning = match column {
+            Some(column) => column.meaning,
+            None if disputes.contains(field.name()) => "What the burst counted. It is disputed: the runs disagree even in sums.",
+            None => "What the burst counted.",
+        };
         field.as_ref().clone().with_metadata(metadata(meaning))
     };
     let fields: Vec<Field> = schema.fields().iter().map(with_meaning).collect();
@@ -161,8 +170,9 @@ impl Info {
             ]
         });
         report.rows(&["run", "role", "format", "ranks", "threads", "duration_ns", "bursts", "source"], runs)?;
-        let counters = self.counters.iter().map(|CounterInfo { column, name, description, runs }| {
-            [column, name, &runs.join(" "), description].map(|text| text.as_str().into()).into()
+        let counters = self.counters.iter().map(|CounterInfo { column, name, description, runs, is_disputed }| {
+            let name = if *is_disputed { format!("{name} (disputed)") } else { name.clone() };
+            [column, &name, &runs.join(" "), description].map(|text| text.as_str().into()).into()
         });
         report.rows(&["column", "counter", "runs", "description"], counters)?;
         report.text(self.tables.iter().map(TableInfo::text).collect::<Vec<_>>().join("\n"));

@@ -34,10 +34,13 @@ pub(super) fn run(lake: &Lake) -> Result<Validation> {
         let _bar = progress::bar("validating", None);
         let merge = snapshot.manifest.merged()?;
         let engine = validation::with_validation(snapshot)?;
+        let mut warnings = merge.warnings.clone();
+        warnings.extend(merge.unreliability());
+        warnings.extend(merge.disputes().warning());
         Ok(Validation {
             verdict: merge.verdict(),
             rows: engine.collect(&Query::new("SELECT * FROM validation ORDER BY kind DESC, run, method, counter"))?,
-            warnings: merge.warnings.iter().cloned().chain(merge.unreliability()).collect(),
+            warnings,
             coverage: engine.collect(&module!("validate/coverage"))?,
             counters: engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?,
         })

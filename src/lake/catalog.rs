@@ -29,6 +29,7 @@ impl Manifest {
     }
 
     fn write_counters(&self, staging: &Staging) -> Result<DataFile> {
+        let disputes = self.disputes();
         let rows: Vec<_> =
             self.runs.iter().flat_map(|run| run.counters.iter().map(move |counter| (run, counter))).collect();
         let columns = [
@@ -38,6 +39,7 @@ impl Manifest {
             ("description", texts(&rows, |(_, counter)| Some(&*counter.description).filter(|text| !text.is_empty()))),
             ("unit", texts(&rows, |(_, counter)| counter.unit.as_deref())),
             ("scale", floats(&rows, |(_, counter)| counter.scale)),
+            ("is_disputed", flags(&rows, |(_, counter)| disputes.contains(&counter.column))),
         ];
         staging.write(Table::Counters, &columns)
     }

@@ -7,6 +7,7 @@ mod checked_store;
 mod chunk;
 mod damage;
 mod dictionary;
+mod disputes;
 mod encoding;
 mod loss;
 mod manifest;
@@ -24,6 +25,7 @@ mod writer;
 use datafusion::prelude::SessionContext;
 
 pub(crate) use self::checked_store::CheckedStore;
+pub(crate) use self::disputes::Disputes;
 pub(crate) use self::manifest::{DataFile, Family, Files, Manifest, Merge, OUTCOMES, Run, RunCounter, Unknown};
 pub(crate) use self::schema::{Owner, TableFiles, column_name};
 pub(crate) use self::tables::Table;

@@ -142,6 +142,7 @@ static COUNTERS: Declaration = Declaration {
         optional("description", Utf8, "As the tracer gives it."),
         optional("unit", Utf8, "Such as `s`, if the trace names one."),
         optional("scale", Float64, "One count is this many units."),
+        optional("is_disputed", Boolean, "The merged runs disagree on it even in sums."),
     ],
     after_counters: None,
 };

@@ -28,6 +28,8 @@ pub(super) struct Candidates {
     pub counters: Vec<RunCounter>,
     /// The columns of `merged` that the target is computed from. `None` if the lake lacks some.
     pub target_inputs: Option<Vec<String>>,
+    /// Those that `--where` reads.
+    pub condition_inputs: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -38,10 +40,12 @@ impl Candidates {
             engine: Engine::over(&snapshot)?.with_functions().with_small_sides_left(&snapshot.lake),
             counters: snapshot.manifest.merged()?.all_counters(),
             target_inputs: None,
+            condition_inputs: Vec::new(),
             warnings: snapshot.manifest.merge_warnings(),
             snapshot,
         };
         candidates.target_inputs = target.map(|target| candidates.inputs(&target.columns())).transpose()?;
+        candidates.condition_inputs = candidates.inputs(&condition.columns())?;
         let target = target.cloned().map_or_else(|| Expression::parse("NULL"), Ok)?;
         let names = &target.columns() | &condition.columns();
         let described = candidates.described(&names, recipe.options.consensus)?;

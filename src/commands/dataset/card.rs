@@ -38,6 +38,7 @@ fn source(set: &Set, lake: usize) -> Result<Value> {
         "base": merge.base,
         "runs": merge.runs,
         "verdict": verdict(&merge.verdict()),
+        "disputed": contribution.disputes.columns().collect::<Value>(),
         "excluded": merge.excluded,
         "stale": snapshot.manifest.staleness(),
         "window": window.as_ref().map(|window| json!({"from_ns": window.from_ns, "to_ns": window.to_ns})),
@@ -108,6 +109,7 @@ fn options(set: &Set) -> Value {
         window.iterations.as_ref().map(|all| (all.start(), Some(all.end()).filter(|last| **last < u64::MAX)));
     json!({
         "target": set.target,
+        "features": options.features,
         "per": set.selection.per,
         "min_duration_ns": set.recipe.min_duration_ns(),
         "min_confidence": options.min_confidence,

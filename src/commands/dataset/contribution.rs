@@ -13,13 +13,14 @@ use super::values::{Cursor, Formulas, Values};
 use crate::Result;
 use crate::analysis::window::Window;
 use crate::columnar::{BatchExt, Scratch, ScratchWriter};
-use crate::lake::{Snapshot, Table};
+use crate::lake::{Disputes, Snapshot, Table};
 
 /// The columns before the features, which follow `lake`.
 pub(super) const IDENTITY: [&str; 6] = ["rank", "thread", "seq", "next_site", "origin", "confidence"];
 /// Those after the features, `target` and `weight`. A feature of the same name takes the place of one.
-const CONTEXT: [&str; 8] = ["begin_ns", "useful_ns", "iteration", "is_main", "cluster", "prev_call", "next_call", WORK];
+const CONTEXT: [&str; 9] = ["begin_ns", "useful_ns", "iteration", "is_main", "cluster", "prev_call", "next_call", WORK, INSTRUCTIONS];
 const WORK: &str = "work";
+const INSTRUCTIONS: &str = "instructions";
 
 /// In the order in which they apply.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,6 +126,8 @@ pub(super) struct Contribution {
     pub snapshot: Snapshot,
     pub window: Option<Window>,
     pub warnings: Vec<String>,
+    /// Among the counters behind the features, the target and the condition.
+    pub disputes: Disputes,
     pub tally: Tally,
     /// For each feature.
     pub spreads: Vec<Spread>,
@@ -140,7 +143,10 @@ impl Contribution {
         let window = candidates.apply_window(recipe)?;
         let judged = candidates.judged(recipe)?;
         let target_inputs = candidates.target_inputs.as_deref().unwrap_or_default();
-        let formulas = Formulas::new(selection, &candidates.counters, target_inputs);
+        let formulas = Formulas::new(selection, &candidates.counters, target_inputs, &candidates.snapshot.manifest.disputes());
+        let mut used = selection.feature_inputs();
+        used.extend(target_inputs.iter().chain(&candidates.condition_inputs).map(String::as_str));
+        let disputes = candidates.snapshot.manifest.disputes().only(|column| used.contains(&column));
         let columns = formulas.columns();
         let merged = candidates.snapshot.manifest.table(Table::Merged);
         let mut counters = if recipe.options.consensus {
@@ -160,7 +166,7 @@ impl Contribution {
         let Sieve { tally, spreads, mut begins_ns, writer, schema, .. } = sieve;
         begins_ns.sort_unstable();
         let Candidates { snapshot, warnings, .. } = candidates;
-        Ok(Self { snapshot, window, warnings, tally, spreads, begins_ns, rows: writer.finish()?, schema })
+        Ok(Self { snapshot, window, warnings, disputes, tally, spreads, begins_ns, rows: writer.finish()?, schema })
     }
 }
 
@@ -214,7 +220,7 @@ impl Sieve {
             amount.add(Amount { rows: 1, useful_ns });
         }
 
-        let bursts = bursts.with(WORK, values.work)?;
+        let bursts = bursts.with(WORK, values.work)?.with(INSTRUCTIONS, values.instructions)?;
         let mut columns: Vec<ArrayRef> = bursts.select(&IDENTITY)?.columns().to_vec();
         columns.extend(values.features);
         columns.extend_from_slice(bursts.select(&self.last_columns)?.columns());

@@ -1,7 +1,8 @@
 //! Chooses the features of a training set, and leaves out those that would give the target away.
 
+use super::DatasetOptions;
 use crate::engine::listed;
-use crate::lake::RunCounter;
+use crate::lake::{Disputes, RunCounter};
 use crate::model::counters::INSTRUCTIONS;
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
@@ -28,6 +29,7 @@ pub(super) struct Selection {
 pub(super) struct Stock<'a> {
     pub lake: String,
     pub counters: &'a [RunCounter],
+    pub disputes: Disputes,
 }
 
 impl Feature {
@@ -103,9 +105,7 @@ fn divisor<'a>(counters: &'a [RunCounter], inputs: &[String], per: Option<&str>)
     if name.eq_ignore_ascii_case("none") {
         return Ok(None);
     }
-    let is_named =
-        |counter: &&RunCounter| counter.name.eq_ignore_ascii_case(name) || counter.column.eq_ignore_ascii_case(name);
-    let Some(counter) = counters.iter().find(is_named) else {
+    let Some(counter) = counters.iter().find(|counter| is_named(counter, name)) else {
         return Err(unknown_name("counter", name, counters.iter().map(|counter| counter.column.as_str())));
     };
     if spoils_rates(&counter.column) {
@@ -116,42 +116,101 @@ fn divisor<'a>(counters: &'a [RunCounter], inputs: &[String], per: Option<&str>)
     Ok(Some(&counter.column))
 }
 
+fn is_named(counter: &RunCounter, name: &str) -> bool {
+    counter.name.eq_ignore_ascii_case(name) || counter.column.eq_ignore_ascii_case(name)
+}
+
+/// The columns that `--features` names, each by its counter, its column or its rate.
+fn asked_columns(lakes: &[Stock], inputs: &[String], names: &[String], per: Option<&str>) -> Result<Vec<String>> {
+    let counters = || lakes.iter().flat_map(|lake| lake.counters);
+    let mut columns = Vec::new();
+    for name in names.iter().map(|name| name.trim()) {
+        let is_meant = |counter: &&RunCounter| {
+            is_named(counter, name) || Feature::new(&counter.column, per).name.eq_ignore_ascii_case(name)
+        };
+        let column = match counters().find(is_meant) {
+            Some(counter) => match lack(lakes, counter) {
+                Some(reason) => return Err(Error::Refused(format!("{name} cannot be a feature, because {reason}"))),
+                None => counter.column.as_str(),
+            },
+            None if name.eq_ignore_ascii_case(DURATION) => DURATION,
+            None => {
+                let known = counters().map(|counter| counter.column.as_str()).chain([DURATION]);
+                return Err(unknown_name("counter", name, known));
+            }
+        };
+        if let Some(reason) = leak(column, inputs) {
+            return Err(Error::Refused(format!("{name} cannot be a feature, because {reason}")));
+        }
+        columns.push(column.to_owned());
+    }
+    Ok(columns)
+}
+
+/// Why a counter is not in all lakes, if it is not.
+fn lack(lakes: &[Stock], counter: &RunCounter) -> Option<String> {
+    let names = listed(lakes.iter().filter(|lake| !lake.has(counter)), |lake| lake.lake.clone());
+    (!names.is_empty()).then(|| format!("it is missing, or in another unit, in {names}"))
+}
+
+/// Why a column is left out unless it is asked for, if any lake disputes it.
+fn dispute(lakes: &[Stock], column: &str) -> Option<String> {
+    let names = listed(lakes.iter().filter(|lake| lake.disputes.contains(column)), |lake| lake.lake.clone());
+    (!names.is_empty()).then(|| format!("it is disputed in {names}, where the runs disagree even in its sums"))
+}
+
 /// The counters that every lake has.
 pub(super) fn shared(lakes: &[Stock]) -> Vec<RunCounter> {
     lakes[0].counters.iter().filter(|counter| lakes.iter().all(|lake| lake.has(counter))).cloned().collect()
 }
 
 /// `inputs` are the columns that the target is computed from.
-pub(super) fn select(lakes: &[Stock], inputs: &[String], per: Option<&str>) -> Result<Selection> {
+pub(super) fn select(lakes: &[Stock], inputs: &[String], options: &DatasetOptions) -> Result<Selection> {
     let shared = shared(lakes);
-    let per = divisor(&shared, inputs, per)?;
+    let mut per = divisor(&shared, inputs, options.per.as_deref())?;
+    let asked = asked_columns(lakes, inputs, &options.features, per)?;
+    let is_asked = |column: &str| asked.iter().any(|own| own == column);
+    // A disputed denominator would pass its error on to every rate.
+    if options.per.is_none() {
+        per = per.filter(|column| is_asked(column) || dispute(lakes, column).is_none());
+    }
     let mut selection = Selection { features: Vec::new(), left_out: Vec::new(), per: per.map(str::to_owned) };
     for column in shared.iter().map(|counter| counter.column.as_str()).chain([DURATION]) {
-        match leak(column, inputs) {
-            Some(reason) => selection.left_out.push((column.to_owned(), reason.to_owned())),
+        let objection = match leak(column, inputs) {
+            Some(reason) => Some(reason.to_owned()),
+            None if is_asked(column) => None,
+            None => dispute(lakes, column).or((!asked.is_empty()).then(|| "--features does not name it".to_owned())),
+        };
+        match objection {
+            Some(reason) => selection.left_out.push((column.to_owned(), reason)),
             None => selection.features.push(Feature::new(column, per)),
         }
     }
     for counter in lakes.iter().flat_map(|lake| lake.counters) {
-        let lacking: Vec<&Stock> = lakes.iter().filter(|lake| !lake.has(counter)).collect();
-        if lacking.is_empty() || selection.left_out.iter().any(|(column, _)| *column == counter.column) {
-            continue;
-        }
+        let is_listed = selection.left_out.iter().any(|(column, _)| *column == counter.column);
+        let Some(reason) = lack(lakes, counter).filter(|_| !is_listed) else { continue };
         if inputs.contains(&counter.column) {
             return Err(Error::Refused(format!(
                 "the lakes count {}, a part of the target, in different units",
                 counter.name
             )));
         }
-        let names = listed(lacking, |lake| lake.lake.clone());
-        selection.left_out.push((counter.column.clone(), format!("it is missing, or in another unit, in {names}")));
+        selection.left_out.push((counter.column.clone(), reason));
     }
     if selection.features.is_empty() {
-        let cause = spoilers(lakes, inputs);
-        let cause = cause.as_deref().unwrap_or("every counter is a part of the target or gives it away");
-        return Err(Error::Refused(format!("no feature is left: {cause}")));
+        return Err(Error::Refused(format!("no feature is left: {}", why_none_is_left(lakes, inputs))));
     }
     Ok(selection)
+}
+
+fn why_none_is_left(lakes: &[Stock], inputs: &[String]) -> String {
+    let mut usable = shared(lakes);
+    usable.retain(|counter| leak(&counter.column, inputs).is_none());
+    if !usable.is_empty() {
+        let names = listed(usable, |counter| counter.column);
+        return format!("all that could be one is disputed; to take it anyway, pass --features with any of {names}");
+    }
+    spoilers(lakes, inputs).unwrap_or("every counter is a part of the target or gives it away".to_owned())
 }
 
 /// If some lake has counters to learn from and not one is in all lakes, names the lakes that share the fewest.

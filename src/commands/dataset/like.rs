@@ -100,6 +100,9 @@ impl Like {
 
     /// Another target or divisor would need other features.
     fn require_agreement(&self, given: &DatasetOptions) -> Result<()> {
+        if !given.features.is_empty() {
+            return Err(Error::Usage("--like takes the features from the card, so it takes no --features".to_owned()));
+        }
         let own = &self.card.options;
         let target = given.target.trim();
         let is_ipc =

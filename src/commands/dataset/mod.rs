@@ -42,7 +42,10 @@ pub struct DatasetOptions {
     /// Take each burst's values from `consensus`, the median of its repeated readings
     #[arg(long)]
     pub consensus: bool,
-    /// Divide the other counters by this one, or by none [default: instructions, if they were recorded]
+    /// Take only these counters, or duration_ns, as features [default: all but the disputed, and those that give the target away]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub features: Vec<String>,
+    /// Divide the other counters by this one, or by none [default: instructions, if they were recorded and are not disputed]
     #[arg(long, value_name = "COUNTER")]
     pub per: Option<String>,
     /// Drop shorter bursts; a number of ns, or one with us, ms or s [default: 10us]

@@ -163,12 +163,12 @@ fn target_sql(target: &str, snapshots: &[Snapshot]) -> Result<String> {
 fn select(candidates: &[Candidates], recipe: &Recipe, warnings: &mut Vec<String>) -> Result<Selection> {
     let lakes: Vec<Stock> = candidates
         .iter()
-        .map(|each| Stock { lake: each.snapshot.lake.root.to_string(), counters: &each.counters })
+        .map(|each| Stock { lake: each.snapshot.lake.root.to_string(), counters: &each.counters, disputes: each.snapshot.manifest.disputes() })
         .collect();
     let mut inputs: Vec<String> = candidates.iter().filter_map(|each| each.target_inputs.clone()).flatten().collect();
     inputs.sort();
     inputs.dedup();
-    let selection = features::select(&lakes, &inputs, recipe.options.per.as_deref())?;
+    let selection = features::select(&lakes, &inputs, &recipe.options)?;
     warnings.extend(features::spoilers(&lakes, &inputs).map(|cause| format!("no counter is a feature: {cause}")));
     Ok(selection)
 }

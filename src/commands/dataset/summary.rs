@@ -110,6 +110,7 @@ fn split_note(set: &Set) -> Vec<String> {
 fn doubts(contribution: &Contribution, selection: &Selection) -> Vec<String> {
     let tally = &contribution.tally;
     let mut doubts = contribution.warnings.clone();
+    doubts.extend(contribution.disputes.warning());
     for filter in Filter::ALL.into_iter().filter(|filter| *filter != Filter::StartupShutdown) {
         let share = tally.share_between_calls(tally.dropped_by(filter));
         if share >= MUCH_TIME {

@@ -12,7 +12,7 @@ use super::contribution::Filter;
 use super::features::{DURATION, Selection};
 use super::limits::{Extent, Limit};
 use crate::columnar::BatchExt;
-use crate::lake::RunCounter;
+use crate::lake::{Disputes, RunCounter};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 use crate::{Error, Result};
 
@@ -70,6 +70,7 @@ fn keys(rows: &RecordBatch) -> Result<Vec<[i64; 3]>> {
 pub(super) struct Formulas<'a> {
     selection: &'a Selection,
     instructions: Option<&'static str>,
+    undisputed_instructions: Option<&'static str>,
     cycles: Option<&'static str>,
     /// The counters behind the features and the target that cannot pass a limit.
     limits: Vec<(&'a str, Limit)>,
@@ -80,18 +81,22 @@ pub(super) struct Values {
     pub features: Vec<ArrayRef>,
     /// The counter that the others are divided by.
     pub work: Float64Array,
+    /// NULL where they were not counted, or are disputed.
+    pub instructions: Float64Array,
     /// For each burst, the first filter that drops it.
     pub dropped_by: Vec<Option<Filter>>,
 }
 
 impl<'a> Formulas<'a> {
-    pub fn new(selection: &'a Selection, counters: &'a [RunCounter], target_inputs: &[String]) -> Self {
+    pub fn new(selection: &'a Selection, counters: &'a [RunCounter], target_inputs: &[String], disputes: &Disputes) -> Self {
         let mut used = BTreeSet::from_iter(selection.feature_inputs());
         used.extend(target_inputs.iter().map(String::as_str));
         let checked = counters.iter().filter(|counter| counter.has_scale(Some(1.0)) && used.contains(&*counter.column));
+        let instructions = RunCounter::first_of(counters, &INSTRUCTIONS);
         Self {
             selection,
-            instructions: RunCounter::first_of(counters, &INSTRUCTIONS),
+            instructions,
+            undisputed_instructions: instructions.filter(|column| !disputes.contains(column)),
             cycles: RunCounter::first_of(counters, &CYCLES),
             limits: checked.filter_map(|counter| Some((&*counter.column, Limit::of(&counter.column)?))).collect(),
         }
@@ -111,7 +116,7 @@ impl<'a> Formulas<'a> {
             Some(column) => rows.floats(column),
             None => Ok(Float64Array::new_null(rows.num_rows())),
         };
-        let mut values = Values { features: Vec::new(), work: or_null(self.selection.per.as_deref())?, dropped_by };
+        let mut values = Values { features: Vec::new(), work: or_null(self.selection.per.as_deref())?, instructions: or_null(self.undisputed_instructions)?, dropped_by };
         for feature in &self.selection.features {
             let counts = rows.floats(&feature.column)?;
             let column = if feature.is_rate() { div(&counts, &values.work)? } else { Arc::new(counts) };

@@ -8,7 +8,7 @@ mod walk;
 
 use crate::analysis::subject::Subject;
 use crate::ingest::source;
-use crate::lake::{Lake, Snapshot};
+use crate::lake::{Disputes, Lake, Snapshot};
 use crate::output::{Format, Report, RowWriter};
 use crate::runtime::progress;
 use crate::store::Location;
@@ -60,6 +60,8 @@ struct Job<'a> {
     subject: Subject<'a>,
     options: &'a ExportOptions,
     output: &'a Location,
+    /// Among the subject's counters.
+    disputes: Disputes,
     warnings: Vec<String>,
 }
 
@@ -81,8 +83,11 @@ pub(super) fn run(lake: &Lake, options: &ExportOptions) -> Result<Exported> {
     };
     lake.read(|snapshot| {
         let subject = Subject::new(snapshot, options.run.as_deref())?;
-        let warnings = if subject.is_merged { snapshot.manifest.merge_warnings() } else { Vec::new() };
-        let mut job = Job { snapshot, subject, options, output: &output, warnings };
+        let mut job = Job { snapshot, subject, options, output: &output, disputes: Disputes::default(), warnings: Vec::new() };
+        if job.subject.is_merged {
+            job.warnings = snapshot.manifest.merge_warnings();
+            job.mark_disputes();
+        }
         job.check_outputs(std::slice::from_ref(&output), options.force)?;
         job.subject.check_files()?;
         let _bar = progress::bar(&format!("writing {}", output.name()), None);
@@ -97,6 +102,15 @@ pub(super) fn run(lake: &Lake, options: &ExportOptions) -> Result<Exported> {
 }
 
 impl Job<'_> {
+    /// A trace's viewer shows a counter's description, so the mark goes there.
+    fn mark_disputes(&mut self) {
+        self.disputes = self.snapshot.manifest.disputes();
+        self.warnings.extend(self.disputes.warning());
+        for counter in self.subject.counters.iter_mut().filter(|counter| self.disputes.contains(&counter.column)) {
+            counter.description = self.disputes.label(&counter.description, &[&counter.column]).trim().to_owned();
+        }
+    }
+
     fn check_outputs(&self, files: &[Location], force: bool) -> Result<()> {
         if let Some(path) = &self.options.source {
             let moved = [source::locate(path, &self.snapshot.lake.settings)?];

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::Job;
 use crate::Result;
-use crate::lake::RunCounter;
+use crate::lake::{Disputes, RunCounter};
 use crate::model::timeline::{Burst, Call, ORIGINS, Region, Step, frames};
 use crate::model::{Definitions, RegionKind, ThreadId, ThreadKind};
 
@@ -70,7 +70,7 @@ pub(super) fn write(job: &mut Job) -> Result<()> {
     subject.walk(&definitions.threads, |step| match step {
         Step::Thread(thread) => writer.go_to(thread, Track::Bursts),
         Step::Call(call) => writer.write(call_slice(&call)),
-        Step::Burst(burst) => writer.write(burst_slice(&burst, &subject.counters)),
+        Step::Burst(burst) => writer.write(burst_slice(&burst, &subject.counters, &job.disputes)),
     })?;
     // Where each open region ends, the outermost first.
     let mut ends_ns: Vec<i64> = Vec::new();
@@ -111,8 +111,11 @@ fn call_slice(call: &Call) -> Value {
     slice(&call.name, "mpi", call.enter_ns, exit_ns, json!({"site": call.site}))
 }
 
-fn burst_slice(burst: &Burst, counters: &[RunCounter]) -> Value {
+fn burst_slice(burst: &Burst, counters: &[RunCounter], disputes: &Disputes) -> Value {
     let mut args = counter_args(counters, &burst.values.counters);
+    if !disputes.is_empty() {
+        args.insert("disputed".to_owned(), json!(disputes.columns().collect::<Vec<_>>().join(", ")));
+    }
     args.insert("origin".to_owned(), json!(ORIGINS[burst.values.origin]));
     args.insert("confidence".to_owned(), json!(burst.values.confidence));
     args.insert("next_site".to_owned(), json!(burst.next_site));
