@@ -140,7 +140,9 @@ fn described(table: Table, schema: &Schema, disputes: &Disputes) -> SchemaRef {
         let column = declaration.fixed_columns().find(|column| column.name == field.name());
         let meaning = match column {
             Some(column) => column.meaning,
-            None if disputes.contains(field.name()) => "What the burst counted. It is disputed: the runs disagree even in sums.",
+            None if disputes.contains(field.name()) => {
+                "What the burst counted. It is disputed: the runs disagree even in sums."
+            }
             None => "What the burst counted.",
         };
         field.as_ref().clone().with_metadata(metadata(meaning))

@@ -55,6 +55,7 @@ impl Disputes {
         let shares: Vec<String> = self.0.iter().map(|(_, sums)| percent(*sums)).collect();
         let (verb, their) = if names.len() == 1 { ("is", "its") } else { ("are", "their") };
         let (names, shares) = (names.join(", "), shares.join(", "));
-        (!self.is_empty()).then(|| format!("{names} {verb} disputed: the runs disagree even in {their} sums, by {shares}"))
+        (!self.is_empty())
+            .then(|| format!("{names} {verb} disputed: the runs disagree even in {their} sums, by {shares}"))
     }
 }

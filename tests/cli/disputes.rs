@@ -60,7 +60,10 @@ fn a_query_is_told_if_and_only_if_it_reads_the_merged_values() {
 #[test]
 fn info_validate_and_the_table_of_counters_mark_it() {
     let sandbox = disputed();
-    assert_eq!(sandbox.rows("SELECT run, column_name FROM counters WHERE is_disputed ORDER BY 1"), "p,papi_l2_dcm q,papi_l2_dcm");
+    assert_eq!(
+        sandbox.rows("SELECT run, column_name FROM counters WHERE is_disputed ORDER BY 1"),
+        "p,papi_l2_dcm q,papi_l2_dcm"
+    );
     let info = sandbox.ok(&["info"]);
     assert!(info.out.contains("PAPI_L2_DCM (disputed)") && info.out.matches("(disputed)").count() == 1, "{}", info.out);
     assert_eq!(sandbox.ok(&["info", "merged"]).out.matches("It is disputed").count(), 1);
@@ -95,7 +98,8 @@ fn it_is_no_feature_unless_it_is_asked_for() {
     assert_eq!(card["left_out"][0], json!({"name": "papi_l2_dcm", "reason": reason}));
     assert!(!warnings.contains(WARNING), "{warnings}");
 
-    let (card, warnings) = dataset(&sandbox, &["--target", "useful_ns", "--features", "PAPI_L2_DCM,papi_l1_dcm_per_ins"]);
+    let (card, warnings) =
+        dataset(&sandbox, &["--target", "useful_ns", "--features", "PAPI_L2_DCM,papi_l1_dcm_per_ins"]);
     assert_eq!(card["features"], json!(["papi_l1_dcm_per_ins", "papi_l2_dcm_per_ins"]));
     assert_eq!(card["left_out"][0], json!({"name": "papi_tot_ins", "reason": "--features does not name it"}));
     assert_eq!(card["sources"][0]["disputed"], json!(["papi_l2_dcm"]));
@@ -131,7 +135,9 @@ fn disputed_instructions_divide_nothing_by_default() {
     let sandbox = Sandbox::new();
     for (run, factor) in [("p", 2), ("q", 3)] {
         let mut prv = Prv::new(1, &["WORK", "PAPI_TOT_INS"]);
-        (0..40).for_each(|burst| _ = prv.timed(0, (20_000, 10), &[900 + 70 * burst, factor * (800 + burst)], ALLREDUCE, 1));
+        (0..40).for_each(|burst| {
+            _ = prv.timed(0, (20_000, 10), &[900 + 70 * burst, factor * (800 + burst)], ALLREDUCE, 1)
+        });
         prv.save(&sandbox, run);
     }
     sandbox.ok(&["merge", "p.prv", "q.prv", "--anchor", "WORK"]);

@@ -18,7 +18,8 @@ use crate::lake::{Disputes, Snapshot, Table};
 /// The columns before the features, which follow `lake`.
 pub(super) const IDENTITY: [&str; 6] = ["rank", "thread", "seq", "next_site", "origin", "confidence"];
 /// Those after the features, `target` and `weight`. A feature of the same name takes the place of one.
-const CONTEXT: [&str; 9] = ["begin_ns", "useful_ns", "iteration", "is_main", "cluster", "prev_call", "next_call", WORK, INSTRUCTIONS];
+const CONTEXT: [&str; 9] =
+    ["begin_ns", "useful_ns", "iteration", "is_main", "cluster", "prev_call", "next_call", WORK, INSTRUCTIONS];
 const WORK: &str = "work";
 const INSTRUCTIONS: &str = "instructions";
 
@@ -143,7 +144,8 @@ impl Contribution {
         let window = candidates.apply_window(recipe)?;
         let judged = candidates.judged(recipe)?;
         let target_inputs = candidates.target_inputs.as_deref().unwrap_or_default();
-        let formulas = Formulas::new(selection, &candidates.counters, target_inputs, &candidates.snapshot.manifest.disputes());
+        let formulas =
+            Formulas::new(selection, &candidates.counters, target_inputs, &candidates.snapshot.manifest.disputes());
         let mut used = selection.feature_inputs();
         used.extend(target_inputs.iter().chain(&candidates.condition_inputs).map(String::as_str));
         let disputes = candidates.snapshot.manifest.disputes().only(|column| used.contains(&column));

@@ -163,7 +163,11 @@ fn target_sql(target: &str, snapshots: &[Snapshot]) -> Result<String> {
 fn select(candidates: &[Candidates], recipe: &Recipe, warnings: &mut Vec<String>) -> Result<Selection> {
     let lakes: Vec<Stock> = candidates
         .iter()
-        .map(|each| Stock { lake: each.snapshot.lake.root.to_string(), counters: &each.counters, disputes: each.snapshot.manifest.disputes() })
+        .map(|each| Stock {
+            lake: each.snapshot.lake.root.to_string(),
+            counters: &each.counters,
+            disputes: each.snapshot.manifest.disputes(),
+        })
         .collect();
     let mut inputs: Vec<String> = candidates.iter().filter_map(|each| each.target_inputs.clone()).flatten().collect();
     inputs.sort();

@@ -88,7 +88,12 @@ pub(super) struct Values {
 }
 
 impl<'a> Formulas<'a> {
-    pub fn new(selection: &'a Selection, counters: &'a [RunCounter], target_inputs: &[String], disputes: &Disputes) -> Self {
+    pub fn new(
+        selection: &'a Selection,
+        counters: &'a [RunCounter],
+        target_inputs: &[String],
+        disputes: &Disputes,
+    ) -> Self {
         let mut used = BTreeSet::from_iter(selection.feature_inputs());
         used.extend(target_inputs.iter().map(String::as_str));
         let checked = counters.iter().filter(|counter| counter.has_scale(Some(1.0)) && used.contains(&*counter.column));
@@ -116,7 +121,12 @@ impl<'a> Formulas<'a> {
             Some(column) => rows.floats(column),
             None => Ok(Float64Array::new_null(rows.num_rows())),
         };
-        let mut values = Values { features: Vec::new(), work: or_null(self.selection.per.as_deref())?, instructions: or_null(self.undisputed_instructions)?, dropped_by };
+        let mut values = Values {
+            features: Vec::new(),
+            work: or_null(self.selection.per.as_deref())?,
+            instructions: or_null(self.undisputed_instructions)?,
+            dropped_by,
+        };
         for feature in &self.selection.features {
             let counts = rows.floats(&feature.column)?;
             let column = if feature.is_rate() { div(&counts, &values.work)? } else { Arc::new(counts) };

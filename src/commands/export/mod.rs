@@ -83,7 +83,8 @@ pub(super) fn run(lake: &Lake, options: &ExportOptions) -> Result<Exported> {
     };
     lake.read(|snapshot| {
         let subject = Subject::new(snapshot, options.run.as_deref())?;
-        let mut job = Job { snapshot, subject, options, output: &output, disputes: Disputes::default(), warnings: Vec::new() };
+        let mut job =
+            Job { snapshot, subject, options, output: &output, disputes: Disputes::default(), warnings: Vec::new() };
         if job.subject.is_merged {
             job.warnings = snapshot.manifest.merge_warnings();
             job.mark_disputes();

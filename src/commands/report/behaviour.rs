@@ -62,20 +62,17 @@ fn hotspots(page: &Page, path: Option<&[Stretch]>) -> Result<Value> {
         let others = other_runs(page.snapshot, &page.subject, page.options, &mut Vec::new())?;
         functions = objects(&first(scope.by_function(&others)?))?;
     }
-    let name_of = |column: &str| {
-        page.subject.counters.iter().find(|counter| counter.column == column).map(|counter| &counter.name)
-    };
     let rates = scope
         .rates
         .iter()
         .filter(|rate| rate.name != IPC)
-        .map(|rate| json!({"column": rate.name, "name": name_of(&rate.above)}));
+        .map(|rate| json!({"column": rate.name, "name": page.label(&rate.above)}));
     Ok(json!({
         "sites": sites,
         "functions": functions,
         "has_ipc": scope.has_ipc(),
         "rates": rates.collect::<Value>(),
-        "divisor": name_of(scope.roles.divisor()),
+        "divisor": page.label(scope.roles.divisor()),
     }))
 }
 

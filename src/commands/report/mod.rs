@@ -19,7 +19,7 @@ use crate::analysis::rates::Roles;
 use crate::analysis::subject::Subject;
 use crate::analysis::window::{self, Window, WindowOptions};
 use crate::engine::{Engine, module, quoted, ratio};
-use crate::lake::{Lake, Run, Snapshot, Table};
+use crate::lake::{Disputes, Lake, Run, Snapshot, Table};
 use crate::output::{Format, Report, RowWriter};
 use crate::runtime::{parallel_map, progress};
 use crate::store::Location;
@@ -76,6 +76,8 @@ struct Page<'a> {
     window: Window,
     /// The lake's tables, the subject's bursts in the window as `windowed`, and `between_calls`.
     engine: Engine,
+    /// Among the subject's counters.
+    disputes: Disputes,
     warnings: Vec<String>,
 }
 
@@ -131,13 +133,15 @@ impl<'a> Page<'a> {
         } else {
             subject.check_files()?
         }
+        let disputes = if subject.is_merged { snapshot.manifest.disputes() } else { Disputes::default() };
+        warnings.extend(disputes.warning());
         warnings.extend(Run::replays([subject.run]));
         let phases = Phases::of(&snapshot.lake, subject.run)?;
         let window = Window::among(&phases, subject.run, &options.window, &mut warnings)?;
         let engine = subject.session(snapshot)?;
         window::apply(&engine, "subject", &[(subject.run, &window)])?;
         engine.define("between_calls", engine.plan(&module!("report/between_calls"))?)?;
-        Ok(Self { snapshot, subject, options: &options.window, phases, window, engine, warnings })
+        Ok(Self { snapshot, subject, options: &options.window, phases, window, engine, disputes, warnings })
     }
 
     /// The heading, and each section's data under its name.
@@ -161,7 +165,13 @@ impl<'a> Page<'a> {
         runs.retain(|other| self.subject.is_merged || other.name == run.name);
         let counters = self.subject.counters.iter().map(|counter| {
             let recorded: Vec<bool> = runs.iter().map(|run| run.counter(&counter.column).is_some()).collect();
-            json!({"name": counter.name, "column": counter.column, "description": counter.description, "recorded": recorded})
+            json!({
+                "name": counter.name,
+                "label": self.label(&counter.column),
+                "column": counter.column,
+                "description": counter.description,
+                "recorded": recorded,
+            })
         });
         json!({
             "version": env!("CARGO_PKG_VERSION"),
@@ -169,6 +179,7 @@ impl<'a> Page<'a> {
             "is_merged": self.subject.is_merged,
             "runs": runs.iter().map(|run| &run.name).collect::<Vec<_>>(),
             "counters": counters.collect::<Vec<_>>(),
+            "ipc_label": self.ipc_label(),
             "ranks": run.ranks,
             "rank_group": self.rank_group(),
             "bursts": run.rows(Table::Bursts),
@@ -180,6 +191,18 @@ impl<'a> Page<'a> {
 
     fn rank_group(&self) -> i64 {
         self.subject.run.ranks.div_ceil(MAX_RANK_GROUPS).max(1) as i64
+    }
+
+    /// How the page names the counter of a column. `None` for a column that is no counter.
+    fn label(&self, column: &str) -> Option<String> {
+        let counter = self.subject.counters.iter().find(|counter| counter.column == column)?;
+        Some(self.disputes.label(&counter.name, &[column]))
+    }
+
+    fn ipc_label(&self) -> String {
+        let Roles { instructions, cycles, .. } = Roles::of(self.snapshot, &self.subject.counters);
+        let columns: Vec<&str> = instructions.into_iter().chain(cycles).collect();
+        self.disputes.label("IPC", &columns)
     }
 
     /// The aggregate for instructions per cycle, over the bursts that have both.

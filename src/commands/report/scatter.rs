@@ -18,9 +18,9 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     if sample.iter().all(|point| point.cluster.is_none()) {
         return Err(Error::Refused("no bursts are alike enough to form a cluster".to_owned()));
     }
-    let work_name = page.subject.counters.iter().find(|counter| counter.column == work).map(|counter| &counter.name);
-    let (speed_name, scale) = match (work_name, cost == USEFUL_NS) {
-        (Some(_), false) => (Some("IPC".to_owned()), 1.0),
+    let work_name = page.label(&work);
+    let (speed_name, scale) = match (&work_name, cost == USEFUL_NS) {
+        (Some(_), false) => (Some(page.ipc_label()), 1.0),
         (Some(name), true) => (Some(format!("{name} per µs")), NS_PER_MICROSECOND),
         (None, _) => (None, 1.0),
     };

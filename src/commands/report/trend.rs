@@ -44,23 +44,22 @@ pub(super) fn section(page: &Page) -> Result<Value> {
         whole_ns.push(rounded(Some(lengths_ns.sum::<f64>() / main_loop.starts.len() as f64 / iterations)));
         useful_ns.push(rounded(Some(sums.useful_ns / threads / iterations)));
     }
-    let name_of = |column: &str| {
-        let counter = page.subject.counters.iter().find(|counter| counter.column == column);
-        counter.map_or("ns", |counter| &counter.name).to_owned()
-    };
+    let name_of = |column: &str| page.label(column).unwrap_or("ns".to_owned());
     let series = rates.iter().enumerate().map(|(place, rate)| {
         let name = if rate.name == IPC {
-            "IPC".to_owned()
+            page.ipc_label()
         } else {
             format!("{} per 1,000 {}", name_of(&rate.above), name_of(&rate.below))
         };
         let ratio = |[above, below]: [f64; 2]| rounded((below > 0.0).then(|| rate.factor * above / below));
         json!({"name": name, "values": sums.iter().map(|sums| ratio(sums.rates[place])).collect::<Value>()})
     });
+    let span_ns = |pair: &[usize]| [main_loop.begin_ns(pair[0]), main_loop.end_ns(pair[1] - 1)];
     Ok(json!({
         "marker": main_loop.marker,
         "iterations": main_loop.iterations,
         "edges": edges,
+        "spans_ns": edges.windows(2).map(span_ns).collect::<Vec<_>>(),
         "whole_ns": whole_ns,
         "useful_ns": useful_ns,
         "rates": series.collect::<Value>(),

@@ -6,7 +6,7 @@ use super::{Page, objects};
 use crate::analysis::validation;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, module};
-use crate::lake::Merge;
+use crate::lake::{Disputes, Merge};
 use crate::{Error, Result};
 
 /// In all scatter plots together.
@@ -19,7 +19,7 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     }
     let merge = page.snapshot.manifest.merged()?;
     let engine = validation::with_validation(page.snapshot)?;
-    let agreement = agreement(&engine, merge)?;
+    let agreement = agreement(&engine, merge, &page.disputes)?;
     let coverage = engine.collect(&module!("report/coverage"))?;
     Ok(json!({
         "judgement": merge.verdict().judgement.name(),
@@ -31,7 +31,7 @@ pub(super) fn section(page: &Page) -> Result<Value> {
 }
 
 /// A scatter plot for each counter of each run that could be compared with another.
-fn agreement(engine: &Engine, merge: &Merge) -> Result<Vec<Value>> {
+fn agreement(engine: &Engine, merge: &Merge, disputes: &Disputes) -> Result<Vec<Value>> {
     let compared = engine.collect(&module!("validate/counters").bind("base", merge.base.as_str()))?;
     let mut plots = objects(&compared)?;
     plots.retain(|plot| !plot["left_out_error_%"].is_null());
@@ -48,6 +48,8 @@ fn agreement(engine: &Engine, merge: &Merge) -> Result<Vec<Value>> {
             (0..pairs.num_rows()).filter(|&pair| runs[pair].as_deref() == run && counters[pair].as_deref() == counter);
         let points: Value = own.map(|pair| json!([reference.value(pair), held_out.value(pair)])).collect();
         let reference_run = json!(counter.and_then(|column| first_run_with(merge, column)));
+        let label = json!(counter.map(|column| disputes.label(column, &[column])));
+        plot["label"] = label;
         plot["points"] = points;
         plot["reference"] = reference_run;
     }

@@ -23,7 +23,7 @@ function drawClusters({ work, speed, groups }) {
   });
 }
 
-function drawTrend({ edges, whole_ns, useful_ns, rates }) {
+function drawTrend({ edges, spans_ns, whole_ns, useful_ns, rates }) {
   const plot = chart("trend", 240);
   const labels = edges.slice(1).map((end, point) => (end - edges[point] > 1 ? `${edges[point]}–${end - 1}` : `${edges[point]}`));
   const [size, unit] = timeUnit(Math.max(...whole_ns));
@@ -32,6 +32,11 @@ function drawTrend({ edges, whole_ns, useful_ns, rates }) {
     { name: "time", axisName: `Time per iteration (${unit})`, lines: { whole: inUnits(whole_ns), "useful, of the mean thread": inUnits(useful_ns) } },
     ...rates.map(({ name, values }) => ({ name, axisName: "", lines: { [name]: values } })),
   ];
+  plot.getZr().on("click", ({ offsetX, offsetY }) => {
+    if (!plot.containPixel("grid", [offsetX, offsetY])) return;
+    const [point] = plot.convertFromPixel("grid", [offsetX, offsetY]);
+    element("timeline")?.dispatchEvent(new CustomEvent("show-span", { detail: spans_ns[Math.min(point, labels.length - 1)] }));
+  });
   element("followed").append(...choices.map(({ name }, place) => new Option(name, place)));
   follow("followed", (place) => {
     const { axisName, lines } = choices[place];

@@ -24,9 +24,9 @@ function drawCoverage(rows) {
 
 function drawAgreement(rows) {
   const plot = chart("agreement", 330);
-  element("shared").append(...rows.map((row, place) => new Option(`${row.counter}, ${row.run}`, place)));
+  element("shared").append(...rows.map((row, place) => new Option(`${row.label}, ${row.run}`, place)));
   follow("shared", (place) => {
-    const { counter, run, reference, points } = rows[place];
+    const { label, run, reference, points } = rows[place];
     // A logarithmic axis has no 0, so those readings are drawn at its edge.
     const positive = points.flat().filter((value) => value > 0);
     const [min, max] = [10 ** Math.floor(Math.log10(Math.min(...positive, 1e18))), 10 ** Math.ceil(Math.log10(Math.max(...positive, 1)) + 1e-9)];
@@ -35,7 +35,7 @@ function drawAgreement(rows) {
       grid: { left: 70, right: 24, top: 12, bottom: 48 },
       xAxis: axis(`Count per burst in ${reference}`, 28, range),
       yAxis: axis(`Count per burst in ${run}`, 48, range),
-      tooltip: { formatter: ({ value }) => tooltip(counter, [[reference, number(value[2])], [run, number(value[3])]]) },
+      tooltip: { formatter: ({ value }) => tooltip(label, [[reference, number(value[2])], [run, number(value[3])]]) },
       series: [
         { type: "line", silent: true, symbol: "none", z: 1, lineStyle: { color: "#9aa1ad", width: 1 }, data: [[range.min, range.min], [max, max]] },
         { type: "scatter", symbolSize: 5, itemStyle: { color: SERIES[0], opacity: 0.4 }, data: points.map((pair) => [...pair.map((value) => Math.max(value, range.min)), ...pair]) },
@@ -45,22 +45,30 @@ function drawAgreement(rows) {
 }
 
 function drawCorrelation({ size, pairs }) {
-  const names = page.counters.slice(0, size).map(({ name }) => name);
-  const plot = chart("correlation", 100 + (size - 1) * (size > 20 ? 18 : 32));
+  const counters = page.counters.slice(0, size);
+  const names = counters.map(({ label }) => label);
+  const plot = chart("correlation", 120 + (size - 1) * (size > 20 ? 18 : 32));
   // Long names tend to differ at their ends.
-  const shortened = (name) => (name.length > 21 ? `${name.slice(0, 8)}…${name.slice(-12)}` : name);
+  const shortened = (text) => {
+    const { name, label } = counters.find(({ label }) => label === text);
+    const mark = label.slice(name.length);
+    const room = 21 - (mark ? 6 : 0);
+    return (name.length > room ? `${name.slice(0, room - 13)}…${name.slice(-12)}` : name) + mark;
+  };
+  const width = () => Math.min(plot.getWidth() - 300, (size - 1) * 110);
+  onResize(() => plot.setOption({ grid: { width: width() } }));
   const labels = { interval: 0, formatter: shortened, fontSize: size > 20 ? 10 : 12 };
   const side = { type: "category", axisTick: { show: false }, axisLine: { show: false } };
   const text = ({ needs_merge }, value) => [needs_merge && value !== null ? "★" : "", value === null ? (size > 20 ? "–" : "none") : size > 20 ? "" : value.toFixed(2)].join(" ").trim();
   follow("measure", (measure) =>
     plot.setOption({
-      grid: { left: 170, width: Math.min(plot.getWidth() - 270, (size - 1) * 110), top: 8, bottom: 84 },
+      grid: { left: 200, width: width(), top: 8, bottom: 104 },
       xAxis: { ...side, data: names.slice(0, -1), axisLabel: { ...labels, rotate: 35 } },
       yAxis: { ...side, data: names.slice(1), inverse: true, axisLabel: labels },
       visualMap: { min: -1, max: 1, dimension: 2, precision: 2, right: 10, top: 0, itemHeight: 100, text: ["r = 1", "r = −1"], inRange: { color: DIVERGING } },
       tooltip: {
         formatter: ({ dataIndex, data: { pair } }) =>
-          tooltip(`${names[pair.row]} and ${names[pair.column]}`, [["r", number(pairs[dataIndex][measure])], ["recorded together", pair.needs_merge ? "in no run" : "yes"]]),
+          tooltip(`${names[pair.row]} and ${names[pair.column]}`, [["r", number(pairs[dataIndex][measure])], ["bursts with both", number(pair.bursts)], ["recorded together", pair.needs_merge ? "in no run" : "yes"]]),
       },
       series: {
         type: "heatmap",

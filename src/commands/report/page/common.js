@@ -13,6 +13,8 @@ const UNKNOWN = "#c9ccd2";
 const PATH = "#d55e00";
 const TOOLTIP_ROWS = 28;
 const TOOLTIP_GAP = 14;
+// In pixels. The style sheet scales that to the paper.
+const PRINTED_WIDTH = 800;
 
 // Puts a tooltip beside the pointer, on the side that has room, and wholly inside the window.
 function besidePointer(id) {
@@ -27,12 +29,25 @@ function besidePointer(id) {
   };
 }
 
+// A chart is a picture of a fixed size, so it is drawn anew for the window and for paper.
+const resizers = [];
+const onResize = (resize) => resizers.push(resize);
+let chartWidth = "auto";
+function resizeCharts(width) {
+  chartWidth = width;
+  resizers.forEach((resize) => resize(width));
+}
+addEventListener("resize", () => resizeCharts(chartWidth));
+addEventListener("beforeprint", () => resizeCharts(PRINTED_WIDTH));
+addEventListener("afterprint", () => resizeCharts("auto"));
+
 function chart(id, height) {
   element(id).style.height = `${height}px`;
   const made = echarts.init(element(id));
   const extraCssText = "box-sizing: border-box; width: max-content; max-width: min(760px, 96vw); max-height: 96vh; overflow: hidden; white-space: normal; overflow-wrap: anywhere";
-  made.setOption({ animation: false, tooltip: { position: besidePointer(id), transitionDuration: 0, extraCssText } });
-  addEventListener("resize", () => made.resize());
+  // Drawing in steps or on a second layer would leave a printed chart incomplete.
+  made.setOption({ animation: false, progressive: 0, hoverLayerThreshold: Infinity, tooltip: { position: besidePointer(id), transitionDuration: 0, extraCssText } });
+  onResize((width) => made.resize({ width }));
   return made;
 }
 

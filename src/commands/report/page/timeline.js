@@ -3,6 +3,10 @@
 // The shares of a lane that a full bar and the mark of the critical path take.
 const BAR_HEIGHT = 0.74;
 const PATH_HEIGHT = 0.16;
+// In pixels: the least height of a bar and of a lane, and how far beside a bar the pointer still finds it.
+const MIN_BAR_PIXELS = 2;
+const MIN_LANE_PIXELS = 8;
+const REACH_PIXELS = 3;
 const MARGINS = { left: 90, right: 20, top: 44, bottom: 86 };
 
 async function unpack(text) {
@@ -20,9 +24,9 @@ function colourings(boxes, isExact) {
   const mainOrigin = (box) => origins.reduce((main, origin, place) => (boxes[origin][box] > boxes[origins[main]][box] ? place : main), 0);
   const rate = (values) => (box) => (!isExact || values[box] === null ? values[box] : boxes.useful_ns[box] ? (1000 * values[box]) / boxes.useful_ns[box] : null);
   return [
-    ...(page.timeline.has_ipc ? [{ name: "IPC", value: (box) => boxes.ipc[box] }] : []),
-    ...page.counters.map(({ name }, place) => ({ name: `${name} per µs`, value: rate(boxes.counters[place]) })),
-    ...page.counters.filter(() => isExact).map(({ name }, place) => ({ name: `${name} per burst`, value: (box) => boxes.counters[place][box] })),
+    ...(page.timeline.has_ipc ? [{ name: page.ipc_label, value: (box) => boxes.ipc[box] }] : []),
+    ...page.counters.map(({ label }, place) => ({ name: `${label} per µs`, value: rate(boxes.counters[place]) })),
+    ...page.counters.filter(() => isExact).map(({ label }, place) => ({ name: `${label} per burst`, value: (box) => boxes.counters[place][box] })),
     { name: "useful µs per burst", value: (box) => boxes.useful_ns[box] / boxes.bursts[box] / 1000 },
     { name: "origin", value: mainOrigin, pieces: origins.map((label, value) => ({ label, value, color: ORIGINS[label] })) },
     { name: "confidence", value: (box) => boxes.confidence[box], range: [0, 1] },
@@ -49,14 +53,14 @@ function describeBar(boxes, [, , , value, box, filled, count], lane, choice, isE
   return tooltip(count > 1 ? `${lane}: ${count} ${isExact ? "bursts" : "boxes"} in one bar` : `${lane}: ${what}`, [
     ["useful share of the bar", percent(filled)],
     ...mean,
-    ...(count > 1 ? [["the longest is", what]] : []),
+    ...(count > 1 ? [["none is longer than", isExact ? "this burst" : `this box of ${what}`]] : []),
     ["begins at", `${number(boxes.begin_ns[box])} ns`],
     ["useful time", time(boxes.useful_ns[box])],
-    [isExact ? "ends at" : "the longest ends at", [call, site?.slice(0, 80)].filter(Boolean).join(" in ") || "no call"],
+    [isExact ? "ends at" : "a longest burst ends at", [call, site?.slice(0, 80)].filter(Boolean).join(" in ") || "no call"],
     ["origin", shares.map((origin) => (shares.length > 1 ? `${percent(boxes[origin][box])} ${origin}` : origin)).join(", ")],
     ["confidence", number(boxes.confidence[box])],
-    ...(page.timeline.has_ipc ? [["IPC", number(boxes.ipc[box])]] : []),
-    ...page.counters.map(({ name }, place) => [isExact ? name : `${name} per µs`, number(boxes.counters[place][box])]),
+    ...(page.timeline.has_ipc ? [[page.ipc_label, number(boxes.ipc[box])]] : []),
+    ...page.counters.map(({ label }, place) => [isExact ? label : `${label} per µs`, number(boxes.counters[place][box])]),
   ]);
 }
 
@@ -70,29 +74,47 @@ function rectangle({ coordSys }, api, topShare, heightShare, fill) {
 }
 
 function renderBar(chart, api) {
-  const height = BAR_HEIGHT * api.value(5);
+  const height = Math.max(BAR_HEIGHT * api.value(5), MIN_BAR_PIXELS / api.size([0, 1])[1]);
   return rectangle(chart, api, BAR_HEIGHT - height, height, api.visual("color"));
 }
 
 const renderPath = (chart, api) => rectangle(chart, api, BAR_HEIGHT + PATH_HEIGHT / 4, PATH_HEIGHT, PATH);
-const renderLane = (chart, api) => rectangle(chart, api, 0, BAR_HEIGHT, "#f1f2f5");
+
+// A bar can be too low to point at, so the whole height of its lane takes the pointer.
+function renderLane(chart, api) {
+  const parts = [rectangle(chart, api, 0, BAR_HEIGHT, "#f1f2f5"), rectangle(chart, api, 0, 1, "transparent")];
+  return { type: "group", emphasisDisabled: true, children: parts };
+}
+
+// The bar of a lane that is nearest to a time, if any is within `reach` of it.
+function barNear(shown, lane, time, reach) {
+  const distance = ([, begin, end]) => Math.max(begin - time, time - end, 0);
+  const near = shown.filter((bar) => bar[0] === lane && distance(bar) <= reach);
+  return near.sort((one, other) => distance(one) - distance(other))[0];
+}
 
 async function drawTimeline({ layout, from_ns, to_ns }) {
   const boxes = await unpack(page.timeline.boxes);
   const [choices, perRank] = [colourings(boxes, layout.is_exact), layout.lanes_per_rank];
   const lanes = rankGroups(layout.ranks_per_lane).flatMap((ranks) => (perRank > 1 ? Array.from({ length: perRank }, (_, thread) => `${ranks}.${thread}`) : ranks));
   const laneName = perRank > 1 ? "Rank.thread" : layout.ranks_per_lane > 1 ? "Ranks" : "Rank";
-  const plot = chart("timeline", 140 + Math.min(lanes.length * 30, Math.max(360, lanes.length * 4)));
+  const plot = chart("timeline", 140 + Math.min(lanes.length * 30, Math.max(360, lanes.length * MIN_LANE_PIXELS)));
   const whole = [page.window.from_ns, Math.max(page.window.to_ns, to_ns, 1)];
   const opening = [from_ns, Math.max(to_ns, from_ns + 1)];
   const laneOf = (rank, thread) => Math.floor(rank / layout.ranks_per_lane) * perRank + Math.min(thread, perRank - 1);
   let [view, choice] = [opening, choices[0]];
+  let [shown, pointerX] = [[], 0];
 
+  const timeAt = (x) => plot.convertFromPixel({ xAxisIndex: 0 }, x);
+  const describe = ({ value: [lane] }) => {
+    const bar = barNear(shown, lane, timeAt(pointerX), timeAt(pointerX + REACH_PIXELS) - timeAt(pointerX));
+    return bar ? describeBar(boxes, bar, `${laneName} ${lanes[lane]}`, choice, layout.is_exact) : "";
+  };
   const redraw = () => {
     const [size, unit] = timeUnit(view[1]);
     const digits = Math.min(9, Math.max(0, Math.ceil(-Math.log10((view[1] - view[0]) / size / 20))));
     const pixels = Math.max(1, plot.getWidth() - MARGINS.left - MARGINS.right);
-    const shown = bars(boxes, view, pixels, choice, layout.threads);
+    shown = bars(boxes, view, pixels, choice, layout.threads);
     const path = element("show-path")?.checked ? pathMarks(page.behaviour.path.legs, view, pixels, laneOf) : [];
     plot.setOption({
       xAxis: { name: `Time (${unit})`, axisLabel: { formatter: (ns) => (ns / size).toFixed(digits) } },
@@ -102,7 +124,7 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
   const zoomTo = (from, to) => plot.dispatchAction({ type: "dataZoom", startValue: Math.max(from, whole[0]), endValue: Math.min(to, whole[1]) });
   const zoomBy = (factor) => zoomTo(...view.map((edge) => (view[0] + view[1]) / 2 + (edge - (view[0] + view[1]) / 2) * factor));
   const zoom = { filterMode: "none", startValue: view[0], endValue: view[1], minValueSpan: 10, throttle: 80 };
-  const series = { type: "custom", renderItem: renderBar, encode: { x: [1, 2], y: 0 }, progressive: 0, dimensions: ["lane", "begin", "end", "value", "box", "filled", "boxes"] };
+  const series = { type: "custom", renderItem: renderBar, encode: { x: [1, 2], y: 0 }, progressive: 0, silent: true, dimensions: ["lane", "begin", "end", "value", "box", "filled", "boxes"] };
   plot.setOption({
     grid: MARGINS,
     xAxis: axis("", 26, { min: whole[0], max: whole[1], splitLine: { show: false }, axisLabel: { showMinLabel: false, showMaxLabel: false } }),
@@ -112,8 +134,8 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
       { type: "slider", height: 18, bottom: 12, showDataShadow: false, showDetail: false, realtime: false, ...zoom },
     ],
     legend: { data: ["unknown"], right: 20, top: 8, selectedMode: false },
-    tooltip: { formatter: ({ value }) => describeBar(boxes, value, `${laneName} ${lanes[value[0]]}`, choice, layout.is_exact) },
-    series: [series, { ...series, name: "unknown", color: UNKNOWN }, { ...series, renderItem: renderPath, silent: true }, { ...series, renderItem: renderLane, silent: true, z: 1 }],
+    tooltip: { formatter: describe },
+    series: [series, { ...series, name: "unknown", color: UNKNOWN }, { ...series, renderItem: renderPath }, { ...series, renderItem: renderLane, silent: false, z: 1 }],
   });
   plot.on("dataZoom", () => {
     const { startValue, endValue } = plot.getOption().dataZoom[0];
@@ -127,7 +149,14 @@ async function drawTimeline({ layout, from_ns, to_ns }) {
   element("zoom-reset").onclick = () => zoomTo(...opening);
   element("zoom-all")?.addEventListener("click", () => zoomTo(...whole));
   element("show-path")?.addEventListener("change", redraw);
-  addEventListener("resize", redraw);
+  // This comes before the chart's own listener, which asks for the tooltip.
+  const followPointer = ({ clientX }) => (pointerX = clientX - element("timeline").getBoundingClientRect().left);
+  ["pointermove", "pointerdown"].forEach((kind) => element("timeline").addEventListener(kind, followPointer, { capture: true }));
+  element("timeline").addEventListener("show-span", ({ detail: span }) => {
+    zoomTo(...span);
+    element("timeline").closest("section").scrollIntoView({ block: "nearest" });
+  });
+  onResize(redraw);
   element("colour").append(...choices.map(({ name }, place) => new Option(name, place)));
   follow("colour", (place) => {
     choice = choices[place];
