@@ -1,5 +1,6 @@
 """Opens reports in headless Chromium, uses every control, and fails on any message in the console."""
 
+import base64
 import gzip
 import json
 import os
@@ -61,14 +62,27 @@ def boxes_in_view(chromium):
     return chromium.execute_script(f"return {TIMELINE}.getOption().series[0].data")
 
 
+def point_at(chromium, chart, place):
+    """The actions that move the pointer to a place in a chart's own units."""
+    script = """const [id, place] = arguments;
+                const [x, y] = echarts.getInstanceByDom(element(id)).convertToPixel("grid", place);
+                scrollBy(0, element(id).getBoundingClientRect().top + y - innerHeight / 2);
+                const { left, top } = element(id).getBoundingClientRect();
+                return [left + x, top + y]"""
+    x, y = chromium.execute_script(script, chart, place)
+    actions = ActionChains(chromium, duration=0)
+    actions.w3c_actions.pointer_action.move_to_location(round(x), round(y))
+    return actions
+
+
 def hover(chromium, box):
     lane, begin, end, *_ = box
-    x, y = chromium.execute_script(f"return {TIMELINE}.convertToPixel('grid', arguments[0])", [(begin + end) / 2, lane])
-    timeline = chromium.find_element(By.ID, "timeline")
-    chromium.execute_script("arguments[0].scrollIntoView({block: 'center'})", timeline)
-    x, y = x - timeline.size["width"] / 2, y - timeline.size["height"] / 2
-    ActionChains(chromium).move_to_element_with_offset(timeline, round(x), round(y)).perform()
-    return WebDriverWait(chromium, 10).until(lambda _: timeline.text)
+    point_at(chromium, "timeline", [(begin + end) / 2, lane]).perform()
+    return WebDriverWait(chromium, 10).until(lambda _: text_of(chromium, "timeline"))
+
+
+def text_of(chromium, name):
+    return chromium.find_element(By.ID, name).text
 
 
 def longest(boxes):
@@ -138,9 +152,9 @@ def test_a_run_with_no_merge_and_no_counters_draws(chromium, tmp_path, ranks):
     assert chromium.get_log("browser") == []
 
 
-def write_trace(path, counters, ranks):
+def write_trace(path, counters, ranks, more_lines=()):
     """Each rank is a list of (burst_ns, call_ns, values), and every call is an MPI_Allreduce."""
-    lines, end = [], 0
+    lines, end = list(more_lines), 0
     for task, bursts in enumerate(ranks, 1):
         now = 0
         for burst_ns, call_ns, values in bursts:
@@ -246,3 +260,126 @@ def test_with_many_ranks_and_counters_gaps_and_a_bad_verdict_the_tooltip_stays_i
         margins = "[tip.left, tip.top, innerWidth - tip.right, innerHeight - tip.bottom]"
         assert min(chromium.execute_script(f"const tip = {TOOLTIP}; return {margins}")) >= 0
     assert_nothing_sticks_out(chromium)
+
+
+def test_the_trend_claims_no_count_of_its_marker_and_a_click_shows_that_iteration(chromium, tmp_path):
+    # A step is a send, a reduction, a receive and another reduction, each after 1,000 ns of work.
+    lines = ["#Paraver (01/01/26 at 00:00):88000_ns:0:1:1(1:1),1", "c:1:1:1:1"]
+    for place, (kind, call) in enumerate([(50000001, 1), (50000002, 10), (50000001, 2), (50000002, 10)] * 20):
+        now = 1100 * place
+        lines += [f"1:0:1:1:1:{now}:{now + 1000}:1", f"2:0:1:1:1:{now + 1000}:{kind}:{call}:50100004:1"]
+        lines.append(f"2:0:1:1:1:{now + 1100}:{kind}:0")
+    (tmp_path / "t.prv").write_text("\n".join(lines) + "\n")
+    open_report(chromium, tmp_path, "ingest", "t.prv", size=(1300, 700))
+    text = chromium.find_element(By.TAG_NAME, "body").text
+    assert "The main loop has 20 iterations" in text and "each with one" not in text
+
+    point_at(chromium, "trend", [7, 1]).click().perform()
+    view = chromium.execute_script(f"const z = {TIMELINE}.getOption().dataZoom[0]; return [z.startValue, z.endValue]")
+    query = "SELECT min(begin_ns) AS begin_ns FROM iterations JOIN bursts USING (rank, thread, seq) WHERE iteration = 7"
+    [row] = json.loads(burstlake(tmp_path, "sql", "--format", "json", query))
+    assert view == pytest.approx([row["begin_ns"], row["begin_ns"] + 4400], abs=1)
+    bottom = "return element('timeline').getBoundingClientRect().bottom - innerHeight"
+    assert chromium.execute_script(bottom) <= 0
+    assert chromium.get_log("browser") == []
+
+
+@pytest.mark.parametrize("is_tied", [True, False])
+def test_ranks_that_tie_are_counted_and_none_of_them_is_named(chromium, tmp_path, is_tied):
+    # Every rank sends to every other, and all wait for the last. Without a tie, rank 2 sends and waits a bit more.
+    early_ns = [0, 0, 0 if is_tied else 100, 0, 0, -1000]
+    ranks = [[(1000 - early, 1050 + early, [])] * 4 for early in early_ns]
+    pairs = [(sender, receiver) for sender in range(1, 7) for receiver in range(1, 7) if sender != receiver]
+    size = {pair: 64 if is_tied or pair != (3, 5) else 65 for pair in pairs}
+    messages = [f"3:0:1:{s}:1:2010:2010:0:1:{r}:1:2040:2040:{size[s, r]}:0" for s, r in pairs]
+    open_report(chromium, tmp_path, "ingest", write_trace(tmp_path / "t.prv", [], ranks, messages))
+    sentences = [text_of(chromium, "heaviest-pair"), text_of(chromium, "longest-waiter")]
+    if is_tied:
+        assert sentences[0] == "30 pairs of ranks tie for the most traffic, with 64 B each."
+        assert sentences[1].startswith("5 ranks tie for the most waiting")
+    else:
+        assert sentences[0] == "Rank 2 sends most to rank 4: 65 B in 1 message."
+        assert sentences[1].startswith("Rank 2 waits most") and sentences[1].endswith("for rank 5.")
+
+
+def test_a_correlation_keeps_the_readings_of_a_burst_that_has_an_estimate_of_another_counter(chromium, tmp_path):
+    # The second run stops early, so its counter is estimated in the last bursts. Only there do A and B go apart.
+    work = [1000 + 90 * (step % 10) for step in range(60)]
+    base = [(size, 50, [size, size, size if step < 40 else 3000 - size]) for step, size in enumerate(work)]
+    other = [(size, 50, [size, 2 * size]) for size in work[:40]]
+    first = write_trace(tmp_path / "first.prv", ["WORK", "A", "B"], [base])
+    second = write_trace(tmp_path / "second.prv", ["WORK", "C"], [other])
+    open_report(chromium, tmp_path, "merge", "--force", first, second)
+    query = """SELECT corr(a, b) AS r, count(*) AS bursts, count(*) FILTER (WHERE origin = 'estimated') AS estimated,
+                      count(*) FILTER (WHERE origin = 'matched') AS matched
+               FROM merged WHERE prev_call IS NOT NULL AND next_call IS NOT NULL"""
+    [right] = json.loads(burstlake(tmp_path, "sql", "--format", "json", query))
+    assert right["estimated"] > 10 and right["r"] < 0.5
+
+    Select(chromium.find_element(By.ID, "measure")).select_by_value("count")
+    script = """const name = (place) => page.counters[place].name;
+                const cells = echarts.getInstanceByDom(element("correlation")).getOption().series[0].data;
+                return cells.map(({ pair, value }) => [[name(pair.row), name(pair.column)].sort().join(), value[2], pair.bursts])"""
+    cells = {names: (r, bursts) for names, r, bursts in chromium.execute_script(script)}
+    assert cells["A,B"] == (pytest.approx(right["r"], abs=1e-3), right["bursts"])
+    assert cells["A,C"] == (pytest.approx(1), right["matched"])
+
+
+def test_a_bar_with_hardly_any_useful_time_can_be_seen_and_hovered(chromium, tmp_path):
+    # Each burst takes a thousandth of the time, so a bar's true height is far under a pixel.
+    ranks = [[(10, 9990, [rank + 1])] * 1200 for rank in range(60)]
+    open_report(chromium, tmp_path, "ingest", write_trace(tmp_path / "t.prv", ["A"], ranks))
+    bars = boxes_in_view(chromium)
+    assert max(bar[FILLED] for bar in bars) < 0.01
+    heights = f"return {TIMELINE}.getZr().storage.getDisplayList().filter((part) => part.shape?.width < 50 && part.z > 1)"
+    assert chromium.execute_script(f"{heights}.filter((part) => part.shape.height >= 1.99).length") >= len(bars)
+    for lane in [0, 31, 59]:
+        bar = [bar for bar in bars if bar[0] == lane][100]
+        assert hover(chromium, bar).startswith(f"Rank {lane}: ")
+    assert chromium.get_log("browser") == []
+
+
+def test_a_disputed_counter_is_marked_in_every_table_menu_and_chart(chromium, tmp_path):
+    counters = ["PAPI_TOT_INS", "PAPI_TOT_CYC", "MISSES"]
+    traces = []
+    for run, factor in enumerate([1, 3]):
+        sizes = [(1000 + 90 * (step % 10)) * (1 + 9 * (step % 2)) for step in range(60)]
+        bursts = [(size, 50, [size, factor * size, factor * (size // 10)]) for size in sizes]
+        traces.append(write_trace(tmp_path / f"run{run}.prv", counters, [bursts] * 2))
+    open_report(chromium, tmp_path, "merge", *traces)
+    assert "misses are disputed" in chromium.find_element(By.TAG_NAME, "header").text
+    hover(chromium, longest(boxes_in_view(chromium)))
+    # All that is shown, but for the sentences on the merge, and with the names on the axes.
+    script = """const shown = [...document.querySelectorAll("table, option, .note")].map((part) => part.textContent);
+                const options = [...document.querySelectorAll(".chart")].map((part) => echarts.getInstanceByDom(part).getOption());
+                const axes = options.flatMap(({ xAxis, yAxis }) => [...xAxis, ...yAxis]);
+                return [...shown, ...axes.flatMap(({ name, data }) => [name, ...(data ?? [])])].join(" | ")"""
+    shown = chromium.execute_script(script).upper()
+    for name in ["MISSES", "PAPI_TOT_CYC", "IPC"]:
+        assert shown.count(name) == shown.count(f"{name} (DISPUTED)") > 3, name
+    assert "PAPI_TOT_INS (DISPUTED)" not in shown
+    use_every_choice(chromium)
+    assert_nothing_sticks_out(chromium)
+
+
+def test_in_print_every_chart_fits_the_paper_and_the_screen_gets_its_own_back(chromium, tmp_path):
+    open_report(chromium, tmp_path, "merge", *SAMPLE)
+    widths = "return [...document.querySelectorAll('.chart canvas')].map((canvas) => canvas.width)"
+    on_screen = chromium.execute_script(widths)
+    pdf = base64.b64decode(chromium.execute_cdp_cmd("Page.printToPDF", {})["data"])
+    # Each chart is a picture that was drawn anew for the paper.
+    assert pdf.count(b"/Width 800") >= len(on_screen) >= 6
+    assert chromium.execute_script(widths) == on_screen
+
+    # The browser lays a page out for paper without a resize event, so the style sheet alone must fit the charts.
+    chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
+    try:
+        script = """document.body.style.width = "600px";
+                    return [...document.querySelectorAll(".chart canvas")].map((canvas) => {
+                      const [own, section] = [canvas, canvas.closest("section")].map((part) => part.getBoundingClientRect());
+                      return Math.min(section.right - own.right, section.bottom - own.bottom, own.height - 50);
+                    })"""
+        assert min(chromium.execute_script(script)) >= 0
+    finally:
+        chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
+    assert chromium.get_log("browser") == []

@@ -40,10 +40,8 @@ fn the_page_agrees_with_the_tables() {
         [&pair("sw_stores", "sw_loads")["needs_merge"], &pair("sw_cmps", "sw_loads")["needs_merge"]],
         [true, false]
     );
-    let by_hand =
-        "SELECT round(corr(sw_stores, sw_loads), 4) FROM merged JOIN provenance AS p USING (rank, thread, seq)
-                   WHERE p.counter = 'sw_stores' AND p.origin = 'matched'
-                     AND prev_call IS NOT NULL AND next_call IS NOT NULL AND useful_ns > 0";
+    let by_hand = "SELECT round(corr(sw_stores, sw_loads), 4) FROM merged
+                   WHERE origin = 'matched' AND prev_call IS NOT NULL AND next_call IS NOT NULL AND useful_ns > 0";
     assert_eq!(pair("sw_stores", "sw_loads")["count"].as_f64(), sandbox.rows(by_hand).parse().ok());
     sandbox.refuses(&["report", "-o", "report.html"], "--force");
 }

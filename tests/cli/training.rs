@@ -194,8 +194,13 @@ fn consensus_gives_the_medians_and_the_card_names_each_feature_s_run() {
         prv.save(&sandbox, run);
     }
     sandbox.ok(&["merge", "a.prv", "b.prv", "c.prv"]);
+    // The two runs that have the second disagree on it.
+    let features = ["--features", "PAPI_L1_DCM,PAPI_L2_DCM"];
     let first_row = |more: &[&str]| {
-        dataset(&sandbox, &[&["--split", "none", "--target", "ipc", "--where", "seq = 5"], more].concat());
+        dataset(
+            &sandbox,
+            &[&["--split", "none", "--target", "ipc", "--where", "seq = 5"][..], &features, more].concat(),
+        );
         ["target", "papi_l2_dcm_per_ins"].map(|name| all(&sandbox, name))
     };
     assert_eq!(first_row(&[]), ["0.5", "0.005"]);
