@@ -10,7 +10,6 @@ mod causality;
 mod cluster;
 mod collectives;
 mod crashes;
-mod disputes;
 mod docs;
 mod evidence;
 mod growth;
