@@ -7,13 +7,15 @@
 -- Input:  `cohorts`, with their `site_key`, `state` and `pairs`; how many have a near stranger (`strangers`) and one
 --         with the same anchor (`equal_strangers`); the share of far strangers with the same values (`far_alike`); and
 --         of the near ones with other values, the share that the calls and messages tell from the pair (`told_apart`).
---         `differences` and `resemblance`, from the two stages before. $in_lockstep: the runs made the same calls.
+--         `is_counted`: a shared counter tells how much work its pairs did.
+--         `differences`, `levels` and `resemblance`, from the stages before. $in_lockstep: the runs made the same calls.
+--         $is_replay: they were made to, and a counter of work confirms it. $are_noisy: as in 10_confidence.sql.
 -- Result: for each cohort, in order
 --   paired        the chance that a pair is the same piece of work
 --   ceiling       the most that its confidence can be, however like its rivals the twin is
 --   is_kept       its pairs stand, also those that the stages refused for their anchors
 --   has_factor    the other run did more or less work at this site throughout
---   is_confirmed  a shared counter speaks for the pairs
+--   is_confirmed  a shared counter of work speaks for the pairs
 --   is_refuted    something speaks against them
 --
 -- $doubt = 1              log-odds, before any evidence, that an exact counter differs because the work does
@@ -41,6 +43,7 @@ gathered AS (
     -- Any one counter can show that the work differed.
     coalesce(CASE WHEN most_real > $decisive THEN most_real ELSE least_real END, 0) AS real_odds,
     coalesce(differs_in_level, FALSE) AS differs_in_level,
+    coalesce(same_amount, 1) AS same_amount,
     coalesce(proven, 0) AS proven,
     coalesce(right_odds, 0) AS right_odds,
     coalesce(any_odds, 0) AS any_odds,
@@ -51,6 +54,7 @@ gathered AS (
     coalesce(is_refuted_far, FALSE) AS is_refuted_far
   FROM cohorts
   LEFT JOIN work ON work.cohort = cohorts.cohort
+  LEFT JOIN levels ON levels.cohort = cohorts.cohort
   LEFT JOIN resemblance ON resemblance.cohort = cohorts.cohort
 ),
 pooled AS (
@@ -106,16 +110,25 @@ chances AS (
     END AS by_calls,
     -- Wrong pairs differ in their anchors as often as strangers do, so the pairs that differ tell how many are wrong.
     least((site_differing + wrong_elsewhere) / (site_strangers - site_equal + 1), 1) AS wrong,
-    (site_equal + site_strangers / (site_strangers + $min_pairs)) / (site_strangers + 1) AS equal_by_chance
+    (site_equal + site_strangers / (site_strangers + $min_pairs)) / (site_strangers + 1) AS equal_by_chance,
+    -- In a replay the time is noisy and the calls are sure. The time still counts where it alone can tell: the values
+    -- vary with the work, the anchor does not, and the base's time does not follow them at all.
+    $is_replay AND state IN ('agree', 'blind') AND ($are_noisy OR is_counted AND NOT (
+      is_refuted AND any_odds <= -2 * $decisive AND site_equal >= $surely * site_strangers
+    )) AS is_vouched_for
   FROM weighed
 )
 SELECT
   CASE
+    WHEN is_vouched_for THEN 1
     WHEN state IN ('blind', 'differ') THEN by_calls + (1 - by_calls) * by_resemblance
     WHEN is_refuted THEN proven
     ELSE greatest(1 - wrong * equal_by_chance * site_anchored / (site_anchored - site_differing), proven)
   END AS paired,
-  greatest(is_noise * CASE WHEN is_refuted_far AND $in_lockstep THEN far_alike ELSE 1 END, $least) AS ceiling,
+  greatest(
+    is_noise * same_amount * CASE WHEN is_refuted_far AND $in_lockstep AND NOT is_vouched_for THEN far_alike ELSE 1 END,
+    $least
+  ) AS ceiling,
   CASE
     WHEN state <> 'differ' THEN TRUE
     WHEN $in_lockstep THEN is_noise > $surely OR differing < $rare * site_pairs OR all_differing < $rare * all_pairs
@@ -123,7 +136,11 @@ SELECT
     ELSE is_noise > $surely AND (far_alike > $surely OR (any_odds >= $decisive AND right_odds > -$decisive))
   END AS is_kept,
   differs_in_level AND pairs >= $min_pairs AND 2 * pairs >= site_pairs AS has_factor,
-  CASE WHEN state IN ('agree', 'contradict') THEN NOT is_refuted ELSE is_confirmed END AS is_confirmed,
-  is_refuted OR is_refuted_far OR is_noise < 0.5 OR any_odds <= -2 * $decisive AS is_refuted
+  is_counted AND CASE
+    WHEN is_vouched_for THEN TRUE
+    WHEN state IN ('agree', 'contradict') THEN NOT is_refuted
+    ELSE is_confirmed
+  END AS is_confirmed,
+  is_noise < 0.5 OR NOT is_vouched_for AND (is_refuted OR is_refuted_far OR any_odds <= -2 * $decisive) AS is_refuted
 FROM chances
 ORDER BY cohort

@@ -19,7 +19,9 @@
 -- $margin = 2             standard errors, by which the trials may have been unlucky
 -- $extrapolated = 0.05    the confidence in a donor from another rank or site, or from far smaller bursts
 -- $far_beyond = 2         times the largest donor, an estimate is an extrapolation
--- $too_far = 100          times the largest donor's anchor, there is no estimate
+-- $too_far = 100          times the largest donor, there is no estimate
+-- $too_fast = 10          times the highest rate of any donor, there is none either
+-- $too_unlike = 10        nor from another rank or site, whose time is this many times shorter or longer
 -- $max_distance = 8       nats; farther donors are no worse
 --
 -- Written by benches/fit.py:
@@ -50,7 +52,9 @@ chosen AS (
   SELECT
     id,
     is_donor,
+    class,
     anchor,
+    useful_ns,
     likeliest(
       id, is_donor, class, anchor, $absolute, $relative, useful_ns, failed_polls, position,
       rank, prev_key, next_key, next_place, earlier_key, {{values}}
@@ -60,6 +64,9 @@ chosen AS (
 evidence AS (
   SELECT
     id,
+    class,
+    anchor,
+    useful_ns,
     ln(1 + abs(anchor)) AS size,
     get_field(choice, 'donor') AS donor,
     get_field(choice, 'scale') AS scale,
@@ -74,16 +81,32 @@ evidence AS (
   FROM chosen
   WHERE NOT is_donor
 ),
+rates AS (
+  SELECT class, max((abs(value_0) + 1) / (useful_ns + 1)) AS highest_rate FROM donors WHERE has_values GROUP BY class
+),
 features AS (
   SELECT
     e.*,
     d.fingerprint,
     d.likeness,
     (trials_right + 0.5) / (trials + 1) AS success_share,
-    ln((trials_right + 0.5) / (trials - trials_right + 0.5)) AS success
+    ln((trials_right + 0.5) / (trials - trials_right + 0.5)) AS success,
+    coalesce(e.anchor <> 0 AND d.anchor IS NOT NULL, FALSE) AS has_size,
+    (abs(d.value_0) + 1) * scale / (e.useful_ns + 1) / highest_rate AS speed,
+    (d.useful_ns + 1) * scale / (e.useful_ns + 1) AS time_ratio
   FROM evidence AS e
   JOIN donors AS d ON e.donor = d.id
-  WHERE scale = 1 OR excess <= $too_far
+  JOIN rates ON rates.class = e.class
+),
+plausible AS (
+  -- Where no anchor gives a burst's size, only its time does. A busy machine makes a burst longer, but never shorter.
+  SELECT *
+  FROM features
+  WHERE CASE
+    WHEN has_size THEN scale = 1 OR excess <= $too_far
+    WHEN is_foreign OR NOT $same_site THEN time_ratio BETWEEN 1 / $too_unlike AND $too_unlike
+    ELSE speed <= $too_fast AND excess <= $too_far
+  END
 ),
 scored AS (
   SELECT
@@ -101,7 +124,7 @@ scored AS (
       ELSE $unequal + $unequal_consensus * consensus + $unequal_distance * distance
         + $unequal_likeness * likeness + $unequal_success * success
     END AS log_odds
-  FROM features
+  FROM plausible
 )
 SELECT
   id, donor, scale, least(allowed, $most, 1 / (1 + exp(-log_odds))) AS confidence, anchors_agree, fingerprint,

@@ -14,6 +14,8 @@
 --   spread     the typical relative difference among all sizable pairs
 --   factor     the typical b / a among those
 --   lean       the share of those in which b is clearly the higher, less the share in which a is
+--   total      the sum of a
+--   apart      the sum of the differences over that, which also shows those between small counts
 --
 -- $loose = 0.02           the relative difference of pairs that agree
 -- $loose_counts = 4       or their absolute one
@@ -60,6 +62,8 @@ SELECT
     AS relative,
   median(CASE WHEN size >= $sizable THEN difference / size END) AS spread,
   median(CASE WHEN size >= $sizable THEN b / a END) AS factor,
-  avg(CASE WHEN size >= $sizable THEN signum(b - a) * (difference > slack)::INT END) AS lean
+  avg(CASE WHEN size >= $sizable THEN signum(b - a) * (difference > slack)::INT END) AS lean,
+  sum(size) AS total,
+  sum(difference) / nullif(sum(size), 0) AS apart
 FROM compared
 GROUP BY counter

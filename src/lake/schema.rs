@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::{DataFile, RunCounter, Table};
+pub(super) use crate::model::counters::column_stem;
 
 /// All that is known of a stored table. `tables.rs` has one for each.
 pub(crate) struct Declaration {
@@ -103,13 +104,6 @@ impl TableFiles {
     pub fn rows(&self) -> u64 {
         self.files.iter().map(|file| file.rows).sum()
     }
-}
-
-/// A counter's name in lower case, with `_` for other characters. Its column holds this, in every version.
-pub(super) fn column_stem(counter: &str) -> String {
-    let lower = counter.to_lowercase();
-    let words: Vec<&str> = lower.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    words.join("_")
 }
 
 /// The column for a counter's name, if no other counter has it.

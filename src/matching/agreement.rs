@@ -8,8 +8,9 @@ use datafusion::arrow::compute::{concat_batches, take};
 use super::rows::Rows;
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Query, Workspace, module};
+use crate::engine::{Query, RIGHT_SHARE, Workspace, module};
 use crate::model::hash;
+use crate::model::nature::Nature;
 
 /// A tolerance is about four standard deviations of the noise. These turn its medians into that.
 const ABSOLUTE_MEDIANS: f64 = 3.0;
@@ -67,6 +68,8 @@ pub(super) struct Agreement {
     pub spread: f64,
     factor: f64,
     lean: f64,
+    total: f64,
+    apart: f64,
 }
 
 impl Agreement {
@@ -96,6 +99,20 @@ impl Agreement {
 
     pub fn is_exact(&self) -> bool {
         self.steadiness >= MOST
+    }
+
+    /// Whether it tells how much work was done. A count of misses does so only if it repeats exactly.
+    pub fn counts_work(&self) -> bool {
+        match Nature::of(&self.column) {
+            Nature::Work => self.total > 0.0,
+            Nature::Machine => self.is_exact(),
+            Nature::Clock => false,
+        }
+    }
+
+    /// It counts work, and the same in both runs, however small its counts are.
+    pub fn shows_same_work(&self) -> bool {
+        self.counts_work() && (self.apart <= RIGHT_SHARE || (self.is_exact() && self.nearly_always_agrees()))
     }
 
     /// The second run's readings over the first's, if nearly all pairs differ in the same direction.
@@ -155,8 +172,7 @@ fn compare_at_once(
     }
     let mut found: Vec<_> =
         columns.iter().map(|column| Agreement { column: (*column).to_owned(), ..Agreement::default() }).collect();
-    let Some(first) = readings.first() else { return Ok(found) };
-    workspace.set("readings", &concat_batches(&first.schema(), &readings)?);
+    workspace.set("readings", &concat_batches(&readings[0].schema(), &readings)?);
     let rows = workspace.collect(&module!("survey/agreement"))?;
     for (row, &counter) in rows.integers("counter")?.values().iter().enumerate() {
         let figure = |name| -> Result<f64> {
@@ -175,6 +191,8 @@ fn compare_at_once(
             spread: figure("spread")?,
             factor: figure("factor")?,
             lean: figure("lean")?,
+            total: figure("total")?,
+            apart: figure("apart")?,
         };
     }
     Ok(found)

@@ -1,11 +1,11 @@
 //! Chooses, burst by burst, which of the runs that recorded a family of counters gives its values.
 
 use super::candidate::{Candidate, Origin};
-use super::nature::Nature;
 use super::votes::Votes;
 use crate::Result;
 use crate::engine::is_right;
 use crate::lake::Family;
+use crate::model::nature::Nature;
 
 /// Where runs disagree and no majority says which is right, a value is at best as likely wrong as right.
 const DISPUTED_CONFIDENCE: f64 = 0.5;

@@ -6,15 +6,16 @@ use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, Record
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::agreement::{Tolerance, far_from};
+use super::measure::{Measure, SIZABLE};
 use super::rows::Rows;
 use crate::Result;
 use crate::columnar::{BatchExt, flags, floats, longs, texts};
-use crate::engine::{RIGHT_SHARE, is_right};
+use crate::engine::is_right;
 
 /// The pairs of a cohort that are compared.
 const SAMPLED_PAIRS: usize = 512;
-/// Smaller counts may be the tracer's own, or come before the first thing that the anchor counts.
-const SIZABLE: f64 = 64.0;
+/// The place of the time among [`Pairs::measures`].
+const TIME_MEASURE: usize = 1;
 
 /// What a pair's anchors say. `08_evidence.sql` explains the names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,31 +35,6 @@ impl State {
     }
 }
 
-/// The time, or a counter that both runs have.
-pub(super) struct Measure {
-    /// `None` for the time.
-    pub column: Option<String>,
-    pub own: Float64Array,
-    pub theirs: Float64Array,
-    /// Twins are expected to be equal in it.
-    pub is_exact: bool,
-    /// The share by which it differs harmlessly. A clock has no such bound.
-    pub slack: Option<f64>,
-}
-
-impl Measure {
-    /// Both readings of a pair, if both exist.
-    fn of(&self, id: usize, twin: usize) -> Option<(f64, f64)> {
-        let are_known = self.own.is_valid(id) && self.theirs.is_valid(twin);
-        are_known.then(|| (self.own.value(id), self.theirs.value(twin))).filter(|(a, b)| a.is_finite() && b.is_finite())
-    }
-
-    fn contradicts(&self, id: usize, twin: usize) -> bool {
-        let differs = |(own, theirs): (f64, f64)| (own - theirs).abs() > RIGHT_SHARE * own.abs() + SIZABLE;
-        self.is_exact && self.of(id, twin).is_some_and(differs)
-    }
-}
-
 /// All that a unit's pairs are judged by.
 pub(super) struct Pairs<'a> {
     pub base: &'a Rows,
@@ -69,10 +45,13 @@ pub(super) struct Pairs<'a> {
     /// Its readings are all NULL where the runs have none.
     pub anchor: Measure,
     pub tolerance: Tolerance,
+    /// The time comes first.
     pub others: Vec<Measure>,
     /// The other run's values that it lends, and whether they vary even where the work does not.
     pub values: &'a [Float64Array],
     pub are_noisy: bool,
+    /// The runs made the same calls because they were made to, and did the same work as far as any counter shows.
+    pub is_replay: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -92,6 +71,8 @@ pub(super) struct Cohort {
     site_key: i64,
     pub state: State,
     members: Vec<Pair>,
+    /// A shared counter tells how much work its pairs did.
+    is_counted: bool,
     /// The near strangers whose anchor is known, and those whose anchor equals the member's.
     strangers: usize,
     equal_strangers: usize,
@@ -108,6 +89,7 @@ impl Cohort {
             site_key,
             state,
             members: Vec::new(),
+            is_counted: false,
             strangers: 0,
             equal_strangers: 0,
             near_unlike: Vec::new(),
@@ -211,11 +193,23 @@ impl Pairs<'_> {
             }
         }
         for cohort in &mut cohorts.all {
+            cohort.is_counted = self.is_counted(cohort);
             if !cohort.state.is_anchored() {
                 self.draw_far_strangers(cohort);
             }
         }
         Ok(cohorts)
+    }
+
+    fn is_counted(&self, cohort: &Cohort) -> bool {
+        if cohort.state != State::Blind && self.anchor.counts_work {
+            return true;
+        }
+        let counts_most = |measure: &Measure| {
+            let has_count = |pair: Pair| measure.of(pair.id, pair.twin).is_some_and(|readings| readings != (0.0, 0.0));
+            2 * sampled(&cohort.members).filter(|&(_, pair)| has_count(pair)).count() > sampled(&cohort.members).count()
+        };
+        self.others.iter().filter(|measure| measure.counts_work).any(counts_most)
     }
 
     fn add_near_stranger(&self, cohort: &mut Cohort, pair: Pair, stranger: Pair) {
@@ -265,6 +259,25 @@ impl Pairs<'_> {
         table(&rows)?.with("slack", slack)
     }
 
+    /// The input of `06_levels.sql`. Of the clocks, cycles follow the work most closely.
+    pub fn clock_readings(&self, cohorts: &Cohorts) -> Result<RecordBatch> {
+        let measures: Vec<&Measure> = self.measures().collect();
+        let mut rows = Vec::new();
+        for (cohort, Cohort { members, is_counted, .. }) in cohorts.all.iter().enumerate() {
+            if *is_counted || self.is_replay {
+                continue;
+            }
+            let is_read = |clock: &Measure| sampled(members).any(|(_, pair)| clock.of(pair.id, pair.twin).is_some());
+            let cycles = measures.iter().position(|clock| clock.is_cycles() && is_read(clock));
+            let measure = cycles.unwrap_or(TIME_MEASURE);
+            for (_, pair) in sampled(members) {
+                let Some((own, twin)) = measures[measure].of(pair.id, pair.twin) else { continue };
+                rows.push(Comparison { cohort, measure, is_far: false, own: log(own), twin: log(twin), value: 0.0 });
+            }
+        }
+        table(&rows)?.with("slack", floats(&rows, |row| Some(measures[row.measure].clock_slack().ln_1p())))
+    }
+
     /// The input of `07_resemblance.sql`.
     pub fn steps(&self, cohorts: &Cohorts) -> Result<RecordBatch> {
         let measures: Vec<&Measure> = self.measures().collect();
@@ -311,6 +324,7 @@ impl Pairs<'_> {
             ("site_key", longs(all, |cohort| Some(cohort.site_key))),
             ("state", texts(all, |cohort| Some(State::NAMES[cohort.state as usize]))),
             ("pairs", floats(all, |cohort| Some(cohort.members.len() as f64))),
+            ("is_counted", flags(all, |cohort| cohort.is_counted)),
             ("strangers", floats(all, |cohort| Some(cohort.strangers as f64))),
             ("equal_strangers", floats(all, |cohort| Some(cohort.equal_strangers as f64))),
             ("far_alike", floats(all, |cohort| Some(cohort.far_alike()))),

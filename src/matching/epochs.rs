@@ -55,6 +55,8 @@ pub(super) struct Link {
     pub is_identical: bool,
     /// An epoch just like it was left out, so it may really belong to another iteration.
     pub is_ambiguous: bool,
+    /// Its thread began later in one run, and the work has shown by how much.
+    pub is_placed_by_work: bool,
 }
 
 pub(super) fn scan(lake: &Lake, run: &Run, query: &Query) -> Result<RecordBatch> {
@@ -165,7 +167,8 @@ pub(super) struct Sides<'a> {
 pub(super) fn link(lake: &Lake, sides: Sides, detail: Detail, anchor: Option<&str>) -> Result<Vec<Option<Link>>> {
     let Sides { base, other } = sides;
     if base.epochs.iter().map(Epoch::identity).eq(other.epochs.iter().map(Epoch::identity)) {
-        let identical = |&other| Some(Link { other, is_identical: true, is_ambiguous: false });
+        let identical =
+            |&other| Some(Link { other, is_identical: true, is_ambiguous: false, is_placed_by_work: false });
         return Ok(other.epochs.iter().map(identical).collect());
     }
     let landmarks = Landmarks::load(lake, sides, detail, anchor)?;
@@ -191,8 +194,7 @@ pub(super) fn link_shifted(
     for thread in landmarks.threads() {
         let places = thread.align();
         links.extend(match thread.find_shift(&places, Some(expected)) {
-            // The work confirms these places, so none is ambiguous.
-            Some(shift) => thread.links(thread.align_shifted(shift), &FxHashSet::default()),
+            Some(shift) => thread.links(thread.align_shifted(shift), None),
             None => thread.links_by_calls(places),
         });
     }
@@ -200,21 +202,21 @@ pub(super) fn link_shifted(
 }
 
 /// A landmark for each epoch of both runs.
-struct Landmarks<'a> {
+pub(super) struct Landmarks<'a> {
     sides: Sides<'a>,
     base: Vec<Landmark>,
     other: Vec<Landmark>,
 }
 
 impl<'a> Landmarks<'a> {
-    fn load(lake: &Lake, sides: Sides<'a>, detail: Detail, anchor: Option<&str>) -> Result<Self> {
+    pub fn load(lake: &Lake, sides: Sides<'a>, detail: Detail, anchor: Option<&str>) -> Result<Self> {
         let base = sides.base.landmarks(lake, detail, anchor)?;
         let other = sides.other.landmarks(lake, detail, anchor)?;
         Ok(Self { sides, base, other })
     }
 
     /// Each thread of the base.
-    fn threads(&self) -> impl Iterator<Item = Thread<'_>> {
+    pub fn threads(&self) -> impl Iterator<Item = Thread<'_>> {
         let Sides { base, other } = self.sides;
         base.epochs.chunk_by(|a, b| a.thread == b.thread).map(move |own| {
             let thread = own[0].thread;
@@ -230,11 +232,11 @@ impl<'a> Landmarks<'a> {
 }
 
 /// One thread's epochs in the base and in the other run, which may have none.
-struct Thread<'a> {
-    own: &'a [Epoch],
-    own_marks: &'a [Landmark],
-    theirs: &'a [Epoch],
-    their_marks: &'a [Landmark],
+pub(super) struct Thread<'a> {
+    pub own: &'a [Epoch],
+    pub own_marks: &'a [Landmark],
+    pub theirs: &'a [Epoch],
+    pub their_marks: &'a [Landmark],
 }
 
 impl Thread<'_> {
@@ -273,16 +275,18 @@ impl Thread<'_> {
                 left_out.insert(epoch.digest);
             }
         }
-        self.links(places, &left_out)
+        self.links(places, Some(&left_out))
     }
 
-    fn links(&self, places: Vec<Option<usize>>, ambiguous_digests: &FxHashSet<i64>) -> Vec<Option<Link>> {
+    /// There are no `ambiguous_digests` where the work confirms the places.
+    fn links(&self, places: Vec<Option<usize>>, ambiguous_digests: Option<&FxHashSet<i64>>) -> Vec<Option<Link>> {
         let link = |(epoch, place): (&Epoch, Option<usize>)| {
             let other = self.theirs[place?];
             Some(Link {
                 other,
                 is_identical: epoch.identity() == other.identity(),
-                is_ambiguous: ambiguous_digests.contains(&epoch.digest),
+                is_ambiguous: ambiguous_digests.is_some_and(|digests| digests.contains(&epoch.digest)),
+                is_placed_by_work: ambiguous_digests.is_none(),
             })
         };
         self.own.iter().zip(places).map(link).collect()

@@ -45,10 +45,16 @@ impl Evidence {
         workspace.set("comparisons", &pairs.comparisons(&cohorts)?);
         let differences = workspace.collect(&module!("match/06_differences"))?;
         workspace.set("differences", &differences);
+        workspace.set("clock_readings", &pairs.clock_readings(&cohorts)?);
+        workspace.set("levels", &workspace.collect(&module!("match/06_levels"))?);
         workspace.set("steps", &pairs.steps(&cohorts)?);
         workspace.set("resemblance", &workspace.collect(&module!("match/07_resemblance"))?);
         workspace.set("cohorts", &pairs.summary(&cohorts)?);
-        let rows = workspace.collect(&module!("match/08_evidence").bind("in_lockstep", in_lockstep))?;
+        let query = module!("match/08_evidence")
+            .bind("in_lockstep", in_lockstep)
+            .bind("is_replay", pairs.is_replay)
+            .bind("are_noisy", pairs.are_noisy);
+        let rows = workspace.collect(&query)?;
         let paired = rows.floats("paired")?;
         let ceiling = rows.floats("ceiling")?;
         let is_kept = rows.flags("is_kept")?;

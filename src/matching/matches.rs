@@ -49,6 +49,8 @@ pub(super) struct Matches {
     pub are_between_calls: Vec<bool>,
     /// For each base burst: whether the run has its epoch.
     pub is_linked: Vec<bool>,
+    /// For each base burst: the share of the steps that it could be that have the values that it was given.
+    pub placed: Vec<f64>,
 }
 
 impl Matches {

@@ -9,7 +9,7 @@ use super::epochs::{Epoch, rows_of};
 use super::layout::Layout;
 use super::strategy::{Member, Partner, Relation, Strategy};
 use super::votes::Votes;
-use super::{Done, do_unit};
+use super::{Done, do_unit, placement};
 use crate::lake::{Cluster, Lake, Run, Staging};
 use crate::runtime::Settings;
 use crate::store::Location;
@@ -44,6 +44,8 @@ impl Order {
                 detail: relation.detail,
                 moves: relation.moves.part(&rows, links.iter().flatten().flat_map(|link| link.other.rows())),
                 links,
+                unplaced: placement::within(&relation.unplaced, &rows).to_vec(),
+                is_exact_replay: relation.is_exact_replay,
                 anchor: relation.anchor.clone(),
                 shared: relation.shared.clone(),
                 other_work: relation.other_work.clone(),

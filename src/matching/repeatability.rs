@@ -3,13 +3,13 @@
 use datafusion::arrow::array::Float64Array;
 
 use super::agreement::{Agreement, compare};
-use super::nature::Nature;
 use super::rows::Rows;
 use super::sizes::Scale;
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run};
+use crate::model::nature::Nature;
 
 const SAMPLED_STRETCHES: u64 = 2;
 const STRETCH_BURSTS: u64 = 8192;

@@ -6,20 +6,23 @@
 //! | `02_moved` | Twins on another thread or in another place; runs once, before the units | If the survey finds none |
 //! | `03_lockstep` | Pairs by position | Unless the calls are the same |
 //! | `04_position`, `05_occurrence` | Pairs by the calls | If the calls are the same |
-//! | `06_differences`, `07_resemblance`, `08_evidence` | What speaks for and against the pairs of each site | If the calls are the same and the anchor leaves no doubt |
+//! | `06_differences`, `06_levels`, `07_resemblance`, `08_evidence` | What speaks for and against the pairs of each site | If the calls are the same and the anchor leaves no doubt |
 //! | `09_likeness`, `10_confidence` | Each pair's confidence | Likewise, site by site |
 //! | `11_estimate`, `12_nearest` | Values for the rest, and the free burst that has them | If all have a twin |
+//!
+//! Last, [`draws`] lowers the confidence of the steps that nothing places.
 
 use std::collections::BTreeMap;
 
 use datafusion::arrow::array::{Array, Float64Array, RecordBatch};
 
 use super::candidate::{Candidate, Origin};
-use super::cohorts::{Measure, Pairs};
+use super::cohorts::Pairs;
+use super::draws::{self, Given};
 use super::estimate::{Estimator, Kinship};
 use super::evidence::{Evidence, Finding, Support};
 use super::matches::{Matches, TwinRows};
-use super::nature::Nature;
+use super::measure::{Measure, slack};
 use super::pairing::{Method, Pairing, Twins};
 use super::rows::{Rows, STRUCTURE};
 use super::strategy::Partner;
@@ -98,6 +101,7 @@ pub(super) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
         if paired.is_other_work(id, partner.relation.other_work.is_some()) {
             matches.cap_confidence(id, OTHER_WORK_CONFIDENCE);
         }
+        matches.cap_confidence(id, matches.placed[id]);
         // A borrowed anchor is no surer than its own match.
         if let Some(lent) = lender.filter(|lent| lent.confidence[id] >= SURE) {
             matches.cap_confidence(id, lent.confidence[id]);
@@ -198,7 +202,7 @@ impl<'a> Stages<'a> {
         let cohorts = pairs.cohorts()?;
         // In lockstep a burst and its twin have the same id, so this marks the bursts of either run.
         let mut is_weighed = vec![true; self.other.len()];
-        if self.in_lockstep && pairing.is_complete() && !cohorts.show_differences() {
+        if self.in_lockstep && pairing.is_complete() && !cohorts.show_differences() && relation.shares_work() {
             pairing.trust_positions(CERTAIN);
             is_weighed = cohorts.doubts();
             if !is_weighed.contains(&true) {
@@ -241,6 +245,7 @@ impl<'a> Stages<'a> {
             own: base.work.floats("anchor")?,
             theirs: other.work.floats("anchor")?,
             is_exact: true,
+            counts_work: relation.anchor.as_ref().is_some_and(|anchor| anchor.counts_work),
             slack: Some(RIGHT_SHARE),
         };
         let time = Measure {
@@ -248,6 +253,7 @@ impl<'a> Stages<'a> {
             own: base.work.floats("useful_ns")?,
             theirs: other.work.floats("useful_ns")?,
             is_exact: false,
+            counts_work: false,
             slack: None,
         };
         let mut others = vec![time];
@@ -257,12 +263,14 @@ impl<'a> Stages<'a> {
                 own: base.stored.floats(&shared.column)?,
                 theirs: other.stored.floats(&shared.column)?,
                 is_exact: shared.is_exact,
-                slack: Nature::of(&shared.column).slack(),
+                counts_work: shared.counts_work,
+                slack: slack(&shared.column),
             });
         }
         let tolerance = relation.tolerance().at_least(if self.in_lockstep { LOCKSTEP_TOLERANCE } else { 0.0 });
         let contexts = base.work.integers("context")?;
-        Ok(Pairs { base, contexts, twins, anchor, tolerance, others, values, are_noisy })
+        let is_replay = relation.is_exact_replay && self.in_lockstep;
+        Ok(Pairs { base, contexts, twins, anchor, tolerance, others, values, are_noisy, is_replay })
     }
 
     /// Where a pair stands without its anchor, that anchor must not make its rivals look few.
@@ -299,16 +307,19 @@ impl<'a> Stages<'a> {
         let schema = self.other.stored.schema();
         let counters = member.run.counters.iter().map(|counter| schema.index_of(&counter.column));
         let counters = counters.collect::<Result<Vec<_>, _>>()?;
+        let given = Given { base: &self.base, other: &self.other, twins, candidates: &candidates };
+        let placed = draws::chances(self.matcher, self.partner, &given)?;
         let mut matches = Matches {
             methods: twins.methods.clone(),
             twins: twin_rows.identity()?,
             confidence: twins.confidence.clone(),
             candidates,
-            is_pair_sure: (0..self.base.len()).map(|id| paired.is_pair_sure(id)).collect(),
+            is_pair_sure: (0..self.base.len()).map(|id| paired.is_pair_sure(id) && placed[id] >= SURE).collect(),
             factors: self.factors(paired)?,
             own_counters: self.other.stored.project(&counters)?,
             are_between_calls: self.other.are_between_calls()?,
             is_linked: self.base.work.flags("is_linked")?,
+            placed,
         };
         matches.note_estimates(self.main_group());
         Ok(matches)

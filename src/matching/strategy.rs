@@ -10,10 +10,11 @@ use super::epochs::{self, Epoch, Link, Side};
 use super::moved::Moves;
 use super::overlap::Detail;
 use super::pieces::{self, Linked};
+use super::placement::Unplaced;
 use super::repeatability::Repeatability;
 use super::rows::{Rows, STRUCTURE};
 use super::sizes::{Scale, WORKER_BYTES};
-use super::survey::{Anchor, Shared, Showing, Surveyor};
+use super::survey::{Anchor, Shared, Showing, Surveyor, shares_work};
 use super::votes::Votes;
 use super::{Request, warnings};
 use crate::engine::Workspace;
@@ -60,6 +61,8 @@ pub(super) struct Relation {
     pub anchor: Option<Anchor>,
     pub shared: Vec<Shared>,
     pub moves: Moves,
+    pub unplaced: Vec<Unplaced>,
+    pub is_exact_replay: bool,
     /// Why equal calls are no proof of equal work, if they are not.
     pub other_work: Option<String>,
 }
@@ -67,6 +70,14 @@ pub(super) struct Relation {
 impl Relation {
     pub fn anchor_column(&self) -> Option<&str> {
         self.anchor.as_ref().map(|anchor| anchor.column.as_str())
+    }
+
+    pub fn shares_nothing(&self) -> bool {
+        self.anchor.is_none() && self.shared.is_empty()
+    }
+
+    pub fn shares_work(&self) -> bool {
+        shares_work(self.anchor.as_ref(), &self.shared)
     }
 
     pub fn tolerance(&self) -> Tolerance {
@@ -165,6 +176,8 @@ impl<'a> Strategy<'a> {
                 anchor: survey.anchor,
                 shared: survey.shared,
                 moves: survey.moves,
+                unplaced: survey.unplaced,
+                is_exact_replay: survey.is_exact_replay,
                 other_work: found.other_work,
             };
             let list = if relation.anchor.is_some() { &mut self.partners } else { &mut waiting };

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::agreement::{self, Agreement, Tolerance};
 use super::epochs::{self, Epoch, Link, Side, Sides};
 use super::moved::{MIN_MOVED, Moves, Search};
-use super::nature::Nature;
 use super::overlap::{self, Detail, Overlap};
 use super::pairing::Pairing;
 use super::pieces::{self, Linked};
+use super::placement::{self, Unplaced};
 use super::rows::{Rows, STRUCTURE};
 use super::sizes::Scale;
 use super::strategy::Member;
@@ -18,6 +18,7 @@ use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run};
+use crate::model::nature::Nature;
 
 /// The counters that get to align the runs, or to show that work moved.
 const MAX_CANDIDATES: usize = 8;
@@ -38,11 +39,14 @@ pub(super) struct Anchor {
     /// The partner whose matched values stand in for the base's, if the base lacks the counter.
     pub lender: Option<usize>,
     pub shows: Showing,
+    pub counts_work: bool,
 }
 
 impl Anchor {
     fn new(counter: &Agreement, tolerance: Tolerance, shows: Showing) -> Self {
-        Self { column: counter.column.clone(), tolerance, lender: None, shows }
+        // Where the calls give no pairs, the sample has no readings to judge it by.
+        let counts_work = counter.counts_work() || Nature::of(&counter.column) == Nature::Work;
+        Self { column: counter.column.clone(), tolerance, lender: None, shows, counts_work }
     }
 }
 
@@ -65,6 +69,7 @@ pub(super) struct Shared {
     pub column: String,
     /// Twins are expected to be equal in it.
     pub is_exact: bool,
+    pub counts_work: bool,
 }
 
 /// What is known of two runs together.
@@ -74,8 +79,22 @@ pub(super) struct Survey {
     pub anchor: Option<Anchor>,
     pub shared: Vec<Shared>,
     pub moves: Moves,
+    pub unplaced: Vec<Unplaced>,
+    /// One run replayed the other or both a third, and a counter of work confirms that.
+    pub is_exact_replay: bool,
     /// How many times as long the other run's bursts take, if they differ throughout.
     pub time_factor: Option<f64>,
+}
+
+impl Survey {
+    pub fn shares_work(&self) -> bool {
+        shares_work(self.anchor.as_ref(), &self.shared)
+    }
+}
+
+/// Whether any counter that two runs share tells how much work they did.
+pub(super) fn shares_work(anchor: Option<&Anchor>, shared: &[Shared]) -> bool {
+    anchor.is_some_and(|anchor| anchor.counts_work) || shared.iter().any(|shared| shared.counts_work)
 }
 
 pub(super) struct Surveyor<'a> {
@@ -122,6 +141,12 @@ fn sides<'a>(base: &Member<'a>, own: &'a [Epoch], other: &Member<'a>, theirs: &'
     Sides { base: Side { run: base.run, epochs: own }, other: Side { run: other.run, epochs: theirs } }
 }
 
+/// Whether both runs are of one series, and follow the outcomes of the same one of its runs.
+fn follow_one_log(base: &Run, other: &Run) -> bool {
+    let [own, theirs] = [base, other].map(|run| run.replay_of.as_ref().unwrap_or(&run.name));
+    base.series.is_some() && base.series == other.series && own == theirs
+}
+
 /// A range of about [`SURVEYED_BURSTS`] from the middle of the base, of those that both runs have enough of.
 fn surveyed_unit(epochs: &[Epoch], links: &[Option<Link>], scale: Scale) -> Option<Range<usize>> {
     let bursts = scale.bursts(SURVEYED_BURSTS);
@@ -150,7 +175,11 @@ impl Surveyor<'_> {
         };
         let (links, sample) = comparison.align()?;
         let anchor = comparison.choose_anchor(&sample, &links)?;
+        let anchor_column = anchor.as_ref().map(|anchor| anchor.column.as_str());
+        let is_same_work = sample.counters.iter().any(Agreement::shows_same_work);
         Ok(Survey {
+            unplaced: placement::find(lake, comparison.sides, overlap.detail, anchor_column, &links)?,
+            is_exact_replay: is_same_work && follow_one_log(base.run, other.run),
             moves: comparison.follow_moves(anchor.as_ref(), &sample, &links)?,
             shared: comparison.other_counters(anchor.as_ref(), &sample)?,
             time_factor: sample.time.common_factor(),
@@ -337,7 +366,7 @@ impl Comparison<'_> {
         for counter in sample.counters.iter().filter(|counter| anchor.is_none_or(|a| a.column != counter.column)) {
             let is_exact = Nature::of(&counter.column) == Nature::Work
                 && (counter.is_exact() || counter.common_factor().is_some() || self.is_stable(&counter.column)?);
-            shared.push(Shared { column: counter.column.clone(), is_exact });
+            shared.push(Shared { column: counter.column.clone(), is_exact, counts_work: counter.counts_work() });
         }
         Ok(shared)
     }

@@ -40,7 +40,9 @@ pub(super) struct RunTally {
     pub factors: BTreeMap<String, Factor>,
     /// The base's useful time between calls in epochs that this run lacks.
     pub unlinked_ns: f64,
-    /// Of the bursts between calls in the other epochs.
+    /// That of the bursts that nothing places, weighted by the chance that this makes their values wrong.
+    pub unplaced_ns: f64,
+    /// Of the bursts between calls in the epochs that it has.
     pub totals: BTreeMap<String, Total>,
 }
 
@@ -131,6 +133,7 @@ impl RunTally {
         }
         self.has_lent |= other.has_lent;
         self.unlinked_ns += other.unlinked_ns;
+        self.unplaced_ns += other.unplaced_ns;
         for (column, factor) in other.factors {
             self.factors.entry(column).or_default().add(&factor);
         }
@@ -184,6 +187,8 @@ impl Counting<'_> {
         if let Some(matches) = matches {
             let unlinked = (0..self.unit.base.len()).filter(|&id| self.between_calls[id] && !matches.is_linked[id]);
             tally.unlinked_ns = unlinked.map(|id| self.useful_ns.value(id)).sum();
+            let judged = (0..self.unit.base.len()).filter(|&id| self.between_calls[id]);
+            tally.unplaced_ns = judged.map(|id| self.useful_ns.value(id) * (1.0 - matches.placed[id])).sum();
             tally.factors = matches.factors.clone();
             tally.totals = self.totals(run, matches)?;
         }

@@ -1,13 +1,14 @@
-//! Judges a merge by what its units counted. `docs/matching.md` has the rules.
+//! Judges a merge by what its units counted. `docs/confidence.md` has the rules.
 
 use super::combine::{CHANCE_STEPS, rounded};
 use super::layout::Layout;
-use super::nature::Nature;
 use super::strategy::{Partner, Strategy};
 use super::tally::{RunTally, Tally, Total};
 use super::warnings::factor_of;
 use crate::Result;
-use crate::lake::{Judgement, Shares, Verdict, percent};
+use crate::engine::RIGHT_SHARE;
+use crate::lake::{Judgement, Run, Shares, Verdict, percent};
+use crate::model::nature::Nature;
 
 // Shares of the base's useful time between calls.
 /// This much must be expected to be right for single bursts to be trusted.
@@ -30,6 +31,8 @@ const NOTABLE: f64 = 0.02;
 pub(super) const MAX_TOTAL_DIFFERENCE: f64 = 0.1;
 /// A total counts if this share of the bursts have a value.
 const COMPLETE: f64 = 0.9;
+
+const ADVICE: &str = "record PAPI_TOT_INS in every run";
 
 /// A run that did more or less than the base at some sites.
 pub(super) struct OtherWork {
@@ -82,8 +85,12 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
     if strategy.votes.is_outvoted(base) {
         return because(Judgement::Unreliable, &format!("the other runs outvote the base, {base}"));
     }
+    let exported = strategy.members().map(|member| member.run).find(|run| run.was_exported);
     let is_borrowed = layout.givers.iter().any(|givers| givers[0].run > 0);
     if !is_borrowed && tally.runs.iter().all(|run| !run.has_lent) {
+        if let Some(run) = exported {
+            return (Judgement::Unchecked, from_export(run));
+        }
         let reason = if layout.families.is_empty() {
             "no counter was recorded"
         } else {
@@ -95,29 +102,31 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
         return because(Judgement::Unchecked, "no compute time lies between two calls");
     }
     let is_nearly_all_right = time.right >= NEARLY_ALL * time.all;
-    if is_nearly_all_right && let Some(reason) = slower_or_larger(strategy, layout, tally) {
-        return (Judgement::Unchecked, reason);
-    }
-    if is_nearly_all_right && time.confirmed >= CONFIRMED * time.all {
+    let uncounted = lenders(strategy, tally).find(|(partner, _)| !partner.relation.shares_work());
+    let is_confirmed = time.confirmed >= CONFIRMED * time.all && uncounted.is_none() && exported.is_none();
+    if is_nearly_all_right && is_confirmed {
         let reason = match strategy.partners.is_empty() {
             true => "a counter that was read throughout confirms the estimates",
             false => "a shared counter confirms the pairs that hold nearly all the time",
         };
         return because(Judgement::Trusted, reason);
     }
-    let shares_nothing = |partner: &Partner| partner.relation.anchor.is_none() && partner.relation.shared.is_empty();
-    let stranger = lenders(strategy, tally).find(|(partner, _)| shares_nothing(partner));
+    let has_stranger = lenders(strategy, tally).any(|(partner, _)| partner.relation.shares_nothing());
     let difference = total_difference(layout, tally);
-    let max_refuted = if stranger.is_some() { MAX_REFUTED_UNCHECKED } else { MAX_REFUTED };
+    let max_refuted = if has_stranger { MAX_REFUTED_UNCHECKED } else { MAX_REFUTED };
     if !is_nearly_all_right && let Some(reason) = objection(strategy, layout, tally, max_refuted, difference) {
         return (Judgement::Unreliable, reason);
     }
-    if let Some((partner, _)) = stranger {
+    if let Some((partner, _)) = lenders(strategy, tally).find(|(_, run)| run.unplaced_ns > MAX_LOST * time.all) {
         let name = &partner.member.run.name;
-        let reason = format!(
-            "{base} and {name} share no counter that could confirm the pairs; record PAPI_TOT_INS in every run"
-        );
+        let reason = format!("{base} and {name} do not hold the same steps, and nothing says which step is which");
         return (Judgement::Unchecked, reason);
+    }
+    if let Some(run) = exported {
+        return (Judgement::Unchecked, from_export(run));
+    }
+    if let Some((partner, run)) = uncounted {
+        return (Judgement::Unchecked, uncounted_work(base, partner, run));
     }
     let unchecked = if strategy.partners.is_empty() {
         "no second reading checks the estimates, and those from other ranks are only guesses"
@@ -131,30 +140,33 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
     because(Judgement::Unchecked, unchecked)
 }
 
+fn from_export(run: &Run) -> String {
+    format!("{} is an exported merge, and its values may be matched or estimated; use the lake it came from", run.name)
+}
+
 /// The partners that gave values, each with what was counted for it.
 fn lenders<'a>(strategy: &'a Strategy, tally: &'a Tally) -> impl Iterator<Item = (&'a Partner<'a>, &'a RunTally)> {
     strategy.partners.iter().zip(&tally.runs[1..]).filter(|(_, run)| run.has_lent)
 }
 
-/// Cycles confirm which bursts are twins, but only a counter of work can tell a slower machine from more work.
-fn slower_or_larger(strategy: &Strategy, layout: &Layout, tally: &Tally) -> Option<String> {
-    let base = &layout.names[0];
-    for (partner, run) in lenders(strategy, tally) {
-        let shared = || partner.relation.shared.iter().map(|shared| shared.column.as_str());
-        if partner.relation.anchor.is_some() || shared().any(|column| Nature::of(column) == Nature::Work) {
-            continue;
-        }
-        for (column, total) in shared().filter_map(|column| Some((column, run.totals.get(column)?))) {
-            let factor = total.in_run / total.in_merged;
-            if factor.is_finite() && (factor - 1.0).abs() > MAX_TOTAL_DIFFERENCE {
-                let evidence = factor_of(column, &partner.member.run.name, factor, base);
-                return Some(format!(
-                    "{evidence}, and no shared counter tells whether the machine or the work differs"
-                ));
-            }
+/// Why nothing says how much work a run did. Cycles confirm which bursts are twins, but more work looks like a slower
+/// machine to them.
+fn uncounted_work(base: &str, partner: &Partner, run: &RunTally) -> String {
+    let name = &partner.member.run.name;
+    let relation = &partner.relation;
+    if relation.shares_nothing() {
+        return format!("{base} and {name} share no counter that could confirm the pairs; {ADVICE}");
+    }
+    let shared =
+        relation.anchor_column().into_iter().chain(relation.shared.iter().map(|shared| shared.column.as_str()));
+    for (column, total) in shared.filter_map(|column| Some((column, run.totals.get(column)?))) {
+        let factor = total.in_run / total.in_merged;
+        if factor.is_finite() && (factor - 1.0).abs() > RIGHT_SHARE {
+            let evidence = factor_of(column, name, factor, base);
+            return format!("{evidence}, and no shared counter tells whether the machine or the work differs");
         }
     }
-    None
+    format!("no counter that {base} and {name} share tells how much work they did; {ADVICE}")
 }
 
 /// What speaks against the merge, if anything does.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::combine::rounded;
 use super::layout::Layout;
-use super::nature::Nature;
+use super::measure::slack;
 use super::strategy::{Partner, Strategy};
 use super::survey::{Anchor, Showing};
 use super::tally::{Reading, Tally};
@@ -15,6 +15,7 @@ use crate::Result;
 use crate::columnar::{BatchExt, floats, longs, numbered};
 use crate::engine::{RIGHT_SHARE, Workspace, listed, module};
 use crate::lake::{CounterVerdict, Repeats};
+use crate::model::nature::Nature;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Votes {
@@ -70,8 +71,8 @@ fn standings(layout: &Layout, readings: &[Reading]) -> Result<Vec<Standing>> {
     }
     let workspace = Workspace::new();
     set_readings(&workspace, readings)?;
-    let slack: Float64Array = layout.counters().map(|counter| Nature::of(&counter.column).slack()).collect();
-    workspace.set("counters", &numbered(slack.len())?.with("slack", slack)?);
+    let slacks: Float64Array = layout.counters().map(|counter| slack(&counter.column)).collect();
+    workspace.set("counters", &numbered(slacks.len())?.with("slack", slacks)?);
     let rows = workspace.collect(&module!("verdict/votes"))?;
     let counters = rows.integers("counter")?;
     let runs = rows.integers("run")?;

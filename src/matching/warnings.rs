@@ -78,12 +78,13 @@ fn few_links(both: &str, survey: &Survey, their_epochs: &[Epoch]) -> Option<Stri
 
 fn other_speed(base: &Run, other: &Run, survey: &Survey) -> Option<String> {
     let factor = survey.time_factor.filter(|factor| factor.max(1.0 / factor) >= NOTABLE_TIME_FACTOR)?;
-    Some(format!(
-        "the bursts of {} take {} times as long as those of {}, as on another machine; its cycles and times will not fit the base's",
-        other.name,
-        times(factor),
-        base.name
-    ))
+    let finding =
+        format!("the bursts of {} take {} times as long as those of {}", other.name, times(factor), base.name);
+    Some(if survey.shares_work() {
+        format!("{finding}, as on another machine; its cycles and times will not fit the base's")
+    } else {
+        format!("{finding}, and no shared counter tells whether the machine or the work differs")
+    })
 }
 
 fn other_input(base: &Run, other: &Run, survey: &Survey) -> Option<String> {

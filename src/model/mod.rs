@@ -3,6 +3,7 @@
 mod calls;
 pub(crate) mod counters;
 pub(crate) mod hash;
+pub(crate) mod nature;
 pub(crate) mod numbered;
 pub(crate) mod partitioned;
 mod regions;

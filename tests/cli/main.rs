@@ -11,6 +11,7 @@ mod cluster;
 mod collectives;
 mod crashes;
 mod docs;
+mod doubts;
 mod evidence;
 mod growth;
 mod hotspots;

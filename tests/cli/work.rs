@@ -4,6 +4,7 @@ use crate::prv::*;
 use crate::sandbox::Sandbox;
 
 pub const SITES: usize = 3;
+pub const CYCLES: &str = "PAPI_TOT_CYC";
 
 #[derive(Clone, Copy)]
 pub struct Work {
@@ -48,12 +49,17 @@ pub fn dealt_anew(run: &Ranks) -> Ranks {
     (0..run.len()).map(bursts).collect()
 }
 
-/// INS reads `ins`, and any other counter `b`. A step ends in a collective.
+/// INS reads `ins`, the cycles follow the time, and any other counter reads `b`. A step ends in a collective.
 pub fn save(sandbox: &Sandbox, name: &str, counters: &[&str], run: &Ranks) {
     let mut prv = Prv::new(run.len(), counters);
     for (rank, bursts) in run.iter().enumerate() {
         for work in bursts {
-            let values: Vec<u64> = counters.iter().map(|&name| if name == "INS" { work.ins } else { work.b }).collect();
+            let value = |&name: &&str| match name {
+                "INS" => work.ins,
+                CYCLES => 2 * work.ns,
+                _ => work.b,
+            };
+            let values: Vec<u64> = counters.iter().map(value).collect();
             let call = if work.site == SITES as u64 { ALLREDUCE } else { SEND };
             prv.timed(rank, (work.ns, 10), &values, call, work.site);
         }

@@ -1,5 +1,6 @@
 """Merges of real runs, beyond what the accuracy tool scores."""
 
+import shutil
 import subprocess
 from collections import Counter
 
@@ -72,6 +73,19 @@ def test_a_rotating_run_is_filled_to_within_one_percent(lake, truth):
     errors = {counter: error_by_position(lake, truth, counter) for counter in ["sw_loads", "sw_stores", "sw_cmps"]}
     print(errors)
     assert max(errors.values()) < 0.01
+
+
+def test_no_estimate_of_a_real_trace_is_faster_than_a_processor(lake):
+    lake.run("merge", PARAVER / "folding-bt")
+    assert lake.value("SELECT max(papi_tot_ins::DOUBLE / duration_ns) FROM merged") < 100
+
+
+@pytest.mark.parametrize("base", ["gmx_mpi-1", "gmx_mpi-2"])
+def test_an_exact_replay_on_a_busy_machine_is_right_with_either_base(lake, base):
+    shutil.copytree(RECORDED / "gromacs-replay.lake", lake.path, copy_function=shutil.copyfile)
+    subprocess.run(["chmod", "-R", "u+w", lake.path], check=True)
+    lake.run("merge", "--base", base)
+    assert lake.rows("SELECT verdict <> 'unreliable', right_share > 0.95 FROM verdict") == [(True, True)]
 
 
 def test_ranks_with_different_sets_borrow_from_each_other(lake):

@@ -4,12 +4,13 @@ use serde_json::{Map, Value, json};
 
 use super::Split;
 use super::contribution::{Contribution, Filter, IDENTITY, Tally, context};
-use super::features::{DURATION, IS_INPUT, Selection, is_clock};
+use super::features::{DURATION, IS_INPUT, Selection};
 use super::set::Set;
 use super::split::Part;
 use super::summary::dead_features;
 use crate::Result;
 use crate::lake::{Merge, Verdict};
+use crate::model::nature::measures_time;
 
 pub(super) fn json(set: &Set) -> Result<Value> {
     let features = set.selection.features.iter().map(|feature| feature.name.as_str());
@@ -82,7 +83,7 @@ fn counters(set: &Set) -> Result<Map<String, Value>> {
         let column = &counter.column;
         let is_in_target = set.selection.left_out.iter().any(|(name, reason)| name == column && reason == IS_INPUT);
         if is_in_target || feature_inputs.contains(&column.as_str()) {
-            let entry = json!({"name": counter.name, "scale": counter.scale, "is_in_target": is_in_target, "measures_time": is_clock(column)});
+            let entry = json!({"name": counter.name, "scale": counter.scale, "is_in_target": is_in_target, "measures_time": measures_time(column)});
             counters.insert(column.clone(), entry);
         }
     }

@@ -4,6 +4,7 @@ use super::DatasetOptions;
 use crate::engine::listed;
 use crate::lake::{Disputes, RunCounter};
 use crate::model::counters::INSTRUCTIONS;
+use crate::model::nature::measures_time;
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
@@ -70,14 +71,6 @@ pub(super) fn feature_suffix(per: &str) -> String {
     format!("_per_{}", if is_instructions(per) { "ins" } else { per })
 }
 
-/// Whether a column measures elapsed time, in whatever unit. Stall cycles are only a part of it, and stay.
-pub(super) fn is_clock(column: &str) -> bool {
-    let words: Vec<&str> = column.split('_').collect();
-    let has = |marks: &[&str]| words.iter().any(|word| marks.contains(word));
-    has(&["cyc", "cycles", "clk", "clock", "clockticks", "time", "tsc", "ns"])
-        && !has(&["stall", "stalls", "stalled", "activity"])
-}
-
 fn is_instructions(column: &str) -> bool {
     INSTRUCTIONS.contains(&column)
 }
@@ -86,7 +79,7 @@ fn is_instructions(column: &str) -> bool {
 fn leak(column: &str, inputs: &[String]) -> Option<&'static str> {
     if inputs.iter().any(|input| input == column) {
         Some(IS_INPUT)
-    } else if is_clock(column) && inputs.iter().any(|input| is_clock(input)) {
+    } else if measures_time(column) && inputs.iter().any(|input| measures_time(input)) {
         Some("it measures time, as a part of the target does")
     } else if is_instructions(column) && inputs.iter().any(|input| is_instructions(input)) {
         Some("it repeats a part of the target")
@@ -98,7 +91,7 @@ fn leak(column: &str, inputs: &[String]) -> Option<&'static str> {
 /// The column that the other counters are divided by. `per` is the user's choice.
 fn divisor<'a>(counters: &'a [RunCounter], inputs: &[String], per: Option<&str>) -> Result<Option<&'a str>> {
     // Rates per instruction are the usual way to predict IPC. Rates per cycle, or per the target itself, give it away.
-    let spoils_rates = |column: &str| leak(column, inputs).is_some() && (is_clock(column) || inputs.len() == 1);
+    let spoils_rates = |column: &str| leak(column, inputs).is_some() && (measures_time(column) || inputs.len() == 1);
     let Some(name) = per else {
         return Ok(RunCounter::first_of(counters, &INSTRUCTIONS).filter(|column| !spoils_rates(column)));
     };

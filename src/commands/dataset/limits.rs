@@ -9,7 +9,9 @@ const FASTEST_GHZ: f64 = 8.0;
 /// A branch is an instruction. Twice as many allows for two readings that were not taken at once.
 const MOST_BRANCHES: f64 = 2.0;
 /// Names of counters that are a socket's, or that add up what is under way in each cycle.
-const UNBOUNDED: [&str; 7] = ["unc", "imc", "occupancy", "outstanding", "pend", "latency", "bytes"];
+const UNBOUNDED: [&str; 8] = ["unc", "imc", "occupancy", "outstanding", "pend", "latency", "wait", "bytes"];
+/// Counters that a program keeps itself, under any name.
+const OF_THE_PROGRAM: [&str; 2] = ["calls_", "sde_"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Limit {
@@ -32,7 +34,7 @@ impl Limit {
         let has_word =
             |starts: &[&str]| column.split('_').any(|word| starts.iter().any(|start| word.starts_with(start)));
         let is_preset = |starts: &[&str]| starts.iter().any(|start| column.starts_with(start));
-        if has_word(&UNBOUNDED) || CYCLES.contains(&column) {
+        if has_word(&UNBOUNDED) || is_preset(&OF_THE_PROGRAM) || CYCLES.contains(&column) {
             return None;
         }
         if is_preset(&["papi_br_"]) || ["branches", "branch_instructions", "branch_misses"].contains(&column) {
@@ -66,5 +68,6 @@ mod tests {
             None,
             "papi_fp_ops papi_tot_cyc l1d_pend_miss_pending unc_cha_tor_inserts_ia_miss energy transmissions",
         );
+        all_have(None, "l2_miss_wait sde_sim_l1_misses");
     }
 }

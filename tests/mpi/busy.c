@@ -1,0 +1,26 @@
+/* Makes the same calls in every run, in a time that is another in each, as on a busy machine. */
+#include <mpi.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+__attribute__((noipa)) static void step(void) {}
+__attribute__((noipa)) static void kernel(void) {}
+
+static void be_held_up(void) {
+    for (volatile int turns = 20000 + rand() % 400000; turns > 0; turns--) {}
+}
+
+int main(int argc, char **argv) {
+    MPI_Init(&argc, &argv);
+    srand(getpid());
+    for (int turn = 0; turn < 200; turn++) {
+        step();
+        be_held_up();
+        MPI_Barrier(MPI_COMM_WORLD);
+        /* Here the anchor reads 0. */
+        kernel();
+        be_held_up();
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    MPI_Finalize();
+}
