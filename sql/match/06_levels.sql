@@ -6,7 +6,7 @@
 -- Input:  `clock_readings`: for a sample of each such cohort's pairs (see 08_evidence.sql), the logs of the `own` and the
 --         `twin` reading of cycles, or else of the time. `slack` is what runs of the same work commonly differ by.
 -- Result: for each cohort
---   same_amount  the chance that both runs did as much work. It is a half at one `slack` beyond what is allowed.
+--   same_amount  the chance that both runs did as much work. It is a half at twice the difference that is allowed.
 --
 -- $margin = 2             standard errors, taken off a difference that may be luck
 -- $most = 0.5             of the pairs
@@ -31,7 +31,7 @@ compared AS (
   FROM shifts
 ),
 excesses AS (
-  SELECT cohort, greatest(slacks - CASE WHEN is_common THEN 1 ELSE $site_slacks END, 0) AS excess FROM compared
+  SELECT cohort, greatest(slacks / CASE WHEN is_common THEN 1 ELSE $site_slacks END - 1, 0) AS excess FROM compared
 )
 SELECT cohort, 1 / (1 + excess * excess) AS same_amount
 FROM excesses

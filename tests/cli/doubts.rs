@@ -76,8 +76,8 @@ fn a_clock_confirms_the_pairs_and_never_the_amount_of_work() {
     assert!(merge_with(&[CYCLES], 1.0, None) > 0.95);
     assert!(merge_with(&[CYCLES], 1.08, None) < 0.5);
     assert!(merge_with(&[CYCLES], 2.0, None) < 0.05);
-    assert!(merge_with(&[CYCLES], 1.3, Some(2)) < 0.1);
-    assert!(merge_with(&[CYCLES], 1.3, Some(1)) > 0.95);
+    assert!(merge_with(&[CYCLES], 1.5, Some(2)) < 0.1);
+    assert!(merge_with(&[CYCLES], 1.5, Some(1)) > 0.95);
     assert!(merge_with(&[], 3.0, None) < 0.1);
     // Cycles that are equal in every burst become the anchor.
     merge(&sandbox, &[CYCLES], &work, &work);
