@@ -39,6 +39,8 @@ use crate::{Error, Result};
 
 /// Everything but the tables lives in this folder of the lake.
 const HOME: &str = "_burstlake";
+/// How often a reader starts, if each time a writer deletes files under it.
+const MAX_STARTS: usize = 100;
 
 /// A folder or an S3 prefix that holds runs as Parquet tables, or will.
 #[derive(Clone, Debug)]
@@ -91,7 +93,7 @@ impl Lake {
 
     /// Runs `work` on the newest state, and again on a newer one if a writer deleted files under it.
     pub(crate) fn with_snapshot<T>(&self, mut work: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
-        loop {
+        for _ in 0..MAX_STARTS {
             let snapshot = self.snapshot()?;
             let failure = match work(&snapshot) {
                 Ok(result) => return Ok(result),
@@ -101,6 +103,7 @@ impl Lake {
                 return Err(cause);
             }
         }
+        Err(Error::file(&self.root, "other writers keep replacing the files that are being read; try again later"))
     }
 }
 

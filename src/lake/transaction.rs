@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use datafusion::arrow::array::ArrayRef;
 use datafusion::arrow::datatypes::SchemaRef;
-use object_store::{ObjectStoreExt, PutMode};
+use object_store::ObjectStoreExt;
 use uuid::Uuid;
 
 use super::versions::FORMAT_VERSION;
@@ -22,6 +22,7 @@ use crate::{Error, Result};
 const HEARTBEAT: Duration = Duration::from_secs(60);
 /// These threads only wait for the store.
 const LINKS_IN_FLIGHT: usize = 8;
+const NEEDS_CONDITION: &str = "a lake on S3 needs conditional writes (If-None-Match)";
 
 pub(crate) struct Transaction {
     pub staging: Staging,
@@ -67,6 +68,9 @@ impl Lake {
         })?;
         if let Some(file) = alive.disk_path() {
             require_hard_links(&file).map_err(|cause| Error::file(&self.root, cause))?;
+        } else if let Some(fault) = transaction.staging.folder().child("trial").fault_of_create()? {
+            let cause = format!("{NEEDS_CONDITION}, and this store {fault}; use another, or a disk");
+            return Err(Error::file(&self.root, cause));
         }
         Ok(transaction)
     }
@@ -113,14 +117,21 @@ impl Transaction {
     /// Applies `change` to the newest manifest and commits the result, as often as it takes to beat other writers.
     pub fn commit(&mut self, change: impl Fn(&mut Manifest) -> Result<()>) -> Result<Committed> {
         let _bar = progress::bar("committing", None);
+        // Each attempt is for a later version than the last, so the attempts end with the other writers.
+        let mut lost_version = 0;
         loop {
             let old = self.staging.lake.snapshot()?;
+            if old.version < lost_version {
+                let cause = "the store does not list a manifest that it has; a lake needs listings that are up to date";
+                return Err(Error::file(self.staging.lake.manifest_file(lost_version), cause));
+            }
             old.require_writable()?;
             let mut new = old.clone();
             change(&mut new.manifest)?;
             if new.manifest != old.manifest || old.has_unsettled_files()? {
                 new.version += 1;
                 if !self.try_commit(new.version, &mut new.manifest)? {
+                    lost_version = new.version;
                     continue;
                 }
             }
@@ -149,15 +160,15 @@ impl Transaction {
             Err(failure) => Outcome::Failed(failure),
         };
         // What cannot be deleted now is garbage to the next commit's sweep.
-        let take_back = || placed.iter().filter(|file| file.delete().is_err()).count();
+        let take_back = || placed.iter().try_for_each(Location::delete);
         match outcome {
             Outcome::Won => Ok(true),
             Outcome::Lost => {
-                take_back();
+                let _ = take_back();
                 Ok(false)
             }
             Outcome::Failed(failure) => {
-                self.has_left_files = take_back() > 0;
+                self.has_left_files = take_back().is_err();
                 Err(failure)
             }
             Outcome::Unknown(failure) => {
@@ -175,16 +186,16 @@ impl Transaction {
             for file in files {
                 let Some(name) = file.path.strip_prefix(&prefix) else { continue };
                 let path = sweep::placed_path(table, version, name);
-                moves.push((root.child(&file.path), root.child(&path)));
+                moves.push((root.child(&file.path), root.child(&path), file.bytes));
                 file.path = path;
             }
         }
-        placed.extend(moves.iter().map(|(_, to)| to.clone()));
+        placed.extend(moves.iter().map(|(_, to, _)| to.clone()));
         // After a power cut, the staging folder must still show that the files below were never committed.
         [self.staging.folder(), self.staging.lake.staging(), root.child(HOME)].iter().try_for_each(Location::sync)?;
-        runtime::parallel_map(LINKS_IN_FLIGHT, &moves, |(from, to)| {
+        runtime::parallel_map(LINKS_IN_FLIGHT, &moves, |(from, to, bytes)| {
             from.sync()?;
-            runtime::block_on(link(from, to)).map_err(|cause| to.explain(cause))
+            runtime::block_on(to.link_to(from, *bytes)).map_err(|cause| to.explain(cause))
         })?;
         let mut folders: Vec<Location> = placed.iter().map(Location::parent).collect();
         folders.sort_by(|a, b| a.path.cmp(&b.path));
@@ -202,12 +213,13 @@ impl Transaction {
         let created = if file.disk_path().is_some() {
             // The content must be on the disk before it has its name.
             let draft = self.staging.folder().child(&format!("{version}.json"));
+            let bytes = json.len() as u64;
             if let Err(failure) = draft.write(json) {
                 return Outcome::Failed(failure);
             }
-            runtime::block_on(link(&draft, &file))
+            runtime::block_on(file.link_to(&draft, bytes))
         } else {
-            runtime::block_on(file.store.put_opts(&file.path, json.into(), PutMode::Create.into())).map(drop)
+            runtime::block_on(file.create(json.into()))
         };
         // A request can fail and yet have been carried out, so only the store can say who won.
         if let Err(cause) = created {
@@ -215,9 +227,12 @@ impl Transaction {
             match self.staging.lake.transaction_of(version) {
                 Ok(Some(winner)) if winner == self.staging.id => {}
                 Ok(Some(_)) => return Outcome::Lost,
-                // S3 also refuses while another writer's request is still under way.
-                Ok(None) if was_refused => return Outcome::Lost,
                 Ok(None) if file.disk_path().is_some() => return Outcome::Failed(file.explain(cause)),
+                // What is in the way may be a request of ours that is still under way.
+                Ok(None) if was_refused => {
+                    let cause = format!("{NEEDS_CONDITION}, and this store keeps refusing one for a name that is free");
+                    return Outcome::Unknown(Error::file(file, cause));
+                }
                 Ok(None) | Err(_) => return Outcome::Unknown(file.explain(cause)),
             }
         }
@@ -231,14 +246,6 @@ impl Snapshot {
     fn has_unsettled_files(&self) -> Result<bool> {
         let strays = sweep::strays(&self.lake, &self.manifest, self.manifest.table_names())?;
         Ok(strays.iter().any(|stray| stray.version > self.version))
-    }
-}
-
-/// A hard link on disk, where a plain copy would pass through a temporary name. A copy inside the server on S3.
-async fn link(from: &Location, to: &Location) -> object_store::Result<()> {
-    match to.disk_path() {
-        Some(_) => to.store.copy_if_not_exists(&from.path, &to.path).await,
-        None => to.store.copy(&from.path, &to.path).await,
     }
 }
 

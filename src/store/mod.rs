@@ -1,15 +1,19 @@
 //! Files on a disk, on S3 or behind HTTP, all reached through `object_store`.
 
 mod download;
+mod exclusive;
 mod home;
+mod patience;
 mod profile;
 mod remote;
+#[cfg(test)]
+mod tests;
 mod traces;
 mod upload;
 
+use std::io::Read;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 pub(crate) use home::with_home;
@@ -20,9 +24,6 @@ pub(crate) use upload::Upload;
 
 use crate::runtime::{self, Settings};
 use crate::{Error, Result};
-
-/// How long a server may stay silent when asked for a size or a listing.
-const PATIENCE: Duration = Duration::from_secs(12);
 
 /// A file or a folder in some store.
 #[derive(Clone, Debug)]
@@ -144,7 +145,7 @@ impl Location {
         if self.kind == Kind::S3 && self.name().is_empty() {
             return Ok(None);
         }
-        match self.promptly(self.store.head(&self.path))? {
+        match self.look(self.store.head(&self.path))? {
             Ok(meta) => Ok(Some(meta)),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(cause) => Err(self.explain(cause)),
@@ -156,7 +157,7 @@ impl Location {
         if self.kind == Kind::Http {
             return Ok(ListResult { common_prefixes: Vec::new(), objects: Vec::new() });
         }
-        self.promptly(self.store.list_with_delimiter(Some(&self.path)))?.map_err(|cause| self.explain(cause))
+        self.look(self.store.list_with_delimiter(Some(&self.path)))?.map_err(|cause| self.explain(cause))
     }
 
     /// The files directly inside this folder, by name.
@@ -169,15 +170,34 @@ impl Location {
     /// The whole of a small file, or `None` if it is absent.
     pub fn read(&self, max_bytes: u64) -> Result<Option<Bytes>> {
         let Some(meta) = self.head()? else { return Ok(None) };
+        let too_large = || Error::file(self, format!("larger than the limit of {} MiB", max_bytes >> 20));
         if meta.size > max_bytes {
-            return Err(Error::file(self, format!("larger than the limit of {} MiB", max_bytes >> 20)));
+            return Err(too_large());
         }
-        self.call(async { self.store.get(&self.path).await?.bytes().await }).map(Some)
+        if self.kind != Kind::Http {
+            return self.call(async { self.store.get(&self.path).await?.bytes().await }).map(Some);
+        }
+        let (mut download, size) = self.open()?;
+        if size > max_bytes {
+            return Err(too_large());
+        }
+        let mut content = Vec::new();
+        download.read_to_end(&mut content)?;
+        Ok(Some(content.into()))
     }
 
     pub fn write(&self, content: impl Into<Bytes>) -> Result<()> {
         self.call(self.store.put(&self.path, content.into().into()))?;
         self.sync()
+    }
+
+    /// Makes this a copy of a file of so many bytes in the same store. On a disk it is a hard link, where a plain copy
+    /// would pass through a temporary name, and fails if the file exists.
+    pub async fn link_to(&self, from: &Self, bytes: u64) -> object_store::Result<()> {
+        match self.kind {
+            Kind::Disk => self.store.copy_if_not_exists(&from.path, &self.path).await,
+            _ => patience::while_copying(bytes, self.store.copy(&from.path, &self.path)).await,
+        }
     }
 
     /// Deletes the file. One that is already gone is no error.
@@ -214,13 +234,16 @@ impl Location {
         runtime::run(async { call.await.map_err(|cause| self.explain(cause)) })
     }
 
-    fn promptly<T>(&self, call: impl Future<Output = T>) -> Result<T> {
+    /// Runs a call that only looks. On a disk it also runs after an interruption, for the sake of the clean-up.
+    fn look<T>(&self, call: impl Future<Output = T>) -> Result<T> {
         if self.kind == Kind::Disk {
             return Ok(runtime::block_on(call));
         }
-        let silent =
-            |_| Error::Unreachable { location: self.to_string(), cause: "the endpoint does not answer".to_owned() };
-        runtime::run(async { tokio::time::timeout(PATIENCE, call).await.map_err(silent) })
+        runtime::run(async { Ok::<_, Error>(call.await) })
+    }
+
+    fn unreachable(&self, cause: impl ToString) -> Error {
+        Error::Unreachable { location: self.to_string(), cause: cause.to_string() }
     }
 
     pub fn explain(&self, error: object_store::Error) -> Error {
@@ -232,12 +255,10 @@ impl Location {
         match (&error, self.kind) {
             (object_store::Error::NotFound { .. }, Kind::Disk) => Error::file(self, "no such file"),
             (_, Kind::Disk) => Error::file(self, root),
+            _ if root.is::<patience::Silence>() => self.unreachable(root),
             _ => match remote::explain(&error, &root.to_string()) {
                 Some(cause) => Error::file(self, hide(cause)),
-                None => Error::Unreachable {
-                    location: self.to_string(),
-                    cause: hide(format!("cannot reach the endpoint ({root})")),
-                },
+                None => self.unreachable(hide(format!("cannot reach the endpoint ({root})"))),
             },
         }
     }

@@ -8,17 +8,27 @@ use object_store::http::HttpBuilder;
 use object_store::path::Path;
 use object_store::{ClientOptions, RetryConfig};
 
+use super::patience::Connector;
 use super::profile::{Profile, variable};
 use super::{Kind, Location};
 use crate::runtime::Settings;
 use crate::{Error, Result};
 
+pub(super) const CONNECT_WAIT: Duration = Duration::from_secs(4);
+pub(super) const CHANGED: &str = "it changed while it was being read";
+
+/// No limit on the whole time of a transfer would be right. The [`Connector`] limits its silences.
 fn client() -> ClientOptions {
-    ClientOptions::new().with_allow_http(true).with_connect_timeout(Duration::from_secs(4))
+    ClientOptions::new().with_allow_http(true).with_connect_timeout(CONNECT_WAIT).with_timeout_disabled()
 }
 
+/// For a connection that fails, and for a server that says it is busy.
 fn retries() -> RetryConfig {
     RetryConfig { max_retries: 5, retry_timeout: Duration::from_secs(7), ..RetryConfig::default() }
+}
+
+pub(super) fn with_patience(builder: AmazonS3Builder) -> AmazonS3Builder {
+    builder.with_client_options(client()).with_retry(retries()).with_http_connector(Connector(Kind::S3))
 }
 
 /// Opens `bucket/key`, configured as the AWS tools are: by variables first, then by the profile.
@@ -29,10 +39,7 @@ pub(super) fn s3(address: &str, settings: &Settings) -> Result<Location> {
     }
     let shown = format!("s3://{address}");
     let profile = Profile::load()?;
-    let mut builder = AmazonS3Builder::new()
-        .with_bucket_name(bucket)
-        .with_client_options(client().with_timeout(Duration::from_secs(300)))
-        .with_retry(retries());
+    let mut builder = with_patience(AmazonS3Builder::new().with_bucket_name(bucket));
     if let Some(region) = profile.region() {
         builder = builder.with_region(header_safe(region, "region")?);
     }
@@ -81,9 +88,9 @@ pub(super) fn http(text: &str) -> Result<Location> {
     let shown = format!("{}{}", url.origin().ascii_serialization(), url.path());
     let path = Path::from_url_path(url.path()).map_err(|cause| Error::file(&shown, cause))?;
     url.set_path("");
-    // A trace is one long download, so no limit on its whole time would be right.
-    let builder = HttpBuilder::new().with_url(url).with_client_options(client().with_timeout_disabled());
-    let store = builder.with_retry(retries()).build().map_err(|cause| Error::file(&shown, cause))?;
+    let builder = HttpBuilder::new().with_url(url).with_client_options(client()).with_retry(retries());
+    let store =
+        builder.with_http_connector(Connector(Kind::Http)).build().map_err(|cause| Error::file(&shown, cause))?;
     Ok(Location { store: Arc::new(store), path, kind: Kind::Http, shown, secrets })
 }
 
@@ -101,7 +108,7 @@ pub(super) fn explain(error: &object_store::Error, root: &str) -> Option<String>
             "access denied; check the credentials and what they may do".to_owned()
         }
         (_, NotFound { .. }) => "no such file".to_owned(),
-        (_, Precondition { .. }) => "it changed while it was being read".to_owned(),
+        (_, Precondition { .. }) => CHANGED.to_owned(),
         (Some(code), _) => format!("the server answered {code}"),
         _ if text.contains("error sending request") => return None,
         _ => root.to_owned(),

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
+use std::time::Duration;
 
 use object_store::{MultipartUpload, ObjectStoreExt};
 use tokio::task::JoinHandle;
@@ -10,6 +11,8 @@ use super::{Kind, Location};
 use crate::{Error, Result, runtime};
 
 const PARTS_IN_FLIGHT: usize = 2;
+/// A command that has failed or was interrupted waits no longer to take its parts back.
+const ABORT_WAIT: Duration = Duration::from_secs(12);
 
 /// A file being written. Dropping it unfinished leaves nothing behind.
 pub(crate) struct Upload {
@@ -112,7 +115,7 @@ impl Drop for Upload {
         self.in_flight.iter().for_each(JoinHandle::abort);
         if let Some(mut multipart) = self.multipart.take() {
             // The failure that led here is the one to report.
-            let _ = runtime::block_on(async { tokio::time::timeout(super::PATIENCE, multipart.abort()).await });
+            let _ = runtime::block_on(async { tokio::time::timeout(ABORT_WAIT, multipart.abort()).await });
         }
     }
 }

@@ -1,5 +1,7 @@
 //! S3 and HTTP. Every server is on loopback. The tests that need a real S3 server say so and pass where there is none.
 
+mod conditions;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
@@ -164,13 +166,6 @@ fn missing_credentials_and_a_dead_endpoint_get_their_own_messages() {
     sandbox.refuses(&["info", "--lake", "s3://test/lake"], "cannot reach the endpoint");
     sandbox.variables.truncate(1);
     sandbox.refuses(&["info", "--lake", "s3://test/lake"], "no S3 credentials");
-}
-
-#[test]
-fn an_endpoint_that_never_answers_is_given_up() {
-    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    with_endpoint(&format!("http://{}", silent.local_addr().unwrap()))
-        .refuses(&["ingest", "s3://test/t.prv"], "does not answer");
 }
 
 /// Reads a request, and gives its first line.
