@@ -70,7 +70,8 @@ fn server_state(config: SessionConfig, settings: &Settings) -> datafusion::error
         .with_default_features()
         .with_config(config)
         .with_runtime_env(server_environment(settings)?);
-    let context = Engine::of(SessionContext::new_with_state(state.build())).with_functions().context;
+    let engine = Engine::of(SessionContext::new_with_state(state.build()));
+    let context = engine.with_functions().with_limited_texts(settings).context;
     context.register_udf(execute_order(settings));
     Ok(context.state())
 }

@@ -4,12 +4,12 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::execution::SendableRecordBatchStream;
-use datafusion::physical_plan::EmptyRecordBatchStream;
+use datafusion::physical_plan::{EmptyRecordBatchStream, execute_stream};
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
 use super::errors::lacks_memory;
-use super::joins;
+use super::{joins, texts};
 use crate::{Result, runtime};
 
 pub(crate) struct Batches {
@@ -18,9 +18,19 @@ pub(crate) struct Batches {
     frame: Option<DataFrame>,
 }
 
+fn start(frame: DataFrame) -> Result<SendableRecordBatchStream> {
+    let (mut state, plan) = frame.into_parts();
+    runtime::run(async {
+        let plan = state.optimize(&plan)?;
+        texts::fit_batches(&mut state, &plan)?;
+        let steps = state.query_planner().create_physical_plan(&plan, &state).await?;
+        execute_stream(steps, state.task_ctx())
+    })
+}
+
 impl Batches {
     pub fn of(frame: DataFrame) -> Result<Self> {
-        let stream = runtime::run(frame.clone().execute_stream())?;
+        let stream = start(frame.clone())?;
         Ok(Self { stream, frame: Some(frame) })
     }
 
@@ -47,7 +57,7 @@ impl Batches {
         }
         // The first attempt gives its memory back before the second starts.
         self.stream = Box::pin(EmptyRecordBatchStream::new(self.schema()));
-        self.stream = runtime::run(joins::that_spill(frame).execute_stream())?;
+        self.stream = start(joins::that_spill(frame))?;
         read(self)
     }
 }

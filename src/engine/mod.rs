@@ -9,10 +9,12 @@ mod kept;
 mod module;
 mod nesting;
 mod overflow;
-mod padding;
 mod pool;
 mod provider;
+mod redefinitions;
+mod rewrite;
 mod spill_files;
+mod texts;
 mod windows;
 mod workspace;
 
@@ -89,7 +91,8 @@ impl Engine {
             None => local_session(&lake.settings)?,
         };
         overflow::forbid(&engine.context);
-        padding::limit(&engine.context, lake.settings.memory_bytes());
+        texts::limit(&engine.context, lake.settings.memory_bytes());
+        redefinitions::keep_apart(&engine.context);
         Ok(engine)
     }
 
@@ -102,6 +105,15 @@ impl Engine {
     pub fn with_functions(self) -> Self {
         functions::register(&self.context);
         overflow::register(&self.context);
+        redefinitions::register(&self.context);
+        texts::register(&self.context);
+        self
+    }
+
+    /// For a server, which gets plans that were made elsewhere.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    pub fn with_limited_texts(self, settings: &Settings) -> Self {
+        texts::limit_by_name(&self.context, settings);
         self
     }
 

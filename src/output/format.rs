@@ -4,6 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
+use datafusion::arrow::compute::kernels::length::length;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::arrow::json::writer::JsonArray;
@@ -16,9 +17,12 @@ use datafusion::parquet::file::properties::WriterProperties;
 use super::cells;
 use super::table::{write_table, write_vertical};
 use crate::Result;
+use crate::columnar::as_integers;
 
 /// A table is aligned this many rows at a time, so that a long one needs no more memory than a short one.
 const PAGE_ROWS: usize = 10_000;
+/// Or fewer rows, if they hold this much text.
+const PAGE_TEXT_BYTES: i64 = 8 << 20;
 /// A row group of a Parquet file is held in memory until it reaches one of these.
 const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 32 << 20;
@@ -59,6 +63,7 @@ pub(crate) struct Pages<W> {
     is_vertical: bool,
     width: Option<usize>,
     page: Vec<RecordBatch>,
+    text_bytes: i64,
     rows_before: usize,
 }
 
@@ -76,6 +81,7 @@ impl<W: Write> Pages<W> {
         }
         self.rows_before += self.rows();
         self.page.clear();
+        self.text_bytes = 0;
         Ok(())
     }
 }
@@ -98,7 +104,7 @@ impl<W: Write + Send> RowWriter<W> {
         let mut writer = match format {
             Format::Table | Format::Vertical => {
                 let is_vertical = format == Format::Vertical;
-                Self::Pages(Pages { out, is_vertical, width, page: Vec::new(), rows_before: 0 })
+                Self::Pages(Pages { out, is_vertical, width, page: Vec::new(), text_bytes: 0, rows_before: 0 })
             }
             Format::Csv => {
                 let failure = Failure::default();
@@ -127,10 +133,12 @@ impl<W: Write + Send> RowWriter<W> {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         match self {
             Self::Pages(pages) => {
-                if batch.num_rows() > 0 && pages.rows() >= PAGE_ROWS {
+                let is_full = pages.rows() >= PAGE_ROWS || pages.text_bytes >= PAGE_TEXT_BYTES;
+                if batch.num_rows() > 0 && is_full {
                     pages.write_page()?;
                 }
                 pages.page.push(batch.clone());
+                pages.text_bytes += text_bytes(batch)?;
             }
             Self::Csv(writer, failure) => {
                 let written = writer.write(&defused(batch)?);
@@ -158,6 +166,14 @@ impl<W: Write + Send> RowWriter<W> {
             Self::Arrow(writer, _) => Ok(writer.into_inner()?),
         }
     }
+}
+
+fn text_bytes(batch: &RecordBatch) -> Result<i64> {
+    let mut bytes = 0;
+    for column in batch.columns().iter().filter(|column| column.data_type().is_string()) {
+        bytes += as_integers(&length(column)?)?.iter().flatten().sum::<i64>();
+    }
+    Ok(bytes)
 }
 
 fn is_text(data_type: &DataType) -> bool {

@@ -95,6 +95,56 @@ fn a_query_that_is_too_deep_or_makes_too_long_a_text_is_refused() {
 }
 
 #[test]
+fn no_function_makes_a_text_beyond_the_memory_limit() {
+    let sandbox = lake();
+    // It has 100,000 bytes, and is no constant.
+    let long = "(SELECT repeat('x', a * 20000) AS t FROM bursts)";
+    let doubled = |step: &str| (0..12).fold(long.to_owned(), |inner, _| format!("(SELECT {step} AS t FROM {inner})"));
+    let columns: Vec<String> = (0..40).map(|more| format!("repeat(t, 60 + {more})")).collect();
+    let queries = [
+        "SELECT replace(repeat('x', 30000), 'x', repeat('y', 30000))".to_owned(),
+        format!("SELECT replace(t, 'x', t) FROM {long}"),
+        format!("SELECT regexp_replace(t, '', t, 'g') FROM {long}"),
+        format!("SELECT regexp_replace(t, '(.*)', repeat('\\1', 1000)) FROM {long}"),
+        format!("SELECT regexp_match(t, repeat('(', 200) || '.*' || repeat(')', 200)) FROM {long}"),
+        format!("SELECT translate(repeat(t, 100), 'x', '😀') FROM {long}"),
+        format!("SELECT t FROM {}", doubled("t || t")),
+        format!("SELECT t FROM {}", doubled("concat(t, t)")),
+        format!("SELECT t FROM {}", doubled("concat_ws(t, 'a', 'b', 'c')")),
+        format!("SELECT t FROM {}", doubled("overlay(t PLACING t FROM 1 FOR 0)")),
+        format!("SELECT {} FROM {long}", columns.join(", ")),
+        format!("SELECT t, value FROM {long}, range(10000)"),
+        "SELECT * FROM (SELECT string_agg(value::VARCHAR, ',') FROM range(50000)), range(10000)".to_owned(),
+        "SELECT string_agg(value::VARCHAR, ',') OVER () FROM range(50000)".to_owned(),
+    ];
+    for query in queries {
+        sandbox.refuses(&["sql", "--memory-limit", "200M", &query], "--memory-limit");
+    }
+}
+
+#[test]
+fn texts_that_fit_are_made_as_ever() {
+    let sandbox = lake();
+    let limited = |query: &str| sandbox.ok(&["sql", "--memory-limit", "200M", "--format", "csv", query]).out;
+    assert_eq!(
+        limited(
+            "SELECT run || a || '!', run || prev_call AS n, concat(run, prev_call) AS c FROM bursts GROUP BY 1, 2, 3"
+        ),
+        "\"bursts.run || bursts.a || Utf8(\"\"!\"\")\",n,c\nt5!,,t\n"
+    );
+    // Only the matches count, and not all that could be.
+    let rare = "SELECT length(replace(t || 'y', 'y', t)) AS a, length(regexp_replace(t || 'y', 'Y', t, 'gi')) AS b
+                FROM (SELECT repeat('x', a * 20000) AS t FROM bursts)";
+    assert_eq!(limited(rare), "a,b\n200000,200000\n");
+    let listed =
+        "SELECT s FROM (SELECT string_agg(value::VARCHAR, ' ' ORDER BY value DESC) AS s FROM range(3)), bursts";
+    assert_eq!(limited(listed), "s\n2 1 0\n");
+    // A whole batch of this constant would not fit.
+    let constant = "SELECT sum(octet_length(repeat('x', 100000) || (value % 10))) AS bytes FROM range(200)";
+    assert_eq!(limited(constant), "bytes\n20000200\n");
+}
+
+#[test]
 fn info_lists_runs_counters_and_columns() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["merge", &sample(1), &sample(2)]);
@@ -130,6 +180,16 @@ fn an_integer_that_overflows_is_an_error_that_says_to_cast() {
         sandbox.refuses(&["sql", &query], "cast a value first");
     }
     assert_eq!(sandbox.rows(&format!("SELECT sum(x::DOUBLE) FROM {big}")), "1e19");
+}
+
+#[test]
+fn a_step_that_repeats_the_one_before_it_is_not_dropped() {
+    let sandbox = lake();
+    let twice = |step: &str| format!("SELECT {step} FROM (SELECT {step} FROM (SELECT a AS x, seq AS y FROM bursts))");
+    assert_eq!(sandbox.rows(&twice("x + 1 AS x")), "7");
+    assert_eq!(sandbox.rows(&twice("x * x AS x, y")), "625,0");
+    assert_eq!(sandbox.rows(&twice("y AS x, x AS y")), "5,0");
+    assert_eq!(sandbox.rows(&format!("SELECT x FROM ({}) WHERE x > 6", twice("x + 1 AS x, y"))), "7");
 }
 
 #[test]

@@ -9,17 +9,16 @@ use std::mem::take;
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result, ScalarValue, exec_datafusion_err};
 use datafusion::error::DataFusionError;
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, WindowFunctionDefinition, lit};
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::prelude::SessionContext;
 
 use self::arithmetic::Checked;
 use self::sum::CheckedSum;
+use super::rewrite;
 
 pub(super) fn forbid(context: &SessionContext) {
     context.add_analyzer_rule(Arc::new(NoWrapping));
@@ -46,24 +45,8 @@ impl AnalyzerRule for NoWrapping {
     }
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        plan.transform_up_with_subqueries(with_checks).data()
+        rewrite::expressions(plan, checked)
     }
-}
-
-/// Each expression keeps its name and its type, so the nodes above stay as they are.
-fn with_checks(node: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
-    let schema = merge_schema(&node.inputs());
-    let names = NamePreserver::new(&node);
-    let under_its_name = |expression: Expr| {
-        let name = names.save(&expression);
-        let checked = expression.transform_up(|part| checked(part, &schema))?;
-        Ok(checked.update_data(|expression| name.restore(expression)))
-    };
-    node.map_expressions(|expression| match expression {
-        // Each member of a `ROLLUP` is a column of its own.
-        Expr::GroupingSet(_) => expression.map_children(under_its_name),
-        _ => under_its_name(expression),
-    })
 }
 
 fn checked(mut expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
