@@ -73,7 +73,6 @@ pub(super) fn run(lake: &Lake, options: &PackOptions) -> Result<Packed> {
             (None, _) => return Err(Error::Usage("say with --run which run to pack".to_owned())),
         };
         snapshot.check_output(&output, options.force)?;
-        lake.check(run.files.all())?;
         let _bar = progress::bar("packing", None);
         let bytes = read_run(lake, run, (tolerance * MILLION) as u32)?.encode()?;
         let mut upload = output.upload();

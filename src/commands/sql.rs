@@ -79,7 +79,6 @@ pub(super) fn run(lake: &Lake, options: &SqlOptions, out: &mut (dyn Write + Send
         let _bar = progress::bar(&format!("writing {}", file.name()), None);
         let mut upload = file.upload();
         let rows = write_rows(&mut session, &statements, format, None, &mut upload)?;
-        session.check_files()?;
         upload.finish()?;
         Ok(Queried { rows, warnings: session.warnings })
     })

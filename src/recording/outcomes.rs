@@ -53,7 +53,6 @@ fn next_steps(file: &File) -> std::io::Result<Vec<[i64; 2]>> {
 
 /// Writes the logs into the folder, as they were.
 pub(super) fn restore(folder: &Path, lake: &Lake, files: &[DataFile]) -> Result<()> {
-    lake.check(files)?;
     let table = TableFiles { schema: schema(), files: files.to_vec() };
     for first in (0..table.rows()).step_by(ROW_GROUP_ROWS) {
         let piece = first..first + ROW_GROUP_ROWS as u64;

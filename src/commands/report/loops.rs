@@ -14,7 +14,6 @@ pub(super) fn chosen_run<'a>(manifest: &'a Manifest, name: Option<&str>) -> Opti
 }
 
 pub(super) fn section(lake: &Lake, run: &Run) -> Result<Value> {
-    lake.check(run.files.all())?;
     Ok(json!({"run": run.name, "command": run.source, "rows": objects(&loop_gains::of(lake, run)?)?}))
 }
 
