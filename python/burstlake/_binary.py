@@ -25,7 +25,7 @@ USAGE_HINTS = re.compile(r"\n\n(Usage: |For more information).*", re.DOTALL)
 def path() -> str:
     """The program that the variable BURSTLAKE names, or else the one that was installed with this package."""
     if chosen := os.environ.get("BURSTLAKE"):
-        return chosen
+        return os.path.expanduser(chosen)
     with suppress(importlib.metadata.PackageNotFoundError):
         for file in importlib.metadata.files(NAME) or []:
             if file.name == NAME and os.path.isfile(installed := str(file.locate())):

@@ -24,7 +24,7 @@ class Lake:
     """
 
     def __init__(self, path: PathLike = "lake", **settings: Option) -> None:
-        self.path = os.fspath(path)
+        self.path = os.path.expanduser(path)
         self.settings = settings
 
     def __repr__(self) -> str:

@@ -18,6 +18,7 @@ pub(crate) use self::capture::Capture;
 pub(crate) use self::compile::Build;
 pub(crate) use self::input::Input;
 pub(crate) use self::loops::{HotLoop, Study};
+use crate::store::with_home;
 use crate::{Error, Result};
 
 /// What is the same in every run of a command.
@@ -32,7 +33,7 @@ pub(crate) struct Job<'a> {
 
 impl Job<'_> {
     fn command(&self, folder: &Path) -> Result<Command> {
-        let library = compile::library(self.mpicc, folder, self.build)?;
+        let library = compile::library(&with_home(self.mpicc), folder, self.build)?;
         launch::command(self.words, &library, if self.traces { "trace" } else { "profile" }, folder)
     }
 
