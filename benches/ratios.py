@@ -1,6 +1,6 @@
 """Measures burstlake against md5sum, gzip and otf2-print, as ratios of wall time in one run.
 
-usage: python3 benches/ratios.py [--bin BINARY] [--shared DIR] [--work DIR] [--repeats N] [CASE...]
+usage: python3 benches/ratios.py [--bin BINARY] [--unchecked BINARY] [--shared DIR] [--work DIR] [--repeats N] [CASE...]
 
 It makes its inputs once, from the recorded traces in the shared folder, and keeps them in the work folder. They take
 about 25 GB. Each figure is the best of the repeats, with the inputs in the page cache. docs/performance.md has results.
@@ -31,6 +31,13 @@ LARGE_QUERIES = {
     "JOIN": "SELECT * FROM bursts JOIN mpi_events USING (run, rank, thread, seq)",
     "the view consensus": "SELECT * FROM consensus",
 }
+GROUPINGS = {
+    "2 columns": "SELECT next_call, sum(sw_loads) FROM bursts GROUP BY 1",
+    "7 columns": "SELECT rank, next_site, min(begin_ns), sum(useful_ns), sum(sw_blocks), sum(sw_loads), "
+    "sum(sim_l1_miss) FROM bursts GROUP BY 1, 2",
+}
+# These queries are so short that the best of a few is mostly noise.
+GROUPING_ROUNDS = 5
 
 
 @dataclass
@@ -40,8 +47,9 @@ class Cost:
 
 
 class Bench:
-    def __init__(self, binary: str, inputs: Inputs, repeats: int) -> None:
+    def __init__(self, binary: str, inputs: Inputs, repeats: int, unchecked: str | None) -> None:
         self.binary, self.inputs, self.repeats = binary, inputs, repeats
+        self.unchecked = unchecked
         self.lake = inputs.folder / "lake"
         self.missed = 0
 
@@ -177,6 +185,31 @@ class Bench:
             "merge kripke, one thread / two", self.afresh("merge", *traces, threads=1), merge, 1.7, at_least=True
         )
 
+    def checks(self) -> None:
+        """What it costs to check all that a query reads."""
+        if not self.unchecked:
+            print("skipped: the cost of checking, because --unchecked names no binary")
+            return
+        trace = self.inputs.tiled("kripke", 1)
+        self.afresh("ingest", trace)
+        for what, query in GROUPINGS.items():
+            self.ratio(f"GROUP BY of {what}, checked / unchecked", *self.in_turns(query, self.unchecked), 1.2)
+        shutil.rmtree(self.lake)
+        self.time(self.unchecked, "ingest", trace, "--lake", self.lake, once=True)
+        for what, query in GROUPINGS.items():
+            ours, theirs = (cost.seconds for cost in self.in_turns(query, self.unchecked))
+            label = f"{what} of files that are checked whole"
+            print(f"{label:48} {ours / theirs:8.2f}  no target  {ours:.2f} s / {theirs:.2f} s", flush=True)
+
+    def in_turns(self, query: str, other: str) -> tuple[Cost, Cost]:
+        """The best times of our binary and of the other."""
+        arguments = ("sql", query, "--lake", self.lake)
+        ours, theirs = [], []
+        for _ in range(GROUPING_ROUNDS):
+            ours.append(self.time(self.binary, *arguments))
+            theirs.append(self.time(other, *arguments))
+        return min(ours, key=lambda cost: cost.seconds), min(theirs, key=lambda cost: cost.seconds)
+
     def export(self) -> None:
         trace, output = self.inputs.tiled("kripke", 1), self.inputs.folder / "export.prv"
         ingest = self.afresh("ingest", trace)
@@ -255,7 +288,7 @@ class Bench:
         self.show("ingest of 4 times the functions, memory", long.peak_bytes / short.peak_bytes, 1.5, detail)
 
 
-CASES = ["ingest", "peer", "merge", "limit", "export", "analyses", "length", "width", "counters"]
+CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "length", "width", "counters"]
 CASES += ["one_signature", "otf2", "probe"]
 
 
@@ -263,13 +296,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; default: all")
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "burstlake"))
+    parser.add_argument("--unchecked", help="a release build of 771f13b, which does not check what it only prints")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "burstlake-bench")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    bench = Bench(os.path.abspath(args.bin), Inputs(args.shared, args.work.resolve()), args.repeats)
+    bench = Bench(os.path.abspath(args.bin), Inputs(args.shared, args.work.resolve()), args.repeats, args.unchecked)
     for case in args.cases or CASES:
         getattr(bench, case)()
     print(f"{bench.missed} targets missed")
