@@ -220,9 +220,10 @@ def test_the_page_answers_in_order_and_names_who_waits_and_sends_most(chromium, 
         return json.loads(burstlake(tmp_path, "sql", "--format", "json", f"{query} DESC, 1, 2 LIMIT 1"))[0]
 
     waiter = first("SELECT rank, count(*) FROM wait_states WHERE run = 'run1' GROUP BY 1 ORDER BY sum(wait_ns)")
-    pair = first("SELECT src_rank, dst_rank FROM messages WHERE run = 'run1' GROUP BY 1, 2 ORDER BY sum(bytes)")
     assert f"Rank {waiter['rank']} waits most" in text
-    assert f"Rank {pair['src_rank']} sends most to rank {pair['dst_rank']}" in text
+    sent = "SELECT sum(bytes) AS bytes FROM messages WHERE run = 'run1' GROUP BY src_rank, dst_rank"
+    heaviest = first(f"SELECT bytes, count(*) AS pairs FROM ({sent}) GROUP BY bytes ORDER BY bytes")
+    assert f"{heaviest['pairs']} pairs of ranks tie for the most traffic" in text
     path = f"return {TIMELINE}.getOption().series[2].data"
     assert len({mark[0] for mark in chromium.execute_script(path)}) > 1
     chromium.find_element(By.ID, "show-path").click()
@@ -319,7 +320,8 @@ def test_a_correlation_keeps_the_readings_of_a_burst_that_has_an_estimate_of_ano
     Select(chromium.find_element(By.ID, "measure")).select_by_value("count")
     script = """const name = (place) => page.counters[place].name;
                 const cells = echarts.getInstanceByDom(element("correlation")).getOption().series[0].data;
-                return cells.map(({ pair, value }) => [[name(pair.row), name(pair.column)].sort().join(), value[2], pair.bursts])"""
+                const names = (pair) => [name(pair.row), name(pair.column)].sort().join();
+                return cells.map(({ pair, value }) => [names(pair), value[2], pair.bursts])"""
     cells = {names: (r, bursts) for names, r, bursts in chromium.execute_script(script)}
     assert cells["A,B"] == (pytest.approx(right["r"], abs=1e-3), right["bursts"])
     assert cells["A,C"] == (pytest.approx(1), right["matched"])
@@ -331,7 +333,9 @@ def test_a_bar_with_hardly_any_useful_time_can_be_seen_and_hovered(chromium, tmp
     open_report(chromium, tmp_path, "ingest", write_trace(tmp_path / "t.prv", ["A"], ranks))
     bars = boxes_in_view(chromium)
     assert max(bar[FILLED] for bar in bars) < 0.01
-    heights = f"return {TIMELINE}.getZr().storage.getDisplayList().filter((part) => part.shape?.width < 50 && part.z > 1)"
+    heights = (
+        f"return {TIMELINE}.getZr().storage.getDisplayList().filter((part) => part.shape?.width < 50 && part.z > 1)"
+    )
     assert chromium.execute_script(f"{heights}.filter((part) => part.shape.height >= 1.99).length") >= len(bars)
     for lane in [0, 31, 59]:
         bar = [bar for bar in bars if bar[0] == lane][100]
@@ -351,7 +355,8 @@ def test_a_disputed_counter_is_marked_in_every_table_menu_and_chart(chromium, tm
     hover(chromium, longest(boxes_in_view(chromium)))
     # All that is shown, but for the sentences on the merge, and with the names on the axes.
     script = """const shown = [...document.querySelectorAll("table, option, .note")].map((part) => part.textContent);
-                const options = [...document.querySelectorAll(".chart")].map((part) => echarts.getInstanceByDom(part).getOption());
+                const charts = [...document.querySelectorAll(".chart")];
+                const options = charts.map((part) => echarts.getInstanceByDom(part).getOption());
                 const axes = options.flatMap(({ xAxis, yAxis }) => [...xAxis, ...yAxis]);
                 return [...shown, ...axes.flatMap(({ name, data }) => [name, ...(data ?? [])])].join(" | ")"""
     shown = chromium.execute_script(script).upper()
@@ -362,24 +367,30 @@ def test_a_disputed_counter_is_marked_in_every_table_menu_and_chart(chromium, tm
     assert_nothing_sticks_out(chromium)
 
 
-def test_in_print_every_chart_fits_the_paper_and_the_screen_gets_its_own_back(chromium, tmp_path):
+def test_in_print_every_chart_is_whole_and_fits_the_paper(chromium, tmp_path):
     open_report(chromium, tmp_path, "merge", *SAMPLE)
-    widths = "return [...document.querySelectorAll('.chart canvas')].map((canvas) => canvas.width)"
+    widths = "return [...document.querySelectorAll('.chart')].map((part) => echarts.getInstanceByDom(part).getWidth())"
     on_screen = chromium.execute_script(widths)
-    pdf = base64.b64decode(chromium.execute_cdp_cmd("Page.printToPDF", {})["data"])
-    # Each chart is a picture that was drawn anew for the paper.
-    assert pdf.count(b"/Width 800") >= len(on_screen) >= 6
-    assert chromium.execute_script(widths) == on_screen
+    # The page's own listener comes first, so this sees what goes on paper.
+    chromium.execute_script(
+        "addEventListener('beforeprint', () => (window.copies = document.querySelectorAll('.printed')))"
+    )
+    assert base64.b64decode(chromium.execute_cdp_cmd("Page.printToPDF", {})["data"]).startswith(b"%PDF")
+    assert chromium.execute_script("return copies.length") == len(on_screen) >= 6
+    assert chromium.execute_script(widths) == on_screen and not chromium.find_elements(By.CLASS_NAME, "printed")
 
-    # The browser lays a page out for paper without a resize event, so the style sheet alone must fit the charts.
     chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "print"})
     try:
-        script = """document.body.style.width = "600px";
-                    return [...document.querySelectorAll(".chart canvas")].map((canvas) => {
-                      const [own, section] = [canvas, canvas.closest("section")].map((part) => part.getBoundingClientRect());
-                      return Math.min(section.right - own.right, section.bottom - own.bottom, own.height - 50);
+        script = """dispatchEvent(new Event("beforeprint"));
+                    document.body.style.width = "600px";
+                    return [...document.querySelectorAll(".printed")].map((copy) => {
+                      const own = copy.getBoundingClientRect();
+                      const section = copy.closest("section").getBoundingClientRect();
+                      const edge = copy.getContext("2d").getImageData(copy.width - 2, 0, 2, copy.height).data;
+                      return [section.right - own.right, own.width, edge.every((value) => value === 255)];
                     })"""
-        assert min(chromium.execute_script(script)) >= 0
+        for room, width, has_blank_edge in chromium.execute_script(script):
+            assert room >= 0 and width > 500 and has_blank_edge
     finally:
         chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
     assert chromium.get_log("browser") == []

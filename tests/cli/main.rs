@@ -10,6 +10,7 @@ mod causality;
 mod cluster;
 mod collectives;
 mod crashes;
+mod disputes;
 mod docs;
 mod doubts;
 mod evidence;

@@ -1,5 +1,8 @@
 // The charts of what the program did.
 
+const LEGEND_ITEM_WIDTH = 110;
+const LEGEND_ROW_HEIGHT = 24;
+
 function drawClusters({ work, speed, groups }) {
   const workName = work ? `${work} per burst` : "Useful ns per burst";
   const logarithmic = (side) => {
@@ -13,9 +16,13 @@ function drawClusters({ work, speed, groups }) {
     itemStyle: { color: cluster ? SERIES[(cluster - 1) % SERIES.length] : UNKNOWN, opacity: 0.7 },
   });
   const [noise, clusters] = [groups.filter(({ cluster }) => !cluster), groups.filter(({ cluster }) => cluster)];
-  chart("clusters", 320).setOption({
-    legend: { top: 0, type: "scroll" },
-    grid: { left: 64, right: 20, top: 34, bottom: 46 },
+  const plot = chart("clusters", 340);
+  // The legend wraps, since one that scrolls would be cut off in print.
+  const top = () => 10 + LEGEND_ROW_HEIGHT * Math.ceil(groups.length / Math.max(1, Math.floor(plot.getWidth() / LEGEND_ITEM_WIDTH)));
+  onResize(() => plot.setOption({ grid: { top: top() } }));
+  plot.setOption({
+    legend: { top: 0 },
+    grid: { left: 64, right: 20, top: top(), bottom: 46 },
     xAxis: axis(workName, 28, logarithmic(0)),
     yAxis: axis(speed ?? "", 44, { ...logarithmic(1), show: Boolean(speed) }),
     tooltip: { formatter: ({ seriesName, value }) => tooltip(`Cluster ${seriesName}`, [[workName, number(value[0])], ...(speed ? [[speed, number(value[1])]] : [])]) },

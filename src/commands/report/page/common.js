@@ -15,6 +15,7 @@ const TOOLTIP_ROWS = 28;
 const TOOLTIP_GAP = 14;
 // In pixels. The style sheet scales that to the paper.
 const PRINTED_WIDTH = 800;
+const PRINTED_SHARPNESS = 2;
 
 // Puts a tooltip beside the pointer, on the side that has room, and wholly inside the window.
 function besidePointer(id) {
@@ -38,15 +39,26 @@ function resizeCharts(width) {
   resizers.forEach((resize) => resize(width));
 }
 addEventListener("resize", () => resizeCharts(chartWidth));
-addEventListener("beforeprint", () => resizeCharts(PRINTED_WIDTH));
-addEventListener("afterprint", () => resizeCharts("auto"));
+
+// Paper gets a flat copy of each chart. On the screen a chart can have several layers, which print as opaque.
+addEventListener("beforeprint", () => {
+  resizeCharts(PRINTED_WIDTH);
+  for (const each of document.querySelectorAll(".chart")) {
+    const copy = echarts.getInstanceByDom(each)?.renderToCanvas({ pixelRatio: PRINTED_SHARPNESS, backgroundColor: "white" });
+    if (copy) each.after(Object.assign(copy, { className: "printed", style: "" }));
+  }
+});
+addEventListener("afterprint", () => {
+  document.querySelectorAll(".printed").forEach((copy) => copy.remove());
+  resizeCharts("auto");
+});
 
 function chart(id, height) {
   element(id).style.height = `${height}px`;
   const made = echarts.init(element(id));
   const extraCssText = "box-sizing: border-box; width: max-content; max-width: min(760px, 96vw); max-height: 96vh; overflow: hidden; white-space: normal; overflow-wrap: anywhere";
-  // Drawing in steps or on a second layer would leave a printed chart incomplete.
-  made.setOption({ animation: false, progressive: 0, hoverLayerThreshold: Infinity, tooltip: { position: besidePointer(id), transitionDuration: 0, extraCssText } });
+  // Drawing in steps would leave a printed chart incomplete.
+  made.setOption({ animation: false, progressive: 0, tooltip: { position: besidePointer(id), transitionDuration: 0, extraCssText } });
   onResize((width) => made.resize({ width }));
   return made;
 }
