@@ -1,7 +1,9 @@
 """`burstlake.learn`, on made-up programs whose cycles follow a known law."""
 
+import json
 import pickle
 import random
+import re
 
 import burstlake
 import pandas
@@ -15,17 +17,17 @@ BURSTS = 400
 SETS = {"a": ["PAPI_L1_DCM"], "b": ["PAPI_L2_DCM"], "c": ["PAPI_BR_MSP"]}
 
 
-def program(folder, seed, size=1, with_cycles=True):
+def program(folder, seed, size=1, with_cycles=True, miss_rate=0.01, miss_cycles=50, runs=SETS):
     """A merged lake. Both kinds of miss cost cycles, each as much, and a wrong branch costs none."""
     draw = random.Random(seed)
     bursts = []
     for _ in range(BURSTS):
         work = size * draw.randrange(100_000, 200_000)
-        counts = {name: draw.randrange(work // 100) for [name] in SETS.values()}
-        cycles = work // 2 + 50 * (counts["PAPI_L1_DCM"] + counts["PAPI_L2_DCM"])
+        counts = {name: draw.randrange(round(work * miss_rate)) for [name] in SETS.values()}
+        cycles = work // 2 + miss_cycles * (counts["PAPI_L1_DCM"] + counts["PAPI_L2_DCM"])
         bursts.append({"PAPI_TOT_INS": work, "PAPI_TOT_CYC": cycles, **counts})
     folder.mkdir()
-    for run, own in SETS.items():
+    for run, own in runs.items():
         types = dict(enumerate(["PAPI_TOT_INS", *["PAPI_TOT_CYC"] * with_cycles, *own], 42000001))
         zeros = "".join(f":{type}:0" for type in types)
         lines = ["#Paraver (01/01/2026 at 00:00):1_ns:0:1:1(1:1),1", "c:1:1:1:1"]
@@ -96,6 +98,78 @@ def test_the_predicted_time_of_the_training_rows_is_their_own_without_a_measure_
     sample.dataset(tmp_path, target="sim_l1_miss / sw_loads", per="none", split="none")
     prediction = learn.fit(tmp_path).predict(sample)
     assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.02)
+
+
+ONE_RUN = {"all": [name for [name] in SETS.values()]}
+
+
+@pytest.fixture(scope="module")
+def campaign(tmp_path_factory):
+    """Programs whose bursts differ 10,000 times in size, and 20 times in their misses."""
+    folder = tmp_path_factory.mktemp("campaign")
+    kinds = [(1, 0.002), (10_000, 0.04), (100, 0.01), (1000, 0.005)]
+    return [
+        program(folder / str(seed), seed, size=size, miss_rate=rate, runs=ONE_RUN)
+        for seed, (size, rate) in enumerate(kinds)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ({"split": "none", "equal_lakes": True}, None),
+        ({"split": "none", "per": "none"}, None),
+        ({"split": "time", "per": "PAPI_BR_MSP"}, LinearRegression()),
+    ],
+    ids=["rates", "counts", "own model"],
+)
+def test_the_time_of_an_unseen_program_is_right_for_every_kind_of_set(campaign, tmp_path, options, model):
+    campaign[0].dataset(tmp_path, *campaign[1:3], target="ipc", **options)
+    fitted = learn.fit(tmp_path, model=model)
+    assert fitted.time_error < fitted.time_baseline_error
+    prediction = fitted.predict(campaign[3])
+    assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.2)
+    assert prediction.bursts.predicted_ns.sum() == pytest.approx(prediction.total_ns)
+
+
+def test_there_is_no_time_where_the_model_loses_to_a_constant_on_whole_lakes(tmp_path):
+    # Within each lake the misses explain the time. But one has ten times as many, at a tenth of the cost.
+    few = program(tmp_path / "few", 1, miss_rate=0.004, miss_cycles=500, runs=ONE_RUN)
+    many = program(tmp_path / "many", 2, miss_rate=0.04, miss_cycles=50, runs=ONE_RUN)
+    few.dataset(tmp_path / "set", many, target="ipc", split="none")
+    model = learn.fit(tmp_path / "set")
+    assert model.time_error > model.time_baseline_error
+    with pytest.warns(burstlake.BurstlakeWarning, match="total_ns is None: .* loses to a constant time"):
+        prediction = model.predict(few)
+    assert prediction.total_ns is None and prediction.bursts.predicted_ns.isna().all()
+    assert prediction.bursts.predicted.notna().all()
+
+
+def test_there_is_no_time_for_a_program_far_from_all_training_rows(training, tmp_path):
+    far = program(tmp_path / "far", 1, miss_rate=0.5, runs=ONE_RUN)
+    with pytest.warns(burstlake.BurstlakeWarning, match="total_ns is None: .* far from all training rows"):
+        assert learn.fit(training).predict(far).total_ns is None
+
+
+def test_a_disputed_counter_gives_no_time_and_is_no_feature_of_an_older_set(training, tmp_path):
+    lake = program(tmp_path / "new", seed=5, runs=ONE_RUN)
+    # Another run counts ten times as many of the last counter, PAPI_BR_MSP.
+    trace = (tmp_path / "new" / "all.prv").read_text()
+    (tmp_path / "more.prv").write_text(re.sub(r"(:42000005:[1-9]\d*)", r"\g<1>0", trace))
+    (tmp_path / "more.pcf").write_text((tmp_path / "new" / "all.pcf").read_text())
+    lake.merge(tmp_path / "more.prv")
+    with pytest.warns(burstlake.BurstlakeWarning, match="papi_br_msp is disputed"):
+        lake.sql("SELECT sum(papi_br_msp) FROM merged")
+    with pytest.warns(burstlake.BurstlakeWarning, match="total_ns is None: the lake's runs disagree on papi_br_msp"):
+        assert learn.fit(training).predict(lake).total_ns is None
+
+    lake.dataset(tmp_path / "set", target="ipc", features=ONE_RUN["all"])
+    assert "papi_br_msp_per_ins" in learn.fit(tmp_path / "set").features
+    card = json.loads((tmp_path / "set" / "card.json").read_text())
+    del card["options"]["features"], card["sources"][0]["disputed"]
+    (tmp_path / "set" / "card.json").write_text(json.dumps(card))
+    with pytest.warns(burstlake.BurstlakeWarning, match="left out, .*: papi_br_msp_per_ins"):
+        assert learn.fit(tmp_path / "set").features == ["papi_l1_dcm_per_ins", "papi_l2_dcm_per_ins"]
 
 
 def test_a_card_s_window_is_named_and_coverage_is_of_the_whole_lake(lakes, tmp_path):

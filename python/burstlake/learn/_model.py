@@ -10,8 +10,9 @@ import pandas
 from .._binary import USAGE_STATUS, Option, PathLike
 from .._lake import Lake
 from .._messages import Error, UsageError, warn
-from ._regression import Regression, Regressor, mae
+from ._regression import Floats, Regression, Regressor, mae
 from ._set import CARD, TrainingSet
+from ._time import NoTime, TimeModel
 
 # A prediction gets a warning if bursts unlike all training rows hold this share of its time.
 MUCH_UNSEEN = 0.2
@@ -27,7 +28,8 @@ class Prediction:
     """The rows of `dataset --like`, with `predicted` for the target, `predicted_ns`, and `is_unseen`, which says that a
     feature lies outside its range in the training rows."""
     total_ns: float | None
-    """The predicted time. None if the training set has no times, or no feature but those that measure time."""
+    """The predicted time. It is None, and a warning says why, if the time model loses to a constant time for each
+    instruction on held-out rows, or if the bursts are far from all that it has seen. `predicted_ns` is NaN then."""
     measured_ns: float
     """What the same bursts took."""
     coverage: float
@@ -52,7 +54,12 @@ class Model:
         self._lowest = rows[self.features].min()
         self._highest = rows[self.features].max()
         self._target = Regression(rows, self.features, "target", training.is_target_a_sum, model)
-        self._time = time_regression(training, rows, model)
+        self._time = TimeModel(training, rows, model)
+        self.time_error = self._time.error
+        """How far the times of held-out rows are typically off: 0.25 is a factor of 1.25. None if it is unknown."""
+        self.time_baseline_error = self._time.baseline_error
+        """That of a constant time for each instruction."""
+        self._asked_disputes = training.disputed
 
         test = training.rows[is_test]
         if test["weight"].sum() > 0:
@@ -65,7 +72,8 @@ class Model:
     def __repr__(self) -> str:
         tested = "untested" if self.test_mae is None else self._errors()
         unit = f" for each of {self._card['options']['per']}" if self._target.is_per_work else ""
-        return f"<Model of {self._card['options']['target']}{unit} from {len(self.features)} features: {tested}>"
+        time = "" if self.time_error is None else f"; times off by a factor of {1 + self.time_error:.3g}"
+        return f"<Model of {self._card['options']['target']}{unit} from {len(self.features)} features: {tested}{time}>"
 
     def _errors(self) -> str:
         return f"mean error {self.test_mae:.3g}, against {self.baseline_mae:.3g}"
@@ -94,15 +102,26 @@ class Model:
         bursts = new.rows.drop(columns="#split")
         values = bursts[self.features]
         bursts["predicted"] = self._target.predict(bursts)
-        bursts["predicted_ns"] = float("nan") if self._time is None else self._time.predict(bursts)
+        predicted_ns = self._times_ns(new)
+        bursts["predicted_ns"] = float("nan") if predicted_ns is None else predicted_ns
         bursts["is_unseen"] = (values.lt(self._lowest) | values.gt(self._highest)).any(axis="columns")
         measured_ns = float(bursts["useful_ns"].sum())
         unseen_ns = float(bursts.loc[bursts["is_unseen"], "useful_ns"].sum())
         if unseen_ns > MUCH_UNSEEN * measured_ns:
             share = unseen_ns / measured_ns
             warn(f"{share:.0%} of the time is in bursts with a feature outside its range in the training rows")
-        total_ns = None if self._time is None else float(bursts["predicted_ns"].sum())
+        total_ns = None if predicted_ns is None else float(predicted_ns.sum())
         return Prediction(bursts, total_ns, measured_ns, coverage(new, lake))
+
+    def _times_ns(self, new: TrainingSet) -> Floats | None:
+        disputed = sorted((new.disputed - self._asked_disputes) & self._time.columns)
+        try:
+            if disputed:
+                raise NoTime(f"the lake's runs disagree on {', '.join(disputed)}")
+            return self._time.predict(new)
+        except NoTime as cause:
+            warn(f"total_ns is None: {cause}")
+            return None
 
 
 def coverage(new: TrainingSet, lake: Lake) -> float:
@@ -112,15 +131,6 @@ def coverage(new: TrainingSet, lake: Lake) -> float:
         return float(source["kept_share_between_calls"])
     whole_ns: float = lake.sql(TIME_BETWEEN_CALLS)[0][0].as_py()
     return min(float(new.rows["useful_ns"].sum()) / max(whole_ns, 1), 1.0)
-
-
-def time_regression(training: TrainingSet, rows: pandas.DataFrame, model: Regressor | None) -> Regression | None:
-    """A second model, of the useful time, from the features that do not measure time themselves."""
-    clocks = {"duration_ns", *training.clocks}
-    features = [name for name, origin in training.origins.items() if origin not in clocks]
-    if not features or training.card["options"]["per"] in clocks:
-        return None
-    return Regression(rows, features, "useful_ns", True, model)
 
 
 def fit(folder: PathLike, *, model: Regressor | None = None) -> Model:

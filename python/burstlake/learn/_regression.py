@@ -23,13 +23,23 @@ ROWS_WORTH_THREADS = 200_000
 THREAD_POOLS = ThreadpoolController()
 
 
-def threads_for(rows: pandas.DataFrame) -> AbstractContextManager[object]:
-    limit: AbstractContextManager[object] = THREAD_POOLS.limit(limits=1 if len(rows) < ROWS_WORTH_THREADS else None)
+def threads_for(rows: int) -> AbstractContextManager[object]:
+    limit: AbstractContextManager[object] = THREAD_POOLS.limit(limits=1 if rows < ROWS_WORTH_THREADS else None)
     return limit
 
 
 def floats(rows: pandas.DataFrame, columns: str | list[str]) -> Floats:
     return rows[columns].to_numpy(dtype=numpy.float64)
+
+
+def fitted(model: Regressor, inputs: Floats, values: Floats, weights: Floats) -> Regressor:
+    """A copy of the model that has learnt the values."""
+    model = clone(model)
+    # A pipeline must be told which of its steps takes the weights.
+    step = f"{model.steps[-1][0]}__" if isinstance(model, Pipeline) else ""
+    with threads_for(len(values)):
+        model.fit(inputs, values, **{f"{step}sample_weight": weights / weights.mean()})
+    return model
 
 
 class Regression:
@@ -47,22 +57,16 @@ class Regression:
         self.is_per_work = is_a_sum and "work" in rows and bool((rows["work"] > 0).all())
         work = floats(rows, "work") if self.is_per_work else numpy.ones(len(rows))
         values = floats(rows, target) / work
-        weights = weights_by_work(rows, work) if is_a_sum else floats(rows, "weight")
+        # Weights by time would favour slow bursts, and so overstate a total.
+        weights = shares(rows, work) if is_a_sum else floats(rows, "weight")
         if not self.features:
-            self.model = DummyRegressor(strategy="median")
-        elif model is not None:
-            self.model = clone(model)
-        else:
-            self.model = HistGradientBoostingRegressor(
-                loss=loss_for(values, is_a_sum), early_stopping=False, random_state=0
-            )
-        # A pipeline must be told which of its steps takes the weights.
-        step = f"{self.model.steps[-1][0]}__" if isinstance(self.model, Pipeline) else ""
-        with threads_for(rows):
-            self.model.fit(floats(rows, self.features), values, **{f"{step}sample_weight": weights / weights.mean()})
+            model = DummyRegressor(strategy="median")
+        elif model is None:
+            model = HistGradientBoostingRegressor(loss=loss_for(values, is_a_sum), early_stopping=False, random_state=0)
+        self.model = fitted(model, floats(rows, self.features), values, weights)
 
     def predict(self, rows: pandas.DataFrame) -> Floats:
-        with threads_for(rows):
+        with threads_for(len(rows)):
             values = numpy.asarray(self.model.predict(floats(rows, self.features)), dtype=numpy.float64)
         return values * floats(rows, "work") if self.is_per_work else values
 
@@ -73,10 +77,10 @@ def loss_for(values: Floats, is_a_sum: bool) -> str:
     return "poisson" if is_count else "squared_error"
 
 
-def weights_by_work(rows: pandas.DataFrame, work: Floats) -> Floats:
-    """Each lake keeps its total weight. Weights by time would favour slow bursts, and so overstate a total."""
-    totals = rows.assign(work=work).groupby("lake")[["work", "weight"]].transform("sum")
-    return work / floats(totals, "work") * floats(totals, "weight")
+def shares(rows: pandas.DataFrame, amounts: Floats) -> Floats:
+    """Weights in proportion to `amounts` within a lake. Each lake keeps the total weight that the set gives it."""
+    totals = rows.assign(amount=amounts).groupby("lake")[["amount", "weight"]].transform("sum")
+    return amounts / floats(totals, "amount") * floats(totals, "weight")
 
 
 def mae(rows: pandas.DataFrame, predicted: Floats) -> float:

@@ -39,6 +39,8 @@ class TrainingSet:
         whole = cls.read(folder)
         for doubt in whole.doubts():
             warn(doubt)
+        if not whole.features:
+            raise Error(f"every feature of {folder} is disputed; write the set again, and name some with --features")
         known = whole.rows[whole.rows["target"].notna()]
         if known.empty:
             raise Error(f"no row of {folder} has a target, so there is nothing to learn from")
@@ -52,16 +54,38 @@ class TrainingSet:
                 doubts.append(f"{source['lake']}: the merge is unreliable: {verdict['reason']}")
             if source.get("stale"):
                 doubts.append(f"{source['lake']}: {source['stale']}")
+            if disputed := source.get("disputed"):
+                doubts.append(f"{source['lake']}: the runs disagree even in the sums of {', '.join(disputed)}")
+        if self.dropped_features:
+            doubts.append(f"left out, because the runs disagree even in their sums: {', '.join(self.dropped_features)}")
         return doubts
 
     @property
+    def disputed(self) -> set[str]:
+        """The columns of the disputed counters that were asked for."""
+        return {column for source in self.card["sources"] for column in source.get("disputed", [])}
+
+    @property
+    def dropped_features(self) -> list[str]:
+        """Those of a card that took disputed counters unasked, as `dataset` did before it had `--features`."""
+        if "features" in self.card["options"]:
+            return []
+        verdicts = [source.get("verdict") or {} for source in self.card["sources"]]
+        disputed = {column for verdict in verdicts for column in (verdict.get("disputed_counters") or "").split(", ")}
+        return [column["name"] for column in self.card["columns"] if column.get("from") in disputed]
+
+    @property
     def features(self) -> list[str]:
-        return list(self.card["features"])
+        dropped = self.dropped_features
+        return [name for name in self.card["features"] if name not in dropped]
 
     @property
     def origins(self) -> dict[str, str]:
         """For each feature, the column of `merged` that it is computed from. The first release's cards do not say."""
-        return {column["name"]: column["from"] for column in self.card["columns"] if "from" in column}
+        features = set(self.features)
+        return {
+            each["name"]: each["from"] for each in self.card["columns"] if "from" in each and each["name"] in features
+        }
 
     def counter_name(self, column: str) -> str | None:
         """As the tracer knows it. None for a column that is no counter."""
