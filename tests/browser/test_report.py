@@ -394,3 +394,12 @@ def test_in_print_every_chart_is_whole_and_fits_the_paper(chromium, tmp_path):
     finally:
         chromium.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
     assert chromium.get_log("browser") == []
+
+
+@pytest.mark.parametrize(("cpu_ns", "mark"), [(1000, "counters cover only 10.0% of its time"), (9900, None)])
+def test_a_hot_spot_says_so_if_the_processor_time_covers_little_of_it(chromium, tmp_path, cpu_ns, mark):
+    trace = write_trace(tmp_path / "t.prv", ["CPU_TIME_NS"], [[(10_000, 50, [cpu_ns])] * 20])
+    open_report(chromium, tmp_path, "ingest", trace)
+    hottest = chromium.find_element(By.CSS_SELECTOR, "#hotspots .spot")
+    assert [doubt.text for doubt in hottest.find_elements(By.CLASS_NAME, "doubt")] == ([mark] if mark else [])
+    assert bool(chromium.find_elements(By.ID, "off-cpu")) == bool(mark)

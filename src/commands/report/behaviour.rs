@@ -16,6 +16,8 @@ use crate::lake::Table;
 use crate::{Error, Result};
 
 const MAX_SPOTS: usize = 12;
+/// A row is marked if the cycles or the processor time cover less of its time than this.
+const LITTLE_ON_CPU: f64 = 0.5;
 const MAX_UNANALYSED: usize = 5;
 
 pub(super) fn section(page: &Page) -> Result<Value> {
@@ -70,6 +72,7 @@ fn hotspots(page: &Page, path: Option<&[Stretch]>) -> Result<Value> {
     Ok(json!({
         "sites": sites,
         "functions": functions,
+        "little_on_cpu": LITTLE_ON_CPU,
         "has_ipc": scope.has_ipc(),
         "rates": rates.collect::<Value>(),
         "divisor": page.label(scope.roles.divisor()),

@@ -133,7 +133,7 @@ impl<'a> Page<'a> {
         } else {
             subject.check_files()?
         }
-        let disputes = if subject.is_merged { snapshot.manifest.disputes() } else { Disputes::default() };
+        let disputes = disputes_of(snapshot, &subject);
         warnings.extend(disputes.warning());
         warnings.extend(Run::replays([subject.run]));
         let phases = Phases::of(&snapshot.lake, subject.run)?;
@@ -214,6 +214,14 @@ impl<'a> Page<'a> {
     fn ipc_or_null(&self) -> String {
         self.ipc().unwrap_or("NULL::DOUBLE".to_owned())
     }
+}
+
+/// A run that took part in the merge is one of those that disagree, even when it is pictured alone.
+fn disputes_of(snapshot: &Snapshot, subject: &Subject) -> Disputes {
+    let Run { name, checksum, .. } = subject.run;
+    let took_part = snapshot.manifest.merge.iter().any(|merge| merge.runs.get(name) == Some(checksum));
+    let is_shown = |column: &str| subject.counters.iter().any(|counter| counter.column == column);
+    snapshot.manifest.disputes().only(|column| took_part && is_shown(column))
 }
 
 /// An object for each row.
