@@ -13,6 +13,11 @@ from .._messages import Error, warn
 CARD = "card.json"
 
 
+def disputed_by_verdict(source: dict[str, Any]) -> set[str]:
+    listed = (source.get("verdict") or {}).get("disputed_counters")
+    return set(listed.split(", ")) if listed else set()
+
+
 @dataclass(frozen=True)
 class TrainingSet:
     card: dict[str, Any]
@@ -54,7 +59,7 @@ class TrainingSet:
                 doubts.append(f"{source['lake']}: the merge is unreliable: {verdict['reason']}")
             if source.get("stale"):
                 doubts.append(f"{source['lake']}: {source['stale']}")
-            if disputed := source.get("disputed"):
+            if disputed := self.disputed_in(source):
                 doubts.append(f"{source['lake']}: the runs disagree even in the sums of {', '.join(disputed)}")
         if self.dropped_features:
             doubts.append(f"left out, because the runs disagree even in their sums: {', '.join(self.dropped_features)}")
@@ -63,15 +68,21 @@ class TrainingSet:
     @property
     def disputed(self) -> set[str]:
         """The columns of the disputed counters that were asked for."""
-        return {column for source in self.card["sources"] for column in source.get("disputed", [])}
+        return {column for source in self.card["sources"] for column in self.disputed_in(source)}
+
+    def disputed_in(self, source: dict[str, Any]) -> list[str]:
+        """The same for one lake. A card without that list still shows those behind its target and its rates."""
+        if "disputed" in source:
+            return list(source["disputed"])
+        used = {column for column, counter in self.card.get("counters", {}).items() if counter["is_in_target"]}
+        return sorted(disputed_by_verdict(source) & {*used, self.card["options"]["per"]})
 
     @property
     def dropped_features(self) -> list[str]:
         """Those of a card that took disputed counters unasked, as `dataset` did before it had `--features`."""
         if "features" in self.card["options"]:
             return []
-        verdicts = [source.get("verdict") or {} for source in self.card["sources"]]
-        disputed = {column for verdict in verdicts for column in (verdict.get("disputed_counters") or "").split(", ")}
+        disputed = {column for source in self.card["sources"] for column in disputed_by_verdict(source)}
         return [column["name"] for column in self.card["columns"] if column.get("from") in disputed]
 
     @property
