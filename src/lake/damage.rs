@@ -22,8 +22,8 @@ pub(super) fn damaged(file: &Location, what: &str) -> Error {
 }
 
 impl Lake {
-    /// Fails unless these files are as they were written, from end to end. A reader needs no such call: it checks what
-    /// it reads.
+    /// Fails unless these files are as they were written, from end to end. A reader checks what it reads anyway, so this
+    /// is for work that should not fail halfway.
     pub(crate) fn check<'a>(&self, files: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
         // A staged file has only just been written.
         let committed: Vec<&DataFile> = files.into_iter().filter(|file| !file.path.starts_with(HOME)).collect();
@@ -61,11 +61,12 @@ impl Lake {
     /// `None` if the file has just been deleted.
     fn checksum(&self, file: &DataFile) -> Result<Option<String>> {
         let location = self.root.child(&file.path);
+        let unreadable = |cause: std::io::Error| cause.downcast().unwrap_or_else(|cause| Error::file(&location, cause));
         let read_all = || {
             let (mut content, _) = location.open()?;
             let mut checksum = Xxh3::new();
             let mut buffer = vec![0; BUFFER_BYTES];
-            while let length @ 1.. = content.read(&mut buffer).map_err(|cause| Error::file(&location, cause))? {
+            while let length @ 1.. = content.read(&mut buffer).map_err(unreadable)? {
                 runtime::check_interrupt()?;
                 checksum.update(&buffer[..length]);
             }
