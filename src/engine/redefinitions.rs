@@ -1,7 +1,8 @@
 //! Keeps DataFusion from dropping a step that repeats the one before it.
 //!
-//! Its optimiser takes two equal projections for one, so `SELECT t + 1 AS t FROM (SELECT t + 1 AS t FROM ...)` adds only 1.
-//! That is wrong only where a projection redefines a column. Each such expression gets a number, so that no two are equal.
+//! Its optimiser takes two equal projections for one, so `SELECT t + 1 AS t FROM (SELECT t + 1 AS t FROM ...)` adds
+//! only 1. That is wrong only where a projection redefines a column. Each such expression gets a number, so that no two
+//! are equal.
 
 use std::mem::take;
 use std::sync::{Arc, LazyLock};

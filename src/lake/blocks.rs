@@ -1,8 +1,8 @@
 //! The checksums of the parts of a file, so that checking costs only as much as reading.
 //!
-//! Each column chunk is a block. The list of blocks lies between the last chunk and Parquet's footer, where other readers
-//! do not look. The manifest has the checksum of both, which are the file's tail. Parquet's own CRCs would not do: they
-//! cover neither the headers of pages nor the footer.
+//! Each column chunk is a block. The list of blocks lies between the last chunk and Parquet's footer, where other
+//! readers do not look. The manifest has the checksum of both, which are the file's tail. Parquet's own CRCs would not
+//! do: they cover neither the headers of pages nor the footer.
 
 use std::ops::Range;
 

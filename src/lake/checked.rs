@@ -1,6 +1,6 @@
 //! Reads ranges of a stored file, and gives no byte that has not been held against a checksum.
 //!
-//! A file that lists no [`Blocks`] has only the checksum of its whole. It is read through once, and gets its blocks then.
+//! A file that lists no [`Blocks`] has only the checksum of its whole. It gets them when it is read through, once.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -26,7 +26,7 @@ const NAME: &str = "lake";
 pub(crate) struct CheckedStore(Location);
 
 impl Lake {
-    /// How to ask a [`CheckedStore`] for this file: `PATH/BYTES,CHECKSUM`, and then the same two of its tail if it has one.
+    /// How to ask a [`CheckedStore`] for this file: `PATH/BYTES,CHECKSUM`, and then the same two of any tail.
     pub(crate) fn checked_path(&self, file: &DataFile) -> String {
         let path = self.root.child(&file.path).path;
         let tail = file.tail.as_ref().map(|tail| format!(",{},{}", tail.bytes, tail.checksum));

@@ -22,8 +22,8 @@ pub(super) fn damaged(file: &Location, what: &str) -> Error {
 }
 
 impl Lake {
-    /// Fails unless these files are as they were written, from end to end. A reader checks what it reads anyway, so this
-    /// is for work that should not fail halfway.
+    /// Fails unless these files are as they were written, from end to end. A reader checks what it reads anyway, so
+    /// this is for work that should not fail halfway.
     pub(crate) fn check<'a>(&self, files: impl IntoIterator<Item = &'a DataFile>) -> Result<()> {
         // A staged file has only just been written.
         let committed: Vec<&DataFile> = files.into_iter().filter(|file| !file.path.starts_with(HOME)).collect();

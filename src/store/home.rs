@@ -23,7 +23,7 @@ fn home_of(user: &[u8]) -> Option<PathBuf> {
     let mut entry = std::mem::MaybeUninit::uninit();
     let mut texts = vec![0; ENTRY_BYTES];
     let mut found = std::ptr::null_mut();
-    // SAFETY: the call writes only to these three. `found` stays null, or points to `entry`, whose texts lie in `texts`.
+    // SAFETY: the call writes only to these three. `found` stays null or points to `entry`, which points into `texts`.
     let home = unsafe {
         libc::getpwnam_r(user.as_ptr(), entry.as_mut_ptr(), texts.as_mut_ptr(), texts.len(), &mut found);
         CStr::from_ptr(found.as_ref().filter(|entry| !entry.pw_dir.is_null())?.pw_dir)
