@@ -1,6 +1,7 @@
 """Reads a training set and its card, as any release wrote them."""
 
 import json
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ class TrainingSet:
 
     @classmethod
     def read(cls, folder: PathLike) -> "TrainingSet":
-        path = Path(folder)
+        path = Path(os.path.expanduser(folder))
         try:
             card = json.loads((path / CARD).read_text(encoding="utf-8-sig"))
             files = {name: pandas.read_parquet(path / f"{name}.parquet") for name in card["splits"]}
