@@ -1,7 +1,7 @@
 //! Gives up a request whose server has gone silent, and sends it again. Only silence counts, so a transfer that moves
 //! may take any time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -22,6 +22,8 @@ use crate::runtime::lock;
 const SECOND: Duration = Duration::from_millis(if cfg!(test) { 50 } else { 1000 });
 /// How long the server may be silent, in each attempt.
 const WAIT_SECONDS: [u32; 3] = [15, 20, 30];
+/// A server that has never answered is likelier dead than busy, and the user should hear so soon.
+const FIRST_WAIT_SECONDS: [u32; 2] = [4, 9];
 /// A command that has failed still cleans up. For this long, a server that was given up gets one short attempt.
 const DISTRUST_SECONDS: u32 = 60;
 const SHORT_WAIT_SECONDS: [u32; 1] = [3];
@@ -30,7 +32,9 @@ const PIECE_BYTES: usize = 16 << 10;
 /// A server may say nothing while it copies a file, and is taken to be at least this fast.
 const COPIED_BYTES_PER_SECOND: u64 = 16 << 20;
 
-/// When each server was given up, by its host and port.
+/// The servers that have answered, by their hosts and ports.
+static ANSWERED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// When each server was given up.
 static GIVEN_UP: Mutex<BTreeMap<String, Instant>> = Mutex::new(BTreeMap::new());
 
 tokio::task_local! {
@@ -49,7 +53,7 @@ pub(super) async fn while_copying<T>(bytes: u64, request: impl Future<Output = T
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("the server does not answer, or stops halfway (timed out in each of {} attempts)", WAIT_SECONDS.len())]
+#[error("the server does not answer, or stops halfway (each attempt timed out)")]
 pub(super) struct Silence;
 
 impl From<Silence> for HttpError {
@@ -82,9 +86,15 @@ impl HttpService for Patient {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let server = format!("{}:{}", request.uri().host().unwrap_or_default(), request.uri().port_u16().unwrap_or(0));
         let is_distrusted = lock(&GIVEN_UP).get(&server).is_some_and(|when| when.elapsed() < DISTRUST_SECONDS * SECOND);
-        let wait_seconds: &[u32] = if is_distrusted { &SHORT_WAIT_SECONDS } else { &WAIT_SECONDS };
+        let is_first_contact = request.body().is_empty() && !lock(&ANSWERED).contains(&server);
+        let wait_seconds: &[u32] = match (is_distrusted, is_first_contact) {
+            (true, _) => &SHORT_WAIT_SECONDS,
+            (_, true) => &FIRST_WAIT_SECONDS,
+            _ => &WAIT_SECONDS,
+        };
         for &seconds in wait_seconds {
             if let Some(response) = self.attempt(request.clone(), seconds * SECOND).await? {
+                lock(&ANSWERED).insert(server);
                 return Ok(response);
             }
         }

@@ -168,6 +168,13 @@ fn missing_credentials_and_a_dead_endpoint_get_their_own_messages() {
     sandbox.refuses(&["info", "--lake", "s3://test/lake"], "no S3 credentials");
 }
 
+#[test]
+fn an_endpoint_that_never_answers_is_given_up() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    with_endpoint(&format!("http://{}", silent.local_addr().unwrap()))
+        .refuses(&["ingest", "s3://test/t.prv"], "does not answer");
+}
+
 /// Reads a request, and gives its first line.
 pub fn request_line(stream: &TcpStream) -> String {
     let lines: Vec<String> =
