@@ -8,6 +8,7 @@
 --   saturation       variant_ns / reference_ns, with its 95% interval in saturation_low and saturation_high
 --   gain_ns          reference_ns - variant_ns, summed over all ranks
 --   COUNTER_change   for each counter, the relative change of its sum; NULL unless both runs have it
+--   disputed         those of the changes whose counters the merged runs disagree on
 WITH sums AS (
   SELECT
     coalesce(r.next_site, r.next_call, '(end of thread)')::VARCHAR AS site,
@@ -43,5 +44,6 @@ SELECT
   saturation - CASE WHEN margin > saturation THEN saturation ELSE margin END AS saturation_low,
   saturation + margin AS saturation_high,
   reference_ns - variant_ns AS gain_ns,
-  margins.* EXCLUDE (site, bursts, reference_ns, variant_ns, saturation, rr, rv, vv, margin)
+  margins.* EXCLUDE (site, bursts, reference_ns, variant_ns, saturation, rr, rv, vv, margin),
+  nullif($disputed::VARCHAR, '') AS disputed
 FROM margins

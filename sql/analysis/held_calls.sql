@@ -2,7 +2,7 @@
 -- and a collective on its giving side, such as a reduce off its root. They are no wait states, but the path leaves them.
 --
 -- Input:  `collectives`, `lifecycle` and `clocks` of one run.
--- Result: rank, thread, begin_ns, wait_ns, polled_ns, cause_rank and cause_thread, as in `wait_states`.
+-- Result: rank, thread, begin_ns, wait_ns, cause_rank and cause_thread, as in `wait_states`.
 WITH members AS (
   SELECT rank, thread, instance, enter_ns + offset_ns AS enter_ns, exit_ns + offset_ns AS exit_ns, NOT needs_others AS is_free
   FROM clocks
@@ -26,7 +26,7 @@ released AS (
   SELECT *, max(CASE WHEN is_entry THEN time_ns END) OVER (PARTITION BY instance ORDER BY time_ns) AS last_entry_ns FROM moments
 )
 SELECT
-  own.rank, own.thread, own.enter_ns - offset_ns AS begin_ns, last_entry_ns - own.enter_ns AS wait_ns, 0 AS polled_ns,
+  own.rank, own.thread, own.enter_ns - offset_ns AS begin_ns, last_entry_ns - own.enter_ns AS wait_ns,
   late.rank AS cause_rank, late.thread AS cause_thread
 FROM clocks
 JOIN released AS own ON own.rank = clocks.rank

@@ -1,19 +1,20 @@
 -- Where the useful time goes, beside the counters. A rate is a ratio of sums, over the bursts that have both counters.
 --
--- Input:  `keyed`: windowed bursts with the columns that they are grouped by. `path` is the critical path, of $path_ns.
+-- Input:  `keyed`: windowed bursts with the columns that they are grouped by. The critical path lasts $path_ns.
+--         `path` has its bursts from first_seq to last_seq, within a `block` of $block_bursts that makes the join fast.
 --         The balance is over $ranks ranks, or with 0 over those of the group.
 -- Result: a row for each group, in order
 --   bursts, useful_ns, time_share
 --   balance              the mean useful time of a rank over the longest
 --   critical_path_share  of the path's length
 --   estimated_share, missing_share  of the group's time, the bursts that have an estimated value, or lack one
-WITH on_path AS (
-  SELECT rank, thread, seq, sum(end_ns - begin_ns) AS path_ns FROM path WHERE seq IS NOT NULL GROUP BY rank, thread, seq
-),
-joined AS (
-  SELECT b.*, p.path_ns AS "#path_ns"
-  FROM on_path AS p
-  RIGHT JOIN keyed AS b ON b.rank = p.rank AND b.thread = p.thread AND b.seq = p.seq
+WITH joined AS (
+  SELECT
+    b.*,
+    CASE WHEN b.seq = p.last_seq THEN p.last_ns WHEN b.seq = p.first_seq THEN p.first_ns WHEN p.rank IS NOT NULL THEN duration_ns END AS "#path_ns"
+  FROM path AS p
+  RIGHT JOIN keyed AS b
+    ON b.rank = p.rank AND b.thread = p.thread AND b.seq / $block_bursts = p.block AND b.seq BETWEEN p.first_seq AND p.last_seq
 ),
 per_rank AS (
   SELECT

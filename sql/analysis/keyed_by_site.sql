@@ -1,8 +1,8 @@
 -- Makes a parallel region the same code for master and workers. The master's sites go on outside the region, and are
 -- cut there.
 --
--- Input:  `subject` and `windowed`.
--- Result: all columns of `windowed`.
+-- Input:  `subject`, and a table of its bursts.
+-- Result: all columns of that table.
 WITH regions AS (
   SELECT DISTINCT ' < ' || split_part(prev_site, ' < ', 1) || ' < ' AS frame FROM subject WHERE prev_call = 'OMP_Fork'
 ),
@@ -12,7 +12,7 @@ found AS (
     strpos(' < ' || prev_site || ' < ', frame) AS in_prev,
     strpos(' < ' || next_site || ' < ', frame) AS in_next
   FROM regions
-  CROSS JOIN (SELECT DISTINCT prev_site, next_site FROM windowed)
+  CROSS JOIN (SELECT DISTINCT prev_site, next_site FROM {{bursts}})
 ),
 inside AS (
   -- `frame` has three characters more at each end.
@@ -26,5 +26,5 @@ inside AS (
 )
 SELECT b.* REPLACE (coalesce(inner_prev, b.prev_site) AS prev_site, coalesce(inner_next, b.next_site) AS next_site)
 FROM inside
-RIGHT JOIN windowed AS b
+RIGHT JOIN {{bursts}} AS b
   ON b.prev_site = inside.prev_site AND b.next_site = inside.next_site AND b.prev_call <> 'OMP_Join' AND b.next_call <> 'OMP_Fork'

@@ -1,8 +1,9 @@
 -- The time that a receiver spent in a wait, or polling MPI_Parrived, before the partitions it needed were made ready.
 --
--- Input:  `partitions`, `clocks` and `mpi_events` of one run.
+-- Input:  `partitions`, `clocks`, `mpi_events` and `bursts` of one run.
 -- Result: a row for each call of a receiver and each partition that it may have waited for, in the shape that
---         wait_states.sql takes. Polling lasts from the first failed poll to the last, and counts for the next call.
+--         wait_states.sql takes. Failed polls count for the next call. They took what is not useful of the burst before it.
+--   asked_ns, ended_ns  the first failed poll, and the last or the partition's becoming ready
 WITH ends (side) AS (
   VALUES (0), (1)
 ),
@@ -51,8 +52,8 @@ candidates AS (
 timed AS (
   SELECT
     c.*,
-    CASE WHEN ready_ns > first_poll_ns THEN first_poll_ns ELSE enter_ns + offset_ns END AS begin_ns,
-    CASE WHEN ready_ns > first_poll_ns THEN least(ready_ns, last_poll_ns) - first_poll_ns ELSE 0 END AS polled_ns,
+    enter_ns + offset_ns AS entered_ns,
+    least(ready_ns, last_poll_ns) AS ended_ns,
     CASE
       WHEN event <> 'not_arrived' AND NOT is_poll(call) THEN greatest(least(ready_ns - offset_ns, exit_ns) - enter_ns, 0)
       ELSE 0
@@ -60,10 +61,23 @@ timed AS (
   FROM clocks
   JOIN candidates AS c ON c.rank = clocks.rank
   JOIN mpi_events AS e ON e.rank = c.rank AND e.thread = c.thread AND e.seq = c.seq
+),
+polled AS (
+  SELECT
+    t.*,
+    CASE
+      WHEN ended_ns > first_poll_ns AND b.seq IS NOT NULL
+      THEN floor((ended_ns - first_poll_ns) * least((duration_ns - useful_ns)::DOUBLE / (last_poll_ns - first_poll_ns), 1.0))::BIGINT
+      ELSE 0
+    END AS polled_ns
+  FROM timed AS t
+  LEFT JOIN bursts AS b ON b.rank = t.rank AND b.thread = t.thread AND b.next_call_seq = t.seq
 )
 SELECT
-  rank, thread, seq, 'late_partition' AS kind, begin_ns, wait_ns, polled_ns, cause_rank, cause_thread, cause_call_seq, cause_partition
-FROM (SELECT *, polled_ns + in_call_ns AS wait_ns FROM timed)
+  rank, thread, seq, 'late_partition' AS kind,
+  CASE WHEN in_call_ns > 0 THEN entered_ns ELSE ended_ns END - polled_ns AS begin_ns,
+  wait_ns, polled_ns, cause_rank, cause_thread, cause_call_seq, cause_partition, first_poll_ns AS asked_ns, ended_ns
+FROM (SELECT *, polled_ns + in_call_ns AS wait_ns FROM polled)
 -- Holding back is inferred, so it is blamed only where the poll's own partitions explain next to nothing.
 QUALIFY NOT is_held
   OR wait_ns / 10 > coalesce(max(CASE WHEN NOT is_held THEN wait_ns END) OVER (PARTITION BY rank, thread, seq, transfer), 0)

@@ -1,4 +1,5 @@
 -- What could mark the steps of one run: the calls and functions that recur equally often on every rank.
+-- Some ranks send where others receive, so for a call of messages it is enough that each rank has one of its own.
 --
 -- A call goes by its site, or where it has none by the call before it. Without $with_sites it goes by its name alone.
 -- Locks and tasks come with the items of work, and not with the steps.
@@ -6,9 +7,11 @@
 -- Input:  `bursts` and `regions` of one run. Counts may differ by $slack, and a marker must recur over $min_span_ns.
 -- Result: a row for each marker, the rarest first
 --   prev_call, next_call, next_site, region  what it is
+--   symbol     its number in `step_events.sql`
 --   times      how often it occurs on each rank, at least
---   span_ns    from its first occurrence to its last
+--   span_ns    from its first occurrence to its last, on any rank
 --   inside_ns  the mean time that a rank spends in it, if it is a function
+--   is_shared  every rank has this very one
 --   first_rank
 --
 -- $max_entries = 2000000  of all functions together on one rank, which are then held in memory
@@ -36,22 +39,41 @@ counted AS (
 placed AS (
   SELECT *, dense_rank() OVER (ORDER BY rank) AS place FROM counted WHERE times >= 2
 ),
+counts AS (
+  SELECT times AS many, count(DISTINCT rank) AS ranks_with_as_many
+  FROM placed
+  WHERE $with_sites AND next_site IS NOT NULL AND moves_messages(next_call) AND last_ns - first_ns >= $min_span_ns
+  GROUP BY times
+),
 markers AS (
   SELECT
     prev_call, next_call, next_site, region,
-    min(times) AS times,
+    min(times) AS least_times,
     max(times) - min(times) AS difference,
+    max(CASE WHEN place = 1 THEN times END) AS own_times,
+    max(CASE WHEN place = 1 AND moves_messages(next_call) AND next_site IS NOT NULL THEN ranks_with_as_many END) AS ranks_with_as_many,
     max(last_ns) - min(first_ns) AS span_ns,
     avg(inside_ns) AS inside_ns,
     min(first_ns) AS first_ns,
     min(rank) AS first_rank,
     count(*) AS ranks,
     max(max(place)) OVER () AS all_ranks
-  FROM placed
+  FROM counts
+  RIGHT JOIN placed ON counts.many = placed.times
   GROUP BY prev_call, next_call, next_site, region
+),
+judged AS (
+  SELECT *, ranks = all_ranks AND difference <= $slack AS is_shared FROM markers
+),
+kept AS (
+  SELECT *, CASE WHEN is_shared THEN least_times ELSE own_times END AS times
+  FROM judged
+  WHERE (is_shared OR (difference = 0 AND ranks_with_as_many = all_ranks)) AND span_ns >= $min_span_ns
 )
-SELECT prev_call, next_call, next_site, region, times, span_ns, inside_ns, first_rank
-FROM markers
-WHERE ranks = all_ranks AND difference <= $slack AND span_ns >= $min_span_ns
+SELECT
+  prev_call, next_call, next_site, region,
+  CASE WHEN region IS NULL THEN hash(next_call, next_site, prev_call) ELSE hash(region) END AS symbol,
+  times, span_ns, inside_ns, is_shared, first_rank
+FROM kept
 QUALIFY region IS NULL OR sum(times) OVER (PARTITION BY region IS NULL ORDER BY times) <= $max_entries
 ORDER BY times, first_ns, region, next_call, next_site, prev_call

@@ -1,7 +1,7 @@
 -- The calls of the run $run in which waiting would not show, because they belong to no message or collective that can
 -- be believed, or to the side of a collective that need not wait. Only their time from $from_ns to $to_ns counts.
 --
--- Input:  `mpi_events`, `transfers`, `collectives`, `partitions` and `openmp_calls` of one run.
+-- Input:  `mpi_events`, `transfers`, `polling`, `collectives`, `partitions` and `openmp_calls` of one run.
 -- Result: run, call, calls and total_ns.
 WITH believed AS (
   SELECT * FROM transfers WHERE fault IS NULL
@@ -22,6 +22,8 @@ analysed AS (
   SELECT rank, thread, wait_seq FROM collectives WHERE fault IS NULL AND wait_seq <> seq AND needs_others AND NOT is_polled
   UNION ALL
   SELECT rank, thread, seq FROM partitions
+  UNION ALL
+  SELECT rank, thread, seq FROM polling WHERE seq <> found_seq
 ),
 others AS (
   SELECT call, enter_ns, exit_ns

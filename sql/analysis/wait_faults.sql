@@ -7,6 +7,9 @@ SELECT 'partitioned', CASE WHEN sent_in IS NULL OR received_in IS NULL THEN 'unp
 FROM partitions
 GROUP BY 2
 UNION ALL
+SELECT 'polling', 'untimed', count(*)
+FROM (SELECT 1 FROM polling GROUP BY rank, thread, found_seq HAVING sum(polled_ns) = 0)
+UNION ALL
 SELECT 'openmp', NULL, count(*) FROM bursts WHERE $has_workers AND next_call IN ('OMP_Join', 'OMP_Barrier', 'OMP_Lock')
 UNION ALL
 SELECT 'message', 'unrecorded', count(*) FROM mpi_events WHERE $lacks_messages AND kind = 'point_to_point'

@@ -35,12 +35,17 @@ fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
     engine.define("message_ends", message_ends::table(&engine, lake, run)?)?;
     keep(&engine, run, "transfers", &module!("analysis/transfers"))?;
     engine.context.deregister_table("message_ends")?;
+    // Most runs never poll, and that saves two passes over them.
+    let polls = Query::new("SELECT bytes FROM transfers WHERE is_found_by_poll AND polling_ns > 0 LIMIT 1");
+    let has_polls = engine.collect(&polls)?.num_rows() > 0;
+    keep(&engine, run.filter(|_| has_polls), "polling", &module!("analysis/polling"))?;
+    let has_partitions = run.is_some_and(|run| run.rows(Table::PartitionEvents) > 0);
+    engine.define("partitions", engine.plan(&module!("analysis/partitions"))?)?;
+    keep(&engine, run.filter(|_| has_partitions), "late_partitions", &module!("analysis/late_partitions"))?;
     let has_workers = run.is_some_and(Run::has_workers);
     let openmp_waits = module!("analysis/openmp_waits").bind("duration_ns", run.map_or(0, |run| run.duration_ns));
     for (name, query) in [
         ("collective_waits", module!("analysis/collective_waits")),
-        ("partitions", module!("analysis/partitions")),
-        ("late_partitions", module!("analysis/late_partitions")),
         ("openmp_calls", module!("analysis/openmp_calls").bind("has_workers", has_workers)),
         ("openmp_waits", openmp_waits),
     ] {
@@ -78,7 +83,7 @@ impl<'a> Causality<'a> {
             self.shows_waiting |= fault.is_none();
             self.notes.extend(fault.as_ref().map(|fault| left_out(kind, fault, count)));
             match (kind, fault) {
-                (Some("openmp"), _) => {}
+                (Some("openmp" | "polling"), _) => {}
                 (Some("message" | "collective"), None) => self.followed += count,
                 _ => self.lost += count,
             }
@@ -151,6 +156,9 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
         (Some("partitioned"), _) => {
             format!("{count} partitioned transfers are left out, because the trace lacks one of their sides")
         }
+        (Some("polling"), _) => format!(
+            "the polling for {count} late messages is left out, because the trace counts failed polls as useful time"
+        ),
         (Some("other"), _) => format!("{count} one-sided calls and neighbourhood collectives are left out"),
         (_, "unrecorded") => format!("{count} point-to-point calls are left out, because the trace has no messages"),
         (_, "unpaired") => {

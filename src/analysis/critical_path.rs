@@ -15,19 +15,25 @@ use super::waits::joined;
 use super::window::Window;
 use crate::Result;
 use crate::columnar::{BatchExt, ints, longs, texts};
-use crate::engine::{Batches, module};
+use crate::engine::{Query, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 use crate::runtime::readable_time;
 
-/// A warning says so if the path passes over polling that is this share of its length.
+/// A warning says so if the path passes over useful time in polling that is this share of its length.
 const MUCH_POLLING: f64 = 0.01;
+/// What the walk holds for a wait, and the view for a row. It has one for each burst and one for each call.
+const WAIT_BYTES: u64 = 48;
+const VIEW_ROW_BYTES: u64 = 64;
+/// A failed poll holds nobody up, so polling counts only where `spins.sql` finds it.
+const WAITS_IN_CALLS: &str = "SELECT rank, thread, begin_ns + polled_ns AS begin_ns, wait_ns - polled_ns AS wait_ns,
+                                cause_rank, cause_thread FROM states WHERE wait_ns > polled_ns";
 
 /// A part of the path on one thread.
 #[derive(Clone, Copy)]
 pub(crate) struct Stretch {
     pub id: ThreadId,
-    /// The burst, if it lies in one.
+    /// The burst, once the path has been cut at those and if it lies in one.
     pub seq: Option<i64>,
     pub begin_ns: i64,
     pub end_ns: i64,
@@ -38,7 +44,8 @@ pub(crate) struct Stretch {
 struct Wait {
     time_ns: Range<i64>,
     cause: ThreadId,
-    polled_ns: i64,
+    /// Of polling that the trace counts as useful.
+    useful_ns: i64,
 }
 
 #[derive(Default)]
@@ -46,12 +53,11 @@ struct Walk {
     /// The time on each thread, the latest first.
     stays: Vec<(ThreadId, Range<i64>)>,
     /// Of the waits at which it changed threads.
-    polled_ns: i64,
+    useful_ns: i64,
 }
 
-/// The stretches in the order of time. `states` are the run's wait states.
+/// Its stays on each thread, in the order of time. `states` are the run's wait states.
 pub(crate) fn find(
-    lake: &Lake,
     causality: &Causality,
     states: &DataFrame,
     window: &Window,
@@ -67,28 +73,55 @@ pub(crate) fn find(
     let shift_ns = |id: ThreadId| offset_ns(id) - offset_ns(last);
 
     let held = causality.engine.collect(&module!("analysis/held_calls"))?;
-    let batches = Batches::of(states.clone())?.chain([Ok(held)]);
-    let Walk { stays, polled_ns } = walk(last, waits(batches, shift_ns)?, window);
-    if polled_ns as f64 > MUCH_POLLING * window.length_ns() as f64 {
-        let polled = readable_time(polled_ns as f64);
+    let spins = causality.engine.collect(&module!("analysis/spins"))?;
+    causality.engine.define("states", states.clone())?;
+    let in_calls = causality.engine.stream(&Query::new(WAITS_IN_CALLS))?;
+    let memory = causality.engine.reserve(0)?;
+    let counted = in_calls.chain([Ok(held), Ok(spins)]).map(|rows| -> Result<RecordBatch> {
+        let rows = rows?;
+        memory.try_grow(WAIT_BYTES as usize * rows.num_rows())?;
+        Ok(rows)
+    });
+    let Walk { stays, useful_ns } = walk(last, waits(counted, shift_ns)?, window);
+    if useful_ns as f64 > MUCH_POLLING * window.length_ns() as f64 {
+        let polled = readable_time(useful_ns as f64);
         warnings.push(format!(
-            "{}: the critical path takes {polled} of polling for waiting, and misses any work between those polls",
+            "{}: the critical path takes {polled} of tight polling for waiting, which the trace counts as useful",
             causality.run.name
         ));
     }
+    let leg = |(id, time_ns): (ThreadId, Range<i64>)| Stretch {
+        id,
+        seq: None,
+        begin_ns: time_ns.start,
+        end_ns: time_ns.end,
+        shift_ns: shift_ns(id),
+    };
+    Ok(stays.into_iter().rev().map(leg).collect())
+}
+
+/// Cuts the path into its bursts and the time between them, and folds each thread's stretches into a `T`.
+pub(super) fn fold_stretches<T: Default + Send>(
+    lake: &Lake,
+    run: &Run,
+    path: &[Stretch],
+    add: impl Fn(&mut T, Stretch) + Sync,
+) -> Result<Vec<(ThreadId, T)>> {
     let mut legs = FxHashMap::<ThreadId, Vec<Stretch>>::default();
-    for (id, time_ns) in stays.into_iter().rev() {
-        let leg = Stretch { id, seq: None, begin_ns: time_ns.start, end_ns: time_ns.end, shift_ns: shift_ns(id) };
-        legs.entry(id).or_default().push(leg);
+    for leg in path {
+        legs.entry(leg.id).or_default().push(*leg);
     }
-    let bursts = causality.run.table(Table::Bursts);
-    let of_thread = |id, pieces: Pieces| legs.get(&id).map(|legs| cut_at_bursts(legs, pieces)).transpose();
-    for (id, stretches) in map_threads(lake, &bursts, &["seq", "begin_ns", "end_ns"], of_thread)? {
-        legs.extend(stretches.map(|stretches| (id, stretches)));
+    if legs.is_empty() {
+        return Ok(Vec::new());
     }
-    let mut path: Vec<Stretch> = legs.into_values().flatten().collect();
-    path.sort_by_key(|stretch| stretch.begin_ns);
-    Ok(path)
+    let of_thread = |id, pieces: Pieces| -> Result<T> {
+        let mut folded = T::default();
+        if let Some(legs) = legs.get(&id) {
+            cut_at_bursts(legs, pieces, |stretch| add(&mut folded, stretch))?;
+        }
+        Ok(folded)
+    };
+    map_threads(lake, &run.table(Table::Bursts), &["seq", "begin_ns", "end_ns"], of_thread)
 }
 
 /// Each thread's waits, by when they begin.
@@ -102,11 +135,12 @@ fn waits(
         let causes = thread_ids(rows, ["cause_rank", "cause_thread"])?;
         let begin_ns = rows.integers("begin_ns")?;
         let wait_ns = rows.integers("wait_ns")?;
-        let polled_ns = rows.integers("polled_ns")?;
+        let useful_ns = rows.column_by_name("useful_ns").map(|_| rows.integers("useful_ns")).transpose()?;
         for (row, id) in thread_ids(rows, ["rank", "thread"])?.into_iter().enumerate() {
             let begin_ns = begin_ns.value(row) + shift_ns(id);
             let time_ns = begin_ns..begin_ns + wait_ns.value(row);
-            waits.entry(id).or_default().push(Wait { time_ns, cause: causes[row], polled_ns: polled_ns.value(row) });
+            let useful_ns = useful_ns.as_ref().map_or(0, |useful_ns| useful_ns.value(row));
+            waits.entry(id).or_default().push(Wait { time_ns, cause: causes[row], useful_ns });
         }
     }
     for own in waits.values_mut() {
@@ -129,8 +163,8 @@ fn walk(last: ThreadId, mut waits: FxHashMap<ThreadId, Vec<Wait>>, window: &Wind
             walk.stays.push((thread, resumed_ns..now_ns));
         }
         now_ns = resumed_ns;
-        if let Some(Wait { time_ns, cause, polled_ns }) = wait {
-            walk.polled_ns += window.overlap_ns(time_ns.start, time_ns.start + polled_ns);
+        if let Some(Wait { time_ns, cause, useful_ns }) = wait {
+            walk.useful_ns += window.overlap_ns(time_ns.start, time_ns.start + useful_ns);
             thread = cause;
         }
     }
@@ -138,8 +172,7 @@ fn walk(last: ThreadId, mut waits: FxHashMap<ThreadId, Vec<Wait>>, window: &Wind
 }
 
 /// Splits one thread's legs into its bursts and the time between them.
-fn cut_at_bursts(legs: &[Stretch], pieces: Pieces) -> Result<Vec<Stretch>> {
-    let mut stretches = Vec::new();
+fn cut_at_bursts(legs: &[Stretch], pieces: Pieces, mut add: impl FnMut(Stretch)) -> Result<()> {
     let mut legs = legs.iter().copied();
     let mut rest = legs.next();
     for piece in pieces {
@@ -152,18 +185,23 @@ fn cut_at_bursts(legs: &[Stretch], pieces: Pieces) -> Result<Vec<Stretch>> {
             for (seq, until_ns) in [(None, begin_ns.value(row)), (Some(seqs.value(row)), end_ns.value(row))] {
                 while let Some(leg) = rest.filter(|leg| leg.begin_ns < until_ns + leg.shift_ns) {
                     let end_ns = leg.end_ns.min(until_ns + leg.shift_ns);
-                    stretches.push(Stretch { seq, end_ns, ..leg });
+                    add(Stretch { seq, end_ns, ..leg });
                     rest = if end_ns < leg.end_ns { Some(Stretch { begin_ns: end_ns, ..leg }) } else { legs.next() };
                 }
             }
         }
     }
-    stretches.extend(rest.into_iter().chain(legs));
-    Ok(stretches)
+    rest.into_iter().chain(legs).for_each(add);
+    Ok(())
+}
+
+/// About how many bursts lie on a path: those of one thread, and a part of one for each stay.
+pub(super) fn most_bursts(run: &Run, path: &[Stretch]) -> u64 {
+    run.rows(Table::Bursts) / run.cpu_threads().max(1) as u64 + path.len() as u64
 }
 
 /// With the columns of the view.
-pub(crate) fn table(run: &str, path: &[Stretch]) -> Result<RecordBatch> {
+fn table(run: &str, path: &[Stretch]) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter_with_nullable([
         ("run", texts(path, |_| Some(run)), false),
         ("rank", ints(path, |stretch| Some(stretch.id.rank)), false),
@@ -182,8 +220,12 @@ pub(super) fn view(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>) -> Res
         if run.cpu_threads() > 1 {
             warnings.extend(causality.warnings());
         }
-        let path = find(lake, &causality, &causality.wait_states()?, &Window::whole(run), warnings)?;
-        tables.push(table(&run.name, &path)?);
+        let path = find(&causality, &causality.wait_states()?, &Window::whole(run), warnings)?;
+        let _memory = causality.engine.reserve(2 * VIEW_ROW_BYTES * most_bursts(run, &path))?;
+        let by_thread = fold_stretches(lake, run, &path, |own: &mut Vec<Stretch>, stretch| own.push(stretch))?;
+        let mut stretches: Vec<Stretch> = by_thread.into_iter().flat_map(|(_, own)| own).collect();
+        stretches.sort_by_key(|stretch| stretch.begin_ns);
+        tables.push(table(&run.name, &stretches)?);
     }
     joined(tables.iter())?.map_or_else(|| table("", &[]), Ok)
 }

@@ -2,11 +2,12 @@
 
 use datafusion::prelude::DataFrame;
 
+use super::disputed_columns::DisputedColumns;
 use super::twins::{self, no_twins};
 use super::window::{self, Window};
 use super::{files_of, united};
 use crate::engine::{Engine, module, quoted, ratio};
-use crate::lake::{Run, Snapshot, Table, TableFiles};
+use crate::lake::{Run, RunCounter, Snapshot, Table, TableFiles};
 use crate::{Error, Result};
 
 /// One variant's rows in the reference's window, or with `None` only the columns.
@@ -33,11 +34,24 @@ fn compare(
     window::apply(&engine, "reference", reference.zip(window).as_slice())?;
     let changes: String = counters.iter().map(|counter| change(&counter.column)).collect();
     let query = module!("analysis/differences")
+        .bind("disputed", disputes(snapshot, runs.into_iter().flatten()).listed().unwrap_or_default())
         .bind("reference", reference.map_or("", |run| run.name.as_str()))
         .bind("run", variant.map_or("", |run| run.name.as_str()))
         .fill("changes", changes);
     let rows = engine.plan(&query)?;
     if runs.is_some() { engine.keep(rows) } else { Ok(rows) }
+}
+
+/// Which changes between these runs are those of disputed counters.
+pub(crate) fn disputes<'a>(snapshot: &Snapshot, runs: impl Iterator<Item = &'a Run> + Clone) -> DisputedColumns {
+    let mut disputes = DisputedColumns::among(&snapshot.manifest, runs.clone());
+    for RunCounter { column, .. } in snapshot.manifest.counters() {
+        let readers = runs.clone().filter(|run| run.counter(&column).is_some());
+        if readers.count() > 1 {
+            disputes.check(&format!("{column}_change"), &[&column]);
+        }
+    }
+    disputes
 }
 
 /// The result column for a counter's relative change, after a comma.

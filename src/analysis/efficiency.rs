@@ -1,17 +1,20 @@
 //! POP's efficiency factors.
 
-use std::collections::BTreeSet;
-
 use datafusion::arrow::array::RecordBatch;
 
 use super::causality::Causality;
-use super::ideal_network;
+use super::disputed_columns::DisputedColumns;
 use super::window::{self, Window};
+use super::{ideal_network, scaling};
 use crate::columnar::{BatchExt, flags, ints, longs, texts};
 use crate::engine::{Engine, Query, if_it_fits, module, quoted};
 use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 use crate::{Error, Result};
+
+/// The factors that are made from instructions, and from cycles.
+const OF_INSTRUCTIONS: [&str; 3] = ["ipc", "instruction_scaling", "ipc_scaling"];
+const OF_CYCLES: [&str; 4] = ["ipc", "frequency_ghz", "ipc_scaling", "frequency_scaling"];
 
 /// A run whose factors are wanted.
 pub(crate) struct Measured<'a> {
@@ -26,7 +29,7 @@ pub(crate) struct Measured<'a> {
 pub(crate) enum Scaling {
     Strong,
     Weak,
-    /// The windows hold different work.
+    /// The windows are not known to hold the same work.
     Unknown,
 }
 
@@ -72,7 +75,7 @@ fn not_split(run: &Run, reason: &str) -> String {
     format!("serialisation and transfer are unknown for {}, because {reason}", run.name)
 }
 
-/// The query of the view, for a session with the lake's tables.
+/// The query of each run's own factors, for a session with the lake's tables.
 fn query(snapshot: &Snapshot) -> Query {
     let counters = snapshot.manifest.counters();
     let any_of = |names: &[&str]| {
@@ -82,7 +85,7 @@ fn query(snapshot: &Snapshot) -> Query {
         };
         format!("coalesce({}NULL)", present.map(in_units).collect::<String>())
     };
-    module!("analysis/efficiency").fill("instructions", any_of(&INSTRUCTIONS)).fill("cycles", any_of(&CYCLES))
+    module!("analysis/factors").fill("instructions", any_of(&INSTRUCTIONS)).fill("cycles", any_of(&CYCLES))
 }
 
 /// The rows of the view, as if the lake had only these runs. A warning names each that has no row.
@@ -106,21 +109,30 @@ pub(crate) fn factors(
         &RecordBatch::try_from_iter_with_nullable(replays.map(|(name, column)| (name, column, true)))?,
     )?;
     engine.register_batch("own_spans", &own_spans(runs)?)?;
-    let query = query(&only)
-        .bind("is_weak", scaling == Scaling::Weak)
-        .bind("is_same_work", scaling != Scaling::Unknown)
-        .bind("has_workers", runs.iter().any(|each| each.run.has_workers()));
-    engine.define("efficiency", engine.plan(&query)?)?;
-    let factors = engine.collect(&Query::new("SELECT * FROM efficiency ORDER BY threads, run"))?;
+    let factors = engine.collect(&query(&only).bind("has_workers", runs.iter().any(|each| each.run.has_workers())))?;
     let present: Vec<String> = factors.texts("run")?.into_iter().flatten().collect();
-    for idle in runs.iter().filter(|each| !present.contains(&each.run.name)) {
-        warnings.push(format!("{} has no useful time, so it has no efficiency", idle.run.name));
+    let (busy, idle): (Vec<&Measured>, _) = runs.iter().partition(|each| present.contains(&each.run.name));
+    for Measured { run, .. } in idle {
+        warnings.push(format!("{} has no useful time, so it has no efficiency", run.name));
     }
     warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
-    if scaling != Scaling::Unknown {
-        warnings.extend(other_programs(&engine, &present)?);
+    engine.register_batch("factors", &factors)?;
+    engine.register_batch("pairs", &scaling::pairs(&engine, &busy, scaling, warnings)?)?;
+    let rows = engine.collect(&module!("analysis/efficiency").bind("is_weak", scaling == Scaling::Weak))?;
+    let disputes = disputes(snapshot, runs);
+    warnings.extend(disputes.warning());
+    disputes.beside(&rows)
+}
+
+/// Which factors of these runs rest on disputed counters.
+pub(crate) fn disputes(snapshot: &Snapshot, runs: &[Measured]) -> DisputedColumns {
+    let mut disputes = DisputedColumns::among(&snapshot.manifest, runs.iter().map(|each| each.run));
+    for (factors, counters) in [(&OF_INSTRUCTIONS[..], &INSTRUCTIONS[..]), (&OF_CYCLES, &CYCLES)] {
+        let is_read = |counter: &&str| runs.iter().any(|each| each.run.counter(counter).is_some());
+        let read: Vec<&str> = counters.iter().copied().filter(is_read).collect();
+        factors.iter().for_each(|factor| disputes.check(factor, &read));
     }
-    Ok(factors)
+    disputes
 }
 
 fn own_spans(runs: &[Measured]) -> Result<RecordBatch> {
@@ -139,31 +151,4 @@ pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<String>
     let measure = |run| Measured::new(&snapshot.lake, run, Window::whole(run), warnings);
     let measured = runs.iter().map(measure).collect::<Result<Vec<_>>>()?;
     factors(snapshot, &measured, Scaling::Strong, warnings)
-}
-
-/// Warns of the runs that share under half of their ways of communicating with the first.
-fn other_programs(engine: &Engine, runs: &[String]) -> Result<Option<String>> {
-    let [smallest, others @ ..] = runs else { return Ok(None) };
-    if others.is_empty() {
-        return Ok(None);
-    }
-    let rows = engine.collect(&module!("analysis/program_calls"))?;
-    let owners = rows.texts("run")?;
-    let calls = rows.texts("call")?;
-    let functions = rows.texts("function")?;
-    let rows_of =
-        |run: &String| (0..rows.num_rows()).filter(|&row| owners[row].as_ref() == Some(run)).collect::<Vec<_>>();
-    let differs = |other: &&String| {
-        let both = [rows_of(smallest), rows_of(other)];
-        let have_sites = both.iter().all(|rows| rows.iter().any(|&row| functions[row].is_some()));
-        let way = |row: usize| (&calls[row], functions[row].as_ref().filter(|_| have_sites));
-        let [own, theirs] = both.map(|rows| rows.into_iter().map(way).collect::<BTreeSet<_>>());
-        2 * own.intersection(&theirs).count() < own.len().min(theirs.len())
-    };
-    let different: Vec<&str> = others.iter().filter(differs).map(String::as_str).collect();
-    let listed = different.join(", ");
-    let warning = format!(
-        "the calls of {listed} are those of a different program than {smallest}, so scaling against that means nothing"
-    );
-    Ok((!different.is_empty()).then_some(warning))
 }

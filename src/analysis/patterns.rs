@@ -17,6 +17,10 @@ use crate::runtime::progress;
 
 /// See `in_loops.sql`.
 const BLOCK_BURSTS: u64 = 16;
+/// What is held for each burst of a thread, for each that is searched for exact loops, and for a row of `stretches`.
+const BURST_BYTES: usize = 16;
+const SEARCH_BYTES: u64 = 64;
+const STRETCH_BYTES: u64 = 160;
 
 /// The loops of some runs.
 #[derive(Default)]
@@ -47,15 +51,17 @@ struct Stretch {
 }
 
 impl<'a> Loops<'a> {
-    pub fn of(lake: &Lake, runs: &[&'a Run]) -> Result<Self> {
+    /// `step` is the text of `--step`.
+    pub fn of(lake: &Lake, runs: &[&'a Run], step: Option<&str>) -> Result<Self> {
+        let engine = Engine::new(lake)?;
         let _bar = progress::bar("finding loops", None);
         let mut all = Self::default();
         for &run in runs {
-            let main_loop = Phases::of(lake, run)?.main_loop;
+            let main_loop = Phases::of(lake, run, step)?.main_loop;
             let columns = ["next_call", "next_site", "end_ns"];
             let threads = map_threads(lake, &run.table(Table::Bursts), &columns, |id, pieces| {
                 let starts = main_loop.as_ref().and_then(|main_loop| main_loop.starts.get(&id.rank));
-                Thread::new(id, pieces, starts.map_or(&[], Vec::as_slice))
+                Thread::new(&engine, id, pieces, starts.map_or(&[], Vec::as_slice))
             })?;
             all.threads.extend(threads.into_iter().map(|(id, thread)| (run.name.as_str(), id, thread)));
             all.main_loops.push((run, main_loop));
@@ -86,6 +92,8 @@ impl<'a> Loops<'a> {
         let in_blocks = |stretch: Stretch| {
             (stretch.seq / BLOCK_BURSTS..stretch.end_seq.div_ceil(BLOCK_BURSTS)).map(move |block| (block, stretch))
         };
+        let most_rows = self.threads.iter().map(|(_, _, thread)| thread.most_stretch_rows()).sum::<u64>();
+        let _memory = engine.reserve(STRETCH_BYTES * most_rows)?;
         let (threads, rows) = self.listed(|thread| thread.stretches().into_iter().flat_map(in_blocks).collect())?;
         let stretches = RecordBatch::try_from_iter([
             ("block", longs(&rows, |(block, _)| Some(*block as i64))),
@@ -118,11 +126,13 @@ impl<'a> Loops<'a> {
 
 impl Thread {
     /// `starts` are those of the rank's first thread, and the others follow it by time.
-    fn new(id: ThreadId, pieces: Pieces, starts: &[Start]) -> Result<Self> {
+    fn new(engine: &Engine, id: ThreadId, pieces: Pieces, starts: &[Start]) -> Result<Self> {
+        let memory = engine.reserve(0)?;
         let mut symbols = Vec::new();
         let mut end_ns: Vec<i64> = Vec::new();
         for piece in pieces {
             let piece = piece?;
+            memory.try_grow(BURST_BYTES * piece.num_rows())?;
             // Peers and sizes are left out: they change within a loop.
             symbols.extend(hash_rows(piece.select(&["next_call", "next_site"])?.columns())?);
             end_ns.extend(piece.integers("end_ns")?.values());
@@ -130,22 +140,32 @@ impl Thread {
         let first_after = |start: &Start| end_ns.partition_point(|&end_ns| end_ns <= start.time_ns);
         let steps: Vec<usize> =
             starts.iter().map(|start| if id.thread == 0 { start.seq } else { first_after(start) }).collect();
-        let exact = |seqs: Range<usize>, depth: u64| {
+        let exact = |seqs: Range<usize>, depth: u64| -> Result<Vec<Row>> {
+            let _memory = engine.reserve(SEARCH_BYTES * seqs.len() as u64)?;
             let first = seqs.start as u64;
             let placed = move |found: Loop| Loop { depth: found.depth + depth, first: found.first + first, ..found };
-            loops::find(&symbols[seqs]).into_iter().map(move |found| Row { found: placed(found), is_main: false })
+            Ok(loops::find(&symbols[seqs])
+                .into_iter()
+                .map(|found| Row { found: placed(found), is_main: false })
+                .collect())
         };
         let (first, second, end) = match steps[..] {
             [first, second, .., end] if id.thread == 0 || first < end => (first, second, end),
-            _ => return Ok(Self { loops: exact(0..symbols.len(), 0).collect(), steps: Vec::new() }),
+            _ => return Ok(Self { loops: exact(0..symbols.len(), 0)?, steps: Vec::new() }),
         };
         let iterations = steps.len() as u64 - 1;
         let length = ((end - first) as u64 + iterations / 2) / iterations;
-        let mut loops: Vec<Row> = exact(0..first, 0).collect();
+        let mut loops = exact(0..first, 0)?;
         loops.push(Row { found: Loop { depth: 0, first: first as u64, length, iterations }, is_main: true });
-        loops.extend(exact(first..second, 1));
-        loops.extend(exact(end..symbols.len(), 0));
+        loops.extend(exact(first..second, 1)?);
+        loops.extend(exact(end..symbols.len(), 0)?);
         Ok(Self { loops, steps })
+    }
+
+    fn most_stretch_rows(&self) -> u64 {
+        let outermost = self.loops.iter().filter(|row| row.found.depth == 0);
+        let blocks: u64 = outermost.map(|row| row.found.length * row.found.iterations / BLOCK_BURSTS + 1).sum();
+        blocks + self.steps.len() as u64
     }
 
     fn stretches(&self) -> Vec<Stretch> {

@@ -131,8 +131,8 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &
         View::Metrics => rates::metrics(snapshot, warnings),
         View::Clusters => clusters::view(snapshot, need == Need::Rows, warnings),
         View::Differences => differences::view(snapshot, runs, warnings),
-        View::Patterns => Ok(inner.context.read_batch(Loops::of(lake, &each_run)?.patterns()?)?),
-        View::Iterations => Loops::of(lake, &each_run)?.iterations(&inner),
+        View::Patterns => Ok(inner.context.read_batch(Loops::of(lake, &each_run, None)?.patterns()?)?),
+        View::Iterations => Loops::of(lake, &each_run, None)?.iterations(&inner),
     };
     engine.define(view.name(), frame?)
 }

@@ -7,13 +7,15 @@ use fundu::{CustomDurationParser, CustomTimeUnit, TimeUnit};
 
 use super::main_loop::{MainLoop, Phases};
 use crate::columnar::{longs, percent, texts};
-use crate::engine::{Engine, module};
+use crate::engine::{Engine, if_it_fits, module};
 use crate::lake::{Lake, Run};
 use crate::runtime::readable_time;
 use crate::{Error, Result};
 
 /// A note names `--steady` if start-up and shut-down take more of a run than this.
 const MUCH_START_UP: f64 = 0.1;
+/// A smaller number with a decimal point needs a unit, even if it is whole.
+const MIN_DECIMAL_NS: f64 = 1000.0;
 const BACKWARD: &str = "the window ends before it begins";
 
 /// Which part of each run to look at. The default is all of it.
@@ -21,7 +23,7 @@ const BACKWARD: &str = "the window ends before it begins";
 #[command(next_help_heading = "Window")]
 #[non_exhaustive]
 pub struct WindowOptions {
-    /// Leave out what comes before this time; a number of ns, or one with us, ms or s
+    /// Leave out what comes before this time; a number with ns, us, ms, s, min or h, or a whole number of ns
     #[arg(long = "from", value_name = "TIME", value_parser = parse_duration)]
     pub from_ns: Option<u64>,
     /// Leave out what comes after this time
@@ -33,6 +35,9 @@ pub struct WindowOptions {
     /// The main loop less its first and last iteration, or without one from MPI_Init to MPI_Finalize
     #[arg(long)]
     pub steady: bool,
+    /// The function, call or place, such as app.c:12, that marks one step of the main loop [default: the likeliest]
+    #[arg(long, value_name = "TEXT")]
+    pub step: Option<String>,
 }
 
 /// One span of time for all ranks of a run.
@@ -49,16 +54,31 @@ pub(crate) struct Window {
 }
 
 pub(crate) fn parse_duration(text: &str) -> Result<u64, &'static str> {
+    let text = text.trim();
+    if text.parse().is_ok_and(|number| lacks_unit(text, number)) {
+        return Err(
+            "give it a unit, such as 0.5s or 20ms; only a whole number may go without, and is then nanoseconds",
+        );
+    }
     let units = [
-        CustomTimeUnit::with_default(TimeUnit::NanoSecond, &["ns"]),
-        CustomTimeUnit::with_default(TimeUnit::MicroSecond, &["us", "µs"]),
-        CustomTimeUnit::with_default(TimeUnit::MilliSecond, &["ms"]),
-        CustomTimeUnit::with_default(TimeUnit::Second, &["s"]),
+        CustomTimeUnit::with_default(TimeUnit::NanoSecond, &["ns", "nsec"]),
+        // The micro sign, and the Greek letter.
+        CustomTimeUnit::with_default(TimeUnit::MicroSecond, &["us", "usec", "\u{b5}s", "\u{3bc}s"]),
+        CustomTimeUnit::with_default(TimeUnit::MilliSecond, &["ms", "msec"]),
+        CustomTimeUnit::with_default(TimeUnit::Second, &["s", "sec", "secs", "second", "seconds"]),
+        CustomTimeUnit::with_default(TimeUnit::Minute, &["m", "min", "mins", "minute", "minutes"]),
+        CustomTimeUnit::with_default(TimeUnit::Hour, &["h", "hr", "hour", "hours"]),
     ];
     let parser = CustomDurationParser::builder().time_units(&units).default_unit(TimeUnit::NanoSecond);
-    let time = parser.allow_time_unit_delimiter().disable_infinity().build().parse(text.trim()).ok();
+    let time = parser.allow_time_unit_delimiter().disable_infinity().build().parse(text).ok();
     let time_ns = time.and_then(|time| u64::try_from(time.as_nanos()).ok());
-    time_ns.ok_or("expected a time such as 500, 10us or 1ms")
+    time_ns.ok_or("expected a time with one of the units ns, us, ms, s, min and h, such as 10us or 1.5s")
+}
+
+/// Whether a bare number cannot be meant as nanoseconds. `2.0` is seconds, and `2000000.0` is how Python writes 2e6.
+fn lacks_unit(text: &str, number: f64) -> bool {
+    let is_small_decimal = text.contains('.') && number < MIN_DECIMAL_NS;
+    number > 0.0 && (number.fract() > 0.0 || is_small_decimal)
 }
 
 fn parse_iterations(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
@@ -84,7 +104,15 @@ impl Window {
     }
 
     pub fn choose(lake: &Lake, run: &Run, options: &WindowOptions, warnings: &mut Vec<String>) -> Result<Self> {
-        let phases = if options.is_by_time() { Phases::default() } else { Phases::of(lake, run)? };
+        let find_phases = || Phases::of(lake, run, options.step.as_deref());
+        let phases = if options.steady || options.iterations.is_some() || options.step.is_some() {
+            find_phases()?
+        } else if options.is_by_time() {
+            Phases::default()
+        } else {
+            // They are only needed for a note.
+            if_it_fits(find_phases())?.unwrap_or_default()
+        };
         Self::among(&phases, run, options, warnings)
     }
 
@@ -230,6 +258,15 @@ mod tests {
         let times = ["500", "10us", "1.5 µs", ".5ms", "2s", "7ns"].map(parse_duration);
         assert_eq!(times, [500, 10_000, 1500, 500_000, 2_000_000_000, 7].map(Ok));
         assert!(["", "-1us", "5 parsecs", "inf", "us"].iter().all(|text| parse_duration(text).is_err()));
+        assert_eq!(["1min", "0.5 min", "2h"].map(parse_duration), [60, 30, 7200].map(|s| Ok(s * 1_000_000_000)));
+    }
+
+    #[test]
+    fn only_a_whole_number_goes_without_a_unit() {
+        for text in ["0.02", ".5", "2.0", "1e-3", "1500.5"] {
+            assert!(parse_duration(text).is_err_and(|message| message.contains("give it a unit")), "{text}");
+        }
+        assert_eq!(["0", "0.0", "2", "1.5e3", "2000000.0"].map(parse_duration), [0, 0, 2, 1500, 2_000_000].map(Ok));
     }
 
     #[test]

@@ -50,6 +50,15 @@ pub struct Printing<T: Args> {
 #[derive(Args)]
 pub struct NoOptions {}
 
+#[derive(Args)]
+pub struct PatternsArgs {
+    #[command(flatten)]
+    pub runs: RunOptions,
+    /// The function, call or place, such as app.c:12, that marks one step of the main loop [default: the likeliest]
+    #[arg(long, value_name = "TEXT")]
+    pub step: Option<String>,
+}
+
 /// Only here can several lakes follow one flag. Elsewhere they could not be told from traces or a query.
 #[derive(Args)]
 pub struct DatasetArgs {
@@ -106,7 +115,7 @@ pub enum Command {
     Diff(Printing<DiffOptions>),
     /// Find the nested loops of each thread
     #[command(after_help = "Example:\n  burstlake patterns --run run1")]
-    Patterns(Printing<RunOptions>),
+    Patterns(Printing<PatternsArgs>),
     /// Write a run as one compact file, which ingest reads
     #[command(after_help = "Example:\n  burstlake pack --run run1 -o run1.pack")]
     Pack(PackOptions),

@@ -53,7 +53,13 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Efficiency(args) => (lake()?.efficiency(&args.options)?.to_report()?, args.format),
         Command::Hotspots(args) => (lake()?.hotspots(&args.options)?.to_report()?, args.format),
         Command::Diff(args) => (lake()?.diff(&args.options)?.to_report()?, args.format),
-        Command::Patterns(args) => (lake()?.patterns(&args.options)?.to_report()?, args.format),
+        Command::Patterns(args) => {
+            let patterns = match &args.options.step {
+                Some(step) => lake()?.patterns_by_step(&args.options.runs, step)?,
+                None => lake()?.patterns(&args.options.runs)?,
+            };
+            (patterns.to_report()?, args.format)
+        }
         Command::Pack(options) => (lake()?.pack(&options)?.to_report()?, Format::Table),
         Command::Record(options) => {
             let recording = lake()?.record(&options)?;

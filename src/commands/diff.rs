@@ -3,6 +3,7 @@
 use datafusion::arrow::array::RecordBatch;
 
 use crate::analysis::differences;
+use crate::analysis::disputed_columns::DisputedColumns;
 use crate::analysis::window::{Window, WindowOptions};
 use crate::engine::{Batches, Engine, Query, module, quoted};
 use crate::lake::Lake;
@@ -63,7 +64,10 @@ pub(super) fn run(lake: &Lake, options: &DiffOptions) -> Result<Differences> {
         let engine = Engine::new(lake)?;
         engine.register_batch("differences", &Batches::of(all)?.concatenated()?)?;
         let rows = engine.collect(&Query::new("SELECT * FROM differences ORDER BY gain_ns DESC, run, site"))?;
-        let shown = engine.collect(&module!("analysis/differences_shown").fill("changes", percentages(&rows)))?;
+        let disputes = differences::disputes(snapshot, variants.iter().copied().chain([reference]));
+        warnings.extend(disputes.warning());
+        let changes = percentages(&rows, &disputes);
+        let shown = engine.collect(&module!("analysis/differences_shown").fill("changes", changes))?;
         let mut verdicts = None;
         if without_arithmetic.is_some() || without_memory.is_some() {
             let query = module!("analysis/verdicts")
@@ -76,12 +80,13 @@ pub(super) fn run(lake: &Lake, options: &DiffOptions) -> Result<Differences> {
 }
 
 /// A column of percentages for each counter that has a change.
-fn percentages(differences: &RecordBatch) -> String {
+fn percentages(differences: &RecordBatch, disputes: &DisputedColumns) -> String {
     let mut sql = String::new();
     for (field, column) in differences.schema_ref().fields().iter().zip(differences.columns()) {
         let Some(counter) = field.name().strip_suffix("_change") else { continue };
         if column.null_count() < column.len() {
-            sql += &format!(", round(100 * {}, 1) AS {}", quoted(field.name()), quoted(&format!("{counter}_%")));
+            let heading = disputes.heading(field.name(), &format!("{counter}_%"));
+            sql += &format!(", round(100 * {}, 1) AS {}", quoted(field.name()), quoted(&heading));
         }
     }
     sql

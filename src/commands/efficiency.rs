@@ -4,6 +4,7 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::RunOptions;
 use crate::Result;
+use crate::analysis::disputed_columns::DisputedColumns;
 use crate::analysis::efficiency::{self, Measured, Scaling};
 use crate::analysis::window::{Window, WindowOptions};
 use crate::columnar::{BatchExt, Cell};
@@ -29,6 +30,7 @@ const OF_EACH_RUN: [&str; 12] = [
 ];
 const AGAINST_SMALLEST: [&str; 6] =
     ["speedup", "global_efficiency", "computation_scaling", "instruction_scaling", "ipc_scaling", "frequency_scaling"];
+const SCALED_AGAINST: &str = "scaled_against";
 const OF_HYBRID_RUNS: [&str; 2] = ["mpi_efficiency", "openmp_efficiency"];
 
 /// Whose efficiency to give.
@@ -55,6 +57,7 @@ pub struct Efficiency {
     /// What the user should know.
     pub warnings: Vec<String>,
     windows: Vec<String>,
+    disputes: DisputedColumns,
 }
 
 pub(super) fn run(lake: &Lake, options: &EfficiencyOptions) -> Result<Efficiency> {
@@ -75,22 +78,20 @@ pub(super) fn run(lake: &Lake, options: &EfficiencyOptions) -> Result<Efficiency
         Ok(Efficiency {
             rows,
             warnings,
+            disputes: efficiency::disputes(snapshot, &runs),
             windows: runs.into_iter().filter_map(|each| each.window.description).collect(),
         })
     })
 }
 
 fn scaling(options: &EfficiencyOptions, runs: &[Measured], warnings: &mut Vec<String>) -> Scaling {
-    let windows: Vec<&Window> = runs.iter().filter(|each| !each.run.is_profile()).map(|each| &each.window).collect();
-    let reason = if options.window.is_by_time() && windows.len() > 1 {
-        "the same span of time holds other work in each run"
-    } else if windows.iter().any(|window| window.iterations != windows[0].iterations) {
-        "the windows hold different numbers of iterations"
-    } else {
-        return if options.weak { Scaling::Weak } else { Scaling::Strong };
-    };
-    warnings.push(format!("{reason}, so their totals are not compared; --iterations can choose the same work"));
-    Scaling::Unknown
+    let traced = runs.iter().filter(|each| !each.run.is_profile());
+    if options.window.is_by_time() && traced.count() > 1 {
+        let reason = "the same span of time holds other work in each run";
+        warnings.push(format!("{reason}, so their totals are not compared; --iterations can choose the same work"));
+        return Scaling::Unknown;
+    }
+    if options.weak { Scaling::Weak } else { Scaling::Strong }
 }
 
 impl Efficiency {
@@ -115,9 +116,14 @@ impl Efficiency {
                 "runtime_ns" => readable_time(value),
                 _ => format!("{value:.DECIMALS$}"),
             };
-            let mut line = vec![Cell::from(factor)];
+            let mut line = vec![Cell::from(self.disputes.heading(factor, factor))];
             line.extend(values.iter().map(|value| Cell::from(value.map(shown))));
             lines.push(line);
+        }
+        let references = self.rows.texts(SCALED_AGAINST)?;
+        if references.iter().flatten().any(|reference| *reference != runs[0]) {
+            lines
+                .push([Cell::from(SCALED_AGAINST)].into_iter().chain(references.into_iter().map(Cell::from)).collect());
         }
         let mut headings = vec![""];
         headings.extend(runs.iter().map(String::as_str));

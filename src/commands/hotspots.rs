@@ -8,7 +8,8 @@ use crate::Result;
 use crate::analysis::causality::Causality;
 use crate::analysis::clusters::{Axes, Clusters};
 use crate::analysis::critical_path::{self, Stretch};
-use crate::analysis::hotspots::{Scope, other_runs};
+use crate::analysis::disputed_columns::DisputedColumns;
+use crate::analysis::hotspots::{ON_CPU_SHARE, Scope, other_runs};
 use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
 use crate::analysis::subject::Subject;
 use crate::analysis::window::{Window, WindowOptions};
@@ -21,6 +22,8 @@ use crate::runtime::progress;
 const MAX_SHOWN: usize = 15;
 /// The footer accounts for what a column of shares lacks, from this much on.
 const NOTABLE_REST: f64 = 0.01;
+/// It names the rows that spend less of their time than this on a processor.
+const LITTLE_ON_CPU: f64 = 0.5;
 /// A rate is printed with so many.
 const DIGITS: usize = 3;
 
@@ -69,6 +72,7 @@ pub struct Hotspots {
     /// The column of each counter's rate, and that of the counter.
     rates: Vec<(String, String)>,
     divisor: String,
+    disputes: DisputedColumns,
 }
 
 pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
@@ -97,6 +101,7 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
             Grouping::Rank => scope.by_rank()?,
             Grouping::Node => scope.by_node()?,
         };
+        warnings.extend(scope.disputes.warning());
         let of_counters = scope.rates.iter().filter(|rate| rate.name != IPC);
         Ok(Hotspots {
             rows,
@@ -105,6 +110,7 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
             window: window.description.clone(),
             rates: of_counters.map(|Rate { name, above, .. }| (name.clone(), above.clone())).collect(),
             divisor: scope.roles.divisor().to_owned(),
+            disputes: scope.disputes.clone(),
         })
     })
 }
@@ -124,7 +130,7 @@ fn path(lake: &Lake, run: &Run, window: &Window, warnings: &mut Vec<String>) -> 
     if !causality.has_known_path() {
         return Ok(None);
     }
-    critical_path::find(lake, &causality, &causality.wait_states()?, window, warnings).map(Some)
+    critical_path::find(&causality, &causality.wait_states()?, window, warnings).map(Some)
 }
 
 impl Hotspots {
@@ -142,18 +148,19 @@ impl Hotspots {
         let (key, names) = shown.named_columns().swap_remove(0);
         // A long name is printed once, and then goes by its number.
         let has_long_names = matches!(self.by, Grouping::Site | Grouping::Function);
-        let mut times = vec![if has_long_names { ("#", places) } else { (key, names.clone()) }];
+        let named = (key.to_owned(), names);
+        let mut times = vec![if has_long_names { ("#".to_owned(), places) } else { named.clone() }];
         let mut counters = times.clone();
-        times.extend(has_long_names.then_some((key, names)));
+        times.extend(has_long_names.then_some(named));
         times.extend(self.figures(&shown)?);
         report.table(RecordBatch::try_from_iter(times)?);
         report.lines(&self.footer()?);
 
-        counters.extend(known(&shown, IPC)?.map(|values| (IPC, significant(&values))));
+        counters.extend(known(&shown, IPC)?.map(|values| (self.disputes.heading(IPC, IPC), significant(&values))));
         for (rate, counter) in &self.rates {
             // Under the counter's name, a rate of nanoseconds would be printed as a time.
             let heading = if counter.ends_with("_ns") { rate } else { counter };
-            counters.push((heading, significant(&shown.floats(rate)?)));
+            counters.push((self.disputes.heading(rate, heading), significant(&shown.floats(rate)?)));
         }
         if counters.len() > 1 {
             let divisor = if self.divisor == USEFUL_NS { "ns of useful time" } else { &self.divisor };
@@ -173,7 +180,7 @@ impl Hotspots {
         })
     }
 
-    fn figures(&self, shown: &RecordBatch) -> Result<Vec<(&'static str, ArrayRef)>> {
+    fn figures(&self, shown: &RecordBatch) -> Result<Vec<(String, ArrayRef)>> {
         let percentages = |shares: Float64Array| -> ArrayRef {
             let shown = |share: f64| (share * 1000.0).round() / 10.0;
             Arc::new(shares.iter().map(|share| share.map(shown)).collect::<Float64Array>())
@@ -192,11 +199,38 @@ impl Hotspots {
             let shares = known(shown, share)?.filter(|shares| shares.iter().flatten().any(|share| share > 0.0));
             columns.extend(shares.map(|shares| (name, percentages(shares))));
         }
+        let mut columns: Vec<_> = columns.into_iter().map(|(name, column)| (name.to_owned(), column)).collect();
+        if let Some(shares) = known(shown, ON_CPU_SHARE)? {
+            columns.push((self.disputes.heading(ON_CPU_SHARE, "on_cpu_%"), percentages(shares)));
+        }
         Ok(columns)
     }
 
+    /// Says which of the rows that matter spend little of their time on a processor.
+    fn off_cpu(&self) -> Result<Option<String>> {
+        let time_shares = self.rows.floats("time_share")?;
+        let keys = self.rows.texts(self.rows.schema_ref().field(0).name())?;
+        let mut rows = Vec::new();
+        for (row, share) in self.rows.floats(ON_CPU_SHARE)?.iter().enumerate().take(MAX_SHOWN) {
+            let matters = time_shares.value(row) >= NOTABLE_REST;
+            let Some(share) = share.filter(|&share| matters && share < LITTLE_ON_CPU) else { continue };
+            let name = match self.by {
+                Grouping::Site | Grouping::Function => format!("row {}", row + 1),
+                _ => format!("{} {}", self.rows.schema_ref().field(0).name(), keys[row].as_deref().unwrap_or("NULL")),
+            };
+            rows.push(format!("{:.0}% of {name}", 100.0 * share));
+        }
+        Ok((!rows.is_empty()).then(|| {
+            format!(
+                "The counters and the processor time cover little of the time: {}. \
+                 In the rest a thread slept, waited for a core, or ran the kernel or the tracer.",
+                rows.join(", ")
+            )
+        }))
+    }
+
     fn footer(&self) -> Result<Vec<String>> {
-        let mut lines = Vec::new();
+        let mut lines = Vec::from_iter(self.off_cpu()?);
         if self.by == Grouping::Cluster && self.rows.column(0).null_count() > 0 {
             lines.push("The cluster NULL holds the bursts that are like no others, or too short to matter.".to_owned());
         }

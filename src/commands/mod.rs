@@ -142,7 +142,12 @@ impl Lake {
 
     /// Finds the nested loops of each thread.
     pub fn patterns(&self, options: &RunOptions) -> Result<Patterns> {
-        on_own_thread(|| patterns::run(self, options))
+        on_own_thread(|| patterns::run(self, options, None))
+    }
+
+    /// The same, with the main loop whose steps are marked by the function, call or place that `step` names.
+    pub fn patterns_by_step(&self, options: &RunOptions, step: &str) -> Result<Patterns> {
+        on_own_thread(|| patterns::run(self, options, Some(step)))
     }
 
     /// Writes a run as one file, which [`Self::ingest`] reads.

@@ -24,9 +24,9 @@ pub struct Patterns {
     summaries: Vec<String>,
 }
 
-pub(super) fn run(lake: &Lake, options: &RunOptions) -> Result<Patterns> {
+pub(super) fn run(lake: &Lake, options: &RunOptions, step: Option<&str>) -> Result<Patterns> {
     lake.read(|snapshot| {
-        let loops = Loops::of(lake, &snapshot.manifest.chosen_runs(&options.runs)?)?;
+        let loops = Loops::of(lake, &snapshot.manifest.chosen_runs(&options.runs)?, step)?;
         let rows = loops.patterns()?;
         let workspace = Workspace::new();
         workspace.set("patterns", &rows);
@@ -45,7 +45,7 @@ fn summary(run: &Run, main_loop: Option<&MainLoop>) -> String {
     let MainLoop { marker, iterations, .. } = main_loop;
     let length_ns = (main_loop.end_ns(iterations - 1) - main_loop.begin_ns(0)) as f64;
     format!(
-        "{} has a main loop of {iterations} iterations, of {} on average and {}% of the run. Each has one {marker}.",
+        "{} has a main loop of {iterations} iterations, of {} on average and {}% of the run. Each is marked by {marker}; --step names another marker.",
         run.name,
         readable_time(length_ns / *iterations as f64),
         percent(length_ns / run.duration_ns.max(1) as f64),

@@ -125,8 +125,7 @@ impl Waits {
             _ => report.table(RecordBatch::try_from_iter(shown)?),
         }
         if has_polling {
-            report
-                .text("`polled_ns` went by between failed polls, so it holds any work that the program did meanwhile.");
+            report.text("`polled_ns` of it went by inside failed polls. The time between them is useful.");
         }
         let details = [
             ("Who waits longest, and for whom:", &self.by_rank),

@@ -108,24 +108,76 @@ impl Burst {
     }
 }
 
-/// A function, which is empty if it is unknown, and its `file:line`.
-pub(crate) type Frame<'a> = (&'a str, Option<&'a str>);
+/// One step of a site's call path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Frame<'a> {
+    /// As the site spells it.
+    pub text: &'a str,
+    /// Empty if it is unknown.
+    pub function: &'a str,
+    /// `file:line`, or without debug information `module+0x1f`.
+    pub place: Option<&'a str>,
+    /// The call's offset in its module, or else its line. It orders the calls of one function.
+    pub position: Option<u64>,
+}
 
-/// As a site spells it.
-pub(crate) fn frame_text(frame: Frame) -> String {
-    match frame {
-        (function, None) => function.to_owned(),
-        ("", Some(place)) => place.to_owned(),
-        (function, Some(place)) => format!("{function} ({place})"),
+impl<'a> Frame<'a> {
+    /// Reads `f (a.c:7)`, `f+0x1f (a.f90:7)` and `f (app+0x1f)`, and a function or a place alone.
+    fn parse(text: &'a str) -> Self {
+        let (name, place) = match text.strip_suffix(')').and_then(|text| text.rsplit_once(" (")) {
+            Some((name, place)) if position_in(place).is_some() => (name, Some(place)),
+            _ if position_in(text).is_some() => ("", Some(text)),
+            _ => (text, None),
+        };
+        match split_offset(name) {
+            Some((function, offset)) => Self { text, function, place, position: Some(offset) },
+            None => Self { text, function: name, place, position: place.and_then(position_in) },
+        }
     }
+
+    /// For a trace, which has no room for an offset: its `file:line`, and all the rest as the name.
+    pub fn name_and_line(self) -> (&'a str, Option<&'a str>) {
+        match self.place.filter(|place| split_offset(place).is_none()) {
+            Some(line) => (self.text.rsplit_once(" (").filter(|_| line != self.text).unwrap_or_default().0, Some(line)),
+            None => (self.text, None),
+        }
+    }
+}
+
+fn split_offset(text: &str) -> Option<(&str, u64)> {
+    let (name, digits) = text.rsplit_once("+0x")?;
+    Some((name, u64::from_str_radix(digits, 16).ok()?))
+}
+
+/// `None` if the text is no place.
+fn position_in(place: &str) -> Option<u64> {
+    let line = place.rsplit_once(':').and_then(|(_, line)| line.parse().ok());
+    line.or_else(|| Some(split_offset(place)?.1))
 }
 
 /// Those of a site, innermost first.
 pub(crate) fn frames(site: &str) -> impl Iterator<Item = Frame<'_>> {
-    let is_place = |text: &str| text.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
-    site.split(" < ").map(move |frame| match frame.strip_suffix(')').and_then(|frame| frame.rsplit_once(" (")) {
-        Some((function, place)) if is_place(place) => (function, Some(place)),
-        _ if is_place(frame) => ("", Some(frame)),
-        _ => (frame, None),
-    })
+    site.split(" < ").map(Frame::parse)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_offset_is_no_part_of_a_function_s_name() {
+        let site = "f (a.c:7) < g+0x1f (b.f90:2) < A::operator+ (lib.so+0x20) < app+0x21 < c.c:9 < h (anonymous)";
+        let found: Vec<_> = frames(site).map(|frame| (frame.function, frame.place, frame.position)).collect();
+        let expected = [
+            ("f", Some("a.c:7"), Some(7)),
+            ("g", Some("b.f90:2"), Some(31)),
+            ("A::operator+", Some("lib.so+0x20"), Some(32)),
+            ("", Some("app+0x21"), Some(33)),
+            ("", Some("c.c:9"), Some(9)),
+            ("h (anonymous)", None, None),
+        ];
+        assert_eq!(found, expected);
+        let names: Vec<_> = frames(site).map(|frame| frame.name_and_line().0).collect();
+        assert_eq!(names, ["f", "g+0x1f", "A::operator+ (lib.so+0x20)", "app+0x21", "", "h (anonymous)"]);
+    }
 }

@@ -1,11 +1,13 @@
 //! `waits`, `efficiency`, `diff` and `patterns`.
 
+use crate::mpi::Mpi;
 use crate::prv::*;
 use crate::sandbox::Sandbox;
 
 const BARRIER: u64 = 8;
 const REDUCE: u64 = 9;
 const SCAN: u64 = 30;
+const SCALING: &str = "run speedup computation_scaling global_efficiency ipc_scaling frequency_scaling";
 const WAITS: &str = "SELECT kind, rank, wait_ns, cause_rank, cause_seq FROM wait_states ORDER BY seq, rank";
 
 #[test]
@@ -95,7 +97,44 @@ fn efficiency_scales_against_the_smallest_run() {
     assert!(!sandbox.ok(&["efficiency"]).err.contains("different program"));
     Prv::new(2, &[]).burst(0, &[], ALLREDUCE, 2).burst(1, &[], ALLREDUCE, 2).save(&sandbox, "other");
     sandbox.ok(&["ingest", "other.prv"]);
-    sandbox.run(&["efficiency"]).says(0, &["the calls of other are those of a different program than one"]);
+    sandbox.run(&["efficiency"]).says(0, &["no scaling against one for other", "different program"]);
+    assert_eq!(sandbox.columns(&["efficiency"], SCALING), "one,1,1,0.9,1,1 other,,,,, two,1,0.75,0.45,0.5,2");
+}
+
+#[test]
+fn each_program_scales_against_its_own_smallest_run_and_without_evidence_none_does() {
+    let lake = |runs: &[(&str, usize, &[u64], u64)]| {
+        let sandbox = Sandbox::new();
+        for &(name, ranks, calls, site) in runs {
+            let mut prv = Prv::new(ranks, &[]);
+            for (rank, call) in (0..ranks).flat_map(|rank| calls.iter().map(move |&call| (rank, call))) {
+                prv.timed(rank, (400 / ranks as u64, 0), &[], call, site);
+            }
+            prv.save(&sandbox, name);
+            sandbox.ok(&["ingest", &format!("{name}.prv")]);
+        }
+        sandbox.rows("SELECT run, scaled_against, speedup FROM efficiency ORDER BY run")
+    };
+    let steps = [ALLREDUCE; 8];
+    let two_programs = [("a1", 1, &steps[..], 1), ("a4", 4, &steps, 1), ("b2", 2, &steps, 2), ("b4", 4, &steps, 2)];
+    assert_eq!(lake(&two_programs), "a1,a1,1.0 a4,a1,4.0 b2,b2,1.0 b4,b2,2.0");
+    let without_sites = [
+        ("a1", 1, &steps[..], NO_SITE),
+        ("a2", 2, &steps, NO_SITE),
+        ("other_calls", 2, &[BARRIER; 8], NO_SITE),
+        ("other_counts", 2, &[ALLREDUCE; 30], NO_SITE),
+    ];
+    assert_eq!(lake(&without_sites), "a1,a1,1.0 a2,a1,2.0 other_calls,, other_counts,,");
+    assert_eq!(lake(&[("a", 1, &[INIT, FINALIZE], NO_SITE), ("b", 2, &[INIT, FINALIZE], NO_SITE)]), "a,a,1.0 b,,");
+}
+
+#[test]
+fn a_replay_has_no_scaling() {
+    let Some(rig) = Mpi::Mpich.with("races") else { return };
+    rig.record("--counters perf:page-faults --repeats 2 --anchor none -- MPIEXEC -n 2 ./races iprobe").says(0, &[]);
+    let query =
+        "SELECT replay_of IS NULL, speedup, computation_scaling FROM efficiency JOIN runs USING (run) ORDER BY 1";
+    assert_eq!(rig.rows(query), "false,, true,1.0,1.0");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use proptest::prelude::*;
 
+use crate::mpi::Mpi;
 use crate::prv::*;
 use crate::sandbox::{Sandbox, seeded};
 
@@ -10,28 +11,70 @@ const PROBE: u64 = 61;
 const FIRST_FAILURE: &str = "50000304:0";
 const WAITS: &str = "SELECT kind, rank, seq, begin_ns, wait_ns, polled_ns FROM wait_states ORDER BY begin_ns";
 const PATH: &str = "SELECT rank, thread, seq, begin_ns, end_ns FROM critical_path ORDER BY begin_ns";
+/// Counts the bursts whose useful time and the waiting within them take longer than they do.
+const BOTH_USEFUL_AND_WAITING: &str = "SELECT count(*) FROM (
+    SELECT 1 FROM bursts AS b JOIN wait_states AS w USING (run, rank, thread)
+    WHERE w.begin_ns < b.end_ns AND w.begin_ns + wait_ns > b.begin_ns
+    GROUP BY rank, thread, b.seq, useful_ns, duration_ns
+    HAVING useful_ns + sum(least(w.begin_ns + wait_ns, b.end_ns) - greatest(w.begin_ns, b.begin_ns)) > duration_ns)";
 const SPLIT: &str = "serialisation_efficiency transfer_efficiency";
 
-#[test]
-fn a_receiver_waits_from_its_first_failed_poll_until_the_send() {
+/// Rank 0 sends at 700. Rank 1 polls from 300 to 800, and so much of that lies inside its failed polls.
+fn polling(failures: u64, polled_ns: u64) -> Sandbox {
     let mut prv = Prv::new(2, &[]);
     prv.timed(0, (700, 10), &[], SEND, 1).timed(1, (10, 10), &[], IRECV, 2).timed(1, (780, 10), &[], TEST, 3);
-    prv.before_call(1, 500, FIRST_FAILURE).before_call(1, 0, "50000304:40").message(0, 1, 1, 8);
-    let sandbox = prv.ingested();
+    prv.idle(1, polled_ns).before_call(1, 500, FIRST_FAILURE).before_call(1, 0, &format!("50000304:{failures}"));
+    prv.message(0, 1, 1, 8).ingested()
+}
+
+#[test]
+fn a_receiver_that_only_polls_waits_until_the_send() {
+    let sandbox = polling(40, 500);
     assert_eq!(sandbox.rows(WAITS), "late_sender,1,1,300,400,400");
-    assert!(sandbox.ok(&["waits"]).out.contains("between failed polls"));
-    sandbox.run(&["hotspots"]).says(0, &["takes 400 ns of polling for waiting"]);
+    assert_eq!(sandbox.rows(PATH), "0,0,0,0,700 1,0,1,700,800 1,0,,800,810");
+    assert!(sandbox.ok(&["waits"]).out.contains("inside failed polls"));
     sandbox.ok(&["pack", "-o", "t.pack"]);
     sandbox.ok(&["ingest", "t.pack", "--lake", "back"]);
     assert_eq!(sandbox.rows_in("back", WAITS), sandbox.rows(WAITS));
 }
 
 #[test]
+fn a_receiver_that_computes_between_its_polls_hardly_waits_and_stays_on_the_path() {
+    let sandbox = polling(5, 10);
+    assert_eq!(sandbox.rows(WAITS), "late_sender,1,1,692,8,8");
+    assert_eq!(sandbox.rows("SELECT DISTINCT rank FROM critical_path"), "1");
+}
+
+#[test]
+fn polls_that_the_trace_calls_useful_are_no_waiting_and_the_path_leaves_them_if_they_are_tight() {
+    for (failures, ranks) in [(5, "1"), (200, "0 1")] {
+        let sandbox = polling(failures, 0);
+        assert_eq!(sandbox.rows(WAITS), "");
+        sandbox.run(&["waits"]).says(0, &["the trace counts failed polls as useful time"]);
+        assert_eq!(sandbox.rows("SELECT DISTINCT rank FROM critical_path ORDER BY 1"), ranks);
+    }
+}
+
+#[test]
+fn a_recorded_rank_waits_where_it_spins_and_not_where_it_computes() {
+    let Some(rig) = Mpi::Mpich.with("polls") else { return };
+    for mode in ["spin", "compute"] {
+        rig.record(&format!("--trace --lake {mode} -- MPIEXEC -n 2 ./polls {mode}")).says(0, &[]);
+        assert_eq!(rig.rows_in(mode, BOTH_USEFUL_AND_WAITING), "0", "{mode}");
+    }
+    // Shares of the polling bursts, which do not depend on how long those take on a busy machine.
+    let share = "SELECT coalesce((SELECT sum(polled_ns) FROM wait_states), 0)::DOUBLE / sum(duration_ns) > 0.25
+                 FROM bursts WHERE failed_polls > 0";
+    assert_eq!(["spin", "compute"].map(|mode| rig.rows_in(mode, share)), ["true", "false"]);
+}
+
+#[test]
 fn polling_does_not_reach_back_past_another_call() {
-    for (failures, expected) in [(1, ""), (9, "late_sender,1,1,410,290,290")] {
+    for (failures, expected) in [(1, ""), (9, "late_sender,1,1,555,145,145")] {
         let mut prv = Prv::new(2, &[]);
         prv.timed(0, (700, 10), &[], SEND, 1).timed(1, (400, 10), &[], ISEND, 2).before_call(1, 300, FIRST_FAILURE);
-        prv.timed(1, (390, 10), &[], TEST, 3).before_call(1, 0, &format!("50000304:{failures}")).message(0, 1, 1, 8);
+        prv.timed(1, (390, 10), &[], TEST, 3).idle(1, 195).before_call(1, 0, &format!("50000304:{failures}"));
+        prv.message(0, 1, 1, 8);
         assert_eq!(prv.ingested().rows(WAITS), expected);
     }
 }
@@ -45,7 +88,8 @@ fn in_otf2_a_poll_has_failed_if_it_completed_nothing() {
     assert_eq!(sandbox.rows(WAITS), "");
     sandbox.ok(&["export", "-o", "t.otf2"]);
     sandbox.ok(&["ingest", "t.otf2", "--lake", "otf2"]);
-    assert_eq!(sandbox.rows_in("otf2", WAITS), "late_sender,1,3,210,90,90");
+    assert_eq!(sandbox.rows_in("otf2", WAITS), "late_sender,1,1,210,10,10");
+    assert_eq!(sandbox.rows_in("otf2", "SELECT DISTINCT rank FROM critical_path"), "1");
 }
 
 #[test]
@@ -131,6 +175,49 @@ fn on_an_ideal_network_only_a_large_message_waits_for_its_receive() {
         let mut prv = Prv::new(2, &[]);
         prv.timed(0, (100, 500), &[], SEND, 1).timed(1, (500, 100), &[], RECV, 2).message(0, 1, 1, bytes);
         assert_eq!(prv.timed(0, (400, 0), &[], FINALIZE, 3).ingested().columns(&["efficiency"], SPLIT), expected);
+    }
+}
+
+/// A message's work before the send, and the receiver's polls: the work before each, and how long each fails.
+type Polled = (u64, Vec<(u64, u64)>);
+
+/// With `are_calls`, each failed poll is a call, as in OTF2. Otherwise they are marked, and take idle time.
+fn polled(messages: &[Polled], are_calls: bool) -> Prv {
+    let mut prv = Prv::new(2, &[]);
+    for (work_ns, polls) in messages {
+        let polling_ns: u64 = polls.iter().map(|(work_ns, poll_ns)| work_ns + poll_ns).sum();
+        let send_ns = 1 + work_ns % polling_ns;
+        prv.timed(0, (send_ns, 1), &[], SEND, 1).timed(1, (1, 1), &[], IRECV, 2);
+        if are_calls {
+            polls.iter().for_each(|&poll| _ = prv.timed(1, poll, &[], TEST, 3));
+            prv.timed(1, (2, 1), &[], TEST, 3);
+        } else {
+            prv.timed(1, (polling_ns + 2, 1), &[], TEST, 3).idle(1, polls.iter().map(|poll| poll.1).sum());
+            prv.before_call(1, polling_ns + 2 - polls[0].0, FIRST_FAILURE);
+            prv.before_call(1, 0, &format!("50000304:{}", polls.len()));
+        }
+        prv.message(0, 1, 1, 8);
+        prv.timed(0, (polling_ns + 5 - send_ns, 1), &[], ALLREDUCE, 4).timed(1, (1, 1), &[], ALLREDUCE, 4);
+    }
+    prv
+}
+
+proptest! {
+    #![proptest_config(seeded(3))]
+    #[test]
+    fn no_nanosecond_is_both_useful_and_waiting(
+        random in prop::collection::vec((0..5000u64, prop::collection::vec((1..500u64, 1..500u64), 1..6)), 1..8),
+    ) {
+        // One message is surely late.
+        let messages = [random, vec![(900, vec![(5, 300); 4])]].concat();
+        let marked = polled(&messages, false).ingested();
+        let as_calls = polled(&messages, true).ingested();
+        as_calls.ok(&["export", "-o", "t.otf2"]);
+        as_calls.ok(&["ingest", "t.otf2", "--lake", "otf2"]);
+        for (sandbox, lake) in [(&marked, "lake"), (&as_calls, "otf2")] {
+            prop_assert_eq!(sandbox.rows_in(lake, BOTH_USEFUL_AND_WAITING), "0");
+            prop_assert_eq!(sandbox.rows_in(lake, "SELECT sum(polled_ns) > 800 FROM wait_states"), "true");
+        }
     }
 }
 

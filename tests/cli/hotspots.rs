@@ -95,3 +95,100 @@ fn three_planted_kinds_of_burst_are_three_clusters() {
     assert_eq!(sandbox.rows(found), "0,1,2000 1,2,2000 2,3,2000 0,,1");
     assert_eq!(sandbox.columns(&["hotspots", "--by", "cluster"], "cluster bursts"), "1,2000 2,2000 3,2000 ,1");
 }
+
+/// Twenty rounds, in which each rank makes its calls, each after so much work and from a line.
+fn rounds(ranks: &[&[(u64, u64, u64)]]) -> Prv {
+    let mut prv = Prv::new(ranks.len(), &[]);
+    for (rank, calls) in ranks.iter().enumerate() {
+        prv.timed(rank, (1, 1), &[], INIT, 90);
+        calls
+            .repeat(20)
+            .into_iter()
+            .for_each(|(work_ns, call, site)| _ = prv.timed(rank, (work_ns, 1), &[], call, site));
+    }
+    prv
+}
+
+/// `bursts` and `balance` of the rows that hold over a tenth of the time.
+fn large_rows(sandbox: &Sandbox) -> String {
+    let rows = sandbox.columns(&["hotspots"], "time_share bursts balance");
+    let large =
+        rows.split(' ').filter_map(|row| row.split_once(',').filter(|(share, _)| share.parse::<f64>().unwrap() > 0.1));
+    large.map(|(_, rest)| rest).collect::<Vec<_>>().join(" ")
+}
+
+const IN_MAIN: [(u64, &str); 5] = [(1, "main:11"), (2, "main:12"), (3, "main:13"), (4, "main:14"), (5, "main:15")];
+
+#[test]
+fn ranks_that_do_the_same_work_and_then_send_or_receive_share_a_row() {
+    for (work_ns, expected) in [(1000, "38,1"), (500, "38,0.75")] {
+        let ranks = rounds(&[&[(1000, SEND, 1), (1, ALLREDUCE, 5)], &[(work_ns, RECV, 2), (1, ALLREDUCE, 5)]]);
+        let sandbox = ranks.ingested_with_sites(&IN_MAIN);
+        assert_eq!(large_rows(&sandbox), expected);
+        assert!(sandbox.ok(&["hotspots"]).out.contains("MPI_Allreduce at app.c:15 → MPI_"));
+        assert!(sandbox.ok(&["hotspots"]).out.contains(" or MPI_"));
+    }
+    let in_turn = rounds(&[&[(1000, SEND, 1), (1, RECV, 2)], &[(1000, RECV, 3), (1, SEND, 4)]]);
+    assert_eq!(large_rows(&in_turn.ingested_with_sites(&IN_MAIN)), "38,1");
+}
+
+#[test]
+fn work_that_only_one_rank_does_is_an_imbalance() {
+    let ranks = rounds(&[&[(1000, SEND, 1), (1, ALLREDUCE, 5)], &[(2, RECV, 2), (1, ALLREDUCE, 5)]]);
+    assert_eq!(large_rows(&ranks.ingested_with_sites(&IN_MAIN)), "19,0.501");
+}
+
+#[test]
+fn different_code_keeps_its_own_rows() {
+    let other_lines = rounds(&[&[(1, RECV, 1), (1000, SEND, 2)], &[(1, RECV, 3), (1000, SEND, 4)]]);
+    assert_eq!(large_rows(&other_lines.ingested_with_sites(&IN_MAIN)), "20,0.5 20,0.5");
+    let one_after_the_other = [(1000, SEND, 1), (1, ALLREDUCE, 5), (1000, RECV, 2), (1, ALLREDUCE, 5)];
+    assert_eq!(large_rows(&rounds(&[&one_after_the_other, &one_after_the_other]).ingested()), "40,1 38,1");
+
+    // Each rank is as busy as the other from the same call on, so there is no imbalance.
+    let models = rounds(&[&[(1000, SEND, 1), (1, ALLREDUCE, 5)], &[(1000, RECV, 2), (1, ALLREDUCE, 5)]]);
+    let in_functions = [(1, "ocean:1 main:11"), (2, "atmosphere:2 main:12"), (5, "main:15")];
+    assert_eq!(large_rows(&models.ingested_with_sites(&in_functions)), "19,1 19,1");
+}
+
+#[test]
+fn a_row_says_how_much_of_its_time_the_cycles_or_the_processor_time_cover() {
+    for (counter, busy, sleepy) in [("PAPI_TOT_CYC", 150_000, 30_000), ("CPU_TIME_NS", 50_000, 10_000)] {
+        let mut prv = Prv::new(1, &[counter]);
+        prv.timed(0, (1, 1), &[1], SEND, 2);
+        (0..5)
+            .for_each(|_| _ = prv.timed(0, (50_000, 10), &[busy], SEND, 1).timed(0, (100_000, 10), &[sleepy], SEND, 2));
+        let sandbox = prv.ingested();
+        assert!(sandbox.columns(&["hotspots"], "on_cpu_share").starts_with("0.1 1 "), "{counter}");
+        assert!(sandbox.ok(&["hotspots"]).out.contains("cover little of the time: 10% of row 1. "));
+    }
+    let unknown = Prv::new(1, &["A"]).burst(0, &[1], SEND, 1).ingested();
+    assert_eq!(unknown.columns(&["hotspots"], "bursts on_cpu_share"), "1,");
+}
+
+#[test]
+fn what_is_made_from_a_disputed_counter_is_marked() {
+    let sandbox = Sandbox::new();
+    for (run, factor) in [("p", 2), ("q", 3)] {
+        let mut prv = Prv::new(1, &["WORK", "PAPI_TOT_INS", "PAPI_TOT_CYC"]);
+        for burst in 0..40 {
+            prv.timed(0, (20_000, 10), &[900 + 70 * burst, factor * (800 + burst), 5000 + burst], ALLREDUCE, 1);
+        }
+        prv.save(&sandbox, run);
+    }
+    sandbox.ok(&["ingest", "p.prv", "q.prv"]);
+    assert_eq!(sandbox.columns(&["efficiency"], "run disputed"), "p, q,");
+    sandbox.ok(&["merge", "--anchor", "WORK"]);
+    for (command, heading, columns) in [
+        (&["hotspots"][..], "ipc (disputed)", "ipc, papi_tot_cyc_pki, work_pki"),
+        (&["efficiency"], "instruction_scaling (disputed)", "instruction_scaling, ipc, ipc_scaling"),
+        (&["diff", "p", "q"], "papi_tot_ins_% (disputed)", "papi_tot_ins_change"),
+    ] {
+        assert!(sandbox.run(command).says(0, &["papi_tot_ins is disputed"]).out.contains(heading), "{command:?}");
+        let rows: Vec<serde_json::Value> =
+            serde_json::from_str(&sandbox.ok(&[command, &["--format", "json"]].concat()).out).unwrap();
+        let mut marked: Vec<&str> = rows[0]["disputed"].as_str().unwrap().split(", ").collect();
+        marked.sort_unstable();
+        assert_eq!(marked.join(", "), columns);
+    }
+}

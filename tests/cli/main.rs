@@ -37,6 +37,7 @@ mod report;
 mod sandbox;
 mod series;
 mod sql;
+mod steps;
 mod terminal;
 mod threads;
 mod training;

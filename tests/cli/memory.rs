@@ -41,6 +41,17 @@ fn an_analysis_gives_the_same_under_a_low_limit() {
     sandbox.refuses(&["ingest", "z=x.pack", "--memory-limit", "1M"], &format!("--memory-limit to {enough}"));
 }
 
+#[test]
+fn the_calls_of_one_thread_count_against_the_limit() {
+    let mut prv = Prv::new(1, &[]);
+    (0..6 * STEPS).for_each(|step| _ = prv.burst(0, &[], SEND, 1 + step % 3));
+    let sandbox = prv.ingested();
+    for command in [&["patterns"][..], &["hotspots", "--steady"]] {
+        assert_eq!(sandbox.ok(&[command, &["--memory-limit", "64M"]].concat()).out, sandbox.ok(command).out);
+        sandbox.refuses(&[command, &LIMIT].concat(), "--memory-limit");
+    }
+}
+
 fn rows(sandbox: &Sandbox, query: &str, flags: &[&str]) -> String {
     sandbox.ok(&[&["sql", "--format", "csv", query], flags].concat()).out
 }

@@ -79,6 +79,43 @@ impl Prv {
         sandbox
     }
 
+    /// The same, with a call path such as `solve:2 main:10` for some sites: functions and their lines in `app.c`.
+    pub fn ingested_with_sites(&self, paths: &[(u64, &str)]) -> Sandbox {
+        let mut text = self.text();
+        let mut labels = [(); 2].map(|()| String::new());
+        let mut value = 100;
+        for (site, path) in paths {
+            let mut events = String::new();
+            for (frame, level) in path.split(' ').zip(1..) {
+                let (function, line) = frame.rsplit_once(':').unwrap();
+                value += 1;
+                events += &format!(":7000000{level}:{value}:8000000{level}:{value}");
+                writeln!(labels[0], "{value} {function}").unwrap();
+                writeln!(labels[1], "{value} app.c:{line}").unwrap();
+            }
+            text = text.replace(&format!(":80000001:{site}\n"), &format!("{events}\n"));
+        }
+        let [functions, lines] = labels;
+        let callers = "EVENT_TYPE\n0 70000001 Caller\n0 70000002 Caller\n0 70000003 Caller\nVALUES";
+        let pcf = self.pcf().replace("0 80000001 Caller line\n", "0 80000001 Line\n0 80000002 Line\n0 80000003 Line\n");
+        let sandbox = Sandbox::new();
+        sandbox.write("t.prv", text);
+        sandbox.write("t.pcf", format!("{pcf}{lines}\n{callers}\n{functions}"));
+        sandbox.ok(&["ingest", "t.prv"]);
+        sandbox
+    }
+
+    /// Makes so much of the rank's last burst idle, as the export of a recording does with its failed polls.
+    pub fn idle(&mut self, rank: usize, idle_ns: u64) -> &mut Self {
+        let state = format!("1:0:1:{}:1:", rank + 1);
+        let (begin, line) = self.lines.iter_mut().rfind(|(_, line)| line.starts_with(&state)).unwrap();
+        let enter = self.clocks[rank].1;
+        let resume = *begin + 1 + idle_ns;
+        *line = format!("{state}{begin}:{}:1", *begin + 1);
+        self.lines.push((resume, format!("{state}{resume}:{enter}:1")));
+        self
+    }
+
     /// A message from the last call of one rank to the last call of another.
     pub fn message(&mut self, from: usize, to: usize, tag: u64, bytes: u64) -> &mut Self {
         let [send, receive] =

@@ -56,9 +56,9 @@ fn a_solver_within_a_step_and_a_loop_in_start_up_are_not_the_main_loop() {
 }
 
 #[test]
-fn the_surer_collective_marks_the_steps_and_a_rank_that_repeats_nothing_takes_no_part() {
+fn a_collective_in_every_fifth_step_marks_no_step_and_a_rank_that_repeats_nothing_takes_no_part() {
     const REDUCE: u64 = 9;
-    for (inner, outer, steps) in [([ALLREDUCE, 0], [BARRIER; 2], 20), ([SEND, RECV], [REDUCE, 0], 4)] {
+    for (inner, outer, steps) in [([ALLREDUCE, 0], [BARRIER; 2], 20), ([SEND, RECV], [REDUCE, 0], 20)] {
         let mut prv = Prv::new(2, &[]);
         prv.burst(1, &[], INIT, 9);
         for step in 1..=20 {
@@ -170,4 +170,13 @@ fn an_empty_or_backward_window_is_refused_with_the_span_of_the_run() {
         sandbox.refuses(&line.split(' ').collect::<Vec<_>>(), "t runs from 0 to 2100 ns");
     }
     sandbox.run(&["waits", "--steady", "--to", "5"]).says(2, &["only one of"]);
+}
+
+#[test]
+fn a_time_with_a_fraction_needs_a_unit() {
+    let sandbox = solver("A").ingested();
+    for flags in [["waits", "--from"], ["efficiency", "--to"], ["dataset", "--min-duration"]] {
+        sandbox.run(&[&flags[..], &["0.02"]].concat()).says(2, &["give it a unit"]);
+    }
+    assert_eq!(sandbox.columns(&["efficiency", "--from", "100", "--to", "1min"], "runtime_ns"), "2000");
 }

@@ -96,11 +96,34 @@ def test_serialisation_and_transfer_are_those_of_dimemas(lake):
     assert found == pytest.approx((0.9920, 0.9944), abs=0.005)
 
 
-def test_scaling_between_programs_gets_a_warning(lake):
+def test_only_runs_of_one_program_have_scaling(lake):
     lake.run("ingest", f"a={RECORDED}/lulesh/run1.prv.gz", f"b={RECORDED}/lulesh/run2.prv.gz")
     assert "different program" not in lake.run("efficiency").stderr
-    lake.run("ingest", f"c={RECORDED}/miniamr/run1.prv.gz")
-    assert "the calls of c are those of a different program" in lake.run("efficiency").stderr
+    lake.run("ingest", f"c={RECORDED}/miniamr/run1.prv.gz", *PARAVER.glob("prime-v1-*"), PARAVER / "poisson-v1-a")
+    found = lake.rows("SELECT run, scaled_against FROM efficiency WHERE speedup IS NOT NULL ORDER BY run")
+    assert found == [("a", "a"), ("b", "a"), ("prime-v1-a", "prime-v1-a"), ("prime-v1-b", "prime-v1-a")]
+
+
+@pytest.mark.parametrize(
+    "trace",
+    [RECORDED / "kripke" / "run1.prv.gz", RECORDED / "hpl" / "run1.prv.gz", OTF2 / "casita-jacobi-hybrid"],
+    ids=str,
+)
+def test_no_thread_is_useful_and_waiting_for_longer_than_the_run(lake, trace):
+    lake.run("ingest", trace)
+    query = """SELECT max(total_ns) FROM (
+                 SELECT sum(ns) AS total_ns
+                 FROM (SELECT rank, thread, useful_ns AS ns FROM bursts
+                       UNION ALL SELECT rank, thread, wait_ns FROM wait_states)
+                 GROUP BY rank, thread)"""
+    assert lake.value(query) <= lake.value("SELECT duration_ns FROM runs")
+
+
+def test_the_cycles_cover_a_ninth_of_poisson_s_hot_spot(lake):
+    lake.run("ingest", PARAVER / "poisson-v1-a")
+    costliest = json.loads(lake.run("hotspots", "--steady", "--format", "json").stdout)[0]
+    assert costliest["on_cpu_share"] == pytest.approx(0.11, abs=0.02)
+    assert "cover little of the time" in lake.run("hotspots", "--steady").stdout
 
 
 def test_the_critical_path_runs_through_each_planted_delay(lake):
@@ -158,13 +181,19 @@ KRIPKE_SETS = [["SW_DIVS", "CPU_TIME_NS"], ["SW_LOADS", "SIM_L1_MISS"], ["SW_STO
 def test_hotspots_agree_with_pandas(lake, tmp_path, traces, anchor, sets, ending):
     lake.run("merge", *(split(trace, tmp_path / f"{k}.prv", anchor, *sets[k]) for k, trace in enumerate(traces)))
     merged = pd.read_parquet(lake.path / "merged")
+    ranks = merged["rank"].unique()
     ends, per = ["prev_call", "prev_site", "next_call", "next_site"], anchor.lower()
     merged[ends] = merged[ends].astype(object).fillna("")
     for by, keys in [("site", ends), ("rank", ["rank"])]:
         rows = json.loads(lake.run("hotspots", "--by", by, "--format", "json").stdout)
         found = {tuple("" if row[key] is None else row[key] for key in keys): row for row in rows}
-        assert len(found) == merged.groupby(keys).ngroups
-        for key, group in merged.groupby(keys):
+        groups = dict(list(merged.groupby(keys)))
+        assert sum(row["bursts"] for row in rows) == len(merged) and found.keys() <= groups.keys()
+        # Ways that the ranks take unequally often may share a row, or a balance.
+        counts = {key: set(group.groupby("rank").size().reindex(ranks, fill_value=0)) for key, group in groups.items()}
+        even = {key: group for key, group in groups.items() if by == "rank" or len(counts[key]) == 1}
+        assert len(even) >= 4
+        for key, group in even.items():
             by_rank = group.groupby("rank").useful_ns.sum()
             expected = {
                 "bursts": len(group),

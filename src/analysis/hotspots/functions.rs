@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Scope;
 use crate::Result;
 use crate::analysis::by_thread::{Pieces, map_threads};
-use crate::analysis::critical_path::Stretch;
+use crate::analysis::critical_path::{Stretch, fold_stretches, most_bursts};
 use crate::analysis::rates::{IPC, USEFUL_NS};
 use crate::analysis::window::Window;
 use crate::columnar::{BatchExt, floats, longs, texts};
@@ -20,6 +20,8 @@ use crate::model::{ThreadId, ThreadKind};
 use crate::runtime::lock;
 
 const COLUMNS: [&str; 7] = ["name", "file", "kind", "depth", "enter_ns", "exit_ns", "exclusive_ns"];
+/// What [`OnPath`] holds for a burst.
+const STRETCH_BYTES: u64 = 24;
 
 /// By a hash of their names and files.
 type Functions = FxHashMap<u64, Function>;
@@ -72,14 +74,11 @@ struct OnPath {
 }
 
 impl OnPath {
-    fn by_thread(path: &[Stretch]) -> FxHashMap<ThreadId, Self> {
-        let mut threads = FxHashMap::<ThreadId, Self>::default();
-        for stretch in path.iter().filter(|stretch| stretch.seq.is_some()) {
-            let own = threads.entry(stretch.id).or_default();
-            let before_ns = own.until(i64::MAX);
-            own.stretches.push(([stretch.begin_ns - stretch.shift_ns, stretch.end_ns - stretch.shift_ns], before_ns));
+    fn add(&mut self, stretch: Stretch) {
+        if stretch.seq.is_some() {
+            let own_ns = [stretch.begin_ns - stretch.shift_ns, stretch.end_ns - stretch.shift_ns];
+            self.stretches.push((own_ns, self.until(i64::MAX)));
         }
-        threads
     }
 
     fn until(&self, time_ns: i64) -> i64 {
@@ -125,12 +124,15 @@ impl<'a> Pass<'a> {
             None if column == USEFUL_NS => Source::Time,
             None => Source::Absent,
         };
-        let sources = scope.rates.iter().flat_map(|rate| [&rate.above, &rate.below]).map(source).collect();
+        let sources = scope.all_rates().into_iter().flat_map(|rate| [&rate.above, &rate.below]).map(source).collect();
         let pass = Self { run, window, sources };
         let table = run.table(Table::Regions);
         let counters = run.counters.iter().map(|counter| Table::Regions.counter_column(counter)).collect::<Vec<_>>();
         let columns: Vec<&str> = COLUMNS.into_iter().chain(counters.iter().map(String::as_str)).collect();
-        let on_path = OnPath::by_thread(path);
+        let path = if table.rows() > 0 { path } else { &[] };
+        let path_bursts = if path.is_empty() { 0 } else { most_bursts(run, path) };
+        let _memory = scope.engine.reserve(STRETCH_BYTES * path_bursts)?;
+        let on_path = FxHashMap::from_iter(fold_stretches(scope.subject.lake, run, path, OnPath::add)?);
         let of_devices = scope.subject.threads()?.into_iter().filter(|thread| thread.kind != ThreadKind::Cpu);
         let of_devices: FxHashSet<ThreadId> = of_devices.map(|thread| thread.id).collect();
         let all = Mutex::new(Functions::default());
@@ -336,7 +338,7 @@ pub(super) fn table(scope: &Scope, others: &[(&Run, Window)], useful_ns: f64) ->
     if !scope.has_ipc() {
         columns.push((IPC, floats(&rows, |_| None)));
     }
-    for (place, each) in scope.rates.iter().enumerate() {
+    for (place, each) in scope.all_rates().into_iter().enumerate() {
         columns.push((&each.name, floats(&rows, |(key, _)| Some(each.factor * rate(&runs, *key, place)?))));
     }
     columns

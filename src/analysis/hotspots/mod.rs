@@ -1,21 +1,30 @@
 //! Sums a run's time and counters by site, function, cluster, rank or node.
 
+mod branches;
+mod ends;
 mod functions;
+mod on_cpu;
+mod on_path;
 mod sites;
 
 use std::cmp::Reverse;
 
-use datafusion::arrow::array::{RecordBatch, StringArray, UInt64Array};
+use datafusion::arrow::array::{Float64Array, RecordBatch, StringArray, UInt64Array};
 use datafusion::arrow::compute::take_record_batch;
+use rustc_hash::FxHashMap;
 
+use self::branches::{Branches, Unit};
+use self::ends::ENDS;
+pub(crate) use self::on_cpu::ON_CPU_SHARE;
 use super::clusters::Clusters;
-use super::critical_path::{self, Stretch};
+use super::critical_path::Stretch;
+use super::disputed_columns::DisputedColumns;
 use super::rates::{IPC, Rate, Roles};
 use super::subject::Subject;
 use super::window::{self, Window, WindowOptions};
 use crate::Result;
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, listed, module, quoted};
+use crate::engine::{Engine, Query, hash_rows, listed, module, quoted};
 use crate::lake::{Run, Snapshot};
 
 /// The planning of a query grows with the square of its aggregates.
@@ -33,6 +42,9 @@ pub(crate) struct Scope<'a> {
     pub engine: Engine,
     pub roles: Roles,
     pub rates: Vec<Rate>,
+    /// The measures of [`ON_CPU_SHARE`].
+    on_cpu: Vec<Rate>,
+    pub disputes: DisputedColumns,
 }
 
 /// Over which ranks a group's balance is taken.
@@ -51,16 +63,57 @@ impl<'a> Scope<'a> {
     ) -> Result<Self> {
         let engine = subject.session(snapshot)?;
         window::apply(&engine, "subject", &[(subject.run, window)])?;
-        engine.register_batch("path", &critical_path::table("", path.unwrap_or_default())?)?;
+        engine.register_batch("path", &on_path::table(subject.lake, subject.run, path.unwrap_or_default())?)?;
         let roles = Roles::of(snapshot, &subject.counters);
         let rates = roles.rates(&subject.counters);
-        Ok(Self { subject, window, path, engine, roles, rates })
+        let on_cpu = on_cpu::measures(&engine, &subject.counters, roles.cycles)?;
+        let mut disputes = DisputedColumns::among(&snapshot.manifest, [subject.run]);
+        rates.iter().for_each(|rate| disputes.check(&rate.name, &[&rate.above, &rate.below]));
+        on_cpu.iter().for_each(|measure| disputes.check(ON_CPU_SHARE, &[&measure.above]));
+        Ok(Self { subject, window, path, engine, roles, rates, on_cpu, disputes })
     }
 
     pub fn by_site(&self) -> Result<RecordBatch> {
-        let has_workers = self.subject.run.has_workers();
-        self.key(&if has_workers { module!("analysis/keyed_by_site") } else { Query::new("SELECT * FROM windowed") })?;
-        sites::named(&self.summed(&sites::ENDS, Ranks::All)?)
+        let ranks = self.subject.run.traced_ranks();
+        // They are found in the whole run, so that a window changes the sums and not the rows.
+        self.define_sited("subject")?;
+        let branches = if ranks > 1 { Branches::find(&self.engine, ranks)? } else { Branches::default() };
+        self.define_sited("windowed")?;
+        self.key_by_alias(&branches, Unit::Row)?;
+        let mut rows = self.summed(&ENDS, Ranks::All)?;
+        if branches.has_split_stretch() {
+            rows = rows.with("balance", self.balance_of_stretches(&rows, &branches)?)?;
+        }
+        sites::named(&rows, &branches)
+    }
+
+    /// Makes a table of bursts the view `sited`.
+    fn define_sited(&self, bursts: &'static str) -> Result<()> {
+        let query = if self.subject.run.has_workers() {
+            module!("analysis/keyed_by_site")
+        } else {
+            Query::new("SELECT * FROM {{bursts}}")
+        };
+        self.engine.define("sited", self.engine.plan(&query.fill("bursts", bursts))?)
+    }
+
+    fn key_by_alias(&self, branches: &Branches, unit: Unit) -> Result<()> {
+        let aliases = branches.aliases(unit)?;
+        if aliases.num_rows() == 0 {
+            return self.key(&Query::new("SELECT * FROM sited"));
+        }
+        self.engine.register_batch("aliases", &aliases)?;
+        self.key(&module!("analysis/keyed_by_alias"))
+    }
+
+    /// For each row, the balance of the stretch that it is a branch of.
+    fn balance_of_stretches(&self, rows: &RecordBatch, branches: &Branches) -> Result<Float64Array> {
+        self.key_by_alias(branches, Unit::Stretch)?;
+        let stretches = self.summed_with(&ENDS, Ranks::All, &[])?;
+        let ways_of = |rows: &RecordBatch| -> Result<Vec<u64>> { Ok(hash_rows(rows.select(&ENDS)?.columns())?) };
+        let balances = stretches.floats("balance")?;
+        let by_way: FxHashMap<u64, Option<f64>> = ways_of(&stretches)?.into_iter().zip(&balances).collect();
+        Ok(ways_of(rows)?.into_iter().map(|way| *by_way.get(&branches.stretch_of(way))?).collect())
     }
 
     pub fn by_rank(&self) -> Result<RecordBatch> {
@@ -91,7 +144,8 @@ impl<'a> Scope<'a> {
 
     /// The costliest group first.
     fn summed(&self, keys: &[&str], ranks: Ranks) -> Result<RecordBatch> {
-        let mut all_rates = self.rates.chunks(RATES_PER_QUERY);
+        let all_rates = self.all_rates();
+        let mut all_rates = all_rates.chunks(RATES_PER_QUERY);
         let mut rows = self.summed_with(keys, ranks, all_rates.next().unwrap_or_default())?;
         for rates in all_rates {
             let names: Vec<&str> = rates.iter().map(|rate| rate.name.as_str()).chain(AFTER_RATES).collect();
@@ -104,7 +158,7 @@ impl<'a> Scope<'a> {
     }
 
     /// In the order of the keys.
-    fn summed_with(&self, keys: &[&str], ranks: Ranks, wanted: &[Rate]) -> Result<RecordBatch> {
+    fn summed_with(&self, keys: &[&str], ranks: Ranks, wanted: &[&Rate]) -> Result<RecordBatch> {
         let mut sums = String::new();
         let mut rates = String::new();
         for (place, Rate { name, above, below, factor }) in wanted.iter().enumerate() {
@@ -113,8 +167,10 @@ impl<'a> Scope<'a> {
             };
             sums +=
                 &format!(", {} AS \"#above{place}\", {} AS \"#below{place}\"", sum(above, below), sum(below, above));
-            rates +=
-                &format!(", {factor} * sum(\"#above{place}\") / nullif(sum(\"#below{place}\"), 0) AS {}", quoted(name));
+            rates += &format!(
+                ", {factor:e} * sum(\"#above{place}\") / nullif(sum(\"#below{place}\"), 0) AS {}",
+                quoted(name)
+            );
         }
         if !self.has_ipc() {
             rates.insert_str(0, &format!(", NULL::DOUBLE AS {IPC}"));
@@ -124,12 +180,18 @@ impl<'a> Scope<'a> {
             .fill("sums", sums)
             .fill("rates", rates)
             .bind("ranks", if ranks == Ranks::All { self.subject.run.traced_ranks() as i64 } else { 0 })
+            .bind("block_bursts", on_path::BLOCK_BURSTS)
             .bind("path_ns", self.path_ns());
         self.engine.collect(&query)
     }
 
+    fn all_rates(&self) -> Vec<&Rate> {
+        self.rates.iter().chain(&self.on_cpu).collect()
+    }
+
     /// With plain names for the keys, and with `per`, which names what the counters are divided by.
     fn finished(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let rows = self.disputes.beside(&on_cpu::combined(rows, &self.on_cpu)?)?;
         let plain = rows.named_columns().into_iter().map(|(name, column)| (name.trim_start_matches('#'), column, true));
         let divisor = StringArray::from(vec![self.roles.divisor(); rows.num_rows()]);
         RecordBatch::try_from_iter_with_nullable(plain)?.with("per", divisor)

@@ -3,18 +3,15 @@
 use datafusion::arrow::array::RecordBatch;
 use rustc_hash::FxHashMap;
 
+use super::branches::Branches;
+use super::ends::{self, ENDS, End, EndTexts, holder};
 use crate::Result;
 use crate::columnar::{BatchExt, texts};
-use crate::model::timeline::{Frame, frame_text, frames};
+use crate::engine::hash_rows;
+use crate::model::timeline::Frame;
 
-pub(super) const ENDS: [&str; 4] = ["prev_call", "prev_site", "next_call", "next_site"];
-
-/// One end of a stretch of code.
-struct End<'a> {
-    call: Option<&'a str>,
-    /// The innermost first.
-    frames: Vec<Frame<'a>>,
-}
+/// A name lists so many of the calls at one end.
+const MAX_CALLS_NAMED: usize = 3;
 
 struct Name<'a> {
     site: String,
@@ -22,12 +19,14 @@ struct Name<'a> {
 }
 
 /// With `site` and `function` first, and [`ENDS`] last. No two rows have the same `site`.
-pub(super) fn named(rows: &RecordBatch) -> Result<RecordBatch> {
-    let columns = ENDS.iter().map(|name| rows.texts(name)).collect::<Result<Vec<_>>>()?;
-    let ends_of =
-        |row: usize| [End::new(&columns[0][row], &columns[1][row]), End::new(&columns[2][row], &columns[3][row])];
-    let ends: Vec<[End; 2]> = (0..rows.num_rows()).map(ends_of).collect();
-    let mut names: Vec<Name> = ends.iter().map(Name::of).collect();
+pub(super) fn named(rows: &RecordBatch, branches: &Branches) -> Result<RecordBatch> {
+    let own_texts = (0..rows.num_rows()).map(|row| ends::texts_at(rows, row)).collect::<Result<Vec<EndTexts>>>()?;
+    let ends: Vec<[End; 2]> = own_texts.iter().map(End::both).collect();
+    let mut names = Vec::new();
+    for (own, way) in own_texts.iter().zip(hash_rows(rows.select(&ENDS)?.columns())?) {
+        let ways: Vec<[End; 2]> = std::iter::once(own).chain(branches.others_in_row(way)).map(End::both).collect();
+        names.push(Name::of(&ways));
+    }
     tell_apart(&mut names, &ends);
     let mut named =
         vec![("site", texts(&names, |name| Some(&name.site))), ("function", texts(&names, |name| name.function))];
@@ -36,46 +35,53 @@ pub(super) fn named(rows: &RecordBatch) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter(named)?)
 }
 
-impl<'a> End<'a> {
-    fn new(call: &'a Option<String>, site: &'a Option<String>) -> Self {
-        Self { call: call.as_deref(), frames: site.as_deref().into_iter().flat_map(frames).collect() }
-    }
-
-    fn text(&self, without_call: &str, place: Option<String>) -> String {
-        let call = self.call.unwrap_or(without_call);
-        place.map_or(call.to_owned(), |place| format!("{call} at {place}"))
-    }
-}
-
-/// The frames of both ends in the innermost function that holds them. All frames outside it must agree, as far as the
-/// tracer kept them, or the ends would lie in two calls of that function.
-fn holder<'a>(from: &[Frame<'a>], to: &[Frame<'a>]) -> Option<[Frame<'a>; 2]> {
-    let pairs = (0..from.len()).flat_map(|inner| (0..to.len()).map(move |other| (inner, other)));
-    let is_shared = |&(inner, other): &(usize, usize)| {
-        let have_same_callers = || from[inner + 1..].iter().zip(&to[other + 1..]).all(|(one, another)| one == another);
-        let is_same_function = from[inner].0 == to[other].0 && !to[other].0.is_empty();
-        (is_same_function || from[inner] == to[other]) && have_same_callers()
-    };
-    let (inner, other) = pairs.filter(is_shared).min_by_key(|(inner, other)| inner + other)?;
-    Some([from[inner], to[other]])
-}
-
 impl<'a> Name<'a> {
-    fn of([from, to]: &[End<'a>; 2]) -> Self {
-        let holder = holder(&from.frames, &to.frames);
-        let between = |[from_place, to_place]: [Option<String>; 2]| {
-            format!("{} → {}", from.text("start", from_place), to.text("end", to_place))
+    /// Of a row's ways, the one with the most time first.
+    fn of(ways: &[[End<'a>; 2]]) -> Self {
+        if ways.iter().flatten().all(|end| end.call.is_none() && end.frames.is_empty()) {
+            return Self { site: "no calls".to_owned(), function: None };
+        }
+        let holders = || ways.iter().filter_map(holder);
+        let holds_all = |[frame, _]: &[Frame; 2]| {
+            ways.iter().flatten().all(|end| end.frames.iter().any(|own| own.function == frame.function))
         };
-        let site = match holder {
-            Some([first, last]) if first == last => format!("{}: {}", frame_text(first), between([None, None])),
-            Some(frames) => format!("{}: {}", frames[0].0, between(frames.map(|(_, place)| place.map(str::to_owned)))),
-            None if from.call.or(to.call).is_none() && from.frames.is_empty() && to.frames.is_empty() => {
-                "no calls".to_owned()
-            }
-            None => between([from, to].map(|end| end.frames.first().copied().map(frame_text))),
+        let shared = holders().find(holds_all).or(holders().next());
+        let is_one_place = shared.is_some_and(|[first, _]| holders().flatten().all(|frame| frame == first));
+        let calls_at = |side: usize, without_call: &str| {
+            let text = |way: &[End; 2]| {
+                let call = way[side].call.unwrap_or(without_call);
+                let place = match holder(way) {
+                    Some(_) if is_one_place => None,
+                    Some(frames) => frames[side].place,
+                    None => way[side].frames.first().map(|frame| frame.text),
+                };
+                place.map_or(call.to_owned(), |place| format!("{call} at {place}"))
+            };
+            either(ways.iter().map(text))
         };
-        Self { site, function: holder.map(|[(function, _), _]| function).filter(|function| !function.is_empty()) }
+        let between = format!("{} → {}", calls_at(0, "start"), calls_at(1, "end"));
+        let site = match shared {
+            Some([frame, _]) if is_one_place => format!("{}: {between}", frame.text),
+            Some([frame, _]) => format!("{}: {between}", frame.function),
+            None => between,
+        };
+        Self { site, function: shared.map(|[frame, _]| frame.function).filter(|function| !function.is_empty()) }
     }
+}
+
+/// The distinct texts, with `or` between them.
+fn either(texts: impl Iterator<Item = String>) -> String {
+    let mut distinct = Vec::new();
+    for text in texts {
+        if !distinct.contains(&text) {
+            distinct.push(text);
+        }
+    }
+    if distinct.len() > MAX_CALLS_NAMED {
+        distinct.truncate(MAX_CALLS_NAMED - 1);
+        distinct.push("others".to_owned());
+    }
+    distinct.join(" or ")
 }
 
 /// Adds to equal names a frame that the others lack, or else a number.
@@ -84,9 +90,7 @@ fn tell_apart(names: &mut [Name], ends: &[[End; 2]]) {
     for rows in namesakes(names) {
         for &row in &rows {
             let is_telling = |frame: &Frame| rows.iter().any(|&other| frames(other).all(|theirs| theirs != *frame));
-            names[row]
-                .site
-                .extend(frames(row).find(is_telling).map(|frame| format!(", through {}", frame_text(frame))));
+            names[row].site.extend(frames(row).find(is_telling).map(|frame| format!(", through {}", frame.text)));
         }
     }
     for rows in namesakes(names) {
@@ -109,8 +113,18 @@ mod tests {
     use super::*;
 
     fn site(from: &str, to: &str) -> String {
-        let [call, from, to] = ["MPI_Send", from, to].map(|text| Some(text.to_owned()));
-        Name::of(&[End::new(&call, &from), End::new(&call, &to)]).site
+        let texts = ["MPI_Send", from, "MPI_Send", to].map(|text| Some(text.to_owned()));
+        Name::of(&[End::both(&texts)]).site
+    }
+
+    #[test]
+    fn a_function_holds_its_calls_in_fortran_and_without_debug_information() {
+        let fortran = site("step+0x12 (s.f90:6) < main+0x80 (s.f90:19)", "step+0x34 (s.f90:9) < main+0x80 (s.f90:19)");
+        assert_eq!(fortran, "step: MPI_Send at s.f90:6 → MPI_Send at s.f90:9");
+        let without_lines = site("step (app+0x12) < main (app+0x80)", "step (app+0x34) < main (app+0x80)");
+        assert_eq!(without_lines, "step: MPI_Send at app+0x12 → MPI_Send at app+0x34");
+        let of_two_calls = site("step (app+0x34) < main (app+0x80)", "step (app+0x12) < main (app+0x90)");
+        assert_eq!(of_two_calls, "main: MPI_Send at app+0x80 → MPI_Send at app+0x90");
     }
 
     #[test]

@@ -1,31 +1,40 @@
 //! Finds a run's main loop, whose steps need not repeat exactly.
 //!
-//! A call or a function that recurs equally often on every rank can mark the steps. `levels` chooses among those on
-//! one rank, and `steps` finds on each rank where the step around each mark begins.
+//! A call or a function that recurs equally often on every rank can mark the steps. On one rank, `levels` sorts those
+//! into loops, `nesting` chooses among them, and `phases` adds the same step in other parts of the run. `steps` then
+//! finds on each rank where the step around each mark begins.
 
 mod levels;
+mod markers;
+mod nesting;
+mod phases;
+mod sample;
 mod steps;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{RecordBatch, new_null_array};
 use datafusion::arrow::compute::{is_not_null, nullif};
+use datafusion::arrow::datatypes::DataType;
 
-use self::levels::{Marker, Sample};
+use self::markers::{Marker, Named};
+use self::sample::Sample;
 use self::steps::{Bursts, Steps};
-use super::by_thread::{Pieces, map_threads};
+use super::by_thread::map_threads;
 use super::over_run;
-use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, hash_rows, module};
 use crate::lake::{Lake, Run, Table};
-use crate::model::timeline::{Frame, frame_text, frames};
-use crate::model::{Call, hash};
+use crate::{Error, Result};
 
 /// A loop that is to count covers so much of the run that its marker recurs over this share of it.
 const MIN_SPAN_SHARE: i64 = 32;
 const CALL_COLUMNS: [&str; 5] = ["prev_call", "next_call", "next_site", "begin_ns", "end_ns"];
+/// What is held of a thread for each burst and for each step while it is read, and for each step from then on.
+const BURST_BYTES: usize = 24;
+const STEP_BYTES: usize = 48;
+const START_BYTES: usize = 24;
 
 /// What tells two calls apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,7 +54,7 @@ pub(crate) struct Start {
 }
 
 pub(crate) struct MainLoop {
-    /// The call or the function that recurs once a step.
+    /// The call or the function that marks each step.
     pub marker: String,
     pub iterations: usize,
     /// For each rank, where each iteration begins, and last where the loop ends.
@@ -76,7 +85,14 @@ impl MainLoop {
 }
 
 impl Phases {
-    pub fn of(lake: &Lake, run: &Run) -> Result<Self> {
+    /// `step` is the text of `--step`.
+    pub fn of(lake: &Lake, run: &Run, step: Option<&str>) -> Result<Self> {
+        let step = step.map(str::trim).filter(|_| !run.is_profile());
+        if step == Some("") {
+            return Err(Error::Usage(
+                "--step needs the name of a function, a call or a place such as app.c:12".to_owned(),
+            ));
+        }
         let engine = over_run(lake, Some(run))?;
         let span = engine.collect(&module!("analysis/mpi_span"))?;
         let init_ns = span.integer("from_ns")?;
@@ -85,11 +101,18 @@ impl Phases {
             lake,
             run,
             engine,
+            step,
             busy_ns: init_ns.unwrap_or(0)..finalize_ns.unwrap_or(run.duration_ns),
             begins_late: init_ns.is_none(),
             is_cut: init_ns.is_none() || finalize_ns.is_none(),
         };
         let main_loop = search.find()?;
+        if let (Some(step), None) = (step, &main_loop) {
+            return Err(Error::Refused(format!(
+                "--step {step} names no function, call or site of {} that recurs equally often on every rank",
+                run.name
+            )));
+        }
         Ok(Self { init_ns, finalize_ns, main_loop })
     }
 }
@@ -98,12 +121,33 @@ struct Search<'a> {
     lake: &'a Lake,
     run: &'a Run,
     engine: Engine,
+    step: Option<&'a str>,
     /// From `MPI_Init` to `MPI_Finalize`.
     busy_ns: Range<i64>,
     /// The ranks need not begin in the same step.
     begins_late: bool,
     /// Or end in the same.
     is_cut: bool,
+}
+
+/// What marks the steps.
+struct Marking<'a> {
+    /// One for each phase, that of the main one first.
+    markers: Vec<&'a Marker>,
+    /// When the first rank meets each first and last.
+    spans_ns: Vec<[i64; 2]>,
+    /// How many times in a row it occurs in a step.
+    stride: usize,
+}
+
+impl Marking<'_> {
+    /// The symbols that mark one rank's steps.
+    fn symbols_in(&self, bursts: &Bursts) -> Vec<u64> {
+        let own = |(marker, &span_ns): (&&Marker, &[i64; 2])| {
+            if marker.is_shared { Some(marker.symbol) } else { bursts.counterpart(marker.times, span_ns) }
+        };
+        self.markers.iter().zip(&self.spans_ns).filter_map(own).collect()
+    }
 }
 
 impl Search<'_> {
@@ -121,46 +165,72 @@ impl Search<'_> {
     }
 
     fn find_by(&self, naming: Naming) -> Result<Option<MainLoop>> {
+        let min_span_ns =
+            if self.step.is_some() { 0 } else { (self.busy_ns.end - self.busy_ns.start) / MIN_SPAN_SHARE };
         let query = module!("analysis/step_markers")
             .bind("with_sites", naming == Naming::Sites)
             .bind("slack", i64::from(self.is_cut))
-            .bind("min_span_ns", (self.busy_ns.end - self.busy_ns.start) / MIN_SPAN_SHARE);
+            .bind("min_span_ns", min_span_ns);
         let rows = self.engine.collect(&query)?;
-        let Some(first_rank) = rows.integer("first_rank")? else { return Ok(None) };
-        self.engine.register_batch("markers", &rows)?;
-        let events = self.engine.collect(&module!("analysis/step_events").bind("rank", first_rank))?;
-        let sample = Sample {
-            symbols: symbols_with_regions(&events, naming)?,
-            times_ns: events.integers("time_ns")?.values().to_vec(),
-            busy_ns: self.busy_ns.clone(),
-        };
-        let markers = markers(&rows, naming)?;
-        let Some(marker) = levels::choose(&markers, &sample) else { return Ok(None) };
-        let mut by_rank = self.steps(marker, naming)?;
+        let markers = markers::from_rows(&rows)?;
+        let Some(marking) = self.choose(&rows, &markers, naming)? else { return Ok(None) };
+        let mut by_rank = self.steps(&marking, naming)?;
         if self.begins_late {
             steps::line_up(&mut by_rank);
         }
         let iterations = by_rank.values().map(Steps::count).min().unwrap_or(0);
-        let starts = by_rank.into_iter().map(|(rank, steps)| (rank, steps.starts[..=iterations].to_vec()));
-        let goes_by_call_before = marker.call.is_some() && marker.functions.is_empty();
+        by_rank.values_mut().for_each(|steps| steps.starts.truncate(iterations + 1));
+        let marker = marking.markers[0];
         Ok((iterations >= 2).then(|| MainLoop {
             marker: marker.name.clone(),
             iterations,
-            starts: starts.collect(),
-            goes_by_call_before,
+            starts: by_rank.into_iter().map(|(rank, steps)| (rank, steps.starts)).collect(),
+            goes_by_call_before: marker.call.is_some() && marker.frames().next().is_none(),
         }))
     }
 
-    fn steps(&self, marker: &Marker, naming: Naming) -> Result<BTreeMap<i32, Steps>> {
+    /// `markers` are those of `rows`.
+    fn choose<'m>(&self, rows: &RecordBatch, markers: &'m [Marker], naming: Naming) -> Result<Option<Marking<'m>>> {
+        let named = match self.step {
+            Some(text) => markers::named(markers, text),
+            None => Some(Named { markers: markers.iter().collect(), is_literal: false }),
+        };
+        let Some((named, first_rank)) = named.zip(rows.integer("first_rank")?) else { return Ok(None) };
+        self.engine.register_batch("markers", rows)?;
+        let events =
+            module!("analysis/step_events").bind("rank", first_rank).bind("with_sites", naming == Naming::Sites);
+        let sample = Sample::read(&self.engine, &events, markers, self.busy_ns.clone())?;
+        let levels = levels::find(&named.markers, &sample, named.is_literal);
+        let nest = levels::main_nest(levels, &sample, self.step.is_some());
+        let Some(level) = nesting::step_level(nest, &sample) else { return Ok(None) };
+        let markers = phases::markers(&level, &named.markers, &sample);
+        let spans_ns = markers.iter().map(|marker| sample.span_ns(marker)).collect();
+        Ok(Some(Marking { markers, spans_ns, stride: level.stride }))
+    }
+
+    fn steps(&self, marking: &Marking, naming: Naming) -> Result<BTreeMap<i32, Steps>> {
+        let marker = marking.markers[0];
         let entries = if marker.call.is_none() { self.entries(&marker.name)? } else { BTreeMap::new() };
+        let results_memory = self.engine.reserve(0)?;
         let found = map_threads(self.lake, &self.run.table(Table::Bursts), &CALL_COLUMNS, |id, pieces| {
             if id.thread > 0 {
                 return Ok(None);
             }
-            let bursts = bursts(pieces, naming)?;
+            let memory = self.engine.reserve(0)?;
+            let mut bursts = Bursts::default();
+            for piece in pieces {
+                let piece = piece?;
+                memory.try_grow(BURST_BYTES * piece.num_rows())?;
+                bursts.symbols.extend(symbols_of(&piece, naming)?);
+                bursts.begin_ns.extend(piece.integers("begin_ns")?.values());
+                bursts.end_ns.extend(piece.integers("end_ns")?.values());
+            }
+            let steps = marking.markers.iter().map(|marker| marker.times).sum::<usize>() / marking.stride;
+            memory.try_grow(STEP_BYTES * steps)?;
+            results_memory.try_grow(START_BYTES * steps)?;
             let marks: Vec<_> = match entries.get(&id.rank) {
-                Some(entries) => entries.iter().map(|&entry| bursts.mark_of_function(entry)).collect(),
-                None => bursts.marks_of_call(marker.symbol),
+                Some(entries) => entries.chunks(marking.stride).map(|series| bursts.mark_of_function(series)).collect(),
+                None => bursts.marks_of_calls(&marking.symbols_in(&bursts)).step_by(marking.stride).collect(),
             };
             Ok(Steps::around(&bursts, &marks))
         })?;
@@ -191,54 +261,13 @@ impl Search<'_> {
     }
 }
 
-fn bursts(pieces: Pieces, naming: Naming) -> Result<Bursts> {
-    let mut bursts = Bursts::default();
-    for piece in pieces {
-        let piece = piece?;
-        bursts.symbols.extend(symbols(&piece, naming)?);
-        bursts.begin_ns.extend(piece.integers("begin_ns")?.values());
-        bursts.end_ns.extend(piece.integers("end_ns")?.values());
-    }
-    Ok(bursts)
-}
-
-/// A number for each row's call, which is the same for the calls that `step_markers.sql` counts together.
-fn symbols(rows: &RecordBatch, naming: Naming) -> Result<Vec<u64>> {
-    let mut parts = vec![rows.get("next_call")?.clone()];
-    if naming == Naming::Sites {
-        let sites = rows.get("next_site")?;
-        parts.push(sites.clone());
-        parts.push(nullif(rows.get("prev_call")?, &is_not_null(sites)?)?);
-    }
-    Ok(hash_rows(&parts)?)
-}
-
-/// The same for rows of which some name a `region` instead.
-fn symbols_with_regions(rows: &RecordBatch, naming: Naming) -> Result<Vec<u64>> {
-    let of_regions = rows.texts("region")?.into_iter().map(|region| region.as_deref().map(hash::text));
-    Ok(of_regions.zip(symbols(rows, naming)?).map(|(of_region, of_call)| of_region.unwrap_or(of_call)).collect())
-}
-
-fn markers(rows: &RecordBatch, naming: Naming) -> Result<Vec<Marker>> {
-    let calls = rows.texts("next_call")?;
-    let sites = rows.texts("next_site")?;
-    let regions = rows.texts("region")?;
-    let times = rows.integers("times")?;
-    let span_ns = rows.floats("span_ns")?;
-    let inside_ns = rows.floats("inside_ns")?;
-    let mut markers = Vec::new();
-    for (row, symbol) in symbols_with_regions(rows, naming)?.into_iter().enumerate() {
-        let frames: Vec<Frame> = sites[row].as_deref().into_iter().flat_map(frames).collect();
-        let name = [regions[row].clone(), calls[row].clone(), frames.first().copied().map(frame_text)];
-        markers.push(Marker {
-            symbol,
-            name: name.into_iter().flatten().collect::<Vec<_>>().join(" in "),
-            call: calls[row].as_deref().map(Call::named),
-            functions: frames.iter().map(|(function, _)| (*function).to_owned()).collect(),
-            times: times.value(row) as usize,
-            span_ns: span_ns.value(row),
-            inside_ns: inside_ns.value(row),
-        });
-    }
-    Ok(markers)
+/// The `symbol` of `step_events.sql` for each row's call.
+fn symbols_of(rows: &RecordBatch, naming: Naming) -> Result<Vec<u64>> {
+    let nulls = new_null_array(&DataType::Int64, rows.num_rows());
+    let sites = rows.get("next_site")?;
+    let [sites, calls_before] = match naming {
+        Naming::Sites => [sites.clone(), nullif(rows.get("prev_call")?, &is_not_null(sites)?)?],
+        Naming::Calls => [nulls.clone(), nulls],
+    };
+    Ok(hash_rows(&[rows.get("next_call")?.clone(), sites, calls_before])?)
 }

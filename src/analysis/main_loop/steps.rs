@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Start;
 
@@ -33,12 +33,28 @@ pub(super) struct Steps {
 }
 
 impl Bursts {
-    pub fn marks_of_call(&self, symbol: u64) -> Vec<Mark> {
-        let own = (0..self.symbols.len()).filter(|&seq| self.symbols[seq] == symbol);
-        own.map(|seq| Mark { seq, function_ns: None }).collect()
+    pub fn marks_of_calls(&self, symbols: &[u64]) -> impl Iterator<Item = Mark> {
+        let own = (0..self.symbols.len()).filter(|&seq| symbols.contains(&self.symbols[seq]));
+        own.map(|seq| Mark { seq, function_ns: None })
     }
 
-    pub fn mark_of_function(&self, [enter_ns, exit_ns]: [i64; 2]) -> Mark {
+    /// Of the symbols that occur so many times, the one whose first and last times lie nearest to these.
+    pub fn counterpart(&self, times: usize, [from_ns, to_ns]: [i64; 2]) -> Option<u64> {
+        let mut seen = FxHashMap::<u64, (usize, [i64; 2])>::default();
+        for (&symbol, &time_ns) in self.symbols.iter().zip(&self.end_ns) {
+            let (count, [_, last_ns]) = seen.entry(symbol).or_insert((0, [time_ns; 2]));
+            *count += 1;
+            *last_ns = time_ns;
+        }
+        let as_often = seen.into_iter().filter(|(_, (count, _))| *count == times);
+        let distance =
+            |[first_ns, last_ns]: [i64; 2]| first_ns.abs_diff(from_ns).saturating_add(last_ns.abs_diff(to_ns));
+        as_often.min_by_key(|&(symbol, (_, span_ns))| (distance(span_ns), symbol)).map(|(symbol, _)| symbol)
+    }
+
+    /// `series` has the entries and exits of one step.
+    pub fn mark_of_function(&self, series: &[[i64; 2]]) -> Mark {
+        let (enter_ns, exit_ns) = (series[0][0], series[series.len() - 1][1]);
         let seq = self.end_ns.partition_point(|&end_ns| end_ns < enter_ns);
         Mark { seq: seq.min(self.symbols.len().saturating_sub(1)), function_ns: Some([enter_ns, exit_ns]) }
     }
@@ -112,7 +128,7 @@ mod tests {
     fn steps(calls: &str) -> Vec<&str> {
         let times: Vec<i64> = (0..calls.len() as i64).collect();
         let bursts = Bursts { symbols: calls.bytes().map(u64::from).collect(), begin_ns: times.clone(), end_ns: times };
-        let steps = Steps::around(&bursts, &bursts.marks_of_call(b'M'.into())).unwrap();
+        let steps = Steps::around(&bursts, &bursts.marks_of_calls(&[b'M'.into()]).collect::<Vec<_>>()).unwrap();
         steps.starts.windows(2).map(|pair| &calls[pair[0].seq..pair[1].seq]).collect()
     }
 

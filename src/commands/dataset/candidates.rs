@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use datafusion::prelude::DataFrame;
 
+use super::DatasetOptions;
 use super::expression::{Expression, placed_in};
 use super::recipe::Recipe;
 use super::values::LARGEST;
@@ -48,7 +49,7 @@ impl Candidates {
         candidates.condition_inputs = candidates.inputs(&condition.columns())?;
         let target = target.cloned().map_or_else(|| Expression::parse("NULL"), Ok)?;
         let names = &target.columns() | &condition.columns();
-        let described = candidates.described(&names, recipe.options.consensus)?;
+        let described = candidates.described(&names, &recipe.options)?;
         candidates.define(described, &target, condition)?;
         Ok(candidates)
     }
@@ -81,9 +82,9 @@ impl Candidates {
     }
 
     /// The bursts with only the counters and rates that `names` need, because a plan's cost grows faster than its width.
-    fn described(&self, names: &BTreeSet<String>, is_consensus: bool) -> Result<DataFrame> {
+    fn described(&self, names: &BTreeSet<String>, options: &DatasetOptions) -> Result<DataFrame> {
         let inputs = self.inputs(names)?;
-        let counters = self.label(&inputs, is_consensus)?;
+        let counters = self.label(&inputs, options)?;
         let schema = Table::Merged.schema(&counters);
         let mut columns = Vec::new();
         for name in schema.fields().iter().map(|field| field.name()) {
@@ -102,7 +103,7 @@ impl Candidates {
     }
 
     /// Adds `labelled`, and gives its counters: those among `inputs`, and those that place a burst in a cluster.
-    fn label(&self, inputs: &[String], is_consensus: bool) -> Result<Vec<RunCounter>> {
+    fn label(&self, inputs: &[String], options: &DatasetOptions) -> Result<Vec<RunCounter>> {
         let Self { snapshot, engine, .. } = self;
         let axes = Axes::of(snapshot, &self.counters);
         let mut counters = self.counters.clone();
@@ -110,13 +111,14 @@ impl Candidates {
         let narrow = TableFiles { schema: Table::Merged.schema(&counters), ..snapshot.manifest.table(Table::Merged) };
         engine.attach("subject", &snapshot.lake, &narrow)?;
         let clusters = Clusters::find(engine, axes)?;
-        if is_consensus {
+        if options.consensus {
             engine.define("subject", repeats::consensus(engine, snapshot, &counters)?)?;
         }
         engine.define("clustered", clusters.label(engine, "subject")?)?;
         // The loops are the base's, which a stale merge may have lost.
         let base = Subject::merged(snapshot).ok().map(|subject| subject.run);
-        engine.define("labelled", Loops::of(&snapshot.lake, base.as_slice())?.label(engine, "clustered")?)?;
+        let loops = Loops::of(&snapshot.lake, base.as_slice(), options.window.step.as_deref())?;
+        engine.define("labelled", loops.label(engine, "clustered")?)?;
         Ok(counters)
     }
 

@@ -125,7 +125,13 @@ fn options(set: &Set) -> Value {
         "consensus": options.consensus,
         "equal_lakes": options.equal_lakes,
         "like": options.like,
-        "window": {"from_ns": window.from_ns, "to_ns": window.to_ns, "iterations": iterations, "steady": window.steady},
+        "window": {
+            "from_ns": window.from_ns,
+            "to_ns": window.to_ns,
+            "iterations": iterations,
+            "steady": window.steady,
+            "step": window.step,
+        },
     })
 }
 

@@ -53,6 +53,7 @@ struct Window {
     to_ns: Option<u64>,
     iterations: Option<(u64, Option<u64>)>,
     steady: bool,
+    step: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -82,9 +83,10 @@ impl Like {
     pub fn complete(&self, given: &DatasetOptions) -> Result<DatasetOptions> {
         let own = &self.card.options;
         self.require_agreement(given)?;
-        let Window { from_ns, to_ns, iterations, steady } = own.window;
+        let Window { from_ns, to_ns, iterations, steady, ref step } = own.window;
         let iterations = iterations.map(|(first, last)| first..=last.unwrap_or(u64::MAX));
-        let window = WindowOptions { from_ns, to_ns, iterations, steady };
+        let step = given.window.step.clone().or(step.clone());
+        let window = WindowOptions { from_ns, to_ns, iterations, steady, step };
         Ok(DatasetOptions {
             target: own.target.clone(),
             consensus: given.consensus || own.consensus,

@@ -120,7 +120,7 @@ fn burst_slice(burst: &Burst, counters: &[RunCounter], disputes: &Disputes) -> V
     args.insert("confidence".to_owned(), json!(burst.values.confidence));
     args.insert("next_site".to_owned(), json!(burst.next_site));
     let innermost = burst.next_site.as_deref().and_then(|site| frames(site).next());
-    let name = innermost.and_then(|(function, place)| if function.is_empty() { place } else { Some(function) });
+    let name = innermost.and_then(|frame| if frame.function.is_empty() { frame.place } else { Some(frame.function) });
     slice(name.unwrap_or("burst"), "burst", burst.begin_ns, burst.end_ns, args.into())
 }
 

@@ -26,9 +26,8 @@ pub(super) fn section(page: &Page) -> Result<Value> {
     let waiting = Waiting::of_trace(&causality, page.window.clone())?;
     let states = waiting.states.as_ref().filter(|_| causality.has_known_path());
     let mut path_warnings = Vec::new();
-    let path = states
-        .map(|states| critical_path::find(lake, &causality, states, &page.window, &mut path_warnings))
-        .transpose()?;
+    let path =
+        states.map(|states| critical_path::find(&causality, states, &page.window, &mut path_warnings)).transpose()?;
     let engine = waits::session(page.snapshot, std::slice::from_ref(&waiting))?;
     let mut data = json!({
         "efficiency": or_why(efficiency(page, &causality))?,

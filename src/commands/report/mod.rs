@@ -136,7 +136,7 @@ impl<'a> Page<'a> {
         let disputes = disputes_of(snapshot, &subject);
         warnings.extend(disputes.warning());
         warnings.extend(Run::replays([subject.run]));
-        let phases = Phases::of(&snapshot.lake, subject.run)?;
+        let phases = Phases::of(&snapshot.lake, subject.run, options.window.step.as_deref())?;
         let window = Window::among(&phases, subject.run, &options.window, &mut warnings)?;
         let engine = subject.session(snapshot)?;
         window::apply(&engine, "subject", &[(subject.run, &window)])?;

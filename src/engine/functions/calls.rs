@@ -10,9 +10,9 @@ use rustc_hash::FxHashMap;
 
 use super::Scalar;
 use crate::columnar::between_calls;
-use crate::model::{Call, Flow, Operation, Phase};
+use crate::model::{Call, CallKind, Flow, Operation, Phase};
 
-pub(super) fn all() -> [Scalar; 11] {
+pub(super) fn all() -> [Scalar; 12] {
     [
         Scalar::new("collective_wait", DataType::Utf8, |names| {
             Ok(Arc::new(StringArray::from(each(&names[0], &collective_wait)?)))
@@ -25,6 +25,9 @@ pub(super) fn all() -> [Scalar; 11] {
         }),
         Scalar::new("starts_mpi", DataType::Boolean, |names| holds(&names[0], |call| call.starts_mpi)),
         Scalar::new("is_poll", DataType::Boolean, |names| holds(&names[0], |call| call.is_poll)),
+        Scalar::new("moves_messages", DataType::Boolean, |names| {
+            holds(&names[0], |call| matches!(call.kind, CallKind::PointToPoint | CallKind::Completion))
+        }),
         Scalar::new("is_probe", DataType::Boolean, |names| holds(&names[0], |call| call.is_probe)),
         Scalar::new("is_synchronous", DataType::Boolean, |names| holds(&names[0], |call| call.is_synchronous)),
         Scalar::new("is_immediate", DataType::Boolean, |names| holds(&names[0], |call| call.is_immediate)),

@@ -2,6 +2,8 @@
 
 /* A follower's polls fail without asking MPI, which must still get a turn now and then. */
 enum { POLLS_PER_TURN = 16 };
+/* The probe's own code takes about half of this between two polls, so a shorter gap holds no work to speak of. */
+enum { TIGHT_GAP_NS = 200 };
 
 typedef struct {
     const char *name;
@@ -21,7 +23,7 @@ typedef struct {
 
 /* The failed polls since the thread's last logged call. */
 THREAD_LOCAL struct {
-    int64_t count, total_ns, since_ns;
+    int64_t count, total_ns, since_ns, until_ns;
     /* Whether one of MPI_Parrived was logged, and the latest that was not. */
     int has_logged_one;
     record latest;
@@ -89,8 +91,11 @@ static int found(call *c, int flag) {
     if (flag && !c->is_entered) enter(c);
     if (flag) return 1;
     if (!polls.count) polls.since_ns = c->enter_ns;
+    int64_t gap_ns = c->enter_ns - polls.until_ns;
+    int is_tight = polls.count && gap_ns <= TIGHT_GAP_NS + 2 * reading_cost_ns();
     polls.count++;
-    polls.total_ns += c->exit_ns - c->enter_ns + reading_cost_ns();
+    polls.total_ns += c->exit_ns - c->enter_ns + (is_tight ? gap_ns : reading_cost_ns());
+    polls.until_ns = c->exit_ns;
     if (is_leading) log_failed_poll();
     return 0;
 }

@@ -150,7 +150,7 @@ impl<'a> Synthesis<'a> {
 
     /// Enters the regions of a site, and then that of a call. Returns them all.
     fn enter(&mut self, time_ns: i64, site: Option<&str>, call: Option<&str>) -> Result<Vec<u64>> {
-        let frames = site.into_iter().flat_map(frames);
+        let frames = site.into_iter().flat_map(frames).map(|frame| frame.name_and_line());
         let mut ids: Vec<u64> = frames.map(|(name, place)| self.global.site_frame(name, place)).collect();
         ids.reverse();
         ids.extend(call.map(|name| self.global.call(name)));

@@ -107,7 +107,8 @@ impl EventValues {
     /// The types are those of the innermost frame, and rise by one with each level.
     fn site(&mut self, site: Option<&str>, function_type: u64, line_type: u64, levels: u64) -> Vec<Event> {
         let mut events = Vec::new();
-        for ((function, place), level) in site.into_iter().flat_map(frames).zip(0..levels) {
+        for (frame, level) in site.into_iter().flat_map(frames).zip(0..levels) {
+            let (function, place) = frame.name_and_line();
             if !function.is_empty() {
                 events.push(Event { event_type: function_type + level, value: self.functions.value(function) });
             }
