@@ -16,7 +16,7 @@ from ._time import NoTime, TimeModel
 
 # A prediction gets a warning if bursts unlike all training rows hold this share of its time.
 MUCH_UNSEEN = 0.2
-FILTERS = ("min_duration", "min_confidence", "no_estimated", "where", "from_", "to", "iterations", "steady")
+FILTERS = ("min_duration", "min_confidence", "no_estimated", "where", "from_", "to", "iterations", "steady", "step")
 TIME_BETWEEN_CALLS = "SELECT sum(useful_ns::DOUBLE) FROM merged WHERE prev_call IS NOT NULL AND next_call IS NOT NULL"
 
 
