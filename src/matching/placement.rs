@@ -94,11 +94,12 @@ pub(super) fn find(
         }
     }
     let in_first_epochs = in_first_epochs(base, links, are_both_cut);
-    if !in_first_epochs.is_empty() && !(shows_its_start(lake, base)? && shows_its_start(lake, other)?) {
-        unplaced.extend(in_first_epochs);
-        unplaced.sort_by_key(|epoch| epoch.rows.start);
-        unplaced.dedup_by_key(|epoch| epoch.rows.start);
+    if in_first_epochs.is_empty() || (shows_its_start(lake, base)? && shows_its_start(lake, other)?) {
+        return Ok(unplaced);
     }
+    unplaced.extend(in_first_epochs);
+    unplaced.sort_by_key(|epoch| epoch.rows.start);
+    unplaced.dedup_by_key(|epoch| epoch.rows.start);
     Ok(unplaced)
 }
 
