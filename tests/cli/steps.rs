@@ -70,6 +70,26 @@ fn ranks_that_send_and_ranks_that_receive_have_the_same_steps() {
 }
 
 #[test]
+fn ranks_with_more_and_fewer_neighbours_have_the_same_steps() {
+    let rank = |neighbours: usize| {
+        let exchanges = [vec![(WORK_NS, SEND, 1)], vec![(10, SEND, 1); neighbours - 1]].concat();
+        with_extra(40, &exchanges, 10, &[(10, ALLREDUCE, 2)])
+    };
+    for neighbours in [[1, 2, 1], [3, 4, 6]] {
+        let sandbox = saved(&neighbours.map(rank), &[]);
+        assert_eq!(sandbox.rows("SELECT iterations FROM patterns WHERE is_main"), "40 40 40", "{neighbours:?}");
+    }
+}
+
+#[test]
+fn a_solver_whose_length_varies_is_not_the_main_loop() {
+    let iteration = [(WORK_NS, SEND, 2), (10, RECV, 3), (10, ALLREDUCE, 4)];
+    let step = |number: usize| [vec![(3 * WORK_NS, SEND, 1)], iteration.repeat(5 + number * 3 % 5)].concat();
+    let callers = [(1, "main:10"), (2, "cg:2 main:11"), (3, "cg:3 main:11"), (4, "cg:4 main:11")];
+    assert_eq!(saved(&[(0..12).flat_map(step).collect()], &callers).rows(STEPS), "12");
+}
+
+#[test]
 fn the_stages_the_blocks_and_the_solver_of_a_step_are_not_the_main_loop() {
     let repeated = |times: usize, inner: &[Call], after: &[Call]| [&inner.repeat(times), after].concat().repeat(12);
     assert_eq!(steps_of(repeated(3, &[(WORK_NS, SEND, 1)], &[(10, ALLREDUCE, 2)])), "12");

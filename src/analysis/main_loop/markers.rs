@@ -24,6 +24,8 @@ pub(super) struct Marker {
     pub inside_ns: f64,
     /// Every rank has it. Otherwise each has a call of its own that recurs as often.
     pub is_shared: bool,
+    /// A rank makes the call for each of its neighbours, and so a multiple of `times`.
+    pub is_per_neighbour: bool,
 }
 
 pub(super) fn from_rows(rows: &RecordBatch) -> Result<Vec<Marker>> {
@@ -35,6 +37,7 @@ pub(super) fn from_rows(rows: &RecordBatch) -> Result<Vec<Marker>> {
     let span_ns = rows.floats("span_ns")?;
     let inside_ns = rows.floats("inside_ns")?;
     let is_shared = rows.flags("is_shared")?;
+    let is_per_neighbour = rows.flags("is_per_neighbour")?;
     let mut markers = Vec::new();
     for (row, site) in rows.texts("next_site")?.into_iter().enumerate() {
         let mut name = regions[row].clone().or(calls[row].clone()).unwrap_or_default();
@@ -49,6 +52,7 @@ pub(super) fn from_rows(rows: &RecordBatch) -> Result<Vec<Marker>> {
             span_ns: span_ns.value(row),
             inside_ns: inside_ns.value(row),
             is_shared: is_shared[row],
+            is_per_neighbour: is_per_neighbour[row],
         });
     }
     Ok(markers)
@@ -76,7 +80,12 @@ impl Marker {
 
     /// Among markers that recur equally often, the one with the greatest is taken.
     pub fn sureness(&self) -> (usize, bool, bool) {
-        (self.votes(), self.communicates(), self.is_shared)
+        (self.votes(), self.communicates(), self.is_shared && !self.is_per_neighbour)
+    }
+
+    /// How many of its calls count as one, on a rank that makes it so often.
+    pub fn calls_a_mark(&self, calls: usize) -> usize {
+        if self.is_per_neighbour { (calls / self.times).max(1) } else { 1 }
     }
 
     pub fn is_of_kind(&self, kinds: &[CallKind]) -> bool {

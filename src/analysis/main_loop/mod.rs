@@ -141,10 +141,11 @@ struct Marking<'a> {
 }
 
 impl Marking<'_> {
-    /// The symbols that mark one rank's steps.
-    fn symbols_in(&self, bursts: &Bursts) -> Vec<u64> {
+    /// The symbols that mark one rank's steps, each with how many of its calls count as one.
+    fn symbols_in(&self, bursts: &Bursts) -> Vec<(u64, usize)> {
         let own = |(marker, &span_ns): (&&Marker, &[i64; 2])| {
-            if marker.is_shared { Some(marker.symbol) } else { bursts.counterpart(marker.times, span_ns) }
+            let symbol = if marker.is_shared { marker.symbol } else { bursts.counterpart(marker.times, span_ns)? };
+            Some((symbol, marker.calls_a_mark(bursts.count(symbol))))
         };
         self.markers.iter().zip(&self.spans_ns).filter_map(own).collect()
     }

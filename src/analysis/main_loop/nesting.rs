@@ -99,6 +99,9 @@ impl Pair<'_> {
         }
         let does_work = outer.has(|own| own.is_allreduce() || own.is_of_kind(&[CallKind::PointToPoint]));
         let could_converge = inner.has(Marker::is_allreduce) && self.inner_is_in_own_function();
+        if could_converge && !self.is_no_nest() && self.outer_has_own_work() {
+            return Some(false);
+        }
         (self.is_no_nest() && !(could_converge && does_work)).then_some(true)
     }
 

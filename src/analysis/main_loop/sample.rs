@@ -50,6 +50,11 @@ impl Sample {
                 sample.work_ns.push(work_ns);
             }
         }
+        for marker in markers.iter().filter(|marker| marker.is_per_neighbour) {
+            if let Some(places) = sample.places.get_mut(&marker.symbol) {
+                *places = places.iter().copied().step_by(marker.calls_a_mark(places.len())).collect();
+            }
+        }
         Ok(sample)
     }
 

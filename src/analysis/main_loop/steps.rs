@@ -33,8 +33,19 @@ pub(super) struct Steps {
 }
 
 impl Bursts {
-    pub fn marks_of_calls(&self, symbols: &[u64]) -> impl Iterator<Item = Mark> {
-        let own = (0..self.symbols.len()).filter(|&seq| symbols.contains(&self.symbols[seq]));
+    pub fn count(&self, symbol: u64) -> usize {
+        self.symbols.iter().filter(|&&own| own == symbol).count()
+    }
+
+    /// Each of `calls` is a symbol, and how many of its calls count as one.
+    pub fn marks_of_calls(&self, calls: &[(u64, usize)]) -> impl Iterator<Item = Mark> {
+        let mut seen = vec![0usize; calls.len()];
+        let own = (0..self.symbols.len()).filter(move |&seq| {
+            let Some(call) = calls.iter().position(|&(symbol, _)| symbol == self.symbols[seq]) else { return false };
+            let is_first = seen[call].is_multiple_of(calls[call].1);
+            seen[call] += 1;
+            is_first
+        });
         own.map(|seq| Mark { seq, function_ns: None })
     }
 
@@ -128,7 +139,7 @@ mod tests {
     fn steps(calls: &str) -> Vec<&str> {
         let times: Vec<i64> = (0..calls.len() as i64).collect();
         let bursts = Bursts { symbols: calls.bytes().map(u64::from).collect(), begin_ns: times.clone(), end_ns: times };
-        let steps = Steps::around(&bursts, &bursts.marks_of_calls(&[b'M'.into()]).collect::<Vec<_>>()).unwrap();
+        let steps = Steps::around(&bursts, &bursts.marks_of_calls(&[(b'M'.into(), 1)]).collect::<Vec<_>>()).unwrap();
         steps.starts.windows(2).map(|pair| &calls[pair[0].seq..pair[1].seq]).collect()
     }
 
