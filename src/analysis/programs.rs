@@ -28,6 +28,8 @@ pub(super) struct Program {
     /// Each call with its site, and each function that was recorded.
     sites: BTreeSet<(Option<String>, String)>,
     functions: BTreeSet<String>,
+    /// Or without debug information, its modules.
+    files: BTreeSet<String>,
     /// How often a thread makes each call that all ranks or all threads take part in.
     collectives: BTreeMap<String, i64>,
     /// The same for its other communication.
@@ -57,7 +59,8 @@ impl Program {
             let counts = match Call::named(name).kind {
                 CallKind::Collective => Some(&mut self.collectives),
                 CallKind::OpenMp => (name == openmp::FORK).then_some(&mut self.collectives),
-                CallKind::Other => None,
+                // Every program starts and ends MPI, and a small one in much the same lines.
+                CallKind::Other => return,
                 _ => Some(&mut self.transfers),
             };
             if let Some(counts) = counts {
@@ -67,6 +70,8 @@ impl Program {
         let Some(site) = site else { return };
         let functions = frames(&site).map(|frame| frame.function);
         self.functions.extend(functions.filter(|function| !is_common(function)).map(str::to_owned));
+        let files = frames(&site).filter_map(|frame| frame.place?.split([':', '+']).next());
+        self.files.extend(files.map(str::to_owned));
         if frames(&site).any(|frame| frame.place.is_some() || !is_common(frame.function)) {
             self.sites.insert((call, site));
         }
@@ -77,8 +82,10 @@ impl Program {
             return self.makes_same_calls(other);
         }
         // Another build has other lines or offsets, and the same functions.
+        let has_same_names = self.functions == other.functions && self.files == other.files;
         mostly_share(&self.sites, &other.sites, 1)
             || mostly_share(&self.functions, &other.functions, MIN_SHARED_FUNCTIONS)
+            || (has_same_names && !self.functions.is_empty() && self.makes_same_calls(other))
     }
 
     /// The same collectives about as often, and the same kinds of messages unless one run has nobody to send to.

@@ -118,6 +118,8 @@ fn each_program_scales_against_its_own_smallest_run_and_without_evidence_none_do
     let steps = [ALLREDUCE; 8];
     let two_programs = [("a1", 1, &steps[..], 1), ("a4", 4, &steps, 1), ("b2", 2, &steps, 2), ("b4", 4, &steps, 2)];
     assert_eq!(lake(&two_programs), "a1,a1,1.0 a4,a1,4.0 b2,b2,1.0 b4,b2,2.0");
+    let between = |call| [INIT, call, call, call, call, FINALIZE];
+    assert_eq!(lake(&[("a", 1, &between(BARRIER), 1), ("b", 2, &between(ALLREDUCE), 1)]), "a,a,1.0 b,,");
     let without_sites = [
         ("a1", 1, &steps[..], NO_SITE),
         ("a2", 2, &steps, NO_SITE),
