@@ -4,7 +4,7 @@
 -- stand out. If that were chance, as many of them would be of one run as of both, so those of one run count the false.
 --
 -- Input:  `slice`: the same part of every thread of both runs, with `is_base`, `row`, `place` (the rank and thread),
---         `seq`, the stored `epoch`, `site_key` and `anchor`. {{class}} is what twins must share.
+--         `seq`, the stored `epoch` and `epoch_seq`, `site_key` and `anchor`. {{class}} is what twins must share.
 --         $absolute and $relative: the anchor's tolerance.
 --         $within_threads: whether another place on the same thread counts as moved.
 -- Result: row, twin_row, has_moved and confidence, for the pairs of those sites at which work moves.
@@ -27,7 +27,9 @@ WITH neighbours AS (
     lead(is_base) OVER by_anchor AS next_is_base,
     lead("row") OVER by_anchor AS next_row,
     lead(place) OVER by_anchor AS next_place,
-    lead(seq) OVER by_anchor AS next_seq
+    lead(seq) OVER by_anchor AS next_seq,
+    lead(epoch) OVER by_anchor AS next_epoch,
+    lead(epoch_seq) OVER by_anchor AS next_epoch_seq
   FROM (SELECT *, {{class}} AS class FROM slice WHERE anchor > 0)
   WINDOW by_anchor AS (ORDER BY class, anchor)
 ),
@@ -44,7 +46,9 @@ outstanding AS (
     site_key,
     site_bursts,
     is_base <> next_is_base AS is_pair,
-    place <> next_place OR ($within_threads AND seq <> next_seq) AS has_moved,
+    -- A burst more or less at the start changes every `seq`, and moves no work.
+    place <> next_place
+      OR ($within_threads AND seq <> next_seq AND (epoch <> next_epoch OR epoch_seq <> next_epoch_seq)) AS has_moved,
     CASE WHEN is_base THEN "row" ELSE next_row END AS "row",
     CASE WHEN is_base THEN next_row ELSE "row" END AS twin_row
   FROM sorted

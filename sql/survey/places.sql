@@ -8,6 +8,7 @@ SELECT
   hash(rank, thread) AS place,
   seq,
   epoch,
+  epoch_seq,
   hash(prev_call, next_call, hash(prev_site, next_site) * $sites) AS site_key,
   anchor
 FROM loaded

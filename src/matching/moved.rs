@@ -24,6 +24,8 @@ const SURVEYED_BURSTS: u64 = 1 << 14;
 pub(super) const MIN_MOVED: f64 = 0.01;
 /// What twins must share. A worker thread has no epochs, so the rest is tried again without them.
 const CLASSES: [&str; 2] = ["hash(site_key, epoch)", "site_key"];
+const PLACES: [&str; 9] =
+    ["rank", "thread", "seq", "epoch", "epoch_seq", "prev_call", "next_call", "prev_site", "next_site"];
 
 /// A base burst and its twin, by their places in their runs.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -98,8 +100,7 @@ impl Search<'_> {
 
     /// The input of `02_moved.sql`: the same part of each thread of both runs.
     fn load(&self, workspace: &Workspace, slice: u64, slices: u64) -> Result<RecordBatch> {
-        let columns =
-            ["rank", "thread", "seq", "epoch", "prev_call", "next_call", "prev_site", "next_site", self.anchor];
+        let columns = [&PLACES[..], &[self.anchor]].concat();
         let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
         let places = |side: Side, is_base: bool| {
             let ranges = joined(side.threads().iter().map(|(_, rows)| border(rows, slice)..border(rows, slice + 1)));
