@@ -5,14 +5,17 @@
 --
 -- Input:  `clock_readings`: for a sample of each such cohort's pairs (see 08_evidence.sql), the logs of the `own` and the
 --         `twin` reading of cycles, or else of the time. `slack` is what runs of the same work commonly differ by.
+--         `value` is the base's time that a pair stands for.
 -- Result: for each cohort
 --   same_amount  the chance that both runs did as much work. It is a half at twice the difference that is allowed.
 --
 -- $margin = 2             standard errors, taken off a difference that may be luck
--- $most = 0.5             of the pairs
+-- $most = 0.5             of the pairs, or of the time
 -- $site_slacks = 3        caches and neighbours shift one site more than they do a whole run
 WITH moments AS (
-  SELECT cohort, count(*) AS pairs, max(slack) AS slack, avg(twin - own) AS shift, var_pop(twin - own) AS variance
+  SELECT
+    cohort, count(*) AS pairs, sum(value) AS time_ns, max(slack) AS slack,
+    avg(twin - own) AS shift, var_pop(twin - own) AS variance
   FROM clock_readings
   GROUP BY cohort
 ),
@@ -27,7 +30,8 @@ shifts AS (
 compared AS (
   SELECT
     *,
-    total(hash(shift > 0), pairs * (slacks > 1)::INT) OVER () >= $most * total(0, pairs) OVER () AS is_common
+    total(hash(shift > 0), pairs * (slacks > 1)::INT) OVER () >= $most * total(0, pairs) OVER ()
+      OR total(hash(shift > 0), time_ns * (slacks > 1)::INT) OVER () > $most * total(0, time_ns) OVER () AS is_common
   FROM shifts
 ),
 excesses AS (

@@ -9,7 +9,7 @@
 --         of the near ones with other values, the share that the calls and messages tell from the pair (`told_apart`).
 --         `is_counted`: a shared counter tells how much work its pairs did.
 --         `differences`, `levels` and `resemblance`, from the stages before. $in_lockstep: the runs made the same calls.
---         $is_replay: they were made to, and a counter of work confirms it. $are_noisy: as in 10_confidence.sql.
+--         $is_replay: they were made to, and a counter of work confirms it. $are_clocks: the lent values are clocks.
 -- Result: for each cohort, in order
 --   paired        the chance that a pair is the same piece of work
 --   ceiling       the most that its confidence can be, however like its rivals the twin is
@@ -111,11 +111,11 @@ chances AS (
     -- Wrong pairs differ in their anchors as often as strangers do, so the pairs that differ tell how many are wrong.
     least((site_differing + wrong_elsewhere) / (site_strangers - site_equal + 1), 1) AS wrong,
     (site_equal + site_strangers / (site_strangers + $min_pairs)) / (site_strangers + 1) AS equal_by_chance,
-    -- In a replay the time is noisy and the calls are sure. The time still counts where it alone can tell: the values
-    -- vary with the work, the anchor does not, and the base's time does not follow them at all.
-    $is_replay AND state IN ('agree', 'blind') AND ($are_noisy OR is_counted AND NOT (
-      is_refuted AND any_odds <= -2 * $decisive AND site_equal >= $surely * site_strangers
-    )) AS is_vouched_for
+    -- In a replay the time is noisy and the calls are sure. The time still counts where it alone can tell: bursts with
+    -- equal anchors have unlike values, which the replay's time follows and the base's does not at all. That says
+    -- nothing of clocks, since they follow their own run's time through any noise.
+    $is_replay AND state IN ('agree', 'blind')
+      AND ($are_clocks OR is_counted AND NOT (is_refuted AND any_odds <= -2 * $decisive)) AS is_vouched_for
   FROM weighed
 )
 SELECT

@@ -50,6 +50,7 @@ pub(super) struct Pairs<'a> {
     /// The other run's values that it lends, and whether they vary even where the work does not.
     pub values: &'a [Float64Array],
     pub are_noisy: bool,
+    pub are_clocks: bool,
     /// The runs made the same calls because they were made to, and did the same work as far as any counter shows.
     pub is_replay: bool,
 }
@@ -270,9 +271,11 @@ impl Pairs<'_> {
             let is_read = |clock: &Measure| sampled(members).any(|(_, pair)| clock.of(pair.id, pair.twin).is_some());
             let cycles = measures.iter().position(|clock| clock.is_cycles() && is_read(clock));
             let measure = cycles.unwrap_or(TIME_MEASURE);
+            let pairs_a_sample = members.len() as f64 / members.len().min(SAMPLED_PAIRS) as f64;
             for (_, pair) in sampled(members) {
                 let Some((own, twin)) = measures[measure].of(pair.id, pair.twin) else { continue };
-                rows.push(Comparison { cohort, measure, is_far: false, own: log(own), twin: log(twin), value: 0.0 });
+                let value = measures[TIME_MEASURE].own.value(pair.id) * pairs_a_sample;
+                rows.push(Comparison { cohort, measure, is_far: false, own: log(own), twin: log(twin), value });
             }
         }
         table(&rows)?.with("slack", floats(&rows, |row| Some(measures[row.measure].clock_slack().ln_1p())))

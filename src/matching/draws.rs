@@ -62,7 +62,8 @@ pub(super) fn chances(matcher: &Matcher, partner: &Partner, given: &Given) -> Re
             let Some(class) = classes.get(&draws.base.class(id, is_by_place)) else { continue };
             if given.twins.methods[id] != Method::Moved {
                 let twin = twins.is_valid(id).then(|| twins.value(id) as usize);
-                chances[id] = draws.chance(id, twin, draws.pool.in_window(class, &epoch.window(row)));
+                let rivals = draws.pool.in_window(class, &epoch.window(row));
+                chances[id] = draws.chance(id, twin, rivals, epoch.traced_share);
             }
         }
     }
@@ -207,7 +208,7 @@ struct Draws {
 
 impl Draws {
     /// What the burst was given counts as one step, and each rival that is drawn stands for its share of the others.
-    fn chance(&self, id: usize, twin: Option<usize>, rivals: &[u32]) -> f64 {
+    fn chance(&self, id: usize, twin: Option<usize>, rivals: &[u32], traced_share: f64) -> f64 {
         let count = rivals.len().min(DRAWS);
         let weight = rivals.len() as f64 / count as f64;
         let (mut possible, mut alike) = (1.0, 1.0);
@@ -223,7 +224,9 @@ impl Draws {
                 alike += if is_alike { weight } else { 0.0 };
             }
         }
-        alike / possible
+        // Where the neighbours have ruled out every rival, they place the twin.
+        let is_placed = twin.is_some() && possible == 1.0 && count > 1;
+        if is_placed { 1.0 } else { traced_share * alike / possible }
     }
 
     /// `None` if they have no counter in common.

@@ -53,7 +53,7 @@ impl Evidence {
         let query = module!("match/08_evidence")
             .bind("in_lockstep", in_lockstep)
             .bind("is_replay", pairs.is_replay)
-            .bind("are_noisy", pairs.are_noisy);
+            .bind("are_clocks", pairs.are_clocks);
         let rows = workspace.collect(&query)?;
         let paired = rows.floats("paired")?;
         let ceiling = rows.floats("ceiling")?;

@@ -49,8 +49,11 @@ impl Measure {
         self.is_exact && self.of(id, twin).is_some_and(differs)
     }
 
+    /// With or without qualifiers, as in `PAPI_TOT_CYC:u=1`.
     pub fn is_cycles(&self) -> bool {
-        self.column.as_deref().is_some_and(|column| CYCLES.contains(&column))
+        let column = self.column.as_deref().unwrap_or_default();
+        let mut qualifiers = CYCLES.iter().filter_map(|known| column.strip_prefix(known));
+        Nature::of(column) == Nature::Clock && qualifiers.any(|rest| rest.is_empty() || rest.starts_with('_'))
     }
 
     /// As a clock: the share by which its level may differ before other work is as likely a cause as the machine.

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::agreement::far_from;
 use super::align::{Landmark, relative_difference};
-use super::epochs::{Landmarks, Link, Side, Sides, Thread};
+use super::epochs::{Epoch, Landmarks, Link, Side, Sides, Thread};
 use super::overlap::Detail;
 use crate::Result;
 use crate::columnar::BatchExt;
@@ -26,14 +26,16 @@ const NOISE_QUANTILE: f64 = 0.9;
 const NOISE_MARGIN: f64 = 3.0;
 /// The calls tell steps apart if this share of the linked epochs are identical.
 const MOSTLY_IDENTICAL: f64 = 0.9;
-/// A trace that shows the start of MPI does so within this many bursts.
-const FIRST_BURSTS: u64 = 64;
+/// A trace that shows the start or the end of MPI does so within this many bursts of its own.
+const EDGE_BURSTS: u64 = 64;
 
 /// An epoch of the base whose twins could lie elsewhere.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Unplaced {
     pub rows: Range<u64>,
     pub possible: Possible,
+    /// The share of the possible steps that the other run has. Nothing is known of the rest.
+    pub traced_share: f64,
 }
 
 /// The other run's rows in which the twins could lie.
@@ -43,13 +45,15 @@ pub(super) enum Possible {
     Epochs(Range<u64>),
     /// In this one epoch, which has `surplus` more bursts than the base's, or fewer. They may be its first or its last.
     Shifted { epoch: Range<u64>, surplus: i64 },
+    /// Nowhere, since the other run ended earlier. These last rows show how far the values can have changed since.
+    Beyond(Range<u64>),
 }
 
 impl Unplaced {
     /// Where the twin of one of its bursts could lie.
     pub fn window(&self, row: u64) -> Range<u64> {
         match &self.possible {
-            Possible::Epochs(rows) => rows.clone(),
+            Possible::Epochs(rows) | Possible::Beyond(rows) => rows.clone(),
             Possible::Shifted { epoch, surplus } => {
                 let place = (epoch.start + row - self.rows.start) as i64;
                 moved_into(place + surplus.min(&0)..place + surplus.max(&0) + 1, epoch)
@@ -81,7 +85,8 @@ pub(super) fn find(
     links: &[Option<Link>],
 ) -> Result<Vec<Unplaced>> {
     let Sides { base, other } = sides;
-    let are_both_cut = base.run.is_cut && other.run.is_cut;
+    let (own, theirs) = (Edges::of(lake, base)?, Edges::of(lake, other)?);
+    let are_both_cut = (base.run.is_cut || own.lacks_one_of(theirs)) && (other.run.is_cut || theirs.lacks_one_of(own));
     let is_any_left_out = base.epochs.len() != other.epochs.len() || links.iter().any(Option::is_none);
     let mut unplaced = Vec::new();
     if is_any_left_out || are_both_cut {
@@ -93,35 +98,69 @@ pub(super) fn find(
             unplaced.extend(among_epochs(&thread, own_links, are_both_cut));
         }
     }
-    let in_first_epochs = in_first_epochs(base, links, are_both_cut);
-    if in_first_epochs.is_empty() || (shows_its_start(lake, base)? && shows_its_start(lake, other)?) {
-        return Ok(unplaced);
+    let first_epochs = base.epochs.iter().zip(links).filter(|(epoch, _)| epoch.first_seq == 0);
+    let mut in_first_epochs = Vec::new();
+    for (epoch, link) in first_epochs.filter(|(epoch, _)| within(&unplaced, &epoch.rows()).is_empty()) {
+        let Some(Link { other, .. }) = link else { continue };
+        in_first_epochs.extend(if own.has_start && theirs.has_start {
+            after_the_end(epoch, other).filter(|_| !theirs.has_end)
+        } else {
+            shifted(epoch, other, are_both_cut)
+        });
     }
     unplaced.extend(in_first_epochs);
     unplaced.sort_by_key(|epoch| epoch.rows.start);
-    unplaced.dedup_by_key(|epoch| epoch.rows.start);
     Ok(unplaced)
 }
 
-fn shows_its_start(lake: &Lake, side: Side) -> Result<bool> {
-    let table = side.run.table(Table::Bursts);
-    let first_rows = 0..FIRST_BURSTS.min(table.rows());
-    let calls = lake.read_rows(&table, &[first_rows], &["prev_call"])?.texts("prev_call")?;
-    Ok(calls.iter().flatten().any(|call| Call::named(call).phase == Phase::Init))
+/// Whether a run's first thread shows `MPI_Init` and `MPI_Finalize`.
+#[derive(Clone, Copy)]
+struct Edges {
+    has_start: bool,
+    has_end: bool,
+}
+
+impl Edges {
+    fn of(lake: &Lake, side: Side) -> Result<Self> {
+        let rows = side.threads().first().map_or(0..0, |(_, rows)| rows.clone());
+        let shows = |rows: Range<u64>, phase: Phase| -> Result<bool> {
+            let calls = lake.read_rows(&side.run.table(Table::Bursts), &[rows], &["next_call"])?.texts("next_call")?;
+            Ok(calls.iter().flatten().any(|call| Call::named(call).phase == phase))
+        };
+        Ok(Self {
+            has_start: shows(rows.start..rows.end.min(rows.start + EDGE_BURSTS), Phase::Init)?,
+            has_end: shows(rows.end.saturating_sub(EDGE_BURSTS).max(rows.start)..rows.end, Phase::Finalize)?,
+        })
+    }
+
+    fn lacks_one_of(self, other: Self) -> bool {
+        (other.has_start && !self.has_start) || (other.has_end && !self.has_end)
+    }
 }
 
 /// No collective begins a thread's first epoch. In a program without any, that epoch holds all its steps.
-fn in_first_epochs(base: Side, links: &[Option<Link>], are_both_cut: bool) -> Vec<Unplaced> {
-    let mut unplaced = Vec::new();
-    for (epoch, link) in base.epochs.iter().zip(links).filter(|(epoch, _)| epoch.first_seq == 0) {
-        let Some(Link { other, .. }) = link else { continue };
-        let surplus = if are_both_cut { other.bursts as i64 } else { other.bursts as i64 - epoch.bursts as i64 };
-        if surplus != 0 {
-            let possible = Possible::Shifted { epoch: other.rows(), surplus };
-            unplaced.push(Unplaced { rows: epoch.rows(), possible });
-        }
-    }
-    unplaced
+fn shifted(own: &Epoch, theirs: &Epoch, are_both_cut: bool) -> Option<Unplaced> {
+    let surplus = if are_both_cut { theirs.bursts as i64 } else { theirs.bursts as i64 - own.bursts as i64 };
+    (surplus != 0).then(|| Unplaced {
+        rows: own.rows(),
+        possible: Possible::Shifted { epoch: theirs.rows(), surplus },
+        traced_share: traced_share(theirs.bursts, surplus.unsigned_abs()),
+    })
+}
+
+/// The same where both runs show their start, and the other one ends early.
+fn after_the_end(own: &Epoch, theirs: &Epoch) -> Option<Unplaced> {
+    let missing = own.bursts.checked_sub(theirs.bursts).filter(|&missing| missing > 0)?;
+    Some(Unplaced {
+        rows: own.first_row + theirs.bursts..own.rows().end,
+        possible: Possible::Beyond(theirs.rows().end - missing.min(theirs.bursts)..theirs.rows().end),
+        traced_share: traced_share(theirs.bursts, missing),
+    })
+}
+
+/// A trace that is shorter than what it lacks cannot show that the values stay the same for so long.
+fn traced_share(traced: u64, possible: u64) -> f64 {
+    (traced as f64 / possible.max(1) as f64).min(1.0)
 }
 
 fn among_epochs(thread: &Thread, links: &[Option<Link>], are_both_cut: bool) -> Vec<Unplaced> {
@@ -132,11 +171,13 @@ fn among_epochs(thread: &Thread, links: &[Option<Link>], are_both_cut: bool) -> 
     let places: Vec<Option<usize>> = links.iter().map(|link| link.map(place_of)).collect();
     let steps = Steps::new(thread.own_marks, thread.their_marks, &places);
     let reaches = if are_both_cut { vec![0..thread.theirs.len(); places.len()] } else { steps.reaches() };
+    let untraced = places.iter().filter(|place| place.is_none()).count();
+    let traced_share = traced_share(thread.theirs.len() as u64, untraced as u64);
     let mut unplaced = Vec::new();
     for (index, reach) in reaches.into_iter().enumerate() {
         let Some(possible) = steps.possible(index, reach) else { continue };
         let rows = thread.theirs[possible.start].first_row..thread.theirs[possible.end - 1].rows().end;
-        unplaced.push(Unplaced { rows: thread.own[index].rows(), possible: Possible::Epochs(rows) });
+        unplaced.push(Unplaced { rows: thread.own[index].rows(), possible: Possible::Epochs(rows), traced_share });
     }
     unplaced
 }

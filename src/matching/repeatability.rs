@@ -35,6 +35,8 @@ pub(super) struct Compared {
     pub columns: Vec<String>,
     /// They vary even where the work does not.
     pub are_noisy: bool,
+    /// They share their noise with the time of their own run.
+    pub are_clocks: bool,
 }
 
 impl Repeatability {
@@ -68,7 +70,11 @@ impl Repeatability {
         let best = own.iter().map(|column| Nature::of(column)).min();
         own.retain(|column| Some(Nature::of(column)) == best);
         own.truncate(if has_stable { MAX_COMPARED } else { 1 });
-        Compared { columns: own.into_iter().cloned().collect(), are_noisy: !has_stable && best > Some(Nature::Work) }
+        Compared {
+            columns: own.into_iter().cloned().collect(),
+            are_noisy: !has_stable && best > Some(Nature::Work),
+            are_clocks: best == Some(Nature::Clock),
+        }
     }
 
     /// Whether the counter measures work: it repeats where the work does, and it is not nearly always tiny.

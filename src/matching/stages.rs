@@ -24,6 +24,7 @@ use super::evidence::{Evidence, Finding, Support};
 use super::matches::{Matches, TwinRows};
 use super::measure::{Measure, slack};
 use super::pairing::{Method, Pairing, Twins};
+use super::repeatability::Compared;
 use super::rows::{Rows, STRUCTURE};
 use super::strategy::Partner;
 use super::tally::Factor;
@@ -197,8 +198,9 @@ impl<'a> Stages<'a> {
         let mut pairing = self.pair_by_calls()?;
 
         let values = estimator.values(&self.other)?;
-        let are_noisy = estimator.compared()?.are_noisy;
-        let pairs = self.pairs(pairing.proposals(), &values, are_noisy)?;
+        let compared = estimator.compared()?;
+        let are_noisy = compared.are_noisy;
+        let pairs = self.pairs(pairing.proposals(), &values, &compared)?;
         let cohorts = pairs.cohorts()?;
         // In lockstep a burst and its twin have the same id, so this marks the bursts of either run.
         let mut is_weighed = vec![true; self.other.len()];
@@ -236,7 +238,7 @@ impl<'a> Stages<'a> {
         &'p self,
         twins: Vec<Option<usize>>,
         values: &'p [Float64Array],
-        are_noisy: bool,
+        compared: &Compared,
     ) -> Result<Pairs<'p>> {
         let Self { base, other, .. } = self;
         let relation = &self.partner.relation;
@@ -270,7 +272,8 @@ impl<'a> Stages<'a> {
         let tolerance = relation.tolerance().at_least(if self.in_lockstep { LOCKSTEP_TOLERANCE } else { 0.0 });
         let contexts = base.work.integers("context")?;
         let is_replay = relation.is_exact_replay && self.in_lockstep;
-        Ok(Pairs { base, contexts, twins, anchor, tolerance, others, values, are_noisy, is_replay })
+        let Compared { are_noisy, are_clocks, .. } = *compared;
+        Ok(Pairs { base, contexts, twins, anchor, tolerance, others, values, are_noisy, are_clocks, is_replay })
     }
 
     /// Where a pair stands without its anchor, that anchor must not make its rivals look few.

@@ -58,6 +58,43 @@ fn a_missing_step_costs_nothing_where_the_possible_ones_are_alike_or_another_sit
     assert!(stated > 0.95 && right == 1.0, "{stated} {right}");
 }
 
+#[test]
+fn a_few_steps_say_little_of_a_long_run() {
+    let sandbox = Sandbox::new();
+    for change in [std::convert::identity, without_collectives] {
+        merge(&sandbox, &["INS"], &change(periodic(0..100, 0.003)), &change(periodic(40..44, 0.003)));
+        assert!(stated_and_right(&sandbox, "TRUE").0 < 0.1);
+        assert_ne!(verdict(&sandbox), "trusted");
+    }
+}
+
+#[test]
+fn the_start_and_the_end_of_mpi_show_which_steps_a_trace_can_hold() {
+    let sandbox = Sandbox::new();
+    let save = |name: &str, counter: &str, steps: std::ops::Range<u64>, call: u64| {
+        let mut prv = Prv::new(1, &["INS", counter]);
+        if steps.start == 0 {
+            prv.burst(0, &[900, 90], INIT, 8);
+        }
+        for step in steps.clone() {
+            prv.burst(0, &[50_000, 10_000 + 100 * step], call, 1);
+        }
+        if steps.end == 100 {
+            prv.burst(0, &[900, 90], FINALIZE, 9);
+        }
+        prv.save(&sandbox, name);
+    };
+    let sure_rows = |base, other, call| {
+        save("x", "TRUE_B", base, call);
+        save("y", "B", other, call);
+        sandbox.ok(&["merge", "x.prv", "y.prv", "--replace"]);
+        sandbox.rows("SELECT count(*), sum((b = true_b)::INT) FROM merged WHERE confidence > 0.5 AND true_b > 90")
+    };
+    assert_eq!(sure_rows(0..80, 20..100, ALLREDUCE), "0,");
+    assert_eq!(sure_rows(0..80, 20..100, SEND), "0,");
+    assert_eq!(sure_rows(0..100, 0..80, SEND), "80,80");
+}
+
 fn scaled(work: Work, factor: f64) -> Work {
     let [ins, b, ns] = [work.ins, work.b, work.ns].map(|amount| (amount as f64 * factor) as u64);
     Work { ins, b, ns, ..work }
@@ -79,6 +116,8 @@ fn a_clock_confirms_the_pairs_and_never_the_amount_of_work() {
     assert!(merge_with(&[CYCLES], 1.5, Some(2)) < 0.1);
     assert!(merge_with(&[CYCLES], 1.5, Some(1)) > 0.95);
     assert!(merge_with(&[], 3.0, None) < 0.1);
+    merge_with(&[], 2.0, Some(3));
+    assert!(stated_and_right(&sandbox, "next_site = 'app.c:3'").0 < 0.25);
     // Cycles that are equal in every burst become the anchor.
     merge(&sandbox, &[CYCLES], &work, &work);
     assert_eq!(verdict(&sandbox), "unchecked");
@@ -134,4 +173,12 @@ fn noisy_time_refutes_no_pair_of_an_exact_replay() {
         rig.ok(&["merge", "--base", base]);
         assert_eq!(rig.rows("SELECT verdict <> 'unreliable', right_share > 0.95 FROM verdict"), "true,true", "{base}");
     }
+}
+
+#[test]
+fn a_replay_vouches_for_no_work_that_its_anchor_does_not_see() {
+    let Some(rig) = Mpi::Open.with("busy") else { return };
+    let counters = "--anchor calls:step --counters calls:kernel,calls:item --slots 2";
+    rig.record(&format!("{counters} -- MPIEXEC -n 1 ./busy items")).says(0, &[]);
+    assert_eq!(rig.rows("SELECT verdict <> 'trusted', right_share < 0.8 FROM verdict"), "true,true");
 }
