@@ -224,8 +224,15 @@ def test_the_page_answers_in_order_and_names_who_waits_and_sends_most(chromium, 
     sent = "SELECT sum(bytes) AS bytes FROM messages WHERE run = 'run1' GROUP BY src_rank, dst_rank"
     heaviest = first(f"SELECT bytes, count(*) AS pairs FROM ({sent}) GROUP BY bytes ORDER BY bytes")
     assert f"{heaviest['pairs']} pairs of ranks tie for the most traffic" in text
+
+
+def test_the_timeline_draws_the_critical_path_on_the_ranks_that_it_visits(chromium, tmp_path):
+    open_report(chromium, tmp_path, "ingest", SAMPLE[1])
+    rows = json.loads(burstlake(tmp_path, "sql", "--format", "json", "SELECT DISTINCT rank FROM critical_path"))
+    ranks = {row["rank"] for row in rows}
+    assert len(ranks) > 1
     path = f"return {TIMELINE}.getOption().series[2].data"
-    assert len({mark[0] for mark in chromium.execute_script(path)}) > 1
+    assert {mark[0] for mark in chromium.execute_script(path)} == ranks
     chromium.find_element(By.ID, "show-path").click()
     assert chromium.execute_script(path) == []
 
