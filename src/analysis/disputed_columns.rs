@@ -19,7 +19,7 @@ pub(crate) struct DisputedColumns {
 impl DisputedColumns {
     /// Nothing is disputed unless one of `runs` took part in the merge.
     pub fn among<'a>(manifest: &Manifest, runs: impl IntoIterator<Item = &'a Run>) -> Self {
-        let is_merged = |run: &Run| manifest.merge.iter().any(|merge| merge.runs.get(&run.name) == Some(&run.checksum));
+        let is_merged = |run: &Run| manifest.has_merged(run);
         let disputes = if runs.into_iter().any(is_merged) { manifest.disputes() } else { Disputes::default() };
         Self { disputes, marked: Vec::new() }
     }

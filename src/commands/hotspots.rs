@@ -9,7 +9,7 @@ use crate::analysis::causality::Causality;
 use crate::analysis::clusters::{Axes, Clusters};
 use crate::analysis::critical_path::{self, Stretch};
 use crate::analysis::disputed_columns::DisputedColumns;
-use crate::analysis::hotspots::{ON_CPU_SHARE, Scope, other_runs};
+use crate::analysis::hotspots::{LITTLE_ON_CPU, ON_CPU_SHARE, Scope, other_runs};
 use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
 use crate::analysis::subject::Subject;
 use crate::analysis::window::{Window, WindowOptions};
@@ -22,8 +22,6 @@ use crate::runtime::progress;
 const MAX_SHOWN: usize = 15;
 /// The footer accounts for what a column of shares lacks, from this much on.
 const NOTABLE_REST: f64 = 0.01;
-/// It names the rows that spend less of their time than this on a processor.
-const LITTLE_ON_CPU: f64 = 0.5;
 /// A rate is printed with so many.
 const DIGITS: usize = 3;
 

@@ -1,6 +1,6 @@
 //! The counters on which the merged runs disagree even in sums, and the words that mark them wherever they are shown.
 
-use super::{Manifest, Merge, Repeats, percent};
+use super::{Manifest, Merge, Repeats, Run, percent};
 
 /// Some disputed counters. Each has its column, and the share by which the runs' sums differ.
 #[derive(Clone, Debug, Default)]
@@ -19,6 +19,11 @@ impl Merge {
 }
 
 impl Manifest {
+    /// Whether a run took part in the merge, as it is now.
+    pub fn has_merged(&self, run: &Run) -> bool {
+        self.merge.iter().any(|merge| merge.runs.get(&run.name) == Some(&run.checksum))
+    }
+
     /// There are none without a merge.
     pub fn disputes(&self) -> Disputes {
         self.merge.as_ref().map(Merge::disputes).unwrap_or_default()

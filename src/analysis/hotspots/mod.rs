@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use self::branches::{Branches, Unit};
 use self::ends::ENDS;
-pub(crate) use self::on_cpu::ON_CPU_SHARE;
+pub(crate) use self::on_cpu::{LITTLE_ON_CPU, ON_CPU_SHARE};
 use super::clusters::Clusters;
 use super::critical_path::Stretch;
 use super::disputed_columns::DisputedColumns;

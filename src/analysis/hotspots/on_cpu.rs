@@ -11,6 +11,8 @@ use crate::engine::{Engine, module, quoted};
 use crate::lake::RunCounter;
 
 pub(crate) const ON_CPU_SHARE: &str = "on_cpu_share";
+/// A row is marked if its share is less than this.
+pub(crate) const LITTLE_ON_CPU: f64 = 0.5;
 /// The columns of a thread's processor time in nanoseconds, under the names that tracers give them.
 const PROCESSOR_TIMES: [&str; 9] = [
     "cpu_time_ns",

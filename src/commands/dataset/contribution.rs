@@ -144,11 +144,11 @@ impl Contribution {
         let window = candidates.apply_window(recipe)?;
         let judged = candidates.judged(recipe)?;
         let target_inputs = candidates.target_inputs.as_deref().unwrap_or_default();
-        let formulas =
-            Formulas::new(selection, &candidates.counters, target_inputs, &candidates.snapshot.manifest.disputes());
+        let all_disputes = candidates.snapshot.manifest.disputes();
+        let formulas = Formulas::new(selection, &candidates.counters, target_inputs, &all_disputes);
         let mut used = selection.feature_inputs();
         used.extend(target_inputs.iter().chain(&candidates.condition_inputs).map(String::as_str));
-        let disputes = candidates.snapshot.manifest.disputes().only(|column| used.contains(&column));
+        let disputes = all_disputes.only(|column| used.contains(&column));
         let columns = formulas.columns();
         let merged = candidates.snapshot.manifest.table(Table::Merged);
         let mut counters = if recipe.options.consensus {

@@ -7,7 +7,7 @@ use super::{Page, objects, or_why, path, some_objects};
 use crate::analysis::causality::Causality;
 use crate::analysis::critical_path::{self, Stretch};
 use crate::analysis::efficiency::{self, Measured, Scaling};
-use crate::analysis::hotspots::{Scope, other_runs};
+use crate::analysis::hotspots::{LITTLE_ON_CPU, Scope, other_runs};
 use crate::analysis::rates::IPC;
 use crate::analysis::waits::{self, Waiting};
 use crate::columnar::BatchExt;
@@ -16,8 +16,6 @@ use crate::lake::Table;
 use crate::{Error, Result};
 
 const MAX_SPOTS: usize = 12;
-/// A row is marked if the cycles or the processor time cover less of its time than this.
-const LITTLE_ON_CPU: f64 = 0.5;
 const MAX_UNANALYSED: usize = 5;
 
 pub(super) fn section(page: &Page) -> Result<Value> {

@@ -218,8 +218,7 @@ impl<'a> Page<'a> {
 
 /// A run that took part in the merge is one of those that disagree, even when it is pictured alone.
 fn disputes_of(snapshot: &Snapshot, subject: &Subject) -> Disputes {
-    let Run { name, checksum, .. } = subject.run;
-    let took_part = snapshot.manifest.merge.iter().any(|merge| merge.runs.get(name) == Some(checksum));
+    let took_part = snapshot.manifest.has_merged(subject.run);
     let is_shown = |column: &str| subject.counters.iter().any(|counter| counter.column == column);
     snapshot.manifest.disputes().only(|column| took_part && is_shown(column))
 }
