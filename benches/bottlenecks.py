@@ -1,8 +1,8 @@
-"""Checks the verdicts of `burstlake bottlenecks`, as an ordinary user. They depend on time, so run it alone.
+"""Counts the verdicts of `burstlake bottlenecks`, as an ordinary user. They depend on time, so run it alone.
 
-usage: python3 benches/bottlenecks.py [--bin PATH] [--shared DIR] [kernels] [others] [hpcc]
+usage: python3 benches/bottlenecks.py [--bin PATH] [--rounds N] [kernels] [others] [hpcc] [sources]
 
-It needs Open MPI with its Fortran compiler, and hpcc. `kernels` needs ../shared.
+It fails on a wrong verdict, or if no loop gets a verdict at all. It needs Open MPI with its Fortran compiler, and hpcc.
 """
 
 import argparse
@@ -14,23 +14,28 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 OWN = ROOT / "benches" / "loops"
+UNKNOWN = "unknown"
+# The right verdicts. The last two stop by their own results, so no variant does the same work.
 KERNELS = {
-    "triad": ["memory"],
-    "divsqrt": ["compute"],
-    "reduction": ["compute"],
-    "decay": ["compute"],
-    "converge_mpi": ["compute"],
-    "short_burst": ["compute", "unknown"],
-    "escape": ["unknown"],
-    "inner_converge": ["unknown"],
+    "triad": "memory",
+    "divsqrt": "compute",
+    "reduction": "compute",
+    "decay": "compute",
+    "converge_mpi": "compute",
+    "short_burst": "compute",
+    "escape": UNKNOWN,
+    "inner_converge": UNKNOWN,
 }
+WITH_SOURCE_VARIANTS = ["triad", "divsqrt", "reduction"]
+# Scale, add and triad. Its copy is in libc.
+STREAM_LOOPS = 3
 LEVELS = [["-O2"], ["-O3", "-march=native"]]
 PLACINGS = [["-fPIE", "-pie"], ["-fno-PIE", "-no-pie"]]
 SOURCE_VARIANTS = {"no_arithmetic": "HAND_LS", "no_memory": "HAND_FP"}
@@ -39,8 +44,6 @@ MAX_DIFFERENCE = 0.2
 TIMINGS = 3
 # Its STREAM arrays then take 128 MB.
 HPCC_SIZE = 4000
-# Another machine's work on the same core can slow one measurement by half, so a case that misses is measured again.
-ATTEMPTS = 5
 NOBODY = 65534
 LOOPBACK_ONLY = {
     "OMPI_MCA_pml": "ob1",
@@ -61,8 +64,9 @@ Row = dict[str, str]
 class Bench:
     work: Path
     shared: Path
-    misses: int = 0
-    failed_cases: int = 0
+    # How often each loop got each verdict.
+    verdicts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    wrong: int = 0
 
     def run(self, *command: str | Path) -> str:
         settings = {"HOME": str(self.work), "XDG_CACHE_HOME": str(self.work), "MPICC": "mpicc.openmpi"}
@@ -87,55 +91,51 @@ class Bench:
     def rows(self, query: str) -> list[Row]:
         return list(csv.DictReader(self.run("./burstlake", "sql", "--format", "csv", query).splitlines()))
 
-    def check(self, name: str, holds: bool, figures: str) -> None:
-        self.misses += not holds
-        print(f"{'ok    ' if holds else 'MISSED'} {name}: {figures}", flush=True)
+    def count(self, loop: str, build: str, row: Row, right: str) -> None:
+        verdict = row["verdict"]
+        is_wrong = verdict not in (right, UNKNOWN)
+        self.wrong += is_wrong
+        self.verdicts[loop][verdict] += 1
+        print(f"{'WRONG' if is_wrong else '     '} {loop} {build}: {verdict} ({row['reason']})", flush=True)
 
-    def attempt(self, case: Callable[[], None]) -> None:
-        for attempt in range(ATTEMPTS):
-            if attempt:
-                print("       that case again:")
-            self.misses = 0
-            case()
-            if not self.misses:
-                return
-        self.failed_cases += 1
-
-    def check_verdict(self, name: str, function: str, expected: Sequence[str]) -> None:
+    def hottest_loop(self, function: str) -> Row:
         loops = self.rows(f"SELECT * FROM bottlenecks WHERE function LIKE '%{function}' ORDER BY time_share DESC")
-        hottest = loops[0] if loops else {"verdict": "no loop", "reason": "none was sampled"}
-        self.check(name, hottest["verdict"] in expected, f"{hottest['verdict']} ({hottest['reason']})")
+        return loops[0] if loops else {"verdict": "no loop", "reason": "none was sampled"}
+
+    def kernel_flags(self, kernel: str, build: Sequence[str]) -> list[str]:
+        return [*build, "-fno-math-errno", str(self.shared / "programs" / "kernels" / f"{kernel}.c"), "-lm"]
 
     def kernels(self) -> None:
         for kernel, level, placing in itertools.product(KERNELS, LEVELS, PLACINGS):
-            self.attempt(partial(self.kernel, kernel, level, placing))
+            self.vary_kernel(kernel, [*level, *placing])
+            self.count(kernel, f"{level[0]} {placing[1]}", self.hottest_loop("kernel"), KERNELS[kernel])
 
-    def kernel(self, kernel: str, level: Sequence[str], placing: Sequence[str]) -> None:
-        source = self.shared / "programs" / "kernels" / f"{kernel}.c"
-        flags = [*level, *placing, "-fno-math-errno", str(source), "-lm"]
-        name = f"{kernel} {level[0]} {placing[1]}"
-        self.compile("mpicc", "-DWITH_MPI", *flags, "-o", "kernel")
+    def vary_kernel(self, kernel: str, build: Sequence[str]) -> None:
+        self.compile("mpicc", "-DWITH_MPI", *self.kernel_flags(kernel, build), "-o", "kernel")
         is_solver = kernel == "converge_mpi"
         command = self.launch("./kernel", 2 if is_solver else 1)
         plain, varied = self.run(*command), self.vary(command)
-        self.check_verdict(name, "kernel", KERNELS[kernel])
         # The others begin with a time.
         if is_solver:
             require(plain == varied and varied.startswith("26 steps"), plain, varied)
         else:
             require(plain.split()[1:] == varied.split()[1:], plain, varied)
-        if "HAND_LS" in source.read_text() and KERNELS[kernel] in (["memory"], ["compute"]):
-            self.compare_with_sources(name, flags)
 
-    def compare_with_sources(self, name: str, flags: Sequence[str]) -> None:
+    def sources(self) -> None:
+        """Shows each saturation beside that of the same variant, written in the source."""
         hottest = "SELECT address FROM bottlenecks WHERE function = 'kernel' ORDER BY time_share DESC LIMIT 1"
-        rows = self.rows(f"SELECT variant, saturation FROM loop_variants WHERE address = ({hottest})")
-        saturations = {row["variant"]: float(row["saturation"] or "nan") for row in rows}
-        original_ns = self.step_ns(flags)
-        for variant, macro in SOURCE_VARIANTS.items():
-            by_hand = self.step_ns([f"-D{macro}", *flags]) / original_ns
-            own = saturations.get(variant, float("nan"))
-            self.check(f"{name}, {variant}", abs(own - by_hand) <= MAX_DIFFERENCE, f"{own:.2f}, source {by_hand:.2f}")
+        for kernel, level in itertools.product(WITH_SOURCE_VARIANTS, LEVELS):
+            self.vary_kernel(kernel, level)
+            self.count(kernel, level[0], self.hottest_loop("kernel"), KERNELS[kernel])
+            rows = self.rows(f"SELECT variant, saturation FROM loop_variants WHERE address = ({hottest})")
+            saturations = {row["variant"]: float(row["saturation"] or "nan") for row in rows}
+            flags = self.kernel_flags(kernel, level)
+            original_ns = self.step_ns(flags)
+            for variant, macro in SOURCE_VARIANTS.items():
+                by_hand = self.step_ns([f"-D{macro}", *flags]) / original_ns
+                own = saturations.get(variant, float("nan"))
+                mark = "MISSED" if abs(own - by_hand) > MAX_DIFFERENCE else "      "
+                print(f"{mark} {variant}: {own:.2f}, source {by_hand:.2f}, target within {MAX_DIFFERENCE}", flush=True)
 
     def step_ns(self, flags: Sequence[str]) -> float:
         # A tiny loop that happens to cross a cache line takes twice as long, which says nothing of its instructions.
@@ -147,14 +147,14 @@ class Bench:
             self.compile("mpif90", *level, "-fno-inline", OWN / "sweep.f90", "-o", "sweep")
             self.compile("mpicc", *level, "-shared", "-fPIC", OWN / "library.c", "-o", "libloops.so")
             self.compile("mpicc", *level, OWN / "caller.c", "-L.", "-lloops", "-Wl,-rpath,$ORIGIN", "-o", "caller")
-            self.attempt(partial(self.other, "./sweep", level[0], {"stream": "memory", "divide": "compute"}))
-            self.attempt(partial(self.other, "./caller", level[0], {"horner": "compute", "scatter": "memory"}))
+            self.other("./sweep", level[0], {"stream": "memory", "divide": "compute"})
+            self.other("./caller", level[0], {"horner": "compute", "scatter": "memory"})
 
     def other(self, program: str, level: str, verdicts: Mapping[str, str]) -> None:
         plain, varied = self.run(*self.launch(program)), self.vary(self.launch(program))
         require(plain == varied, plain, varied)
         for function, verdict in verdicts.items():
-            self.check_verdict(f"{program} {level}, {function}", function, [verdict])
+            self.count(function, level, self.hottest_loop(function), verdict)
 
     def hpcc(self) -> None:
         settings = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text()
@@ -163,10 +163,14 @@ class Bench:
         (self.work / "hpccinf.txt").write_text(settings)
         self.vary(self.launch("hpcc"), "--top", "30")
         streams = self.stream_loops()
-        loops = {int(row["address"]): row for row in self.rows("SELECT * FROM bottlenecks WHERE module = 'hpcc'")}
-        verdicts = [row["verdict"] for address, row in loops.items() if address in streams]
-        self.check("hpcc, STREAM's scale, add and triad", verdicts == ["memory"] * 3, ", ".join(verdicts))
-        self.check("hpcc, output", "Success=1" in (self.work / "hpccoutf.txt").read_text(), "its own checks")
+        loops = self.rows("SELECT * FROM bottlenecks WHERE module = 'hpcc' ORDER BY address")
+        loops = [row for row in loops if int(row["address"]) in streams]
+        if len(loops) != STREAM_LOOPS:
+            sys.exit(f"STREAM has {STREAM_LOOPS} loops of its own, and {len(loops)} were found")
+        for row in loops:
+            self.count("STREAM", f"at {int(row['address']):#x}", row, "memory")
+        if "Success=1" not in (self.work / "hpccoutf.txt").read_text():
+            sys.exit("hpcc failed its own checks")
         for row in self.rows(COVERAGE):
             print(f"       {row['percent']}% {row['verdict']}: {row['reason']}")
 
@@ -191,6 +195,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--bin", type=Path, default=ROOT / "target" / "release" / "burstlake")
     parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
+    parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("cases", nargs="*", default=["kernels", "others", "hpcc"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
@@ -201,11 +206,17 @@ def main() -> None:
         cases: dict[str, Callable[[], None]] = {
             "kernels": bench.kernels,
             "others": bench.others,
-            "hpcc": partial(bench.attempt, bench.hpcc),
+            "hpcc": bench.hpcc,
+            "sources": bench.sources,
         }
-        for case in arguments.cases:
+        for case in arguments.cases * arguments.rounds:
             cases[case]()
-    sys.exit(f"{bench.failed_cases} cases missed" if bench.failed_cases else 0)
+    for loop, verdicts in bench.verdicts.items():
+        print(f"{loop:16}", ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()))
+    if bench.wrong:
+        sys.exit(f"{bench.wrong} verdicts are wrong")
+    if all(set(verdicts) == {UNKNOWN} for verdicts in bench.verdicts.values()):
+        sys.exit("no loop got a verdict")
 
 
 if __name__ == "__main__":

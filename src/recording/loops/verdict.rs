@@ -129,6 +129,13 @@ impl Figures<'_> {
                 "its time is in what no variant removes: integer work, branches, or what decides them".to_owned()
             );
         }
+        // What slows the child is its cold memory. Without that, the arithmetic alone may fill the program's time.
+        let arithmetic_share = self.no_memory.high * self.unchanged.high;
+        if !is_arithmetic_enough && arithmetic_share >= SATURATED {
+            return Err(format!(
+                "its arithmetic alone may take {arithmetic_share:.2} of the program's time, and a child has colder caches"
+            ));
+        }
         // What slows the program may be that the ranks share the memory's bandwidth. The verdict must survive that.
         let survives = |slowdown: f64| match bound {
             Bound::Memory => true,
@@ -257,6 +264,7 @@ mod tests {
         let cases = [
             (judge(80, [100, 20, 95], 0, SOME), "takes 1.25 times as long as the program"),
             (judge(80, [100, 95, 50], 0, SOME), "takes 1.25 times as long as the program"),
+            (judge(88, [100, 95, 75], 0, SOME), "its arithmetic alone may take 0.85 of the program's time"),
             (judge(50, [100, 95, 10], 0, SOME), "takes 2.00 times as long as the program"),
             (judge(100, [100, 20, 500], 0, SOME), "no_memory takes 5.00 times as long"),
             (judge(100, [100, 95, 95], 0, PART), "what no variant removes"),
