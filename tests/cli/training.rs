@@ -81,6 +81,23 @@ fn a_training_set_has_no_leak_and_splits_by_time_across_ranks() {
 }
 
 #[test]
+fn no_estimated_also_drops_an_estimate_in_a_row_that_lacks_another_counter() {
+    let sandbox = Sandbox::new();
+    let (mut base, mut short) = (Prv::new(1, &["A", "C"]), Prv::new(1, &["B"]));
+    for burst in 0..50 {
+        let values = [1000 + 10 * burst, 7];
+        base.timed(0, (20_000, 10), if burst < 40 { &values } else { &values[..1] }, SEND, 1 + burst % 2);
+    }
+    (0..30).for_each(|burst| _ = short.timed(0, (20_000, 10), &[500 + burst % 7], SEND, 1 + burst % 2));
+    base.save(&sandbox, "base");
+    short.save(&sandbox, "short");
+    sandbox.ok(&["merge", "base.prv", "short.prv", "--base", "base"]);
+    assert_eq!(sandbox.rows("SELECT count(b) FROM merged WHERE origin = 'missing'"), "10");
+    dataset(&sandbox, &["--target", "a", "--features", "b", "--per", "none", "--split", "none", "--no-estimated"]);
+    assert_eq!(all(&sandbox, "origin"), ["matched"; 29].join(" "));
+}
+
+#[test]
 fn three_lakes_go_whole_into_the_splits() {
     let sandbox = Sandbox::new();
     ["p", "q", "r"].iter().for_each(|lake| training_lake(&sandbox, lake));

@@ -156,6 +156,9 @@ impl Candidates {
 
     /// The rows of `judged.sql`.
     pub fn judged(&self, recipe: &Recipe) -> Result<Batches> {
+        if recipe.options.no_estimated {
+            self.engine.define("windowed", self.engine.plan(&module!("dataset/with_estimates"))?)?;
+        }
         let query = module!("dataset/judged")
             .bind("min_duration_ns", recipe.min_duration_ns() as f64)
             .bind("min_confidence", recipe.options.min_confidence)
