@@ -10,6 +10,7 @@
 --   found_seq             the call that finds the message
 --   asked_ns, ended_ns    the first failed poll, and the send or that call
 --   polled_ns, until_ns   the time in those polls, and when it ends
+--   missed_ns             more time in those polls, which the trace counts as useful
 --   in_call_ns            how long the call that finds the message waited itself
 --   period_ns             from one poll to the next, if the trace counts many
 --
@@ -28,19 +29,22 @@ WITH series AS (
 SELECT
   s.rank, s.thread, found_seq AS seq, cause_rank, cause_thread, cause_call_seq, found_seq, asked_ns, ended_ns,
   CASE
-    WHEN failed_polls = 0 THEN 0
-    ELSE floor((ended_ns - asked_ns) * least((duration_ns - useful_ns)::DOUBLE / polling_ns, 1.0))::BIGINT
+    WHEN b.failed_polls = 0 THEN 0
+    ELSE floor((ended_ns - asked_ns) * least((duration_ns - useful_ns)::DOUBLE / s.polling_ns, 1.0))::BIGINT
   END AS polled_ns,
   ended_ns AS until_ns,
+  floor((ended_ns - asked_ns) * coalesce(missed_ns, 0)::DOUBLE / s.polling_ns)::BIGINT AS missed_ns,
   in_call_ns,
-  CASE WHEN failed_polls >= $many_polls THEN polling_ns / failed_polls END AS period_ns
+  CASE WHEN b.failed_polls >= $many_polls THEN s.polling_ns / b.failed_polls END AS period_ns
 FROM series AS s
 JOIN bursts AS b ON b.rank = s.rank AND b.thread = s.thread AND b.next_call_seq = found_seq
+JOIN mpi_events AS found ON found.rank = s.rank AND found.thread = s.thread AND found.seq = found_seq
 UNION ALL
 SELECT
   s.rank, s.thread, e.seq, cause_rank, cause_thread, cause_call_seq, found_seq, asked_ns, ended_ns,
   least(exit_ns + offset_ns, sent_ns) - (enter_ns + offset_ns) AS polled_ns,
   least(exit_ns + offset_ns, sent_ns) AS until_ns,
+  0 AS missed_ns,
   0 AS in_call_ns,
   NULL AS period_ns
 FROM series AS s

@@ -195,8 +195,8 @@ impl<'a> Builder<'a> {
                 self.thread.polls.begin_series(time_ns);
                 self.charge_polls(1);
             }
-            Record::PollsEnded(count) => {
-                let uncharged = self.thread.polls.end_series(count);
+            Record::PollsEnded { failures, missed_ns } => {
+                let uncharged = self.thread.polls.end_series(failures, missed_ns);
                 self.charge_polls(uncharged);
             }
             Record::Polled { time_ns, polled_ns } => self.discount_polls(time_ns, polled_ns),
@@ -350,7 +350,7 @@ impl<'a> Builder<'a> {
         }
         self.regions.set_in_call(true, time_ns, self.thread.activity.untraced_ns());
         let burst_begin_ns = self.thread.burst.as_ref().map_or(time_ns, |burst| burst.begin_ns);
-        let Polling { failed_polls, polling_ns } = self.thread.polls.enter(time_ns, burst_begin_ns);
+        let Polling { failed_polls, polling_ns, missed_ns } = self.thread.polls.enter(time_ns, burst_begin_ns);
         Event {
             id: self.thread.id,
             seq: self.thread.next_call_seq,
@@ -361,6 +361,7 @@ impl<'a> Builder<'a> {
             details: Collective::default(),
             failed_polls,
             polling_ns,
+            missed_ns,
         }
     }
 

@@ -81,6 +81,7 @@ pub(super) struct Event {
     pub details: Collective,
     pub failed_polls: i64,
     pub polling_ns: Option<i64>,
+    pub missed_ns: Option<i64>,
 }
 
 /// Empties a counter's values into an array.
@@ -153,6 +154,7 @@ impl Columns {
             ("bytes_received", longs(rows, |event| event.details.bytes_received)),
             ("failed_polls", longs(rows, |event| Some(event.failed_polls))),
             ("polling_ns", longs(rows, |event| event.polling_ns)),
+            ("missed_ns", longs(rows, |event| event.missed_ns)),
         ];
         self.events.clear();
         Ok(columns)

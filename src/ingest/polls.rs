@@ -21,12 +21,23 @@ struct Series {
     /// Those that have not been counted for an earlier burst.
     uncharged: i64,
     since_ns: Option<i64>,
+    /// The time inside the failures.
+    missed_ns: Option<i64>,
+}
+
+impl Series {
+    /// The least of `missed_ns` that lies in the burst. The series may have spent all its time before that in polls.
+    fn missed_since(&self, burst_begin_ns: i64) -> Option<i64> {
+        let earlier_ns = burst_begin_ns.saturating_sub(self.since_ns?).max(0);
+        Some(self.missed_ns?.saturating_sub(earlier_ns).max(0))
+    }
 }
 
 /// What `mpi_events` says of the polls before a call.
 pub(super) struct Polling {
     pub failed_polls: i64,
     pub polling_ns: Option<i64>,
+    pub missed_ns: Option<i64>,
 }
 
 impl Polls {
@@ -35,10 +46,10 @@ impl Polls {
     }
 
     /// Gives the failures that are not yet counted for a burst.
-    pub fn end_series(&mut self, failures: i64) -> i64 {
+    pub fn end_series(&mut self, failures: i64, missed_ns: Option<i64>) -> i64 {
         let since_ns = self.marked_since_ns.take();
         let uncharged = failures.saturating_sub(i64::from(since_ns.is_some()));
-        self.ended = Series { failures: self.ended.failures.saturating_add(failures), uncharged, since_ns };
+        self.ended = Series { failures: self.ended.failures.saturating_add(failures), uncharged, since_ns, missed_ns };
         uncharged
     }
 
@@ -46,7 +57,8 @@ impl Polls {
     #[inline(always)]
     pub fn enter(&mut self, time_ns: i64, burst_begin_ns: i64) -> Polling {
         self.has_completed = false;
-        let Series { failures, uncharged, since_ns } = std::mem::take(&mut self.ended);
+        let series = std::mem::take(&mut self.ended);
+        let Series { failures, uncharged, since_ns, .. } = series;
         let since_ns = match since_ns {
             _ if failures == 0 => Some(self.unmarked_since_ns.unwrap_or(time_ns)),
             // Its only failure came before another call.
@@ -54,7 +66,9 @@ impl Polls {
             Some(since_ns) => Some(since_ns.max(burst_begin_ns)),
             None => None,
         };
-        Polling { failed_polls: failures, polling_ns: since_ns.map(|since_ns| time_ns.saturating_sub(since_ns).max(0)) }
+        let polling_ns = since_ns.map(|since_ns| time_ns.saturating_sub(since_ns).max(0));
+        let missed_ns = series.missed_since(burst_begin_ns).min(polling_ns);
+        Polling { failed_polls: failures, polling_ns, missed_ns }
     }
 
     pub fn complete_request(&mut self) {

@@ -215,6 +215,11 @@ static MPI_EVENTS: Declaration = Declaration {
             Int64,
             "How long polls had been failing when it was entered, with no other call between.",
         ),
+        optional(
+            "missed_ns",
+            Int64,
+            "The part of that inside failed polls, where the trace gives it and yet calls it Running.",
+        ),
     ],
     after_counters: None,
 };

@@ -213,8 +213,12 @@ pub(crate) enum Record<'a> {
     PollFailed {
         time_ns: i64,
     },
-    /// The series is over, after this many failures.
-    PollsEnded(i64),
+    /// The series is over.
+    PollsEnded {
+        failures: i64,
+        /// The time inside them, if the trace gives it and yet counts it as useful.
+        missed_ns: Option<i64>,
+    },
     /// This much of the burst so far went by inside polls that failed.
     Polled {
         time_ns: i64,

@@ -44,6 +44,7 @@ pub(crate) struct Call {
     pub details: Collective,
     pub failed_polls: i64,
     pub polling_ns: Option<i64>,
+    pub missed_ns: Option<i64>,
     pub transfers: Vec<Transfer>,
     pub partitioned: Vec<Partitioned>,
     pub requests: Vec<CollectiveRequest>,

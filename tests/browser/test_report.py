@@ -227,7 +227,7 @@ def test_the_page_answers_in_order_and_names_who_waits_and_sends_most(chromium, 
 
 
 def test_the_timeline_draws_the_critical_path_on_the_ranks_that_it_visits(chromium, tmp_path):
-    open_report(chromium, tmp_path, "ingest", SAMPLE[1])
+    open_report(chromium, tmp_path, "ingest", SAMPLE[0])
     rows = json.loads(burstlake(tmp_path, "sql", "--format", "json", "SELECT DISTINCT rank FROM critical_path"))
     ranks = {row["rank"] for row in rows}
     assert len(ranks) > 1

@@ -56,6 +56,36 @@ fn polls_that_the_trace_calls_useful_are_no_waiting_and_the_path_leaves_them_if_
 }
 
 #[test]
+fn the_path_leaves_a_few_slow_polls_if_extrae_gives_their_time() {
+    for (missed_ns, ranks) in [(450, "0 1"), (20, "1")] {
+        let mut prv = Prv::new(2, &[]);
+        prv.timed(0, (700, 10), &[], SEND, 1).timed(1, (10, 10), &[], IRECV, 2).timed(1, (780, 10), &[], TEST, 3);
+        prv.before_call(1, 500, FIRST_FAILURE).before_call(1, 0, &format!("50000305:{missed_ns}:50000304:2"));
+        let sandbox = prv.message(0, 1, 1, 8).ingested();
+        sandbox.ok(&["pack", "-o", "t.pack"]);
+        sandbox.ok(&["ingest", "t.pack", "--lake", "packed"]);
+        sandbox.ok(&["export", "--lake", "packed", "-o", "built.prv"]);
+        sandbox.ok(&["ingest", "built.prv", "--lake", "built"]);
+        for lake in ["lake", "packed", "built"] {
+            assert_eq!(sandbox.rows_in(lake, "SELECT sum(missed_ns) FROM mpi_events"), missed_ns.to_string());
+            assert_eq!(sandbox.rows_in(lake, "SELECT DISTINCT rank FROM critical_path ORDER BY 1"), ranks);
+            assert_eq!(sandbox.rows_in(lake, BOTH_USEFUL_AND_WAITING), "0");
+        }
+    }
+}
+
+#[test]
+fn of_the_time_in_polls_only_what_must_lie_in_the_last_burst_counts() {
+    // The series begins 310 ns before that burst, which lasts 390 ns.
+    for (missed_ns, expected) in [(300, "0"), (400, "90"), (9000, "390")] {
+        let mut prv = Prv::new(1, &[]);
+        prv.timed(0, (400, 10), &[], ISEND, 2).before_call(0, 300, FIRST_FAILURE);
+        prv.timed(0, (390, 10), &[], TEST, 3).before_call(0, 0, &format!("50000305:{missed_ns}:50000304:9"));
+        assert_eq!(prv.ingested().rows("SELECT sum(missed_ns) FROM mpi_events"), expected);
+    }
+}
+
+#[test]
 fn a_recorded_rank_waits_where_it_spins_and_not_where_it_computes() {
     let Some(rig) = Mpi::Mpich.with("polls") else { return };
     for mode in ["spin", "compute"] {

@@ -35,7 +35,7 @@ fn a_pack_of_version_1_opens_whole() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["ingest", &project("tests/data/v1.pack")]);
     sandbox.ok(&["ingest", &sample(1), "--lake", "original"]);
-    let released = "SELECT * EXCLUDE (run) FROM bursts; SELECT * EXCLUDE (run, polling_ns) FROM mpi_events;
+    let released = "SELECT * EXCLUDE (run) FROM bursts; SELECT * EXCLUDE (run, polling_ns, missed_ns) FROM mpi_events;
                     SELECT * EXCLUDE (run) FROM messages; SELECT * EXCLUDE (run) FROM communicators";
     assert!(sandbox.set("lake", released) == sandbox.set("original", released));
     assert_eq!(sandbox.rows("SELECT count(polling_ns) FROM mpi_events"), "0");

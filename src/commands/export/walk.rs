@@ -97,6 +97,7 @@ impl Subject<'_> {
             let details = collectives(&batch)?;
             let failed_polls = batch.integers("failed_polls")?;
             let polling_ns = batch.integers("polling_ns")?;
+            let missed_ns = batch.integers("missed_ns")?;
             let mut name = batch.texts("call")?;
             let mut site = batch.texts("site")?;
             entries(&batch, "seq", |row| Call {
@@ -107,6 +108,7 @@ impl Subject<'_> {
                 details: details(row),
                 failed_polls: failed_polls.value(row),
                 polling_ns: at(&polling_ns, row),
+                missed_ns: at(&missed_ns, row),
                 transfers: Vec::new(),
                 partitioned: Vec::new(),
                 requests: Vec::new(),

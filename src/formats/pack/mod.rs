@@ -111,7 +111,7 @@ impl Role {
     pub fn of(table: &str, column: &str) -> Self {
         match (table, column) {
             ("bursts", "begin_ns" | "duration_ns" | "useful_ns")
-            | ("mpi_events", "polling_ns")
+            | ("mpi_events", "polling_ns" | "missed_ns")
             | ("messages", "send_ns" | "recv_ns")
             | ("regions", "enter_ns" | "exit_ns" | "exclusive_ns")
             | ("collective_requests", "post_seq" | "done_seq")

@@ -35,6 +35,7 @@ pub(super) const MEMORY_TRANSFER: Code = 17;
 pub(super) const OF_STREAM: Code = 18;
 /// Any of [`types::RUNTIMES`].
 pub(super) const RUNTIME: Code = 19;
+pub(super) const MISSED_TIME: Code = 20;
 /// One for each of [`types::REGIONS`].
 pub(super) const REGION_LINE: Code = 24;
 /// The codes from here to `CALLER` enter and leave calls and regions, so their order counts.
@@ -76,6 +77,10 @@ pub(super) fn code_of(event_type: u64) -> Code {
         types::TRACING_MODE => TRACING_MODE,
         types::COUNTER_SET => COUNTER_SET,
         types::IPROBE_MISSES | types::IMPROBE_MISSES | types::TEST_MISSES | types::GET_STATUS_MISSES => MISSES,
+        types::IPROBE_MISSED_TIME
+        | types::IMPROBE_MISSED_TIME
+        | types::TEST_MISSED_TIME
+        | types::GET_STATUS_MISSED_TIME => MISSED_TIME,
         types::BYTES_SENT => BYTES_SENT,
         types::BYTES_RECEIVED => BYTES_RECEIVED,
         types::IS_ROOT => IS_ROOT,

@@ -262,7 +262,10 @@ impl<'a> Replay<'a> {
         for &(code, value) in &self.now.others {
             match (code, &mut totals) {
                 (items::MISSES, _) if value == 0 => emit(Record::PollFailed { time_ns }),
-                (items::MISSES, _) => emit(Record::PollsEnded(value as i64)),
+                (items::MISSES, _) => {
+                    let missed_ns = self.now.other(items::MISSED_TIME).map(|missed_ns| missed_ns as i64);
+                    emit(Record::PollsEnded { failures: value as i64, missed_ns });
+                }
                 (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
                 (items::FLUSH, _) => emit(untraced(value != types::END, true)),
                 (items::TRACING, _) => emit(untraced(value == types::END, false)),

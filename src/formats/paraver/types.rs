@@ -49,6 +49,11 @@ pub(super) const IPROBE_MISSES: u64 = 50_000_300;
 pub(super) const GET_STATUS_MISSES: u64 = 50_000_302;
 pub(super) const TEST_MISSES: u64 = 50_000_304;
 pub(super) const IMPROBE_MISSES: u64 = 50_000_306;
+/// The time inside the polls that missed, in nanoseconds.
+pub(super) const IPROBE_MISSED_TIME: u64 = 50_000_301;
+pub(super) const GET_STATUS_MISSED_TIME: u64 = 50_000_303;
+pub(super) const TEST_MISSED_TIME: u64 = 50_000_305;
+pub(super) const IMPROBE_MISSED_TIME: u64 = 50_000_307;
 pub(super) const BYTES_SENT: u64 = 50_100_001;
 pub(super) const BYTES_RECEIVED: u64 = 50_100_002;
 pub(super) const IS_ROOT: u64 = 50_100_003;

@@ -132,7 +132,7 @@ impl<'a> Interpreter<'a> {
         let name = entry.name();
         let failed_polls = entry.request;
         if failed_polls > 0 {
-            emit(Record::PollsEnded(failed_polls));
+            emit(Record::PollsEnded { failures: failed_polls, missed_ns: None });
         }
         if !self.calls.contains_key(name) {
             self.calls.insert(name.to_owned(), Call::named(name));

@@ -204,6 +204,7 @@ impl<'a> Synthesis<'a> {
             if let Some(polling_ns) = call.polling_ns.filter(|&polling_ns| polling_ns > 0) {
                 self.event(call.enter_ns.saturating_sub(polling_ns).max(0), types::TEST_MISSES, 0)?;
             }
+            entry.extend(call.missed_ns.map(|value| Event { event_type: types::TEST_MISSED_TIME, value }));
             entry.push(Event { event_type: types::TEST_MISSES, value: call.failed_polls });
         }
         entry.extend(self.values.callers(call.site.as_deref()));
