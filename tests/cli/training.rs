@@ -83,18 +83,17 @@ fn a_training_set_has_no_leak_and_splits_by_time_across_ranks() {
 #[test]
 fn no_estimated_also_drops_an_estimate_in_a_row_that_lacks_another_counter() {
     let sandbox = Sandbox::new();
-    let (mut base, mut short) = (Prv::new(1, &["A", "C"]), Prv::new(1, &["B"]));
-    for burst in 0..50 {
-        let values = [1000 + 10 * burst, 7];
-        base.timed(0, (20_000, 10), if burst < 40 { &values } else { &values[..1] }, SEND, 1 + burst % 2);
+    // The base ends in ten very long bursts. One run has four of those, and the other none to estimate from.
+    for (counter, long_bursts) in [("A", 10), ("B", 4), ("C", 0)] {
+        let mut prv = Prv::new(1, &[counter]);
+        (0..30).for_each(|burst| _ = prv.timed(0, (20_000, 10), &[500 + burst % 7], ALLREDUCE, 1));
+        (0..long_bursts).for_each(|_| _ = prv.timed(0, (20_000_000_000, 10), &[900], ALLREDUCE, 2));
+        prv.save(&sandbox, &counter.to_lowercase());
     }
-    (0..30).for_each(|burst| _ = short.timed(0, (20_000, 10), &[500 + burst % 7], SEND, 1 + burst % 2));
-    base.save(&sandbox, "base");
-    short.save(&sandbox, "short");
-    sandbox.ok(&["merge", "base.prv", "short.prv", "--base", "base"]);
-    assert_eq!(sandbox.rows("SELECT count(b) FROM merged WHERE origin = 'missing'"), "10");
+    sandbox.ok(&["merge", "a.prv", "b.prv", "c.prv"]);
+    assert_eq!(sandbox.rows("SELECT count(*), count(b) FROM merged WHERE origin = 'missing'"), "10,10");
     dataset(&sandbox, &["--target", "a", "--features", "b", "--per", "none", "--split", "none", "--no-estimated"]);
-    assert_eq!(all(&sandbox, "origin"), ["matched"; 29].join(" "));
+    assert_eq!(all(&sandbox, "origin").replace('"', ""), [vec!["matched"; 29], vec!["missing"; 4]].concat().join(" "));
 }
 
 #[test]
