@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, OpKind};
 
-use crate::formats::probe::dialogue::JUMP_BYTES;
+use crate::formats::probe::limit::JUMP_BYTES;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Loop {

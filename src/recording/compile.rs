@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use super::sources::Build;
 use crate::model::hash;
 use crate::runtime::progress;
 use crate::{Error, Result};
@@ -12,72 +13,11 @@ use crate::{Error, Result};
 /// A compiler's first errors name the cause, and the rest follow from them.
 const MAX_ERROR_LINES: usize = 12;
 
-macro_rules! sources {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("probe/", $name)))),*] };
-}
-
-const SOURCES: [(&str, &str); 34] = sources!(
-    "probe.c",
-    "calls.h",
-    "child.h",
-    "clocks.h",
-    "collectives.h",
-    "communicators.h",
-    "completions.h",
-    "constructors.h",
-    "counters.h",
-    "job.h",
-    "lifetimes.h",
-    "log.h",
-    "mappings.h",
-    "messages.h",
-    "modules.h",
-    "other_waits.h",
-    "outcomes.h",
-    "pages.h",
-    "papi_sets.h",
-    "partitions.h",
-    "perf_group.h",
-    "probes.h",
-    "records.h",
-    "requests.h",
-    "sampler.h",
-    "samples.h",
-    "settings.h",
-    "sites.h",
-    "state.h",
-    "symbols.h",
-    "threads.h",
-    "trial.h",
-    "visits.h",
-    "watchdog.h"
-);
-
-/// Parts of the probe that most runs do without.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Build {
-    Plain,
-    ReplayingClocks,
-    VaryingLoops,
-}
-
-impl Build {
-    /// What the library's name ends in, and the compiler's flag.
-    fn suffix_and_flag(self) -> (&'static str, Option<&'static str>) {
-        match self {
-            Self::Plain => ("", None),
-            Self::ReplayingClocks => ("-clocks", Some("-DREPLAY_CLOCKS")),
-            Self::VaryingLoops => ("-loops", Some("-DVARY_LOOPS")),
-        }
-    }
-}
-
 /// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
 pub(super) fn library(mpicc: &Path, fallback: &Path, build: Build) -> Result<PathBuf> {
     // Not every wrapper knows this flag.
     let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
-    let (suffix, definition) = build.suffix_and_flag();
-    let name = format!("libburstlake-probe{suffix}-{:016x}.so", identity(mpicc, &flags)?);
+    let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), identity(mpicc, &flags, build)?);
     let cache = cache_folder();
     let cached = cache.as_ref().map(|cache| cache.join(&name));
     if let Some(library) = cached.filter(|library| library.is_file()) {
@@ -85,15 +25,25 @@ pub(super) fn library(mpicc: &Path, fallback: &Path, build: Build) -> Result<Pat
     }
     let draft = draft_folder(cache.as_deref(), fallback)?;
     let failed = |cause: std::io::Error| Error::file(draft.path().display(), cause);
-    for (file, text) in SOURCES {
-        std::fs::write(draft.path().join(file), text).map_err(failed)?;
-    }
+    let units = write_sources(build, draft.path()).map_err(failed)?;
     let _bar = progress::bar("compiling the probe", None);
     let compiled = draft.path().join(&name);
-    compile(mpicc, &flags, &draft.path().join("probe.c"), &compiled, definition)?;
+    compile(mpicc, &flags, &units, &compiled)?;
     let library = draft.path().with_file_name(&name);
     std::fs::rename(&compiled, &library).map_err(failed)?;
     Ok(library)
+}
+
+/// Gives the `.c` files among them.
+fn write_sources(build: Build, folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+    let mut units = Vec::new();
+    for source in build.sources() {
+        let path = folder.join(source.path);
+        std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        std::fs::write(&path, source.text)?;
+        units.extend(source.path.ends_with(".c").then_some(path));
+    }
+    Ok(units)
 }
 
 fn cache_folder() -> Option<PathBuf> {
@@ -117,9 +67,9 @@ fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
     tempfile::tempdir_in(fallback).map_err(|cause| Error::file(fallback.display(), cause))
 }
 
-fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path, definition: Option<&str>) -> Result<()> {
+fn compile(mpicc: &Path, flags: &str, units: &[PathBuf], library: &Path) -> Result<()> {
     let mut command = Command::new(mpicc);
-    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).arg(source).args(definition);
+    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).args(units);
     // The launcher loads the probe too, and may not know where the MPI library is.
     for folder in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
         command.arg(format!("-Wl,-rpath,{folder}"));
@@ -130,10 +80,10 @@ fn compile(mpicc: &Path, flags: &str, source: &Path, library: &Path, definition:
 }
 
 /// Changes with the sources, the compiler and the MPI behind it, which a module system can swap under one name.
-fn identity(mpicc: &Path, flags: &str) -> Result<u64> {
+fn identity(mpicc: &Path, flags: &str, build: Build) -> Result<u64> {
     let mut preprocess = Command::new(mpicc);
     let header = run(preprocess.args(["-E", "-dD", "-include", "mpi.h", "-x", "c", "/dev/null"]))?;
-    let texts = SOURCES.iter().map(|(_, text)| *text).chain([header.as_str(), flags, std::env::consts::ARCH]);
+    let texts = build.sources().map(|source| source.text).chain([header.as_str(), flags, std::env::consts::ARCH]);
     Ok(texts.map(hash::text).fold(0, hash::add))
 }
 

@@ -8,6 +8,7 @@ mod launch;
 mod loops;
 mod outcomes;
 pub(crate) mod program;
+mod sources;
 mod watch;
 
 use std::ffi::OsString;
@@ -15,9 +16,9 @@ use std::path::Path;
 use std::process::Command;
 
 pub(crate) use self::capture::Capture;
-pub(crate) use self::compile::Build;
 pub(crate) use self::input::Input;
 pub(crate) use self::loops::{HotLoop, Study};
+pub(crate) use self::sources::Build;
 use crate::store::with_home;
 use crate::{Error, Result};
 

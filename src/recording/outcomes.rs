@@ -12,7 +12,7 @@ use crate::lake::{DataFile, Lake, PAGE_ROWS, ROW_GROUP_ROWS, Staging, TableFiles
 use crate::{Error, Result};
 
 const ENDING: &str = ".outcomes";
-/// A step of `probe/outcomes.h` is a check and a value.
+/// A step of `probe/replay/steps.h` is a check and a value.
 const STEP_BYTES: usize = 16;
 
 fn schema() -> SchemaRef {

@@ -1,4 +1,4 @@
-//! Follows a replay by the notes that its ranks leave. `probe/watchdog.h` writes them.
+//! Follows a replay by the notes that its ranks leave. `probe/replay/watchdog.c` writes them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

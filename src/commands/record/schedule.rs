@@ -1,7 +1,8 @@
 //! Works out which runs a series still needs.
 
 use super::RecordOptions;
-use crate::formats::probe::settings::{Candidate, MAX_SET, Role};
+use crate::formats::probe::limit::MAX_SET;
+use crate::formats::probe::settings::{Candidate, Role};
 use crate::formats::probe::trial::Sets;
 use crate::lake::Run;
 use crate::recording::counters;

@@ -6,22 +6,13 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 use super::faults::Fault;
-use super::records::{Entry, kind};
+use super::limit::OFFSET_BITS;
+use super::records::{Choice, CounterFault, CpuTime, Entry, Members, ModuleFile, Site, TextPiece, kind};
 use super::sites::{Frame, Module};
-
-/// A frame has its module's number above this many bits of offset.
-const OFFSET_BITS: u32 = 48;
-
-#[derive(Clone, Copy)]
-pub(super) struct CpuTime {
-    pub process_ns: i64,
-    /// Of the threads that have counters.
-    pub counted_ns: i64,
-}
 
 #[derive(Default)]
 pub(super) struct Catalog {
-    pub members: Vec<Entry>,
+    pub members: Vec<Members>,
     pub node: Option<String>,
     /// By their keys, with the innermost frame first.
     pub sites: Vec<(i64, Vec<Frame>)>,
@@ -37,25 +28,32 @@ impl Catalog {
     pub fn of(entries: &[Entry]) -> Self {
         let mut catalog = Self::default();
         let mut modules = HashMap::new();
-        let goes_on = |_: &Entry, next: &Entry| is_text(next) && next.partition > 0;
+        let goes_on = |_: &Entry, next: &Entry| is_text(next) && TextPiece::from(next).piece > 0;
         for pieces in entries.chunk_by(goes_on) {
             let entry = &pieces[0];
-            let key = entry.time_ns;
-            let bytes: Vec<u8> = pieces.iter().flat_map(Entry::text).copied().collect();
+            let bytes: Vec<u8> = pieces.iter().flat_map(|piece| TextPiece::from(piece).text.bytes().to_vec()).collect();
             let text = String::from_utf8_lossy(&bytes).into_owned();
-            match entry.kind {
-                kind::MEMBERS => catalog.members.push(*entry),
+            match entry.kind() {
+                kind::MEMBERS => catalog.members.push(entry.into()),
                 kind::NODE => catalog.node = Some(text).filter(|name| !name.is_empty()),
                 kind::MODULE => {
+                    let ModuleFile { number, file_bytes, modified_s } = entry.into();
                     let path = OsString::from_vec(bytes).into();
-                    modules.insert(key as u64, Module { path, bytes: entry.request, modified_s: entry.bytes });
+                    modules.insert(number as u64, Module { path, bytes: file_bytes, modified_s });
                 }
-                kind::SITE => catalog.sites.push((key, frames(entry, &modules))),
-                kind::CPU_TIME => {
-                    catalog.cpu_time = Some(CpuTime { process_ns: entry.bytes, counted_ns: entry.request });
+                kind::SITE => {
+                    let site = Site::from(entry);
+                    catalog.sites.push((site.key, frames(&site, &modules)));
                 }
-                kind::FAULT => catalog.faults.push(Fault { counter: key as usize, code: entry.request, detail: text }),
-                kind::CHOSEN => catalog.choices.push((key as usize, usize::try_from(entry.request).ok())),
+                kind::CPU_TIME => catalog.cpu_time = Some(entry.into()),
+                kind::FAULT => {
+                    let CounterFault { counter, cause } = entry.into();
+                    catalog.faults.push(Fault { counter: counter as usize, code: cause, detail: text });
+                }
+                kind::CHOSEN => {
+                    let Choice { counter, set } = entry.into();
+                    catalog.choices.push((counter as usize, usize::try_from(set).ok()));
+                }
                 _ => {}
             }
         }
@@ -65,13 +63,13 @@ impl Catalog {
 }
 
 fn is_text(entry: &Entry) -> bool {
-    matches!(entry.kind, kind::MODULE | kind::NODE | kind::FAULT)
+    matches!(entry.kind(), kind::MODULE | kind::NODE | kind::FAULT)
 }
 
-fn frames(site: &Entry, modules: &HashMap<u64, Module>) -> Vec<Frame> {
+fn frames(site: &Site, modules: &HashMap<u64, Module>) -> Vec<Frame> {
     let frame = |value: i64| {
         let module = modules.get(&(value as u64 >> OFFSET_BITS))?.clone();
         Some(Frame { module, offset: value as u64 & ((1 << OFFSET_BITS) - 1) })
     };
-    site.values().into_iter().take(site.partition as usize).map_while(frame).collect()
+    site.frames.into_iter().take(site.frame_count as usize).map_while(frame).collect()
 }

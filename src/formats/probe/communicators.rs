@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap, btree_map};
 
-use super::records::Entry;
+use super::records::Members;
 use crate::model::numbered::Numbered;
 
 /// Evenly spaced ranks.
@@ -31,7 +31,7 @@ pub(super) struct Communicators {
 
 impl Communicators {
     /// Adds one rank's definitions, and gives the id of each of its own numbers.
-    pub fn add(&mut self, entries: &[Entry], ranks: usize) -> HashMap<i32, i64> {
+    pub fn add(&mut self, entries: &[Members], ranks: usize) -> HashMap<i32, i64> {
         let mut ids = HashMap::new();
         let mut counts = HashMap::<Shape, usize>::new();
         for definition in entries.chunk_by(|a, b| a.communicator == b.communicator) {
@@ -51,9 +51,9 @@ impl Communicators {
 }
 
 impl Shape {
-    fn of(definition: &[Entry]) -> Self {
-        let stretch = |entry: &Entry| Stretch { first: entry.peer, stride: entry.tag, count: entry.partition };
-        Self { members: definition.iter().map(stretch).collect(), is_late: definition[0].request != 0 }
+    fn of(definition: &[Members]) -> Self {
+        let stretch = |&Members { first, stride, count, .. }| Stretch { first, stride, count };
+        Self { members: definition.iter().map(stretch).collect(), is_late: definition[0].is_late != 0 }
     }
 
     /// `None` if a member is not of this job, as after `MPI_Comm_spawn`.

@@ -1,13 +1,12 @@
-//! A rank's question before a burst, and the answer that says which children to run. `src/recording/probe/visits.h` is
+//! A rank's question before a burst, and the answer that says which children to run. `src/recording/probe/vary/visits.c` is
 //! the other side.
 
 use std::ops::Range;
 
+use super::limit::JUMP_BYTES;
 use super::samples::numbers;
 
 const WORD_BYTES: usize = size_of::<u64>();
-/// The length of the jump that leads to a moved loop.
-pub(crate) const JUMP_BYTES: usize = 5;
 
 #[derive(Debug, Default)]
 pub(crate) struct Question {

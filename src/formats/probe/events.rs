@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::Trace;
 use super::job::Rank;
-use super::records::{Entry, UNKNOWN, kind};
-use crate::model::partitioned::{EVENTS, Partitioned};
+use super::records::{CallEntry, CallExit, CollectiveDetails, Counts, Entry, PollTime, Transfer, UNKNOWN, kind};
+use crate::model::partitioned::Partitioned;
 use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside, Value, is_countable};
 
 pub(super) struct Interpreter<'a> {
@@ -58,41 +58,50 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// The entry's communicator, and its peer as a rank of the world.
-    fn address(&self, entry: &Entry) -> (Option<i64>, Option<i32>) {
-        let id = self.rank.communicators.get(&entry.communicator).copied();
+    /// The run's id of one of the rank's communicators, and a member of it as a rank of the world.
+    fn address(&self, communicator: i32, member: i32) -> (Option<i64>, Option<i32>) {
+        let id = self.rank.communicators.get(&communicator).copied();
         let members = id.and_then(|id| self.trace.definitions.communicators.get(&id));
-        (id, members.and_then(|members| members.get(entry.peer as usize).copied()))
+        (id, members.and_then(|members| members.get(member as usize).copied()))
     }
 
-    fn envelope(&mut self, entry: &Entry) -> Option<Envelope> {
-        let (communicator, Some(peer)) = self.address(entry) else {
+    fn envelope(&mut self, transfer: &Transfer) -> Option<Envelope> {
+        let (communicator, Some(peer)) = self.address(transfer.communicator, transfer.peer) else {
             self.set_aside.count("messages on inter-communicators, or with another job");
             return None;
         };
-        let time_ns = self.now(entry.time_ns);
-        let tag = i64::from(entry.tag);
-        Some(Envelope { time_ns, peer, communicator, tag, bytes: entry.bytes, message: None })
+        let time_ns = self.now(transfer.time_ns);
+        let tag = i64::from(transfer.tag);
+        Some(Envelope { time_ns, peer, communicator, tag, bytes: transfer.bytes, message: None })
     }
 
     pub fn entry(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
-        let request = entry.request as u64;
-        let record = match entry.kind {
-            kind::ENTER => return self.enter(entry, emit),
-            kind::PARTITIONED..kind::POST_COLLECTIVE => return self.partitioned(entry, emit),
-            kind::COUNTS => return self.counts(entry),
-            kind::POLL_TIME => return self.polls(entry, emit),
-            kind::LEAVE => {
-                self.left_ns = self.now(entry.time_ns);
-                Some(Record::Leave { time_ns: self.left_ns, as_call: None })
+        match entry.kind() {
+            kind::ENTER_CALL => self.enter(&entry.into(), emit),
+            kind::LEAVE_CALL => {
+                self.left_ns = self.now(CallExit::from(entry).time_ns);
+                emit(Record::Leave { time_ns: self.left_ns, as_call: None });
             }
-            kind::COLLECTIVE => {
-                let (communicator, root) = self.address(entry);
-                let bytes_sent = Some(entry.bytes);
-                let bytes_received = Some(entry.request);
-                self.details = Collective { communicator, root, bytes_sent, bytes_received };
-                Some(Record::Collective(self.details))
-            }
+            kind::COUNTS => self.counts(&entry.into()),
+            kind::POLL_TIME => self.polls(&entry.into(), emit),
+            kind::COLLECTIVE => self.collective(&entry.into(), emit),
+            own @ kind::PSEND_INIT..=kind::FREE => self.partitioned(own, &entry.into(), emit),
+            other => self.transfer(other, &entry.into()).into_iter().for_each(emit),
+        }
+    }
+
+    fn collective(&mut self, details: &CollectiveDetails, emit: &mut impl FnMut(Record)) {
+        let (communicator, root) = self.address(details.communicator, details.root);
+        let bytes_sent = Some(details.bytes_sent);
+        let bytes_received = Some(details.bytes_received);
+        self.details = Collective { communicator, root, bytes_sent, bytes_received };
+        emit(Record::Collective(self.details));
+    }
+
+    /// `None` also for a kind that is no transfer.
+    fn transfer(&mut self, own_kind: i32, transfer: &Transfer) -> Option<Record<'static>> {
+        let request = transfer.request as u64;
+        match own_kind {
             kind::POST_COLLECTIVE => {
                 self.collectives.insert(request, self.details);
                 Some(Record::CollectivePosted { request })
@@ -100,39 +109,34 @@ impl<'a> Interpreter<'a> {
             kind::COLLECTIVE_DONE => {
                 self.collectives.remove(&request).map(|details| Record::CollectiveDone { request, details })
             }
-            kind::SEND => self.envelope(entry).map(|envelope| Record::Send { envelope, done: Done::InCall }),
+            kind::SEND => self.envelope(transfer).map(|envelope| Record::Send { envelope, done: Done::InCall }),
             kind::POST_SEND => {
-                self.envelope(entry).map(|envelope| Record::Send { envelope, done: Done::With(request) })
+                self.envelope(transfer).map(|envelope| Record::Send { envelope, done: Done::With(request) })
             }
             kind::RECEIVE => {
-                let request = (entry.request >= 0).then_some(request);
-                self.envelope(entry).map(|envelope| Record::Received { envelope, request })
+                let request = (transfer.request >= 0).then_some(request);
+                self.envelope(transfer).map(|envelope| Record::Received { envelope, request })
             }
             kind::POST_RECEIVE => Some(Record::ReceivePosted { request }),
             kind::SEND_DONE => Some(Record::SendDone { request }),
             kind::CANCELLED => Some(Record::Cancelled { request }),
             _ => None,
-        };
-        if let Some(record) = record {
-            emit(record);
         }
     }
 
-    fn polls(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(entry.time_ns);
-        let since_ns = entry.request;
-        if since_ns > 0 {
-            emit(Record::PollFailed { time_ns: time_ns.saturating_sub(entry.time_ns.saturating_sub(since_ns)) });
+    fn polls(&mut self, polls: &PollTime, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(polls.time_ns);
+        if polls.since_ns > 0 {
+            emit(Record::PollFailed { time_ns: time_ns.saturating_sub(polls.time_ns.saturating_sub(polls.since_ns)) });
         }
-        emit(Record::Polled { time_ns, polled_ns: entry.bytes });
+        emit(Record::Polled { time_ns, polled_ns: polls.total_ns });
     }
 
-    fn enter(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
+    fn enter(&mut self, entry: &CallEntry, emit: &mut impl FnMut(Record)) {
         let time_ns = self.now(entry.time_ns);
-        let name = entry.name();
-        let failed_polls = entry.request;
-        if failed_polls > 0 {
-            emit(Record::PollsEnded { failures: failed_polls, missed_ns: None });
+        let name = entry.name.as_str();
+        if entry.failed_polls > 0 {
+            emit(Record::PollsEnded { failures: entry.failed_polls, missed_ns: None });
         }
         if !self.calls.contains_key(name) {
             self.calls.insert(name.to_owned(), Call::named(name));
@@ -141,16 +145,16 @@ impl<'a> Interpreter<'a> {
             emit(Record::Totals { time_ns, values: &self.totals });
             self.totals.clear();
         }
-        let site = self.rank.sites.get(&entry.bytes).map(Arc::as_ref);
+        let site = self.rank.sites.get(&entry.site).map(Arc::as_ref);
         emit(Record::Enter { time_ns, call: &self.calls[name], site });
         self.details = Collective::default();
         self.run_from(entry.time_ns, emit);
     }
 
-    fn counts(&mut self, entry: &Entry) {
+    fn counts(&mut self, entry: &Counts) {
         let elapsed_ns = self.now(entry.time_ns) - self.left_ns;
-        let counters = entry.partition as usize..self.trace.definitions.counters.len();
-        for (counter, value) in counters.zip(entry.values()) {
+        let counters = entry.first_counter as usize..self.trace.definitions.counters.len();
+        for (counter, value) in counters.zip(entry.values) {
             if is_countable(value, elapsed_ns) {
                 self.totals.push((counter as u16, value));
             } else if value != UNKNOWN {
@@ -161,13 +165,10 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn partitioned(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
-        let event = (entry.kind - kind::PARTITIONED) as usize;
-        if event >= EVENTS.len() {
-            return;
-        }
+    fn partitioned(&mut self, own_kind: i32, entry: &Transfer, emit: &mut impl FnMut(Record)) {
+        let event = (own_kind - kind::PSEND_INIT) as usize;
         self.run_from(entry.time_ns, emit);
-        let (communicator, peer) = self.address(entry);
+        let (communicator, peer) = self.address(entry.communicator, entry.peer);
         let known = |number: i64| (number >= 0).then_some(number);
         let fields = [
             Some(entry.request),

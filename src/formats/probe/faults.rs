@@ -1,14 +1,7 @@
 //! Says why the probe cannot count a counter, and what to do about it.
 
+use super::records::cause::{FORBIDDEN, NO_PAPI, NO_ROOM, NO_SYMBOL, SEVERAL_SYMBOLS, UNKNOWN_NAME};
 use crate::formats::counter_names::doubt_of_preset;
-
-/// As `probe/records.h` numbers them. Any other is a counter that is known, and does not work.
-const NO_PAPI: i64 = 1;
-const UNKNOWN_NAME: i64 = 2;
-const FORBIDDEN: i64 = 4;
-const NO_SYMBOL: i64 = 5;
-const SEVERAL_SYMBOLS: i64 = 6;
-const NO_ROOM: i64 = 7;
 
 #[derive(Clone, Debug)]
 pub(super) struct Fault {

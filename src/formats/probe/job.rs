@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Cell;
-use super::catalog::{Catalog, CpuTime};
+use super::catalog::Catalog;
 use super::communicators::Communicators;
 use super::faults::Fault;
 use super::folder::Folder;
-use super::records::{self, Entry, Header, kind};
+use super::records::{self, CellSums, CpuTime, Entry, Header, kind};
 use super::sites::Namer;
 use crate::model::{Label, MAX_THREADS};
 use crate::{Error, Result};
@@ -45,17 +45,17 @@ impl Job {
             let name = format!("{rank}.rank");
             let entries = folder.read(&name)?;
             let Some(first_entry) = entries.first() else { continue };
-            let is_ours =
-                |header: &Header| records::VERSIONS.contains(&header.version) && header.ranks as usize <= MAX_THREADS;
-            let Some(header) = Header::of(first_entry).filter(is_ours) else {
+            let header = Header::from(first_entry);
+            let is_ours = first_entry.kind() == kind::HEADER && records::VERSIONS.contains(&header.version);
+            if !is_ours || header.ranks as usize > MAX_THREADS {
                 return Err(Error::file(folder.location.child(&name), "this version's probe did not write it"));
-            };
+            }
             // A later, larger job of the same command adds ranks that the first never had.
             let size = job.ranks.values().next().map_or(header.ranks, |first| first.header.ranks);
             if header.ranks != size || !(0..size).contains(&rank) {
                 continue;
             }
-            job.cells.extend(entries.iter().filter(|entry| entry.kind == kind::CELL).map(|entry| cell(rank, entry)));
+            job.cells.extend(cells(rank, &entries));
             // The ranks of a host share a clock, so they share its one distance from the calendar too.
             let shift_ns = *epochs.entry(header.host).or_insert(header.epoch_ns);
             let Catalog { members, node, sites, programs, cpu_time, faults, choices } =
@@ -90,17 +90,22 @@ impl Job {
     }
 }
 
-fn cell(rank: i32, entry: &Entry) -> Cell {
-    // The probe packs these two as `(size_class + 1) << 1 | receives`, with the class -1 for a call with no size.
-    let size_class = (entry.partition >> 1) - 1;
-    let receives = entry.partition & 1 == 1;
-    Cell {
-        rank,
-        call: entry.name().to_owned(),
-        size_class: (size_class >= 0).then_some(size_class),
-        receives,
-        calls: entry.request,
-        total_ns: entry.bytes,
-        min_ns: entry.time_ns,
+/// A rank's first thread has cells of its own, beside those of the others.
+fn cells(rank: i32, entries: &[Entry]) -> Vec<Cell> {
+    let mut cells: Vec<Cell> = Vec::new();
+    let mut places = HashMap::new();
+    for entry in entries.iter().filter(|entry| entry.kind() == kind::CELL) {
+        let CellSums { call_class, min_ns, calls, total_ns, name } = entry.into();
+        let call = name.as_str().to_owned();
+        let place = *places.entry((call.clone(), call_class)).or_insert(cells.len());
+        if let Some(cell) = cells.get_mut(place) {
+            cell.calls = cell.calls.saturating_add(calls);
+            cell.total_ns = cell.total_ns.saturating_add(total_ns);
+            cell.min_ns = cell.min_ns.min(min_ns);
+        } else {
+            let size_class = Some((call_class >> 1) - 1).filter(|&size_class| size_class >= 0);
+            cells.push(Cell { rank, call, size_class, receives: call_class & 1 == 1, calls, total_ns, min_ns });
+        }
     }
+    cells
 }

@@ -1,134 +1,226 @@
-//! The probe's records, as `src/recording/probe/records.h` lays them out: 64 bytes each, in the machine's byte order.
+//! The probe's records. This is their one definition: a test writes the probe's `core/records.h` from it.
 
 use std::io::Read;
 
+pub(super) use super::layout::Entry;
+use super::layout::{Field, Text, constants, records};
 use crate::store::Location;
 use crate::{Error, Result, runtime};
 
 /// The first has no counters, sites or names of nodes.
-pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=2;
-pub(super) const VALUES_IN_RECORD: usize = 6;
+pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=limit::VERSION as i32;
 /// Among the values of a record.
 pub(super) const UNKNOWN: i64 = i64::MIN;
-const RECORD_BYTES: usize = 64;
 const BLOCK_BYTES: usize = 64 << 10;
 
+pub(crate) mod limit {
+    super::constants! { usize:
+        VERSION = 2,
+        VALUES_IN_RECORD = 6,
+        /// The counters of a run. The header has a bit for each.
+        MAX_SET = 32,
+        /// A site's frame has its module's number above this many bits of offset.
+        OFFSET_BITS = 48,
+        /// The length of the jump that leads to a moved loop.
+        JUMP_BYTES = 5,
+        /// A site's bursts that come before any child runs, and so are not slowed by one.
+        BURSTS_BEFORE_VISIT = 3,
+    }
+}
+
 pub(super) mod flag {
-    pub const FINALIZED: i32 = 1;
-    pub const LOST: i32 = 2;
-    pub const TRACING: i32 = 4;
+    super::constants! { i32:
+        /// A header's flags: the runtime has ended well, the record has ended early, and it is a trace.
+        FINALIZED = 1,
+        LOST = 2,
+        TRACING = 4,
+    }
 }
 
 pub(super) mod kind {
-    pub const END: i32 = 0;
-    pub const HEADER: i32 = 1;
-    pub const CELL: i32 = 2;
-    pub const MEMBERS: i32 = 3;
-    pub const ENTER: i32 = 4;
-    pub const LEAVE: i32 = 5;
-    pub const COLLECTIVE: i32 = 6;
-    pub const SEND: i32 = 7;
-    pub const RECEIVE: i32 = 8;
-    pub const POST_SEND: i32 = 9;
-    pub const POST_RECEIVE: i32 = 10;
-    pub const SEND_DONE: i32 = 11;
-    pub const CANCELLED: i32 = 12;
-    /// The partitioned events follow from here, in the model's order.
-    pub const PARTITIONED: i32 = 13;
-    pub const POST_COLLECTIVE: i32 = 22;
-    pub const COLLECTIVE_DONE: i32 = 23;
-    pub const COUNTS: i32 = 24;
-    pub const POLL_TIME: i32 = 25;
-    pub const SITE: i32 = 26;
-    pub const MODULE: i32 = 27;
-    pub const NODE: i32 = 28;
-    pub const CPU_TIME: i32 = 29;
-    pub const FAULT: i32 = 30;
-    pub const CHOSEN: i32 = 31;
-}
-
-/// The fields have the names that they have in a message. Other kinds of record put other things in them.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Entry {
-    pub kind: i32,
-    pub partition: i32,
-    pub time_ns: i64,
-    pub request: i64,
-    pub bytes: i64,
-    pub peer: i32,
-    pub tag: i32,
-    pub communicator: i32,
-    pub partitions: i32,
-    pub round: i64,
-    /// The last five fields, as text.
-    name: [u8; 32],
-}
-
-impl Entry {
-    fn parse(bytes: &[u8; RECORD_BYTES]) -> Self {
-        let int = |index: usize| i32::from_ne_bytes(bytes.as_chunks().0[index]);
-        let long = |index: usize| i64::from_ne_bytes(bytes.as_chunks().0[index]);
-        Self {
-            kind: int(0),
-            partition: int(1),
-            time_ns: long(1),
-            request: long(2),
-            bytes: long(3),
-            peer: int(8),
-            tag: int(9),
-            communicator: int(10),
-            partitions: int(11),
-            round: long(6),
-            name: bytes.as_chunks().0[1],
-        }
-    }
-
-    /// Its name, or its piece of a longer text.
-    pub fn text(&self) -> &[u8] {
-        self.name.split(|&byte| byte == 0).next().unwrap_or_default()
-    }
-
-    pub fn name(&self) -> &str {
-        std::str::from_utf8(self.text()).unwrap_or_default()
-    }
-
-    /// All after the time, as numbers.
-    pub fn values(&self) -> [i64; VALUES_IN_RECORD] {
-        let long = |index: usize| i64::from_ne_bytes(self.name.as_chunks().0[index]);
-        [self.request, self.bytes, long(0), long(1), long(2), long(3)]
+    super::constants! { i32:
+        /// The kinds of record. The rest of a file was claimed and never written.
+        END = 0,
+        HEADER = 1,
+        CELL = 2,
+        MEMBERS = 3,
+        ENTER_CALL = 4,
+        LEAVE_CALL = 5,
+        COLLECTIVE = 6,
+        /// From here to COLLECTIVE_DONE, each is a transfer.
+        SEND = 7,
+        RECEIVE = 8,
+        POST_SEND = 9,
+        POST_RECEIVE = 10,
+        SEND_DONE = 11,
+        CANCELLED = 12,
+        /// The partitioned events, in the order of the model's.
+        PSEND_INIT = 13,
+        PRECV_INIT = 14,
+        START = 15,
+        READY = 16,
+        ARRIVED = 17,
+        NOT_ARRIVED = 18,
+        PSEND_DONE = 19,
+        PRECV_DONE = 20,
+        FREE = 21,
+        POST_COLLECTIVE = 22,
+        COLLECTIVE_DONE = 23,
+        COUNTS = 24,
+        POLL_TIME = 25,
+        SITE = 26,
+        MODULE = 27,
+        NODE = 28,
+        CPU_TIME = 29,
+        FAULT = 30,
+        CHOSEN = 31,
     }
 }
 
-/// The first record of a rank's file.
-#[derive(Clone, Copy)]
-pub(super) struct Header {
-    pub version: i32,
-    pub start_ns: i64,
-    pub end_ns: i64,
-    pub host: i64,
-    /// From the host's clock to the calendar.
-    pub epoch_ns: i64,
-    /// How many the job has.
-    pub ranks: i32,
-    pub flags: i32,
-    /// A bit for each counter that was ever above 0.
-    pub risen_counters: u32,
+pub(super) mod cause {
+    super::constants! { i64:
+        /// Why a counter cannot be counted.
+        NO_FAULT = 0,
+        NO_PAPI = 1,
+        UNKNOWN_NAME = 2,
+        UNCOUNTABLE = 3,
+        FORBIDDEN = 4,
+        NO_SYMBOL = 5,
+        SEVERAL_SYMBOLS = 6,
+        NO_ROOM = 7,
+    }
+}
+
+records! {
+    /// The first record of RANK.rank.
+    Header as header_record {
+        version: i32 = 4,
+        start_ns: i64 = 8,
+        /// A hash of its name.
+        host: i64 = 16,
+        end_ns: i64 = 24,
+        /// How many the job has.
+        ranks: i32 = 32,
+        flags: i32 = 36,
+        /// A bit for each counter that was ever above 0.
+        risen_counters: u32 = 44,
+        /// From the host's clock to the calendar.
+        epoch_ns: i64 = 48,
+    }
+
+    /// Calls of one name and class, in a profile. A rank can have two such.
+    CellSums as cell_record {
+        /// Twice one more than the size class, which is -1 without a size, and 1 more if the calls received a message.
+        call_class: i32 = 4,
+        min_ns: i64 = 8,
+        calls: i64 = 16,
+        total_ns: i64 = 24,
+        name: Text = 32,
+    }
+
+    /// Some evenly spaced members of a communicator, as ranks of the world.
+    Members as members_record {
+        count: i32 = 4,
+        /// The probe missed the call that made it, and so met it only at its first use.
+        is_late: i64 = 16,
+        first: i32 = 32,
+        stride: i32 = 36,
+        communicator: i32 = 40,
+    }
+
+    CallEntry as entry_record {
+        time_ns: i64 = 8,
+        failed_polls: i64 = 16,
+        /// Its key, or 0.
+        site: i64 = 24,
+        name: Text = 32,
+    }
+
+    CallExit as exit_record {
+        time_ns: i64 = 8,
+    }
+
+    /// Of the open call.
+    CollectiveDetails as collective_record {
+        bytes_received: i64 = 16,
+        bytes_sent: i64 = 24,
+        /// As a rank of the communicator, or -1.
+        root: i32 = 32,
+        communicator: i32 = 40,
+    }
+
+    /// An event of a message or a request. What does not apply to it is -1 or 0.
+    Transfer as transfer_record {
+        partition: i32 = 4,
+        time_ns: i64 = 8,
+        request: i64 = 16,
+        bytes: i64 = 24,
+        /// As a rank of the communicator.
+        peer: i32 = 32,
+        tag: i32 = 36,
+        communicator: i32 = 40,
+        partitions: i32 = 44,
+        /// How often a persistent request had been started before.
+        round: i64 = 48,
+    }
+
+    /// What some counters counted in the burst that ends here.
+    Counts as counts_record {
+        first_counter: i32 = 4,
+        time_ns: i64 = 8,
+        values: [i64; limit::VALUES_IN_RECORD] = 16,
+    }
+
+    /// The failed polls in the burst that ends here.
+    PollTime as poll_time_record {
+        time_ns: i64 = 8,
+        /// When the first began.
+        since_ns: i64 = 16,
+        total_ns: i64 = 24,
+    }
+
+    Site as site_record {
+        frame_count: i32 = 4,
+        key: i64 = 8,
+        /// The innermost first.
+        frames: [i64; limit::VALUES_IN_RECORD] = 16,
+    }
+
+    /// A NODE has only its name. A MODULE has its path in such pieces too, and a FAULT the system's words.
+    TextPiece as text_piece_record {
+        /// From 0. A text goes on in the records after it.
+        piece: i32 = 4,
+        text: Text = 32,
+    }
+
+    ModuleFile as module_record {
+        number: i64 = 8,
+        file_bytes: i64 = 16,
+        modified_s: i64 = 24,
+    }
+
+    CounterFault as fault_record {
+        /// Its place in the settings.
+        counter: i64 = 8,
+        cause: i64 = 16,
+    }
+
+    /// Processor time outside the runtime.
+    CpuTime as cpu_time_record {
+        /// Of the threads that have counters.
+        counted_ns: i64 = 16,
+        process_ns: i64 = 24,
+    }
+
+    /// Where a trial has put a counter.
+    Choice as chosen_record {
+        counter: i64 = 8,
+        /// For an anchor, -1.
+        set: i64 = 16,
+    }
 }
 
 impl Header {
-    pub fn of(entry: &Entry) -> Option<Self> {
-        (entry.kind == kind::HEADER).then_some(Self {
-            version: entry.partition,
-            start_ns: entry.time_ns,
-            end_ns: entry.bytes,
-            host: entry.request,
-            epoch_ns: entry.round,
-            ranks: entry.peer,
-            flags: entry.tag,
-            risen_counters: entry.partitions as u32,
-        })
-    }
-
     pub fn has(&self, flag: i32) -> bool {
         self.flags & flag != 0
     }
@@ -144,8 +236,8 @@ pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128
         block.clear();
         input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(|cause| Error::file(file, cause))?;
         checksum.update(&block);
-        for entry in block.as_chunks().0.iter().map(Entry::parse) {
-            if entry.kind == kind::END {
+        for entry in block.as_chunks().0.iter().copied().map(Entry) {
+            if entry.kind() == kind::END {
                 return Ok(checksum.digest128());
             }
             visit(entry);
@@ -153,5 +245,36 @@ pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128
         if block.len() < BLOCK_BYTES {
             return Ok(checksum.digest128());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::layout::RECORD_BYTES;
+    use super::*;
+
+    const HEADER: &str = "src/recording/probe/core/records.h";
+
+    #[test]
+    fn the_header_of_the_probe_follows_from_these_definitions() {
+        let constants = [limit::in_c(), flag::in_c(), kind::in_c(), cause::in_c()].join("\n");
+        let expected = format!(
+            "/* The records that the probe writes. This file follows from src/formats/probe/records.rs, whose test writes it. */
+#pragma once
+#include <stdint.h>
+
+#define UNKNOWN INT64_MIN
+enum {{ RECORD_BYTES = {RECORD_BYTES} }};
+
+{constants}
+{}",
+            records_in_c()
+        );
+        let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(HEADER);
+        if std::env::var_os("BURSTLAKE_WRITE_HEADER").is_some() {
+            std::fs::write(&path, &expected).unwrap();
+        }
+        let is_current = std::fs::read_to_string(path).unwrap() == expected;
+        assert!(is_current, "{HEADER} is outdated; run this test with BURSTLAKE_WRITE_HEADER=1");
     }
 }

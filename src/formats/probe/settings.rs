@@ -1,9 +1,8 @@
-//! What `record` asks of the probe: the lines of the file that marks a recording. `probe/settings.h` reads them.
+//! What `record` asks of the probe: the lines of the file that marks a recording. `probe/core/settings.c` reads them.
 
+use super::limit::MAX_SET;
 use crate::model::Counter;
 
-/// A rank's header has a bit for each counter of its run.
-pub(crate) const MAX_SET: usize = 32;
 const COUNTER: &str = "counter ";
 const FOLLOW: &str = "follow ";
 const VARY: &str = "vary ";

@@ -21,12 +21,12 @@ use self::reference::OwnTime;
 pub(crate) use self::summary::HotLoop;
 use self::trial::Trial;
 use crate::formats::probe::dialogue::{Answer, Question};
+use crate::formats::probe::limit;
 use crate::formats::probe::samples::Samples;
 use crate::formats::probe::settings::Part;
 use crate::{Error, Result};
 
-/// As in `probe/visits.h`.
-const BURSTS_BEFORE_VISIT: u64 = 3;
+const BURSTS_BEFORE_VISIT: u64 = limit::BURSTS_BEFORE_VISIT as u64;
 /// In a shorter burst a child is still cold.
 const MIN_BURST_NS: u64 = 50_000;
 /// Unless the user chooses, so many loops count, and none with less of the time than this.

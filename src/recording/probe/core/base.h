@@ -1,0 +1,41 @@
+/* What every file of the probe begins with. It comes before any header of the system.
+ *
+ * The probe is preloaded, so a name that it exported could take the place of one of the program's. Every header therefore
+ * hides what it declares, and all else is static but for the functions that the probe stands before. */
+#pragma once
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#define LENGTH(array) (sizeof(array) / sizeof(array)[0])
+#define CALLER ((uintptr_t)__builtin_return_address(0))
+
+/* The function that one of ours stands before. */
+#define NEXT(symbol) ({ \
+    static void *address; \
+    if (!address) address = dlsym(RTLD_NEXT, #symbol); \
+    (__typeof__(&symbol))address; \
+})
+
+/* The order in which the parts are set up, when the library is loaded. */
+#define LOADS_CORE __attribute__((constructor(200)))
+#define LOADS_RUNTIME __attribute__((constructor(300)))
+#define LOADS_CLIENT __attribute__((constructor(400)))
+
+enum { NONE = -1 };
+
+/* Adds a value to a hash. The factor is 2^64 over the golden ratio. */
+static inline uint64_t mix(uint64_t hash, uint64_t value) {
+    hash = (hash ^ value) * UINT64_C(0x9E3779B97F4A7C15);
+    return hash ^ hash >> 32;
+}
+
+static inline uint64_t hash_of_text(const char *text) {
+    uint64_t hash = 0;
+    for (; *text; text++) hash = mix(hash, (uint8_t)*text);
+    return hash;
+}

@@ -1,0 +1,67 @@
+#include "calls.h"
+
+#include <string.h>
+
+#include "log.h"
+#include "profile.h"
+#include "sites.h"
+
+/* The probe's own code takes about half of this between two polls, so a shorter gap holds no work to speak of. */
+enum { TIGHT_GAP_NS = 200 };
+
+/* The failed polls since the thread's last logged call. */
+static THREAD_LOCAL struct {
+    int64_t count, total_ns, since_ns, until_ns;
+    /* Whether the event of one was logged, and the latest that was not. */
+    int has_logged_one;
+    transfer_record latest;
+} polls;
+
+void log_entry(const call *c) {
+    if (polls.latest.kind) add_event(&polls.latest);
+    if (polls.total_ns)
+        EMIT(poll_time_record, .kind = POLL_TIME, .time_ns = c->enter_ns, .total_ns = polls.total_ns, .since_ns = polls.since_ns);
+    log_counts(c->enter_ns);
+    entry_record entry = {.kind = ENTER_CALL, .time_ns = c->enter_ns, .failed_polls = polls.count, .site = logged_site_key()};
+    strncpy(entry.name, c->called->name, sizeof entry.name - 1);
+    add_event(&entry);
+    memset(&polls, 0, sizeof polls);
+    NOTIFY(call_entered, c);
+}
+
+int found(call *c, int has_found) {
+    if (has_found && !c->is_entered) enter(c);
+    if (has_found) return 1;
+    if (!polls.count) polls.since_ns = c->enter_ns;
+    int64_t gap_ns = c->enter_ns - polls.until_ns;
+    int is_tight = polls.count && gap_ns <= TIGHT_GAP_NS + 2 * reading_cost_ns();
+    polls.count++;
+    polls.total_ns += c->exit_ns - c->enter_ns + (is_tight ? gap_ns : reading_cost_ns());
+    polls.until_ns = c->exit_ns;
+    NOTIFY(poll_failed);
+    return 0;
+}
+
+int64_t failed_polls(void) { return polls.count; }
+
+void log_failure(const call *c, transfer_record event, int is_news) {
+    if (polls.has_logged_one && !is_news) {
+        polls.latest = event;
+        polls.latest.time_ns = c->exit_ns;
+        return;
+    }
+    event.time_ns = c->enter_ns;
+    add_event(&event);
+    polls.has_logged_one = 1;
+    polls.latest.kind = END;
+}
+
+void end_call(const call *c) {
+    if (process.is_summing) add_call_to_profile(c);
+    if (c->is_entered) EMIT(exit_record, .kind = LEAVE_CALL, .time_ns = c->exit_ns);
+    if (process.is_tracing) note_call_times(c->enter_ns, c->exit_ns);
+    if (c->exit_ns > process.header->end_ns) process.header->end_ns = c->exit_ns;
+    NOTIFY(call_ends, c);
+    this_thread.is_in_call = 0;
+    resume_counters();
+}

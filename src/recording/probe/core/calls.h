@@ -1,0 +1,74 @@
+/* What every wrapper does: time the call, and log it or add it to the profile.
+ *
+ *     call c;
+ *     begin_call(&c, &called);
+ *     enter(&c);              a poll leaves this to `found`
+ *     ... the real call ...
+ *     returned(&c);
+ *     end_call(&c);
+ */
+#pragma once
+#include "base.h"
+#include "clock.h"
+#include "hooks.h"
+#include "meter.h"
+#include "process.h"
+#include "threads.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A wrapper has one of these, and sets only its name. */
+typedef struct {
+    const char *name;
+    /* Its cells in the profile: those of the first thread, and those that the others share. */
+    cell_record **first_cells, **shared_cells;
+} function;
+
+typedef struct call {
+    function *called;
+    int64_t enter_ns, exit_ns;
+    /* Of its message, or NONE. */
+    int64_t bytes;
+    int has_received, is_entered;
+    /* A hash of whom it names. */
+    uint64_t addressees;
+} call;
+
+/* If not, a wrapper only passes its call on. */
+static inline int is_watching(void) { return process.is_on && !this_thread.is_in_call; }
+
+static inline void begin_call(call *c, function *called) {
+    pause_counters();
+    this_thread.is_in_call = 1;
+    NOTIFY(burst_ends);
+    *c = (call){.called = called, .enter_ns = now_ns(), .bytes = NONE};
+    if (!this_thread.number) start_thread();
+    NOTIFY(call_begins, c);
+}
+
+/* Before it is entered. By this a replay sees that a call goes to others than it did. */
+static inline void addresses(call *c, int peer, int tag) {
+    c->addressees = mix(mix(c->addressees, (uint32_t)peer), (uint32_t)tag);
+}
+
+void log_entry(const call *c);
+
+/* Ends the burst. */
+static inline void enter(call *c) {
+    c->is_entered = 1;
+    if (process.is_tracing) log_entry(c);
+}
+
+/* Takes the time after the real call. */
+static inline void returned(call *c) { c->exit_ns = now_ns(); }
+
+/* For a poll that has returned: enters it if it has found something, and otherwise counts a failure. Says which. */
+int found(call *c, int has_found);
+/* How many polls have failed since this thread last entered a call. */
+int64_t failed_polls(void);
+/* Polls can run to millions. So a failed one's event is logged only if it is news, or the first or last between two calls. */
+void log_failure(const call *c, transfer_record event, int is_news);
+
+void end_call(const call *c);
+
+#pragma GCC visibility pop

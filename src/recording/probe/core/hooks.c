@@ -1,0 +1,8 @@
+#include "hooks.h"
+
+client *clients;
+
+void add_client(client *added) {
+    added->next = clients;
+    clients = added;
+}

@@ -1,0 +1,48 @@
+/* Logs are written through shared mappings, which outlive a killed rank. */
+#pragma once
+#include "base.h"
+
+#include <sys/types.h>
+
+#include "files.h"
+#include "process.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+    file_name name;
+    /* Its entries are updated in place, so what was mapped stays mapped. */
+    int is_pinned;
+    char *window;
+    size_t used, capacity;
+    off_t offset;
+} logfile;
+
+/* Room for one more entry, whose size must divide 64 KiB. NULL once the record has ended. */
+void *claim(logfile *log, size_t bytes);
+
+/* Claims the files of this rank, and says whether they were free. In a second job of the same command they are not. */
+int open_rank_logs(void);
+
+/* A `record` below is any of those in records.h. */
+
+/* Adds the header or a cell to RANK.rank, and gives its place, where it may be updated. */
+void *add_to_profile(const void *record);
+
+/* Adds something that the events refer to, to RANK.comms. */
+void define(const void *record);
+/* The same for a record that is laid out as a `text_piece_record`. It is repeated as often as the text needs. */
+void define_text(const void *record, const char *text);
+/* Between these two, no other thread defines anything. */
+void lock_definitions(void);
+void unlock_definitions(void);
+
+/* Each thread of a trace has a log of its own, RANK.THREAD.log. */
+void open_events(void);
+void add_event(const void *record);
+void close_events(void);
+
+/* Logs an event of this type with these fields. A profile does not even build the record. */
+#define EMIT(type, ...) (process.is_tracing ? add_event(&(type){__VA_ARGS__}) : (void)0)
+
+#pragma GCC visibility pop

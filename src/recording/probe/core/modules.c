@@ -1,0 +1,112 @@
+#include "modules.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "log.h"
+
+/* An entry never changes its place, so only adding one takes the lock. */
+static struct {
+    int count;
+    module all[MAX_MODULES];
+    const char *const *bindings;
+} known;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+int is_named(const char *file, const char *beginning) {
+    const char *slash = strrchr(file, '/');
+    return !strncmp(slash ? slash + 1 : file, beginning, strlen(beginning));
+}
+
+void name_bindings(const char *const names[]) { known.bindings = names; }
+
+static int is_binding(const char *file) {
+    for (const char *const *name = known.bindings; name && *name; name++)
+        if (is_named(file, *name)) return 1;
+    return 0;
+}
+
+static int holds(const module *m, uintptr_t address) { return m->start <= address && address < m->end; }
+
+const char *file_of(const struct dl_phdr_info *loaded) {
+    return loaded->dlpi_name[0] ? loaded->dlpi_name : "/proc/self/exe";
+}
+
+typedef struct {
+    uintptr_t address;
+    module found;
+} module_search;
+
+static int try_module(struct dl_phdr_info *loaded, size_t size, void *data) {
+    module_search *search = data;
+    module *m = &search->found;
+    (void)size;
+    m->start = UINTPTR_MAX;
+    m->end = 0;
+    for (int i = 0; i < loaded->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
+        uintptr_t start = loaded->dlpi_addr + segment->p_vaddr;
+        if (segment->p_type != PT_LOAD) continue;
+        if (start < m->start) m->start = start;
+        if (start + segment->p_memsz > m->end) m->end = start + segment->p_memsz;
+    }
+    if (!holds(m, search->address)) {
+        m->position++;
+        return 0;
+    }
+    m->bias = loaded->dlpi_addr;
+    m->file = strdup(file_of(loaded));
+    m->is_binding = is_binding(loaded->dlpi_name);
+    m->is_probe = holds(m, (uintptr_t)&process);
+    return m->file != NULL;
+}
+
+static module *add_module_at(uintptr_t address) {
+    module_search search = {.address = address};
+    module *added = NULL;
+    if (!dl_iterate_phdr(try_module, &search)) return NULL;
+    pthread_mutex_lock(&mutex);
+    if (known.count < MAX_MODULES) {
+        added = &known.all[known.count];
+        *added = search.found;
+        added->number = known.count;
+        __atomic_store_n(&known.count, known.count + 1, __ATOMIC_RELEASE);
+    }
+    pthread_mutex_unlock(&mutex);
+    return added;
+}
+
+module *module_at(uintptr_t address) {
+    int count = __atomic_load_n(&known.count, __ATOMIC_ACQUIRE);
+    for (int i = 0; i < count; i++)
+        if (holds(&known.all[i], address)) return &known.all[i];
+    return add_module_at(address);
+}
+
+static int note_module(struct dl_phdr_info *loaded, size_t size, void *unused) {
+    (void)size, (void)unused;
+    module_at((uintptr_t)loaded->dlpi_phdr);
+    return 0;
+}
+
+void note_loaded_modules(void) { dl_iterate_phdr(note_module, NULL); }
+
+void define_module(module *m) {
+    char full[PATH_MAX];
+    struct stat status = {0};
+    lock_definitions();
+    if (!m->is_defined) {
+        m->is_defined = 1;
+        stat(m->file, &status);
+        module_record entry = {.kind = MODULE, .number = m->number, .file_bytes = status.st_size, .modified_s = status.st_mtime};
+        define_text(&entry, realpath(m->file, full) ? full : m->file);
+    }
+    unlock_definitions();
+}
+
+void define_modules(void) {
+    for (int i = 0; i < known.count; i++)
+        if (!known.all[i].is_probe) define_module(&known.all[i]);
+}

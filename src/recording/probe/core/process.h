@@ -1,0 +1,42 @@
+/* What all parts know of the process, and of the thread that they run on. */
+#pragma once
+#include "base.h"
+
+#include <limits.h>
+
+#include "records.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct {
+    /* Where the recording goes. It is empty if `record` did not start this process. */
+    char folder[PATH_MAX];
+    char program[PATH_MAX];
+    /* Calls are watched from the start until the record can no longer be whole. */
+    int is_on;
+    /* Each call is logged, or else summed. A client may turn the sums off. */
+    int is_tracing, is_summing;
+    int rank;
+    /* In the rank's file. It is NULL before the start. */
+    header_record *header;
+} process_state;
+
+typedef struct {
+    /* What the runtime and the probe call meanwhile is not the program's. */
+    int is_in_call;
+    /* From 1, in the order of the threads' first calls. It is 0 until then. */
+    int number;
+    /* NULL if it has no counters. */
+    struct meter *meter;
+} thread_state;
+
+extern process_state process;
+extern THREAD_LOCAL thread_state this_thread;
+
+/* Out of memory or disk. A record with a gap would mislead, so it ends here. Gives NULL. */
+void *give_up(void);
+
+/* Starts a thread of the probe's own, to which none of the program's signals come. Gives 0, or the number of the error. */
+int start_own_thread(void *(*work)(void *unused));
+
+#pragma GCC visibility pop

@@ -1,0 +1,55 @@
+#include "settings.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "files.h"
+
+typedef struct line {
+    struct line *next;
+    char text[];
+} line;
+
+core_settings settings;
+/* Those that name no counter. */
+static line *other_lines;
+
+static void add_counter(counter added) {
+    counter *longer = realloc(settings.counters, (size_t)(settings.counter_count + 1) * sizeof added);
+    if (!longer) return;
+    settings.counters = longer;
+    settings.counters[settings.counter_count++] = added;
+}
+
+static void add_other_line(const char *text) {
+    line *added = malloc(sizeof *added + strlen(text) + 1);
+    if (!added) return;
+    strcpy(added->text, text);
+    added->next = other_lines;
+    other_lines = added;
+}
+
+const char *setting(const char *word) {
+    size_t length = strlen(word);
+    for (const line *own = other_lines; own; own = own->next)
+        if (strcspn(own->text, " \n") == length && !strncmp(own->text, word, length)) return own->text + length;
+    return NULL;
+}
+
+void read_settings(void) {
+    FILE *file = fopen(path_of("recording.probe").text, "re");
+    if (!file) return;
+    char *text = NULL;
+    size_t capacity = 0;
+    while (getline(&text, &capacity, file) > 0) {
+        counter c;
+        int fields = sscanf(text, "counter %d %d %u %llu %d %ms", &c.role, &c.source, &c.type, &c.config, &c.needs_kernel, &c.name);
+        if (fields == 6) add_counter(c);
+        else add_other_line(text);
+    }
+    free(text);
+    fclose(file);
+    const char *slots = setting("trial");
+    if (slots) settings.trial_slots = atoi(slots);
+}

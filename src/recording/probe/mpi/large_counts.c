@@ -1,0 +1,9 @@
+/* Wraps the calls that have counts once more, in the forms that MPI 4 has for large ones. mpi4py uses only those. */
+#define LARGE_COUNTS
+#include "wrap.h"
+
+#if MPI_VERSION >= 4
+#include "collectives.c"
+#include "messages.c"
+#include "other_waits.c"
+#endif

@@ -1,0 +1,24 @@
+/* The MPI library that the probe is compiled for. The probe sends no message of its own. */
+#pragma once
+#include "../core/base.h"
+
+/* MPI libraries disagree on the `const` in this function, so their declarations are put out of the way. */
+#define MPI_Pready_list declared_Pready_list
+#define PMPI_Pready_list declared_profiled_Pready_list
+#include <mpi.h>
+#undef MPI_Pready_list
+#undef PMPI_Pready_list
+
+/* The library's own function, where the probe has one of that name. */
+#define REAL(name) NEXT(PMPI_##name)
+
+/* Open MPI 5 has them, and still calls itself MPI 3.1. */
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
+#define HAS_PARTITIONED_CALLS
+#endif
+
+static inline int64_t size_of(int64_t count, MPI_Datatype type) {
+    MPI_Count size = 0;
+    if (count > 0) PMPI_Type_size_x(type, &size);
+    return count * size;
+}

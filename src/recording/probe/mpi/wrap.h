@@ -1,0 +1,68 @@
+/* The macros that define a wrapper. */
+#pragma once
+#include "library.h"
+
+#include "../core/calls.h"
+#include "../core/modules.h"
+
+#define SPREAD(...) __VA_ARGS__
+
+/* Takes the time after the real call, and says whether that succeeded. */
+static inline int succeeded(call *c, int result) {
+    returned(c);
+    return result == MPI_SUCCESS;
+}
+
+/* Whether a call of a PMPI form from here is the program's: Fortran's bindings make those, and its own wrappers. */
+static inline int calls_for_program(uintptr_t address) {
+    const module *m = module_at(address);
+    return m && (m->is_binding || m->position == 0);
+}
+
+/* Defines MPI_symbol and PMPI_symbol. The block after it is the body of both, and has the call `c` and the function
+ * `real`. Fortran's bindings call the PMPI form. So does MPI itself for its files, which are not the program's calls. */
+#define WRAP_AS(symbol, label, parameters, arguments) \
+    int MPI_##symbol parameters; \
+    int PMPI_##symbol parameters; \
+    static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters); \
+    static int watch_##symbol parameters { \
+        static function called = {.name = "MPI_" #label}; \
+        call c; \
+        begin_call(&c, &called); \
+        int result = on_##symbol(&c, REAL(symbol), SPREAD arguments); \
+        end_call(&c); \
+        return result; \
+    } \
+    int MPI_##symbol parameters { return is_watching() ? watch_##symbol arguments : REAL(symbol) arguments; } \
+    int PMPI_##symbol parameters { \
+        return is_watching() && calls_for_program(CALLER) ? watch_##symbol arguments : REAL(symbol) arguments; \
+    } \
+    static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters)
+#define WRAP(symbol, parameters, arguments) WRAP_AS(symbol, symbol, parameters, arguments)
+
+/* MPI 4 has many calls again with large counts, which large_counts.c wraps. Both forms are logged under the plain name. */
+#ifdef LARGE_COUNTS
+#define COUNT MPI_Count
+#define PLACE MPI_Aint
+#define SIZED(name) name##_c
+#else
+#define COUNT int
+#define PLACE int
+#define SIZED(name) name
+#endif
+#define WRAP_EXPANDED(...) WRAP_AS(__VA_ARGS__)
+#define WRAP_SIZED(label, parameters, arguments) WRAP_EXPANDED(SIZED(label), label, parameters, arguments)
+
+/* The buffers of a collective. */
+#define OUT const void *data, COUNT n, MPI_Datatype type
+#define OUT_EACH const void *data, const COUNT counts[], const PLACE places[], MPI_Datatype type
+#define IN void *into, COUNT room, MPI_Datatype into_type
+#define IN_EACH void *into, const COUNT rooms[], const PLACE into_places[], MPI_Datatype into_type
+
+/* The body of a wrapper that only has something to do after a call that succeeded. */
+#define AND_THEN(arguments, afterwards) { \
+    enter(c); \
+    int result = real arguments; \
+    if (succeeded(c, result)) { afterwards; } \
+    return result; \
+}

@@ -1,0 +1,163 @@
+#include "clocks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/time.h>
+
+#include "../core/log.h"
+#include "../core/modules.h"
+#include "steps.h"
+#include "watchdog.h"
+
+enum { MAX_EARLY_READINGS = 4096, NS_PER_MICROSECOND = 1000 };
+
+/* The modules that are not the program's: those that the probe needs, which are MPI's, and all that are loaded late. */
+static struct {
+    uintptr_t biases[MAX_MODULES];
+    int count;
+    /* The position of the first that was loaded in MPI_Init or after it. It is 0 until then. */
+    int first_late;
+} foreign;
+
+/* The readings before MPI_Init, where seeds are often taken. The leader keeps them until it is known to be a rank. */
+static struct {
+    step kept[MAX_EARLY_READINGS];
+    const step *logged;
+    size_t count, logged_count;
+    file_name name;
+} early;
+static THREAD_LOCAL int is_before_init;
+/* For the clocks by which one can sleep: how far each was ahead of what the program last saw of it. */
+static THREAD_LOCAL int64_t lead_ns[CLOCK_MONOTONIC + 1];
+
+static int is_of_mpi(uintptr_t bias) {
+    for (int i = 0; i < foreign.count; i++)
+        if (foreign.biases[i] == bias) return 1;
+    return 0;
+}
+
+/* Adds a library and all that it needs. */
+static void add_to_mpi(const char *file) {
+    struct link_map *map;
+    const char *names = NULL;
+    void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) || is_of_mpi(map->l_addr) || foreign.count == MAX_MODULES)
+        return;
+    foreign.biases[foreign.count++] = map->l_addr;
+    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
+        /* On some machines the loader leaves this address as it is in the file. */
+        uintptr_t address = entry->d_un.d_ptr;
+        if (entry->d_tag == DT_STRTAB) names = (const char *)(address < map->l_addr ? address + map->l_addr : address);
+    }
+    for (const ElfW(Dyn) *entry = map->l_ld; names && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED) add_to_mpi(names + entry->d_un.d_val);
+}
+
+/* std::chrono reads the clocks for the program, even where MPI needs that library too. */
+static int is_in_program(uintptr_t address) {
+    const module *m = module_at(address);
+    if (!m || (foreign.first_late && m->position >= foreign.first_late)) return 0;
+    return !is_of_mpi(m->bias) || is_named(m->file, "libstdc++");
+}
+
+/* Before MPI_Init, only the launcher can say which rank this is. */
+static const char *rank_from_launcher(void) {
+    static const char *const VARIABLES[] = {"PMIX_RANK", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < LENGTH(VARIABLES); i++)
+        if (getenv(VARIABLES[i])) return getenv(VARIABLES[i]);
+    return "";
+}
+
+static int count_module(struct dl_phdr_info *loaded, size_t size, void *count) {
+    (void)loaded, (void)size;
+    ++*(int *)count;
+    return 0;
+}
+
+static void end_early_clocks(void) {
+    int count = 0;
+    dl_iterate_phdr(count_module, &count);
+    foreign.first_late = count;
+    is_before_init = 0;
+}
+
+static void log_early_clocks(void) {
+    logfile log = {.name = early.name};
+    for (size_t i = 0; own_part() == LEADS && i < early.count; i++) {
+        step *place = claim(&log, sizeof *place);
+        if (place) *place = early.kept[i];
+    }
+}
+
+static int64_t early_reading(uint64_t check, int64_t value) {
+    if (own_part() == LEADS && early.count < MAX_EARLY_READINGS) early.kept[early.count++] = (step){check, value};
+    int is_logged = early.count < early.logged_count && early.logged[early.count].check == check;
+    return is_logged ? early.logged[early.count++].value : value;
+}
+
+/* After MPI_Finalize nobody waits for this rank, so it may leave the log. */
+static int64_t logged_reading(const char *name, uint64_t check, int64_t value) {
+    if (own_part() == LEADS) write_step(check, value);
+    if (own_part() == LEADS || (progress.is_finished && !is_next(check))) return value;
+    return take_step(name, check)->value;
+}
+
+int64_t as_logged(const char *name, uint64_t check, uintptr_t caller, int64_t value) {
+    int is_watched = is_before_init || (process.is_on && this_thread.number);
+    if (!is_watched || this_thread.is_in_call || own_part() == RUNS_FREE) return value;
+    pause_counters();
+    this_thread.is_in_call = 1;
+    if (is_in_program(caller)) value = is_before_init ? early_reading(check, value) : logged_reading(name, check, value);
+    this_thread.is_in_call = 0;
+    resume_counters();
+    return value;
+}
+
+time_t time(time_t *copy) {
+    time_t seconds = as_logged("time", TIME, CALLER, NEXT(time)(NULL));
+    if (copy) *copy = seconds;
+    return seconds;
+}
+
+/* C libraries disagree on the type of the second argument, so it is defined under another name. */
+int own_gettimeofday(struct timeval *time, void *zone) __asm__("gettimeofday");
+int own_gettimeofday(struct timeval *time, void *zone) {
+    struct timeval now;
+    int result = NEXT(gettimeofday)(&now, zone);
+    if (result || !time) return result;
+    int64_t ns = as_logged("gettimeofday", TIME_OF_DAY, CALLER, now.tv_sec * NS_PER_SECOND + now.tv_usec * NS_PER_MICROSECOND);
+    *time = (struct timeval){ns / NS_PER_SECOND, ns % NS_PER_SECOND / NS_PER_MICROSECOND};
+    return result;
+}
+
+int clock_gettime(clockid_t clock, struct timespec *time) {
+    int result = NEXT(clock_gettime)(clock, time);
+    /* A negative id has the number of a process or a thread in it. */
+    if (result || clock < 0) return result;
+    int64_t ns = as_logged("clock_gettime", SYSTEM_CLOCK + 2 * (uint64_t)clock, CALLER, ns_of(*time));
+    if (ns != ns_of(*time) && clock <= CLOCK_MONOTONIC) lead_ns[clock] = ns_of(*time) - ns;
+    *time = timespec_of(ns);
+    return result;
+}
+
+/* A deadline that the program has worked out from a replayed time is moved to the true clock. */
+int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *rest) {
+    int is_deadline = (flags & TIMER_ABSTIME) && time && clock >= 0 && clock <= CLOCK_MONOTONIC;
+    if (!is_deadline || this_thread.is_in_call || !is_in_program(CALLER)) return NEXT(clock_nanosleep)(clock, flags, time, rest);
+    struct timespec moved = timespec_of(ns_of(*time) + lead_ns[clock]);
+    return NEXT(clock_nanosleep)(clock, flags, &moved, rest);
+}
+
+LOADS_CLIENT static void load_clocks(void) {
+    static client clocks = {.before_start = end_early_clocks, .process_starts = log_early_clocks};
+    const module *probe = process.folder[0] ? module_at((uintptr_t)&process) : NULL;
+    if (!probe) return;
+    add_to_mpi(probe->file);
+    unsigned long long key = mix(hash_of_text(process.program), hash_of_text(rank_from_launcher()));
+    snprintf(early.name.text, sizeof early.name.text, "early-%llx.outcomes", key);
+    size_t bytes = 0;
+    if (own_part() == FOLLOWS) early.logged = map_file(path_of(early.name.text).text, &bytes);
+    early.logged_count = bytes / sizeof(step);
+    is_before_init = 1;
+    add_client(&clocks);
+}

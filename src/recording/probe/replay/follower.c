@@ -1,0 +1,199 @@
+/* Makes MPI's calls come out as they did in the leading run. */
+#include "messages.h"
+
+#include <limits.h>
+
+/* Its polls fail without asking MPI, which must still get a turn now and then. */
+enum { POLLS_PER_TURN = 16 };
+
+/* A copy of MPI_COMM_SELF, on which nothing is ever sent. */
+static MPI_Comm nowhere;
+
+static void open_nowhere(void) { REAL(Comm_dup)(MPI_COMM_SELF, &nowhere); }
+static void close_nowhere(void) { PMPI_Comm_free(&nowhere); }
+
+/* Receives come from the rank that the leader's did. One that the leader cancelled must get no message at all. */
+
+static int source_in(const step *taken, int source) {
+    return source == MPI_ANY_SOURCE && taken->value >= 0 ? (int)taken->value : source;
+}
+
+static origin origin_in(const step *taken, origin given) {
+    if (taken->value == WAS_CANCELLED) return (origin){0, 0, nowhere};
+    return (origin){source_in(taken, given.source), given.tag, given.comm};
+}
+
+static int logged_source(int source) { return source_in(own_step(), source); }
+static origin logged_origin(origin given) { return origin_in(own_step(), given); }
+
+/* Persistent receives get their stand-ins. */
+
+static int has_stand_in(const pending *p) { return p && replayed(p)->stand_in != MPI_REQUEST_NULL; }
+
+static void remember_receive(pending *p, void *data, int64_t n, MPI_Datatype type, MPI_Comm comm) {
+    replayed_request *own = replayed(p);
+    own->data = data;
+    own->count = n;
+    own->comm = comm;
+    /* The program may free its type at once. */
+    PMPI_Type_dup(type, &own->type);
+}
+
+static int start(const call *c, MPI_Request *request) {
+    pending *p = find_request(request, TAKE_NONE);
+    if (!p) return REAL(Start)(request);
+    take_step_of_start(c, p);
+    replayed_request *own = replayed(p);
+    if (p->envelope.kind != POST_RECEIVE || own->count > INT_MAX) return REAL(Start)(request);
+    origin from = origin_in(own->step, (origin){p->envelope.peer, p->envelope.tag, own->comm});
+    if (from.source == p->envelope.peer && from.comm == own->comm) return REAL(Start)(request);
+    return REAL(Irecv)(own->data, (int)own->count, own->type, from.source, from.tag, from.comm, &own->stand_in);
+}
+
+static int start_all(const call *c, int n, MPI_Request requests[]) {
+    int result = MPI_SUCCESS;
+    for (int i = 0; i < n && result == MPI_SUCCESS; i++) result = start(c, &requests[i]);
+    return result;
+}
+
+static void put_in_stand_ins(batch *b) {
+    for (int i = 0; i < b->count; i++)
+        if (has_stand_in(b->all[i])) b->handles[i] = replayed(b->all[i])->stand_in;
+}
+
+static void take_out_stand_ins(batch *b) {
+    for (int i = 0; i < b->count; i++) {
+        if (!has_stand_in(b->all[i])) continue;
+        replayed(b->all[i])->stand_in = b->handles[i];
+        b->handles[i] = b->all[i]->handle;
+    }
+}
+
+static int cancel(pending *p, MPI_Request *request) {
+    int came_too_late = is_message(p) && replayed(p)->step->value >= 0;
+    if (came_too_late) return MPI_SUCCESS;
+    return REAL(Cancel)(has_stand_in(p) ? &replayed(p)->stand_in : request);
+}
+
+static void free_stand_in(const call *c, pending *p) {
+    replayed_request *own = replayed(p);
+    (void)c;
+    if (has_stand_in(p)) REAL(Request_free)(&own->stand_in);
+    if (own->type != MPI_DATATYPE_NULL) PMPI_Type_free(&own->type);
+}
+
+/* A wait is for just the requests that the leader's call completed. */
+
+static int wait_for_place(const call *c, batch *b, int64_t place, MPI_Status *status) {
+    if (place < 0 || place >= b->count || b->handles[place] == MPI_REQUEST_NULL) leave_the_log(c->called->name);
+    return REAL(Wait)(&b->handles[place], status);
+}
+
+static int wait_any(const call *c, batch *b, int *place, MPI_Status *status) {
+    int64_t logged = own_step()->value;
+    if (logged == MPI_UNDEFINED || logged == UNKNOWN) return REAL(Waitany)(b->count, b->handles, place, status);
+    *place = (int)logged;
+    return wait_for_place(c, b, logged, status);
+}
+
+static int wait_some(const call *c, batch *b, int *done, int places[], MPI_Status statuses[]) {
+    int64_t logged = own_step()->value;
+    int result = MPI_SUCCESS;
+    if (logged == MPI_UNDEFINED || logged == UNKNOWN) return REAL(Waitsome)(b->count, b->handles, done, places, statuses);
+    if (logged > b->count) leave_the_log(c->called->name);
+    for (*done = 0; *done < logged && result == MPI_SUCCESS; ++*done) {
+        places[*done] = (int)take_step(c->called->name, DETAIL)->value;
+        result = wait_for_place(c, b, places[*done], &statuses[*done]);
+    }
+    return result;
+}
+
+/* A poll fails as often as the leader's did. The one that is to find something waits for that. */
+
+static int is_due(call *c) {
+    int ignored;
+    if (!take_failed_poll()) {
+        enter(c);
+        return 1;
+    }
+    if (failed_polls() % POLLS_PER_TURN == 0) REAL(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, nowhere, &ignored, MPI_STATUS_IGNORE);
+    return 0;
+}
+
+static int test(call *c, MPI_Request *request, int *flag, MPI_Status *status) {
+    *flag = is_due(c);
+    return *flag ? REAL(Wait)(request, status) : MPI_SUCCESS;
+}
+
+static int test_all(call *c, int n, MPI_Request requests[], int *flag, MPI_Status statuses[]) {
+    *flag = is_due(c);
+    return *flag ? REAL(Waitall)(n, requests, statuses) : MPI_SUCCESS;
+}
+
+static int test_any(call *c, batch *b, int *place, int *flag, MPI_Status *status) {
+    *flag = is_due(c);
+    *place = MPI_UNDEFINED;
+    return *flag ? wait_any(c, b, place, status) : MPI_SUCCESS;
+}
+
+static int test_some(call *c, batch *b, int *done, int places[], MPI_Status statuses[]) {
+    *done = 0;
+    return is_due(c) ? wait_some(c, b, done, places, statuses) : MPI_SUCCESS;
+}
+
+static int get_status(call *c, pending *p, MPI_Request request, int *flag, MPI_Status *status) {
+    int result = MPI_SUCCESS;
+    *flag = 0;
+    if (!is_due(c)) return result;
+    if (has_stand_in(p)) request = replayed(p)->stand_in;
+    while (result == MPI_SUCCESS && !*flag) result = REAL(Request_get_status)(request, flag, status);
+    return result;
+}
+
+static int iprobe(call *c, origin from, int *flag, MPI_Status *status) {
+    *flag = is_due(c);
+    return *flag ? REAL(Probe)(logged_source(from.source), from.tag, from.comm, status) : MPI_SUCCESS;
+}
+
+static int improbe(call *c, origin from, int *flag, MPI_Message *message, MPI_Status *status) {
+    *flag = is_due(c);
+    *message = MPI_MESSAGE_NULL;
+    return *flag ? REAL(Mprobe)(logged_source(from.source), from.tag, from.comm, message, status) : MPI_SUCCESS;
+}
+
+#ifdef HAS_PARTITIONED_CALLS
+static int parrived(call *c, MPI_Request request, int partition, int *flag) {
+    int result = MPI_SUCCESS;
+    *flag = 0;
+    if (!is_due(c)) return result;
+    while (result == MPI_SUCCESS && !*flag) result = REAL(Parrived)(request, partition, flag);
+    return result;
+}
+#endif
+
+LOADS_CLIENT static void load_follower(void) {
+    if (own_part() != FOLLOWS) return;
+    steering = shared_steering();
+    steering.initialized = open_nowhere;
+    steering.finalizing = close_nowhere;
+    steering.source_for = logged_source;
+    steering.origin_for_irecv = logged_origin;
+    steering.persistent_receive_made = remember_receive;
+    steering.start_all = start_all;
+    steering.batch_begins = put_in_stand_ins;
+    steering.batch_ends = take_out_stand_ins;
+    steering.cancel = cancel;
+    steering.request_freed = free_stand_in;
+    steering.wait_any = wait_any;
+    steering.wait_some = wait_some;
+    steering.test = test;
+    steering.test_all = test_all;
+    steering.test_any = test_any;
+    steering.test_some = test_some;
+    steering.get_status = get_status;
+    steering.iprobe = iprobe;
+    steering.improbe = improbe;
+#ifdef HAS_PARTITIONED_CALLS
+    steering.parrived = parrived;
+#endif
+}

@@ -1,0 +1,41 @@
+/* The log of outcomes. The leading run writes a step for every call, and a following run takes them one by one.
+ *
+ * A follower that meets another call than the log has leaves a note, and ends the job. `record` then repeats the run.
+ */
+#pragma once
+#include "../core/base.h"
+#include "../core/calls.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The checks of steps that are no call. A call's check is odd, and 0 ends a log. Those of the clocks come after these. */
+enum { FIRST_STEP = 2, FAILED_POLLS = 4, DETAIL = 6 };
+
+typedef struct {
+    /* Which call it is, and with whom. */
+    uint64_t check;
+    /* Its outcome, or UNKNOWN. The first step has the longest time between two others. */
+    int64_t value;
+} step;
+
+/* What the settings ask of this run. */
+typedef enum { RUNS_FREE, LEADS, FOLLOWS } part;
+part own_part(void);
+
+/* The leader writes a step with this check. A follower takes the next, which must have it. */
+step *take_step(const char *call_name, uint64_t check);
+/* That of the call that this thread has entered last. */
+step *own_step(void);
+/* The leader logs an outcome, and a follower holds its own against that. */
+void settle(const char *call_name, step *taken, int64_t value);
+
+/* For the leader. */
+step *write_step(uint64_t check, int64_t value);
+
+/* For a follower. */
+int is_next(uint64_t check);
+/* Whether the leader's poll failed here. */
+int take_failed_poll(void);
+__attribute__((noreturn)) void leave_the_log(const char *call_name);
+
+#pragma GCC visibility pop

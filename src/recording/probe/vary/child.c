@@ -1,0 +1,181 @@
+#include "child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <immintrin.h>
+#include <linux/audit.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../core/clock.h"
+#include "../core/records.h"
+#include "../core/sites.h"
+#include "mappings.h"
+#include "pages.h"
+#include "sampler.h"
+
+/* A scout copies pages during its burst, and that is never slower than this. */
+enum { COPY_NS_PER_BYTE = 4 };
+
+/* Shared with the parent. */
+static child_result *findings;
+/* NULL in the rank itself. */
+static const errand *own_errand;
+static sampler child_sampler;
+static int64_t child_start_ns;
+
+int prepare_children(void) {
+    findings = mmap(NULL, sizeof *findings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, NONE, 0);
+    return findings != MAP_FAILED;
+}
+
+int is_child(void) { return own_errand != NULL; }
+
+const child_result *last_findings(void) { return findings; }
+
+__attribute__((noreturn)) static void end_child(int ending, int detail) {
+    findings->ending = ending;
+    findings->detail = detail;
+    _exit(0);
+}
+
+static void require(int has_worked) { if (!has_worked) end_child(SYSTEM_ERROR, errno); }
+
+static void protect_shared_memory(void) {
+    FOR_EACH_MAPPING(m) {
+        if (!is_shared(m) || !is_writable(m) || m->start == (uintptr_t)findings) continue;
+        /* Some are not inherited at all. */
+        require(!mprotect((void *)m->start, m->end - m->start, PROT_READ) || errno == ENOMEM);
+    }
+}
+
+static void apply_patch(const errand *e) {
+    char *head = (char *)e->jump_address;
+    char *page = head - e->jump_address % (size_t)getpagesize();
+    int any_access = PROT_READ | PROT_WRITE | PROT_EXEC;
+    if (memcmp(head, e->original, JUMP_BYTES)) end_child(OTHER_CODE, 0);
+    void *image = mmap((void *)e->image_address, e->image_bytes, any_access, MAP_PRIVATE | MAP_ANONYMOUS, NONE, 0);
+    require(image != MAP_FAILED);
+    if (image != (void *)e->image_address) end_child(SYSTEM_ERROR, EADDRINUSE);
+    memcpy(image, e + 1, e->image_bytes);
+    require(!mprotect(page, (size_t)(head + JUMP_BYTES - page), any_access));
+    memcpy(head, e->jump, JUMP_BYTES);
+}
+
+/* What the burst writes is thrown away, so that it can print its progress. Any other system call ends the child. */
+static void on_system_call(int signal_number, siginfo_t *call, void *context) {
+    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+    (void)signal_number;
+    if (findings->ending == REACHED_CALL) _exit(0);
+    int asks_position = call->si_syscall == SYS_lseek && registers[REG_RSI] == 0 && registers[REG_RDX] == SEEK_CUR;
+    if (call->si_syscall == SYS_write) registers[REG_RAX] = registers[REG_RDX];
+    else if (asks_position) registers[REG_RAX] = -ESPIPE;
+    else end_child(MADE_SYSTEM_CALL, call->si_syscall);
+}
+
+#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
+#define ANSWER(action) BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_##action)
+#define UNLESS(value, skipped) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, skipped)
+#define ALLOW(name) UNLESS(SYS_##name, 1), ANSWER(ALLOW)
+#define ALLOW_IF(name, argument, mask, value) \
+    UNLESS(SYS_##name, 5), LOAD(args[argument]), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, mask), UNLESS(value, 1), ANSWER(ALLOW), ANSWER(TRAP)
+
+/* Leaves it clocks and its own memory. */
+static void forbid_system_calls(void) {
+    struct sock_filter rules[] = {
+        LOAD(arch), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_X86_64, 1, 0), ANSWER(TRAP), LOAD(nr),
+        ALLOW(clock_gettime), ALLOW(gettimeofday), ALLOW(time), ALLOW(times), ALLOW(getrusage),
+        ALLOW(getpid), ALLOW(gettid), ALLOW(getcpu), ALLOW(fstat), ALLOW(newfstatat), ALLOW(sysinfo),
+        ALLOW(rt_sigprocmask), ALLOW(rt_sigreturn), ALLOW(exit), ALLOW(exit_group),
+        ALLOW(brk), ALLOW(munmap), ALLOW(mremap), ALLOW(mincore), ALLOW(pread64),
+        ALLOW_IF(mmap, 3, MAP_SHARED | MAP_PRIVATE, MAP_PRIVATE),
+        ALLOW_IF(madvise, 2, UINT32_MAX, MADV_HUGEPAGE),
+        ANSWER(TRAP),
+    };
+    struct sock_fprog filter = {LENGTH(rules), rules};
+    require(!sigaction(SIGSYS, &(struct sigaction){.sa_sigaction = on_system_call, .sa_flags = SA_SIGINFO}, NULL));
+    require(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+    /* Without the flag, some kernels slow down the loads of a filtered process. */
+    require(!syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter));
+}
+
+/* It dies with the rank, first of all if memory runs out, and without a core file or any handler of the program's. */
+static void die_quietly(void) {
+    sigset_t blocked;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGSYS);
+    require(!sigprocmask(SIG_SETMASK, &blocked, NULL));
+    require(!prctl(PR_SET_PDEATHSIG, SIGKILL));
+    int file = open("/proc/self/oom_score_adj", O_WRONLY);
+    if (file >= 0) require(write(file, "1000", strlen("1000")) > 0);
+    require(!prctl(PR_SET_DUMPABLE, 0));
+}
+
+static void die_after(int64_t ns) {
+    struct sigevent end = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGKILL};
+    struct itimerspec limit = {.it_value = timespec_of(ns)};
+    int timer;
+    require(!syscall(SYS_timer_create, CLOCK_PROCESS_CPUTIME_ID, &end, &timer));
+    require(!syscall(SYS_timer_settime, timer, 0, &limit, NULL));
+}
+
+/* A variant's values mean nothing. They must raise no exception, nor cost more than the program's. */
+static void ignore_values(const errand *e) {
+    _mm_setcsr((_mm_getcsr() | _MM_MASK_MASK) & ~_MM_EXCEPT_MASK);
+    if (e->flushes_denormals) _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
+}
+
+static void become_child(const errand *e, int is_scout) {
+    own_errand = e;
+    if (is_scout) open_pagemap();
+    die_quietly();
+    protect_shared_memory();
+    if (!is_scout) take_over_pages();
+    apply_patch(e);
+    require(start_sampler(&child_sampler, e->period_ns));
+    die_after(e->limit_ns + (is_scout ? bytes_of_copy() * COPY_NS_PER_BYTE : 0));
+    forbid_system_calls();
+    ignore_values(e);
+    /* Otherwise every child would be sampled at the same points of a short burst. */
+    int64_t start_ns = now_ns() + (int64_t)(mix(0, (uint64_t)now_ns()) % (uint64_t)e->period_ns);
+    while (now_ns() < start_ns || take_sample(&child_sampler, end_of_samples(&child_sampler))) {}
+    findings->ending = RUNNING;
+    child_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void report_burst(void) {
+    findings->ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - child_start_ns;
+    for (uint64_t end = end_of_samples(&child_sampler), address; (address = take_sample(&child_sampler, end));) {
+        findings->samples++;
+        findings->samples_in_loop += own_errand->loop_begin <= address && address < own_errand->loop_end;
+    }
+    findings->met_denormals = !!(_mm_getcsr() & (_MM_EXCEPT_DENORM | _MM_EXCEPT_UNDERFLOW));
+    findings->counts = *(const loop_counts *)own_errand->image_address;
+    list_written_pages();
+    findings->ending = REACHED_CALL;
+    findings->end_site = site_key();
+    _exit(0);
+}
+
+void run_child(const errand *e, int is_scout) {
+    int status = 0;
+    *findings = (child_result){.ending = PREPARING};
+    /* Unlike `fork`, this runs no library's handlers, and the program gets no SIGCHLD and cannot wait for the child. */
+    pid_t child = (pid_t)syscall(SYS_clone, 0, NULL, NULL, NULL, 0);
+    if (child == 0) return become_child(e, is_scout);
+    if (child < 0) return (void)(*findings = (child_result){.ending = SYSTEM_ERROR, .detail = errno});
+    while (waitpid(child, &status, __WCLONE) < 0 && errno == EINTR) {}
+    if (findings->ending > RUNNING) return;
+    int was_killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    if (was_killed && findings->ending == PREPARING) *findings = (child_result){.ending = SYSTEM_ERROR, .detail = ENOMEM};
+    else if (was_killed) findings->ending = TIMED_OUT;
+    else if (WIFSIGNALED(status)) *findings = (child_result){.ending = CRASHED, .detail = WTERMSIG(status)};
+    else findings->ending = EXITED;
+}

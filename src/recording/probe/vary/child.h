@@ -1,0 +1,41 @@
+/* A copy of the rank that runs one burst with a patched loop, and can change nothing outside itself.
+ *
+ * Another thread may have held a lock when the copy was made, so the child allocates nothing before the burst. */
+#pragma once
+#include "../core/base.h"
+
+#pragma GCC visibility push(hidden)
+
+/* What to run. src/formats/probe/dialogue.rs writes it, and `image_bytes` of data and code follow it. */
+typedef struct {
+    int64_t limit_ns, period_ns, flushes_denormals;
+    uint64_t image_address, image_bytes, loop_begin, loop_end;
+    /* Where the jump to the image goes in, with the bytes that must be there, and its own. */
+    uint64_t jump_address;
+    uint8_t original[8], jump[8];
+} errand;
+
+/* The image begins with these, which its code updates whenever the loop is entered. */
+typedef struct { uint64_t entries, digest; } loop_counts;
+
+enum { PREPARING, RUNNING, REACHED_CALL, MADE_SYSTEM_CALL, OTHER_CODE, SYSTEM_ERROR, CRASHED, TIMED_OUT, EXITED };
+
+typedef struct {
+    /* The detail is the number of a system call, an error or a signal. */
+    int ending, detail, met_denormals;
+    int64_t ns, samples, samples_in_loop;
+    uint64_t end_site;
+    loop_counts counts;
+} child_result;
+
+/* Once, in the rank. Says whether it has worked. If not, errno has the cause. */
+int prepare_children(void);
+/* Returns in the child at once, and in the rank when the child has ended. */
+void run_child(const errand *e, int is_scout);
+/* How the last child has ended. */
+const child_result *last_findings(void);
+int is_child(void);
+/* The child has come to the program's next MPI call. */
+__attribute__((noreturn)) void report_burst(void);
+
+#pragma GCC visibility pop

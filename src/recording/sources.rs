@@ -1,0 +1,69 @@
+//! The probe's sources, and which of them each build has.
+
+macro_rules! sources {
+    ($($path:literal),*) => { &[$(Source { path: $path, text: include_str!(concat!("probe/", $path)) }),*] };
+}
+
+pub(super) struct Source {
+    /// Within `probe/`.
+    pub path: &'static str,
+    pub text: &'static str,
+}
+
+#[rustfmt::skip]
+const CORE: &[Source] = sources!(
+    "core/base.h", "core/calls.c", "core/calls.h", "core/clock.c", "core/clock.h", "core/files.c", "core/files.h",
+    "core/hooks.c", "core/hooks.h", "core/life.c", "core/life.h", "core/log.c", "core/log.h", "core/meter.c",
+    "core/meter.h", "core/modules.c", "core/modules.h", "core/papi_sets.c", "core/papi_sets.h", "core/perf_group.c",
+    "core/perf_group.h", "core/process.c", "core/process.h", "core/profile.c", "core/profile.h", "core/records.h",
+    "core/settings.c", "core/settings.h", "core/sites.c", "core/sites.h", "core/symbols.c", "core/symbols.h",
+    "core/threads.c", "core/threads.h", "core/trial.c", "core/trial.h"
+);
+#[rustfmt::skip]
+const MPI: &[Source] = sources!(
+    "mpi/collectives.c", "mpi/communicators.c", "mpi/communicators.h", "mpi/completions.c", "mpi/constructors.c",
+    "mpi/job.c", "mpi/large_counts.c", "mpi/library.h", "mpi/lifetimes.c", "mpi/messages.c", "mpi/other_waits.c",
+    "mpi/partitions.c", "mpi/probes.c", "mpi/requests.c", "mpi/requests.h", "mpi/steering.h", "mpi/transfers.c",
+    "mpi/transfers.h", "mpi/wrap.h"
+);
+#[rustfmt::skip]
+const REPLAY: &[Source] = sources!(
+    "replay/follower.c", "replay/leader.c", "replay/messages.c", "replay/messages.h", "replay/steps.c",
+    "replay/steps.h", "replay/watchdog.c", "replay/watchdog.h"
+);
+const CLOCKS: &[Source] = sources!("replay/clocks.c", "replay/clocks.h", "replay/wtime.c");
+#[rustfmt::skip]
+const VARY: &[Source] = sources!(
+    "vary/child.c", "vary/child.h", "vary/drafts.c", "vary/drafts.h", "vary/mappings.c", "vary/mappings.h",
+    "vary/pages.c", "vary/pages.h", "vary/sampler.c", "vary/sampler.h", "vary/samples.c", "vary/samples.h",
+    "vary/visits.c"
+);
+
+/// A client of the core takes part by being linked in.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Build {
+    Plain,
+    ReplayingClocks,
+    VaryingLoops,
+}
+
+impl Build {
+    /// What the library's name ends in.
+    pub(super) fn suffix(self) -> &'static str {
+        match self {
+            Self::Plain => "",
+            Self::ReplayingClocks => "-clocks",
+            Self::VaryingLoops => "-loops",
+        }
+    }
+
+    /// With their headers.
+    pub(super) fn sources(self) -> impl Iterator<Item = &'static Source> {
+        let parts: &[&[Source]] = match self {
+            Self::Plain => &[CORE, MPI, REPLAY],
+            Self::ReplayingClocks => &[CORE, MPI, REPLAY, CLOCKS],
+            Self::VaryingLoops => &[CORE, MPI, VARY],
+        };
+        parts.iter().copied().flatten()
+    }
+}
