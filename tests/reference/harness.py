@@ -1,16 +1,25 @@
-"""What the checks against real traces share: the binary, the traces and a way to query a lake."""
+"""What the checks against real traces share: the binary, the traces and a way to query a lake.
+
+The traces are in the folder that BURSTLAKE_SHARED names. Without it this module fails to load, so no check is skipped.
+"""
 
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[2] / "tools"))
+
+from outside import outside_folder
+from split_counters import split_counters
+
 ROOT = Path(__file__).resolve().parents[2]
-SHARED = Path(os.environ.get("BURSTLAKE_SHARED", ROOT.parent / "shared"))
 BINARY = os.environ.get("BURSTLAKE", str(ROOT / "target" / "debug" / "burstlake"))
-RECORDED = SHARED / "traces" / "recorded"
-PARAVER = SHARED / "traces" / "public-paraver"
-OTF2 = SHARED / "traces" / "public-otf2"
+RECORDED = outside_folder("traces/recorded")
+PARAVER = outside_folder("traces/public-paraver")
+OTF2 = outside_folder("traces/public-otf2")
+PROGRAM_INPUTS = outside_folder("programs/real")
 
 
 class Lake:
@@ -36,7 +45,7 @@ class Lake:
 
 def split(source, target, *counters):
     """A copy of a trace with only some counters."""
-    subprocess.run([SHARED / "tools" / "split-counters", source, target, *counters], check=True)
+    split_counters(source, target, counters)
     return target
 
 

@@ -1,10 +1,10 @@
 """Real Paraver traces ingest to their reference figures."""
 
+import gzip
 import json
-import sys
 
 import pytest
-from harness import PARAVER, RECORDED, SHARED, assert_whole_critical_path
+from harness import PARAVER, RECORDED, assert_whole_critical_path
 
 BROKEN = {"compss-cholesky", "qsort-2004", "imagemagick-omp4"}
 # These rotate their counter sets. The counters named here are in every set.
@@ -33,11 +33,9 @@ def test_public_traces_give_the_expected_figures(lake, name):
     "trace", sorted(RECORDED.glob("*/*.prv.gz")), ids=lambda path: f"{path.parent.name}/{path.name}"
 )
 def test_recorded_traces_keep_all_useful_time_and_messages(lake, trace):
-    sys.path.insert(0, str(SHARED / "tools"))
-    import prv
-
     assert lake.run("ingest", trace).stderr == ""
-    records = [line.rstrip().split(":") for line in prv.lines(trace) if line[0] in "13"]
+    with gzip.open(trace, "rt") as lines:
+        records = [line.rstrip().split(":") for line in lines if line[0] in "13"]
     useful = sum(int(f[6]) - int(f[5]) for f in records if f[0] == "1" and f[7] == "1")
     assert lake.value("SELECT sum(useful_ns) FROM bursts") == useful
     messages = sum(f[0] == "3" for f in records)

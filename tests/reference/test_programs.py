@@ -5,9 +5,8 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BINARY, SHARED
+from harness import BINARY, PROGRAM_INPUTS
 
-INPUTS = SHARED / "programs" / "real"
 # The ranks talk through shared memory, and the launcher on loopback.
 OPEN_MPI = {
     "MPICC": "mpicc.openmpi",
@@ -34,7 +33,7 @@ GROMACS_SET_UP = [
     ids=["lammps", "gromacs"],
 )
 def test_the_main_loop_is_the_time_step(lake, tmp_path, program, set_up, command, steps):
-    folder = shutil.copytree(INPUTS / program, tmp_path / program, copy_function=shutil.copyfile)
+    folder = shutil.copytree(PROGRAM_INPUTS / program, tmp_path / program, copy_function=shutil.copyfile)
     environment = os.environ | OPEN_MPI | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     launcher = ["mpiexec.openmpi", "--oversubscribe", "-n", "2"]
     record = [BINARY, "record", "--trace", "--lake", lake.path, "--", *launcher, *command.split()]
