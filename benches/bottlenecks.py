@@ -21,6 +21,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 OWN = ROOT / "benches" / "loops"
+KERNEL_SOURCES = ROOT / "benches" / "kernels"
 UNKNOWN = "unknown"
 # The right verdicts. The last two stop by their own results, so no variant does the same work.
 KERNELS = {
@@ -63,7 +64,6 @@ Row = dict[str, str]
 @dataclass
 class Bench:
     work: Path
-    shared: Path
     # How often each loop got each verdict.
     verdicts: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     wrong: int = 0
@@ -103,7 +103,7 @@ class Bench:
         return loops[0] if loops else {"verdict": "no loop", "reason": "none was sampled"}
 
     def kernel_flags(self, kernel: str, build: Sequence[str]) -> list[str]:
-        return [*build, "-fno-math-errno", str(self.shared / "programs" / "kernels" / f"{kernel}.c"), "-lm"]
+        return [*build, "-fno-math-errno", str(KERNEL_SOURCES / f"{kernel}.c"), "-lm"]
 
     def kernels(self) -> None:
         for kernel, level, placing in itertools.product(KERNELS, LEVELS, PLACINGS):
@@ -194,7 +194,6 @@ def require(is_same: bool, plain: str, varied: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--bin", type=Path, default=ROOT / "target" / "release" / "burstlake")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("cases", nargs="*", default=["kernels", "others", "hpcc"])
     arguments = parser.parse_args()
@@ -202,7 +201,7 @@ def main() -> None:
         os.chmod(work, 0o777)
         # An ordinary user may not be allowed into the binary's folder.
         shutil.copy(arguments.bin, Path(work, "burstlake"))
-        bench = Bench(Path(work), arguments.shared.resolve())
+        bench = Bench(Path(work))
         cases: dict[str, Callable[[], None]] = {
             "kernels": bench.kernels,
             "others": bench.others,
