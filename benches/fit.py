@@ -2,7 +2,7 @@
 
 usage: cargo build --release --features fit && python3 benches/fit.py [--write]
 
-It needs pandas, pyarrow and scipy, and the recorded traces in the shared folder. Their runs hold every counter.
+It needs pandas, pyarrow and scipy, and the recorded traces in $BURSTLAKE_SHARED. Their runs hold every counter.
 They are cut to three sets and merged, so the base's withheld values say which rows are right. With --write, the weights
 that all programs give go into sql/match.
 """
@@ -11,7 +11,6 @@ import argparse
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +18,7 @@ from pathlib import Path
 import numpy
 import pandas
 from numpy.typing import NDArray
+from project_tools import exit_on_error, outside_folder, split_counters
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -27,8 +27,6 @@ PROGRAMS = ["hpl", "kripke", "lulesh", "miniamr", "quicksilver"]
 # The base's counters, then those that each other run lends.
 SETS = [["SW_DIVS"], ["SW_LOADS", "SW_CMPS"], ["SW_STORES"]]
 CASES = {"anchor": ["SW_BLOCKS", "CPU_TIME_NS"], "jitter": ["SW_BLOCKS", "CPU_TIME_NS"], "disjoint": []}
-# Copies a trace with only some counters, one of which may be blurred.
-CUT = "import sys, prv; a = sys.argv; prv.keep_counters(prv.Path(a[1]), prv.Path(a[2]), set(a[4:]), a[3] or None)"
 BURST = ["rank", "thread", "seq"]
 RIGHT_SHARE, RIGHT_COUNTS = 0.02, 2
 TRUSTED = 0.99
@@ -72,14 +70,13 @@ MODELS = [
 METHODS = {"pairs": ["position", "context", "signature", "previous"], "estimates": ["nearest", "estimate"]}
 
 
-def observe(binary: str, shared: Path, program: str, case: str, folder: Path) -> pandas.DataFrame:
+def observe(binary: str, program: str, case: str, folder: Path) -> pandas.DataFrame:
     """A row for each base burst and other run: what its confidence was computed from, and whether it is right."""
-    runs = [shared / "traces" / "recorded" / program / f"run{number}.prv.gz" for number in (1, 2, 3)]
+    runs = [outside_folder("traces/recorded") / program / f"run{number}.prv.gz" for number in (1, 2, 3)]
     cuts = [folder / f"run{number}.prv" for number in (1, 2, 3)]
-    blurred = "SW_BLOCKS" if case == "jitter" else ""
+    blurred = "SW_BLOCKS" if case == "jitter" else None
     for run, cut, counters in zip(runs, cuts, SETS, strict=True):
-        command = [sys.executable, "-Bc", CUT, str(run), str(cut), blurred, *counters, *CASES[case]]
-        subprocess.run(command, cwd=shared / "tools", check=True)
+        split_counters(run, cut, [*counters, *CASES[case]], blurred)
     recording = {**os.environ, "BURSTLAKE_FIT": str(folder)}
     subprocess.run([binary, "merge", *cuts, "--lake", folder / "lake"], env=recording, check=True, capture_output=True)
     subprocess.run([binary, "ingest", runs[0], "--lake", folder / "truth"], check=True, capture_output=True)
@@ -156,17 +153,17 @@ def write(model: Model, weights: Floats) -> None:
     path.write_text(text)
 
 
+@exit_on_error()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "burstlake"))
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     parser.add_argument("--write", action="store_true")
     args = parser.parse_args()
     observed = []
     for program in PROGRAMS:
         for case in CASES:
             with tempfile.TemporaryDirectory() as folder:
-                observed.append(observe(args.bin, args.shared.resolve(), program, case, Path(folder)))
+                observed.append(observe(args.bin, program, case, Path(folder)))
     rows = pandas.concat(observed, ignore_index=True)
     if "stage" not in rows:
         parser.error("this burstlake was built without `--features fit`")

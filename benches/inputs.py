@@ -5,9 +5,10 @@ import multiprocessing
 import random
 import shutil
 import struct
-import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+
+from project_tools import exit_on_error, outside_folder, split_counters, tile
 
 SETS = [
     ["SW_BLOCKS", "CPU_TIME_NS", "SW_DIVS"],
@@ -18,9 +19,14 @@ SETS = [
 COPIES = {"kripke": 108, "lulesh": 90}
 
 
+@exit_on_error()
+def run_maker(make: Callable[[Path], object], target: Path) -> None:
+    make(target)
+
+
 class Inputs:
-    def __init__(self, shared: Path, folder: Path) -> None:
-        self.shared, self.folder = shared, folder
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
     def made(self, name: str, make: Callable[[Path], object]) -> Path:
         """The file `name`, in a folder of its own with whatever `make` puts beside it."""
@@ -29,7 +35,7 @@ class Inputs:
             shutil.rmtree(draft, ignore_errors=True)
             draft.mkdir(parents=True)
             # In a process of its own, because a child's peak memory starts at its parent's.
-            maker = multiprocessing.get_context("fork").Process(target=make, args=(draft / name,))
+            maker = multiprocessing.get_context("fork").Process(target=run_maker, args=(make, draft / name))
             maker.start()
             maker.join()
             if maker.exitcode:
@@ -37,15 +43,15 @@ class Inputs:
             draft.rename(home)
         return home / name
 
-    def tool(self, name: str, *args: object) -> None:
-        subprocess.run([self.shared / "tools" / name, *map(str, args)], check=True)
-
     def recorded(self, program: str, run: int) -> Path:
-        return self.shared / "traces" / "recorded" / program / f"run{run}.prv.gz"
+        return outside_folder("traces/recorded") / program / f"run{run}.prv.gz"
+
+    def multichunk(self) -> Path:
+        return next(outside_folder("traces/public-otf2/synthetic-multichunk").glob("*.otf2"))
 
     def tiled(self, program: str, gigabytes: float) -> Path:
         source, copies = self.recorded(program, 1), round(COPIES[program] * gigabytes)
-        return self.made(f"{program}-{gigabytes}.prv", lambda target: self.tool("tile", source, target, copies))
+        return self.made(f"{program}-{gigabytes}.prv", lambda target: tile(source, target, copies))
 
     def gzipped(self, program: str, gigabytes: float) -> Path:
         def make(target: Path) -> None:
@@ -61,10 +67,8 @@ class Inputs:
 
         def one(run: int) -> Path:
             source, copies = self.recorded(program, run), round(COPIES[program] * gigabytes)
-            cut = self.made(
-                f"{program}-cut{run}.prv", lambda to: self.tool("split-counters", source, to, *SETS[run - 1])
-            )
-            return self.made(f"{program}-{gigabytes}-set{run}.prv", lambda to: self.tool("tile", cut, to, copies))
+            cut = self.made(f"{program}-cut{run}.prv", lambda to: split_counters(source, to, SETS[run - 1]))
+            return self.made(f"{program}-{gigabytes}-set{run}.prv", lambda to: tile(cut, to, copies))
 
         return [one(run) for run in (1, 2, 3)]
 
@@ -138,7 +142,7 @@ class Inputs:
         """`synthetic-multichunk` with its events repeated, later each time, until there are about `events`."""
 
         def make(target: Path) -> None:
-            source = next((self.shared / "traces" / "public-otf2" / "synthetic-multichunk").glob("*.otf2"))
+            source = self.multichunk()
             shutil.copyfile(source, target)
             shutil.copyfile(source.with_suffix(".def"), target.with_suffix(".def"))
             target.with_suffix("").mkdir()
@@ -156,7 +160,7 @@ class Inputs:
         """That archive's definitions, with nothing but entries and exits of its functions, three deep."""
 
         def make(target: Path) -> None:
-            source = next((self.shared / "traces" / "public-otf2" / "synthetic-multichunk").glob("*.otf2"))
+            source = self.multichunk()
             shutil.copyfile(source, target)
             shutil.copyfile(source.with_suffix(".def"), target.with_suffix(".def"))
             shutil.copytree(source.with_suffix(""), target.with_suffix(""), copy_function=shutil.copyfile)

@@ -1,8 +1,8 @@
 """Measures burstlake against md5sum, gzip and otf2-print, as ratios of wall time in one run.
 
-usage: python3 benches/ratios.py [--bin BINARY] [--unchecked BINARY] [--shared DIR] [--work DIR] [--repeats N] [CASE...]
+usage: python3 benches/ratios.py [--bin BINARY] [--unchecked BINARY] [--work DIR] [--repeats N] [CASE...]
 
-It makes its inputs once, from the recorded traces in the shared folder, and keeps them in the work folder. They take
+It makes its inputs once, from the traces in $BURSTLAKE_SHARED, and keeps them in the work folder. They take
 about 25 GB. Each figure is the best of the repeats, with the inputs in the page cache. docs/performance.md has results.
 """
 
@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inputs import Inputs
+from project_tools import exit_on_error
 from recorder import FOUR_COUNTERS, Recorder
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -292,18 +293,18 @@ CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "le
 CASES += ["one_signature", "otf2", "probe"]
 
 
+@exit_on_error()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; default: all")
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "burstlake"))
     parser.add_argument("--unchecked", help="a release build of 771f13b, which does not check what it only prints")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "burstlake-bench")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    bench = Bench(os.path.abspath(args.bin), Inputs(args.shared, args.work.resolve()), args.repeats, args.unchecked)
+    bench = Bench(os.path.abspath(args.bin), Inputs(args.work.resolve()), args.repeats, args.unchecked)
     for case in args.cases or CASES:
         getattr(bench, case)()
     print(f"{bench.missed} targets missed")
