@@ -17,17 +17,20 @@
 //! # Ok::<(), burstlake::Error>(())
 //! ```
 //!
-//! A result's `to_report` gives what the command prints. The function of the command's name does both steps.
+//! A result's `to_report` gives what the command prints.
 
 #![warn(missing_docs)]
 
 mod analysis;
 mod binary;
+mod bottlenecks;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod columnar;
 mod commands;
+mod dataset;
 mod engine;
+mod export;
 mod formats;
 mod ingest;
 mod lake;
@@ -35,30 +38,29 @@ mod matching;
 mod model;
 mod output;
 mod recording;
+mod report;
 mod runtime;
 mod store;
 
 pub use analysis::window::WindowOptions;
 #[cfg(feature = "cluster")]
 pub use cluster::{ExecutorOptions, SchedulerOptions, executor, scheduler};
-pub use commands::functions::{
-    Recorded, clean, dataset, diff, efficiency, export, info, ingest, merge, pack, patterns, plan, record, remove,
-    report, sql, validate, waits,
-};
 pub use commands::{
-    Bottlenecks, BottlenecksOptions, Cleaned, CounterInfo, DatasetOptions, DiffOptions, Differences, Efficiency,
-    EfficiencyOptions, ExportOptions, Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions,
-    Ingested, MergeOptions, Merged, PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried,
-    RecordOptions, RecordedRun, Recording, Removed, ReportOptions, Rows, RunInfo, RunOptions, Split, SqlOptions,
-    TableInfo, TrainingSet, Validation, Varied, Waits, WaitsOptions,
+    Bottlenecks, BottlenecksOptions, Cleaned, CounterInfo, DiffOptions, Differences, Efficiency, EfficiencyOptions,
+    Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions, Ingested, MergeOptions, Merged,
+    PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried, RecordOptions, RecordedRun,
+    Recording, Removed, Rows, RunInfo, RunOptions, SqlOptions, TableInfo, Validation, Varied, Waits, WaitsOptions,
 };
 /// The version of Arrow that results come in.
 pub use datafusion::arrow;
+pub use dataset::{DatasetOptions, Split, TrainingSet};
+pub use export::ExportOptions;
 pub use ingest::Outcome;
 pub use lake::{Judgement, Lake, Verdict};
 pub use matching::MergedRun;
 pub use output::{Format, Report};
-pub use runtime::{Error, Result, Settings, interrupt};
+pub use report::ReportOptions;
+pub use runtime::{Error, Result, Settings, Warning, WarningKind, interrupt};
 
 /// Compiles the example of the manual.
 #[cfg(doctest)]

@@ -1,10 +1,10 @@
 """Runs the program `burstlake`, and turns what it says into warnings and exceptions."""
 
 import importlib.metadata
+import json
 import os
-import re
 import subprocess
-import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeAlias
@@ -17,9 +17,6 @@ Option: TypeAlias = Value | Iterable[Value] | None
 
 NAME = "burstlake"
 USAGE_STATUS = 2
-MESSAGE = re.compile(r"^(warning|error): ", re.MULTILINE)
-# What the parser of the command line adds to an error, and a caller from Python has no use for.
-USAGE_HINTS = re.compile(r"\n\n(Usage: |For more information).*", re.DOTALL)
 
 
 def path() -> str:
@@ -57,39 +54,33 @@ def flags(options: Mapping[str, Option]) -> list[str]:
 
 def run(arguments: Sequence[str]) -> bytes:
     """Gives the standard output."""
-    with start(arguments, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL) as process:
-        try:
-            output, said = process.communicate()
-        except BaseException:
-            stop(process)
-            raise
-    report(said.decode(errors="replace"), process.returncode)
-    return output
+    return execute(arguments, stdin=subprocess.DEVNULL, outputs=subprocess.PIPE)
 
 
 def run_attached(arguments: Sequence[str]) -> None:
-    """For commands that start a user's program, whose output appears as it comes."""
-    messages = []
-    with start(arguments, stdout=None, stdin=None) as process:
-        try:
-            for raw_line in process.stderr or []:
-                line = raw_line.decode(errors="replace")
-                if MESSAGE.match(line):
-                    messages.append(line)
-                else:
-                    sys.stderr.write(line)
-        except BaseException:
-            stop(process)
-            raise
-    report("".join(messages), process.returncode)
+    """For commands that start a user's program, which gets this process's standard streams as they are."""
+    execute(arguments, stdin=None, outputs=None)
 
 
-def start(arguments: Sequence[str], stdout: int | None, stdin: int | None) -> "subprocess.Popen[bytes]":
+def execute(arguments: Sequence[str], stdin: int | None, outputs: int | None) -> bytes:
+    """Warnings and errors come through a file of their own, a line of JSON each."""
     program = path()
-    try:
-        return subprocess.Popen([program, *arguments], stdin=stdin, stdout=stdout, stderr=subprocess.PIPE)
-    except OSError as cause:
-        raise Error(f"cannot run {program}: {cause.strerror}") from cause
+    with tempfile.NamedTemporaryFile(prefix="burstlake-messages-") as channel:
+        command = [program, f"--messages={channel.name}", *arguments]
+        try:
+            process = subprocess.Popen(command, stdin=stdin, stdout=outputs, stderr=outputs)
+        except OSError as cause:
+            raise Error(f"cannot run {program}: {cause.strerror}") from cause
+        with process:
+            try:
+                output, said = process.communicate()
+            except BaseException:
+                stop(process)
+                raise
+        # The last line lacks its end only if the program was killed while it wrote.
+        messages = [json.loads(line) for line in channel if line.endswith(b"\n")]
+    report(messages, process.returncode, (said or b"").decode(errors="replace"))
+    return output or b""
 
 
 def stop(process: "subprocess.Popen[bytes]") -> None:
@@ -98,17 +89,16 @@ def stop(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def report(said: str, status: int) -> None:
-    """Issues the warnings in the standard error, and raises its error."""
-    unmarked, *marked = MESSAGE.split(said)
-    errors = []
-    for level, text in zip(marked[::2], marked[1::2], strict=True):
-        if level == "warning":
-            warn(text.strip())
-        else:
-            errors.append(USAGE_HINTS.sub("", text).strip())
+def report(messages: Sequence[Mapping[str, str]], status: int, said: str) -> None:
+    """Issues the warnings, and raises the error. `said` is the standard error, where that was captured."""
+    for message in messages:
+        if message["level"] == "warning":
+            warn(message["text"], message["kind"])
     if status == 0:
         return
+    for message in messages:
+        if message["level"] == "error":
+            failure = UsageError if message["kind"] == "usage" else Error
+            raise failure(message["text"], status, message["kind"])
     ending = f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
-    message = "\n".join(errors) or f"the command {ending}. {unmarked.strip()}".strip()
-    raise (UsageError if errors and status == USAGE_STATUS else Error)(message, status)
+    raise Error(f"the command {ending}. {said.strip()}".strip(), status)

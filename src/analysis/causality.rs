@@ -9,11 +9,11 @@ use super::by_thread::thread_ids;
 use super::clocks::{Correction, keep, pair_and_correct};
 use super::window::Window;
 use super::{message_ends, over_run, united};
-use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, Query, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
+use crate::{Result, Warning, WarningKind};
 
 /// One run, with the tables `collectives`, `clocks` and `transfers`, and the waiting of each kind.
 pub(crate) struct Causality<'a> {
@@ -93,12 +93,12 @@ impl<'a> Causality<'a> {
     }
 
     /// The notes, and a warning if the lack of wait states is no proof that nothing waited.
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self) -> Vec<Warning> {
         let name = &self.run.name;
         let unseen = format!(
             "{name} has no paired messages and no collectives with known members, so its waiting cannot be seen"
         );
-        self.notes.iter().cloned().chain((!self.shows_waiting).then_some(unseen)).collect()
+        WarningKind::Analysis.each(self.notes.iter().cloned().chain((!self.shows_waiting).then_some(unseen))).collect()
     }
 
     /// Whether the critical path is more than a guess.
@@ -171,7 +171,7 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
 }
 
 /// The view.
-pub(super) fn wait_states(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>) -> Result<DataFrame> {
+pub(super) fn wait_states(lake: &Lake, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<DataFrame> {
     let (no_run, _) = session(lake, None)?;
     let columns = no_run.plan(&module!("analysis/wait_states").bind("run", ""))?;
     let no_rows = no_run.context.read_batch(RecordBatch::new_empty(columns.schema().inner().clone()))?;

@@ -9,10 +9,10 @@ use petal_clustering::{Dbscan, Fit};
 
 use super::rates::{Roles, USEFUL_NS};
 use super::subject::Subject;
-use crate::Result;
 use crate::columnar::{BatchExt, ints, longs};
 use crate::engine::{Engine, Query, module, quoted};
 use crate::lake::{RunCounter, Snapshot};
+use crate::{Result, Warning};
 
 /// Two bursts are neighbours within this share of each axis.
 const RADIUS_SHARE: f64 = 0.04;
@@ -145,7 +145,7 @@ fn groups(sample: &[Point], radii: [f64; 2]) -> Vec<Vec<usize>> {
 }
 
 /// The view. Without `needs_rows`, only its columns are right.
-pub(super) fn view(snapshot: &Snapshot, needs_rows: bool, warnings: &mut Vec<String>) -> Result<DataFrame> {
+pub(super) fn view(snapshot: &Snapshot, needs_rows: bool, warnings: &mut Vec<Warning>) -> Result<DataFrame> {
     let subject = Subject::current(snapshot, None, warnings)?;
     let engine = subject.session(snapshot)?;
     let axes = Axes::of(snapshot, &subject.counters);

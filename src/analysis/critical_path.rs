@@ -13,12 +13,12 @@ use super::by_thread::{Pieces, map_threads, thread_ids};
 use super::causality::Causality;
 use super::waits::joined;
 use super::window::Window;
-use crate::Result;
 use crate::columnar::{BatchExt, ints, longs, texts};
 use crate::engine::{Query, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
 use crate::runtime::readable_time;
+use crate::{Result, Warning, WarningKind};
 
 /// A warning says so if the path passes over useful time in polling that is this share of its length.
 const MUCH_POLLING: f64 = 0.01;
@@ -61,7 +61,7 @@ pub(crate) fn find(
     causality: &Causality,
     states: &DataFrame,
     window: &Window,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Vec<Stretch>> {
     let offsets_ns = causality.offsets_ns()?;
     let offset_ns = |id: ThreadId| offsets_ns.get(id.rank as usize).copied().unwrap_or(0);
@@ -85,10 +85,10 @@ pub(crate) fn find(
     let Walk { stays, useful_ns } = walk(last, waits(counted, shift_ns)?, window);
     if useful_ns as f64 > MUCH_POLLING * window.length_ns() as f64 {
         let polled = readable_time(useful_ns as f64);
-        warnings.push(format!(
+        warnings.push(WarningKind::Analysis.says(format!(
             "{}: the critical path takes {polled} of tight polling for waiting, which the trace counts as useful",
             causality.run.name
-        ));
+        )));
     }
     let leg = |(id, time_ns): (ThreadId, Range<i64>)| Stretch {
         id,
@@ -213,7 +213,7 @@ fn table(run: &str, path: &[Stretch]) -> Result<RecordBatch> {
 }
 
 /// The view. Warnings say which waiting the path cannot avoid, because it was not seen.
-pub(super) fn view(lake: &Lake, runs: &[Run], warnings: &mut Vec<String>) -> Result<RecordBatch> {
+pub(super) fn view(lake: &Lake, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<RecordBatch> {
     let mut tables = Vec::new();
     for run in runs.iter().filter(|run| !run.is_profile()) {
         let causality = Causality::new(lake, run)?;

@@ -8,14 +8,14 @@ use super::window::{self, Window};
 use super::{files_of, united};
 use crate::engine::{Engine, module, quoted, ratio};
 use crate::lake::{Run, RunCounter, Snapshot, Table, TableFiles};
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// One variant's rows in the reference's window, or with `None` only the columns.
 fn compare(
     snapshot: &Snapshot,
     runs: Option<[&Run; 2]>,
     window: Option<&Window>,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<DataFrame> {
     let lake = &snapshot.lake;
     let counters = snapshot.manifest.counters();
@@ -68,7 +68,7 @@ pub(crate) fn between(
     reference: &Run,
     window: &Window,
     variants: &[&Run],
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<DataFrame> {
     warnings.extend(Run::replays(variants.iter().copied().chain([reference])));
     let columns = compare(snapshot, None, None, warnings)?;
@@ -79,12 +79,14 @@ pub(crate) fn between(
 }
 
 /// The view: every run against the base. A warning gives the reason for each that cannot be compared.
-pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<String>) -> Result<DataFrame> {
+pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<DataFrame> {
     let mut all = compare(snapshot, None, None, warnings)?;
     let Some(base) = snapshot.manifest.base().or(runs.first()) else { return Ok(all) };
     for run in runs.iter().filter(|run| run.name != base.name) {
         match compare(snapshot, Some([base, run]), Some(&Window::whole(base)), warnings) {
-            Err(Error::Refused(reason)) => warnings.push(format!("`differences` leaves out {}: {reason}", run.name)),
+            Err(Error::Mismatch(reason) | Error::NoEvents(reason)) => {
+                warnings.push(WarningKind::Analysis.says(format!("`differences` leaves out {}: {reason}", run.name)))
+            }
             rows => all = all.union(rows?)?,
         }
     }

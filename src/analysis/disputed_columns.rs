@@ -2,9 +2,9 @@
 
 use datafusion::arrow::array::{RecordBatch, StringArray};
 
-use crate::Result;
 use crate::columnar::BatchExt;
 use crate::lake::{Disputes, Manifest, Run};
+use crate::{Result, Warning};
 
 /// The column that lists the others.
 const DISPUTED: &str = "disputed";
@@ -52,7 +52,7 @@ impl DisputedColumns {
         rows.with(DISPUTED, StringArray::from(vec![self.listed(); rows.num_rows()]))
     }
 
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Warning> {
         let is_used = |counter: &str| self.marked.iter().flat_map(|(_, counters)| counters).any(|used| used == counter);
         self.disputes.only(is_used).warning()
     }

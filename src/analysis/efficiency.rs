@@ -10,7 +10,7 @@ use crate::columnar::{BatchExt, flags, ints, longs, texts};
 use crate::engine::{Engine, Query, if_it_fits, module, quoted};
 use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
-use crate::{Error, Result};
+use crate::{Result, Warning, WarningKind};
 
 /// The factors that are made from instructions, and from cycles.
 const OF_INSTRUCTIONS: [&str; 3] = ["ipc", "instruction_scaling", "ipc_scaling"];
@@ -34,22 +34,22 @@ pub(crate) enum Scaling {
 }
 
 impl<'a> Measured<'a> {
-    pub fn new(lake: &Lake, run: &'a Run, window: Window, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn new(lake: &Lake, run: &'a Run, window: Window, warnings: &mut Vec<Warning>) -> Result<Self> {
         if run.rows(Table::MpiEvents) == 0 {
             if run.rows(Table::Bursts) > 0 && run.ranks > 1 {
-                warnings.push(not_split(run, "it has no MPI calls"));
+                warnings.push(WarningKind::Analysis.says(not_split(run, "it has no MPI calls")));
             }
             return Ok(Self { run, window, ideal_ns: None });
         }
         let mut replay = || {
             let causality = Causality::new(lake, run)?;
-            warnings.extend(causality.notes.iter().cloned());
+            warnings.extend(WarningKind::Analysis.each(causality.notes.iter().cloned()));
             Self::replayed(lake, &causality, window.clone(), warnings)
         };
         if let Some(measured) = if_it_fits(replay())? {
             return Ok(measured);
         }
-        warnings.push(not_split(run, "its replay needs a higher --memory-limit"));
+        warnings.push(lack_of_memory(run));
         Ok(Self { run, window, ideal_ns: None })
     }
 
@@ -57,18 +57,27 @@ impl<'a> Measured<'a> {
         lake: &Lake,
         causality: &Causality<'a>,
         window: Window,
-        warnings: &mut Vec<String>,
+        warnings: &mut Vec<Warning>,
     ) -> Result<Self> {
         let run = causality.run;
-        let ideal_ns = match ideal_network::runtime_ns(lake, causality, &window) {
-            Err(Error::Refused(reason)) => {
-                warnings.push(not_split(run, &reason));
+        let ideal_ns = match if_it_fits(ideal_network::runtime_ns(lake, causality, &window))? {
+            Some(Some(ideal_ns)) => Some(ideal_ns).filter(|_| run.rows(Table::MpiEvents) > 0),
+            Some(None) => {
+                let reason = "the trace does not show who depends on whom in most of its communication";
+                warnings.push(WarningKind::Analysis.says(not_split(run, reason)));
                 None
             }
-            other => Some(other?).filter(|_| run.rows(Table::MpiEvents) > 0),
+            None => {
+                warnings.push(lack_of_memory(run));
+                None
+            }
         };
         Ok(Self { run, window, ideal_ns })
     }
+}
+
+fn lack_of_memory(run: &Run) -> Warning {
+    WarningKind::Memory.says(not_split(run, "its replay needs a higher --memory-limit"))
 }
 
 fn not_split(run: &Run, reason: &str) -> String {
@@ -93,7 +102,7 @@ pub(crate) fn factors(
     snapshot: &Snapshot,
     runs: &[Measured],
     scaling: Scaling,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<RecordBatch> {
     let mut only = snapshot.clone();
     only.manifest.runs = runs.iter().map(|each| each.run.clone()).collect();
@@ -113,7 +122,7 @@ pub(crate) fn factors(
     let present: Vec<String> = factors.texts("run")?.into_iter().flatten().collect();
     let (busy, idle): (Vec<&Measured>, _) = runs.iter().partition(|each| present.contains(&each.run.name));
     for Measured { run, .. } in idle {
-        warnings.push(format!("{} has no useful time, so it has no efficiency", run.name));
+        warnings.push(WarningKind::Analysis.says(format!("{} has no useful time, so it has no efficiency", run.name)));
     }
     warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
     engine.register_batch("factors", &factors)?;
@@ -147,7 +156,7 @@ fn own_spans(runs: &[Measured]) -> Result<RecordBatch> {
 }
 
 /// The view.
-pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<String>) -> Result<RecordBatch> {
+pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<RecordBatch> {
     let measure = |run| Measured::new(&snapshot.lake, run, Window::whole(run), warnings);
     let measured = runs.iter().map(measure).collect::<Result<Vec<_>>>()?;
     factors(snapshot, &measured, Scaling::Strong, warnings)

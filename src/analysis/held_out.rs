@@ -20,7 +20,7 @@ pub(super) fn readings(snapshot: &Snapshot) -> Result<Vec<RecordBatch>> {
     let manifest = &snapshot.manifest;
     let merge = manifest.merged()?;
     if let Some(stale) = manifest.staleness() {
-        return Err(Error::Refused(stale));
+        return Err(Error::StaleMerge(stale.into()));
     }
     let request = Request { anchors: merge.chosen_anchors.clone(), force: merge.force, ..Request::default() };
     let base = manifest.run(&merge.base)?;

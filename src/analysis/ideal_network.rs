@@ -5,11 +5,11 @@ use rustc_hash::FxHashMap;
 use super::by_thread::{Pieces, map_threads, thread_ids};
 use super::causality::Causality;
 use super::window::Window;
+use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::module;
 use crate::lake::{Lake, Table};
 use crate::model::ThreadId;
-use crate::{Error, Result};
 
 /// What the replay holds in memory, for each call and for each message.
 const CALL_BYTES: u64 = 8;
@@ -26,13 +26,11 @@ struct Thread {
     waited_ns: i64,
 }
 
-/// How long the window would last. [`Error::Refused`] says why that is not known.
-pub(super) fn runtime_ns(lake: &Lake, causality: &Causality, window: &Window) -> Result<i64> {
+/// How long the window would last. `None` if the trace does not show who depends on whom.
+pub(super) fn runtime_ns(lake: &Lake, causality: &Causality, window: &Window) -> Result<Option<i64>> {
     let run = causality.run;
     if run.traced_ranks() > 1 && causality.lost >= causality.followed {
-        return Err(Error::Refused(
-            "the trace does not show who depends on whom in most of its communication".to_owned(),
-        ));
+        return Ok(None);
     }
     let calls = run.table(Table::MpiEvents);
     let _memory = causality.engine.reserve(CALL_BYTES * calls.rows() + MESSAGE_BYTES * run.rows(Table::Messages))?;
@@ -49,7 +47,7 @@ pub(super) fn runtime_ns(lake: &Lake, causality: &Causality, window: &Window) ->
         }
     }
     // No network is to blame for what follows the last thread's end.
-    Ok(longest_ns + window.overlap_ns(last_end_ns, window.to_ns))
+    Ok(Some(longest_ns + window.overlap_ns(last_end_ns, window.to_ns)))
 }
 
 fn replay(causality: &Causality, threads: &mut FxHashMap<ThreadId, Thread>) -> Result<()> {

@@ -3,10 +3,10 @@
 use datafusion::prelude::DataFrame;
 
 use super::subject::Subject;
-use crate::Result;
 use crate::engine::{module, quoted};
 use crate::lake::{RunCounter, Snapshot};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
+use crate::{Result, Warning, WarningKind};
 
 pub(crate) const IPC: &str = "ipc";
 pub(crate) const USEFUL_NS: &str = "useful_ns";
@@ -67,11 +67,11 @@ impl Roles {
 }
 
 /// The view `metrics`.
-pub(super) fn metrics(snapshot: &Snapshot, warnings: &mut Vec<String>) -> Result<DataFrame> {
+pub(super) fn metrics(snapshot: &Snapshot, warnings: &mut Vec<Warning>) -> Result<DataFrame> {
     let subject = Subject::current(snapshot, None, warnings)?;
     let roles = Roles::of(snapshot, &subject.counters);
     if roles.instructions.is_none() {
-        warnings.push("no counter counts instructions, so the rates in `metrics` are NULL".to_owned());
+        warnings.push(WarningKind::Analysis.says("no counter counts instructions, so the rates in `metrics` are NULL"));
     }
     let or_null = |column: Option<&str>| column.map_or("NULL".to_owned(), quoted);
     let instructions = or_null(roles.instructions);

@@ -4,17 +4,17 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::efficiency::{Measured, Scaling};
 use super::programs::Program;
-use crate::Result;
 use crate::columnar::{flags, texts};
 use crate::engine::Engine;
 use crate::lake::Run;
+use crate::{Result, Warning, WarningKind};
 
 /// The table `pairs` of `efficiency.sql`. Warnings say which runs have no scaling, and why. `engine` has the runs' tables.
 pub(super) fn pairs(
     engine: &Engine,
     runs: &[&Measured],
     scaling: Scaling,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<RecordBatch> {
     // A replay was made to keep the pace of another run, so its times are not the program's own.
     let mut runs: Vec<&Measured> = runs.iter().copied().filter(|each| each.run.replay_of.is_none()).collect();
@@ -39,18 +39,18 @@ pub(super) fn pairs(
         }
         let difference = other_work(own, reference_run).filter(|_| place != reference && scaling != Scaling::Unknown);
         rows.push((own.run, reference_run.run, scaling != Scaling::Unknown && difference.is_none()));
-        warnings.extend(difference.map(|reason| {
+        warnings.extend(WarningKind::Analysis.each(difference.map(|reason| {
             let (own, other) = (&own.run.name, &reference_run.run.name);
             format!("the totals of {own} and {other} are not compared: {reason}; --iterations can choose the same work")
-        }));
+        })));
     }
     if !strangers.is_empty() {
-        warnings.push(format!(
+        warnings.push(WarningKind::Analysis.says(format!(
             "there is no scaling against {} for {}: by its calls and sites it is a different program, or nothing shows \
              that it is the same",
             runs[0].run.name,
             strangers.join(", ")
-        ));
+        )));
     }
     Ok(RecordBatch::try_from_iter([
         ("run", texts(&rows, |(run, ..)| Some(&run.name))),

@@ -17,7 +17,7 @@ use super::views::{self, View};
 use crate::engine::{Batches, Engine, check_nesting};
 use crate::lake::{Snapshot, Table};
 use crate::runtime::{self, unknown_name};
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 pub(crate) fn parse(script: &str) -> Result<Vec<Statement>> {
     let statements: Vec<Statement> = parser(script)?.parse_statements()?.into();
@@ -56,7 +56,7 @@ pub(crate) struct Session<'a> {
     tables: Vec<Table>,
     /// Names to suggest for a mistyped column, beside those of the tables in the statement.
     pub other_columns: Vec<String>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl<'a> Session<'a> {

@@ -13,7 +13,7 @@ use crate::engine::{Engine, Query};
 use crate::lake::{Lake, Run, RunCounter, Snapshot, Table, TableFiles};
 use crate::model::timeline::{ORIGINS, Values};
 use crate::model::{Definitions, Thread, ThreadId, ThreadKind};
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// Places in [`ORIGINS`].
 const MEASURED: usize = 0;
@@ -41,7 +41,7 @@ impl<'a> Subject<'a> {
 
     /// The run of this name, or else the merged run, or without a current merge the base. Warnings say if the merge
     /// is stale or unreliable.
-    pub fn current(snapshot: &'a Snapshot, run: Option<&str>, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn current(snapshot: &'a Snapshot, run: Option<&str>, warnings: &mut Vec<Warning>) -> Result<Self> {
         let manifest = &snapshot.manifest;
         let staleness = manifest.staleness();
         if run.is_some() {
@@ -53,7 +53,9 @@ impl<'a> Subject<'a> {
         }
         let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run".to_owned()))?;
         if manifest.merge.is_none() && manifest.traced_runs().count() > 1 {
-            warnings.push(format!("the lake has not been merged, so this is of {} alone", base.name));
+            warnings.push(
+                WarningKind::NotMerged.says(format!("the lake has not been merged, so this is of {} alone", base.name)),
+            );
         }
         warnings.extend(staleness);
         Self::plain(&snapshot.lake, base)
@@ -80,7 +82,8 @@ impl<'a> Subject<'a> {
         let merge = manifest.merged()?;
         let base = manifest.run(&merge.base).ok();
         let unchanged = base.filter(|base| merge.runs.get(&base.name) == Some(&base.checksum));
-        let run = unchanged.ok_or_else(|| Error::Refused(manifest.staleness().unwrap_or_default()))?;
+        let run =
+            unchanged.ok_or_else(|| Error::StaleMerge(manifest.staleness().map(String::from).unwrap_or_default()))?;
         Ok(Self {
             lake: &snapshot.lake,
             run,

@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::lake::{Lake, Run, Table};
 use crate::matching::{Part, Request, Strategy, UNIT_BURSTS, common_units};
 use crate::runtime::parallel_map;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// The units that are matched before their twins are put aside.
 const UNITS_PER_WORKER: usize = 8;
@@ -26,11 +26,11 @@ pub(super) fn by_structure(
     engine: &Engine,
     lake: &Lake,
     runs: [&Run; 2],
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<DataFrame> {
     for run in runs {
         if run.require_events()?.rows(Table::Bursts) == 0 {
-            return Err(Error::Refused(format!("the run {} holds no bursts to match", run.name)));
+            return Err(Error::Mismatch(format!("the run {} holds no bursts to match", run.name)));
         }
     }
     let [reference, variant] = runs.map(|run| Run { counters: Vec::new(), ..run.clone() });
@@ -51,10 +51,13 @@ pub(super) fn by_structure(
     };
     let batches = units.chunks(UNITS_PER_WORKER * strategy.workers()).map(of_units);
     let twins = engine.keep_batches(schema.clone(), batches)?;
-    warnings.extend(strategy.warnings);
+    warnings.extend(WarningKind::Matching.each(strategy.warnings));
     if lonely > 0 {
         let (reference, variant) = (&reference.name, &variant.name);
-        warnings.push(format!("{lonely} bursts of {reference} have no twin in {variant}, and are left out"));
+        warnings.push(
+            WarningKind::Matching
+                .says(format!("{lonely} bursts of {reference} have no twin in {variant}, and are left out")),
+        );
     }
     Ok(twins)
 }

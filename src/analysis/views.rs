@@ -4,10 +4,10 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::patterns::Loops;
 use super::{causality, clusters, critical_path, differences, efficiency, rates, repeats, validation};
-use crate::Result;
 use crate::columnar::{Cell, table_of};
 use crate::engine::{Engine, module};
 use crate::lake::{Manifest, Run, Snapshot};
+use crate::{Result, Warning};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum View {
@@ -94,7 +94,7 @@ enum Need {
 }
 
 /// Adds a view to `engine`, which holds the lake's tables. Warnings say what the view leaves out.
-pub(super) fn define(engine: &Engine, snapshot: &Snapshot, view: View, warnings: &mut Vec<String>) -> Result<()> {
+pub(super) fn define(engine: &Engine, snapshot: &Snapshot, view: View, warnings: &mut Vec<Warning>) -> Result<()> {
     add(engine, snapshot, view, Need::Rows, warnings)
 }
 
@@ -108,7 +108,7 @@ pub(crate) fn declare_all(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
     Ok(())
 }
 
-fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &mut Vec<String>) -> Result<()> {
+fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &mut Vec<Warning>) -> Result<()> {
     // A view keeps the tables that it is made of, so its helpers can live in a session that users never see.
     let (inner, lake) = (Engine::over(snapshot)?.with_functions(), &snapshot.lake);
     let runs = if need == Need::Rows { snapshot.manifest.runs.as_slice() } else { &[] };

@@ -10,7 +10,7 @@ use crate::columnar::{longs, percent, texts};
 use crate::engine::{Engine, if_it_fits, module};
 use crate::lake::{Lake, Run};
 use crate::runtime::readable_time;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// A note names `--steady` if start-up and shut-down take more of a run than this.
 const MUCH_START_UP: f64 = 0.1;
@@ -103,7 +103,7 @@ impl Window {
         Self { from_ns: 0, to_ns: run.duration_ns, iterations: None, own_spans_ns: Vec::new(), description: None }
     }
 
-    pub fn choose(lake: &Lake, run: &Run, options: &WindowOptions, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn choose(lake: &Lake, run: &Run, options: &WindowOptions, warnings: &mut Vec<Warning>) -> Result<Self> {
         let find_phases = || Phases::of(lake, run, options.step.as_deref());
         let phases = if options.steady || options.iterations.is_some() || options.step.is_some() {
             find_phases()?
@@ -117,13 +117,13 @@ impl Window {
     }
 
     /// The same, for a caller that has the phases.
-    pub fn among(phases: &Phases, run: &Run, options: &WindowOptions, warnings: &mut Vec<String>) -> Result<Self> {
+    pub fn among(phases: &Phases, run: &Run, options: &WindowOptions, warnings: &mut Vec<Warning>) -> Result<Self> {
         let ways = [options.is_by_time(), options.iterations.is_some(), options.steady];
         if ways.into_iter().filter(|&is_given| is_given).count() > 1 {
             return Err(Error::Usage("give only one of --steady, --iterations, and --from with --to".to_owned()));
         }
         if !options.is_given() {
-            warnings.extend(start_up_note(phases, run));
+            warnings.extend(WarningKind::Window.each(start_up_note(phases, run)));
             return Ok(Self::whole(run));
         }
         run.require_events()?;
@@ -140,15 +140,18 @@ impl Window {
         }
     }
 
-    fn steady(phases: &Phases, run: &Run, warnings: &mut Vec<String>) -> Result<Self> {
+    fn steady(phases: &Phases, run: &Run, warnings: &mut Vec<Warning>) -> Result<Self> {
         if let Some(main_loop) = &phases.main_loop {
             let last = main_loop.iterations as u64 - 1;
             if last >= 2 {
                 let window = Self::of_iterations(run, main_loop, &(1..=last - 1))?;
-                warnings.extend(unsteady_note(main_loop, run, &window));
+                warnings.extend(WarningKind::Window.each(unsteady_note(main_loop, run, &window)));
                 return Ok(window);
             }
-            warnings.push(format!("the main loop of {} has only two iterations, so --steady keeps both", run.name));
+            warnings.push(
+                WarningKind::Window
+                    .says(format!("the main loop of {} has only two iterations, so --steady keeps both", run.name)),
+            );
             return Self::of_iterations(run, main_loop, &(0..=last));
         }
         let what = match (phases.init_ns, phases.finalize_ns) {
@@ -156,7 +159,10 @@ impl Window {
             (Some(_), None) => "after MPI_Init, ",
             (None, Some(_)) => "before MPI_Finalize, ",
             (None, None) => {
-                warnings.push(format!("{} has no main loop and no MPI_Init, so --steady keeps all of it", run.name));
+                warnings.push(
+                    WarningKind::Window
+                        .says(format!("{} has no main loop and no MPI_Init, so --steady keeps all of it", run.name)),
+                );
                 ""
             }
         };
@@ -205,7 +211,7 @@ impl Window {
 
 fn refusal(run: &Run, cause: &str) -> Error {
     let readable = readable_time(run.duration_ns as f64);
-    Error::Refused(format!("{} runs from 0 to {} ns ({readable}), and {cause}", run.name, run.duration_ns))
+    Error::NoWindow(format!("{} runs from 0 to {} ns ({readable}), and {cause}", run.name, run.duration_ns))
 }
 
 fn start_up_note(phases: &Phases, run: &Run) -> Option<String> {

@@ -68,8 +68,9 @@ impl Binary {
 
 /// False for what is no binary at all, such as a script.
 pub(crate) fn is_for_another_processor(path: &Path) -> bool {
-    let bytes = std::fs::read(path).unwrap_or_default();
-    object::File::parse(bytes.as_slice()).is_ok_and(|file| file.architecture() != Architecture::X86_64)
+    let Ok(file) = std::fs::File::open(path) else { return false };
+    let content = object::ReadCache::new(file);
+    object::File::parse(&content).is_ok_and(|file| file.architecture() != Architecture::X86_64)
 }
 
 /// Of several names for one function, the shortest comes last.

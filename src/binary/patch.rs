@@ -12,8 +12,8 @@ use iced_x86::{
 use super::loops::{Loop, goes_on, target_of};
 use super::rewrite::fixed;
 use super::variants::{Analysis, Body, MAX_CONSTANTS, SLOT_BYTES, SLOTS, Variant};
-use crate::formats::probe::limit::JUMP_BYTES;
 use crate::formats::probe::dialogue::Patch;
+use crate::formats::probe::limit::JUMP_BYTES;
 use crate::model::hash;
 
 /// Where things are in the image. The probe reads the first two.

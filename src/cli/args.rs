@@ -1,11 +1,14 @@
 //! The commands and their flags.
 
 use burstlake::{
-    BottlenecksOptions, DatasetOptions, DiffOptions, EfficiencyOptions, ExportOptions, Format, HotspotsOptions,
-    InfoOptions, IngestOptions, MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, RunOptions,
-    Settings, SqlOptions, WaitsOptions,
+    BottlenecksOptions, DatasetOptions, DiffOptions, EfficiencyOptions, Error, ExportOptions, Format, HotspotsOptions,
+    InfoOptions, IngestOptions, MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, Result,
+    RunOptions, Settings, SqlOptions, WaitsOptions,
 };
+use clap::error::ContextKind;
 use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use super::messages;
 
 /// Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
 #[derive(Parser)]
@@ -22,10 +25,20 @@ pub struct Cli {
 }
 
 impl Cli {
-    /// Ends the process on wrong usage, and after `--help`.
-    pub fn from_command_line() -> Self {
-        let matches = with_choices_in_any_case(Self::command()).get_matches();
-        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    /// Ends the process after `--help`, and on wrong usage unless a program is to be told of that.
+    pub fn from_command_line() -> Result<Self> {
+        let mut arguments = std::env::args_os().collect();
+        messages::open_channel(&mut arguments)?;
+        let matches = with_choices_in_any_case(Self::command()).try_get_matches_from(arguments);
+        matches.and_then(|matches| Self::from_arg_matches(&matches)).map_err(|mut refusal| {
+            if !refusal.use_stderr() || !messages::has_channel() {
+                refusal.exit();
+            }
+            // A program has no use for the line on usage, nor for the hint at --help that ends the text.
+            refusal.remove(ContextKind::Usage);
+            let text = refusal.with_cmd(&clap::Command::default().disable_help_flag(true)).to_string();
+            Error::Usage(text.trim_start_matches("error: ").trim_end().to_owned())
+        })
     }
 }
 

@@ -4,6 +4,7 @@ mod allocator;
 mod args;
 mod completion;
 mod manual;
+mod messages;
 mod prompt;
 
 use std::io::{BufWriter, ErrorKind, Write};
@@ -18,7 +19,10 @@ use self::args::{Cli, Command};
 static SIGNALLED: AtomicBool = AtomicBool::new(false);
 
 pub fn main() -> ExitCode {
-    let cli = Cli::from_command_line();
+    let cli = match Cli::from_command_line() {
+        Ok(cli) => cli,
+        Err(error) => return fail(&error),
+    };
     // A program that is measured must run as it would alone.
     let runs_a_program = matches!(cli.command, Command::Record(_) | Command::Bottlenecks(_));
     if !runs_a_program {
@@ -91,13 +95,13 @@ fn succeed((): ()) -> ExitCode {
 fn pass_on(status: u8, outcome: Result<Report>) -> ExitCode {
     match outcome {
         Ok(report) => {
-            report.warnings().for_each(|warning| say("warning", &warning));
+            report.warnings().for_each(|warning| messages::warn(&warning));
             // With standard error closed, there is nobody left to tell.
             let _ = report.write(Format::Table, &mut std::io::stderr());
             status.into()
         }
         Err(error) => {
-            say("error", &error.to_string());
+            messages::complain(&error);
             status.max(1).into()
         }
     }
@@ -113,14 +117,8 @@ fn width() -> Option<usize> {
 }
 
 fn print(report: Report, format: Format) -> Result<()> {
-    report.warnings().for_each(|warning| say("warning", &warning));
+    report.warnings().for_each(|warning| messages::warn(&warning));
     report.within(width()).write(format, &mut stdout())
-}
-
-fn say(level: &str, text: &str) {
-    let text: String = text.chars().map(|c| if c.is_control() && c != '\n' { '?' } else { c }).collect();
-    // With standard error closed, there is nobody left to tell.
-    let _ = writeln!(std::io::stderr(), "{level}: {text}");
 }
 
 fn fail(error: &Error) -> ExitCode {
@@ -130,7 +128,7 @@ fn fail(error: &Error) -> ExitCode {
         Error::Interrupted => 130,
         _ => 1,
     };
-    say("error", &error.to_string());
+    messages::complain(error);
     ExitCode::from(status)
 }
 

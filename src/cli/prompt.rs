@@ -10,7 +10,7 @@ use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Editor};
 
 use super::completion::Names;
-use super::{SIGNALLED, print, say, stdout, width};
+use super::{SIGNALLED, messages, print, stdout, width};
 
 const HELP: &str = "\
 A statement ends with ';'. Tab completes tables, columns and keywords.
@@ -62,7 +62,7 @@ impl Prompt<'_> {
     fn execute(&mut self, statement: &str) -> Result<()> {
         self.options.query = Some(format!("{}{statement}", self.preamble));
         self.options.width = width();
-        let report = burstlake::sql(self.lake, &self.options, &mut stdout())?;
+        let report = self.lake.sql(&self.options, &mut stdout())?.to_report()?;
         let verb = statement.split_whitespace().next().unwrap_or_default().to_lowercase();
         if LASTING.contains(&verb.as_str()) {
             self.preamble.extend([statement, "\n"]);
@@ -73,7 +73,7 @@ impl Prompt<'_> {
     fn describe(&self, table: Option<&str>) -> Result<()> {
         let mut options = InfoOptions::default();
         options.table = table.map(str::to_owned);
-        print(burstlake::info(self.lake, &options)?, Format::Table)
+        print(self.lake.info(&options)?.to_report()?, Format::Table)
     }
 
     fn switch_layout(&mut self) {
@@ -115,12 +115,12 @@ pub fn run(lake: &Lake, options: SqlOptions) -> Result<()> {
             Input::Nothing => {}
             Input::Help => eprintln!("{HELP}"),
             Input::SwitchLayout => prompt.switch_layout(),
-            Input::UnknownCommand => say("error", &format!("{text} is no command; .help lists them")),
+            Input::UnknownCommand => outcome = Err(Error::Usage(format!("{text} is no command; .help lists them"))),
             Input::Describe(table) => outcome = prompt.describe(table),
             Input::Statement => outcome = prompt.execute(text),
         }
         if let Err(error) = outcome {
-            say("error", &error.to_string());
+            messages::complain(&error);
         }
         let _ = editor.add_history_entry(text);
         let _ = history.as_ref().map(|file| editor.append_history(file));

@@ -44,7 +44,7 @@ fn connect(settings: &Settings) -> Result<SessionContext> {
     let knock = tokio::net::TcpStream::connect((host.trim_matches(['[', ']']), port));
     let answer = runtime::block_on(async { tokio::time::timeout(std::time::Duration::from_secs(10), knock).await });
     if let Err(cause) = answer.unwrap_or_else(|silence| Err(silence.into())) {
-        return Err(Error::Refused(format!(
+        return Err(Error::Cluster(format!(
             "no scheduler answers at {host}:{port} ({cause}); start one with `burstlake scheduler`"
         )));
     }
@@ -81,7 +81,7 @@ fn execute_orders(lake: &Lake, orders: &[String]) -> Result<Vec<String>> {
     engine.context.register_table("orders", Arc::new(MemTable::try_new(partitions[0][0].schema(), partitions)?))?;
     let failed = |cause| match cause {
         Error::Query(cause) | Error::Data(cause) => {
-            Error::Refused(format!("the merge failed on the cluster, and the lake is unchanged: {cause}"))
+            Error::Cluster(format!("the merge failed on the cluster, and the lake is unchanged: {cause}"))
         }
         other => other,
     };
@@ -92,5 +92,5 @@ fn execute_orders(lake: &Lake, orders: &[String]) -> Result<Vec<String>> {
         .iter()
         .map(receipt)
         .collect::<Option<_>>()
-        .ok_or_else(|| Error::Refused("the cluster lost a part of the merge".to_owned()))
+        .ok_or_else(|| Error::Cluster("the cluster lost a part of the merge".to_owned()))
 }

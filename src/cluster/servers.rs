@@ -77,7 +77,7 @@ fn server_state(config: SessionConfig, settings: &Settings) -> datafusion::error
 }
 
 fn serve(what: &str, server: impl Future<Output = ballista_core::error::Result<()>>) -> Result<()> {
-    match runtime::run(async { server.await.map_err(|cause| Error::Refused(format!("the {what} failed: {cause}"))) }) {
+    match runtime::run(async { server.await.map_err(|cause| Error::Cluster(format!("the {what} failed: {cause}"))) }) {
         Err(Error::Interrupted) => Ok(()),
         other => other,
     }

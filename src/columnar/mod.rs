@@ -23,6 +23,9 @@ pub(crate) use self::scratch::{Scratch, ScratchWriter};
 use crate::model::is_between_calls;
 use crate::{Error, Result};
 
+/// Some rows of a table, as its columns with their names.
+pub(crate) type Columns = Vec<(&'static str, ArrayRef)>;
+
 pub(crate) trait BatchExt: Sized {
     fn get(&self, name: &str) -> Result<&ArrayRef>;
 

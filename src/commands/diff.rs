@@ -9,7 +9,7 @@ use crate::engine::{Batches, Engine, Query, module, quoted};
 use crate::lake::Lake;
 use crate::output::Report;
 use crate::runtime::progress;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// The runs to compare.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -40,7 +40,7 @@ pub struct Differences {
     /// What bounds each region, if a variant without arithmetic or without memory accesses was named.
     pub verdicts: Option<RecordBatch>,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The rows as they are printed.
     shown: RecordBatch,
     window: Option<String>,

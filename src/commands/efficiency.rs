@@ -3,7 +3,6 @@
 use datafusion::arrow::array::RecordBatch;
 
 use super::RunOptions;
-use crate::Result;
 use crate::analysis::disputed_columns::DisputedColumns;
 use crate::analysis::efficiency::{self, Measured, Scaling};
 use crate::analysis::window::{Window, WindowOptions};
@@ -11,6 +10,7 @@ use crate::columnar::{BatchExt, Cell};
 use crate::lake::Lake;
 use crate::output::Report;
 use crate::runtime::{progress, readable_time};
+use crate::{Result, Warning, WarningKind};
 
 const DECIMALS: usize = 4;
 /// In the order in which they are printed.
@@ -55,7 +55,7 @@ pub struct Efficiency {
     /// With the columns of the view `efficiency`, the smallest run first.
     pub rows: RecordBatch,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     windows: Vec<String>,
     disputes: DisputedColumns,
 }
@@ -84,11 +84,14 @@ pub(super) fn run(lake: &Lake, options: &EfficiencyOptions) -> Result<Efficiency
     })
 }
 
-fn scaling(options: &EfficiencyOptions, runs: &[Measured], warnings: &mut Vec<String>) -> Scaling {
+fn scaling(options: &EfficiencyOptions, runs: &[Measured], warnings: &mut Vec<Warning>) -> Scaling {
     let traced = runs.iter().filter(|each| !each.run.is_profile());
     if options.window.is_by_time() && traced.count() > 1 {
         let reason = "the same span of time holds other work in each run";
-        warnings.push(format!("{reason}, so their totals are not compared; --iterations can choose the same work"));
+        warnings.push(
+            WarningKind::Window
+                .says(format!("{reason}, so their totals are not compared; --iterations can choose the same work")),
+        );
         return Scaling::Unknown;
     }
     if options.weak { Scaling::Weak } else { Scaling::Strong }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
 
-use crate::Result;
 use crate::analysis::causality::Causality;
 use crate::analysis::clusters::{Axes, Clusters};
 use crate::analysis::critical_path::{self, Stretch};
@@ -18,6 +17,7 @@ use crate::engine::if_it_fits;
 use crate::lake::{Judgement, Lake, Run, Snapshot};
 use crate::output::Report;
 use crate::runtime::progress;
+use crate::{Result, Warning, WarningKind};
 
 const MAX_SHOWN: usize = 15;
 /// The footer accounts for what a column of shares lacks, from this much on.
@@ -64,7 +64,7 @@ pub struct Hotspots {
     /// A row for each group, the one with the most time first. The first column names it.
     pub rows: RecordBatch,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     by: Grouping,
     window: Option<String>,
     /// The column of each counter's rate, and that of the counter.
@@ -81,10 +81,12 @@ pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
         let window = Window::choose(lake, subject.run, &options.window, &mut warnings)?;
         warnings.extend(Run::replays([subject.run]));
         if subject.is_merged && options.by != Grouping::Function {
-            warnings.extend(lack_of_checks(snapshot)?);
+            warnings.extend(WarningKind::Matching.each(lack_of_checks(snapshot)?));
         }
         let path = if_it_fits(path(lake, subject.run, &window, &mut warnings))?.unwrap_or_else(|| {
-            warnings.push("the critical path is unknown, because it needs a higher --memory-limit".to_owned());
+            warnings.push(
+                WarningKind::Memory.says("the critical path is unknown, because it needs a higher --memory-limit"),
+            );
             None
         });
         let scope = Scope::new(snapshot, &subject, &window, path.as_deref())?;
@@ -120,7 +122,7 @@ fn lack_of_checks(snapshot: &Snapshot) -> Result<Option<String>> {
 }
 
 /// `None` if the run's waiting cannot be seen.
-fn path(lake: &Lake, run: &Run, window: &Window, warnings: &mut Vec<String>) -> Result<Option<Vec<Stretch>>> {
+fn path(lake: &Lake, run: &Run, window: &Window, warnings: &mut Vec<Warning>) -> Result<Option<Vec<Stretch>>> {
     let causality = Causality::new(lake, run)?;
     if run.cpu_threads() > 1 {
         warnings.extend(causality.warnings());

@@ -11,7 +11,7 @@ use crate::engine::Engine;
 use crate::lake::{Disputes, Lake, Manifest, Snapshot, Table};
 use crate::output::Report;
 use crate::runtime::unknown_name;
-use crate::{Result, runtime};
+use crate::{Result, Warning, runtime};
 
 /// How many of a table's columns are listed on one line.
 const COLUMNS_PER_LINE: usize = 8;
@@ -40,7 +40,7 @@ pub struct Info {
     /// All that a query can name.
     pub tables: Vec<TableInfo>,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     is_verified: bool,
     /// The user asked for one table, which is all that `tables` holds.
     is_of_one_table: bool,

@@ -4,7 +4,7 @@ use super::RunInfo;
 use crate::ingest::{self, Allowed, Outcome};
 use crate::lake::Lake;
 use crate::output::Report;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// What to ingest, and how.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -34,7 +34,7 @@ pub struct Ingested {
     /// The run of each trace, in the order given.
     pub runs: Vec<(RunInfo, Outcome)>,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 pub(super) fn run(lake: &Lake, options: &IngestOptions) -> Result<Ingested> {

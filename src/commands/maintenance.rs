@@ -1,8 +1,8 @@
 //! `remove` and `clean`: take runs out of a lake, and tidy up after crashes.
 
-use crate::Result;
 use crate::lake::Lake;
 use crate::output::Report;
+use crate::{Result, Warning};
 
 /// The result of [`Lake::remove`].
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ pub struct Removed {
     /// The names of the runs.
     pub runs: Vec<String>,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// The result of [`Lake::clean`].
@@ -21,7 +21,7 @@ pub struct Cleaned {
     /// How many files were deleted.
     pub deleted: u64,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 pub(super) fn remove(lake: &Lake, runs: &[String]) -> Result<Removed> {

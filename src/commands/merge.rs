@@ -7,7 +7,7 @@ use crate::lake::{Lake, Table, Verdict};
 use crate::matching::{self, MergedRun, Request};
 use crate::output::Report;
 use crate::runtime::shell_word;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// What to merge, and how.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -50,7 +50,7 @@ pub struct Merged {
     /// How far the merge can be trusted.
     pub verdict: Verdict,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// As the user named it.
     lake: String,
 }
@@ -79,7 +79,8 @@ pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
         manifest.merge = Some(merge.clone());
         staged.apply(manifest)
     })?;
-    let unreliability = Vec::from_iter(merge.unreliability());
+    let of_merge = WarningKind::Matching.each(&merge.warnings).chain(merge.unreliability());
+    let warnings = committed.warnings_after(staged.warnings.into_iter().chain(of_merge).collect());
     Ok(Merged {
         bursts: committed.snapshot.manifest.table(Table::Merged).rows(),
         counters: merge.counters().map(|counter| counter.column.clone()).collect(),
@@ -87,7 +88,7 @@ pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
         verdict: merge.verdict(),
         base: merge.base,
         excluded: merge.excluded,
-        warnings: committed.warnings_after([staged.warnings, merge.warnings, unreliability].concat()),
+        warnings,
         lake: lake.root.to_string(),
     })
 }

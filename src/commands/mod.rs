@@ -7,7 +7,6 @@ mod efficiency;
 mod export;
 #[cfg(test)]
 mod faults;
-pub(crate) mod functions;
 mod hotspots;
 mod info;
 mod ingest;
@@ -27,10 +26,9 @@ mod waits;
 use std::io::Write;
 
 pub use self::bottlenecks::{Bottlenecks, BottlenecksOptions, Varied};
-pub use self::dataset::{DatasetOptions, Split, TrainingSet};
 pub use self::diff::{DiffOptions, Differences};
 pub use self::efficiency::{Efficiency, EfficiencyOptions};
-pub use self::export::{ExportOptions, Exported};
+pub use self::export::Exported;
 pub use self::hotspots::{Grouping, Hotspots, HotspotsOptions};
 pub use self::info::{CounterInfo, Info, InfoOptions, TableInfo};
 pub use self::ingest::{IngestOptions, Ingested};
@@ -41,12 +39,15 @@ pub use self::patterns::Patterns;
 pub use self::plan::{Plan, PlanFormat, PlanOptions};
 pub use self::query::Rows;
 pub use self::record::{RecordOptions, RecordedRun, Recording};
-pub use self::report::{Pictured, ReportOptions};
+pub use self::report::Pictured;
 pub use self::runs::{RunInfo, RunOptions};
 pub use self::sql::{Queried, SqlOptions};
 pub use self::validate::Validation;
 pub use self::waits::{Waits, WaitsOptions};
+use crate::dataset::{DatasetOptions, TrainingSet};
+use crate::export::ExportOptions;
 use crate::lake::{Cluster, Lake};
+use crate::report::ReportOptions;
 use crate::runtime::{Settings, on_own_thread};
 use crate::{Error, Result};
 

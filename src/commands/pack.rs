@@ -86,9 +86,10 @@ fn read_run(lake: &Lake, run: &Run, tolerance: u32) -> Result<Pack> {
     let mut others: Vec<&str> = run.files.0.keys().map(String::as_str).collect();
     others.retain(|name| !CORE_TABLES.contains(name) && *name != OUTCOMES && !run.files.0[*name].is_empty());
     if let Some(table) = others.iter().find(|name| tolerance > 0 && !ROUNDABLE_TABLES.contains(name)) {
-        return Err(Error::Refused(format!("the times in {table} cannot be rounded; leave out --tolerance")));
+        return Err(Error::FormatLimit(format!("the times in {table} cannot be rounded; leave out --tolerance")));
     }
-    let rows = run.files.0.values().map(|files| files.iter().map(|file| file.rows).sum::<u64>());
+    let packed = run.files.0.iter().filter(|(name, _)| *name != OUTCOMES);
+    let rows = packed.map(|(_, files)| files.iter().map(|file| file.rows).sum::<u64>());
     pack::check_length(rows.max().unwrap_or(0), &lake.settings)?;
     let mut reader = Reader { lake, run, texts: Numbered::default() };
     let tables = CORE_TABLES.into_iter().chain(others).map(|name| reader.table(name)).collect::<Result<_>>()?;
@@ -160,7 +161,7 @@ impl Reader<'_> {
             _ => rows.integers(name)?,
         };
         if column.is_nullable && values.iter().any(|value| value == Some(NULL)) {
-            return Err(Error::Refused(format!("{name} holds the value {NULL}, which a pack cannot")));
+            return Err(Error::FormatLimit(format!("{name} holds the value {NULL}, which a pack cannot")));
         }
         Ok(values.iter().map(|value| value.unwrap_or(NULL)).collect())
     }

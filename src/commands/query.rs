@@ -7,12 +7,12 @@ use crate::analysis::statements::{self, Session};
 use crate::engine::Batches;
 use crate::lake::{Lake, Snapshot};
 use crate::runtime::on_own_thread;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// The result of [`Lake::query`], which is computed as it is read. It ends after an error, and dropping it stops it.
 pub struct Rows {
     schema: SchemaRef,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     snapshot: Snapshot,
     /// It was computed to show that the query can run.
     first: Option<RecordBatch>,
@@ -48,7 +48,7 @@ impl Rows {
     }
 
     /// What the user should know, such as that `merged` is stale or that a view leaves out a run.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[Warning] {
         &self.warnings
     }
 }

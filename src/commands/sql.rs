@@ -9,7 +9,7 @@ use crate::lake::Lake;
 use crate::output::{Format, Report, RowWriter};
 use crate::runtime::progress;
 use crate::store::Location;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 const MAX_SCRIPT_BYTES: u64 = 64 << 20;
 
@@ -43,7 +43,7 @@ pub struct Queried {
     /// How many rows were written, over all statements.
     pub rows: u64,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Queried {

@@ -2,17 +2,16 @@
 
 use datafusion::arrow::array::RecordBatch;
 
-use crate::Result;
 use crate::analysis::validation;
 use crate::engine::{Query, module};
 use crate::lake::{Lake, Verdict};
 use crate::output::Report;
 use crate::runtime::progress;
+use crate::{Result, Warning, WarningKind};
 
-const LEGEND: &str = "left_out_error: how far two runs' readings differ when the counter is left out of the matching.\n\
-                      noise: the same in pairs with high confidence.\n\
-                      total_difference: the total in `merged` against the total in that run.\n\
-                      The view `validation` calls these held_out_error, floor and drift.";
+const LEGEND: &str = "held_out_error: how far two runs' readings differ when the counter is left out of the matching.\n\
+                      floor: the same in pairs with high confidence.\n\
+                      drift: the total in `merged` against the total in that run.";
 
 /// The result of [`Lake::validate`].
 #[derive(Clone, Debug)]
@@ -23,7 +22,7 @@ pub struct Validation {
     /// The rows of the view `validation`.
     pub rows: RecordBatch,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The same rows, as they are printed.
     coverage: RecordBatch,
     counters: RecordBatch,
@@ -34,7 +33,7 @@ pub(super) fn run(lake: &Lake) -> Result<Validation> {
         let _bar = progress::bar("validating", None);
         let merge = snapshot.manifest.merged()?;
         let engine = validation::with_validation(snapshot)?;
-        let mut warnings = merge.warnings.clone();
+        let mut warnings: Vec<Warning> = WarningKind::Matching.each(&merge.warnings).collect();
         warnings.extend(merge.unreliability());
         warnings.extend(merge.disputes().warning());
         Ok(Validation {

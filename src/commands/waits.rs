@@ -3,7 +3,6 @@
 use datafusion::arrow::array::RecordBatch;
 
 use super::RunOptions;
-use crate::Result;
 use crate::analysis::causality::Causality;
 use crate::analysis::waits::{self, Waiting};
 use crate::analysis::window::{Window, WindowOptions};
@@ -12,6 +11,7 @@ use crate::engine::module;
 use crate::lake::{Lake, Run};
 use crate::output::Report;
 use crate::runtime::progress;
+use crate::{Result, Warning};
 
 /// Whose waiting to report.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -45,7 +45,7 @@ pub struct Waits {
     /// The largest estimates of each profile, by rank and call.
     pub estimates: RecordBatch,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The calls in which waiting would not show, with their time. `None` if all runs are profiles.
     pub unanalysed: Option<RecordBatch>,
     /// The longest of those.
@@ -96,7 +96,7 @@ pub(super) fn run(lake: &Lake, options: &WaitsOptions) -> Result<Waits> {
     })
 }
 
-fn of_run<'a>(lake: &Lake, run: &'a Run, options: &WindowOptions, warnings: &mut Vec<String>) -> Result<Waiting<'a>> {
+fn of_run<'a>(lake: &Lake, run: &'a Run, options: &WindowOptions, warnings: &mut Vec<Warning>) -> Result<Waiting<'a>> {
     let window = Window::choose(lake, run, options, warnings)?;
     if run.is_profile() {
         return Ok(Waiting::of_profile(run));
@@ -113,11 +113,10 @@ impl Waits {
         report.lines(&self.windows);
         report.data = Some(self.by_kind.clone());
         let has_polling = self.by_kind.integers("polled_ns")?.iter().flatten().any(|polled_ns| polled_ns > 0);
-        let shown = self.by_kind.named_columns().into_iter().filter_map(|(name, column)| match name {
-            "of_rank_time_%" => None,
-            "polled_ns" if !has_polling => None,
-            "of_thread_time_%" => Some(("share_of_time_%", column)),
-            _ => Some((name, column)),
+        let shown = self.by_kind.named_columns().into_iter().filter(|(name, _)| match *name {
+            "of_rank_time_%" => false,
+            "polled_ns" => has_polling,
+            _ => true,
         });
         match (self.by_kind.num_rows(), self.is_seen) {
             (0, true) => report.text("No call waited."),

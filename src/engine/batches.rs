@@ -8,7 +8,6 @@ use datafusion::physical_plan::{EmptyRecordBatchStream, execute_stream};
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
-use super::errors::lacks_memory;
 use super::{joins, texts};
 use crate::{Result, runtime};
 
@@ -52,7 +51,7 @@ impl Batches {
     pub(super) fn attempt<T>(&mut self, read: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
         let Some(frame) = self.frame.take() else { return read(self) };
         let outcome = read(self);
-        if !outcome.as_ref().is_err_and(lacks_memory) {
+        if !matches!(outcome, Err(crate::Error::OutOfMemory { .. })) {
             return outcome;
         }
         // The first attempt gives its memory back before the second starts.

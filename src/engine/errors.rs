@@ -6,16 +6,10 @@ use datafusion::parquet::errors::ParquetError;
 
 use crate::Error;
 
-const OUT_OF_MEMORY: &str = "the query needs more memory than it may use; raise --memory-limit or ask for less";
-
-pub(super) fn lacks_memory(error: &Error) -> bool {
-    matches!(error, Error::Query(cause) if cause == OUT_OF_MEMORY)
-}
-
 /// `None` where the work failed for want of memory.
 pub(crate) fn if_it_fits<T>(outcome: Result<T, Error>) -> Result<Option<T>, Error> {
     match outcome {
-        Err(error) if lacks_memory(&error) => Ok(None),
+        Err(Error::OutOfMemory { .. }) => Ok(None),
         other => other.map(Some),
     }
 }
@@ -34,11 +28,13 @@ fn is_of_storage(root: &DataFusionError) -> bool {
 
 impl From<DataFusionError> for Error {
     fn from(error: DataFusionError) -> Self {
-        Self::Query(match error.find_root() {
-            root if is_of_storage(root) => return Self::Data(root.strip_backtrace()),
-            DataFusionError::ResourcesExhausted(_) => OUT_OF_MEMORY.to_owned(),
-            DataFusionError::SQL(cause, _) => cause.to_string(),
-            root => root.strip_backtrace(),
-        })
+        match error.find_root() {
+            root if is_of_storage(root) => Self::Data(root.strip_backtrace()),
+            DataFusionError::ResourcesExhausted(_) => {
+                Self::OutOfMemory { work: "the query".to_owned(), needed_mib: None }
+            }
+            DataFusionError::SQL(cause, _) => Self::Query(cause.to_string()),
+            root => Self::Query(root.strip_backtrace()),
+        }
     }
 }

@@ -25,7 +25,7 @@ use self::source::{Content, Source};
 use crate::lake::{Lake, Manifest, PAGE_ROWS, Run, RunCounter, Table, Transaction, Unknown, column_name};
 use crate::model::{Counter, Definitions, ThreadKind};
 use crate::runtime::progress;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// What a set of bins may hold before it spills to a temporary file.
 const BIN_BUDGET_BYTES: usize = 8 << 20;
@@ -59,7 +59,7 @@ pub enum Outcome {
 pub(crate) struct Staged {
     /// In the order given, each with what became of it.
     pub runs: Vec<(Run, Outcome)>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     replace: bool,
 }
 
@@ -74,7 +74,7 @@ pub(crate) fn stage_sources(
     lake: &Lake,
     sources: &[Source],
     allowed: Allowed,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 ) -> Result<(Transaction, Staged)> {
     let mut staged = Staged { runs: Vec::new(), warnings, replace: allowed.replacing };
     let mut manifest = lake.snapshot()?.manifest;
@@ -109,7 +109,7 @@ fn read_run(
     source: &Source,
     manifest: &Manifest,
     allowed: Allowed,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Run> {
     let trace = match source.open(&lake.settings, allowed.truncated)? {
         Content::Trace(trace) => trace,
@@ -152,7 +152,7 @@ fn read_run(
         .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
     let found = [findings.set_aside.warning(), untraced_warning(findings.off_ns, duration_ns), is_empty, exported];
     let own = definitions.warnings.iter().cloned().chain(found.into_iter().flatten());
-    warnings.extend(own.map(|warning| format!("{}: {warning}", source.file)));
+    warnings.extend(own.map(|finding| source.warning(finding)));
     Ok(run)
 }
 

@@ -9,7 +9,7 @@ use crate::formats::paraver::{self, ScanOptions};
 use crate::formats::{Trace, otf2, probe};
 use crate::runtime::{Settings, progress};
 use crate::store::Location;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 const MAX_NAME_BYTES: usize = 255;
 
@@ -18,6 +18,8 @@ pub(crate) struct Source {
     pub name: String,
     pub file: Location,
     format: Format,
+    /// Warnings do not name it.
+    is_temporary: bool,
 }
 
 #[derive(PartialEq)]
@@ -66,12 +68,14 @@ pub(crate) fn locate(path: &str, settings: &Settings) -> Result<Location> {
 }
 
 /// Resolves `[NAME=]PATH` arguments.
-pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut Vec<String>) -> Result<Vec<Source>> {
+pub(super) fn resolve(arguments: &[String], settings: &Settings, warnings: &mut Vec<Warning>) -> Result<Vec<Source>> {
     let mut traces: Vec<Given> = Vec::new();
     for argument in arguments {
         let given = Given::parse(argument, settings)?;
         if traces.iter().any(|other| other.name == given.name && other.file.is_same_file(&given.file)) {
-            warnings.push(format!("{}: the same trace is given twice, and is read once", given.file));
+            warnings.push(
+                WarningKind::Input.says(format!("{}: the same trace is given twice, and is read once", given.file)),
+            );
         } else {
             traces.push(given);
         }
@@ -186,9 +190,18 @@ pub(super) enum Content {
 }
 
 impl Source {
+    pub fn about_to_be_deleted(self) -> Self {
+        Self { is_temporary: true, ..self }
+    }
+
+    /// A warning of what was found in it.
+    pub(super) fn warning(&self, finding: String) -> Warning {
+        WarningKind::Input.says(if self.is_temporary { finding } else { format!("{}: {finding}", self.file) })
+    }
+
     pub fn new(name: String, file: Location) -> Result<Self> {
         check_name(&name)?;
-        Ok(Self { name, format: Format::of(&file)?, file })
+        Ok(Self { name, format: Format::of(&file)?, file, is_temporary: false })
     }
 
     pub(super) fn checksum(&self, settings: &Settings) -> Result<String> {

@@ -1,6 +1,7 @@
 //! The counters on which the merged runs disagree even in sums, and the words that mark them wherever they are shown.
 
 use super::{Manifest, Merge, Repeats, Run, percent};
+use crate::{Warning, WarningKind};
 
 /// Some disputed counters. Each has its column, and the share by which the runs' sums differ.
 #[derive(Clone, Debug, Default)]
@@ -55,12 +56,12 @@ impl Disputes {
     }
 
     /// For whoever is given their merged values.
-    pub fn warning(&self) -> Option<String> {
+    pub fn warning(&self) -> Option<Warning> {
         let names: Vec<&str> = self.columns().collect();
         let shares: Vec<String> = self.0.iter().map(|(_, sums)| percent(*sums)).collect();
         let (verb, their) = if names.len() == 1 { ("is", "its") } else { ("are", "their") };
         let (names, shares) = (names.join(", "), shares.join(", "));
-        (!self.is_empty())
-            .then(|| format!("{names} {verb} disputed: the runs disagree even in {their} sums, by {shares}"))
+        let text = format!("{names} {verb} disputed: the runs disagree even in {their} sums, by {shares}");
+        (!self.is_empty()).then(|| WarningKind::Disputed.says(text))
     }
 }

@@ -11,7 +11,7 @@ use super::{Table, TableFiles};
 use crate::formats::probe;
 use crate::model::Counter;
 use crate::runtime::unknown_name;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;
 
@@ -192,29 +192,32 @@ impl Run {
 
     pub fn require_calls(&self) -> Result<&Self> {
         let cause = format!("{} has only what `bottlenecks` found, and no calls; `record` times those", self.name);
-        if self.is_of_loops() { Err(Error::Refused(cause)) } else { Ok(self) }
+        if self.is_of_loops() { Err(Error::NoEvents(cause)) } else { Ok(self) }
     }
 
     pub fn require_events(&self) -> Result<&Self> {
         self.require_calls()?;
         let cause = format!("{} is a profile, which has no bursts or events; record it with --trace", self.name);
-        if self.is_profile() { Err(Error::Refused(cause)) } else { Ok(self) }
+        if self.is_profile() { Err(Error::NoEvents(cause)) } else { Ok(self) }
     }
 
     /// Warns of a run whose values are not the measured ones.
-    pub fn rounding(&self) -> Option<String> {
+    pub fn rounding(&self) -> Option<Warning> {
         let percent = (self.pack_tolerance.filter(|&share| share > 0.0)? * 1e4).round() / 100.0;
-        Some(format!("{} came from a pack, and its times and counters are rounded by up to {percent}%", self.name))
+        Some(WarningKind::Input.says(format!(
+            "{} came from a pack, and its times and counters are rounded by up to {percent}%",
+            self.name
+        )))
     }
 
     /// Warns of those runs that were made to wait as another did.
-    pub fn replays<'a>(runs: impl IntoIterator<Item = &'a Self>) -> Option<String> {
+    pub fn replays<'a>(runs: impl IntoIterator<Item = &'a Self>) -> Option<Warning> {
         let replayed = |run: &Self| Some(format!("{} replays {}", run.name, run.replay_of.as_ref()?));
         let replays: Vec<String> = runs.into_iter().filter_map(replayed).collect();
         let listed = (!replays.is_empty()).then(|| replays.join(", "))?;
-        Some(format!(
+        Some(WarningKind::Replay.says(format!(
             "{listed}. The waiting in a replay is not the program's own, so judge times by the run that it follows"
-        ))
+        )))
     }
 
     pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {
@@ -322,9 +325,7 @@ impl Manifest {
     }
 
     pub fn merged(&self) -> Result<&Merge> {
-        self.merge
-            .as_ref()
-            .ok_or_else(|| Error::Refused("the lake has not been merged; run `burstlake merge`".to_owned()))
+        self.merge.as_ref().ok_or(Error::NotMerged)
     }
 
     /// The counters of all runs, each once. One that any run holds as a float is a float.
@@ -357,13 +358,13 @@ impl Manifest {
     }
 
     /// What a user of `merged` must know: that it is stale, or unreliable.
-    pub fn merge_warnings(&self) -> Vec<String> {
+    pub fn merge_warnings(&self) -> Vec<Warning> {
         let unreliability = self.merge.as_ref().and_then(Merge::unreliability);
         self.staleness().into_iter().chain(unreliability).collect()
     }
 
     /// Says how the runs have changed since the merge, if they have.
-    pub fn staleness(&self) -> Option<String> {
+    pub fn staleness(&self) -> Option<Warning> {
         let merge = self.merge.as_ref()?;
         let added_or_replaced = self.runs.iter().filter_map(|run| match merge.runs.get(&run.name) {
             None if merge.excluded.contains(&run.name) => None,
@@ -373,7 +374,8 @@ impl Manifest {
         let removed =
             merge.runs.keys().filter(|name| self.run(name).is_err()).map(|name| format!("{name} was removed"));
         let changes: Vec<String> = added_or_replaced.chain(removed).collect();
-        (!changes.is_empty()).then(|| format!("`merged` is stale: {}; run `burstlake merge`", changes.join(", ")))
+        let text = format!("`merged` is stale: {}; run `burstlake merge`", changes.join(", "));
+        (!changes.is_empty()).then(|| WarningKind::StaleMerge.says(text))
     }
 
     pub(super) fn file_lists(&self) -> impl Iterator<Item = &Files> {

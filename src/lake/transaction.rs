@@ -17,7 +17,7 @@ use super::versions::FORMAT_VERSION;
 use super::{DataFile, HOME, Lake, Manifest, Snapshot, Table, TableWriter, sweep};
 use crate::runtime::{self, progress};
 use crate::store::Location;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 const HEARTBEAT: Duration = Duration::from_secs(60);
 /// These threads only wait for the store.
@@ -140,7 +140,7 @@ impl Transaction {
                 Ok(deleted) => committed.deleted = deleted,
                 Err(cause) => {
                     let warning = format!("old files may be left in the lake, so run `burstlake clean`: {cause}");
-                    committed.warnings.push(warning);
+                    committed.warnings.push(WarningKind::Lake.says(warning));
                 }
             }
             return Ok(committed);
@@ -261,12 +261,12 @@ pub(crate) struct Committed {
     pub snapshot: Snapshot,
     /// How many files the sweep deleted that this commit did not supersede.
     pub deleted: usize,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 impl Committed {
     /// Those of the work, then those of the commit, and last whether it has left the merge stale.
-    pub fn warnings_after(&self, earlier: Vec<String>) -> Vec<String> {
+    pub fn warnings_after(&self, earlier: Vec<Warning>) -> Vec<Warning> {
         let mut warnings = [earlier, self.warnings.clone()].concat();
         warnings.extend(self.snapshot.manifest.staleness());
         warnings.dedup();

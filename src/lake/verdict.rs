@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, Float64Array, RecordBatch, StringArray}
 use serde::{Deserialize, Serialize};
 
 use super::Merge;
-use crate::{Result, columnar};
+use crate::{Result, Warning, WarningKind, columnar};
 
 /// How far a merge can be trusted. The view `verdict` also says which counters repeat.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -71,9 +71,10 @@ pub(crate) enum Repeats {
 
 impl Merge {
     /// The warning that goes with all that is made from an unreliable merge.
-    pub fn unreliability(&self) -> Option<String> {
+    pub fn unreliability(&self) -> Option<Warning> {
         let Verdict { judgement, reason, .. } = self.verdict();
-        (judgement == Judgement::Unreliable).then(|| format!("the merge is unreliable: {reason}"))
+        (judgement == Judgement::Unreliable)
+            .then(|| WarningKind::Unreliable.says(format!("the merge is unreliable: {reason}")))
     }
 
     pub fn verdict(&self) -> Verdict {

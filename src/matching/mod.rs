@@ -2,75 +2,39 @@
 //!
 //! A merge has four steps, and their SQL is in `sql/survey/`, `sql/match/` and `sql/verdict/`:
 //!
-//! 1. [`strategy`] surveys each run against the base.
-//! 2. [`unit`] takes a range of the base's epochs through the [`stages`], and [`combine`] chooses its values.
-//! 3. [`votes`] holds the runs against each other. If one is outvoted, step 2 is done again without its values.
-//! 4. [`verdict`] judges the whole.
+//! 1. [`survey`] compares each run with the base.
+//! 2. [`units`] takes a range of the base's epochs through [`pair`] and [`estimate`], and chooses its values.
+//! 3. [`judge`] holds the runs against each other. If one is outvoted, step 2 is done again without its values.
+//! 4. [`judge`] gives the verdict on the whole.
 
-mod agreement;
-mod align;
-mod borders;
-mod candidate;
-mod choice;
-mod cohorts;
-mod combine;
-mod coverage;
-mod draws;
-mod epochs;
+mod bursts;
 mod estimate;
-mod evidence;
-mod fit;
-mod layout;
-mod matches;
-mod measure;
-mod moved;
+mod judge;
 pub(crate) mod orders;
-mod overlap;
-mod pairing;
-mod parts;
-mod pieces;
-mod placement;
-mod repeatability;
-mod rows;
-mod shift;
-mod sizes;
-mod stages;
-mod strategy;
+mod pair;
 mod survey;
-mod tally;
-mod unit;
-mod verdict;
-mod votes;
-mod warnings;
-mod write;
+mod units;
+mod work;
 
 use std::ops::Range;
 
-pub use self::coverage::MergedRun;
-use self::layout::Layout;
-pub(crate) use self::parts::{Part, Wanted, common_units};
-pub(crate) use self::sizes::UNIT_BURSTS;
+use self::bursts::epochs;
+pub(crate) use self::bursts::sizes::UNIT_BURSTS;
 #[cfg(feature = "cluster")]
-pub(crate) use self::sizes::WORKER_BYTES;
-pub(crate) use self::strategy::Strategy;
-use self::tally::Tally;
-use self::votes::Votes;
-use crate::lake::{DataFile, Files, Manifest, Merge, Run, Staging, Table, Unknown};
+pub(crate) use self::bursts::sizes::WORKER_BYTES;
+pub(crate) use self::estimate::candidate::SURE;
+pub use self::judge::coverage::MergedRun;
+use self::judge::tally::Tally;
+use self::judge::{coverage, verdict};
+use self::survey::layout::Layout;
+use self::survey::outvoted::Votes;
+pub(crate) use self::survey::strategy::{Request, Strategy};
+use self::survey::warnings;
+pub(crate) use self::units::parts::{Part, Wanted, common_units};
+use self::work::{Done, do_unit};
+use crate::lake::{Files, Manifest, Merge, Run, Staging, Table, Unknown};
 use crate::runtime::{parallel_map, progress};
 use crate::{Error, Result};
-
-/// A reading with this confidence is sure: it counts in `consensus` and in votes, and can be lent as an anchor.
-pub(crate) const SURE: f64 = 0.9;
-
-/// How to match. The fields mean what the flags of `merge` do.
-#[derive(Default)]
-pub(crate) struct Request {
-    pub base: Option<String>,
-    pub anchors: Vec<String>,
-    pub exclude: Vec<String>,
-    pub estimate: bool,
-    pub force: bool,
-}
 
 /// The runs to merge, and the place of the base among them.
 fn choose_runs<'a>(manifest: &'a Manifest, request: &Request) -> Result<(Vec<&'a Run>, usize)> {
@@ -112,9 +76,9 @@ pub(crate) fn merge_runs(staging: &Staging, manifest: &Manifest, request: &Reque
     }
     for member in strategy.members() {
         warnings.extend(warnings::unread_ranks(lake, member.run)?);
-        warnings.extend(member.run.rounding());
+        warnings.extend(member.run.rounding().map(String::from));
     }
-    warnings.extend(Run::replays([runs[base]]));
+    warnings.extend(Run::replays([runs[base]]).map(String::from));
     drop(bar);
 
     let mut layout = Layout::new(&strategy);
@@ -150,9 +114,6 @@ pub(crate) fn merge_runs(staging: &Staging, manifest: &Manifest, request: &Reque
     Ok((merge, coverage::of_runs(&strategy, &tally)))
 }
 
-/// The files that a unit wrote, and what it counted.
-type Done = ([(Table, DataFile); 3], Tally);
-
 fn do_units(strategy: &Strategy, layout: &Layout, staging: &Staging, estimate: bool) -> Result<(Files, Tally)> {
     let mut files = Files::default();
     let mut tally = Tally::default();
@@ -187,18 +148,4 @@ fn do_each(
         bar.inc(1);
         Ok(done)
     })
-}
-
-fn do_unit(
-    strategy: &Strategy,
-    layout: &Layout,
-    staging: &Staging,
-    epochs: &Range<usize>,
-    estimate: bool,
-) -> Result<Done> {
-    let unit = unit::match_unit(strategy, epochs.clone(), estimate)?;
-    let combined = combine::combine(layout, &unit, &strategy.votes)?;
-    let files = write::write(layout, staging, &unit, &combined)?;
-    let tally = Tally::of(strategy, layout, &unit, &combined)?;
-    Ok((files, tally))
 }

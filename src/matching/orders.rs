@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::epochs::{Epoch, rows_of};
-use super::layout::Layout;
-use super::strategy::{Member, Partner, Relation, Strategy};
-use super::votes::Votes;
-use super::{Done, do_unit, placement};
+use super::bursts::epochs::{Epoch, rows_of};
+use super::survey::layout::Layout;
+use super::survey::member::Member;
+use super::survey::outvoted::Votes;
+use super::survey::placement;
+use super::survey::strategy::{Partner, Relation, Strategy};
+use super::work::{Done, do_unit};
 use crate::lake::{Cluster, Lake, Run, Staging};
 use crate::runtime::Settings;
 use crate::store::Location;
@@ -67,7 +69,7 @@ impl Order {
 }
 
 fn garbled(cause: serde_json::Error) -> Error {
-    Error::Refused(format!(
+    Error::Cluster(format!(
         "the client and the executors do not understand each other ({cause}); run one version on all"
     ))
 }
@@ -99,7 +101,7 @@ pub(crate) fn execute(file: &str, settings: &Settings) -> Result<String> {
     let bytes = Location::parse(file, settings)?.read(u64::MAX)?.ok_or_else(unseen)?;
     let order: Order = serde_json::from_slice(&bytes).map_err(garbled)?;
     if order.version != VERSION {
-        return Err(Error::Refused(format!(
+        return Err(Error::Cluster(format!(
             "the client is burstlake {} and an executor is {VERSION}; run one version on all",
             order.version
         )));

@@ -11,9 +11,9 @@ use datafusion::arrow::array::{AsArray, RecordBatch, StringArray};
 pub use format::Format;
 pub(crate) use format::RowWriter;
 
-use crate::Result;
 use crate::columnar::{Cell, table_of};
 use crate::runtime::printable;
+use crate::{Result, Warning};
 
 /// The column that lists names with spaces between them, and the width at which an aligned table folds it.
 const LIST: &str = "counters";
@@ -25,7 +25,7 @@ pub struct Report {
     blocks: Vec<Block>,
     /// The main table, where that is not the first.
     pub(crate) data: Option<RecordBatch>,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
     width: Option<usize>,
 }
 
@@ -37,8 +37,8 @@ enum Block {
 
 impl Report {
     /// What the user should know although the operation succeeded.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.warnings.iter().map(|warning| printable(warning))
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.warnings.iter().map(|warning| warning.kind.says(printable(warning)))
     }
 
     /// Makes what is written for people fit so many characters, or with `None` lets it be as wide as it is.
@@ -71,12 +71,12 @@ impl Report {
         Ok(out.flush()?)
     }
 
-    pub(crate) fn with_warnings(warnings: &[String]) -> Self {
+    pub(crate) fn with_warnings(warnings: &[Warning]) -> Self {
         Self { warnings: warnings.to_vec(), ..Self::default() }
     }
 
     /// One sentence, and the warnings.
-    pub(crate) fn saying(text: String, warnings: &[String]) -> Self {
+    pub(crate) fn saying(text: String, warnings: &[Warning]) -> Self {
         Self { blocks: vec![Block::Text(text)], ..Self::with_warnings(warnings) }
     }
 

@@ -2,18 +2,18 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use super::watch::Watch;
-use super::{HotLoop, Input, Job, Study, outcomes};
+use super::{Input, Job, outcomes};
 use crate::formats::probe::settings::{Candidate, Part, Settings};
 use crate::formats::probe::trial::{self, Trial};
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
 use crate::store::Location;
-use crate::{Error, Result, runtime};
+use crate::{Error, Result, Warning, WarningKind, runtime};
 
 /// A trial's output is shown only if it fails, and then its end says why.
 const MAX_TRIAL_LINES: usize = 20;
@@ -37,8 +37,7 @@ impl Capture {
 
     /// Runs the command, and gives its exit status.
     pub fn run(&self, job: &mut Job) -> Result<u8> {
-        let command = job.command(self.folder.path())?;
-        job.run(command, false, || false)
+        self.run_beside(job, || {})
     }
 
     /// Runs the command as a replay. Gives its exit status, and what made it fail if it was given up.
@@ -50,22 +49,17 @@ impl Capture {
         Ok((status, watch.verdict()))
     }
 
-    /// Runs the command while the study answers its ranks, and gives its exit status.
-    pub fn vary_loops(&self, job: &mut Job, study: &mut Study, warnings: &mut Vec<String>) -> Result<u8> {
+    /// Runs the command, calls `meanwhile` every few milliseconds, and gives the exit status.
+    pub fn run_beside(&self, job: &mut Job, mut meanwhile: impl FnMut()) -> Result<u8> {
         let command = job.command(self.folder.path())?;
-        let mut failure = None;
-        // A rank that gets no answer goes on by itself, so nothing here ends the program.
-        let status = job.run(command, false, || {
-            failure = study.serve(self.folder.path()).err().or(failure.take());
+        job.run(command, false, || {
+            meanwhile();
             false
-        })?;
-        warnings.extend(failure.map(|failure| format!("a rank's question was not answered: {failure}")));
-        Ok(status)
+        })
     }
 
-    /// Once the command has ended.
-    pub fn hottest_loops<'a>(&self, study: &'a mut Study, warnings: &mut Vec<String>) -> Result<Vec<HotLoop<'a>>> {
-        study.hottest(self.folder.path(), warnings)
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// Runs the command as far as `MPI_Init`, to find which counters fit together.
@@ -80,7 +74,9 @@ impl Capture {
             return Ok(trial);
         }
         let mut lines = vec![format!("the counters could not be tried, and the command ended with status {status}")];
-        capture.review(&mut lines)?;
+        let mut warnings = Vec::new();
+        capture.review(&mut warnings)?;
+        lines.extend(warnings.into_iter().map(String::from));
         if !matches!(job.input, Input::File(..)) {
             lines.push(
                 "A trial gets no piped or typed input. If that is read before MPI_Init, give it as <FILE.".into(),
@@ -89,7 +85,7 @@ impl Capture {
         let said = std::fs::read(&output).map_err(|cause| Error::file(output.display(), cause))?;
         let said: Vec<String> = String::from_utf8_lossy(&said).lines().map(str::to_owned).collect();
         lines.extend_from_slice(&said[said.len().saturating_sub(MAX_TRIAL_LINES)..]);
-        Err(Error::Refused(lines.join("\n")))
+        Err(Error::Recording(lines.join("\n")))
     }
 
     /// Sends both streams to one file, and gives its path.
@@ -106,12 +102,12 @@ impl Capture {
     }
 
     /// Whether any rank left a record. Warnings say what the probe missed.
-    pub fn review(&self, warnings: &mut Vec<String>) -> Result<bool> {
+    pub fn review(&self, warnings: &mut Vec<Warning>) -> Result<bool> {
         let folder = self.folder.path();
         let entries = folder.read_dir().map_err(|cause| Error::file(folder.display(), cause))?;
         let names: Vec<OsString> = entries.flatten().map(|entry| entry.file_name()).collect();
         let has = |ending: &str| names.iter().any(|name| name.as_encoded_bytes().ends_with(ending.as_bytes()));
-        let mut warn = |text: &str| warnings.push(text.to_owned());
+        let mut warn = |text: &str| warnings.push(WarningKind::Recording.says(text));
         if has("other-mpi") {
             warn(
                 "a program ran without the probe, because it uses another MPI; name that one's C compiler with --mpicc",

@@ -91,14 +91,14 @@ fn identity(mpicc: &Path, flags: &str, build: Build) -> Result<u64> {
 fn run(command: &mut Command) -> Result<String> {
     let mpicc = Path::new(command.get_program()).display().to_string();
     let output = command.stdin(Stdio::null()).output().map_err(|cause| {
-        Error::Refused(format!(
+        Error::Recording(format!(
             "cannot run {mpicc} ({cause}), which compiles the probe; load your MPI, or name its C compiler with --mpicc"
         ))
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
         let said: Vec<&str> = said.lines().take(MAX_ERROR_LINES).collect();
-        return Err(Error::Refused(format!(
+        return Err(Error::Recording(format!(
             "{mpicc} cannot compile the probe, which needs MPI 3 or later:\n{}",
             said.join("\n")
         )));

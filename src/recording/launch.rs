@@ -4,6 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::{Error, Result, runtime};
@@ -58,7 +59,8 @@ fn forward_variables(command: &mut Command, folder: &Path) -> Result<()> {
         put_first(command, &variable(LIST), names.join(&delimiter).as_ref(), &delimiter);
         return Ok(());
     }
-    if let Some((theirs, delimiter)) = list_in_files() {
+    static IN_FILES: LazyLock<Option<(String, String)>> = LazyLock::new(list_in_files);
+    if let Some((theirs, delimiter)) = IN_FILES.clone() {
         command.env(variable(LIST), [names.join(&delimiter), theirs].join(&delimiter));
         return Ok(());
     }
@@ -96,7 +98,7 @@ fn check_loads(library: &Path) -> Result<()> {
         return Ok(());
     }
     let said = String::from_utf8_lossy(&output.stderr);
-    Err(Error::Refused(format!(
+    Err(Error::Recording(format!(
         "the probe cannot be loaded; add your MPI's libraries to LD_LIBRARY_PATH ({})",
         said.trim()
     )))

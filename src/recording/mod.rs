@@ -5,7 +5,6 @@ mod compile;
 pub(crate) mod counters;
 mod input;
 mod launch;
-mod loops;
 mod outcomes;
 pub(crate) mod program;
 mod sources;
@@ -17,7 +16,6 @@ use std::process::Command;
 
 pub(crate) use self::capture::Capture;
 pub(crate) use self::input::Input;
-pub(crate) use self::loops::{HotLoop, Study};
 pub(crate) use self::sources::Build;
 use crate::store::with_home;
 use crate::{Error, Result};

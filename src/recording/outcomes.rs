@@ -8,7 +8,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use crate::columnar::{BatchExt, constant, longs};
-use crate::lake::{DataFile, Lake, PAGE_ROWS, ROW_GROUP_ROWS, Staging, TableFiles};
+use crate::lake::{DataFile, Lake, PAGE_ROWS, Staging, TableFiles};
 use crate::{Error, Result};
 
 const ENDING: &str = ".outcomes";
@@ -54,8 +54,7 @@ fn next_steps(file: &File) -> std::io::Result<Vec<[i64; 2]>> {
 /// Writes the logs into the folder, as they were.
 pub(super) fn restore(folder: &Path, lake: &Lake, files: &[DataFile]) -> Result<()> {
     let table = TableFiles { schema: schema(), files: files.to_vec() };
-    for first in (0..table.rows()).step_by(ROW_GROUP_ROWS) {
-        let piece = first..first + ROW_GROUP_ROWS as u64;
+    for piece in table.pieces() {
         let rows = lake.read_rows(&table, std::slice::from_ref(&piece), &["log", "check", "value"])?;
         let checks = rows.integers("check")?;
         let values = rows.integers("value")?;

@@ -29,7 +29,49 @@ pub enum Error {
     /// Arrow or Parquet data cannot be read, written or computed with.
     #[error("{0}")]
     Data(String),
-    /// The request is well formed, but the data cannot support it.
+    /// A run, a counter or a column has been asked for by a name that none has.
+    #[error("there is no {what} '{name}'{}", suggestion(nearest))]
+    UnknownName {
+        /// Such as `run`.
+        what: String,
+        /// As it was given.
+        name: String,
+        /// The names that there are, the most alike first.
+        nearest: Vec<String>,
+    },
+    /// The operation needs a merge.
+    #[error("the lake has not been merged; run `burstlake merge`")]
+    NotMerged,
+    /// The operation needs a merge of the runs as they are now.
+    #[error("{0}")]
+    StaleMerge(String),
+    /// The operation needs bursts or calls, and the run is a profile or has only its hot loops.
+    #[error("{0}")]
+    NoEvents(String),
+    /// The run has no such span of time, iterations or marker of steps.
+    #[error("{0}")]
+    NoWindow(String),
+    /// Runs cannot be matched with each other.
+    #[error("{0}")]
+    Mismatch(String),
+    /// The format that is to be written cannot hold the data.
+    #[error("{0}")]
+    FormatLimit(String),
+    /// The probe cannot be built or loaded, a counter cannot be counted, or the program has left no whole record.
+    #[error("{0}")]
+    Recording(String),
+    /// A scheduler or an executor has failed.
+    #[error("{0}")]
+    Cluster(String),
+    /// The work does not fit in the memory limit.
+    #[error("{work} needs more memory than it may use; raise --memory-limit {}", higher_limit(*needed_mib))]
+    OutOfMemory {
+        /// Such as `the query`.
+        work: String,
+        /// The limit that would do, where that is known.
+        needed_mib: Option<u64>,
+    },
+    /// The request is well formed, but the data cannot support it for another reason.
     #[error("{0}")]
     Refused(String),
     /// A query could not be planned or run.
@@ -41,11 +83,74 @@ pub enum Error {
     /// [`interrupt`](crate::interrupt) was called.
     #[error("interrupted")]
     Interrupted,
+    /// The operation failed after a part of its work, which is kept.
+    #[error("{cause}\n{advice}")]
+    Unfinished {
+        /// Why it failed. This is never an interruption.
+        cause: Box<Error>,
+        /// What is kept, and how to go on.
+        advice: String,
+    },
+}
+
+fn suggestion(nearest: &[String]) -> String {
+    if nearest.is_empty() { ", nor any other".to_owned() } else { format!("; the nearest: {}", nearest.join(", ")) }
+}
+
+fn higher_limit(needed_mib: Option<u64>) -> String {
+    needed_mib.map_or("or ask for less".to_owned(), |needed_mib| format!("to {needed_mib}M"))
 }
 
 impl Error {
     pub(crate) fn file(location: impl ToString, cause: impl ToString) -> Self {
         Self::File { location: location.to_string(), cause: cause.to_string() }
+    }
+
+    /// The same failure, as one of this file or lake. One that has a place already, or can have none, stays as it is.
+    pub(crate) fn within(self, location: impl ToString) -> Self {
+        match self {
+            Self::Usage(_) | Self::File { .. } | Self::Unreachable { .. } | Self::Data(_) | Self::Output(_) => self,
+            Self::OutOfMemory { .. } | Self::Interrupted => self,
+            other => Self::file(location, other),
+        }
+    }
+
+    /// Adds what is kept of the work. An interruption stays one, and its advice goes to standard error.
+    pub(crate) fn with_advice(self, advice: String) -> Self {
+        match self {
+            other if advice.is_empty() => other,
+            Self::Interrupted => {
+                super::progress::say(&advice);
+                self
+            }
+            Self::Unfinished { cause, advice: earlier } => Self::Unfinished { cause, advice: earlier + "\n" + &advice },
+            other => Self::Unfinished { cause: Box::new(other), advice },
+        }
+    }
+
+    /// The variant's name, as in `out_of_memory`. For unfinished work it is that of the cause.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Usage(_) => "usage",
+            Self::File { .. } => "file",
+            Self::Unreachable { .. } => "unreachable",
+            Self::Data(_) => "data",
+            Self::UnknownName { .. } => "unknown_name",
+            Self::NotMerged => "not_merged",
+            Self::StaleMerge(_) => "stale_merge",
+            Self::NoEvents(_) => "no_events",
+            Self::NoWindow(_) => "no_window",
+            Self::Mismatch(_) => "mismatch",
+            Self::FormatLimit(_) => "format_limit",
+            Self::Recording(_) => "recording",
+            Self::Cluster(_) => "cluster",
+            Self::OutOfMemory { .. } => "out_of_memory",
+            Self::Refused(_) => "refused",
+            Self::Query(_) => "query",
+            Self::Output(_) => "output",
+            Self::Interrupted => "interrupted",
+            Self::Unfinished { cause, .. } => cause.kind(),
+        }
     }
 }
 
@@ -69,8 +174,6 @@ pub(crate) fn unknown_name<'a>(what: &str, name: &str, known: impl IntoIterator<
     known.sort_by_cached_key(|other| (strsim::damerau_levenshtein(&wanted, &other.to_lowercase()), *other));
     known.dedup();
     known.truncate(3);
-    Error::Refused(match known.as_slice() {
-        [] => format!("there is no {what} '{name}', nor any other"),
-        nearest => format!("there is no {what} '{name}'; the nearest: {}", nearest.join(", ")),
-    })
+    let nearest = known.into_iter().map(str::to_owned).collect();
+    Error::UnknownName { what: what.to_owned(), name: name.to_owned(), nearest }
 }

@@ -9,6 +9,7 @@ pub(crate) mod spill;
 mod text;
 mod threads;
 pub(crate) mod vector;
+mod warning;
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -21,6 +22,7 @@ pub use self::error::{Error, Result};
 pub use self::settings::Settings;
 pub(crate) use self::text::{exact_time, printable, readable_time, shell_word};
 pub(crate) use self::threads::{lock, on_own_thread, on_threads, parallel_map};
+pub use self::warning::{Warning, WarningKind};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     let mut builder = tokio::runtime::Builder::new_multi_thread();

@@ -64,7 +64,7 @@ impl Settings {
             return Ok(());
         }
         let needed_mib = bytes.saturating_add(RESERVED_BYTES).div_ceil(MIB);
-        Err(Error::Refused(format!("{work} needs more memory than it may use; raise --memory-limit to {needed_mib}M")))
+        Err(Error::OutOfMemory { work: work.to_owned(), needed_mib: Some(needed_mib) })
     }
 
     /// How many workers fit, if each needs `bytes_each`. Never fewer than one.

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::sleep;
 use std::time::Duration;
@@ -64,9 +65,18 @@ fn content(version: usize) -> Vec<u8> {
     (0..SIZE).map(|place| (place % 251 + version) as u8).collect()
 }
 
+/// The kernel may let them grow to tens of megabytes. While a slow server empties those, its client sees nothing move.
+fn keep_buffers_small(server: &TcpListener) {
+    let bytes: libc::c_int = 128 << 10;
+    let (value, length) = (std::ptr::from_ref(&bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
+    // SAFETY: the call only reads `bytes`.
+    assert_eq!(unsafe { libc::setsockopt(server.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVBUF, value, length) }, 0);
+}
+
 /// A file of [`SIZE`] bytes. `respond` gets every request but HEAD.
 fn served(kind: Kind, respond: impl Fn(&mut Request) + Send + Sync + 'static) -> Location {
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    keep_buffers_small(&server);
     let url = format!("http://{}", server.local_addr().unwrap());
     let count = AtomicUsize::new(0);
     let serve = Arc::new(move |stream: TcpStream| {

@@ -22,10 +22,10 @@ use super::disputed_columns::DisputedColumns;
 use super::rates::{IPC, Rate, Roles};
 use super::subject::Subject;
 use super::window::{self, Window, WindowOptions};
-use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, Query, hash_rows, listed, module, quoted};
 use crate::lake::{Run, Snapshot};
+use crate::{Result, Warning, WarningKind};
 
 /// The planning of a query grows with the square of its aggregates.
 const RATES_PER_QUERY: usize = 100;
@@ -212,12 +212,12 @@ pub(crate) fn other_runs<'a>(
     snapshot: &'a Snapshot,
     subject: &Subject,
     options: &WindowOptions,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<Vec<(&'a Run, Window)>> {
     let mut others = snapshot.manifest.merged_runs();
     others.retain(|run| subject.is_merged && run.name != subject.run.name);
     if options.is_by_time() && !others.is_empty() {
-        warnings.push("the same span of time holds other work in each run, so only the base adds its counters; --iterations takes all".to_owned());
+        warnings.push(WarningKind::Window.says("the same span of time holds other work in each run, so only the base adds its counters; --iterations takes all"));
         others.clear();
     }
     let window = |run| {

@@ -108,7 +108,7 @@ impl Phases {
         };
         let main_loop = search.find()?;
         if let (Some(step), None) = (step, &main_loop) {
-            return Err(Error::Refused(format!(
+            return Err(Error::NoWindow(format!(
                 "--step {step} names no function, call or site of {} that recurs equally often on every rank",
                 run.name
             )));

@@ -1,7 +1,6 @@
 //! `bottlenecks`: runs an MPI program, and finds what bounds its hottest loops.
 
 mod summary;
-mod tables;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -11,10 +10,11 @@ use datafusion::arrow::array::RecordBatch;
 use super::record::single::{check_room, store_one};
 use super::{RecordOptions, RunInfo};
 use crate::analysis::loop_gains;
+use crate::bottlenecks::{Study, tables};
 use crate::formats::probe::settings::Settings;
 use crate::lake::Lake;
-use crate::recording::{Build, Capture, Input, Job, Study, program};
-use crate::{Error, Result, binary, runtime};
+use crate::recording::{Build, Capture, Input, Job, program};
+use crate::{Error, Result, Warning, binary, runtime};
 
 /// What to run, and which of its loops to vary.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -57,7 +57,7 @@ pub struct Bottlenecks {
     /// The run that holds them in the lake.
     pub run: RunInfo,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// The result of `sql/analysis/loop_gains.sql`.
     loops: RecordBatch,
 }
@@ -76,7 +76,7 @@ pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
     let capture = Capture::new(lake, &Settings { part: study.part(), ..Settings::default() })?;
     let mut warnings = Vec::new();
     let mut job = Job { build: Build::VaryingLoops, ..naming.job(Input::Shared) };
-    let status = capture.vary_loops(&mut job, &mut study, &mut warnings)?;
+    let status = study.run(&capture, &mut job, &mut warnings)?;
     // Any signal was for the program. What it showed is still to be stored.
     runtime::interrupt(false);
     Ok(Varied { status, outcome: add(lake, &naming, &capture, &mut study, warnings) })
@@ -109,12 +109,13 @@ fn add(
     naming: &RecordOptions,
     capture: &Capture,
     study: &mut Study,
-    mut warnings: Vec<String>,
+    mut warnings: Vec<Warning>,
 ) -> Result<Bottlenecks> {
     if !capture.review(&mut warnings)? {
-        return Err(Error::Refused(warnings.join("\n")));
+        return Err(Error::Recording(warnings.join("\n")));
     }
-    let hottest = capture.hottest_loops(study, &mut warnings)?;
-    let (run, info) = store_one(lake, naming, capture, |name| tables::of(name, &hottest), &mut warnings)?;
+    let hottest = study.hottest(capture.folder(), &mut warnings)?;
+    let stored = store_one(lake, naming, capture, |name| tables::of(name, &hottest), &mut warnings);
+    let (run, info) = stored.map_err(|failure| failure.with_advice(tables::as_text(&hottest)))?;
     Ok(Bottlenecks { run: info, warnings, loops: loop_gains::of(lake, &run)? })
 }

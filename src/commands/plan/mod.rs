@@ -5,10 +5,10 @@ mod render;
 mod search;
 
 use self::choice::{Choice, Request};
-use crate::Result;
 use crate::lake::{Lake, Snapshot};
 use crate::output::Report;
 use crate::store::Location;
+use crate::{Result, Warning, WarningKind};
 
 /// The counters that are wanted, and what the processor allows.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -67,7 +67,7 @@ pub struct Plan {
     /// The files that were written, one for each run.
     pub files: Vec<String>,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     format: PlanFormat,
 }
 
@@ -83,12 +83,16 @@ pub(super) fn run(lake: &Lake, options: &PlanOptions) -> Result<Plan> {
     let request = Request::new(options)?;
     let snapshot = lake.snapshot()?;
     let choice = request.choose(&snapshot.manifest.runs);
-    let mut warnings = request.warnings.clone();
+    let mut warnings: Vec<Warning> = WarningKind::Plan.each(&request.warnings).collect();
     if !choice.already_recorded.is_empty() {
-        warnings.push(format!("not planned, because {} has them: {}", lake.root, choice.already_recorded.join(", ")));
+        warnings.push(WarningKind::Plan.says(format!(
+            "not planned, because {} has them: {}",
+            lake.root,
+            choice.already_recorded.join(", ")
+        )));
     }
     if !choice.is_proven {
-        warnings.push("the search was cut short, so fewer runs may be possible".to_owned());
+        warnings.push(WarningKind::Plan.says("the search was cut short, so fewer runs may be possible"));
     }
     let Choice { runs, already_recorded, .. } = choice;
     let mut plan = Plan { runs, already_recorded, files: Vec::new(), warnings, format: options.format };
@@ -104,7 +108,7 @@ fn write_files(snapshot: &Snapshot, folder: &Location, force: bool, plan: &mut P
     snapshot.check_outputs(&files, force)?;
     let next = file(files.len() + 1);
     if next.head()?.is_some() {
-        plan.warnings.push(format!("{next} is from an earlier plan, and no part of this one"));
+        plan.warnings.push(WarningKind::Plan.says(format!("{next} is from an earlier plan, and no part of this one")));
     }
     for (index, file) in files.iter().enumerate() {
         file.write(render::whole_file(plan, index))?;

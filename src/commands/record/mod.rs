@@ -14,7 +14,7 @@ use crate::lake::Lake;
 use crate::output::Report;
 use crate::recording::{Build, Input, Job};
 use crate::runtime::shell_word;
-use crate::{Error, Result};
+use crate::{Error, Result, Warning};
 
 /// What to run, and what to keep of it.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -74,7 +74,7 @@ pub struct RecordedRun {
     /// With counters, the merge of all runs of the command.
     pub merged: Option<Merged>,
     /// What the user should know.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     partition_events: u64,
     /// As the user named it.
     lake: String,

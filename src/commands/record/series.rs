@@ -14,7 +14,7 @@ use crate::ingest::source;
 use crate::lake::{Lake, Manifest, OUTCOMES, Run};
 use crate::recording::{Build, Capture, Input, Job, program};
 use crate::runtime::{self, progress};
-use crate::{Error, Result};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// As a shell gives it for Ctrl-C.
 const STATUS_OF_INTERRUPTION: u8 = 130;
@@ -35,7 +35,7 @@ struct Series<'a> {
     is_replaying: bool,
     /// Of the last run.
     status: u8,
-    warnings: Vec<String>,
+    warnings: Vec<Warning>,
 }
 
 pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
@@ -47,7 +47,7 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     let runs = series.plan(&wish)?;
     let outcome = series.record_all(&runs).and_then(|()| series.merge());
     let status = if matches!(outcome, Err(Error::Interrupted)) { STATUS_OF_INTERRUPTION } else { series.status };
-    Ok(Recording { status, outcome: outcome.map_err(|failure| series.with_advice(&failure)) })
+    Ok(Recording { status, outcome: outcome.map_err(|failure| failure.with_advice(series.advice())) })
 }
 
 fn counted(count: usize, thing: &str) -> String {
@@ -130,7 +130,7 @@ impl<'a> Series<'a> {
         if sets.anchors.is_empty() && self.options.anchor.is_empty() && runs.len() + recorded.len() > 1 {
             let warning = "the runs have no anchor, because instructions cannot be counted or have no slot; name a \
                            counter of work with --anchor, by which the merge can check itself, and add --replace";
-            self.warnings.push(warning.to_owned());
+            self.warnings.push(WarningKind::Recording.says(warning.to_owned()));
         }
         let kind = if recorded.is_empty() { "run" } else { "more run" };
         progress::say(&format!("The counters take {}.", counted(runs.len(), kind)));
@@ -173,10 +173,10 @@ impl<'a> Series<'a> {
                 "Something that --replay-clocks does not cover differs, such as a file, a seed or a race of threads"
             }
         };
-        self.warnings.push(format!(
+        self.warnings.push(WarningKind::Recording.says(format!(
             "{name} could not replay {leader}: {failure}. It and the later runs were recorded without replay, so their \
              bursts may need estimates. {cure}"
-        ));
+        )));
     }
 
     fn store(&mut self, capture: Capture, name: &str, status: u8, leads: bool) -> Result<()> {
@@ -184,26 +184,25 @@ impl<'a> Series<'a> {
         if status != 0 {
             let is_replay = self.is_replaying && !leads;
             let cure = if is_replay { ". If the program fails only in a replay, add --no-replay" } else { "" };
-            return Err(Error::Refused(format!("{name} ended with status {status}, so it is not stored{cure}")));
+            return Err(Error::Recording(format!("{name} ended with status {status}, so it is not stored{cure}")));
         }
         let mut warnings = Vec::new();
         if !capture.review(&mut warnings)? {
-            return Err(Error::Refused(warnings.join("; ")));
+            return Err(Error::Recording(warnings.join("; ")));
         }
         let losses = probe::losses(&capture.marker)?;
         if !losses.is_empty() {
-            return Err(Error::Refused(format!("{name} is not stored, because {}", losses.join("; "))));
+            return Err(Error::Recording(format!("{name} is not stored, because {}", losses.join("; "))));
         }
         let new = NewRun { name, series: Some(&self.mark), leads, replaces: &self.outdated, ..NewRun::default() };
         // The run has finished, so a first Ctrl-C must not cost it.
         let added = runtime::uninterrupted(|| store::add(self.lake, self.options, &capture, &new));
-        let (manifest, of_store) = added.map_err(|failure| store::keep(capture, &failure))?;
+        let (manifest, of_store) = added.map_err(|failure| store::keep(capture, failure))?;
         self.manifest = manifest;
         self.outdated.clear();
         // The series ends in a merge of its own.
-        let staleness = self.manifest.staleness();
         for warning in warnings.into_iter().chain(of_store) {
-            if !self.warnings.contains(&warning) && staleness.as_ref() != Some(&warning) {
+            if !self.warnings.contains(&warning) && warning.kind != WarningKind::StaleMerge {
                 self.warnings.push(warning);
             }
         }
@@ -233,15 +232,15 @@ impl<'a> Series<'a> {
         })
     }
 
-    fn with_advice(&self, failure: &Error) -> Error {
-        let mut lines = vec![failure.to_string()];
-        lines.extend(self.warnings.iter().map(|warning| format!("Before that: {warning}")));
+    /// What to say after a failure.
+    fn advice(&self) -> String {
+        let mut lines: Vec<String> = self.warnings.iter().map(|warning| format!("Before that: {warning}")).collect();
         if let count @ 1.. = self.recorded().len() {
             lines.push(format!(
                 "The lake keeps {}. The same command goes on from there.",
                 counted(count, "finished run")
             ));
         }
-        Error::Refused(lines.join("\n"))
+        lines.join("\n")
     }
 }

@@ -1,13 +1,14 @@
 //! Records one run, without counters.
 
-use super::store::{self, Columns, NewRun};
+use super::store::{self, NewRun};
 use super::{RecordOptions, RecordedRun, Recording};
+use crate::columnar::Columns;
 use crate::commands::RunInfo;
 use crate::formats::probe::settings::Settings;
 use crate::ingest::source;
 use crate::lake::{Lake, Manifest, Run, Table};
 use crate::recording::{Capture, Input, program};
-use crate::{Error, Result, runtime};
+use crate::{Error, Result, Warning, runtime};
 
 pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     check_room(lake, options)?;
@@ -15,7 +16,7 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     let status = capture.run(&mut options.job(Input::Shared))?;
     // Any signal was for the program. What it recorded is still to be stored.
     runtime::interrupt(false);
-    let outcome = add(lake, options, &capture).map_err(|failure| store::keep(capture, &failure));
+    let outcome = add(lake, options, &capture).map_err(|failure| store::keep(capture, failure));
     Ok(Recording { status, outcome })
 }
 
@@ -58,7 +59,7 @@ pub(crate) fn store_one(
     options: &RecordOptions,
     capture: &Capture,
     tables: impl FnOnce(&str) -> Vec<(Table, Columns)>,
-    warnings: &mut Vec<String>,
+    warnings: &mut Vec<Warning>,
 ) -> Result<(Run, RunInfo)> {
     let name = name_of_run(options, &lake.snapshot()?.manifest)?;
     let replaces = if options.replace { std::slice::from_ref(&name) } else { &[] };

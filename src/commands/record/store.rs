@@ -1,16 +1,13 @@
 //! Adds what the probe wrote to the lake.
 
-use datafusion::arrow::array::ArrayRef;
-
 use super::RecordOptions;
+use crate::columnar::Columns;
 use crate::ingest::source::Source;
 use crate::ingest::{self, Allowed};
 use crate::lake::{Lake, Manifest, OUTCOMES, Table};
 use crate::recording::Capture;
 use crate::runtime::shell_word;
-use crate::{Error, Result};
-
-pub(crate) type Columns = Vec<(&'static str, ArrayRef)>;
+use crate::{Error, Result, Warning};
 
 /// The run that a capture is to become.
 #[derive(Default)]
@@ -31,8 +28,8 @@ pub(crate) fn add(
     options: &RecordOptions,
     capture: &Capture,
     new: &NewRun,
-) -> Result<(Manifest, Vec<String>)> {
-    let source = Source::new(new.name.to_owned(), capture.marker.clone())?;
+) -> Result<(Manifest, Vec<Warning>)> {
+    let source = Source::new(new.name.to_owned(), capture.marker.clone())?.about_to_be_deleted();
     let allowed = Allowed { replacing: new.replaces.iter().any(|name| name == new.name), truncated: false };
     let (mut transaction, mut staged) = ingest::stage_sources(lake, &[source], allowed, Vec::new())?;
     let words: Vec<String> = options.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect();
@@ -49,15 +46,12 @@ pub(crate) fn add(
         manifest.runs.retain(|run| run.name == new.name || !new.replaces.contains(&run.name));
         staged.apply(manifest)
     })?;
-    // The folder is about to be deleted, so warnings do not name it.
-    let prefix = format!("{}: ", capture.marker);
-    let own = staged.warnings.iter().map(|warning| warning.strip_prefix(&prefix).unwrap_or(warning).to_owned());
-    let warnings = committed.warnings_after(own.collect());
+    let warnings = committed.warnings_after(staged.warnings);
     Ok((committed.snapshot.manifest, warnings))
 }
 
 /// Leaves the capture on the disk, and adds to the failure how to get at it.
-pub(super) fn keep(capture: Capture, failure: &Error) -> Error {
+pub(super) fn keep(capture: Capture, failure: Error) -> Error {
     let folder = shell_word(&capture.keep().to_string_lossy());
-    Error::Refused(format!("{failure}\nThe recording is kept. To add it later: burstlake ingest {folder}"))
+    failure.with_advice(format!("The recording is kept. To add it later: burstlake ingest {folder}"))
 }

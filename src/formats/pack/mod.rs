@@ -44,7 +44,7 @@ fn damaged() -> Error {
 /// Refuses a table that is too long for the memory, or for the 32 bits by which its rows are numbered.
 pub(crate) fn check_length(rows: u64, settings: &Settings) -> Result<()> {
     if rows > u32::MAX.into() {
-        return Err(Error::Refused(format!("a pack holds at most {} rows of a table", u32::MAX)));
+        return Err(Error::FormatLimit(format!("a pack holds at most {} rows of a table", u32::MAX)));
     }
     settings.require_bytes(rows * ROW_BYTES, &format!("a pack with {rows} rows in a table"))
 }
@@ -177,13 +177,10 @@ impl Pack {
         if checksum != u128::from_le_bytes(*stated) {
             return Err(Error::file(file, damaged()));
         }
-        match Self::decode(content, settings) {
-            Err(Error::Refused(cause)) => Err(Error::file(file, cause)),
-            outcome => Ok((outcome?, checksum)),
-        }
+        Ok((Self::decode(content, settings).map_err(|failure| failure.within(file))?, checksum))
     }
 
-    /// `content` is the file less its checksum. [`Error::Refused`] says why it cannot be read.
+    /// `content` is the file less its checksum.
     pub fn decode(content: &[u8], settings: &Settings) -> Result<Self> {
         let (version, mut rest) =
             content.strip_prefix(MAGIC).and_then(<[u8]>::split_first_chunk).ok_or_else(damaged)?;

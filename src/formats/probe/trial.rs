@@ -41,7 +41,7 @@ pub(crate) fn read(marker: &Location, candidates: &[Candidate]) -> Result<Option
     let mut problems: Vec<String> = faults.into_values().collect();
     problems.extend(warnings::gaps(&job.ranks, job.size(), true));
     if !problems.is_empty() {
-        return Err(Error::Refused(problems.join("\n")));
+        return Err(Error::Recording(problems.join("\n")));
     }
     if !job.ranks.values().all(|rank| rank.header.has(flag::FINALIZED)) {
         return Ok(None);

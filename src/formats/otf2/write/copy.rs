@@ -20,7 +20,7 @@ impl Trace {
 }
 
 /// `next_burst` gives a thread's bursts in order. `counters` are those to add, with their places in a burst's values.
-/// [`Error::Refused`] says why this archive cannot take them, and nothing is left of the copy then.
+/// [`Error::FormatLimit`] says why this archive cannot take them, and nothing is left of the copy then.
 pub(crate) fn copy(
     trace: &Trace,
     target: &Archive,
@@ -101,7 +101,7 @@ fn copy_events(
     let file = trace.events(thread);
     let local = trace.local(thread)?;
     if counters.classes().any(|class| local.metrics.global(class) != class) {
-        return Err(Error::Refused(format!("{file} maps the ids that the added metrics would have")));
+        return Err(Error::FormatLimit(format!("{file} maps the ids that the added metrics would have")));
     }
     counters.start_thread();
     let mut burst = next_burst()?;

@@ -85,7 +85,7 @@ impl Chunks {
     fn reserve(&mut self, bytes: usize) -> Result<()> {
         let needed = HEADER_BYTES + bytes + FRAMING_BYTES;
         if needed > self.chunk_bytes {
-            return Err(Error::Refused("a record is too large for a chunk of OTF2".to_owned()));
+            return Err(Error::FormatLimit("a record is too large for a chunk of OTF2".to_owned()));
         }
         if self.chunk.bytes.len() + needed > self.chunk_bytes {
             self.chunk.bytes.resize(self.chunk_bytes - HEADER_BYTES, 0);

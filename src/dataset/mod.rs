@@ -1,0 +1,129 @@
+//! Writes a training set from one or more merged lakes. `docs/training.md` describes it.
+
+mod candidates;
+mod card;
+mod contribution;
+mod expression;
+mod features;
+mod like;
+mod limits;
+mod recipe;
+mod set;
+mod split;
+mod summary;
+mod values;
+
+pub(crate) use self::recipe::Recipe;
+use self::set::Set;
+use self::split::Part;
+pub use self::summary::TrainingSet;
+use crate::Result;
+use crate::analysis::window::{WindowOptions, parse_duration};
+use crate::lake::{Snapshot, Table};
+use crate::runtime::progress;
+use crate::store::Location;
+
+const CARD: &str = "card.json";
+
+/// What to learn, and from which bursts.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DatasetOptions {
+    /// The folder to write to
+    #[arg(short, long, value_name = "DIR")]
+    pub output: String,
+    /// What to predict: a SQL expression over `merged`, in which ipc may stand
+    #[arg(long, value_name = "EXPR", allow_hyphen_values = true, required_unless_present = "like")]
+    #[arg(default_value = "", hide_default_value = true)]
+    pub target: String,
+    /// Take the target, the features and the filters from this card.json, or from the one in this folder
+    #[arg(long, value_name = "CARD")]
+    pub like: Option<String>,
+    /// Take each burst's values from `consensus`, the median of its repeated readings
+    #[arg(long)]
+    pub consensus: bool,
+    /// Take only these counters, or duration_ns, as features [default: all but the disputed, and those that give the target away]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    pub features: Vec<String>,
+    /// Divide the other counters by this one, or by none [default: instructions, if they were recorded and are not disputed]
+    #[arg(long, value_name = "COUNTER")]
+    pub per: Option<String>,
+    /// Drop shorter bursts; a number of ns, or one with us, ms or s [default: 10us]
+    #[arg(long = "min-duration", value_name = "TIME", value_parser = parse_duration)]
+    pub min_duration_ns: Option<u64>,
+    /// Drop rows that are less sure than this, from 0 to 1
+    #[arg(long, value_name = "CHANCE", default_value_t)]
+    pub min_confidence: f64,
+    /// Drop rows with estimated values
+    #[arg(long)]
+    pub no_estimated: bool,
+    /// Keep only rows for which this SQL condition holds; a subquery in it may read any table or view
+    #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
+    pub condition: Option<String>,
+    /// What goes whole into a split [default: lake if there are three or more, or else time; with --like, none]
+    #[arg(long, value_enum)]
+    pub split: Option<Split>,
+    /// Test on these lakes, whole, and on nothing else
+    #[arg(long = "test-lake", value_name = "LAKE", num_args = 1..)]
+    pub test_lakes: Vec<String>,
+    /// Give every lake the same total weight [default: in proportion to its rows]
+    #[arg(long)]
+    pub equal_lakes: bool,
+    /// The seed of the split
+    #[arg(long, default_value_t)]
+    pub seed: u64,
+    /// Overwrite the files if they exist
+    #[arg(long)]
+    pub force: bool,
+    /// The part of each lake's base.
+    #[command(flatten)]
+    pub window: WindowOptions,
+}
+
+/// What goes whole into a split.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Split {
+    /// A block of time, on all ranks
+    Time,
+    /// A lake
+    Lake,
+    /// Everything, in all.parquet
+    None,
+}
+
+/// The lakes from `first_tested` on are the test lakes.
+pub(crate) fn write(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &Recipe) -> Result<TrainingSet> {
+    let options = &recipe.options;
+    let folder = Location::parse(&options.output, &snapshots[0].lake.settings)?;
+    let file_of = |part: &Part| folder.child(&format!("{}.parquet", part.name()));
+    let card_file = folder.child(CARD);
+    if recipe.like.as_ref().is_some_and(|like| like.file.is_same_file(&card_file)) {
+        return Err(card_file.is_an_input());
+    }
+    let parts = Part::of(options.split);
+    let outputs: Vec<Location> = parts.iter().map(file_of).chain([card_file.clone()]).collect();
+    for snapshot in &snapshots {
+        snapshot.check_outputs(&outputs, options.force)?;
+        snapshot.lake.check(&snapshot.manifest.table(Table::Merged).files)?;
+    }
+
+    let _bar = progress::bar("writing the training set", None);
+    let set = Set::new(snapshots, first_tested, recipe)?;
+    let mut uploads = Vec::new();
+    for part in parts {
+        uploads.push(set.write(*part, &file_of(part))?);
+    }
+    // The card goes first and comes last, so it never describes files that are not all there.
+    if card_file.head()?.is_some() {
+        card_file.delete()?;
+        for earlier in Part::ALL.iter().filter(|part| !parts.contains(part)) {
+            file_of(earlier).delete()?;
+        }
+    }
+    for upload in uploads {
+        upload.finish()?;
+    }
+    card_file.write(format!("{:#}\n", card::json(&set)?))?;
+    Ok(TrainingSet::of(&set, &folder))
+}
