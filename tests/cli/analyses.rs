@@ -131,8 +131,9 @@ fn each_program_scales_against_its_own_smallest_run_and_without_evidence_none_do
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_replay_has_no_scaling() {
-    let Some(rig) = Mpi::Mpich.with("races") else { return };
+    let rig = Mpi::Mpich.with("races");
     rig.record("--counters perf:page-faults --repeats 2 --anchor none -- MPIEXEC -n 2 ./races iprobe").says(0, &[]);
     let query =
         "SELECT replay_of IS NULL, speedup, computation_scaling FROM efficiency JOIN runs USING (run) ORDER BY 1";

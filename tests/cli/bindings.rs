@@ -1,7 +1,7 @@
 //! `record` sees the same calls through Fortran's bindings and mpi4py, on both MPIs.
 
 use crate::mpi::{Mpi, Rig};
-use crate::sandbox::{project, skip};
+use crate::sandbox::project;
 
 #[track_caller]
 fn assert_sees_every_call(rig: &Rig, program: &str) {
@@ -17,10 +17,8 @@ fn assert_sees_every_call(rig: &Rig, program: &str) {
 
 fn fortran(mpi: Mpi) {
     for binding in ["-DHEADER", "-DMODULE", "-DF08"] {
-        let Some(rig) = mpi.rig() else { return };
-        if !rig.compile("mpifort", "bindings.F90", &[binding, "-fallow-argument-mismatch"]) {
-            return skip("recording Fortran, because mpifort does not work");
-        }
+        let rig = mpi.rig();
+        rig.compile("mpifort", "bindings.F90", &[binding, "-fallow-argument-mismatch"]);
         assert_sees_every_call(&rig, "./bindings");
         let sites = "SELECT count(DISTINCT site) FROM mpi_events WHERE site LIKE 'bindings+0x% (bindings.F90:%)'
                      OR site LIKE 'MAIN__+0x% (bindings.F90:%)'";
@@ -29,22 +27,20 @@ fn fortran(mpi: Mpi) {
 }
 
 #[test]
+#[ignore = "needs MPI with Fortran"]
 fn fortran_on_mpich() {
     fortran(Mpi::Mpich);
 }
 
 #[test]
+#[ignore = "needs MPI with Fortran"]
 fn fortran_on_open_mpi() {
     fortran(Mpi::Open);
 }
 
 /// A rig in which `python3 bindings.py` uses this MPI.
-fn python(mpi: Mpi) -> Option<Rig> {
-    let mut rig = mpi.rig()?;
-    if !rig.program("python3").args(["-c", "import mpi4py"]).output().is_ok_and(|done| done.status.success()) {
-        skip("recording Python, because mpi4py is not installed");
-        return None;
-    }
+fn python(mpi: Mpi) -> Rig {
+    let mut rig = mpi.rig();
     rig.write("bindings.py", std::fs::read(project("tests/mpi/bindings.py")).unwrap());
     // The wheel wants MPICH under a name that Debian does not give it.
     let debians = format!("/usr/lib/{}-linux-gnu/libmpich.so.12", std::env::consts::ARCH);
@@ -52,20 +48,22 @@ fn python(mpi: Mpi) -> Option<Rig> {
     let abi = if mpi == Mpi::Mpich { "mpich" } else { "openmpi" };
     let variables = [("MPI4PY_MPIABI", abi.to_owned()), ("LD_LIBRARY_PATH", rig.path("").display().to_string())];
     rig.sandbox.variables.extend(variables.map(|(name, value)| (name.to_owned(), value)));
-    Some(rig)
+    rig
 }
 
 #[test]
+#[ignore = "needs MPI and mpi4py"]
 fn mpi4py_on_both() {
-    for rig in [Mpi::Mpich, Mpi::Open].into_iter().filter_map(python) {
+    for rig in [Mpi::Mpich, Mpi::Open].map(python) {
         assert_sees_every_call(&rig, "python3 bindings.py");
     }
 }
 
 #[test]
+#[ignore = "needs MPI and mpi4py"]
 fn mpi4py_on_another_mpi_runs_without_the_probe() {
     for (mpi, other) in [(Mpi::Open, "mpich"), (Mpi::Mpich, "openmpi")] {
-        let (Some(rig), Some(_), Some(_)) = (python(mpi), Mpi::Mpich.rig(), Mpi::Open.rig()) else { return };
+        let rig = python(mpi);
         let command = format!("--mpicc mpicc.{other} -- MPIEXEC -n 2 python3 bindings.py");
         rig.record(&command).says(0, &["it uses another MPI"]);
         rig.record(&format!("--counters perf:page-faults {command}")).says(1, &["it uses another MPI"]);

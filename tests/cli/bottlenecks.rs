@@ -5,9 +5,11 @@ use crate::sandbox::{BINARY, Outcome, sample};
 
 const OUTPUT: &str = "0.020874751491053677, 0 signals\n";
 
-fn rig(mpi: Mpi, flags: &[&str]) -> Option<Rig> {
+fn rig(mpi: Mpi, flags: &[&str]) -> Rig {
     let flags = [&["-O2", "-D_GNU_SOURCE", "-rdynamic"], flags].concat();
-    mpi.rig().inspect(|rig| assert!(rig.compile("mpicc", "loops.c", &flags)))
+    let rig = mpi.rig();
+    rig.compile("mpicc", "loops.c", &flags);
+    rig
 }
 
 fn vary(rig: &Rig, mode: &str, flags: &str) -> Outcome {
@@ -23,8 +25,9 @@ fn why_unknown(rig: &Rig, mode: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
-    let Some(rig) = rig(Mpi::Open, &[]) else { return };
+    let rig = rig(Mpi::Open, &[]);
     let outcome = vary(&rig, "prints", "--function kernel --function kernal");
     assert_eq!((outcome.status, outcome.out), (Some(0), format!("........{OUTPUT}")), "{}", outcome.err);
     assert_eq!(rig.read("log"), "01234567");
@@ -52,8 +55,9 @@ fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
-    let Some(rig) = rig(Mpi::Mpich, &[]) else { return };
+    let rig = rig(Mpi::Mpich, &[]);
     assert!(why_unknown(&rig, "maps").contains("writes to shared memory"));
     assert_eq!(std::fs::read(rig.path("log")).unwrap(), [8]);
     assert!(why_unknown(&rig, "renames").contains("makes system call 82"));
@@ -68,9 +72,10 @@ fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_loop_of_openmp_has_no_verdict_with_or_without_symbols() {
     for flags in [&["-fopenmp"][..], &["-fopenmp", "-s"]] {
-        let Some(mut rig) = rig(Mpi::Mpich, flags) else { return };
+        let mut rig = rig(Mpi::Mpich, flags);
         let threads = [("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")];
         rig.sandbox.variables.extend(threads.map(|(name, value)| (name.to_owned(), value.to_owned())));
         assert_eq!(vary(&rig, "plain", "").out, OUTPUT);
@@ -81,13 +86,14 @@ fn a_loop_of_openmp_has_no_verdict_with_or_without_symbols() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_stripped_program_needs_its_unwind_tables_and_another_architecture_is_refused() {
     let hidden = ["-s", "-fvisibility=hidden"];
-    let Some(rig) = rig(Mpi::Mpich, &hidden) else { return };
+    let rig = rig(Mpi::Mpich, &hidden);
     vary(&rig, "stripped", "--top 1");
     assert_eq!(rig.rows("SELECT function IS NULL AND line IS NULL, module FROM bottlenecks"), "true,loops");
 
-    assert!(rig.compile("mpicc", "loops.c", &["-O2", "-D_GNU_SOURCE", "-s", "-fno-asynchronous-unwind-tables"]));
+    rig.compile("mpicc", "loops.c", &["-O2", "-D_GNU_SOURCE", "-s", "-fno-asynchronous-unwind-tables"]);
     let said = vary(&rig, "boundless", "").err;
     assert!(said.contains("loops: neither a symbol nor .eh_frame gives the bounds of its functions"), "{said}");
 
@@ -98,4 +104,12 @@ fn a_stripped_program_needs_its_unwind_tables_and_another_architecture_is_refuse
     rig.write("loops", program);
     let outcome = vary(&rig, "foreign", "");
     assert!(outcome.status == Some(1) && outcome.err.contains("can only vary x86-64 code"), "{}", outcome.err);
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn what_was_measured_is_printed_if_the_lake_cannot_take_it() {
+    let rig = rig(Mpi::Mpich, &[]);
+    rig.write("job.sh", format!("MODE=plain {} -n 1 ./loops; mkdir lake; touch lake/other", rig.launcher));
+    rig.run(&["bottlenecks", "--top", "1", "--", "sh", "job.sh"]).says(1, &["Nothing was stored", "kernel ("]);
 }

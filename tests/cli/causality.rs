@@ -86,8 +86,9 @@ fn of_the_time_in_polls_only_what_must_lie_in_the_last_burst_counts() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_recorded_rank_waits_where_it_spins_and_not_where_it_computes() {
-    let Some(rig) = Mpi::Mpich.with("polls") else { return };
+    let rig = Mpi::Mpich.with("polls");
     for mode in ["spin", "compute"] {
         rig.record(&format!("--trace --lake {mode} -- MPIEXEC -n 2 ./polls {mode}")).says(0, &[]);
         assert_eq!(rig.rows_in(mode, BOTH_USEFUL_AND_WAITING), "0", "{mode}");

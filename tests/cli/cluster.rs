@@ -37,8 +37,9 @@ fn start(sandbox: &Sandbox, args: &[&str]) -> (Server, String) {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn a_cluster_gives_the_rows_of_one_process_and_survives_losing_an_executor() {
-    let Some(bucket) = Bucket::new("the cluster") else { return };
+    let bucket = Bucket::new();
     let (sandbox, lake) = (&bucket.sandbox, format!("{}/lake", bucket.url));
     let (_scheduler, address) = start(sandbox, &["scheduler"]);
     let mut executors: Vec<_> = (0..2).map(|_| start(sandbox, &["executor", "--cluster", &address])).collect();

@@ -165,8 +165,9 @@ fn an_exported_merge_does_not_pass_for_a_measurement() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn noisy_time_refutes_no_pair_of_an_exact_replay() {
-    let Some(rig) = Mpi::Open.with("busy") else { return };
+    let rig = Mpi::Open.with("busy");
     let counters = "--anchor calls:step --counters calls:kernel,perf:task-clock --slots 2";
     rig.record(&format!("{counters} -- MPIEXEC -n 1 ./busy")).says(0, &[]);
     for base in ["busy-1", "busy-2"] {
@@ -176,8 +177,9 @@ fn noisy_time_refutes_no_pair_of_an_exact_replay() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_replay_vouches_for_no_work_that_its_anchor_does_not_see() {
-    let Some(rig) = Mpi::Open.with("busy") else { return };
+    let rig = Mpi::Open.with("busy");
     let counters = "--anchor calls:step --counters calls:kernel,calls:item --slots 2";
     rig.record(&format!("{counters} -- MPIEXEC -n 1 ./busy items")).says(0, &[]);
     assert_eq!(rig.rows("SELECT verdict <> 'trusted', right_share < 0.8 FROM verdict"), "true,true");

@@ -10,58 +10,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::lake::two_runs;
 use crate::prv::*;
-use crate::sandbox::{Sandbox, project, sample};
-
-#[test]
-fn a_lake_of_format_version_1_opens_whole_and_takes_more_runs() {
-    let sandbox = Sandbox::new();
-    sandbox.copy_lake("lake-v1");
-    let untouched = sandbox.files("lake");
-    sandbox.ok(&["info", "--verify"]);
-    let tables =
-        ["runs", "counters", "bursts", "mpi_events", "messages", "communicators", "matches", "merged", "provenance"];
-    let dump = tables.map(|table| format!("SELECT * FROM {table} ORDER BY 1, 2, 3, 4")).join(";");
-    insta::assert_snapshot!("lake_v1", sandbox.ok(&["sql", "--format", "csv", &dump]).out);
-    assert!(sandbox.files("lake") == untouched, "reading changed the lake");
-    // The fixture's runs were made the same way, so the stored signatures must still be the ones that we compute.
-    Prv::new(2, &["C"]).burst(0, &[7], SEND, 1).burst(1, &[8], RECV, 2).message(0, 1, 3, 64).save(&sandbox, "z");
-    sandbox.ok(&["merge", "z.prv"]);
-    assert_eq!(sandbox.rows("SELECT count(DISTINCT signature) FROM bursts"), "2");
-    assert_eq!(sandbox.rows("SELECT a, b, c, origin FROM merged ORDER BY rank"), "1,3,7,matched 2,4,8,matched");
-}
-
-#[test]
-fn a_pack_of_version_1_opens_whole() {
-    let sandbox = Sandbox::new();
-    sandbox.ok(&["ingest", &project("tests/data/v1.pack")]);
-    sandbox.ok(&["ingest", &sample(1), "--lake", "original"]);
-    let released = "SELECT * EXCLUDE (run) FROM bursts; SELECT * EXCLUDE (run, polling_ns, missed_ns) FROM mpi_events;
-                    SELECT * EXCLUDE (run) FROM messages; SELECT * EXCLUDE (run) FROM communicators";
-    assert!(sandbox.set("lake", released) == sandbox.set("original", released));
-    assert_eq!(sandbox.rows("SELECT count(polling_ns) FROM mpi_events"), "0");
-}
-
-#[test]
-fn lakes_and_packs_of_version_1_give_the_rows_that_their_release_gave() {
-    for fixture in ["lake-v1-recorded", "v1-rounded.pack", "v1-profile.pack", "v1-partitions.pack"] {
-        let sandbox = Sandbox::new();
-        if fixture.ends_with(".pack") {
-            sandbox.ok(&["ingest", &project(&format!("tests/data/{fixture}"))]);
-        } else {
-            sandbox.copy_lake(fixture);
-        }
-        let file = std::fs::File::open(project(&format!("tests/data/v1-rows/{fixture}.csv.gz"))).unwrap();
-        let tables = std::io::read_to_string(flate2::read::GzDecoder::new(file)).unwrap();
-        assert_eq!(tables.split("\n\n").count(), 8);
-        for table in tables.split("\n\n") {
-            let (name, rows) = table.split_once('\n').unwrap();
-            let mut expected: Vec<&str> = rows.lines().collect();
-            let query = format!("SELECT {} FROM {name}", expected[0]);
-            expected.sort_unstable();
-            assert!(sandbox.set("lake", &query) == expected, "{name} of {fixture}");
-        }
-    }
-}
+use crate::sandbox::Sandbox;
 
 #[test]
 fn a_newer_format_is_refused_by_name() {

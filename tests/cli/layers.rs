@@ -47,7 +47,7 @@ fn each_folder_uses_only_those_below_it() {
             for root in roots(&std::fs::read_to_string(&file).unwrap()) {
                 let used = match root.as_str() {
                     "seeded" => continue,
-                    "Error" | "Result" => "runtime",
+                    "Error" | "Result" | "Warning" | "WarningKind" => "runtime",
                     other => other,
                 };
                 let is_below = layers.get(used).is_some_and(|other| other > line);
@@ -55,4 +55,36 @@ fn each_folder_uses_only_those_below_it() {
             }
         }
     }
+}
+
+/// The files of `matching` that a file of it uses, as `folder/name`.
+fn used_in_matching(folder: &str, source: &str) -> Vec<String> {
+    let name = |path: &str| path.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect::<String>();
+    let code = source.split("#[cfg(test)]").next().unwrap();
+    let uses = code.lines().filter_map(|line| line.strip_prefix("use "));
+    let used = uses.filter_map(|path| match path.strip_prefix("crate::matching::") {
+        Some(rest) => rest.split_once("::").map(|(other, file)| format!("{other}/{}", name(file))),
+        None => path.strip_prefix("super::").map(|file| format!("{folder}/{}", name(file))),
+    });
+    used.collect()
+}
+
+#[test]
+fn matching_has_no_circle_of_folders_or_files() {
+    const LOWEST_FIRST: [&str; 6] = ["bursts", "pair", "survey", "estimate", "units", "judge"];
+    let mut lower: Vec<String> = Vec::new();
+    for folder in LOWEST_FIRST {
+        let described = |file: PathBuf| {
+            let name = format!("{folder}/{}", file.file_stem().unwrap().display());
+            (name, used_in_matching(folder, &std::fs::read_to_string(file).unwrap()))
+        };
+        let mut left: Vec<_> =
+            sources(project(&format!("src/matching/{folder}")).as_ref()).into_iter().map(described).collect();
+        while let Some(place) = left.iter().position(|(_, used)| used.iter().all(|other| lower.contains(other))) {
+            lower.push(left.remove(place).0);
+        }
+        assert!(left.is_empty(), "these use each other, or a folder above: {left:?}");
+    }
+    let beside_folders = ["mod.rs", "orders.rs", "work.rs"];
+    assert_eq!(lower.len() + beside_folders.len(), sources(project("src/matching").as_ref()).len());
 }

@@ -4,6 +4,7 @@ use burstlake::arrow::array::{AsArray, RecordBatch};
 use burstlake::arrow::datatypes::Int64Type;
 use burstlake::*;
 
+use crate::prv::{Prv, SEND};
 use crate::sandbox::{Sandbox, sample};
 
 /// Options cannot be written as literals, so that they can gain fields.
@@ -89,8 +90,9 @@ fn each_command_gives_its_figures_as_data() {
         ("PAPI_TOT_INS PAPI_TOT_CYC A".into(), vec!["SW_LOADS".into()])
     );
 
-    assert!(lake.remove(&["run2".to_owned()]).unwrap().warnings[0].contains("stale"));
-    assert!(lake.query("SELECT * FROM merged").unwrap().warnings()[0].contains("stale"));
+    assert!(lake.remove(&["run2".to_owned()]).unwrap().warnings.join("\n").contains("stale"));
+    assert_eq!(lake.query("SELECT * FROM merged").unwrap().warnings()[0].kind, WarningKind::StaleMerge);
+    assert!(matches!(lake.validate(), Err(Error::StaleMerge(_))));
     assert_eq!(lake.clean().unwrap().deleted, 0);
 }
 
@@ -117,7 +119,7 @@ fn deep_sql_needs_no_stack_of_the_callers() {
     let (_sandbox, lake) = with_one_run();
     let deep = format!("SELECT max(seq{}) FROM bursts WHERE seq = 0", " + 1".repeat(300));
     let on_small_stack = std::thread::Builder::new().stack_size(128 << 10).spawn(move || {
-        let written = sql(&lake, &options(|o: &mut SqlOptions| o.query = Some(deep.clone())), &mut Vec::new());
+        let written = lake.sql(&options(|o: &mut SqlOptions| o.query = Some(deep.clone())), &mut Vec::new());
         (written.is_ok(), number(&lake, &deep))
     });
     assert_eq!(on_small_stack.unwrap().join().unwrap(), (true, 300));
@@ -130,22 +132,24 @@ fn async_code_may_call_it() {
 }
 
 #[test]
-fn the_functions_of_the_first_release_keep_their_types_and_print_what_the_commands_do() {
-    type Command<Options> = fn(&Lake, &Options) -> Result<Report>;
-    let _: (Command<IngestOptions>, Command<MergeOptions>, Command<ExportOptions>) = (ingest, merge, export);
-    let _: (Command<PlanOptions>, Command<WaitsOptions>, Command<DiffOptions>) = (plan, waits, diff);
-    let _: (Command<PackOptions>, Command<ReportOptions>, Command<[String]>) = (pack, report, remove);
-    let _: [Command<RunOptions>; 2] = [efficiency, patterns];
-    let _: [fn(&Lake) -> Result<Report>; 2] = [validate, clean];
-    let _: fn(&[Lake], &DatasetOptions) -> Result<Report> = dataset;
-    let _: fn(&Lake, &RecordOptions) -> Result<Recorded> = record;
-    let _: fn(Recorded) -> (u8, Result<Report>) = |recorded| (recorded.status, recorded.outcome);
-    let _: (fn(bool), Split, PlanFormat) = (interrupt, Split::Time, PlanFormat::Json);
+fn a_result_prints_what_its_command_does() {
     fn is_plain_data<T: Send + Sync + Clone + Unpin + std::fmt::Debug>() {}
     is_plain_data::<Lake>();
-
     let (sandbox, lake) = with_one_run();
     let mut printed = Vec::new();
-    info(&lake, &InfoOptions::default()).unwrap().write(Format::Table, &mut printed).unwrap();
+    lake.info(&InfoOptions::default()).unwrap().to_report().unwrap().write(Format::Table, &mut printed).unwrap();
     assert_eq!(String::from_utf8(printed).unwrap(), sandbox.ok(&["info"]).out);
+}
+
+#[test]
+fn a_failure_is_known_by_its_variant() {
+    let (sandbox, lake) = with_one_run();
+    assert!(matches!(lake.validate(), Err(Error::NotMerged)));
+    let misspelt = lake.remove(&["rnu1".to_owned()]);
+    assert!(matches!(misspelt, Err(Error::UnknownName { nearest, .. }) if nearest == ["run1"]));
+    let late = lake.waits(&options(|o: &mut WaitsOptions| o.window.from_ns = Some(1 << 50)));
+    assert!(matches!(late, Err(Error::NoWindow(_))));
+    Prv::new(1, &["A"]).burst(0, &[1], SEND, 1).save(&sandbox, "one-rank");
+    let merged = lake.merge(&options(|o: &mut MergeOptions| o.ingest.traces = vec![place(&sandbox, "one-rank.prv")]));
+    assert!(matches!(merged, Err(Error::Mismatch(_))));
 }

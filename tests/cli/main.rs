@@ -1,5 +1,6 @@
 //! Tests of the real binary, and of the library as another program sees it. They are one program, because linking DataFusion is slow.
 
+mod alone;
 mod analyses;
 mod bindings;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
@@ -27,9 +28,11 @@ mod mpi;
 mod otf2;
 mod outputs;
 mod plan;
+mod probe;
 mod prv;
 mod record;
 mod regions;
+mod released;
 mod remote;
 mod repeats;
 mod replay;

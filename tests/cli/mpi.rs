@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::sandbox::{BINARY, Outcome, Sandbox, project, skip};
+use crate::sandbox::{BINARY, Outcome, Sandbox, project};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mpi {
@@ -56,12 +56,9 @@ impl Mpi {
         [if self == Self::Mpich { ".mpich" } else { ".openmpi" }, ""].into_iter().find(is_it)
     }
 
-    /// `None` if this MPI is not installed.
-    pub fn rig(self) -> Option<Rig> {
-        let Some(suffix) = self.suffix() else {
-            skip(&format!("a test of `record`, because there is no mpicc of {self:?}"));
-            return None;
-        };
+    /// A test that calls this is marked `#[ignore = "needs MPI"]`.
+    pub fn rig(self) -> Rig {
+        let suffix = self.suffix().unwrap_or_else(|| panic!("this test needs the mpicc of {self:?}"));
         let (mut sandbox, mpicc) = (Sandbox::new(), format!("mpicc{suffix}"));
         let variables = [
             ("MPICC", mpicc.as_str()),
@@ -79,20 +76,23 @@ impl Mpi {
         sandbox.variables.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
         let flags = if self == Self::Mpich { "-launcher fork -hosts 127.0.0.1" } else { "--oversubscribe" };
         open_to_all(&sandbox.path(""));
-        Some(Rig { sandbox, launcher: format!("mpiexec{suffix} {flags}"), suffix })
+        Rig { sandbox, launcher: format!("mpiexec{suffix} {flags}"), suffix }
     }
 
-    pub fn with(self, program: &str) -> Option<Rig> {
-        self.rig().inspect(|rig| assert!(rig.compile("mpicc", &format!("{program}.c"), &[])))
+    pub fn with(self, program: &str) -> Rig {
+        let rig = self.rig();
+        rig.compile("mpicc", &format!("{program}.c"), &[]);
+        rig
     }
 }
 
 impl Rig {
     /// The program is named after its source.
-    pub fn compile(&self, compiler: &str, source: &str, flags: &[&str]) -> bool {
+    #[track_caller]
+    pub fn compile(&self, compiler: &str, source: &str, flags: &[&str]) {
         let mut compiler = self.program(&format!("{compiler}{}", self.suffix));
         compiler.args([&project(&format!("tests/mpi/{source}")), "-g", "-w", "-pthread", "-o"]);
-        compiler.arg(source.split('.').next().unwrap()).args(flags).output().is_ok_and(|done| done.status.success())
+        Outcome::of(compiler.arg(std::path::Path::new(source).file_stem().unwrap()).args(flags)).says(0, &[]);
     }
 
     /// `record` with these words, in which `MPIEXEC` stands for the launcher.

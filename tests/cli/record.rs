@@ -1,12 +1,12 @@
-//! `record`, on the programs in `tests/mpi` under MPICH. The ignored tests hold planted delays against what is found,
-//! so they need the machine to themselves; `.ci/run` runs them one at a time.
+//! `record`, on the programs in `tests/mpi`.
 
 use crate::mpi::Mpi;
-use crate::sandbox::{Sandbox, skip};
+use crate::sandbox::{Outcome, Sandbox};
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_trace_has_every_message_and_collective_and_the_program_is_unchanged() {
-    let Some(sandbox) = Mpi::Mpich.with("calls") else { return };
+    let sandbox = Mpi::Mpich.with("calls");
     let outcome = sandbox.record("--trace -- MPIEXEC -n 3 ./calls");
     assert_eq!((outcome.status, outcome.out.as_str()), (Some(3), "to standard output\n"), "{}", outcome.err);
     assert!(
@@ -26,9 +26,10 @@ fn a_trace_has_every_message_and_collective_and_the_program_is_unchanged() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn communicators_and_requests_that_look_alike_are_told_apart() {
     for mpi in [Mpi::Mpich, Mpi::Open] {
-        let Some(rig) = mpi.with("handles") else { continue };
+        let rig = mpi.with("handles");
         rig.record("--trace -- MPIEXEC -n 2 ./handles").says(0, &[]);
         let paired =
             "SELECT count(DISTINCT communicator) FROM messages WHERE tag = bytes AND recv_done_seq IS NOT NULL";
@@ -38,9 +39,10 @@ fn communicators_and_requests_that_look_alike_are_told_apart() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn neighbours_windows_and_files_are_calls_and_what_mpi_calls_for_them_is_not() {
     for mpi in [Mpi::Mpich, Mpi::Open] {
-        let Some(rig) = mpi.with("others") else { continue };
+        let rig = mpi.with("others");
         rig.record("--counters perf:task-clock --repeats 2 -- MPIEXEC -n 2 ./others").says(0, &[]);
         let calls = "SELECT substr(call, 5) FROM mpi_events JOIN runs USING (run)
                      WHERE rank = 0 AND replay_of IS NOT NULL ORDER BY seq";
@@ -54,13 +56,14 @@ fn neighbours_windows_and_files_are_calls_and_what_mpi_calls_for_them_is_not() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_call_has_its_site_and_a_thread_its_node() {
-    let Some(rig) = Mpi::Mpich.rig() else { return };
+    let rig = Mpi::Mpich.rig();
     let source = std::fs::read_to_string(crate::sandbox::project("tests/mpi/races.c")).unwrap();
     let line = |code: &str| 1 + source.lines().position(|line| line.contains(code)).unwrap();
     let site = "SELECT DISTINCT site FROM mpi_events WHERE rank = 1 AND call = 'MPI_Send'";
     let site_with = |flags: &[&str]| {
-        assert!(rig.compile("mpicc", "races.c", flags));
+        rig.compile("mpicc", "races.c", flags);
         rig.record("--trace --replace -- MPIEXEC -n 2 ./races workers 3").says(0, &[]);
         rig.rows(site)
     };
@@ -74,16 +77,18 @@ fn a_call_has_its_site_and_a_thread_its_node() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn time_inside_failed_polls_is_not_useful() {
-    let Some(rig) = Mpi::Mpich.with("races") else { return };
+    let rig = Mpi::Mpich.with("races");
     rig.record("--trace -- MPIEXEC -n 2 ./races iprobe").says(0, &[]);
     let shortened = "SELECT DISTINCT failed_polls > 0, useful_ns < duration_ns FROM bursts ORDER BY 1";
     assert_eq!(rig.rows(shortened), "false,false true,true");
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn open_mpi_gives_the_probe_to_ranks_on_other_hosts() {
-    let Some(mut rig) = Mpi::Open.with("races") else { return };
+    let mut rig = Mpi::Open.with("races");
     // It stands for ssh, which passes on no variable.
     rig.write("agent.sh", "shift; exec env -i PATH=\"$PATH\" HOME=\"$HOME\" sh -c \"$*\"");
     let agent = [("plm_rsh_agent", "sh agent.sh"), ("if_base_do_not_resolve", "1")];
@@ -103,8 +108,9 @@ fn open_mpi_gives_the_probe_to_ranks_on_other_hosts() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_profile_counts_the_calls_that_a_trace_logs_and_a_merge_passes_it_over() {
-    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
+    let sandbox = Mpi::Mpich.with("waits");
     for flags in ["--", "--trace --"] {
         assert_eq!(sandbox.record(&format!("{flags} MPIEXEC -n 2 ./waits")).status, Some(0));
     }
@@ -125,8 +131,9 @@ fn a_profile_counts_the_calls_that_a_trace_logs_and_a_merge_passes_it_over() {
 }
 
 #[test]
+#[ignore = "needs MPI and otf2-print"]
 fn partitioned_events_of_any_thread_come_back_from_every_export() {
-    let Some(sandbox) = Mpi::Mpich.with("partitions") else { return };
+    let sandbox = Mpi::Mpich.with("partitions");
     for mode in ["poll-all", "thread"] {
         let outcome = sandbox.record(&format!("--trace --lake {mode} -- MPIEXEC -n 2 ./partitions 4 3 2 {mode}"));
         assert_eq!(outcome.status, Some(0), "{}", outcome.err);
@@ -142,12 +149,8 @@ fn partitioned_events_of_any_thread_come_back_from_every_export() {
             sandbox.ok(&["ingest", "--lake", &copy, &file]);
             assert_eq!(sandbox.set(&copy, tables), sandbox.set(mode, tables), "{file}");
         }
-        match sandbox.program("otf2-print").args(["-Werror", "-A", &format!("out-{mode}.otf2")]).output() {
-            Ok(printed) => assert!(
-                printed.status.success() && String::from_utf8_lossy(&printed.stdout).contains("PARAMETER_INT64")
-            ),
-            Err(_) => skip("reading partitioned events with otf2-print, because it is not installed"),
-        }
+        let printed = Outcome::of(sandbox.program("otf2-print").args(["-Werror", "-A", &format!("out-{mode}.otf2")]));
+        assert!(printed.says(0, &[]).out.contains("PARAMETER_INT64"));
     }
     assert_eq!(sandbox.rows_in("poll-all", "SELECT count(*) FROM partition_events WHERE event = 'arrived'"), "9");
     assert_eq!(
@@ -157,8 +160,9 @@ fn partitioned_events_of_any_thread_come_back_from_every_export() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn what_the_ranks_wrote_is_kept_when_one_is_killed() {
-    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
+    let sandbox = Mpi::Mpich.with("waits");
     for flags in ["--", "--trace --"] {
         let outcome = sandbox.record(&format!("{flags} MPIEXEC -n 2 ./waits die"));
         assert!(
@@ -171,8 +175,9 @@ fn what_the_ranks_wrote_is_kept_when_one_is_killed() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_probe_that_cannot_write_lets_the_program_finish() {
-    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
+    let sandbox = Mpi::Mpich.with("waits");
     // A folder stands where rank 1's log would go.
     let mpiexec = &sandbox.launcher;
     sandbox.write("job.sh", format!("mkdir ${{BURSTLAKE_PROBE#*:}}/1.0.log; exec {mpiexec} -n 2 ./waits"));
@@ -182,8 +187,9 @@ fn a_probe_that_cannot_write_lets_the_program_finish() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_recording_that_cannot_be_stored_is_kept_for_ingest() {
-    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
+    let sandbox = Mpi::Mpich.with("waits");
     let mpiexec = &sandbox.launcher;
     sandbox.write("job.sh", format!("{mpiexec} -n 2 ./waits; {mpiexec} -n 2 ./waits; mkdir lake; touch lake/other"));
     let outcome = sandbox.record("-- sh job.sh");
@@ -193,8 +199,9 @@ fn a_recording_that_cannot_be_stored_is_kept_for_ingest() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_command_without_mpi_keeps_its_output_and_status_and_makes_no_lake() {
-    let Some(mut sandbox) = Mpi::Mpich.rig() else { return };
+    let mut sandbox = Mpi::Mpich.rig();
     let cache = sandbox.path("a cache").display().to_string();
     sandbox.sandbox.variables.push(("XDG_CACHE_HOME".to_owned(), cache));
     let outcome = sandbox.run(&["record", "--", "sh", "-c", "echo \"$1\"; exit 7", "sh", "a  b; $c"]);
@@ -206,11 +213,9 @@ fn a_command_without_mpi_keeps_its_output_and_status_and_makes_no_lake() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_program_of_another_mpi_runs_without_the_probe() {
-    let Some(sandbox) = Mpi::Mpich.with("calls") else { return };
-    if sandbox.program("mpicc.openmpi").arg("--version").output().is_err() {
-        return skip("compiling the probe for Open MPI, because mpicc.openmpi is not installed");
-    }
+    let sandbox = Mpi::Mpich.with("calls");
     let outcome = sandbox.record("--mpicc mpicc.openmpi -- MPIEXEC -n 3 ./calls");
     assert_eq!((outcome.status, outcome.out.as_str()), (Some(3), "to standard output\n"), "{}", outcome.err);
     assert!(outcome.err.contains("it uses another MPI"), "{}", outcome.err);
@@ -220,39 +225,4 @@ fn a_program_of_another_mpi_runs_without_the_probe() {
 fn without_a_compiler_the_command_is_not_started() {
     let sandbox = Sandbox::new();
     sandbox.refuses(&["record", "--mpicc", "absent-mpicc", "--", "touch", "ran"], "cannot run absent-mpicc");
-}
-
-#[track_caller]
-fn assert_within_a_tenth(found: &str, planted: &str) {
-    let [found, planted] = [found, planted].map(|number| number.trim().parse::<f64>().unwrap());
-    assert!((found / planted - 1.0).abs() < 0.1, "found {found} ns of {planted} ns");
-}
-
-#[test]
-#[ignore = "needs two idle cores"]
-fn the_profile_finds_planted_waiting() {
-    let Some(sandbox) = Mpi::Mpich.with("waits") else { return };
-    let planted = sandbox.record("-- MPIEXEC -n 2 ./waits").out;
-    for (kind, planted) in ["late_sender", "wait_at_nxn"].into_iter().zip(planted.split(' ')) {
-        assert_within_a_tenth(
-            &sandbox.rows(&format!("SELECT sum(wait_ns) FROM wait_profile WHERE kind = '{kind}'")),
-            planted,
-        );
-    }
-}
-
-#[test]
-#[ignore = "needs two idle cores"]
-fn a_late_partition_is_charged_to_its_rank_and_number() {
-    let Some(sandbox) = Mpi::Mpich.with("partitions") else { return };
-    for case in ["4 4 2 wait", "8 2 5 wait", "8 2 5 poll", "3 8 1 poll", "6 4 4 poll-all", "4 2 3 thread"] {
-        let planted = sandbox.record(&format!("--trace --replace -- MPIEXEC -n 2 ./partitions {case}")).out;
-        let longest = "SELECT kind, rank, cause_rank, cause_partition, wait_ns FROM wait_states
-                       WHERE kind = 'late_partition' ORDER BY wait_ns DESC LIMIT 1";
-        let longest = sandbox.rows(longest);
-        let (cause, wait_ns) = longest.rsplit_once(',').unwrap();
-        assert_eq!(cause, format!("late_partition,1,0,{}", &case[4..5]), "{case}");
-        assert_within_a_tenth(wait_ns, &planted);
-        assert_within_a_tenth(&sandbox.rows("SELECT overlap_ns FROM partition_overlap WHERE round = 1"), &planted);
-    }
 }

@@ -1,4 +1,4 @@
-//! S3 and HTTP. Every server is on loopback. The tests that need a real S3 server say so and pass where there is none.
+//! S3 and HTTP. Every server is on loopback.
 
 mod conditions;
 
@@ -7,7 +7,7 @@ use std::net::{TcpListener, TcpStream};
 
 use object_store::ObjectStoreExt;
 
-use crate::sandbox::{Sandbox, project, sample, skip};
+use crate::sandbox::{Sandbox, project, sample};
 
 const KEY: &str = "burstlake";
 const SECRET: &str = "burstlake-test-secret";
@@ -28,21 +28,19 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    pub fn new(test: &str) -> Option<Self> {
-        let Ok(port) = std::env::var("BURSTLAKE_TEST_S3_PORT") else {
-            skip(&format!("{test}, which needs the S3 server that .ci/run starts"));
-            return None;
-        };
+    /// A test that calls this is marked `#[ignore = "needs an S3 server"]`.
+    pub fn new() -> Self {
+        let port = std::env::var("BURSTLAKE_TEST_S3_PORT").expect("CONTRIBUTING.md says how to start the S3 server");
         let endpoint = format!("http://127.0.0.1:{}", port.parse::<u16>().unwrap());
         let builder = object_store::aws::AmazonS3Builder::new().with_endpoint(&endpoint).with_allow_http(true);
         let store =
             builder.with_bucket_name("test").with_access_key_id(KEY).with_secret_access_key(SECRET).build().unwrap();
-        Some(Self {
+        Self {
             sandbox: with_endpoint(&endpoint),
             url: format!("s3://test/{} é", uuid::Uuid::new_v4()),
             store,
             runtime: tokio::runtime::Runtime::new().unwrap(),
-        })
+        }
     }
 
     pub fn put(&self, name: &str, content: Vec<u8>) -> String {
@@ -68,8 +66,9 @@ impl Bucket {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn a_merge_on_s3_gives_the_rows_of_one_on_disk() {
-    let Some(bucket) = Bucket::new("merging on S3") else { return };
+    let bucket = Bucket::new();
     let (sandbox, lake) = (&bucket.sandbox, format!("{}/lake", bucket.url));
     sandbox.ok(&["merge", &bucket.sample(1), &bucket.sample(2), "--lake", &lake]);
     sandbox.ok(&["merge", &sample(1), &sample(2)]);
@@ -82,8 +81,9 @@ fn a_merge_on_s3_gives_the_rows_of_one_on_disk() {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn large_objects_go_up_in_parts_and_come_down_in_ranges() {
-    let Some(bucket) = Bucket::new("large objects on S3") else { return };
+    let bucket = Bucket::new();
     let (sandbox, trace) = (&bucket.sandbox, format!("{}/large.prv", bucket.url));
     sandbox.ok(&["ingest", &sample(1)]);
     // One column of CSV is a trace, if its name is a header and its rows are states.
@@ -95,14 +95,16 @@ fn large_objects_go_up_in_parts_and_come_down_in_ranges() {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn eight_concurrent_ingests_all_land_on_s3() {
-    let Some(bucket) = Bucket::new("concurrent ingests on S3") else { return };
+    let bucket = Bucket::new();
     crate::lake::ingest_eight_at_once(&bucket.sandbox, &bucket.url);
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn a_wrong_key_and_a_missing_bucket_get_their_own_messages() {
-    let Some(Bucket { mut sandbox, url, .. }) = Bucket::new("S3's refusals") else { return };
+    let Bucket { mut sandbox, url, .. } = Bucket::new();
     sandbox.refuses(&["info", "--lake", "s3://absent/lake"], "the bucket does not exist");
     sandbox.refuses(&["ingest", "s3://absent/t.prv"], "the bucket does not exist");
     sandbox.refuses(&["ingest", &format!("{url}/t.prv")], "no such file");
@@ -112,8 +114,9 @@ fn a_wrong_key_and_a_missing_bucket_get_their_own_messages() {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn a_profile_gives_the_credentials() {
-    let Some(Bucket { mut sandbox, url, .. }) = Bucket::new("AWS profiles") else { return };
+    let Bucket { mut sandbox, url, .. } = Bucket::new();
     sandbox.write(
         ".aws/credentials",
         format!("[hpc]\r\naws_access_key_id = {KEY}\r\naws_secret_access_key = {SECRET}\r\n"),

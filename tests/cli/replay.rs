@@ -1,7 +1,6 @@
 //! Replayed runs are the same as the first, and one that is not never hangs.
 
 use crate::mpi::{Mpi, Rig};
-use crate::sandbox::skip;
 
 /// Six counters and an anchor, where a thread has four breakpoints.
 const BREAKPOINTS: &str =
@@ -24,7 +23,7 @@ fn score(rig: &Rig, lake: &str, prefix: &str) -> [u32; 3] {
 }
 
 fn every_value_is_exact(mpi: Mpi) {
-    let Some(rig) = mpi.with("races") else { return };
+    let rig = mpi.with("races");
     for pattern in PATTERNS {
         let outcome =
             rig.record_unprivileged(&format!("--lake {pattern} {BREAKPOINTS} -- MPIEXEC -n 4 ./races {pattern}"));
@@ -42,18 +41,21 @@ fn every_value_is_exact(mpi: Mpi) {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn every_value_is_exact_on_mpich() {
     every_value_is_exact(Mpi::Mpich);
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn every_value_is_exact_on_open_mpi() {
     every_value_is_exact(Mpi::Open);
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn without_replay_the_same_programs_need_estimates() {
-    let Some(rig) = Mpi::Open.with("races") else { return };
+    let rig = Mpi::Open.with("races");
     for pattern in ["workers", "testany", "iprobe", "waitsome", "cancel"] {
         rig.record(&format!("--lake {pattern} --no-replay {BREAKPOINTS} -- MPIEXEC -n 4 ./races {pattern}"))
             .says(0, &[]);
@@ -64,11 +66,10 @@ fn without_replay_the_same_programs_need_estimates() {
 }
 
 #[test]
+#[ignore = "needs MPI and PAPI"]
 fn papi_gives_exact_values_too_and_a_misspelt_name_a_warning() {
-    let Some(rig) = Mpi::Mpich.rig() else { return };
-    if !rig.compile("mpicc", "races.c", &["-DSDE", "-lsde"]) {
-        return skip("counting through PAPI, because its libsde is not installed");
-    }
+    let rig = Mpi::Mpich.rig();
+    rig.compile("mpicc", "races.c", &["-DSDE", "-lsde"]);
     let names =
         ["first", "second", "third", "fourth", "fifth", "idle", "idel"].map(|name| format!("sde:::races::{name}"));
     let flags = format!("--slots 4 --anchor sde:::races::unit --counters {},calls:unit", names.join(","));
@@ -85,8 +86,9 @@ fn papi_gives_exact_values_too_and_a_misspelt_name_a_warning() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn bursts_with_failed_polls_come_back_from_every_export() {
-    let Some(rig) = Mpi::Open.with("races") else { return };
+    let rig = Mpi::Open.with("races");
     rig.record(&format!("{BREAKPOINTS} -- MPIEXEC -n 2 ./races testany 5")).says(0, &[]);
     let columns = "rank, seq, duration_ns, useful_ns, calls_unit, calls_idle";
     let merged = rig.set("lake", &format!("SELECT {columns} FROM merged"));
@@ -99,8 +101,9 @@ fn bursts_with_failed_polls_come_back_from_every_export() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn analyses_of_a_replay_warn() {
-    let Some(rig) = Mpi::Open.with("races") else { return };
+    let rig = Mpi::Open.with("races");
     rig.record(&format!("{BREAKPOINTS} -- MPIEXEC -n 2 ./races workers 5")).says(0, &[]);
     let analyses =
         ["waits", "efficiency", "diff races-1 races-2", "report --run races-2 -o x.html", "merge --base races-2"];
@@ -115,7 +118,7 @@ const TWO_RUNS: &str = "--counters calls:one,calls:two --slots 1 --anchor none";
 /// The second run is made twice, and stored as a free one.
 #[track_caller]
 fn assert_falls_back(mpi: Mpi, how: &str, cause: &str) {
-    let Some(rig) = mpi.with("fickle") else { return };
+    let rig = mpi.with("fickle");
     let warning = format!("warning: fickle-2 could not replay fickle-1: {cause}");
     rig.record(&format!("{TWO_RUNS} -- MPIEXEC -n 2 ./fickle {how}"))
         .says(0, &[&warning, "--replay-clocks", "Verdict"]);
@@ -126,6 +129,7 @@ fn assert_falls_back(mpi: Mpi, how: &str, cause: &str) {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_run_that_leaves_the_log_is_repeated_without_replay() {
     for mpi in [Mpi::Mpich, Mpi::Open] {
         assert_falls_back(mpi, "leaves", "rank 1 left the log at MPI_Barrier, after 3 calls");
@@ -133,44 +137,26 @@ fn a_run_that_leaves_the_log_is_repeated_without_replay() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_replay_that_deadlocks_is_ended() {
     assert_falls_back(Mpi::Open, "deadlocks", "rank 0 stalled in MPI_Ssend");
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_replay_that_never_comes_back_to_mpi_is_ended() {
     assert_falls_back(Mpi::Mpich, "sleeps", "rank 0 stalled after MPI_Bcast");
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn every_clock_is_replayed_on_request() {
     for mpi in [Mpi::Mpich, Mpi::Open] {
-        let Some(rig) = mpi.with("fickle") else { continue };
+        let rig = mpi.with("fickle");
         rig.record(&format!("{TWO_RUNS} --replay-clocks --repeats 2 -- MPIEXEC -n 2 ./fickle clocks")).says(0, &[]);
         assert_eq!(rig.rows("SELECT count(replay_of) FROM runs"), "3");
         // The program sleeps until a second after a time that it has read.
         assert_eq!(rig.rows("SELECT count(*) FROM bursts WHERE prev_call = 'MPI_Bcast' AND duration_ns >= 1e9"), "8");
         assert_eq!(rig.rows("SELECT DISTINCT calls_one = calls_two FROM merged WHERE calls_one > 0"), "true");
     }
-}
-
-#[test]
-#[ignore = "takes minutes beside other work"]
-fn hpcc_replays_call_for_call_with_its_clocks_and_falls_back_without() {
-    let Some(rig) = Mpi::Open.rig() else { return };
-    let Ok(input) = std::fs::read_to_string("/usr/share/doc/hpcc/examples/_hpccinf.txt") else {
-        return skip("replaying hpcc, because Debian's package is not installed");
-    };
-    rig.write("hpccinf.txt", input);
-    let command = "--counters perf:page-faults,calls:cblas_dgemm --slots 1 --anchor none -- MPIEXEC -n 4 hpcc";
-    rig.record(&format!("--replay-clocks {command}")).says(0, &["Verdict"]);
-    assert_eq!(rig.read("hpccoutf.txt").matches("Success=1").count(), 2);
-    assert_eq!(rig.rows("SELECT replay_of FROM runs WHERE run = 'hpcc-2'"), "hpcc-1");
-    let calls = |run: &str| {
-        let columns = "rank, seq, call, site, bytes_sent, bytes_received, failed_polls";
-        rig.set("lake", &format!("SELECT {columns} FROM mpi_events WHERE run = '{run}'"))
-    };
-    let first = calls("hpcc-1");
-    assert!(first.len() > 10_000 && first == calls("hpcc-2"));
-    rig.record(&format!("--lake free {command}")).says(0, &["could not replay", "--replay-clocks", "Verdict"]);
 }

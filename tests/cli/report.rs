@@ -57,6 +57,16 @@ fn a_section_with_no_data_says_why() {
 }
 
 #[test]
+fn a_run_that_the_merge_left_out_is_named() {
+    let sandbox = Sandbox::new();
+    for (run, counter) in [("x", "A"), ("y", "B"), ("z", "C")] {
+        Prv::new(1, &[counter]).burst(0, &[1], SEND, 1).save(&sandbox, run);
+    }
+    sandbox.ok(&["merge", "x.prv", "y.prv", "z.prv", "--exclude", "z"]);
+    assert!(page(&sandbox, &[]).0.contains("Left out of the merge: z."));
+}
+
+#[test]
 fn a_stale_merge_is_not_pictured() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["merge", &sample(1)]);

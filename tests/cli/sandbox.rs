@@ -1,7 +1,6 @@
 //! A scratch folder in which the binary runs.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -42,11 +41,6 @@ pub fn project(path: &str) -> String {
 
 pub fn sample(run: u32) -> String {
     project(&format!("tests/data/run{run}.prv.gz"))
-}
-
-/// Says so past the test harness, which hides `eprintln!`.
-pub fn skip(what: &str) {
-    std::io::stderr().write_all(format!("skipped: {what}\n").as_bytes()).unwrap();
 }
 
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {

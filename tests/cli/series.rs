@@ -11,8 +11,9 @@ const TWO_RUNS: &str = "--counters calls:one,calls:two --slots 1 --anchor none";
 const COUNTERS: &str = "SELECT run, name FROM counters ORDER BY 1, 2";
 
 #[test]
+#[ignore = "needs MPI"]
 fn given_again_it_records_only_what_is_missing_and_still_replays() {
-    let Some(rig) = Mpi::Open.with("races") else { return };
+    let rig = Mpi::Open.with("races");
     let record =
         |flags: &str| rig.record(&format!("--anchor calls:unit --slots 2 {flags} -- MPIEXEC -n 3 ./races workers"));
     let first = record("--counters calls:first").says(0, &["take 1 run."]).out;
@@ -31,18 +32,20 @@ fn given_again_it_records_only_what_is_missing_and_still_replays() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn another_build_is_another_series_and_other_runs_stay_out_of_its_merge() {
-    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let rig = Mpi::Mpich.with("fickle");
     rig.ok(&["ingest", &sample(1)]);
     let command = "--counters calls:one --anchor none -- MPIEXEC -n 2 ./fickle same";
     rig.record(command).says(0, &["The base is fickle-1. Left out: run1."]);
-    assert!(rig.compile("mpicc", "fickle.c", &["-O1"]));
+    rig.compile("mpicc", "fickle.c", &["-O1"]);
     rig.record(command).says(0, &["The base is fickle-2. Left out: run1, fickle-1."]);
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_run_that_fails_stops_the_series_and_is_not_stored() {
-    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let rig = Mpi::Mpich.with("fickle");
     let command = format!("{TWO_RUNS} -- MPIEXEC -n 2 ./fickle fails");
     rig.record(&command).says(5, &["fickle-2 ended with status 5", "keeps 1 finished run"]);
     assert_eq!(rig.rows(COUNTERS), "fickle-1,calls:one");
@@ -51,22 +54,24 @@ fn a_run_that_fails_stops_the_series_and_is_not_stored() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_script_cannot_pass_off_a_trial_or_a_crash_as_a_finished_run() {
-    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let rig = Mpi::Mpich.with("fickle");
     rig.write("job.sh", format!("{} -n 2 ./fickle dies && touch done; true", rig.launcher));
     rig.record(&format!("{TWO_RUNS} -- sh job.sh")).says(1, &["is not stored", "died"]);
     assert!(!rig.path("done").exists() && !rig.path("lake").exists());
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_series_does_not_go_on_from_runs_that_do_not_fit() {
-    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let rig = Mpi::Mpich.with("fickle");
     let library = |value: u8| {
         rig.write("library.c", format!("int value(void) {{ return {value}; }}"));
         assert!(rig.program("cc").args(["-shared", "-o", "libvalue.so", "library.c"]).status().unwrap().success());
     };
     library(1);
-    assert!(rig.compile("mpicc", "fickle.c", &["-Wl,--no-as-needed", "-L.", "-lvalue", "-Wl,-rpath,$ORIGIN"]));
+    rig.compile("mpicc", "fickle.c", &["-Wl,--no-as-needed", "-L.", "-lvalue", "-Wl,-rpath,$ORIGIN"]);
     let record = |flags: &str| rig.record(&format!("{flags} -- MPIEXEC -n 2 ./fickle same"));
     record("--counters calls:one").says(0, &[]);
     record("--counters calls:One").says(1, &["share a column with calls:one", "--replace"]);
@@ -81,16 +86,18 @@ fn a_series_does_not_go_on_from_runs_that_do_not_fit() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn calls_through_the_programs_own_wrappers_are_recorded() {
-    let Some(rig) = Mpi::Mpich.rig() else { return };
-    assert!(rig.compile("mpicc", "fickle.c", &["-DOWN_WRAPPERS"]));
+    let rig = Mpi::Mpich.rig();
+    rig.compile("mpicc", "fickle.c", &["-DOWN_WRAPPERS"]);
     rig.record("--trace -- MPIEXEC -n 2 ./fickle same").says(0, &[]);
     assert_eq!(rig.rows("SELECT count(*) FROM mpi_events WHERE call = 'MPI_Bcast'"), "2");
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn ctrl_c_stops_the_whole_series_and_keeps_the_finished_runs() {
-    let Some(rig) = Mpi::Mpich.with("fickle") else { return };
+    let rig = Mpi::Mpich.with("fickle");
     let mut command = rig.program(BINARY);
     command.args(rig.words(&format!("{TWO_RUNS} --repeats 2 -- MPIEXEC -n 2 ./fickle sleeps")));
     let mut child = command.process_group(0).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
@@ -107,8 +114,9 @@ fn ctrl_c_stops_the_whole_series_and_keeps_the_finished_runs() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn every_run_reads_the_same_standard_input() {
-    let Some(rig) = Mpi::Open.with("fickle") else { return };
+    let rig = Mpi::Open.with("fickle");
     rig.write("input", "12\n");
     for (lake, script) in [("file", r#""$0" "$@" <input"#), ("pipe", r#"cat input | "$0" "$@""#)] {
         let words = rig.words(&format!("--lake {lake} {TWO_RUNS} -- MPIEXEC -n 2 ./fickle reads"));
@@ -118,16 +126,18 @@ fn every_run_reads_the_same_standard_input() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn work_of_other_threads_and_a_counter_that_stays_0_get_a_warning() {
-    let Some(rig) = Mpi::Open.with("fickle") else { return };
+    let rig = Mpi::Open.with("fickle");
     let command = "--counters calls:one,calls:never -- MPIEXEC -n 2 ./fickle";
     rig.record(&format!("{command} threads")).says(0, &["never call MPI used about 100%", "calls:never never rose"]);
     assert!(!rig.record(&format!("{command} same")).says(0, &[]).err.contains("threads that"));
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn a_counter_that_cannot_be_counted_is_named_with_its_cure_before_any_run() {
-    let Some(mut rig) = Mpi::Mpich.with("fickle") else { return };
+    let mut rig = Mpi::Mpich.with("fickle");
     let refuses = |rig: &crate::mpi::Rig, flags: &str, texts: &[&str]| {
         rig.record_unprivileged(&format!("{flags} -- MPIEXEC -n 2 ./fickle same")).says(1, texts);
         assert!(!rig.path("runs").exists() && !rig.path("lake").exists() && rig.leftovers().is_empty());
@@ -142,7 +152,7 @@ fn a_counter_that_cannot_be_counted_is_named_with_its_cure_before_any_run() {
     // No processor counts writes to its cache of instructions.
     refuses(&rig, "--counters perf:L1-icache-stores", &["perf:L1-icache-stores cannot be counted"]);
     // These stand for a system that forbids perf_event_open, and has no PAPI.
-    assert!(rig.compile("mpicc", "barren.c", &["-shared", "-fPIC"]));
+    rig.compile("mpicc", "barren.c", &["-shared", "-fPIC"]);
     let barren = rig.path("barren").display().to_string();
     rig.sandbox.variables.push(("LD_PRELOAD".to_owned(), barren));
     let texts = ["perf:faults is forbidden by kernel.perf_event_paranoid", "PAPI_L1_DCM needs PAPI", "LD_LIBRARY_PATH"];
@@ -151,8 +161,9 @@ fn a_counter_that_cannot_be_counted_is_named_with_its_cure_before_any_run() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
 fn hardware_counters_are_the_default_anchors_where_the_machine_has_them() {
-    let Some(rig) = Mpi::Open.with("races") else { return };
+    let rig = Mpi::Open.with("races");
     let has_them =
         rig.record("--lake trial --counters perf:instructions -- MPIEXEC -n 2 ./races workers").status == Some(0);
     let outcome = rig.record("--counters calls:unit,calls:first --repeats 2 -- MPIEXEC -n 2 ./races workers");

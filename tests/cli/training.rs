@@ -121,8 +121,9 @@ fn dataset_names_what_is_wrong() {
 }
 
 #[test]
+#[ignore = "needs an S3 server"]
 fn dataset_and_export_write_to_s3() {
-    let Some(Bucket { sandbox, url, .. }) = Bucket::new("outputs on S3") else { return };
+    let Bucket { sandbox, url, .. } = Bucket::new();
     let (lake, set, trace) = (format!("{url}/lake"), format!("{url}/set"), format!("{url}/out.prv.gz"));
     training_lake(&sandbox, &lake);
     sandbox.ok(&["dataset", "-o", &set, "--target", "ipc", "--lake", &lake]);

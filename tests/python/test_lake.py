@@ -54,9 +54,10 @@ def test_what_is_written_is_read_back_under_any_name(sample, tmp_path, monkeypat
 def test_errors_are_exceptions_with_the_message(sample, tmp_path):
     with pytest.raises(burstlake.Error, match="sw_loads") as raised:
         sample.sql("SELECT sw_lods FROM merged")
-    assert raised.value.status == 1 and not str(raised.value).startswith("error")
-    with pytest.raises(burstlake.UsageError, match="--stedy"):
+    assert raised.value.status == 1 and raised.value.kind == "query" and not str(raised.value).startswith("error")
+    with pytest.raises(burstlake.UsageError, match="--stedy") as raised:
         sample.hotspots(stedy=True)
+    assert "--help" not in str(raised.value) and "Usage" not in str(raised.value)
     with pytest.raises(burstlake.Error, match="missing.prv"):
         burstlake.Lake(tmp_path / "lake").ingest(tmp_path / "missing.prv")
 
@@ -64,12 +65,12 @@ def test_errors_are_exceptions_with_the_message(sample, tmp_path):
 def test_warnings_are_warnings_at_the_line_of_the_call(sample):
     with pytest.warns(burstlake.BurstlakeWarning, match="PAPI_NO_SUCH") as caught:
         sample.plan("PAPI_NO_SUCH", slots=4)
-    assert caught[0].filename == __file__
+    assert caught[0].filename == __file__ and caught[0].message.kind == "plan"
 
 
 def test_a_recorded_program_keeps_its_output_and_its_failure_is_raised(tmp_path, capfd, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     with pytest.raises(burstlake.Error, match="status 3"), pytest.warns(match="nothing was recorded"):
-        burstlake.Lake().record("sh", "-c", "echo out; echo err >&2; exit 3")
-    assert capfd.readouterr() == ("out\n", "err\n")
+        burstlake.Lake().record("sh", "-c", r"echo out; printf 'error: 3e-4\nwarning: big' >&2; exit 3")
+    assert capfd.readouterr() == ("out\n", "error: 3e-4\nwarning: big")
