@@ -30,7 +30,7 @@ CASES = {"anchor": ["SW_BLOCKS", "CPU_TIME_NS"], "jitter": ["SW_BLOCKS", "CPU_TI
 BURST = ["rank", "thread", "seq"]
 RIGHT_SHARE, RIGHT_COUNTS = 0.02, 2
 TRUSTED = 0.99
-# As in src/matching/combine.rs.
+# As in src/matching/units/combine.rs.
 NEXT_RUN_WEIGHT = 0.25
 # Keeps a weight near 0 where the data say little.
 SHRINKAGE = 1.0
