@@ -16,8 +16,8 @@ const CORE: &[Source] = sources!(
     "core/hooks.c", "core/hooks.h", "core/life.c", "core/life.h", "core/log.c", "core/log.h", "core/meter.c",
     "core/meter.h", "core/modules.c", "core/modules.h", "core/papi_sets.c", "core/papi_sets.h", "core/perf_group.c",
     "core/perf_group.h", "core/process.c", "core/process.h", "core/profile.c", "core/profile.h", "core/records.h",
-    "core/settings.c", "core/settings.h", "core/sites.c", "core/sites.h", "core/symbols.c", "core/symbols.h",
-    "core/threads.c", "core/threads.h", "core/trial.c", "core/trial.h"
+    "core/settings.c", "core/settings.h", "core/sites.c", "core/sites.h", "core/sleeps.c", "core/sleeps.h",
+    "core/symbols.c", "core/symbols.h", "core/threads.c", "core/threads.h", "core/trial.c", "core/trial.h"
 );
 #[rustfmt::skip]
 const MPI: &[Source] = sources!(

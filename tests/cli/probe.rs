@@ -58,8 +58,8 @@ fn every_wrapped_call_has_its_bytes_peers_and_root(mpi: Mpi) {
     let exported = functions(&rig, "--defined-only", probe.trim());
     assert!(exported.len() > 200);
     // Any other name could take the place of one of the program's.
-    let untested = exported.iter().filter(|name| !called.contains(name.strip_prefix('P').unwrap_or(name)));
-    assert_eq!(untested.collect::<Vec<_>>(), [""; 0]);
+    let others = exported.iter().filter(|name| !called.contains(name.strip_prefix('P').unwrap_or(name)));
+    assert_eq!(others.collect::<Vec<_>>(), ["clock_nanosleep", "nanosleep", "sched_yield", "sleep", "usleep"]);
 }
 
 #[test]
@@ -80,6 +80,15 @@ fn a_profile_loses_no_call_of_threads_that_call_at_once() {
     let rig = Mpi::Mpich.with("threads");
     rig.record("-- MPIEXEC -n 1 ./threads").says(0, &[]);
     assert_eq!(rig.rows("SELECT calls FROM call_profile WHERE call = 'MPI_Send'"), "80000");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_probe_adds_no_page_fault_to_a_burst() {
+    let rig = Mpi::Mpich.rig();
+    rig.compile("mpicc", "idle.c", &["-Wl,-z,now"]);
+    rig.record("--counters perf:page-faults --anchor none --repeats 3 -- MPIEXEC -n 1 ./idle").says(0, &[]);
+    assert_eq!(rig.rows("SELECT count(perf_page_faults), sum(perf_page_faults) FROM bursts"), "21,0");
 }
 
 #[test]

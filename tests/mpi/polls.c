@@ -1,5 +1,5 @@
-/* usage: polls spin|compute
- * Rank 0 sends late, five times. Meanwhile rank 1 only polls, or it computes and polls every millisecond. */
+/* usage: polls spin|sleep|compute
+ * Rank 0 sends late, five times. Meanwhile rank 1 only polls, or between its polls it sleeps or computes for a millisecond. */
 #include <mpi.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,7 +9,7 @@ static void compute(double seconds) {
 }
 
 int main(int argc, char **argv) {
-    int rank, value = 0, computes = !strcmp(argv[1], "compute");
+    int rank, value = 0, computes = !strcmp(argv[1], "compute"), sleeps = !strcmp(argv[1], "sleep");
     MPI_Request request;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -22,6 +22,7 @@ int main(int argc, char **argv) {
         }
         for (int is_done = rank == 0; !is_done;) {
             if (computes) compute(0.001);
+            if (sleeps) usleep(1000);
             MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
         }
     }

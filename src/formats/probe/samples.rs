@@ -1,4 +1,4 @@
-//! Where a rank has spent its bursts so far: `RANK.samples`, as `src/recording/probe/samples.h` writes it.
+//! Where a rank has spent its bursts so far: `RANK.samples`, as `src/recording/probe/vary/samples.c` writes it.
 
 use std::collections::HashMap;
 use std::ops::Range;

@@ -12,6 +12,8 @@ enum { TIGHT_GAP_NS = 200 };
 /* The failed polls since the thread's last logged call. */
 static THREAD_LOCAL struct {
     int64_t count, total_ns, since_ns, until_ns;
+    /* Since the last of them. */
+    int64_t slept_ns;
     /* Whether the event of one was logged, and the latest that was not. */
     int has_logged_one;
     transfer_record latest;
@@ -30,10 +32,13 @@ void log_entry(const call *c) {
 }
 
 int found(call *c, int has_found) {
+    int64_t slept_ns = polls.slept_ns;
+    polls.slept_ns = 0;
+    polls.total_ns += slept_ns;
     if (has_found && !c->is_entered) enter(c);
     if (has_found) return 1;
     if (!polls.count) polls.since_ns = c->enter_ns;
-    int64_t gap_ns = c->enter_ns - polls.until_ns;
+    int64_t gap_ns = c->enter_ns - polls.until_ns - slept_ns;
     int is_tight = polls.count && gap_ns <= TIGHT_GAP_NS + 2 * reading_cost_ns();
     polls.count++;
     polls.total_ns += c->exit_ns - c->enter_ns + (is_tight ? gap_ns : reading_cost_ns());
@@ -43,6 +48,10 @@ int found(call *c, int has_found) {
 }
 
 int64_t failed_polls(void) { return polls.count; }
+
+int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count; }
+
+void note_sleep(int64_t ns) { polls.slept_ns += ns; }
 
 void log_failure(const call *c, transfer_record event, int is_news) {
     if (polls.has_logged_one && !is_news) {

@@ -66,6 +66,10 @@ static inline void returned(call *c) { c->exit_ns = now_ns(); }
 int found(call *c, int has_found);
 /* How many polls have failed since this thread last entered a call. */
 int64_t failed_polls(void);
+/* Only in a trace: whether this thread is in the program's code, and its last call was a poll that failed. */
+int is_between_polls(void);
+/* It has slept so long there. That counts as polling if its next call is a poll too. */
+void note_sleep(int64_t ns);
 /* Polls can run to millions. So a failed one's event is logged only if it is news, or the first or last between two calls. */
 void log_failure(const call *c, transfer_record event, int is_news);
 

@@ -87,6 +87,7 @@ void run_trial(void) {
 
 void end_first_call(call *c) {
     if (process.is_tracing) prepare_sites();
+    if (settings.counter_count) touch_own_code();
     NOTIFY(process_starts);
     start_thread();
     addresses(c, process.rank, process.header->ranks);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "log.h"
 
@@ -92,6 +93,24 @@ static int note_module(struct dl_phdr_info *loaded, size_t size, void *unused) {
 }
 
 void note_loaded_modules(void) { dl_iterate_phdr(note_module, NULL); }
+
+static int touch_if_own(struct dl_phdr_info *loaded, size_t size, void *data) {
+    const module *probe = data;
+    (void)size;
+    if (loaded->dlpi_addr != probe->bias) return 0;
+    for (const ElfW(Phdr) *segment = loaded->dlpi_phdr; segment < loaded->dlpi_phdr + loaded->dlpi_phnum; segment++) {
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_R) || !segment->p_filesz) continue;
+        const volatile char *start = (const char *)(loaded->dlpi_addr + segment->p_vaddr);
+        for (size_t offset = 0; offset < segment->p_filesz; offset += (size_t)getpagesize()) (void)start[offset];
+        (void)start[segment->p_filesz - 1];
+    }
+    return 1;
+}
+
+void touch_own_code(void) {
+    module *probe = module_at((uintptr_t)&process);
+    if (probe) dl_iterate_phdr(touch_if_own, probe);
+}
 
 void define_module(module *m) {
     char full[PATH_MAX];

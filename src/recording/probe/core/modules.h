@@ -28,6 +28,8 @@ int is_named(const char *file, const char *beginning);
 void name_bindings(const char *const names[]);
 /* Meets every module that is loaded now. */
 void note_loaded_modules(void);
+/* Reads each page of the probe's code. A wrapper that first ran in a burst would otherwise add a page fault to its counters. */
+void touch_own_code(void);
 /* Logs it, once. Its size and its date let `ingest` see that a file is no longer the one that ran. */
 void define_module(module *m);
 /* Logs all that have been met, but for the probe. */

@@ -6,6 +6,7 @@
 
 #include "../core/log.h"
 #include "../core/modules.h"
+#include "../core/sleeps.h"
 #include "steps.h"
 #include "watchdog.h"
 
@@ -143,9 +144,9 @@ int clock_gettime(clockid_t clock, struct timespec *time) {
 /* A deadline that the program has worked out from a replayed time is moved to the true clock. */
 int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *rest) {
     int is_deadline = (flags & TIMER_ABSTIME) && time && clock >= 0 && clock <= CLOCK_MONOTONIC;
-    if (!is_deadline || this_thread.is_in_call || !is_in_program(CALLER)) return NEXT(clock_nanosleep)(clock, flags, time, rest);
+    if (!is_deadline || this_thread.is_in_call || !is_in_program(CALLER)) return sleep_by_clock(clock, flags, time, rest);
     struct timespec moved = timespec_of(ns_of(*time) + lead_ns[clock]);
-    return NEXT(clock_nanosleep)(clock, flags, &moved, rest);
+    return sleep_by_clock(clock, flags, &moved, rest);
 }
 
 LOADS_CLIENT static void load_clocks(void) {

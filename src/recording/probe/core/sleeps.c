@@ -1,0 +1,45 @@
+#include "sleeps.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include "calls.h"
+
+/* Found at once, because a signal handler may sleep but must not look for a symbol. */
+static struct {
+    __typeof__(&sleep) sleep;
+    __typeof__(&usleep) usleep;
+    __typeof__(&nanosleep) nanosleep;
+    __typeof__(&clock_nanosleep) clock_nanosleep;
+    __typeof__(&sched_yield) sched_yield;
+} real;
+
+LOADS_CORE static void find_sleeps(void) {
+    real.sleep = NEXT(sleep);
+    real.usleep = NEXT(usleep);
+    real.nanosleep = NEXT(nanosleep);
+    real.clock_nanosleep = NEXT(clock_nanosleep);
+    real.sched_yield = NEXT(sched_yield);
+}
+
+/* The body of a wrapper. Another library may sleep before the probe has been set up. */
+#define SLEEPS(name, ...) { \
+    if (!real.name) find_sleeps(); \
+    if (!is_between_polls()) return real.name(__VA_ARGS__); \
+    int64_t start_ns = now_ns(); \
+    __auto_type result = real.name(__VA_ARGS__); \
+    note_sleep(now_ns() - start_ns); \
+    return result; \
+}
+
+unsigned sleep(unsigned seconds) SLEEPS(sleep, seconds)
+int usleep(useconds_t microseconds) SLEEPS(usleep, microseconds)
+int nanosleep(const struct timespec *time, struct timespec *rest) SLEEPS(nanosleep, time, rest)
+int sched_yield(void) SLEEPS(sched_yield)
+
+int sleep_by_clock(clockid_t clock, int flags, const struct timespec *time, struct timespec *rest)
+    SLEEPS(clock_nanosleep, clock, flags, time, rest)
+
+__attribute__((weak)) int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *rest) {
+    return sleep_by_clock(clock, flags, time, rest);
+}
