@@ -103,7 +103,7 @@ impl<'a> Causality<'a> {
 
     /// Whether the critical path is more than a guess.
     pub fn has_known_path(&self) -> bool {
-        self.followed > 0
+        self.followed > self.lost
             || (self.shows_waiting && self.run.traced_ranks() == 1)
             || self.run.cpu_threads() == 1
             || self.run.rows(Table::PartitionEvents) > 0
@@ -156,6 +156,10 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
         (Some("partitioned"), _) => {
             format!("{count} partitioned transfers are left out, because the trace lacks one of their sides")
         }
+        (Some("polling"), "useful") => format!(
+            "{count}% of the useful time lies inside failed polls, which Extrae calls Running; \
+             `mpi_events.missed_ns` has that time"
+        ),
         (Some("polling"), _) => format!(
             "the polling for {count} late messages is left out, because the trace counts failed polls as useful time"
         ),

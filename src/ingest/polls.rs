@@ -49,7 +49,14 @@ impl Polls {
     pub fn end_series(&mut self, failures: i64, missed_ns: Option<i64>) -> i64 {
         let since_ns = self.marked_since_ns.take();
         let uncharged = failures.saturating_sub(i64::from(since_ns.is_some()));
-        self.ended = Series { failures: self.ended.failures.saturating_add(failures), uncharged, since_ns, missed_ns };
+        // Extrae keeps a series for each kind of poll, and several can end at one call.
+        let other = &self.ended;
+        self.ended = Series {
+            failures: other.failures.saturating_add(failures),
+            uncharged: other.uncharged.saturating_add(uncharged),
+            since_ns: other.since_ns.or(since_ns),
+            missed_ns: other.missed_ns.into_iter().chain(missed_ns).reduce(i64::saturating_add),
+        };
         uncharged
     }
 

@@ -75,6 +75,29 @@ fn the_path_leaves_a_few_slow_polls_if_extrae_gives_their_time() {
 }
 
 #[test]
+fn two_series_of_polls_that_end_together_keep_their_time_and_a_warning_gives_its_share() {
+    let mut prv = Prv::new(1, &[]);
+    prv.timed(0, (1000, 10), &[], TEST, 3).before_call(0, 900, FIRST_FAILURE).before_call(0, 800, "50000300:0");
+    let sandbox = prv.before_call(0, 0, "50000301:100:50000300:4:50000305:300:50000304:5").ingested();
+    assert_eq!(sandbox.rows("SELECT failed_polls, polling_ns, missed_ns FROM mpi_events"), "9,800,400");
+    sandbox.run(&["efficiency"]).says(0, &["40% of the useful time lies inside failed polls"]);
+}
+
+#[test]
+fn the_share_of_the_path_is_unknown_where_most_messages_lack_an_end() {
+    for (unpaired, shares) in [(0, "1,1 0,0"), (2, "1, 0,")] {
+        let mut prv = Prv::new(2, &[]);
+        prv.timed(0, (50, 350), &[], RECV, 2).timed(1, (400, 0), &[], SEND, 3).message(1, 0, 1, 8);
+        let arrivals_outside_calls = "3:0:1:2:1:400:400:0:1:1:1:20:20:8:7\n".repeat(unpaired);
+        let sandbox = Sandbox::new();
+        prv.save(&sandbox, "t");
+        sandbox.write("t.prv", prv.text() + &arrivals_outside_calls);
+        sandbox.ok(&["ingest", "t.prv"]);
+        assert_eq!(sandbox.columns(&["hotspots", "--by", "rank"], "rank critical_path_share"), shares);
+    }
+}
+
+#[test]
 fn of_the_time_in_polls_only_what_must_lie_in_the_last_burst_counts() {
     // The series begins 310 ns before that burst, which lasts 390 ns.
     for (missed_ns, expected) in [(300, "0"), (400, "90"), (9000, "390")] {
@@ -87,16 +110,20 @@ fn of_the_time_in_polls_only_what_must_lie_in_the_last_burst_counts() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_recorded_rank_waits_where_it_spins_and_not_where_it_computes() {
+fn a_recorded_rank_waits_where_it_spins_or_sleeps_and_not_where_it_computes() {
     let rig = Mpi::Mpich.with("polls");
-    for mode in ["spin", "compute"] {
+    for mode in ["spin", "sleep", "compute"] {
         rig.record(&format!("--trace --lake {mode} -- MPIEXEC -n 2 ./polls {mode}")).says(0, &[]);
         assert_eq!(rig.rows_in(mode, BOTH_USEFUL_AND_WAITING), "0", "{mode}");
     }
     // Shares of the polling bursts, which do not depend on how long those take on a busy machine.
     let share = "SELECT coalesce((SELECT sum(polled_ns) FROM wait_states), 0)::DOUBLE / sum(duration_ns) > 0.25
                  FROM bursts WHERE failed_polls > 0";
-    assert_eq!(["spin", "compute"].map(|mode| rig.rows_in(mode, share)), ["true", "false"]);
+    assert_eq!(["spin", "sleep", "compute"].map(|mode| rig.rows_in(mode, share)), ["true", "true", "false"]);
+    let busiest =
+        "SELECT rank FROM critical_path JOIN bursts USING (run, rank, thread, seq) WHERE prev_call = 'MPI_Barrier'
+                   GROUP BY rank ORDER BY sum(critical_path.end_ns - critical_path.begin_ns) DESC LIMIT 1";
+    assert_eq!(rig.rows_in("sleep", busiest), "0");
 }
 
 #[test]

@@ -259,13 +259,12 @@ impl<'a> Replay<'a> {
             is_flush,
         };
         let mut totals: Option<Vec<Value>> = None;
+        let missed = self.now.others.iter().filter(|(code, _)| *code == items::MISSED_TIME);
+        let mut missed_ns = missed.map(|&(_, time_ns)| time_ns as i64).reduce(i64::saturating_add);
         for &(code, value) in &self.now.others {
             match (code, &mut totals) {
                 (items::MISSES, _) if value == 0 => emit(Record::PollFailed { time_ns }),
-                (items::MISSES, _) => {
-                    let missed_ns = self.now.other(items::MISSED_TIME).map(|missed_ns| missed_ns as i64);
-                    emit(Record::PollsEnded { failures: value as i64, missed_ns });
-                }
+                (items::MISSES, _) => emit(Record::PollsEnded { failures: value as i64, missed_ns: missed_ns.take() }),
                 (items::TRACING_MODE, _) => self.thread.cuts = value == types::BURST_MODE || self.trace.lacks_calls(),
                 (items::FLUSH, _) => emit(untraced(value != types::END, true)),
                 (items::TRACING, _) => emit(untraced(value == types::END, false)),
