@@ -9,6 +9,7 @@ import burstlake
 import pandas
 import pytest
 from burstlake import learn
+from burstlake.learn._regression import Regression
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -204,3 +205,12 @@ def test_a_folder_that_is_no_whole_training_set_is_refused(lakes, tmp_path):
     pandas.read_parquet(tmp_path / "train.parquet").head(3).to_parquet(tmp_path / "train.parquet")
     with pytest.raises(burstlake.Error, match="train.parquet does not have the rows"):
         learn.fit(tmp_path)
+
+
+def test_a_few_bursts_with_little_work_and_much_time_make_no_prediction_diverge():
+    draw = random.Random(1)
+    usual = [{"x": 0, "work": 1e6, "target": 1e6 * (1 + draw.random())} for _ in range(20_000)]
+    stalled = [{"x": 1, "work": 3e4, "target": 1e8 * (1 + draw.random())} for _ in range(20)]
+    rows = pandas.DataFrame(usual + stalled).assign(weight=1.0, lake="one")
+    predicted = Regression(rows, ["x"], "target", is_a_sum=True, model=None).predict(rows)
+    assert predicted.sum() == pytest.approx(rows["target"].sum(), rel=0.01)

@@ -21,6 +21,8 @@ Regressor: TypeAlias = Any
 # OpenMP's threads spin while they wait for each other. On a busy machine that makes a small fit many times slower.
 ROWS_WORTH_THREADS = 200_000
 THREAD_POOLS = ThreadpoolController()
+# Trees that predict this many times the largest value that they have seen have diverged.
+MAX_OVERSHOOT = 2
 
 
 def threads_for(rows: int) -> AbstractContextManager[object]:
@@ -59,22 +61,41 @@ class Regression:
         values = floats(rows, target) / work
         # Weights by time would favour slow bursts, and so overstate a total.
         weights = shares(rows, work) if is_a_sum else floats(rows, "weight")
+        inputs = floats(rows, self.features)
+        self.bounds = (-numpy.inf, numpy.inf)
         if not self.features:
-            model = DummyRegressor(strategy="median")
-        elif model is None:
-            model = HistGradientBoostingRegressor(loss=loss_for(values, is_a_sum), early_stopping=False, random_state=0)
-        self.model = fitted(model, floats(rows, self.features), values, weights)
+            self.model = fitted(DummyRegressor(strategy="median"), inputs, values, weights)
+        elif model is not None:
+            self.model = fitted(model, inputs, values, weights)
+        elif is_a_sum and values.min() >= 0 and values.max() > 0:
+            self.bounds = (0.0, MAX_OVERSHOOT * values.max())
+            self.model = fitted_to_counts(inputs, values, weights)
+        else:
+            self.model = fitted(trees("squared_error"), inputs, values, weights)
 
     def predict(self, rows: pandas.DataFrame) -> Floats:
-        with threads_for(len(rows)):
-            values = numpy.asarray(self.model.predict(floats(rows, self.features)), dtype=numpy.float64)
+        values = numpy.clip(predictions(self.model, floats(rows, self.features)), *self.bounds)
         return values * floats(rows, "work") if self.is_per_work else values
 
 
-def loss_for(values: Floats, is_a_sum: bool) -> str:
-    """Poisson's loss keeps a sum's predictions positive, and their total near the true one."""
-    is_count = is_a_sum and values.min() >= 0 and values.max() > 0
-    return "poisson" if is_count else "squared_error"
+def predictions(model: Regressor, inputs: Floats) -> Floats:
+    with threads_for(len(inputs)), numpy.errstate(over="ignore"):
+        return numpy.asarray(model.predict(inputs), dtype=numpy.float64)
+
+
+def trees(loss: str) -> Regressor:
+    return HistGradientBoostingRegressor(loss=loss, early_stopping=False, random_state=0)
+
+
+def fitted_to_counts(inputs: Floats, values: Floats, weights: Floats) -> Regressor:
+    """Poisson's loss keeps a sum's predictions positive, and their total near the true one.
+
+    It can diverge where a few values are far above the rest. Squared errors cannot, and keep the total too.
+    """
+    with numpy.errstate(over="ignore", invalid="ignore"):
+        model = fitted(trees("poisson"), inputs, values, weights)
+    has_converged = (predictions(model, inputs) <= MAX_OVERSHOOT * values.max()).all()
+    return model if has_converged else fitted(trees("squared_error"), inputs, values, weights)
 
 
 def shares(rows: pandas.DataFrame, amounts: Floats) -> Floats:
