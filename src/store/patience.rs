@@ -22,7 +22,8 @@ use crate::runtime::lock;
 const SECOND: Duration = Duration::from_millis(if cfg!(test) { 50 } else { 1000 });
 /// How long the server may be silent, in each attempt.
 const WAIT_SECONDS: [u32; 3] = [15, 20, 30];
-/// A server that has never answered is likelier dead than busy, and the user should hear so soon.
+/// An S3 endpoint that has never answered is likelier dead than busy, and the user should hear so soon. A web server may be
+/// fetching its file from elsewhere.
 const FIRST_WAIT_SECONDS: [u32; 2] = [4, 9];
 /// A command that has failed still cleans up. For this long, a server that was given up gets one short attempt.
 const DISTRUST_SECONDS: u32 = 60;
@@ -86,7 +87,7 @@ impl HttpService for Patient {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let server = format!("{}:{}", request.uri().host().unwrap_or_default(), request.uri().port_u16().unwrap_or(0));
         let is_distrusted = lock(&GIVEN_UP).get(&server).is_some_and(|when| when.elapsed() < DISTRUST_SECONDS * SECOND);
-        let is_first_contact = request.body().is_empty() && !lock(&ANSWERED).contains(&server);
+        let is_first_contact = self.kind == Kind::S3 && request.body().is_empty() && !lock(&ANSWERED).contains(&server);
         let wait_seconds: &[u32] = match (is_distrusted, is_first_contact) {
             (true, _) => &SHORT_WAIT_SECONDS,
             (_, true) => &FIRST_WAIT_SECONDS,

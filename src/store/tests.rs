@@ -84,6 +84,9 @@ fn served(kind: Kind, respond: impl Fn(&mut Request) + Send + Sync + 'static) ->
         let lines: Vec<String> = (&mut stream).lines().map_while(|line| line.ok().filter(|l| !l.is_empty())).collect();
         let mut request = Request { stream, head: lines.join("\n").to_lowercase(), number: 0 };
         if request.head.starts_with("head") {
+            if request.head.contains("/cold") {
+                sleep(waits()[0] * 2 / 3);
+            }
             return request.answer(200, SIZE, "ETag: \"0\"\r\n");
         }
         request.number = count.fetch_add(1, Ordering::SeqCst);
@@ -155,6 +158,12 @@ fn a_download_goes_on_after_a_stall() {
         });
         assert!(download(&without_ranges).unwrap() == content(0));
     }
+}
+
+#[test]
+fn a_web_server_may_take_long_over_its_first_answer() {
+    let server = served(Kind::Http, |_| {});
+    assert!(server.parent().child("cold").head().unwrap().is_some());
 }
 
 #[test]
