@@ -47,7 +47,11 @@ const SLEEPS: [&str; 5] = ["sleep", "usleep", "nanosleep", "clock_nanosleep", "s
 /// A function of an accelerator's interface waits if its name has one of these.
 const WAITING_WORDS: [&str; 4] = ["Synchronize", "Wait", "Finish", "Memcpy"];
 /// How the names of a runtime's functions begin, where the tracer names no paradigm.
-const RUNTIME_PREFIXES: [&str; 5] = ["shmem_", "gaspi_", "acc_", "!$acc", "openacc_"];
+const RUNTIME_PREFIXES: [&str; 4] = ["shmem_", "gaspi_", "!$acc", "openacc_"];
+/// What follows `acc_` in the routines of OpenACC that can take time. A user's function may begin with `acc_` too.
+const OPENACC_ROUTINES: &str = "init init_device shutdown shutdown_device malloc free copyin pcopyin present_or_copyin create \
+    pcreate present_or_create copyout delete update_device update_self update_local map_data unmap_data attach detach \
+    memcpy_to_device memcpy_from_device memcpy_device memcpy_d2d";
 
 /// `name` is without arguments.
 pub(super) fn is_of_runtime(name: &str, region: &Region) -> bool {
@@ -56,10 +60,12 @@ pub(super) fn is_of_runtime(name: &str, region: &Region) -> bool {
         // The compiler instruments only the user's own functions, whatever they are called.
         paradigm::COMPILER => false,
         paradigm::USER | paradigm::SAMPLING | paradigm::MEASUREMENT | paradigm::MPI => is_waiting,
-        paradigm::UNKNOWN | paradigm::NONE => is_waiting || begins_with(name, &RUNTIME_PREFIXES) || is_api_name(name),
+        paradigm::UNKNOWN | paradigm::NONE => {
+            is_waiting || begins_with(name, &RUNTIME_PREFIXES) || is_openacc_routine(name) || is_api_name(name)
+        }
         paradigm::SHMEM | paradigm::GASPI | paradigm::UPC => true,
         paradigm::PTHREAD => is_waiting || name.starts_with("pthread_"),
-        paradigm::OPENACC if begins_with(name, &RUNTIME_PREFIXES) => true,
+        paradigm::OPENACC if name.starts_with("acc_") || begins_with(name, &RUNTIME_PREFIXES) => true,
         // Accelerators and libraries of threads, with any that a later OTF2 adds.
         _ => is_waiting || is_api_name(name) || !USER_ROLES.contains(&region.role),
     }
@@ -77,6 +83,12 @@ fn is_openmp_barrier(name: &str) -> bool {
     rest.contains("barrier") || rest.contains("taskwait")
 }
 
+fn is_openacc_routine(name: &str) -> bool {
+    let Some(routine) = name.strip_prefix("acc_") else { return false };
+    let routine = routine.trim_end_matches("_async").trim_end_matches("_finalize");
+    OPENACC_ROUTINES.split_whitespace().any(|known| known == routine)
+}
+
 /// Whether a name is like `cudaMemcpy` or `clFinish`.
 fn is_api_name(name: &str) -> bool {
     let mut rests = ["cuda", "cu", "hip", "cl"].into_iter().filter_map(|prefix| name.strip_prefix(prefix));
@@ -85,4 +97,15 @@ fn is_api_name(name: &str) -> bool {
 
 fn begins_with(name: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_of_the_user_may_begin_as_those_of_openacc_do() {
+        let names = ["acc_copyout_finalize_async", "acc_update_self", "acc_update_forces", "acc_initial"];
+        assert_eq!(names.map(is_openacc_routine), [true, true, false, false]);
+    }
 }
