@@ -5,7 +5,6 @@ use serde_json::{Value, json};
 
 use super::absence::{Shown, nothing, or_why};
 use super::{Page, objects, path, some_objects};
-use crate::Error;
 use crate::analysis::causality::Causality;
 use crate::analysis::critical_path::{self, Stretch};
 use crate::analysis::efficiency::{self, Measured, Scaling};
@@ -16,6 +15,7 @@ use crate::analysis::window::Window;
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, module};
 use crate::lake::{Run, Table};
+use crate::{Warning, WarningKind};
 
 const MAX_SPOTS: usize = 12;
 const MAX_UNANALYSED: usize = 5;
@@ -29,13 +29,11 @@ pub(super) fn section(page: &Page) -> Shown<Value> {
     let path =
         states.map(|states| critical_path::find(&causality, states, &page.window, &mut path_warnings)).transpose()?;
     let engine = waits::session(page.snapshot, std::slice::from_ref(&waiting))?;
-    let others = match other_runs(page.snapshot, &page.subject, page.options, &mut Vec::new()) {
-        // The pictured run has the window, and is then shown alone.
-        Err(Error::NoWindow(_)) => Vec::new(),
-        others => others?,
-    };
+    let mut of_others = Vec::new();
+    let others = other_runs(page.snapshot, &page.subject, page.options, &mut of_others)?;
+    of_others.retain(|warning| warning.kind == WarningKind::Analysis);
     let mut data = json!({
-        "efficiency": or_why(efficiency(page, &causality, &others))?,
+        "efficiency": or_why(efficiency(page, &causality, &others, of_others))?,
         "calls": or_why(calls(page, &engine))?,
         "waits": or_why(waits(page, &engine, &causality, &waiting))?,
         "path_warnings": path_warnings,
@@ -46,8 +44,12 @@ pub(super) fn section(page: &Page) -> Shown<Value> {
 }
 
 /// Only the pictured run is replayed on an ideal network, which takes longer than the rest.
-fn efficiency(page: &Page, causality: &Causality, others: &[(&Run, Window)]) -> Shown<Value> {
-    let mut warnings = Vec::new();
+fn efficiency(
+    page: &Page,
+    causality: &Causality,
+    others: &[(&Run, Window)],
+    mut warnings: Vec<Warning>,
+) -> Shown<Value> {
     let mut runs = vec![Measured::replayed(&page.snapshot.lake, causality, page.window.clone(), &mut warnings)?];
     for (run, window) in others {
         runs.push(Measured { run, window: window.clone(), ideal_ns: None });

@@ -67,6 +67,21 @@ fn a_run_that_the_merge_left_out_is_named() {
 }
 
 #[test]
+fn a_run_that_lacks_the_window_is_named_and_the_others_stay() {
+    let sandbox = Sandbox::new();
+    for (run, steps) in [("x", 30), ("y", 30), ("z", 26)] {
+        let mut prv = Prv::new(1, &[&run.to_uppercase()]);
+        (0..steps).for_each(|_| _ = prv.burst(0, &[5], ALLREDUCE, 1));
+        prv.save(&sandbox, run);
+    }
+    sandbox.ok(&["merge", "x.prv", "y.prv", "z.prv"]);
+    let (html, data) = page(&sandbox, &["--iterations", "27..29"]);
+    let others = data["behaviour"]["efficiency"]["others"].as_array().unwrap();
+    assert_eq!(others.iter().map(|row| row["run"].as_str()).collect::<Vec<_>>(), [Some("y")]);
+    assert!(html.contains("z runs from 0 to") && html.contains("so it is left out"));
+}
+
+#[test]
 fn a_stale_merge_is_not_pictured() {
     let sandbox = Sandbox::new();
     sandbox.ok(&["merge", &sample(1)]);

@@ -25,7 +25,7 @@ use super::window::{self, Window, WindowOptions};
 use crate::columnar::BatchExt;
 use crate::engine::{Engine, Query, hash_rows, listed, module, quoted};
 use crate::lake::{Run, Snapshot};
-use crate::{Result, Warning, WarningKind};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// The planning of a query grows with the square of its aggregates.
 const RATES_PER_QUERY: usize = 100;
@@ -220,12 +220,15 @@ pub(crate) fn other_runs<'a>(
         warnings.push(WarningKind::Window.says("the same span of time holds other work in each run, so only the base adds its counters; --iterations takes all"));
         others.clear();
     }
-    let window = |run| {
-        if options.is_given() {
-            Window::choose(&snapshot.lake, run, options, &mut Vec::new())
-        } else {
-            Ok(Window::whole(run))
+    if !options.is_given() {
+        return Ok(others.into_iter().map(|run| (run, Window::whole(run))).collect());
+    }
+    let mut with_windows = Vec::new();
+    for run in others {
+        match Window::choose(&snapshot.lake, run, options, &mut Vec::new()) {
+            Err(Error::NoWindow(why)) => warnings.push(WarningKind::Analysis.says(format!("{why}, so it is left out"))),
+            window => with_windows.push((run, window?)),
         }
-    };
-    others.into_iter().map(|run| Ok((run, window(run)?))).collect()
+    }
+    Ok(with_windows)
 }
