@@ -65,7 +65,11 @@ def run_attached(arguments: Sequence[str]) -> None:
 def execute(arguments: Sequence[str], stdin: int | None, outputs: int | None) -> bytes:
     """Warnings and errors come through a file of their own, a line of JSON each."""
     program = path()
-    with tempfile.NamedTemporaryFile(prefix="burstlake-messages-") as channel:
+    try:
+        channel = tempfile.NamedTemporaryFile(prefix="burstlake-messages-")
+    except OSError as cause:
+        raise Error(f"cannot make a temporary file; set TMPDIR to a folder that can be written: {cause}") from cause
+    with channel:
         command = [program, f"--messages={channel.name}", *arguments]
         try:
             process = subprocess.Popen(command, stdin=stdin, stdout=outputs, stderr=outputs)
@@ -95,6 +99,9 @@ def report(messages: Sequence[Mapping[str, str]], status: int, said: str) -> Non
         if message["level"] == "warning":
             warn(message["text"], message["kind"])
     if status == 0:
+        # What could not be written to the file has gone there.
+        if said.strip():
+            warn(said.strip(), "other")
         return
     for message in messages:
         if message["level"] == "error":

@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parent
 class Error(Exception):
     """A command failed, and the text names the cause.
 
-    `status` is the command's exit status. `kind` is a fixed word for the cause, such as "out_of_memory" or "not_merged".
+    `status` is the command's exit status. `kind` is a fixed word for the cause, such as "out_of_memory".
     """
 
     kind = "other"

@@ -154,9 +154,13 @@ fn watch_signals() {
     let (Ok(mut interrupt), Ok(mut terminate)) = signals else { return };
     std::thread::spawn(move || {
         loop {
-            runtime.block_on(async {
-                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            let is_termination = runtime.block_on(async {
+                tokio::select! { biased; _ = interrupt.recv() => false, _ = terminate.recv() => true }
             });
+            // Python passes each Ctrl-C on, and cannot know that the terminal has told us already.
+            if is_termination && messages::has_channel() && SIGNALLED.load(Ordering::SeqCst) {
+                continue;
+            }
             if SIGNALLED.swap(true, Ordering::SeqCst) {
                 std::process::exit(130);
             }

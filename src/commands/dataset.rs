@@ -47,7 +47,8 @@ fn read_all(
 ) -> Result<TrainingSet> {
     let Some((lake, rest)) = lakes.split_first() else { return work(earlier) };
     lake.read(|snapshot| {
-        snapshot.manifest.merged().map_err(|cause| Error::file(&lake.root, cause))?;
+        let is_only_lake = rest.is_empty() && earlier.is_empty();
+        snapshot.manifest.merged().map_err(|cause| if is_only_lake { cause } else { cause.in_lake(&lake.root) })?;
         let mut snapshots = earlier.clone();
         snapshots.push(snapshot.clone());
         read_all(rest, snapshots, work)

@@ -41,7 +41,7 @@ pub(super) struct Set<'a> {
 impl<'a> Set<'a> {
     pub fn new(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &'a Recipe) -> Result<Self> {
         let lakes: Vec<String> = snapshots.iter().map(|snapshot| snapshot.lake.root.to_string()).collect();
-        let of_lake = |lake: usize, error: Error| if lakes.len() > 1 { error.within(&lakes[lake]) } else { error };
+        let of_lake = |lake: usize, error: Error| if lakes.len() > 1 { error.in_lake(&lakes[lake]) } else { error };
         let of_card = recipe.like.as_ref().map(|like| like.selection(&snapshots)).transpose()?;
         let target = target_sql(&recipe.options.target, &snapshots)?;
         let expression = Expression::parse(&target)?;

@@ -83,6 +83,14 @@ pub enum Error {
     /// [`interrupt`](crate::interrupt) was called.
     #[error("interrupted")]
     Interrupted,
+    /// One of several lakes is the cause.
+    #[error("{lake}: {cause}")]
+    InLake {
+        /// Its path or URL.
+        lake: String,
+        /// What is wrong with it.
+        cause: Box<Error>,
+    },
     /// The operation failed after a part of its work, which is kept.
     #[error("{cause}\n{advice}")]
     Unfinished {
@@ -106,13 +114,20 @@ impl Error {
         Self::File { location: location.to_string(), cause: cause.to_string() }
     }
 
-    /// The same failure, as one of this file or lake. One that has a place already, or can have none, stays as it is.
-    pub(crate) fn within(self, location: impl ToString) -> Self {
-        match self {
-            Self::Usage(_) | Self::File { .. } | Self::Unreachable { .. } | Self::Data(_) | Self::Output(_) => self,
-            Self::OutOfMemory { .. } | Self::Interrupted => self,
-            other => Self::file(location, other),
-        }
+    /// Whether it names its place already, or can have none.
+    fn needs_no_place(&self) -> bool {
+        let has_place = matches!(self, Self::File { .. } | Self::Unreachable { .. } | Self::Data(_) | Self::Output(_));
+        has_place || matches!(self, Self::Usage(_) | Self::OutOfMemory { .. } | Self::Interrupted)
+    }
+
+    /// The same failure, as a fault of this file.
+    pub(crate) fn in_file(self, location: impl ToString) -> Self {
+        if self.needs_no_place() { self } else { Self::file(location, self) }
+    }
+
+    /// The same failure, in one of several lakes.
+    pub(crate) fn in_lake(self, lake: impl ToString) -> Self {
+        if self.needs_no_place() { self } else { Self::InLake { lake: lake.to_string(), cause: Box::new(self) } }
     }
 
     /// Adds what is kept of the work. An interruption stays one, and its advice goes to standard error.
@@ -128,7 +143,7 @@ impl Error {
         }
     }
 
-    /// The variant's name, as in `out_of_memory`. For unfinished work it is that of the cause.
+    /// The variant's name, as in `out_of_memory`. One that has a cause gives that of the cause.
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Usage(_) => "usage",
@@ -149,7 +164,7 @@ impl Error {
             Self::Query(_) => "query",
             Self::Output(_) => "output",
             Self::Interrupted => "interrupted",
-            Self::Unfinished { cause, .. } => cause.kind(),
+            Self::InLake { cause, .. } | Self::Unfinished { cause, .. } => cause.kind(),
         }
     }
 }

@@ -145,6 +145,11 @@ fn a_result_prints_what_its_command_does() {
 fn a_failure_is_known_by_its_variant() {
     let (sandbox, lake) = with_one_run();
     assert!(matches!(lake.validate(), Err(Error::NotMerged)));
+    let training = options(|o: &mut DatasetOptions| (o.target, o.output) = ("useful_ns".into(), place(&sandbox, "d")));
+    assert!(matches!(Lake::dataset(std::slice::from_ref(&lake), &training), Err(Error::NotMerged)));
+    let (_other_sandbox, other) = with_one_run();
+    let of_two = Lake::dataset(&[lake.clone(), other], &training).unwrap_err();
+    assert!(matches!(of_two, Error::InLake { .. }) && of_two.kind() == "not_merged");
     let misspelt = lake.remove(&["rnu1".to_owned()]);
     assert!(matches!(misspelt, Err(Error::UnknownName { nearest, .. }) if nearest == ["run1"]));
     let late = lake.waits(&options(|o: &mut WaitsOptions| o.window.from_ns = Some(1 << 50)));

@@ -177,7 +177,7 @@ impl Pack {
         if checksum != u128::from_le_bytes(*stated) {
             return Err(Error::file(file, damaged()));
         }
-        Ok((Self::decode(content, settings).map_err(|failure| failure.within(file))?, checksum))
+        Ok((Self::decode(content, settings).map_err(|failure| failure.in_file(file))?, checksum))
     }
 
     /// `content` is the file less its checksum.
