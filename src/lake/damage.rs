@@ -61,7 +61,7 @@ impl Lake {
     /// `None` if the file has just been deleted.
     fn checksum(&self, file: &DataFile) -> Result<Option<String>> {
         let location = self.root.child(&file.path);
-        let unreadable = |cause: std::io::Error| cause.downcast().unwrap_or_else(|cause| Error::file(&location, cause));
+        let unreadable = |cause| Error::reading(&location, cause);
         let read_all = || {
             let (mut content, _) = location.open()?;
             let mut checksum = Xxh3::new();

@@ -114,6 +114,11 @@ impl Error {
         Self::File { location: location.to_string(), cause: cause.to_string() }
     }
 
+    /// A failed read. An error that travelled through the reader, such as an interruption, comes out whole.
+    pub(crate) fn reading(location: impl ToString, cause: std::io::Error) -> Self {
+        cause.downcast().unwrap_or_else(|cause| Self::file(location, cause))
+    }
+
     /// Whether it names its place already, or can have none.
     fn needs_no_place(&self) -> bool {
         let has_place = matches!(self, Self::File { .. } | Self::Unreachable { .. } | Self::Data(_) | Self::Output(_));
@@ -191,4 +196,15 @@ pub(crate) fn unknown_name<'a>(what: &str, name: &str, known: impl IntoIterator<
     known.truncate(3);
     let nearest = known.into_iter().map(str::to_owned).collect();
     Error::UnknownName { what: what.to_owned(), name: name.to_owned(), nearest }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interrupted_read_is_no_fault_of_the_file() {
+        assert!(matches!(Error::reading("run.prv", Error::Interrupted.into()), Error::Interrupted));
+        assert!(matches!(Error::reading("run.prv", std::io::Error::other("bad sector")), Error::File { .. }));
+    }
 }

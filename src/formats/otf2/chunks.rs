@@ -33,11 +33,7 @@ pub(super) fn read(
     for start in (0..).step_by(chunk_bytes as usize) {
         runtime::check_interrupt()?;
         bytes.clear();
-        input
-            .by_ref()
-            .take(chunk_bytes)
-            .read_to_end(&mut bytes)
-            .map_err(|cause| cause.downcast().unwrap_or_else(|cause| Error::file(file, cause)))?;
+        input.by_ref().take(chunk_bytes).read_to_end(&mut bytes).map_err(|cause| Error::reading(file, cause))?;
         checksum.update(&bytes);
         let chunk = Chunk { file, content, start, bytes: &bytes };
         let end_code = chunk.visit_records(&mut events, &mut visit)?;

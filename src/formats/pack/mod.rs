@@ -149,7 +149,7 @@ impl Pack {
         }
         let (content, _) = file.open()?;
         let mut start = Vec::new();
-        content.take(MAGIC.len() as u64).read_to_end(&mut start).map_err(|cause| Error::file(file, cause))?;
+        content.take(MAGIC.len() as u64).read_to_end(&mut start).map_err(|cause| Error::reading(file, cause))?;
         Ok(start == MAGIC)
     }
 

@@ -234,7 +234,7 @@ pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128
     loop {
         runtime::check_interrupt()?;
         block.clear();
-        input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(|cause| Error::file(file, cause))?;
+        input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(|cause| Error::reading(file, cause))?;
         checksum.update(&block);
         for entry in block.as_chunks().0.iter().copied().map(Entry) {
             if entry.kind() == kind::END {
