@@ -54,7 +54,8 @@ def test_what_is_written_is_read_back_under_any_name(sample, tmp_path, monkeypat
 def test_errors_are_exceptions_with_the_message(sample, tmp_path):
     with pytest.raises(burstlake.Error, match="sw_loads") as raised:
         sample.sql("SELECT sw_lods FROM merged")
-    assert raised.value.status == 1 and raised.value.kind == "query" and not str(raised.value).startswith("error")
+    assert raised.value.status == 1 and raised.value.kind == "unknown_name"
+    assert not str(raised.value).startswith("error")
     with pytest.raises(burstlake.UsageError, match="--stedy") as raised:
         sample.hotspots(stedy=True)
     assert "--help" not in str(raised.value) and "Usage" not in str(raised.value)
