@@ -3,7 +3,7 @@
 use super::IngestOptions;
 use crate::columnar::Cell;
 use crate::ingest;
-use crate::lake::{Lake, Table, Verdict};
+use crate::lake::{Lake, Manifest, Run, Table, Verdict};
 use crate::matching::{self, MergedRun, Request};
 use crate::output::Report;
 use crate::runtime::shell_word;
@@ -56,27 +56,39 @@ pub struct Merged {
 }
 
 pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
+    run_without(lake, options, |_| false)
+}
+
+/// Also leaves out the runs that `is_stranger` marks, which other writers may be adding meanwhile.
+pub(super) fn run_without(lake: &Lake, options: &MergeOptions, is_stranger: impl Fn(&Run) -> bool) -> Result<Merged> {
     if let Some(base) = options.base.as_ref().filter(|base| options.exclude.contains(base)) {
         return Err(Error::Usage(format!("{base} cannot be both the base and left out")));
     }
     if options.ingest.traces.is_empty() {
         lake.snapshot()?.require_lake()?;
     }
-    let request = Request {
-        base: options.base.clone(),
-        anchors: options.anchor.clone(),
-        exclude: options.exclude.clone(),
-        estimate: !options.no_estimate,
-        force: options.force,
+    let excluded = |manifest: &Manifest| -> Vec<String> {
+        let strangers = manifest.traced_runs().filter(|run| is_stranger(run)).map(|run| &run.name);
+        options.exclude.iter().chain(strangers).cloned().collect()
     };
     let (mut transaction, staged) = ingest::stage(lake, &options.ingest.traces, options.ingest.allowed())?;
     let (merge, runs) = lake.with_snapshot(|snapshot| {
         let mut manifest = snapshot.manifest.clone();
         staged.apply(&mut manifest)?;
+        let request = Request {
+            base: options.base.clone(),
+            anchors: options.anchor.clone(),
+            exclude: excluded(&manifest),
+            estimate: !options.no_estimate,
+            force: options.force,
+        };
         matching::merge_runs(&transaction.staging, &manifest, &request)
     })?;
     let committed = transaction.commit(|manifest| {
-        manifest.merge = Some(merge.clone());
+        let mut merge = merge.clone();
+        let added: Vec<String> = excluded(manifest).into_iter().filter(|name| !merge.excluded.contains(name)).collect();
+        merge.excluded.extend(added);
+        manifest.merge = Some(merge);
         staged.apply(manifest)
     })?;
     let of_merge = WarningKind::Matching.each(&merge.warnings).chain(merge.unreliability());

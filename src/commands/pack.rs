@@ -7,7 +7,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Int32Type};
 
 use crate::columnar::BatchExt;
 use crate::formats::pack::{self, CORE_TABLES, Column, Kind, MILLION, NULL, Pack, ROUNDABLE_TABLES, Role};
-use crate::lake::{Files, Lake, OUTCOMES, Run, Table, TableFiles};
+use crate::lake::{BASIS, Files, Lake, OUTCOMES, Run, Table, TableFiles};
 use crate::model::numbered::Numbered;
 use crate::output::Report;
 use crate::runtime::progress;
@@ -82,19 +82,23 @@ pub(super) fn run(lake: &Lake, options: &PackOptions) -> Result<Packed> {
     })
 }
 
+/// What only `record` needs of a run, to go on with its series.
+const OF_SERIES: [&str; 2] = [OUTCOMES, BASIS];
+
 fn read_run(lake: &Lake, run: &Run, tolerance: u32) -> Result<Pack> {
     let mut others: Vec<&str> = run.files.0.keys().map(String::as_str).collect();
-    others.retain(|name| !CORE_TABLES.contains(name) && *name != OUTCOMES && !run.files.0[*name].is_empty());
+    others.retain(|name| !CORE_TABLES.contains(name) && !OF_SERIES.contains(name) && !run.files.0[*name].is_empty());
     if let Some(table) = others.iter().find(|name| tolerance > 0 && !ROUNDABLE_TABLES.contains(name)) {
         return Err(Error::FormatLimit(format!("the times in {table} cannot be rounded; leave out --tolerance")));
     }
-    let packed = run.files.0.iter().filter(|(name, _)| *name != OUTCOMES);
+    let packed = run.files.0.iter().filter(|(name, _)| !OF_SERIES.contains(&name.as_str()));
     let rows = packed.map(|(_, files)| files.iter().map(|file| file.rows).sum::<u64>());
     pack::check_length(rows.max().unwrap_or(0), &lake.settings)?;
     let mut reader = Reader { lake, run, texts: Numbered::default() };
     let tables = CORE_TABLES.into_iter().chain(others).map(|name| reader.table(name)).collect::<Result<_>>()?;
     // The source's path is private to the machine, and its files mean nothing elsewhere.
-    let described = Run { source: String::new(), series: None, files: Files::default(), ..run.clone() };
+    let changed_input = run.changed_input.as_ref().map(|_| "an input".to_owned());
+    let described = Run { source: String::new(), series: None, changed_input, files: Files::default(), ..run.clone() };
     Ok(Pack { features: Vec::new(), run: serde_json::json!(described), tolerance, texts: reader.texts.things, tables })
 }
 

@@ -394,6 +394,7 @@ impl<'a> Builder<'a> {
     fn close_call(&mut self, exit_ns: Option<i64>) -> Option<Side> {
         let OpenCall { mut event, way_back, ends_epoch, is_poll, requests } = self.thread.call.take()?;
         self.thread.polls.leave(event.enter_ns, is_poll && self.has_unmarked_polls);
+        event.details.bytes_received = event.details.bytes_received.filter(|&bytes| bytes >= 0);
         let Collective { bytes_sent, bytes_received, .. } = event.details;
         event.exit_ns = exit_ns;
         event.side.bytes = match (bytes_sent, bytes_received) {

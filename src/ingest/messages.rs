@@ -225,7 +225,7 @@ fn columns(run: &str, rows: &[Message]) -> [(&'static str, ArrayRef); 14] {
         ("dst_thread", ints(rows, |row| Some(row.receive.as_ref()?.thread()))),
         ("communicator", longs(rows, |row| known(row.either()?.communicator))),
         ("tag", longs(rows, |row| Some(row.either()?.tag))),
-        ("bytes", longs(rows, |row| Some(row.either()?.bytes))),
+        ("bytes", longs(rows, |row| Some(row.either()?.bytes).filter(|&bytes| bytes >= 0))),
         ("send_ns", longs(rows, |row| Some(row.send.as_ref()?.time_ns))),
         ("recv_ns", longs(rows, |row| Some(row.receive.as_ref()?.time_ns))),
         ("send_post_seq", longs(rows, |row| known(row.send.as_ref()?.post_seq))),

@@ -141,6 +141,8 @@ fn read_run(
         pack_tolerance: None,
         replay_of: definitions.replay_of.clone(),
         series: None,
+        changed_input: None,
+        is_slowed: definitions.is_slowed,
         counters,
         files,
         unknown: Unknown::new(),
@@ -182,7 +184,7 @@ fn unpack(transaction: &Transaction, source: &Source, pack: &Unpacked, manifest:
 
 /// A counter that has no column and no values yet.
 fn run_counter(counter: &Counter) -> RunCounter {
-    let Counter { name, description, is_float, paraver_type, unit, scale } = counter.clone();
+    let Counter { name, description, is_float, paraver_type, unit, scale, is_per_node } = counter.clone();
     RunCounter {
         name,
         column: String::new(),
@@ -191,6 +193,7 @@ fn run_counter(counter: &Counter) -> RunCounter {
         paraver_type,
         unit,
         scale: Some(scale),
+        is_per_node,
         values: 0,
         gaps: 0,
         unknown: Unknown::new(),

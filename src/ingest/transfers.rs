@@ -42,7 +42,8 @@ impl Builder<'_> {
         event.side.peers = event.side.peers.wrapping_add(peer);
         event.details.communicator = event.details.communicator.or(envelope.communicator);
         let bytes = if is_receive { &mut event.details.bytes_received } else { &mut event.details.bytes_sent };
-        *bytes = Some(bytes.unwrap_or(0).saturating_add(envelope.bytes));
+        // One size that is not known keeps the sum negative.
+        *bytes = Some(if envelope.bytes < 0 { i64::MIN } else { bytes.unwrap_or(0).saturating_add(envelope.bytes) });
         Some(seq)
     }
 

@@ -39,6 +39,7 @@ impl Manifest {
             ("description", texts(&rows, |(_, counter)| Some(&*counter.description).filter(|text| !text.is_empty()))),
             ("unit", texts(&rows, |(_, counter)| counter.unit.as_deref())),
             ("scale", floats(&rows, |(_, counter)| counter.scale)),
+            ("is_per_node", flags(&rows, |(_, counter)| counter.is_per_node)),
             ("is_disputed", flags(&rows, |(_, counter)| disputes.contains(&counter.column))),
         ];
         staging.write(Table::Counters, &columns)

@@ -17,6 +17,8 @@ pub(crate) type Unknown = serde_json::Map<String, serde_json::Value>;
 
 /// Where a run's `files` list the log that its replays follow. It is stored like a table, and is not one to query.
 pub(crate) const OUTCOMES: &str = "outcomes";
+/// The same for what a run of a series was made from: its programs, inputs and environment.
+pub(crate) const BASIS: &str = "basis";
 /// A float may lose its last bit on the way through JSON.
 const SCALE_SLACK: f64 = 1e-9;
 
@@ -112,9 +114,15 @@ pub(crate) struct Run {
     /// The run whose outcomes it was made to follow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<String>,
-    /// The same for all runs that one `record --counters` command has made, however often it was given.
+    /// The same for all runs that one `record --counters` command has made, and `--resume` has added.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub series: Option<String>,
+    /// What it read that was not as the first run of its series found it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub changed_input: Option<String>,
+    /// The hits of breakpoints have made its times longer than the program's own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_slowed: bool,
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,
@@ -134,6 +142,8 @@ pub(crate) struct RunCounter {
     /// The first release stored none.
     #[serde(default)]
     pub scale: Option<f64>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_per_node: bool,
     /// How many bursts have a value of it.
     pub values: u64,
     /// A hash of which bursts have none. It is the same for counters that were recorded together.
@@ -210,14 +220,23 @@ impl Run {
         )))
     }
 
-    /// Warns of those runs that were made to wait as another did.
+    /// Warns of those runs that were made to wait as another did, or that counting has slowed.
     pub fn replays<'a>(runs: impl IntoIterator<Item = &'a Self>) -> Option<Warning> {
-        let replayed = |run: &Self| Some(format!("{} replays {}", run.name, run.replay_of.as_ref()?));
-        let replays: Vec<String> = runs.into_iter().filter_map(replayed).collect();
-        let listed = (!replays.is_empty()).then(|| replays.join(", "))?;
-        Some(WarningKind::Replay.says(format!(
-            "{listed}. The waiting in a replay is not the program's own, so judge times by the run that it follows"
-        )))
+        let runs: Vec<&Self> = runs.into_iter().collect();
+        let replayed = |run: &&Self| Some(format!("{} replays {}", run.name, run.replay_of.as_ref()?));
+        let replays: Vec<String> = runs.iter().filter_map(replayed).collect();
+        let slowed: Vec<&str> = runs.iter().filter(|run| run.is_slowed).map(|run| run.name.as_str()).collect();
+        let mut findings = Vec::new();
+        if !replays.is_empty() {
+            findings.push(format!(
+                "{}. The waiting in a replay is not the program's own, so judge times by the run that it follows",
+                replays.join(", ")
+            ));
+        }
+        if !slowed.is_empty() {
+            findings.push(format!("calls: counters have slowed {}, whose times are too long", slowed.join(", ")));
+        }
+        (!findings.is_empty()).then(|| WarningKind::Replay.says(findings.join("; ")))
     }
 
     pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {
@@ -280,6 +299,7 @@ impl RunCounter {
             paraver_type: self.paraver_type,
             unit: self.unit.clone(),
             scale: self.scale.unwrap_or(1.0),
+            is_per_node: self.is_per_node,
         }
     }
 

@@ -26,7 +26,7 @@ use datafusion::prelude::SessionContext;
 
 pub(crate) use self::checked_store::CheckedStore;
 pub(crate) use self::disputes::Disputes;
-pub(crate) use self::manifest::{DataFile, Family, Files, Manifest, Merge, OUTCOMES, Run, RunCounter, Unknown};
+pub(crate) use self::manifest::{BASIS, DataFile, Family, Files, Manifest, Merge, OUTCOMES, Run, RunCounter, Unknown};
 pub(crate) use self::schema::{Owner, TableFiles, column_name};
 pub(crate) use self::tables::Table;
 pub(crate) use self::transaction::{Staging, Transaction};

@@ -143,6 +143,7 @@ static COUNTERS: Declaration = Declaration {
         optional("unit", Utf8, "Such as `s`, if the trace names one."),
         optional("scale", Float64, "One count is this many units."),
         optional("is_disputed", Boolean, "The merged runs disagree on it even in sums."),
+        optional("is_per_node", Boolean, "It counts for a whole socket or node, so one thread of each node has it."),
     ],
     after_counters: None,
 };

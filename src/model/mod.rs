@@ -49,6 +49,8 @@ pub(crate) struct Definitions {
     pub is_cut: bool,
     /// Its last line or record was cut off, and is left out.
     pub is_truncated: bool,
+    /// Counting has made its times longer than the program's own.
+    pub is_slowed: bool,
     /// `export` wrote it, so some of its counters may be estimates.
     pub was_exported: bool,
     /// `export` built it from the tables, so its flushes only stand for time that was not useful.
@@ -72,13 +74,16 @@ pub(crate) struct Counter {
     pub unit: Option<String>,
     /// One count is this many units.
     pub scale: f64,
+    /// It counts what a whole socket or node does, so only one thread of each node has its values.
+    pub is_per_node: bool,
 }
 
 impl Counter {
     /// One that counts events, and of which only the name is known.
     pub fn named(name: impl Into<String>) -> Self {
         let description = String::new();
-        Self { name: name.into(), description, is_float: false, paraver_type: None, unit: None, scale: 1.0 }
+        let name = name.into();
+        Self { name, description, is_float: false, paraver_type: None, unit: None, scale: 1.0, is_per_node: false }
     }
 
     /// Whether the values of both can share a column.
@@ -117,6 +122,7 @@ pub(crate) struct Envelope {
     pub peer: i32,
     pub communicator: Option<i64>,
     pub tag: i64,
+    /// Negative for a receive whose size only its send knows.
     pub bytes: i64,
     /// The same on both ends, where the trace pairs them itself. Otherwise MPI's ordering rule pairs them.
     pub message: Option<u64>,

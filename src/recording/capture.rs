@@ -1,131 +1,124 @@
 //! One run of the command, and the folder that the probe writes to.
 
-use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{File, Permissions};
+use std::io::Write;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::watch::Watch;
-use super::{Input, Job, outcomes};
-use crate::formats::probe::settings::{Candidate, Part, Settings};
-use crate::formats::probe::trial::{self, Trial};
+use super::functions::Functions;
+use super::leftovers::{MARKER, PREFIX};
+use super::watch::{Stop, Watch};
+use super::{Job, absence, cache, outcomes, program};
+use crate::formats::probe::settings::Settings;
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
 use crate::store::Location;
-use crate::{Error, Result, Warning, WarningKind, runtime};
+use crate::{Error, Result, Warning, WarningKind};
 
-/// A trial's output is shown only if it fails, and then its end says why.
-const MAX_TRIAL_LINES: usize = 20;
+const NS_PER_SECOND: i64 = 1_000_000_000;
 
 /// The folder is deleted when this is dropped.
 pub(crate) struct Capture {
+    /// The marker, while it is locked. NFS cannot delete a file that is open, so it comes before the folder.
+    _lock: File,
     folder: TempDir,
     pub marker: Location,
+    settings: Settings,
+    program: PathBuf,
+    /// When it was made, by the clock of its file system.
+    pub began_ns: i64,
 }
 
 impl Capture {
-    pub fn new(lake: &Lake, settings: &Settings) -> Result<Self> {
+    pub fn new(lake: &Lake, job: &Job, settings: Settings) -> Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(PREFIX).permissions(Permissions::from_mode(cache::PRIVATE));
         // The ranks on other hosts must see this folder, which the working directory is likeliest to allow.
-        let make_in = |parent: PathBuf| tempfile::Builder::new().prefix("burstlake-record-").tempdir_in(parent);
-        let folder = std::env::current_dir().and_then(make_in).or_else(|_| make_in(std::env::temp_dir()));
+        let in_place = std::env::current_dir().and_then(|parent| builder.tempdir_in(parent));
+        let folder = in_place.or_else(|_| builder.tempdir());
         let folder = folder.map_err(|cause| Error::file("the working directory", cause))?;
-        let marker = folder.path().join("recording.probe");
-        std::fs::write(&marker, settings.to_text()).map_err(|cause| Error::file(marker.display(), cause))?;
-        Ok(Self { marker: Location::parse(&marker.to_string_lossy(), &lake.settings)?, folder })
-    }
-
-    /// Runs the command, and gives its exit status.
-    pub fn run(&self, job: &mut Job) -> Result<u8> {
-        self.run_beside(job, || {})
-    }
-
-    /// Runs the command as a replay. Gives its exit status, and what made it fail if it was given up.
-    pub fn follow(&self, job: &mut Job, lake: &Lake, leader: &Run) -> Result<(u8, Option<String>)> {
-        outcomes::restore(self.folder.path(), lake, leader.files.0.get(OUTCOMES).map_or(&[], Vec::as_slice))?;
-        let mut watch = Watch::new(self.folder.path(), leader.ranks)?;
-        let command = job.command(self.folder.path())?;
-        let status = job.run(command, false, || watch.is_given_up())?;
-        Ok((status, watch.verdict()))
+        let program = program::path(job.words);
+        let settings = Settings { program: program.canonicalize().ok(), ..settings };
+        let marker = folder.path().join(MARKER);
+        let (lock, began_ns) =
+            write_marker(&marker, &settings).map_err(|cause| Error::file(marker.display(), cause))?;
+        let marker = Location::parse(&marker.to_string_lossy(), &lake.settings)?;
+        Ok(Self { _lock: lock, folder, marker, settings, program, began_ns })
     }
 
     /// Runs the command, calls `meanwhile` every few milliseconds, and gives the exit status.
     pub fn run_beside(&self, job: &mut Job, mut meanwhile: impl FnMut()) -> Result<u8> {
-        let command = job.command(self.folder.path())?;
-        job.run(command, false, || {
+        job.run(self.folder(), || {
             meanwhile();
             false
         })
+    }
+
+    /// Runs the command with counters, as a replay if there is a leader. Gives its exit status, and why it was ended if it was.
+    pub fn count(
+        &self,
+        job: &mut Job,
+        functions: &mut Functions,
+        lake: &Lake,
+        leader: Option<&Run>,
+    ) -> Result<(u8, Option<Stop>)> {
+        let folder = self.folder();
+        if let Some(logs) = leader.and_then(|leader| leader.files.0.get(OUTCOMES)) {
+            outcomes::restore(folder, lake, logs)?;
+        }
+        let replayed_ranks = leader.map(|leader| leader.ranks);
+        let watch =
+            Watch { folder, marker: &self.marker, counters: &self.settings.counters, functions, replayed_ranks };
+        let mut watching = watch.start()?;
+        let status = job.run(folder, || watching.must_end())?;
+        Ok((status, watching.finish()))
     }
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
 
-    /// Runs the command as far as `MPI_Init`, to find which counters fit together.
-    pub fn try_counters(job: &mut Job, lake: &Lake, counters: Vec<Candidate>, slots: usize) -> Result<Trial> {
-        let settings = Settings { counters, part: Part::Trial(slots) };
-        let capture = Self::new(lake, &settings)?;
-        let mut command = job.command(capture.folder.path())?;
-        let output = capture.divert_output(&mut command)?;
-        let status = job.run(command, true, || false)?;
-        runtime::check_interrupt()?;
-        if let Some(trial) = trial::read(&capture.marker, &settings.counters)? {
-            return Ok(trial);
-        }
-        let mut lines = vec![format!("the counters could not be tried, and the command ended with status {status}")];
-        let mut warnings = Vec::new();
-        capture.review(&mut warnings)?;
-        lines.extend(warnings.into_iter().map(String::from));
-        if !matches!(job.input, Input::File(..)) {
-            lines.push(
-                "A trial gets no piped or typed input. If that is read before MPI_Init, give it as <FILE.".into(),
-            );
-        }
-        let said = std::fs::read(&output).map_err(|cause| Error::file(output.display(), cause))?;
-        let said: Vec<String> = String::from_utf8_lossy(&said).lines().map(str::to_owned).collect();
-        lines.extend_from_slice(&said[said.len().saturating_sub(MAX_TRIAL_LINES)..]);
-        Err(Error::Recording(lines.join("\n")))
-    }
-
-    /// Sends both streams to one file, and gives its path.
-    fn divert_output(&self, command: &mut Command) -> Result<PathBuf> {
-        let path = self.folder.path().join("output");
-        let failed = |cause| Error::file(path.display(), cause);
-        let file = File::create(&path).map_err(failed)?;
-        command.stdout(file.try_clone().map_err(failed)?).stderr(file);
-        Ok(path)
-    }
-
     pub fn save_outcomes(&self, staging: &Staging) -> Result<DataFile> {
-        outcomes::save(self.folder.path(), staging)
+        outcomes::save(self.folder(), staging)
     }
 
-    /// Whether any rank left a record. Warnings say what the probe missed.
-    pub fn review(&self, warnings: &mut Vec<Warning>) -> Result<bool> {
-        let folder = self.folder.path();
+    /// Whether any rank left a record. Warnings say what the probe missed. `status` is the command's.
+    pub fn review(&self, status: u8, warnings: &mut Vec<Warning>) -> Result<bool> {
+        let folder = self.folder();
         let entries = folder.read_dir().map_err(|cause| Error::file(folder.display(), cause))?;
-        let names: Vec<OsString> = entries.flatten().map(|entry| entry.file_name()).collect();
-        let has = |ending: &str| names.iter().any(|name| name.as_encoded_bytes().ends_with(ending.as_bytes()));
+        let is_record = |entry: &std::fs::DirEntry| {
+            entry.path().extension() == Some("rank".as_ref()) && entry.metadata().is_ok_and(|file| file.len() > 0)
+        };
+        let has_ranks = entries.flatten().any(|entry| is_record(&entry));
+        let has_mark = |name: &str| folder.join(name).exists();
         let mut warn = |text: &str| warnings.push(WarningKind::Recording.says(text));
-        if has("other-mpi") {
+        if has_mark("other-mpi") {
             warn(
                 "a program ran without the probe, because it uses another MPI; name that one's C compiler with --mpicc",
             );
-        } else if !has(".rank") {
-            warn(
-                "nothing was recorded: the command never called MPI_Init in a shared library, \
-                 or failed in it",
-            );
+        } else if !has_ranks {
+            warn(&format!("nothing was recorded: {}", absence::explain(&self.program, status, has_mark)));
         }
-        if has("another-job") {
+        if has_mark("another-job") {
             warn("the command started several MPI jobs, and only the first was recorded");
         }
-        Ok(has(".rank"))
+        Ok(has_ranks)
     }
 
     /// Leaves the folder on the disk.
     pub fn keep(self) -> PathBuf {
         self.folder.keep()
     }
+}
+
+/// Gives the file, which is locked, and its date.
+fn write_marker(path: &Path, settings: &Settings) -> std::io::Result<(File, i64)> {
+    let mut file = File::create(path)?;
+    // Where the file system has no locks, no later `record` takes the folder for abandoned either.
+    let _ = file.try_lock();
+    writeln!(file, "{}", settings.to_text())?;
+    file.sync_all()?;
+    let status = file.metadata()?;
+    Ok((file, status.mtime().saturating_mul(NS_PER_SECOND).saturating_add(status.mtime_nsec())))
 }

@@ -5,6 +5,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
+use super::cache;
 use super::sources::Build;
 use crate::model::hash;
 use crate::runtime::progress;
@@ -13,15 +14,24 @@ use crate::{Error, Result};
 /// A compiler's first errors name the cause, and the rest follow from them.
 const MAX_ERROR_LINES: usize = 12;
 
+pub(super) struct Probe {
+    pub library: PathBuf,
+    /// The major version, if it is for Open MPI.
+    pub open_mpi: Option<u32>,
+}
+
 /// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
-pub(super) fn library(mpicc: &Path, fallback: &Path, build: Build) -> Result<PathBuf> {
+pub(super) fn probe(mpicc: &Path, fallback: &Path, build: Build) -> Result<Probe> {
     // Not every wrapper knows this flag.
     let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
-    let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), identity(mpicc, &flags, build)?);
-    let cache = cache_folder();
+    let header = run(Command::new(mpicc).args(["-E", "-dD", "-include", "mpi.h", "-x", "c", "/dev/null"]))?;
+    let version = header.lines().find_map(|line| line.strip_prefix("#define OMPI_MAJOR_VERSION "));
+    let open_mpi = version.and_then(|version| version.trim().parse().ok());
+    let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), identity(&header, &flags, build));
+    let cache = cache::folder();
     let cached = cache.as_ref().map(|cache| cache.join(&name));
-    if let Some(library) = cached.filter(|library| library.is_file()) {
-        return Ok(library);
+    if let Some(library) = cached.filter(|library| cache::is_sound(library)) {
+        return Ok(Probe { library, open_mpi });
     }
     let draft = draft_folder(cache.as_deref(), fallback)?;
     let failed = |cause: std::io::Error| Error::file(draft.path().display(), cause);
@@ -29,9 +39,10 @@ pub(super) fn library(mpicc: &Path, fallback: &Path, build: Build) -> Result<Pat
     let _bar = progress::bar("compiling the probe", None);
     let compiled = draft.path().join(&name);
     compile(mpicc, &flags, &units, &compiled)?;
+    cache::seal(&compiled).map_err(failed)?;
     let library = draft.path().with_file_name(&name);
     std::fs::rename(&compiled, &library).map_err(failed)?;
-    Ok(library)
+    Ok(Probe { library, open_mpi })
 }
 
 /// Gives the `.c` files among them.
@@ -46,25 +57,10 @@ fn write_sources(build: Build, folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     Ok(units)
 }
 
-fn cache_folder() -> Option<PathBuf> {
-    let absolute_path =
-        |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    let caches = match absolute_path("XDG_CACHE_HOME") {
-        Some(caches) => caches,
-        None => absolute_path("HOME")?.join(".cache"),
-    };
-    Some(caches.join("burstlake"))
-}
-
 /// A folder to compile in: within the cache if that can be written, or else within `fallback`.
 fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
-    if let Some(cache) = cache {
-        let draft = std::fs::create_dir_all(cache).and_then(|()| tempfile::tempdir_in(cache));
-        if let Ok(draft) = draft {
-            return Ok(draft);
-        }
-    }
-    tempfile::tempdir_in(fallback).map_err(|cause| Error::file(fallback.display(), cause))
+    let in_cache = cache.and_then(|cache| tempfile::tempdir_in(cache).ok());
+    in_cache.map_or_else(|| tempfile::tempdir_in(fallback), Ok).map_err(|cause| Error::file(fallback.display(), cause))
 }
 
 fn compile(mpicc: &Path, flags: &str, units: &[PathBuf], library: &Path) -> Result<()> {
@@ -80,11 +76,9 @@ fn compile(mpicc: &Path, flags: &str, units: &[PathBuf], library: &Path) -> Resu
 }
 
 /// Changes with the sources, the compiler and the MPI behind it, which a module system can swap under one name.
-fn identity(mpicc: &Path, flags: &str, build: Build) -> Result<u64> {
-    let mut preprocess = Command::new(mpicc);
-    let header = run(preprocess.args(["-E", "-dD", "-include", "mpi.h", "-x", "c", "/dev/null"]))?;
-    let texts = build.sources().map(|source| source.text).chain([header.as_str(), flags, std::env::consts::ARCH]);
-    Ok(texts.map(hash::text).fold(0, hash::add))
+fn identity(header: &str, flags: &str, build: Build) -> u64 {
+    let texts = build.sources().map(|source| source.text).chain([header, flags, std::env::consts::ARCH]);
+    texts.map(hash::text).fold(0, hash::add)
 }
 
 /// Runs the compiler, and gives what it printed.

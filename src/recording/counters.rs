@@ -2,11 +2,14 @@
 
 use crate::formats::counter_names::{check_count, spelled};
 use crate::formats::probe::settings::{Candidate, Role, Source};
+use crate::model::counters::presets;
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
 const PERF_PREFIX: &str = "perf:";
-const BREAKPOINT_PREFIX: &str = "calls:";
+pub(super) const BREAKPOINT_PREFIX: &str = "calls:";
+
+const ALL: &str = "all";
 
 /// The `type` of `perf_event_open`.
 const HARDWARE: u32 = 0;
@@ -48,6 +51,9 @@ const OPERATIONS: [[&str; 2]; 3] =
 const PAPI_ANCHORS: [&str; 2] = ["PAPI_TOT_INS", "PAPI_TOT_CYC"];
 const PERF_ANCHORS: [&str; 2] = ["perf:instructions", "perf:cycles"];
 
+/// What `all` takes of the kernel's own events. They need no slot.
+const ALWAYS_COUNTED: [&str; 2] = ["perf:task-clock", "perf:page-faults"];
+
 fn perf_events() -> Vec<(String, Source)> {
     let mut events = Vec::new();
     for (kind, list) in [(HARDWARE, &HARDWARE_EVENTS[..]), (SOFTWARE, &SOFTWARE_EVENTS[..])] {
@@ -69,6 +75,11 @@ fn perf_events() -> Vec<(String, Source)> {
 }
 
 fn candidate(name: &str, role: Role) -> Result<Candidate> {
+    if let Some(function) = name.trim().strip_prefix(BREAKPOINT_PREFIX) {
+        // C++ has spaces in its names, and they tell none from another.
+        let name = spelled(&format!("{BREAKPOINT_PREFIX}{}", function.split_whitespace().collect::<String>()))?;
+        return Ok(Candidate { name, source: Source::Breakpoint, role });
+    }
     let name = spelled(name)?;
     // PAPI's own names for the kernel's events have two colons.
     let is_perf = name.strip_prefix(PERF_PREFIX).is_some_and(|event| !event.starts_with(':'));
@@ -78,16 +89,60 @@ fn candidate(name: &str, role: Role) -> Result<Candidate> {
         let (name, source) = events.iter().find(|(known, _)| known.eq_ignore_ascii_case(&name)).ok_or_else(unknown)?;
         return Ok(Candidate { name: name.clone(), source: *source, role });
     }
-    let source = if name.starts_with(BREAKPOINT_PREFIX) { Source::Breakpoint } else { Source::Papi };
-    Ok(Candidate { name, source, role })
+    Ok(Candidate { name, source: Source::Papi, role })
+}
+
+/// A list is cut at its commas, and so is the name of a template. This puts those together again.
+fn rejoined(pieces: &[String]) -> Vec<String> {
+    let is_open = |name: &str| {
+        let brackets = name.rsplit("operator<").next().unwrap_or_default().trim_start_matches('<');
+        name.trim().starts_with(BREAKPOINT_PREFIX) && brackets.matches('<').count() > brackets.matches('>').count()
+    };
+    let mut names: Vec<String> = Vec::new();
+    for piece in pieces {
+        match names.last_mut() {
+            Some(name) if is_open(name) => *name += &format!(",{piece}"),
+            _ => names.push(piece.clone()),
+        }
+    }
+    names
+}
+
+/// PAPI's presets, or where PAPI has none the kernel's generic events.
+fn portable() -> Result<Vec<Candidate>> {
+    let mut all = Vec::new();
+    for name in ALWAYS_COUNTED {
+        all.push(candidate(name, Role::Wanted)?);
+    }
+    for preset in presets() {
+        all.push(candidate(&format!("PAPI_{preset}"), Role::Optional)?);
+    }
+    let mut generic = perf_events();
+    generic.retain(|(_, source)| !matches!(source, Source::Perf { kind: SOFTWARE, .. }));
+    generic.dedup_by_key(|(_, source)| *source);
+    all.extend(generic.into_iter().map(|(name, source)| Candidate { name, source, role: Role::Fallback }));
+    Ok(all)
+}
+
+/// The counters of `--counters`, each once.
+pub(crate) fn wanted(names: &[String]) -> Result<Vec<Candidate>> {
+    let (all, names): (Vec<String>, Vec<String>) =
+        names.iter().cloned().partition(|name| name.trim().eq_ignore_ascii_case(ALL));
+    let mut counters = named(&names, Role::Wanted)?;
+    if !all.is_empty() {
+        let mut others = portable()?;
+        others.retain(|other| counters.iter().all(|own| own.name != other.name));
+        counters.extend(others);
+    }
+    Ok(counters)
 }
 
 /// The counters of these names, each once.
 pub(crate) fn named(names: &[String], role: Role) -> Result<Vec<Candidate>> {
     check_count(names.len())?;
     let mut distinct: Vec<Candidate> = Vec::new();
-    for name in names {
-        let counter = candidate(name, role)?;
+    for name in rejoined(names) {
+        let counter = candidate(&name, role)?;
         match distinct.iter().find(|known| known.name.eq_ignore_ascii_case(&counter.name)) {
             None => distinct.push(counter),
             Some(known) if known.name == counter.name => {}
@@ -121,5 +176,13 @@ mod tests {
         assert_eq!(source("perf:cs"), perf(1, 3, true));
         assert_eq!(source("perf:llc-store-misses"), perf(3, 0x10102, false));
         assert_eq!(source("perf::PAGE-FAULTS"), Source::Papi);
+    }
+
+    #[test]
+    fn a_template_keeps_its_commas() {
+        let pieces: Vec<String> =
+            "calls:A<int, B<1, 2> >::f,calls:A::operator<<,calls:g".split(',').map(Into::into).collect();
+        let names: Vec<String> = wanted(&pieces).unwrap().into_iter().map(|counter| counter.name).collect();
+        assert_eq!(names, ["calls:A<int,B<1,2>>::f", "calls:A::operator<<", "calls:g"]);
     }
 }

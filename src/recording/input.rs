@@ -7,6 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::NamedTempFile;
 
+use super::basis;
+
 const BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) enum Input {
@@ -30,14 +32,27 @@ impl Input {
         })
     }
 
-    /// A trial gets only what it cannot use up.
-    pub(super) fn connect(&mut self, command: &mut Command, is_trial: bool) -> std::io::Result<()> {
+    /// What has come through a pipe cannot be seen again before the program runs.
+    pub const PIPED: &str = "piped";
+
+    /// Changes with what it holds. It is empty if that is nothing, or is typed.
+    pub fn state(&mut self) -> std::io::Result<String> {
+        match self {
+            Self::File(file, start) if file.metadata()?.is_file() && file.metadata()?.len() > *start => {
+                file.seek(SeekFrom::Start(*start))?;
+                basis::state_of(file)
+            }
+            Self::Pipe { copy, .. } if copy.as_file().metadata()?.len() > 0 => Ok(Self::PIPED.to_owned()),
+            _ => Ok(String::new()),
+        }
+    }
+
+    pub(super) fn connect(&mut self, command: &mut Command) -> std::io::Result<()> {
         let stream = match self {
             Self::File(file, start) => {
                 file.seek(SeekFrom::Start(*start))?;
                 Stdio::inherit()
             }
-            _ if is_trial => Stdio::null(),
             Self::Shared => Stdio::inherit(),
             Self::Pipe { copy, is_copied: true } => copy.reopen()?.into(),
             Self::Pipe { is_copied: false, .. } => Stdio::piped(),

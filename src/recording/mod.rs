@@ -1,22 +1,31 @@
 //! Runs an MPI program under the probe in `probe/`. See `docs/recording.md`.
 
+mod absence;
+pub(crate) mod basis;
+mod cache;
 mod capture;
 mod compile;
 pub(crate) mod counters;
+mod ending;
+mod forward;
+pub(crate) mod functions;
 mod input;
 mod launch;
+pub(crate) mod leftovers;
 mod outcomes;
 pub(crate) mod program;
+pub(crate) mod secrets;
 mod sources;
+pub(crate) mod symbols;
 mod watch;
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::Command;
 
 pub(crate) use self::capture::Capture;
 pub(crate) use self::input::Input;
 pub(crate) use self::sources::Build;
+pub(crate) use self::watch::Stop;
 use crate::store::with_home;
 use crate::{Error, Result};
 
@@ -31,18 +40,15 @@ pub(crate) struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn command(&self, folder: &Path) -> Result<Command> {
-        let library = compile::library(&with_home(self.mpicc), folder, self.build)?;
-        launch::command(self.words, &library, if self.traces { "trace" } else { "profile" }, folder)
-    }
-
-    /// Gives the exit status.
-    fn run(&mut self, mut command: Command, is_trial: bool, is_given_up: impl FnMut() -> bool) -> Result<u8> {
+    /// Runs the command with the probe writing to `folder`, and gives the exit status. It is ended once `must_end` says so.
+    fn run(&mut self, folder: &Path, must_end: impl FnMut() -> bool) -> Result<u8> {
+        let probe = compile::probe(&with_home(self.mpicc), folder, self.build)?;
+        let mut command = launch::command(self.words, &probe, if self.traces { "trace" } else { "profile" }, folder)?;
         let of_input = |cause| Error::file("standard input", cause);
-        self.input.connect(&mut command, is_trial).map_err(of_input)?;
+        self.input.connect(&mut command).map_err(of_input)?;
         let mut child = launch::spawn(&mut command)?;
         let fed = self.input.feed(&mut child);
-        let status = launch::wait(&mut child, is_given_up);
+        let status = launch::wait(&mut child, must_end);
         fed.map_err(of_input)?;
         status.map_err(|cause| Error::file(Path::new(&self.words[0]).display(), cause))
     }

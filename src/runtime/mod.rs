@@ -44,7 +44,7 @@ pub(crate) fn check_interrupt() -> Result<()> {
 }
 
 /// Does `work` again if it is interrupted, and lets the interruption take effect afterwards.
-pub(crate) fn uninterrupted<T>(work: impl Fn() -> Result<T>) -> Result<T> {
+pub(crate) fn uninterrupted<T>(mut work: impl FnMut() -> Result<T>) -> Result<T> {
     let result = work();
     if !matches!(result, Err(Error::Interrupted)) {
         return result;

@@ -186,6 +186,10 @@ impl Location {
         Ok(Some(content.into()))
     }
 
+    pub fn read_range(&self, bytes: std::ops::Range<u64>) -> Result<Bytes> {
+        self.call(self.store.get_range(&self.path, bytes))
+    }
+
     pub fn write(&self, content: impl Into<Bytes>) -> Result<()> {
         self.call(self.store.put(&self.path, content.into().into()))?;
         self.sync()

@@ -73,13 +73,13 @@ pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
     };
     check_room(lake, &naming)?;
     let mut study = Study::new(&options.functions, options.top);
-    let capture = Capture::new(lake, &Settings { part: study.part(), ..Settings::default() })?;
     let mut warnings = Vec::new();
     let mut job = Job { build: Build::VaryingLoops, ..naming.job(Input::Shared) };
+    let capture = Capture::new(lake, &job, Settings { part: study.part(), ..Settings::default() })?;
     let status = study.run(&capture, &mut job, &mut warnings)?;
     // Any signal was for the program. What it showed is still to be stored.
     runtime::interrupt(false);
-    Ok(Varied { status, outcome: add(lake, &naming, &capture, &mut study, warnings) })
+    Ok(Varied { status, outcome: add(lake, &naming, &capture, &mut study, status, warnings) })
 }
 
 impl BottlenecksOptions {
@@ -109,9 +109,10 @@ fn add(
     naming: &RecordOptions,
     capture: &Capture,
     study: &mut Study,
+    status: u8,
     mut warnings: Vec<Warning>,
 ) -> Result<Bottlenecks> {
-    if !capture.review(&mut warnings)? {
+    if !capture.review(status, &mut warnings)? {
         return Err(Error::Recording(warnings.join("\n")));
     }
     let hottest = study.hottest(capture.folder(), &mut warnings)?;

@@ -1,5 +1,6 @@
 //! `record`: runs an MPI program under the probe, and adds what it wrote to the lake.
 
+mod replays;
 mod schedule;
 mod series;
 pub(super) mod single;
@@ -23,7 +24,7 @@ pub struct RecordOptions {
     /// The command, such as mpirun -n 4 ./app
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
-    /// Record these counters and merge. The program runs SEVERAL TIMES: once for each set that fits, and briefly before
+    /// Record these counters, or all, and merge. The program runs SEVERAL TIMES: once for each set that fits
     #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
     pub counters: Vec<String>,
     /// The counters to put in every run, or none [default: instructions and cycles, where they can be counted]
@@ -41,6 +42,9 @@ pub struct RecordOptions {
     /// Also give the other runs the times that the first read from its clocks
     #[arg(long, requires = "counters", conflicts_with = "no_replay")]
     pub replay_clocks: bool,
+    /// Record only what this command's last series lacks, if its programs and inputs are unchanged [default: record anew]
+    #[arg(long, requires = "counters", conflicts_with = "replace")]
+    pub resume: bool,
     /// Log every call [default: keep a count, a sum and a minimum for each call and size]
     #[arg(long)]
     pub trace: bool,
@@ -90,12 +94,16 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
 impl RecordOptions {
     pub(super) fn job(&self, input: Input) -> Job<'_> {
         let has_counters = !self.counters.is_empty();
-        let replays_clocks = self.replay_clocks && !self.no_replay && has_counters;
+        let build = match has_counters {
+            false => Build::Plain,
+            true if self.replay_clocks && !self.no_replay => Build::ReplayingClocks,
+            true => Build::Counting,
+        };
         Job {
             words: &self.command,
             mpicc: self.mpicc.as_deref().unwrap_or("mpicc".as_ref()),
             traces: self.trace || has_counters,
-            build: if replays_clocks { Build::ReplayingClocks } else { Build::Plain },
+            build,
             input,
         }
     }

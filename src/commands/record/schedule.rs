@@ -3,8 +3,9 @@
 use super::RecordOptions;
 use crate::formats::probe::limit::MAX_SET;
 use crate::formats::probe::settings::{Candidate, Role};
-use crate::formats::probe::trial::Sets;
 use crate::lake::Run;
+use crate::model::counters::column_stem;
+use crate::model::nature::{Nature, measures_time};
 use crate::recording::counters;
 use crate::{Error, Result};
 
@@ -13,18 +14,45 @@ const MAX_REPEATS: usize = 1000;
 
 /// What the options ask for.
 pub(super) struct Wish {
+    /// The clocks come first, so that they are in the run that gives the times.
     wanted: Vec<Candidate>,
     anchors: Vec<Candidate>,
     pub slots: usize,
     repeats: usize,
 }
 
-/// The names of the counters that each run of a series has values of.
-type Contents = Vec<Vec<String>>;
+/// How far a series has come.
+#[derive(Default)]
+pub(super) struct Progress {
+    /// The names of the counters that each of its runs has on every rank.
+    pub contents: Vec<Vec<String>>,
+    /// The names of those that fit together. It is `None` until this command has made a run.
+    pub sets: Option<Vec<Vec<String>>>,
+    /// Its breakpoints are hit so often that they spoil the times.
+    pub is_hot: bool,
+    pub is_replaying: bool,
+}
+
+/// A run that is still to be made.
+pub(super) struct Planned {
+    /// What the probe is given.
+    pub counters: Vec<Candidate>,
+    /// What it is expected to count of them. That is empty while the sets are not known.
+    pub names: Vec<String>,
+}
+
+fn is_clock(counter: &Candidate) -> bool {
+    measures_time(&column_stem(&counter.name))
+}
+
+fn times(counter: &Candidate, contents: &[Vec<String>]) -> usize {
+    contents.iter().filter(|names| names.contains(&counter.name)).count()
+}
 
 impl Wish {
     pub fn new(options: &RecordOptions) -> Result<Self> {
-        let wanted = counters::named(&options.counters, Role::Wanted)?;
+        let mut wanted = counters::wanted(&options.counters)?;
+        wanted.sort_by_key(|counter| !is_clock(counter));
         let anchors = match options.anchor.as_slice() {
             [] => counters::default_anchors(&wanted)?,
             [none] if none.eq_ignore_ascii_case("none") => Vec::new(),
@@ -38,59 +66,97 @@ impl Wish {
         Ok(Self { wanted, anchors, slots, repeats })
     }
 
-    /// Why these runs cannot be part of what is wished.
-    pub fn objection(&self, recorded: &[Run]) -> Option<String> {
-        recorded.iter().find_map(|run| self.objection_to(run))
+    pub fn counters(&self) -> Vec<Candidate> {
+        [self.anchors.as_slice(), &self.wanted].concat()
     }
 
-    fn objection_to(&self, run: &Run) -> Option<String> {
-        let names = || run.counters.iter().map(|counter| &counter.name);
+    /// Why these runs cannot be part of what is wished.
+    pub fn objection(&self, recorded: &[Run], is_hot: bool) -> Option<String> {
+        let counters = || recorded.iter().flat_map(|run| run.counters.iter().map(move |counter| (run, &counter.name)));
         for Candidate { name, .. } in self.anchors.iter().chain(&self.wanted) {
-            if let Some(other) = names().find(|other| *other != name && other.eq_ignore_ascii_case(name)) {
+            if let Some((run, other)) = counters().find(|(_, other)| *other != name && other.eq_ignore_ascii_case(name))
+            {
                 return Some(format!("{name} would share a column with {other} of {}", run.name));
             }
         }
+        // The first run lacks a breakpoint that would have slowed it.
+        let last = recorded.last()?;
         let mut named = self.anchors.iter().filter(|anchor| anchor.role == Role::Anchor);
-        let missing = named.find(|anchor| names().all(|name| *name != anchor.name))?;
-        Some(format!("{} was recorded without the anchor {}", run.name, missing.name))
+        let is_excused = |anchor: &Candidate| anchor.is_breakpoint() && is_hot && recorded.len() == 1;
+        let missing = named.find(|anchor| counters().all(|(_, name)| *name != anchor.name) && !is_excused(anchor))?;
+        Some(format!("{} was recorded without the anchor {}", last.name, missing.name))
     }
 
-    /// What a trial must try: the anchors, and the counters that too few of these runs have. `None` if there are none.
-    pub fn to_try(&self, recorded: &[Run]) -> Option<Vec<Candidate>> {
-        let contents = contents(recorded);
-        let is_missing = |counter: &&Candidate| times(counter, &contents) < self.repeats;
-        let missing: Vec<Candidate> = self.wanted.iter().filter(is_missing).cloned().collect();
-        (!missing.is_empty()).then(|| [self.anchors.clone(), missing].concat())
+    /// The optional counters that were tried and are in none of the sets.
+    pub fn uncountable(&self, tried: &[Candidate], sets: &[Vec<String>]) -> Vec<String> {
+        let optional = tried.iter().filter(|counter| matches!(counter.role, Role::Optional | Role::Fallback));
+        optional.filter(|counter| times(counter, sets) == 0).map(|counter| counter.name.clone()).collect()
     }
 
-    /// The counters of each run that is still needed. Every set comes once before any is repeated.
-    pub fn runs(&self, sets: &Sets, recorded: &[Run]) -> Vec<Vec<Candidate>> {
-        let mut contents = contents(recorded);
+    pub fn give_up(&mut self, uncountable: &[String]) {
+        self.wanted.retain(|counter| counter.role == Role::Wanted || !uncountable.contains(&counter.name));
+    }
+
+    /// The runs that are still needed. Until the sets are known, that is only the one which finds them.
+    pub fn runs(&self, progress: &Progress) -> Vec<Planned> {
+        let Some(sets) = &progress.sets else {
+            let mut missing = self.missing(&progress.contents, self.repeats);
+            missing.sort_by_key(|counter| times(counter, &progress.contents));
+            let counters = [self.anchors.as_slice(), &missing].concat();
+            return Vec::from_iter((!missing.is_empty()).then_some(Planned { counters, names: Vec::new() }));
+        };
+        let mut contents = progress.contents.clone();
         let mut runs = Vec::new();
-        let no_others = Vec::new();
+        // Every set comes once before any is repeated.
         for round in 1..=self.repeats {
-            for others in sets.others.iter().chain([&no_others]) {
-                // The anchors get a run of their own only if they are wanted, and no other run has brought them.
-                let reasons = if others.is_empty() { &self.wanted } else { others };
-                if reasons.iter().any(|counter| times(counter, &contents) < round) {
-                    let run = [sets.anchors.as_slice(), others].concat();
-                    contents.push(run.iter().map(|counter| counter.name.clone()).collect());
+            for set in sets.iter().map(Some).chain([None]) {
+                let mut own = self.missing(&contents, round);
+                own.retain(|counter| set.is_none_or(|set| set.contains(&counter.name)));
+                let (clocks, others) = own.into_iter().partition(|counter| progress.is_hot && is_clock(counter));
+                for part in [clocks, others].into_iter().filter(|part: &Vec<Candidate>| !part.is_empty()) {
+                    let run = self.run_of(part, set.or(sets.first()), progress.is_hot);
+                    contents.push(run.names.clone());
                     runs.push(run);
                 }
             }
         }
+        runs.extend(self.witness(progress, &contents));
         runs
     }
-}
 
-fn contents(runs: &[Run]) -> Contents {
-    let names = |run: &Run| {
-        let read = run.counters.iter().filter(|counter| counter.values > 0);
-        read.map(|counter| counter.name.clone()).collect()
-    };
-    runs.iter().map(names).collect()
-}
+    fn missing(&self, contents: &[Vec<String>], round: usize) -> Vec<Candidate> {
+        self.wanted.iter().filter(|counter| times(counter, contents) < round).cloned().collect()
+    }
 
-fn times(counter: &Candidate, contents: &Contents) -> usize {
-    contents.iter().filter(|names| names.contains(&counter.name)).count()
+    /// `set` says which default anchors can be counted. No clock shares a run with breakpoints that would slow it.
+    fn run_of(&self, part: Vec<Candidate>, set: Option<&Vec<String>>, is_hot: bool) -> Planned {
+        let has_clock = part.iter().any(is_clock);
+        let mut anchors = self.anchors.clone();
+        anchors.retain(|anchor| !(is_hot && has_clock && anchor.is_breakpoint()));
+        let is_slowed = is_hot && anchors.iter().chain(&part).any(Candidate::is_breakpoint);
+        anchors.retain(|anchor| !(is_slowed && anchor.role == Role::DefaultCycles));
+        let is_counted =
+            |anchor: &&Candidate| anchor.role == Role::Anchor || set.is_some_and(|set| set.contains(&anchor.name));
+        let mut names: Vec<String> = anchors.iter().filter(is_counted).map(|anchor| anchor.name.clone()).collect();
+        let others: Vec<String> =
+            part.iter().map(|own| own.name.clone()).filter(|name| !names.contains(name)).collect();
+        names.extend(others);
+        let wanted = part.into_iter().map(|counter| Candidate { role: Role::Wanted, ..counter });
+        Planned { counters: anchors.into_iter().chain(wanted).collect(), names }
+    }
+
+    /// A slowed run's times say nothing of its work. If it shares no counter of work with any other run, it is made twice.
+    fn witness(&self, progress: &Progress, contents: &[Vec<String>]) -> Option<Planned> {
+        let all = self.counters();
+        let breakpoints = |names: &Vec<String>| -> Vec<Candidate> {
+            all.iter().filter(|counter| counter.is_breakpoint() && names.contains(&counter.name)).cloned().collect()
+        };
+        let slowed: Vec<&Vec<String>> =
+            contents.iter().skip(1).filter(|names| !breakpoints(names).is_empty()).collect();
+        let [only] = slowed.as_slice() else { return None };
+        let is_shared_work =
+            |name: &String| contents[0].contains(name) && Nature::of(&column_stem(name)) == Nature::Work;
+        let is_needed = progress.is_hot && progress.is_replaying && !only.iter().any(is_shared_work);
+        is_needed.then(|| self.run_of(breakpoints(only), Some(only), true))
+    }
 }

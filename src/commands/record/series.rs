@@ -1,95 +1,118 @@
 //! Records a run for each set of counters, and merges them.
 //!
-//! Each run is committed as soon as it has ended well, and marked with the command's fingerprint. So the same command
-//! can go on later from where this one stopped.
+//! Each run is committed as soon as it has ended well, with the mark of its series and with what it was made from. So
+//! `--resume` can go on later from where this command stopped.
 
-use super::schedule::Wish;
+use super::schedule::{Planned, Progress, Wish};
 use super::store::{self, NewRun};
-use super::{RecordOptions, RecordedRun, Recording};
+use super::{RecordOptions, RecordedRun, Recording, replays};
 use crate::commands::{MergeOptions, RunInfo, merge};
-use crate::formats::probe;
-use crate::formats::probe::settings::{Candidate, Part, Settings};
-use crate::formats::probe::trial::Trial;
+use crate::formats::probe::Findings;
+use crate::formats::probe::settings::{Part, Role, Settings};
 use crate::ingest::source;
 use crate::lake::{Lake, Manifest, OUTCOMES, Run};
-use crate::recording::{Build, Capture, Input, Job, program};
+use crate::model::counters::always_rises;
+use crate::model::hash;
+use crate::recording::basis::Basis;
+use crate::recording::functions::Functions;
+use crate::recording::{Build, Capture, Input, Job, Stop, leftovers, program, secrets};
 use crate::runtime::{self, progress};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// As a shell gives it for Ctrl-C.
 const STATUS_OF_INTERRUPTION: u8 = 130;
+/// The tasks of a job array can have the same words, and are still other commands.
+const ARRAY_INDICES: [&str; 5] =
+    ["SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX", "SGE_TASK_ID"];
 
 struct Series<'a> {
     lake: &'a Lake,
     options: &'a RecordOptions,
     job: Job<'a>,
-    /// The command's fingerprint, with which the mark of each of its runs begins.
-    key: String,
-    /// The same, and then that of the files which the ranks load. The trial finds those.
+    wish: Wish,
+    progress: Progress,
+    functions: Functions,
+    /// The command's [`key`], and then what tells this series from its others.
     mark: String,
+    /// That of the first run.
+    basis: Option<Basis>,
+    /// The optional counters that this processor lacks.
+    uncountable: Vec<String>,
     /// As of the last commit.
     manifest: Manifest,
     /// With `--replace`, the command's earlier runs, until the first new one takes their place.
     outdated: Vec<String>,
-    /// It ends with the first replay that fails, because the next would fail too.
-    is_replaying: bool,
-    /// Of the last run.
+    /// Of the last run that came to its own end.
     status: u8,
     warnings: Vec<Warning>,
 }
 
+/// A run that has come to its own end.
+struct Ended {
+    capture: Capture,
+    leads: bool,
+    /// It takes the place of a replay, and this is how that failed.
+    failed_replay: Option<String>,
+}
+
 pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
-    let wish = Wish::new(options)?;
     let mut series = Series::new(lake, options)?;
     // What would keep the result out of the lake must show before a long run, not after it.
-    source::check_name(&series.next_name())?;
+    source::check_name(&series.name_in(&series.manifest))?;
     drop(lake.begin()?);
-    let runs = series.plan(&wish)?;
-    let outcome = series.record_all(&runs).and_then(|()| series.merge());
+    if options.resume {
+        series.resume()?;
+    }
+    let outcome = series.record_all().and_then(|()| series.merge());
     let status = if matches!(outcome, Err(Error::Interrupted)) { STATUS_OF_INTERRUPTION } else { series.status };
     Ok(Recording { status, outcome: outcome.map_err(|failure| failure.with_advice(series.advice())) })
+}
+
+/// The same whenever the command is given in this directory.
+fn key(options: &RecordOptions) -> String {
+    let directory = std::env::current_dir().unwrap_or_default();
+    let indices = ARRAY_INDICES.map(std::env::var_os);
+    let RecordOptions { command, run, no_replay, replay_clocks, .. } = options;
+    let words = secrets::command_line(command);
+    hash::checksum(hash::text(&format!("{words} {directory:?} {indices:?} {run:?} {no_replay} {replay_clocks}")))
 }
 
 fn counted(count: usize, thing: &str) -> String {
     if count == 1 { format!("1 {thing}") } else { format!("{count} {thing}s") }
 }
 
-fn cannot_go_on(cause: &str) -> Error {
-    Error::Refused(format!("{cause}; pass --replace to record all anew, or --run with another name to keep both"))
-}
-
-fn listed(counters: &[Candidate]) -> String {
-    counters.iter().map(|counter| counter.name.as_str()).collect::<Vec<_>>().join(", ")
-}
-
 impl<'a> Series<'a> {
     fn new(lake: &'a Lake, options: &'a RecordOptions) -> Result<Self> {
-        let job = options.job(Input::repeatable().map_err(|cause| Error::file("standard input", cause))?);
-        let name = options.run.as_deref().unwrap_or_default();
-        let manner = format!("{} {} {name}", options.no_replay, job.build == Build::ReplayingClocks);
-        let mut series = Self {
+        let wish = Wish::new(options)?;
+        let manifest = lake.snapshot()?.manifest;
+        let key = key(options);
+        let is_of_command = |run: &&Run| run.series.as_ref().is_some_and(|mark| mark.starts_with(&key));
+        let earlier: Vec<&Run> = manifest.runs.iter().filter(is_of_command).collect();
+        let resumed = earlier.last().filter(|_| options.resume).and_then(|run| run.series.clone());
+        Ok(Self {
             lake,
             options,
-            job,
-            key: program::fingerprint(&options.command, &manner),
-            mark: String::new(),
-            manifest: lake.snapshot()?.manifest,
-            outdated: Vec::new(),
-            is_replaying: !options.no_replay,
+            job: options.job(Input::repeatable().map_err(|cause| Error::file("standard input", cause))?),
+            wish,
+            progress: Progress { is_replaying: !options.no_replay, ..Progress::default() },
+            functions: Functions::default(),
+            mark: resumed.unwrap_or_else(|| format!("{key} {}", uuid::Uuid::new_v4().simple())),
+            basis: None,
+            uncountable: Vec::new(),
+            outdated: earlier.iter().filter(|_| options.replace).map(|run| run.name.clone()).collect(),
+            manifest,
             status: 0,
-            warnings: Vec::new(),
-        };
-        if options.replace {
-            series.outdated = series.recorded().into_iter().map(|run| run.name).collect();
-        }
-        Ok(series)
+            warnings: leftovers::warnings(),
+        })
+    }
+
+    fn is_own(&self, run: &Run) -> bool {
+        run.series.as_ref() == Some(&self.mark)
     }
 
     /// The runs of the series that are in the lake.
     fn recorded(&self) -> Vec<Run> {
-        let is_marked = |run: &Run| run.series.as_ref().is_some_and(|mark| mark.starts_with(&self.key));
-        let is_own = |run: &&Run| is_marked(run) && !self.outdated.contains(&run.name);
-        self.manifest.runs.iter().filter(is_own).cloned().collect()
+        self.manifest.runs.iter().filter(|run| self.is_own(run)).cloned().collect()
     }
 
     fn leader(&self) -> Option<Run> {
@@ -102,126 +125,200 @@ impl<'a> Series<'a> {
         self.leader().is_none().then(|| format!("the lake no longer has {replayed}, which the other runs replay"))
     }
 
-    fn next_name(&self) -> String {
+    fn name_in(&self, manifest: &Manifest) -> String {
         let stem = self.options.run.clone().unwrap_or_else(|| program::name(&self.options.command));
-        let is_free = |name: &String| self.outdated.contains(name) || self.manifest.run(name).is_err();
+        let is_free = |name: &String| self.outdated.contains(name) || manifest.run(name).is_err();
         (1..).map(|number| format!("{stem}-{number}")).find(is_free).unwrap_or_default()
     }
 
-    /// The counters of each run that is still needed.
-    fn plan(&mut self, wish: &Wish) -> Result<Vec<Vec<Candidate>>> {
+    /// Takes over what the earlier runs have found, unless they are of another experiment.
+    fn resume(&mut self) -> Result<()> {
         let recorded = self.recorded();
-        if !recorded.is_empty() {
-            let runs = counted(recorded.len(), "run");
-            progress::say(&format!("The lake has {runs} of this command already. --replace records all anew."));
+        let (Some(first), Some(last)) = (recorded.first(), recorded.last()) else {
+            progress::say("The lake has no runs of this command, so it starts anew.");
+            return Ok(());
+        };
+        let latest = Basis::load(self.lake, last)?;
+        let change = latest.change_since(&mut self.job.input)?.map(|change| format!("{change} since {}", last.name));
+        if let Some(cause) =
+            change.or_else(|| self.wish.objection(&recorded, latest.is_hot)).or_else(|| self.lost_leader())
+        {
+            return Err(Error::Refused(format!("{cause}; leave out --resume to record all anew")));
         }
-        if let Some(objection) = wish.objection(&recorded).or_else(|| self.lost_leader()) {
-            return Err(cannot_go_on(&objection));
-        }
-        let Some(counters) = wish.to_try(&recorded) else { return Ok(Vec::new()) };
-        let bar = progress::bar("trying which counters fit together", None);
-        let Trial { sets, programs } = Capture::try_counters(&mut self.job, self.lake, counters, wish.slots)?;
-        drop(bar);
-        self.mark = format!("{} {}", self.key, program::contents(&programs));
-        if let Some(run) = recorded.iter().find(|run| run.series.as_ref() != Some(&self.mark)) {
-            return Err(cannot_go_on(&format!("the program or one of its libraries has changed since {}", run.name)));
-        }
-        let runs = wish.runs(&sets, &recorded);
-        if sets.anchors.is_empty() && self.options.anchor.is_empty() && runs.len() + recorded.len() > 1 {
-            let warning = "the runs have no anchor, because instructions cannot be counted or have no slot; name a \
-                           counter of work with --anchor, by which the merge can check itself, and add --replace";
-            self.warnings.push(WarningKind::Recording.says(warning.to_owned()));
-        }
-        let kind = if recorded.is_empty() { "run" } else { "more run" };
-        progress::say(&format!("The counters take {}.", counted(runs.len(), kind)));
-        Ok(runs)
+        progress::say(&format!("The lake has {} of this command already.", counted(recorded.len(), "run")));
+        let names = |run: &Run| run.counters.iter().filter(|own| own.values > 0).map(|own| own.name.clone()).collect();
+        self.progress.contents = recorded.iter().map(names).collect();
+        self.progress.is_hot = latest.is_hot;
+        self.wish.give_up(&latest.uncountable);
+        self.functions.look_up(&self.wish.counters(), &latest.loaded(), false)?;
+        self.uncountable = latest.uncountable;
+        self.basis = Some(Basis::load(self.lake, first)?);
+        Ok(())
     }
 
-    fn record_all(&mut self, runs: &[Vec<Candidate>]) -> Result<()> {
-        for (counters, number) in runs.iter().zip(1..) {
-            let name = self.next_name();
-            progress::say(&format!("Run {number} of {}, {name}: {}", runs.len(), listed(counters)));
-            self.record(&name, counters)?;
+    fn record_all(&mut self) -> Result<()> {
+        let is_resumed = !self.progress.contents.is_empty();
+        let mut planned = self.wish.runs(&self.progress);
+        for number in 1.. {
+            let Some(next) = planned.first() else { break };
+            let name = self.name_in(&self.manifest);
+            progress::say(&match self.progress.sets {
+                None => format!("Run 1, {name}, also finds which counters fit together."),
+                Some(_) => format!("Run {number} of {}, {name}: {}", number - 1 + planned.len(), next.names.join(", ")),
+            });
+            let ended = self.run_once(next)?;
+            self.store(ended, next, &name)?;
+            planned = self.wish.runs(&self.progress);
+            if number == 1 {
+                self.announce(1 + planned.len(), is_resumed);
+            }
+            let deleted = self.basis.as_ref().and_then(Basis::deleted_input).filter(|_| !planned.is_empty());
+            if let Some(input) = deleted {
+                return Err(Error::Recording(format!(
+                    "the command has deleted its input {input}, which the next run needs; have it work on a copy"
+                )));
+            }
         }
         Ok(())
     }
 
-    fn record(&mut self, name: &str, counters: &[Candidate]) -> Result<()> {
-        let settings = |part| Settings { counters: counters.to_vec(), part };
-        let leader = self.leader();
-        if let Some(leader) = leader.as_ref().filter(|_| self.is_replaying) {
-            let capture = Capture::new(self.lake, &settings(Part::Follow(leader.name.clone())))?;
-            let (status, verdict) = capture.follow(&mut self.job, self.lake, leader)?;
+    fn announce(&mut self, runs: usize, is_resumed: bool) {
+        let kind = if is_resumed { "more run" } else { "run" };
+        progress::say(&format!("The counters take {}.", counted(runs, kind)));
+        if self.progress.is_hot && !is_resumed {
+            progress::say("Counting calls would slow this program, so the first run has only taken its times.");
+        }
+        let mut countable = self.progress.sets.iter().flatten().flatten();
+        let has_anchor = countable.any(|name| always_rises(name));
+        if !has_anchor && !self.uncountable.is_empty() {
+            let warning = "no hardware counter can be counted here, so `all` has only the kernel's own events";
+            self.warnings.push(WarningKind::Recording.says(warning));
+        }
+        let sets = self.progress.sets.as_ref().map_or(0, Vec::len);
+        let is_repeated = self.options.repeats.is_some_and(|repeats| repeats > 1);
+        if !has_anchor && self.options.anchor.is_empty() && (sets > 1 || is_resumed || is_repeated) {
+            let warning = "the runs have no anchor, because instructions cannot be counted or have no slot; name a \
+                           counter of work with --anchor, by which the merge can check itself";
+            self.warnings.push(WarningKind::Recording.says(warning));
+        }
+    }
+
+    /// A replay that fails is made again as a free run, and so are the later ones, because they would fail too.
+    fn run_once(&mut self, planned: &Planned) -> Result<Ended> {
+        let mut failed_replay = None;
+        loop {
+            let leader = self.leader().filter(|_| self.progress.is_replaying);
+            let part = match &leader {
+                Some(leader) => Part::Follow(leader.name.clone()),
+                None if self.progress.is_replaying => Part::Lead,
+                None => Part::Free,
+            };
+            let leads = part == Part::Lead;
+            let settings = Settings {
+                counters: planned.counters.clone(),
+                slots: Some(self.wish.slots),
+                spares_time: self.basis.is_none(),
+                part,
+                program: None,
+            };
+            let capture = Capture::new(self.lake, &self.job, settings)?;
+            let (status, stop) = capture.count(&mut self.job, &mut self.functions, self.lake, leader.as_ref())?;
             runtime::check_interrupt()?;
-            // A job that was killed from outside can be replayed another time.
-            let Some(failure) = verdict else { return self.store(capture, name, status, false) };
-            self.give_up_replay(name, &leader.name, &failure);
-        }
-        let leads = self.is_replaying && leader.is_none();
-        let capture = Capture::new(self.lake, &settings(if leads { Part::Lead } else { Part::Free }))?;
-        let status = capture.run(&mut self.job)?;
-        runtime::check_interrupt()?;
-        self.store(capture, name, status, leads)
-    }
-
-    fn give_up_replay(&mut self, name: &str, leader: &str, failure: &str) {
-        self.is_replaying = false;
-        progress::say(&format!("The replay has failed, so {name} starts again without it."));
-        let cure = match self.job.build == Build::ReplayingClocks {
-            false => "If the program reads a clock, to seed its random numbers or to end a loop, add --replay-clocks",
-            true => {
-                "Something that --replay-clocks does not cover differs, such as a file, a seed or a race of threads"
+            match (stop, leader) {
+                (Some(Stop::Refused(refusal)), _) => return Err(refusal),
+                (Some(Stop::Astray(failure)), Some(leader)) => {
+                    progress::say("The replay has failed, so the run starts again without it.");
+                    self.progress.is_replaying = false;
+                    failed_replay = Some(format!("could not replay {}: {failure}", leader.name));
+                }
+                _ => {
+                    self.status = status;
+                    return Ok(Ended { capture, leads, failed_replay });
+                }
             }
-        };
-        self.warnings.push(WarningKind::Recording.says(format!(
-            "{name} could not replay {leader}: {failure}. It and the later runs were recorded without replay, so their \
-             bursts may need estimates. {cure}"
-        )));
+        }
     }
 
-    fn store(&mut self, capture: Capture, name: &str, status: u8, leads: bool) -> Result<()> {
-        self.status = status;
-        if status != 0 {
-            let is_replay = self.is_replaying && !leads;
-            let cure = if is_replay { ". If the program fails only in a replay, add --no-replay" } else { "" };
-            return Err(Error::Recording(format!("{name} ended with status {status}, so it is not stored{cure}")));
-        }
+    fn store(&mut self, ended: Ended, planned: &Planned, name: &str) -> Result<()> {
         let mut warnings = Vec::new();
-        if !capture.review(&mut warnings)? {
+        if !ended.capture.review(self.status, &mut warnings)? {
             return Err(Error::Recording(warnings.join("; ")));
         }
-        let losses = probe::losses(&capture.marker)?;
-        if !losses.is_empty() {
-            return Err(Error::Recording(format!("{name} is not stored, because {}", losses.join("; "))));
-        }
-        let new = NewRun { name, series: Some(&self.mark), leads, replaces: &self.outdated, ..NewRun::default() };
         // The run has finished, so a first Ctrl-C must not cost it.
-        let added = runtime::uninterrupted(|| store::add(self.lake, self.options, &capture, &new));
-        let (manifest, of_store) = added.map_err(|failure| store::keep(capture, failure))?;
-        self.manifest = manifest;
-        self.outdated.clear();
+        let added = runtime::uninterrupted(|| self.add(&ended, planned, name, &mut warnings));
+        let findings = added.map_err(|failure| store::keep(ended.capture, failure))?;
         // The series ends in a merge of its own.
-        for warning in warnings.into_iter().chain(of_store) {
+        for warning in warnings {
             if !self.warnings.contains(&warning) && warning.kind != WarningKind::StaleMerge {
                 self.warnings.push(warning);
             }
         }
-        runtime::check_interrupt()
+        runtime::check_interrupt()?;
+        self.functions.look_up(&self.wish.counters(), &findings.loaded, false)
+    }
+
+    /// Why a run is not whole, if it is not.
+    fn defect(&self, findings: &Findings, planned: &Planned, ended: &Ended) -> Option<String> {
+        if self.status != 0 {
+            let is_replay = self.progress.is_replaying && !ended.leads;
+            let cure = if is_replay { ". If the program fails only in a replay, add --no-replay" } else { "" };
+            return Some(format!("ended with status {}, so it is not stored{cure}", self.status));
+        }
+        let causes = if findings.refusals.is_empty() { &findings.losses } else { &findings.refusals };
+        if !causes.is_empty() {
+            return Some(format!("is not stored, because {}", causes.join("; ")));
+        }
+        let first_wanted = planned.counters.iter().find(|counter| counter.role == Role::Wanted)?;
+        let is_lacking = self.progress.sets.is_some() && !findings.complete.contains(&first_wanted.name);
+        is_lacking.then(|| format!("is not stored, because some ranks could not count {}", first_wanted.name))
+    }
+
+    fn add(&mut self, ended: &Ended, planned: &Planned, name: &str, warnings: &mut Vec<Warning>) -> Result<Findings> {
+        let capture = &ended.capture;
+        let findings = Findings::read(&capture.marker)?;
+        if let Some(defect) = self.defect(&findings, planned, ended) {
+            return Err(Error::Recording(format!("{name} {defect}")));
+        }
+        let mut basis = Basis::of(&mut self.job, &findings, capture.began_ns)?;
+        basis.uncountable =
+            [self.uncountable.clone(), self.wish.uncountable(&planned.counters, &findings.sets)].concat();
+        basis.is_hot |= self.progress.is_hot;
+        let changed_input = self.basis.as_ref().and_then(|first| basis.change_from(first));
+        let new = NewRun {
+            series: Some((&self.mark, &basis)),
+            changed_input: changed_input.as_deref(),
+            leads: ended.leads,
+            replaces: &self.outdated,
+        };
+        let name_in = |manifest: &Manifest| Ok(self.name_in(manifest));
+        let stored = store::add(self.lake, self.options, capture, &new, name_in, |_| Vec::new())?;
+        warnings.extend(stored.warnings);
+        if let Some(failure) = &ended.failed_replay {
+            let replays_clocks = self.job.build == Build::ReplayingClocks;
+            let cause = replays::cause_of_failure(&findings, changed_input.as_deref(), replays_clocks);
+            warnings.push(WarningKind::Recording.says(format!(
+                "{} {failure}. It and the later runs were recorded without replay, so their bursts may need estimates. {cause}",
+                stored.name
+            )));
+        }
+        self.manifest = stored.manifest;
+        self.outdated.clear();
+        self.wish.give_up(&basis.uncountable);
+        self.uncountable.clone_from(&basis.uncountable);
+        self.progress.contents.push(findings.complete.clone());
+        self.progress.sets.get_or_insert_with(|| findings.sets.clone());
+        self.progress.is_hot = basis.is_hot;
+        self.basis.get_or_insert(basis);
+        Ok(findings)
     }
 
     /// Whatever else the lake holds is left out.
     fn merge(&self) -> Result<RecordedRun> {
-        let recorded = self.recorded();
-        let base = self.leader().or(recorded.first().cloned());
-        let others = self.manifest.traced_runs().filter(|run| !recorded.contains(run));
-        let options = MergeOptions {
-            base: base.as_ref().map(|run| run.name.clone()),
-            exclude: others.map(|run| run.name.clone()).collect(),
-            // They are of one program, however little they share.
-            force: true,
-            ..MergeOptions::default()
-        };
-        let merged = merge::run(self.lake, &options)?;
+        let base = self.leader().or(self.recorded().first().cloned());
+        // They are of one program, however little they share.
+        let options =
+            MergeOptions { base: base.as_ref().map(|run| run.name.clone()), force: true, ..MergeOptions::default() };
+        let merged = merge::run_without(self.lake, &options, |run| !self.is_own(run))?;
         let manifest = self.lake.snapshot()?.manifest;
         Ok(RecordedRun {
             run: base.map(|run| RunInfo::of(&run, &manifest)),
@@ -236,10 +333,7 @@ impl<'a> Series<'a> {
     fn advice(&self) -> String {
         let mut lines: Vec<String> = self.warnings.iter().map(|warning| format!("Before that: {warning}")).collect();
         if let count @ 1.. = self.recorded().len() {
-            lines.push(format!(
-                "The lake keeps {}. The same command goes on from there.",
-                counted(count, "finished run")
-            ));
+            lines.push(format!("The lake keeps {}. Add --resume to go on from there.", counted(count, "finished run")));
         }
         lines.join("\n")
     }

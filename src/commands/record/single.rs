@@ -7,16 +7,18 @@ use crate::commands::RunInfo;
 use crate::formats::probe::settings::Settings;
 use crate::ingest::source;
 use crate::lake::{Lake, Manifest, Run, Table};
-use crate::recording::{Capture, Input, program};
+use crate::recording::{Capture, Input, leftovers, program};
 use crate::{Error, Result, Warning, runtime};
 
 pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     check_room(lake, options)?;
-    let capture = Capture::new(lake, &Settings::default())?;
-    let status = capture.run(&mut options.job(Input::Shared))?;
+    let warnings = leftovers::warnings();
+    let mut job = options.job(Input::Shared);
+    let capture = Capture::new(lake, &job, Settings::default())?;
+    let status = capture.run_beside(&mut job, || {})?;
     // Any signal was for the program. What it recorded is still to be stored.
     runtime::interrupt(false);
-    let outcome = add(lake, options, &capture).map_err(|failure| store::keep(capture, failure));
+    let outcome = add(lake, options, &capture, status, warnings).map_err(|failure| store::keep(capture, failure));
     Ok(Recording { status, outcome })
 }
 
@@ -40,11 +42,16 @@ fn name_of_run(options: &RecordOptions, manifest: &Manifest) -> Result<String> {
     Ok(name)
 }
 
-fn add(lake: &Lake, options: &RecordOptions, capture: &Capture) -> Result<RecordedRun> {
-    let lake_name = lake.root.to_string();
+fn add(
+    lake: &Lake,
+    options: &RecordOptions,
+    capture: &Capture,
+    status: u8,
+    warnings: Vec<Warning>,
+) -> Result<RecordedRun> {
     let mut recorded =
-        RecordedRun { run: None, merged: None, warnings: Vec::new(), partition_events: 0, lake: lake_name };
-    if !capture.review(&mut recorded.warnings)? {
+        RecordedRun { run: None, merged: None, warnings, partition_events: 0, lake: lake.root.to_string() };
+    if !capture.review(status, &mut recorded.warnings)? {
         return Ok(recorded);
     }
     let (run, info) = store_one(lake, options, capture, |_| Vec::new(), &mut recorded.warnings)?;
@@ -58,14 +65,14 @@ pub(crate) fn store_one(
     lake: &Lake,
     options: &RecordOptions,
     capture: &Capture,
-    tables: impl FnOnce(&str) -> Vec<(Table, Columns)>,
+    tables: impl Fn(&str) -> Vec<(Table, Columns)>,
     warnings: &mut Vec<Warning>,
 ) -> Result<(Run, RunInfo)> {
-    let name = name_of_run(options, &lake.snapshot()?.manifest)?;
-    let replaces = if options.replace { std::slice::from_ref(&name) } else { &[] };
-    let new = NewRun { name: &name, replaces, tables: tables(&name), ..NewRun::default() };
-    let (manifest, of_storing) = store::add(lake, options, capture, &new)?;
-    warnings.extend(of_storing);
-    let run = manifest.run(&name)?;
-    Ok((run.clone(), RunInfo::of(run, &manifest)))
+    let name_in = |manifest: &Manifest| name_of_run(options, manifest);
+    let replaces = Vec::from_iter(options.replace.then(|| name_in(&Manifest::default())).transpose()?);
+    let new = NewRun { replaces: &replaces, ..NewRun::default() };
+    let stored = store::add(lake, options, capture, &new, name_in, tables)?;
+    warnings.extend(stored.warnings);
+    let run = stored.manifest.run(&stored.name)?;
+    Ok((run.clone(), RunInfo::of(run, &stored.manifest)))
 }

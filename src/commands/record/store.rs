@@ -4,50 +4,83 @@ use super::RecordOptions;
 use crate::columnar::Columns;
 use crate::ingest::source::Source;
 use crate::ingest::{self, Allowed};
-use crate::lake::{Lake, Manifest, OUTCOMES, Table};
-use crate::recording::Capture;
+use crate::lake::{BASIS, Lake, Manifest, OUTCOMES, Table};
+use crate::recording::basis::Basis;
+use crate::recording::{Capture, secrets};
 use crate::runtime::shell_word;
 use crate::{Error, Result, Warning};
 
 /// The run that a capture is to become.
 #[derive(Default)]
-pub(crate) struct NewRun<'a> {
-    pub name: &'a str,
-    pub series: Option<&'a str>,
+pub(super) struct NewRun<'a> {
+    /// The mark of its series, and what it was made from.
+    pub series: Option<(&'a str, &'a Basis)>,
+    pub changed_input: Option<&'a str>,
     /// Others will follow its outcomes.
     pub leads: bool,
     /// The runs that go as it comes.
     pub replaces: &'a [String],
-    /// What it has beyond the probe's records.
-    pub tables: Vec<(Table, Columns)>,
 }
 
-/// Gives the lake's new manifest, and warnings.
-pub(crate) fn add(
+pub(super) struct Stored {
+    pub name: String,
+    pub manifest: Manifest,
+    pub warnings: Vec<Warning>,
+}
+
+/// `name_in` gives the run a name that is free, and is asked again if another writer takes that first. `tables` gives, for
+/// that name, what the run has beyond the probe's records.
+pub(super) fn add(
     lake: &Lake,
     options: &RecordOptions,
     capture: &Capture,
     new: &NewRun,
-) -> Result<(Manifest, Vec<Warning>)> {
-    let source = Source::new(new.name.to_owned(), capture.marker.clone())?.about_to_be_deleted();
-    let allowed = Allowed { replacing: new.replaces.iter().any(|name| name == new.name), truncated: false };
+    name_in: impl Fn(&Manifest) -> Result<String>,
+    tables: impl Fn(&str) -> Vec<(Table, Columns)>,
+) -> Result<Stored> {
+    let mut name = name_in(&lake.snapshot()?.manifest)?;
+    loop {
+        let failure = match add_as(lake, options, capture, new, &name, &tables(&name)) {
+            Ok(stored) => return Ok(stored),
+            Err(failure) => failure,
+        };
+        match lake.snapshot().and_then(|snapshot| name_in(&snapshot.manifest)) {
+            Ok(other) if other != name => name = other,
+            _ => return Err(failure),
+        }
+    }
+}
+
+fn add_as(
+    lake: &Lake,
+    options: &RecordOptions,
+    capture: &Capture,
+    new: &NewRun,
+    name: &str,
+    tables: &[(Table, Columns)],
+) -> Result<Stored> {
+    let source = Source::new(name.to_owned(), capture.marker.clone())?.about_to_be_deleted();
+    let allowed = Allowed { replacing: new.replaces.iter().any(|other| other == name), truncated: false };
     let (mut transaction, mut staged) = ingest::stage_sources(lake, &[source], allowed, Vec::new())?;
-    let words: Vec<String> = options.command.iter().map(|word| shell_word(&word.to_string_lossy())).collect();
     let (run, _) = &mut staged.runs[0];
-    run.source = words.join(" ");
-    run.series = new.series.map(str::to_owned);
+    run.source = secrets::command_line(&options.command);
+    run.changed_input = new.changed_input.map(str::to_owned);
+    if let Some((mark, basis)) = new.series {
+        run.series = Some(mark.to_owned());
+        run.files.0.insert(BASIS.to_owned(), vec![basis.save(&transaction.staging)?]);
+    }
     if new.leads {
         run.files.0.insert(OUTCOMES.to_owned(), vec![capture.save_outcomes(&transaction.staging)?]);
     }
-    for (table, columns) in &new.tables {
+    for (table, columns) in tables {
         run.files.of_mut(*table).push(transaction.staging.write(*table, columns)?);
     }
     let committed = transaction.commit(|manifest| {
-        manifest.runs.retain(|run| run.name == new.name || !new.replaces.contains(&run.name));
+        manifest.runs.retain(|run| run.name == name || !new.replaces.contains(&run.name));
         staged.apply(manifest)
     })?;
     let warnings = committed.warnings_after(staged.warnings);
-    Ok((committed.snapshot.manifest, warnings))
+    Ok(Stored { name: name.to_owned(), manifest: committed.snapshot.manifest, warnings })
 }
 
 /// Leaves the capture on the disk, and adds to the failure how to get at it.

@@ -7,8 +7,30 @@ use std::path::PathBuf;
 
 use super::faults::Fault;
 use super::limit::OFFSET_BITS;
-use super::records::{Choice, CounterFault, CpuTime, Entry, Members, ModuleFile, Site, TextPiece, kind};
+use super::records::{
+    Choice, CounterFault, CpuTime, EndMark, Entry, InputFile, LoadedModule, LogLength, Members, ModuleFile, Site,
+    TextPiece, kind, owner,
+};
 use super::sites::{Frame, Module};
+
+/// An executable or a library that a rank has loaded.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Loaded {
+    pub path: PathBuf,
+    pub is_executable: bool,
+    pub is_probe: bool,
+    /// It was loaded before MPI started, and is not MPI's.
+    pub is_of_program: bool,
+}
+
+/// A file that a rank has read.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Read {
+    pub path: PathBuf,
+    /// Of what it held.
+    pub digest: i64,
+    pub changed_ns: i64,
+}
 
 #[derive(Default)]
 pub(super) struct Catalog {
@@ -16,18 +38,22 @@ pub(super) struct Catalog {
     pub node: Option<String>,
     /// By their keys, with the innermost frame first.
     pub sites: Vec<(i64, Vec<Frame>)>,
-    /// The executable and the libraries that have sites. A trial has all that were loaded before `MPI_Init`.
-    pub programs: Vec<PathBuf>,
+    /// In the order of loading. Only a run with counters lists them, and its inputs.
+    pub loaded: Vec<Loaded>,
+    pub inputs: Vec<Read>,
     pub cpu_time: Option<CpuTime>,
     pub faults: Vec<Fault>,
-    /// A trial's counters, each with its set. An anchor has none.
-    pub choices: Vec<(usize, Option<usize>)>,
+    pub choices: Vec<Choice>,
+    /// How many records each thread's log has.
+    pub log_lengths: HashMap<i32, i64>,
+    pub end_mark: Option<EndMark>,
 }
 
 impl Catalog {
     pub fn of(entries: &[Entry]) -> Self {
         let mut catalog = Self::default();
         let mut modules = HashMap::new();
+        let mut listed: Vec<LoadedModule> = Vec::new();
         let goes_on = |_: &Entry, next: &Entry| is_text(next) && TextPiece::from(next).piece > 0;
         for pieces in entries.chunk_by(goes_on) {
             let entry = &pieces[0];
@@ -50,20 +76,37 @@ impl Catalog {
                     let CounterFault { counter, cause } = entry.into();
                     catalog.faults.push(Fault { counter: counter as usize, code: cause, detail: text });
                 }
-                kind::CHOSEN => {
-                    let Choice { counter, set } = entry.into();
-                    catalog.choices.push((counter as usize, usize::try_from(set).ok()));
+                kind::CHOSEN => catalog.choices.push(entry.into()),
+                kind::LOADED => listed.push(entry.into()),
+                kind::INPUT => {
+                    let InputFile { digest, changed_ns } = entry.into();
+                    catalog.inputs.push(Read { path: OsString::from_vec(bytes).into(), digest, changed_ns });
+                }
+                kind::LOG_LENGTH => {
+                    let LogLength { thread, records } = entry.into();
+                    catalog.log_lengths.insert(thread, records);
                 }
                 _ => {}
             }
         }
-        catalog.programs = modules.into_values().map(|module| module.path).collect();
+        catalog.end_mark = entries.last().filter(|entry| entry.kind() == kind::END_MARK).map(EndMark::from);
+        listed.sort_by_key(|module| module.position);
+        catalog.loaded = listed.iter().filter_map(|module| loaded(module, &modules)).collect();
         catalog
     }
 }
 
+fn loaded(module: &LoadedModule, modules: &HashMap<u64, Module>) -> Option<Loaded> {
+    Some(Loaded {
+        path: modules.get(&(module.number as u64))?.path.clone(),
+        is_executable: module.position == 0,
+        is_probe: module.owner == owner::OF_PROBE,
+        is_of_program: module.owner == owner::OF_PROGRAM,
+    })
+}
+
 fn is_text(entry: &Entry) -> bool {
-    matches!(entry.kind(), kind::MODULE | kind::NODE | kind::FAULT)
+    matches!(entry.kind(), kind::MODULE | kind::NODE | kind::FAULT | kind::INPUT)
 }
 
 fn frames(site: &Site, modules: &HashMap<u64, Module>) -> Vec<Frame> {

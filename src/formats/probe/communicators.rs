@@ -1,6 +1,7 @@
 //! Gives each communicator one id on all its members, though they never exchanged a word about it.
 //!
-//! Members create their communicators together, so a rank's k-th with some list of members is the others' k-th too.
+//! Members make the children of a communicator in the same order. So a rank's k-th with some parent and list of members is the
+//! others' k-th too.
 
 use std::collections::{BTreeMap, HashMap, btree_map};
 
@@ -18,6 +19,9 @@ struct Stretch {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Shape {
     members: Vec<Stretch>,
+    /// The id of the one that it was made from, and what tells it from others that are made from that at once.
+    parent: Option<i64>,
+    tag: i64,
     /// The probe missed the call that made it, and so met it only at its first use.
     is_late: bool,
 }
@@ -35,7 +39,7 @@ impl Communicators {
         let mut ids = HashMap::new();
         let mut counts = HashMap::<Shape, usize>::new();
         for definition in entries.chunk_by(|a, b| a.communicator == b.communicator) {
-            let shape = Shape::of(definition);
+            let shape = Shape::of(definition, &ids);
             let earlier = counts.entry(shape.clone()).or_default();
             // Paraver has no communicator 0.
             let id = self.known.id((shape.clone(), *earlier)) as i64 + 1;
@@ -51,9 +55,11 @@ impl Communicators {
 }
 
 impl Shape {
-    fn of(definition: &[Members]) -> Self {
+    fn of(definition: &[Members], ids: &HashMap<i32, i64>) -> Self {
         let stretch = |&Members { first, stride, count, .. }| Stretch { first, stride, count };
-        Self { members: definition.iter().map(stretch).collect(), is_late: definition[0].is_late != 0 }
+        let Members { parent_number, tag, is_late, .. } = definition[0];
+        let parent = ids.get(&parent_number.wrapping_sub(1)).copied();
+        Self { members: definition.iter().map(stretch).collect(), parent, tag, is_late: is_late != 0 }
     }
 
     /// `None` if a member is not of this job, as after `MPI_Comm_spawn`.

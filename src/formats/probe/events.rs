@@ -7,7 +7,7 @@ use super::Trace;
 use super::job::Rank;
 use super::records::{CallEntry, CallExit, CollectiveDetails, Counts, Entry, PollTime, Transfer, UNKNOWN, kind};
 use crate::model::partitioned::Partitioned;
-use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside, Value, is_countable};
+use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside, ThreadId, Value, is_countable};
 
 pub(super) struct Interpreter<'a> {
     trace: &'a Trace,
@@ -18,6 +18,8 @@ pub(super) struct Interpreter<'a> {
     last_ns: i64,
     /// When the last call returned.
     left_ns: i64,
+    /// For each value that the thread logs, its counter. `None` for one that is not kept.
+    columns: Vec<Option<u16>>,
     /// The counters of the burst that is about to end.
     totals: Vec<Value>,
     /// Of the open call, and of each non-blocking collective that is under way.
@@ -27,7 +29,7 @@ pub(super) struct Interpreter<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(trace: &'a Trace, rank: &'a Rank, is_first: bool, emit: &mut impl FnMut(Record)) -> Self {
+    pub fn new(trace: &'a Trace, rank: &'a Rank, id: ThreadId, emit: &mut impl FnMut(Record)) -> Self {
         let mut own = Self {
             trace,
             rank,
@@ -35,12 +37,13 @@ impl<'a> Interpreter<'a> {
             is_running: false,
             last_ns: 0,
             left_ns: 0,
+            columns: trace.counted.columns_of(id, &rank.counted(trace.counted.listed.len())),
             totals: Vec::new(),
             details: Collective::default(),
             collectives: HashMap::new(),
             set_aside: SetAside::default(),
         };
-        if is_first {
+        if id.thread == 0 {
             own.run_from(rank.header.start_ns, emit);
         }
         own
@@ -153,14 +156,14 @@ impl<'a> Interpreter<'a> {
 
     fn counts(&mut self, entry: &Counts) {
         let elapsed_ns = self.now(entry.time_ns) - self.left_ns;
-        let counters = entry.first_counter as usize..self.trace.definitions.counters.len();
-        for (counter, value) in counters.zip(entry.values) {
+        for (&column, value) in self.columns.iter().skip(entry.first_counter as usize).zip(entry.values) {
+            let Some(column) = column else { continue };
             if is_countable(value, elapsed_ns) {
-                self.totals.push((counter as u16, value));
+                self.totals.push((column, value));
             } else if value != UNKNOWN {
                 self.set_aside.count("counter readings that are too large for the time that they cover, or fall");
             } else if self.left_ns > 0 {
-                self.set_aside.count("counter readings that the kernel multiplexed, or that failed");
+                self.set_aside.count("counter readings of bursts in which the counters were not ours throughout");
             }
         }
     }

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::records::{self, Entry};
+use super::layout::RECORD_BYTES;
+use super::records::{self, Entry, kind};
 use crate::Result;
 use crate::model::ThreadId;
 use crate::store::Location;
@@ -11,6 +12,8 @@ use crate::store::Location;
 pub(super) struct Log {
     pub file: Location,
     pub size_bytes: usize,
+    /// The probe's number for its thread.
+    pub thread: i32,
 }
 
 pub(super) struct Folder {
@@ -46,17 +49,28 @@ impl Folder {
         Ok(entries)
     }
 
+    /// Whether a thread's log reaches as far as this many records.
+    pub fn has_log(&self, rank: i32, thread: i32, records: i64) -> Result<bool> {
+        let name = format!("{rank}.{thread}.log");
+        let end = (records.max(1) as u64).saturating_mul(RECORD_BYTES as u64);
+        if self.sizes.get(&name).is_none_or(|&size| size < end) {
+            return Ok(false);
+        }
+        let last = self.location.child(&name).read_range(end - RECORD_BYTES as u64..end)?;
+        Ok(last.as_chunks().0.first().is_some_and(|&bytes| Entry(bytes).kind() != kind::END))
+    }
+
     /// Each rank's threads with their logs. A rank that has no log still has one thread.
     pub fn threads(&self, ranks: i32) -> Vec<(ThreadId, Option<Log>)> {
         let mut logs = BTreeMap::new();
         for (name, &size) in &self.sizes {
             if let Some(id) = rank_and_thread(name) {
-                logs.insert(id, Log { file: self.location.child(name), size_bytes: size as usize });
+                logs.insert(id, Log { file: self.location.child(name), size_bytes: size as usize, thread: id.1 });
             }
         }
         let mut threads = Vec::new();
         for rank in 0..ranks {
-            let mut own: Vec<_> = logs.range((rank, 0)..=(rank, u32::MAX)).map(|(_, log)| Some(log.clone())).collect();
+            let mut own: Vec<_> = logs.range((rank, 0)..=(rank, i32::MAX)).map(|(_, log)| Some(log.clone())).collect();
             if own.is_empty() {
                 own.push(None);
             }
@@ -67,7 +81,7 @@ impl Folder {
 }
 
 /// Reads `RANK.THREAD.log`.
-fn rank_and_thread(name: &str) -> Option<(i32, u32)> {
+fn rank_and_thread(name: &str) -> Option<(i32, i32)> {
     let (rank, thread) = name.strip_suffix(".log")?.split_once('.')?;
     Some((rank.parse().ok()?, thread.parse().ok()?))
 }

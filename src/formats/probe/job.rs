@@ -1,18 +1,19 @@
 //! Reads each rank's header, profile and definitions.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::Cell;
 use super::catalog::Catalog;
 use super::communicators::Communicators;
-use super::faults::Fault;
 use super::folder::Folder;
-use super::records::{self, CellSums, CpuTime, Entry, Header, kind};
+use super::records::{self, CellSums, Entry, Header, flag, kind};
 use super::sites::Namer;
 use crate::model::{Label, MAX_THREADS};
 use crate::{Error, Result};
+
+/// The first version of the probe that ends its files with a mark.
+const MARKED_VERSION: i32 = 3;
 
 pub(super) struct Rank {
     pub header: Header,
@@ -20,11 +21,28 @@ pub(super) struct Rank {
     pub shift_ns: i64,
     pub node: Arc<str>,
     pub communicators: HashMap<i32, i64>,
+    /// Empty until [`Job::name_sites`].
     pub sites: HashMap<i64, Arc<Label>>,
-    pub cpu_time: Option<CpuTime>,
-    pub faults: Vec<Fault>,
-    /// A trial's counters, each with its set. An anchor has none.
-    pub choices: Vec<(usize, Option<usize>)>,
+    pub catalog: Catalog,
+    /// Its header says that it has ended, and its other files do not reach that end.
+    pub is_cut_short: bool,
+}
+
+impl Rank {
+    /// The places in the settings of the counters that it has counted, of which there are `listed`.
+    pub fn counted(&self, listed: usize) -> Vec<usize> {
+        if self.header.version < MARKED_VERSION {
+            return (0..listed).collect();
+        }
+        let first_set = self.catalog.choices.iter().filter(|choice| choice.set == 0);
+        first_set.map(|choice| choice.counter as usize).collect()
+    }
+
+    /// Those of them whose bit is set in one of the header's masks.
+    pub fn counted_with(&self, listed: usize, mask: u32) -> Vec<usize> {
+        let members = self.counted(listed).into_iter().zip(0..u32::BITS);
+        members.filter(|(_, bit)| mask & (1 << bit) != 0).map(|(place, _)| place).collect()
+    }
 }
 
 /// What the ranks' files say, without the logs.
@@ -33,14 +51,25 @@ pub(super) struct Job {
     pub ranks: BTreeMap<i32, Rank>,
     pub cells: Vec<Cell>,
     pub communicators: Communicators,
-    pub programs: BTreeSet<PathBuf>,
+}
+
+/// Whether all that a rank wrote has arrived. On a network's file system its header can arrive first.
+fn is_all_there(folder: &Folder, rank: i32, profile_records: usize, catalog: &Catalog) -> Result<bool> {
+    if catalog.end_mark.is_none_or(|mark| (profile_records as i64) < mark.profile_records) {
+        return Ok(false);
+    }
+    for (&thread, &records) in &catalog.log_lengths {
+        if !folder.has_log(rank, thread, records)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl Job {
     pub fn read(folder: &mut Folder) -> Result<Self> {
         let mut job = Self::default();
         let mut epochs = HashMap::new();
-        let mut namer = Namer::default();
         for rank in folder.ranks() {
             let name = format!("{rank}.rank");
             let entries = folder.read(&name)?;
@@ -58,17 +87,28 @@ impl Job {
             job.cells.extend(cells(rank, &entries));
             // The ranks of a host share a clock, so they share its one distance from the calendar too.
             let shift_ns = *epochs.entry(header.host).or_insert(header.epoch_ns);
-            let Catalog { members, node, sites, programs, cpu_time, faults, choices } =
-                Catalog::of(&folder.read(&format!("{rank}.comms"))?);
-            job.programs.extend(programs);
-            let communicators = job.communicators.add(&members, size as usize);
+            let catalog = Catalog::of(&folder.read(&format!("{rank}.comms"))?);
+            let communicators = job.communicators.add(&catalog.members, size as usize);
             // The first version of the probe kept only a hash of the host's name.
-            let node = node.unwrap_or_else(|| format!("host-{:016x}", header.host)).into();
-            let named = sites.into_iter().filter(|(_, frames)| !frames.is_empty());
-            let sites = named.map(|(key, frames)| (key, namer.label(frames))).collect();
-            job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, cpu_time, faults, choices });
+            let node = catalog.node.clone().unwrap_or_else(|| format!("host-{:016x}", header.host)).into();
+            let has_mark = header.has(flag::FINALIZED) && header.version >= MARKED_VERSION;
+            let is_cut_short = has_mark && !is_all_there(folder, rank, entries.len(), &catalog)?;
+            let sites = HashMap::new();
+            job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, catalog, is_cut_short });
         }
         Ok(job)
+    }
+
+    pub fn name_sites(&mut self) {
+        let mut namer = Namer::default();
+        for rank in self.ranks.values_mut() {
+            let named = rank.catalog.sites.drain(..).filter(|(_, frames)| !frames.is_empty());
+            rank.sites = named.map(|(key, frames)| (key, namer.label(frames))).collect();
+        }
+    }
+
+    pub fn is_slowed(&self) -> bool {
+        self.ranks.values().any(|rank| rank.header.has(flag::SLOWED))
     }
 
     /// How many ranks it had. That is 0 if none wrote anything.

@@ -5,9 +5,11 @@
 
 mod catalog;
 mod communicators;
+mod counted;
 pub(crate) mod dialogue;
 mod events;
 mod faults;
+mod findings;
 mod folder;
 mod job;
 mod layout;
@@ -15,13 +17,15 @@ mod records;
 pub(crate) mod samples;
 pub(crate) mod settings;
 mod sites;
-pub(crate) mod trial;
 mod warnings;
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+pub(crate) use self::catalog::Loaded;
+use self::counted::Counted;
 use self::events::Interpreter;
+pub(crate) use self::findings::Findings;
 use self::folder::{Folder, Log};
 use self::job::{Job, Rank};
 use self::records::flag;
@@ -57,6 +61,7 @@ pub(crate) struct Trace {
     pub is_profile: bool,
     pub varies_loops: bool,
     ranks: BTreeMap<i32, Rank>,
+    counted: Counted,
     /// For each thread, its log.
     logs: Vec<Option<Log>>,
     /// Of the ranks' files, and then of each log that has been replayed.
@@ -71,23 +76,24 @@ impl Trace {
             return Err(Error::file(folder.location, "no rank wrote anything here"));
         };
         job.start_at_zero();
+        job.name_sites();
         let (ids, logs): (Vec<_>, Vec<_>) = folder.threads(first.ranks).into_iter().unzip();
         let node = |id: ThreadId| job.ranks.get(&id.rank).map(|rank| rank.node.clone());
         let threads = ids.into_iter().map(|id| Thread { id, kind: ThreadKind::Cpu, node: node(id) }).collect();
-        let settings = marker.read(MAX_SETTINGS_BYTES)?.unwrap_or_default();
-        let settings = String::from_utf8_lossy(&settings);
-        let counters = settings::counters(&settings);
-        let gaps = warnings::gaps(&job.ranks, first.ranks, false);
+        let settings = read_settings(marker)?;
+        let counted = Counted::of(&job, &settings);
+        let gaps = warnings::gaps(&job.ranks, first.ranks);
         let mut warnings: Vec<String> =
             gaps.iter().map(|gap| format!("{gap}; all that was recorded is kept")).collect();
-        warnings.extend(warnings::of_counters(&job.ranks, &counters));
+        warnings.extend(warnings::of_counters(&job.ranks, &counted));
         let definitions = Definitions {
             ranks: first.ranks as usize,
             threads,
             duration_ns: job.end_ns().clamp(0, MAX_NS as i64),
+            is_slowed: job.is_slowed() && !counted.has_given_way,
             communicators: job.communicators.members,
             is_truncated: !gaps.is_empty(),
-            counters,
+            counters: counted.counters(),
             replay_of: settings::leader(&settings),
             warnings,
             ..Definitions::default()
@@ -95,7 +101,8 @@ impl Trace {
         let checksums = Mutex::new([vec![folder.checksum], vec![0; logs.len()]].concat());
         let is_profile = !first.has(flag::TRACING);
         let varies_loops = settings::varies_loops(&settings);
-        Ok(Self { definitions, cells: job.cells, is_profile, varies_loops, ranks: job.ranks, logs, checksums })
+        let Job { cells, ranks, .. } = job;
+        Ok(Self { definitions, cells, is_profile, varies_loops, ranks, counted, logs, checksums })
     }
 
     pub fn size_bytes(&self, thread: usize) -> usize {
@@ -107,9 +114,18 @@ impl Trace {
         let (Some(log), Some(rank)) = (&self.logs[thread], self.ranks.get(&id.rank)) else {
             return Ok(SetAside::default());
         };
-        let mut interpreter = Interpreter::new(self, rank, id.thread == 0, emit);
-        let checksum = records::read(&log.file, |entry| interpreter.entry(&entry, emit))?;
-        let is_whole = rank.header.has(flag::FINALIZED) && !rank.header.has(flag::LOST);
+        let mut interpreter = Interpreter::new(self, rank, id, emit);
+        let mut length = 0;
+        let checksum = records::read(&log.file, |entry| {
+            length += 1;
+            interpreter.entry(&entry, emit);
+        })?;
+        let is_whole = rank.header.has(flag::FINALIZED) && !rank.header.has(flag::LOST) && !rank.is_cut_short;
+        if is_whole && rank.catalog.log_lengths.get(&log.thread).is_some_and(|&written| length < written) {
+            let cause =
+                format!("a part is missing after record {length}, which the file system may not have delivered yet");
+            return Err(Error::file(&log.file, cause));
+        }
         interpreter.finish((is_whole && id.thread == 0).then_some(rank.header.end_ns), emit);
         lock(&self.checksums)[1 + thread] = checksum;
         Ok(interpreter.set_aside)
@@ -121,8 +137,6 @@ impl Trace {
     }
 }
 
-/// Says which ranks of a recording lack their record, or its end.
-pub(crate) fn losses(marker: &Location) -> Result<Vec<String>> {
-    let job = Job::read(&mut Folder::list(marker.parent())?)?;
-    Ok(warnings::gaps(&job.ranks, job.size(), false))
+fn read_settings(marker: &Location) -> Result<String> {
+    Ok(String::from_utf8_lossy(&marker.read(MAX_SETTINGS_BYTES)?.unwrap_or_default()).into_owned())
 }

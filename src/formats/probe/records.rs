@@ -7,7 +7,7 @@ use super::layout::{Field, Text, constants, records};
 use crate::store::Location;
 use crate::{Error, Result, runtime};
 
-/// The first has no counters, sites or names of nodes.
+/// The first has no counters, sites or names of nodes, and the second no end mark.
 pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=limit::VERSION as i32;
 /// Among the values of a record.
 pub(super) const UNKNOWN: i64 = i64::MIN;
@@ -15,7 +15,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) mod limit {
     super::constants! { usize:
-        VERSION = 2,
+        VERSION = 3,
         VALUES_IN_RECORD = 6,
         /// The counters of a run. The header has a bit for each.
         MAX_SET = 32,
@@ -34,6 +34,8 @@ pub(super) mod flag {
         FINALIZED = 1,
         LOST = 2,
         TRACING = 4,
+        /// The hits of breakpoints were too many to leave its times as they are.
+        SLOWED = 8,
     }
 }
 
@@ -74,6 +76,10 @@ pub(super) mod kind {
         CPU_TIME = 29,
         FAULT = 30,
         CHOSEN = 31,
+        LOADED = 32,
+        INPUT = 33,
+        LOG_LENGTH = 34,
+        END_MARK = 35,
     }
 }
 
@@ -85,9 +91,49 @@ pub(super) mod cause {
         UNKNOWN_NAME = 2,
         UNCOUNTABLE = 3,
         FORBIDDEN = 4,
-        NO_SYMBOL = 5,
-        SEVERAL_SYMBOLS = 6,
+        NO_PMU = 5,
+        BUSY = 6,
         NO_ROOM = 7,
+        EFFICIENCY_CORE = 8,
+        COMPONENT_OFF = 9,
+        GAUGE = 10,
+        PAPI_IN_USE = 11,
+        NO_BREAKPOINT = 12,
+        /// Its function may yet come with a library. A later run counts it.
+        NOT_LOADED = 13,
+    }
+}
+
+/// The numbers in the settings, and in the answer that says where functions lie.
+pub(super) mod asked {
+    super::constants! { i32:
+        /// Where a counter is read.
+        FROM_PAPI = 0,
+        FROM_PERF = 1,
+        FROM_BREAKPOINT = 2,
+        /// Its role.
+        WANTED = 0,
+        ANCHOR = 1,
+        DEFAULT_INSTRUCTIONS = 2,
+        DEFAULT_CYCLES = 3,
+        OPTIONAL = 4,
+        FALLBACK = 5,
+        /// Its traits: it happens in the kernel, and it rises whenever a thread runs.
+        NEEDS_KERNEL = 1,
+        ALWAYS_RISES = 2,
+        /// How a function is found: by its place in a file, by the loader, or not at all in a file without symbols.
+        BY_OFFSET = 0,
+        BY_SYMBOL = 1,
+        STRIPPED = 2,
+    }
+}
+
+pub(super) mod owner {
+    super::constants! { i64:
+        /// Whose a module is. The others are the runtime's, and all that are loaded after its start.
+        OF_PROGRAM = 0,
+        OF_PROBE = 1,
+        OF_OTHERS = 2,
     }
 }
 
@@ -102,7 +148,8 @@ records! {
         /// How many the job has.
         ranks: i32 = 32,
         flags: i32 = 36,
-        /// A bit for each counter that was ever above 0.
+        /// A bit for each counter that ever had a value, and one for each that was ever above 0.
+        known_counters: u32 = 40,
         risen_counters: u32 = 44,
         /// From the host's clock to the calendar.
         epoch_ns: i64 = 48,
@@ -121,11 +168,15 @@ records! {
     /// Some evenly spaced members of a communicator, as ranks of the world.
     Members as members_record {
         count: i32 = 4,
+        /// What tells it from others that are made from its parent at the same time.
+        tag: i64 = 8,
         /// The probe missed the call that made it, and so met it only at its first use.
         is_late: i64 = 16,
         first: i32 = 32,
         stride: i32 = 36,
         communicator: i32 = 40,
+        /// One more than the number of the communicator that it was made from, or 0.
+        parent_number: i32 = 44,
     }
 
     CallEntry as entry_record {
@@ -186,7 +237,7 @@ records! {
         frames: [i64; limit::VALUES_IN_RECORD] = 16,
     }
 
-    /// A NODE has only its name. A MODULE has its path in such pieces too, and a FAULT the system's words.
+    /// A NODE has only its name. A MODULE and an INPUT have their paths in such pieces too, and a FAULT the system's words.
     TextPiece as text_piece_record {
         /// From 0. A text goes on in the records after it.
         piece: i32 = 4,
@@ -212,11 +263,36 @@ records! {
         process_ns: i64 = 24,
     }
 
-    /// Where a trial has put a counter.
+    /// A member of a set of counters that fit together. The run counts set 0, in the order of these records.
     Choice as chosen_record {
         counter: i64 = 8,
-        /// For an anchor, -1.
         set: i64 = 16,
+        is_per_node: i64 = 24,
+    }
+
+    /// A module, in a run that has counters.
+    LoadedModule as loaded_record {
+        number: i64 = 8,
+        /// In the order of loading. The executable is 0.
+        position: i64 = 16,
+        owner: i64 = 24,
+    }
+
+    /// A file that the rank has read.
+    InputFile as input_record {
+        digest: i64 = 8,
+        /// When it was last written, made or renamed.
+        changed_ns: i64 = 16,
+    }
+
+    LogLength as log_length_record {
+        thread: i32 = 4,
+        records: i64 = 8,
+    }
+
+    /// The last record of a whole RANK.comms. The lengths of the logs come before it.
+    EndMark as end_mark_record {
+        profile_records: i64 = 8,
     }
 }
 
@@ -257,7 +333,8 @@ mod tests {
 
     #[test]
     fn the_header_of_the_probe_follows_from_these_definitions() {
-        let constants = [limit::in_c(), flag::in_c(), kind::in_c(), cause::in_c()].join("\n");
+        let constants =
+            [limit::in_c(), flag::in_c(), kind::in_c(), cause::in_c(), asked::in_c(), owner::in_c()].join("\n");
         let expected = format!(
             "/* The records that the probe writes. This file follows from src/formats/probe/records.rs, whose test writes it. */
 #pragma once

@@ -1,11 +1,16 @@
 //! What `record` asks of the probe: the lines of the file that marks a recording. `probe/core/settings.c` reads them.
 
-use super::limit::MAX_SET;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::records::asked;
 use crate::model::Counter;
+use crate::model::counters::always_rises;
 
 const COUNTER: &str = "counter ";
 const FOLLOW: &str = "follow ";
 const VARY: &str = "vary ";
+const SPARE: &str = "spare";
 const PER_MILLE: f64 = 1000.0;
 
 /// Where a counter is read.
@@ -21,14 +26,19 @@ pub(crate) enum Source {
     Breakpoint,
 }
 
-/// What a trial is to do with a counter.
+/// What the probe is to do with a counter as it finds the sets.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(i32)]
 pub(crate) enum Role {
-    Wanted,
-    Anchor,
+    Wanted = asked::WANTED,
+    Anchor = asked::ANCHOR,
     /// The first of each of these that can be counted is an anchor.
-    DefaultInstructions,
-    DefaultCycles,
+    DefaultInstructions = asked::DEFAULT_INSTRUCTIONS,
+    DefaultCycles = asked::DEFAULT_CYCLES,
+    /// It is wanted if it can be counted.
+    Optional = asked::OPTIONAL,
+    /// The same, but only if no optional one can.
+    Fallback = asked::FALLBACK,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -43,8 +53,6 @@ pub(crate) struct Candidate {
 pub(crate) enum Part {
     #[default]
     Free,
-    /// The job ends in `MPI_Init`, once it has found sets of at most this many counters.
-    Trial(usize),
     /// It logs its outcomes.
     Lead,
     /// It follows those of the run of this name.
@@ -55,45 +63,103 @@ pub(crate) enum Part {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
+    /// The ranks divide these into sets that fit, and count the first.
     pub counters: Vec<Candidate>,
+    /// The most counters in a set.
+    pub slots: Option<usize>,
+    /// The run is to give the times, so it drops its breakpoints if they are hit too often.
+    pub spares_time: bool,
     pub part: Part,
+    /// The executable that is expected to be the ranks'.
+    pub program: Option<PathBuf>,
 }
 
 impl Settings {
     pub fn to_text(&self) -> String {
-        let mut text: String = self.counters.iter().map(Candidate::line).collect();
-        match &self.part {
-            Part::Free => {}
-            Part::Trial(slots) => text += &format!("trial {slots}\n"),
-            Part::Lead => text += "lead\n",
-            Part::Follow(run) => text += &format!("{FOLLOW}{run}\n"),
+        let mut lines: Vec<String> = self.counters.iter().map(Candidate::line).collect();
+        lines.extend(self.slots.map(|slots| format!("slots {slots}")));
+        lines.extend(self.spares_time.then(|| SPARE.to_owned()));
+        let program = self.program.as_ref().and_then(|path| path.to_str()).filter(|path| !path.contains('\n'));
+        lines.extend(program.map(|path| format!("program {path}")));
+        lines.extend(match &self.part {
+            Part::Free => None,
+            Part::Lead => Some("lead".to_owned()),
+            Part::Follow(run) => Some(format!("{FOLLOW}{run}")),
             Part::Vary { min_burst_ns, min_site_share } => {
-                text += &format!("{VARY}{min_burst_ns} {:.0}\n", min_site_share * PER_MILLE);
+                Some(format!("{VARY}{min_burst_ns} {:.0}", min_site_share * PER_MILLE))
             }
-        }
-        text
+        });
+        lines.into_iter().map(|line| line + "\n").collect()
     }
 }
 
 impl Candidate {
+    pub fn is_breakpoint(&self) -> bool {
+        self.source == Source::Breakpoint
+    }
+
     fn line(&self) -> String {
         let (source, kind, config, needs_kernel) = match self.source {
-            Source::Papi => (0, 0, 0, false),
-            Source::Perf { kind, config, needs_kernel } => (1, kind, config, needs_kernel),
-            Source::Breakpoint => (2, 0, 0, false),
+            Source::Papi => (asked::FROM_PAPI, 0, 0, false),
+            Source::Perf { kind, config, needs_kernel } => (asked::FROM_PERF, kind, config, needs_kernel),
+            Source::Breakpoint => (asked::FROM_BREAKPOINT, 0, 0, false),
         };
-        format!("{COUNTER}{} {source} {kind} {config} {} {}\n", self.role as u8, u8::from(needs_kernel), self.name)
+        let mut traits = if needs_kernel { asked::NEEDS_KERNEL } else { 0 };
+        if always_rises(&self.name) {
+            traits |= asked::ALWAYS_RISES;
+        }
+        format!("{COUNTER}{} {source} {kind} {config} {traits} {}", self.role as i32, self.name)
     }
 }
 
-/// The counters that the text of some settings names.
-pub(super) fn counters(text: &str) -> Vec<Counter> {
-    let names = text.lines().filter_map(|line| line.strip_prefix(COUNTER)?.rsplit(' ').next());
-    let counter = |name: &str| {
-        let is_time = matches!(name, "perf:task-clock" | "perf:cpu-clock");
-        Counter { unit: is_time.then(|| "ns".to_owned()), ..Counter::named(name) }
+/// Where a function begins in a file.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Entrance {
+    Offset(u64),
+    /// The loader chooses among several versions of this symbol.
+    Symbol(String),
+    /// The file has no symbols, so it may have the function anywhere.
+    Unknown,
+}
+
+/// One copy of a function whose calls are counted.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Target {
+    pub file: PathBuf,
+    pub entrance: Entrance,
+}
+
+impl Target {
+    /// As `probe/core/breakpoints.c` reads it, for the counter at this place in the settings.
+    pub fn line(&self, counter: usize) -> Vec<u8> {
+        let (how, offset, symbol) = match &self.entrance {
+            Entrance::Offset(offset) => (asked::BY_OFFSET, *offset, "-"),
+            Entrance::Symbol(symbol) => (asked::BY_SYMBOL, 0, symbol.as_str()),
+            Entrance::Unknown => (asked::STRIPPED, 0, "-"),
+        };
+        [format!("{counter} {how} {offset} {symbol} ").as_bytes(), self.file.as_os_str().as_bytes(), b"\n"].concat()
+    }
+}
+
+/// A counter that the text of some settings names.
+pub(super) struct Named {
+    pub counter: Counter,
+    pub is_breakpoint: bool,
+}
+
+pub(super) fn counters(text: &str) -> Vec<Named> {
+    let named = |line: &str| {
+        let words: Vec<&str> = line.strip_prefix(COUNTER)?.split(' ').collect();
+        let [_, source, .., name] = words.as_slice() else { return None };
+        let is_time = matches!(*name, "perf:task-clock" | "perf:cpu-clock");
+        let counter = Counter { unit: is_time.then(|| "ns".to_owned()), ..Counter::named(*name) };
+        Some(Named { counter, is_breakpoint: source.parse() == Ok(asked::FROM_BREAKPOINT) })
     };
-    names.take(MAX_SET).map(counter).collect()
+    text.lines().filter_map(named).collect()
+}
+
+pub(super) fn spares_time(text: &str) -> bool {
+    text.lines().any(|line| line == SPARE)
 }
 
 /// The run that it says to follow.

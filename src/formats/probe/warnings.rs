@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::counted::Counted;
 use super::job::Rank;
 use super::records::flag;
-use crate::model::Counter;
 
 /// A warning names no more ranks than this.
 const MAX_LISTED_RANKS: usize = 8;
@@ -21,18 +21,19 @@ fn listed(ranks: &[i32]) -> String {
     }
 }
 
-/// Says which ranks' records are not whole. With `only_ours`, it passes over those for which the program is to blame.
-pub(super) fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32, only_ours: bool) -> Vec<String> {
+/// Says which ranks' records are not whole.
+pub(super) fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32) -> Vec<String> {
     let mut by_cause = BTreeMap::<&str, Vec<i32>>::new();
     for rank in 0..count {
-        let cause = match ranks.get(&rank).map(|rank| rank.header) {
+        let cause = match ranks.get(&rank) {
             None => {
                 "left no record, as on a host that does not get LD_PRELOAD and BURSTLAKE_PROBE or lacks this folder"
             }
-            Some(header) if header.has(flag::LOST) => "could not go on recording, for lack of disk space or memory",
-            Some(header) if !header.has(flag::FINALIZED) && !only_ours => {
-                "died or ended before the end of MPI_Finalize"
+            Some(own) if own.header.has(flag::LOST) => {
+                "could not go on recording, for lack of memory or of a disk with room for twice the logs"
             }
+            Some(own) if !own.header.has(flag::FINALIZED) => "died or ended before the end of MPI_Finalize",
+            Some(own) if own.is_cut_short => "ended well, but the file system has not delivered the end of the record",
             Some(_) => continue,
         };
         by_cause.entry(cause).or_default().push(rank);
@@ -40,38 +41,49 @@ pub(super) fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32, only_ours: bool) -> 
     by_cause.into_iter().map(|(cause, ranks)| format!("{} {cause}", listed(&ranks))).collect()
 }
 
-pub(super) fn of_counters(ranks: &BTreeMap<i32, Rank>, counters: &[Counter]) -> Vec<String> {
+pub(super) fn of_counters(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Vec<String> {
     let mut by_fault = BTreeMap::<String, BTreeSet<i32>>::new();
     for (&number, rank) in ranks {
-        for fault in &rank.faults {
-            let name = counters.get(fault.counter).map_or("a counter", |counter| &counter.name);
-            by_fault.entry(fault.explain(name)).or_default().insert(number);
+        for fault in &rank.catalog.faults {
+            by_fault.entry(fault.explain(counted.name(fault.counter))).or_default().insert(number);
         }
     }
     let describe = |(fault, ranks): (String, BTreeSet<i32>)| {
-        format!("a thread of {} has no counters: {fault}", listed(&Vec::from_iter(ranks)))
+        format!("a thread of {} lacks counters: {fault}", listed(&Vec::from_iter(ranks)))
     };
     let mut warnings: Vec<String> = by_fault.into_iter().map(describe).collect();
     if warnings.is_empty() {
-        warnings.extend(always_zero(ranks, counters));
+        warnings.extend(always_zero(ranks, counted));
     }
     warnings.extend(other_threads(ranks));
     warnings
 }
 
-fn always_zero(ranks: &BTreeMap<i32, Rank>, counters: &[Counter]) -> Option<String> {
-    let risen = ranks.values().fold(0, |risen, rank| risen | rank.header.risen_counters);
-    let flat = counters.iter().enumerate().filter(|(place, _)| risen & (1 << place) == 0);
-    let names: Vec<&str> = flat.map(|(_, counter)| counter.name.as_str()).collect();
-    let names = (!names.is_empty()).then(|| names.join(", "))?;
-    Some(format!(
-        "{names} never rose above 0. So does a misspelt sde::: name, a function that was inlined, and an event of the \
-         kernel without :k=1"
-    ))
+/// Why a counter of this name might read 0 although its events happen.
+fn cause_of_zero(name: &str) -> &'static str {
+    if name.starts_with("calls:") {
+        ". A function that is inlined has no calls to count"
+    } else if name.starts_with("sde:::") {
+        ". PAPI accepts a misspelt name of this kind, and reads 0"
+    } else if name.starts_with("perf::") {
+        ". What happens in the kernel is counted only with :k=1"
+    } else {
+        ""
+    }
+}
+
+fn always_zero(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Vec<String> {
+    let risen_in = |rank: &Rank| rank.counted_with(counted.listed.len(), rank.header.risen_counters);
+    let risen: BTreeSet<usize> = ranks.values().flat_map(risen_in).collect();
+    let mut by_cause = BTreeMap::<&str, Vec<&str>>::new();
+    for name in counted.places.iter().filter(|place| !risen.contains(place)).map(|&place| counted.name(place)) {
+        by_cause.entry(cause_of_zero(name)).or_default().push(name);
+    }
+    by_cause.into_iter().map(|(cause, names)| format!("{} never rose above 0{cause}", names.join(", "))).collect()
 }
 
 fn other_threads(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
-    let times = || ranks.values().filter_map(|rank| rank.cpu_time);
+    let times = || ranks.values().filter_map(|rank| rank.catalog.cpu_time);
     let process_ns: f64 = times().map(|time| time.process_ns as f64).sum();
     let counted_ns: f64 = times().map(|time| time.counted_ns as f64).sum();
     let uncounted_ns = process_ns - counted_ns;

@@ -131,7 +131,8 @@ impl Estimator<'_> {
         let prev = base.work.get("prev_call")?;
         let is_unread = |id: usize| self.member.run.format == probe::TRACE && prev.is_null(id);
         let mut wanted = estimable(base, |id| candidate.origins[id] == Origin::Missing && !is_unread(id))?;
-        if !wanted.contains(&true) || self.group.iter().all(|counter| counter.values == 0) {
+        // The other ranks of a node have no share of its counters.
+        if !wanted.contains(&true) || self.group.iter().all(|counter| counter.values == 0 || counter.is_per_node) {
             return Ok(());
         }
         match nearby {

@@ -40,6 +40,8 @@ pub(crate) struct Anchor {
     pub tolerance: Tolerance,
     /// The partner whose matched values stand in for the base's, if the base lacks the counter.
     pub lender: Option<usize>,
+    /// Or the name of another replay of the base, whose readings do.
+    pub witness: Option<String>,
     pub shows: Showing,
     pub counts_work: bool,
 }
@@ -48,7 +50,7 @@ impl Anchor {
     fn new(counter: &Agreement, tolerance: Tolerance, shows: Showing) -> Self {
         // Where the calls give no pairs, the sample has no readings to judge it by.
         let counts_work = counter.counts_work() || Nature::of(&counter.column) == Nature::Work;
-        Self { column: counter.column.clone(), tolerance, lender: None, shows, counts_work }
+        Self { column: counter.column.clone(), tolerance, lender: None, witness: None, shows, counts_work }
     }
 }
 
@@ -144,7 +146,7 @@ fn sides<'a>(base: &Member<'a>, own: &'a [Epoch], other: &Member<'a>, theirs: &'
 }
 
 /// Whether both runs are of one series, and follow the outcomes of the same one of its runs.
-fn follow_one_log(base: &Run, other: &Run) -> bool {
+pub(super) fn follow_one_log(base: &Run, other: &Run) -> bool {
     let [own, theirs] = [base, other].map(|run| run.replay_of.as_ref().unwrap_or(&run.name));
     base.series.is_some() && base.series == other.series && own == theirs
 }
@@ -184,7 +186,7 @@ impl Surveyor<'_> {
             is_exact_replay: is_same_work && follow_one_log(base.run, other.run),
             moves: comparison.follow_moves(anchor.as_ref(), &sample, &links)?,
             shared: comparison.other_counters(anchor.as_ref(), &sample)?,
-            time_factor: sample.time.common_factor(),
+            time_factor: sample.time.common_factor().filter(|_| !base.run.is_slowed && !other.run.is_slowed),
             overlap,
             links,
             anchor,

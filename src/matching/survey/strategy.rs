@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::comparison::{Anchor, Shared, Showing, Surveyor, shares_work};
+use super::comparison::{Anchor, Shared, Showing, Surveyor, follow_one_log, shares_work};
 use super::member::Member;
 use super::moved::Moves;
 use super::outvoted::Votes;
@@ -102,6 +102,7 @@ impl<'a> Strategy<'a> {
         let mut strategy =
             Self { lake, epochs, base, partners: Vec::new(), votes: Votes::default(), warnings: Vec::new() };
         let waiting = strategy.add_anchored(others, &surveyor, request.force)?;
+        let waiting = strategy.add_witnessed(waiting, &surveyor)?;
         strategy.lend_anchors(waiting, &surveyor)?;
         strategy.cut_long_epochs()?;
         strategy.warnings.extend(warnings::same_traces(runs));
@@ -132,6 +133,36 @@ impl<'a> Strategy<'a> {
             list.push(Partner { member, relation });
         }
         Ok(waiting)
+    }
+
+    /// Adds the replays of the base that agree with another on a counter that the base lacks. Two runs that followed its log and
+    /// did the same work show that the log decides the work. Gives the others.
+    fn add_witnessed(&mut self, waiting: Vec<Partner<'a>>, surveyor: &Surveyor) -> Result<Vec<Partner<'a>>> {
+        let members: Vec<&Member> = waiting.iter().map(|partner| &partner.member).collect();
+        let anchors = parallel_map(self.workers(), &members, |own| self.witnessed_anchor(own, &members, surveyor))?;
+        let mut others = Vec::new();
+        for (mut partner, anchor) in waiting.into_iter().zip(anchors) {
+            let list = if anchor.is_some() { &mut self.partners } else { &mut others };
+            partner.relation.is_exact_replay |= anchor.is_some();
+            partner.relation.anchor = anchor;
+            list.push(partner);
+        }
+        Ok(others)
+    }
+
+    fn witnessed_anchor(&self, own: &Member, others: &[&Member], surveyor: &Surveyor) -> Result<Option<Anchor>> {
+        let base = self.base.run;
+        let is_replay = |run: &Run| follow_one_log(base, run) && run.changed_input.is_none();
+        let is_new = |column: &str| base.counter(column).is_none();
+        let shares_new =
+            |run: &Run| run.counters.iter().any(|c| is_new(&c.column) && own.run.counter(&c.column).is_some());
+        let can_witness =
+            |other: &&&Member| other.run.name != own.run.name && is_replay(other.run) && shares_new(other.run);
+        let Some(witness) = others.iter().find(can_witness).filter(|_| is_replay(own.run)) else { return Ok(None) };
+        let survey = surveyor.survey(witness, own)?;
+        let anchor = survey.anchor.filter(|anchor| anchor.shows == Showing::SameWork && is_new(&anchor.column));
+        let anchor = anchor.filter(|_| survey.is_exact_replay);
+        Ok(anchor.map(|anchor| Anchor { witness: Some(witness.run.name.clone()), ..anchor }))
     }
 
     fn cut_long_epochs(&mut self) -> Result<()> {

@@ -3,7 +3,7 @@
 use super::comparison::{Showing, Survey};
 use crate::columnar::BatchExt;
 use crate::engine::{listed, module, quoted};
-use crate::lake::{Lake, Run, Table};
+use crate::lake::{Lake, Run, RunCounter, Table};
 use crate::matching::bursts::epochs::{Epoch, scan};
 use crate::{Error, Result};
 
@@ -33,6 +33,11 @@ pub(crate) fn of_pair(
     force: bool,
 ) -> Result<Findings> {
     let both = format!("{} and {}", base.name, other.name);
+    if let Some((run, input)) = [other, base].iter().find_map(|run| Some((&run.name, run.changed_input.as_ref()?))) {
+        let verdict = format!("{both} had different inputs: {run} did not find {input} as the first run did");
+        let cure = "; their values get no confidence, so restore it before each run, as a job script can";
+        return Ok(Findings { warnings: vec![format!("{verdict}{cure}")], other_work: Some(verdict) });
+    }
     if let Some(evidence) = &survey.overlap.mismatch_reason {
         let verdict = format!("{both} seem to be runs of different programs: {evidence}");
         if !force {
@@ -120,7 +125,8 @@ pub(crate) fn same_traces(runs: &[&Run]) -> Vec<String> {
 
 /// Names the ranks of a run that have no reading at all.
 pub(crate) fn unread_ranks(lake: &Lake, run: &Run) -> Result<Option<String>> {
-    if run.counters.is_empty() || run.counters.iter().any(|counter| counter.values == run.rows(Table::Bursts)) {
+    let is_whole = |counter: &RunCounter| counter.values == run.rows(Table::Bursts);
+    if run.counters.iter().all(|counter| counter.is_per_node) || run.counters.iter().any(is_whole) {
         return Ok(None);
     }
     let counts: Vec<String> =

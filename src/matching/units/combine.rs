@@ -55,13 +55,17 @@ pub(crate) fn combine(layout: &Layout, unit: &Unit, votes: &Votes) -> Result<Com
     for (index, (family, givers)) in layout.families.iter().zip(&layout.givers).enumerate() {
         let candidates: Vec<&Candidate> = givers.iter().map(|giver| &unit.candidates(giver.run)[giver.group]).collect();
         let choices = choose(family, &candidates, votes)?;
+        let is_per_node = family.counters.iter().all(|counter| counter.is_per_node);
         for (id, (&pick, &confidence)) in choices.picks.iter().zip(&choices.confidence).enumerate() {
             let run = givers[pick].run;
             let origin = candidates[pick].origins[id];
-            combined.origins[id] = combined.origins[id].max(origin);
-            combined.support[id] = combined.support[id].min(candidates[pick].support[id]);
-            combined.has_lent[run] |= matches!(origin, Origin::Matched | Origin::Estimated);
-            by_run[run][id] = by_run[run][id].min(confidence);
+            // A row lacks nothing for being of a rank that does not stand for its node.
+            if !(is_per_node && origin == Origin::Missing) {
+                combined.origins[id] = combined.origins[id].max(origin);
+                combined.support[id] = combined.support[id].min(candidates[pick].support[id]);
+                combined.has_lent[run] |= matches!(origin, Origin::Matched | Origin::Estimated);
+                by_run[run][id] = by_run[run][id].min(confidence);
+            }
             let usual = match unit.matches_of(run) {
                 Some(matches) => (origin_of(matches.methods[id]), matches.confidence[id]),
                 None => (Origin::Measured, 1.0),

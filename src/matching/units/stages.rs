@@ -23,6 +23,8 @@ use super::matches::{Factor, Matches, TwinRows};
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{RIGHT_SHARE, module};
+use crate::lake::Run;
+use crate::matching::bursts::epochs::Link;
 use crate::matching::bursts::measure::{Measure, slack};
 use crate::matching::bursts::rows::{Rows, STRUCTURE};
 use crate::matching::estimate::candidate::SURE;
@@ -98,8 +100,13 @@ pub(crate) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     let mut paired = stages.pair()?;
     let mut matches = stages.take_values(&mut paired)?;
     matcher.workspace.release();
+    let had_other_input = stages.runs().iter().any(|run| run.changed_input.is_some());
+    // Where the calls differ, twins and donors are chosen by their times too.
+    let is_doubted = partner.relation.other_work.is_some() || (!stages.has_true_times() && !stages.in_lockstep);
     for id in 0..stages.base.len() {
-        if paired.is_other_work(id, partner.relation.other_work.is_some()) {
+        if had_other_input {
+            matches.cap_confidence(id, 0.0);
+        } else if paired.is_other_work(id, is_doubted) {
             matches.cap_confidence(id, OTHER_WORK_CONFIDENCE);
         }
         matches.cap_confidence(id, matches.placed[id]);
@@ -121,7 +128,7 @@ impl<'a> Stages<'a> {
         let relation = &partner.relation;
         let epochs = &matcher.strategy.epochs[matcher.epochs.clone()];
         let links = &relation.links[matcher.epochs.clone()];
-        let in_lockstep = links.iter().all(|link| link.is_some_and(|link| link.is_identical && !link.is_ambiguous));
+        let in_lockstep = are_in_lockstep(links);
         let mut base = matcher.keyed_base(relation.detail)?;
         base.set_base_epochs(epochs, links)?;
         let structure = if in_lockstep { &["seq", "useful_ns"] } else { STRUCTURE };
@@ -137,11 +144,36 @@ impl<'a> Stages<'a> {
         Ok(Self { matcher, partner, in_lockstep, base, other })
     }
 
+    fn runs(&self) -> [&'a Run; 2] {
+        [self.matcher.strategy.base.run, self.partner.member.run]
+    }
+
+    fn has_true_times(&self) -> bool {
+        self.runs().iter().all(|run| !run.is_slowed)
+    }
+
+    /// Another replay's readings of a counter, for the base's bursts. They are NULL where its calls were not the base's.
+    fn readings_of(&self, witness: &str, column: &str) -> Result<Float64Array> {
+        let strategy = self.matcher.strategy;
+        if let Some(Partner { member, relation }) = strategy.partners.iter().find(|own| own.member.run.name == witness)
+        {
+            let links = &relation.links[self.matcher.epochs.clone()];
+            if are_in_lockstep(links) {
+                return Rows::linked(strategy.lake, member.run, links, &[column])?.stored.floats(column);
+            }
+        }
+        Ok(Float64Array::new_null(self.base.len()))
+    }
+
     /// If the base's anchor is borrowed from an earlier run, gives that run's candidate.
     fn set_anchors<'e>(&mut self, earlier: &'e [Matches]) -> Result<Option<&'e Candidate>> {
         let relation = &self.partner.relation;
         self.other.set_anchor(relation.anchor_column())?;
         if let Some(anchor) = &relation.anchor {
+            if let Some(witness) = &anchor.witness {
+                self.base.set("anchor", self.readings_of(witness, &anchor.column)?)?;
+                return Ok(None);
+            }
             for candidate in anchor.lender.iter().flat_map(|&lender| &earlier[lender].candidates) {
                 if let Some(lent) = candidate.sure(&anchor.column, SURE)? {
                     self.base.set("anchor", lent)?;
@@ -253,7 +285,10 @@ impl<'a> Stages<'a> {
         let time = Measure {
             column: None,
             own: base.work.floats("useful_ns")?,
-            theirs: other.work.floats("useful_ns")?,
+            theirs: match self.has_true_times() {
+                true => other.work.floats("useful_ns")?,
+                false => Float64Array::new_null(other.len()),
+            },
             is_exact: false,
             counts_work: false,
             slack: None,
@@ -342,6 +377,10 @@ impl<'a> Stages<'a> {
         }
         Ok(factors)
     }
+}
+
+fn are_in_lockstep(links: &[Option<Link>]) -> bool {
+    links.iter().all(|link| link.is_some_and(|link| link.is_identical && !link.is_ambiguous))
 }
 
 /// For each base burst: whether it has no twin, or one that is NULL in `values`.

@@ -21,10 +21,12 @@
     (__typeof__(&symbol))address; \
 })
 
-/* The order in which the parts are set up, when the library is loaded. */
-#define LOADS_CORE __attribute__((constructor(200)))
-#define LOADS_RUNTIME __attribute__((constructor(300)))
-#define LOADS_CLIENT __attribute__((constructor(400)))
+/* Defines a function that sets a part up. The stages are core, runtime and client, in that order. They are no constructors,
+ * because a library's own constructor can start the runtime before ours have run. */
+#define LOADS(stage, name) \
+    static void name(void); \
+    __attribute__((used, section("burstlake_" #stage))) static void (*name##_entry)(void) = name; \
+    static void name(void)
 
 enum { NONE = -1 };
 

@@ -24,25 +24,38 @@ void log_entry(const call *c) {
     if (polls.total_ns)
         EMIT(poll_time_record, .kind = POLL_TIME, .time_ns = c->enter_ns, .total_ns = polls.total_ns, .since_ns = polls.since_ns);
     log_counts(c->enter_ns);
-    entry_record entry = {.kind = ENTER_CALL, .time_ns = c->enter_ns, .failed_polls = polls.count, .site = logged_site_key()};
-    strncpy(entry.name, c->called->name, sizeof entry.name - 1);
+    entry_record entry = {.kind = ENTER_CALL, .time_ns = c->enter_ns, .failed_polls = polls.count};
+    entry.site = c->site ? c->site : logged_site_key();
+    memcpy(entry.name, c->called->name, strnlen(c->called->name, sizeof entry.name));
     add_event(&entry);
     memset(&polls, 0, sizeof polls);
     NOTIFY(call_entered, c);
 }
 
-int found(call *c, int has_found) {
+/* Gives the time that has been slept since the last poll. */
+static int64_t count_sleep(void) {
     int64_t slept_ns = polls.slept_ns;
     polls.slept_ns = 0;
     polls.total_ns += slept_ns;
-    if (has_found && !c->is_entered) enter(c);
-    if (has_found) return 1;
+    return slept_ns;
+}
+
+void count_as_polling(const call *c) {
     if (!polls.count) polls.since_ns = c->enter_ns;
-    int64_t gap_ns = c->enter_ns - polls.until_ns - slept_ns;
+    int64_t gap_ns = c->enter_ns - polls.until_ns - count_sleep();
     int is_tight = polls.count && gap_ns <= TIGHT_GAP_NS + 2 * reading_cost_ns();
     polls.count++;
     polls.total_ns += c->exit_ns - c->enter_ns + (is_tight ? gap_ns : reading_cost_ns());
     polls.until_ns = c->exit_ns;
+}
+
+int found(call *c, int has_found) {
+    if (has_found) {
+        count_sleep();
+        if (!c->is_entered) enter(c);
+        return 1;
+    }
+    count_as_polling(c);
     NOTIFY(poll_failed);
     return 0;
 }

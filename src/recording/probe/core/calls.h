@@ -10,8 +10,8 @@
 #pragma once
 #include "base.h"
 #include "clock.h"
+#include "counting.h"
 #include "hooks.h"
-#include "meter.h"
 #include "process.h"
 #include "threads.h"
 
@@ -30,8 +30,12 @@ typedef struct call {
     /* Of its message, or NONE. */
     int64_t bytes;
     int has_received, is_entered;
+    /* The program has made it by the name that other tools do not stand before. */
+    int is_below_layers;
     /* A hash of whom it names. */
     uint64_t addressees;
+    /* The key of its site, if that was found before it is entered. */
+    int64_t site;
 } call;
 
 /* If not, a wrapper only passes its call on. */
@@ -64,6 +68,8 @@ static inline void returned(call *c) { c->exit_ns = now_ns(); }
 
 /* For a poll that has returned: enters it if it has found something, and otherwise counts a failure. Says which. */
 int found(call *c, int has_found);
+/* For a call that has returned and can only be part of a wait. It counts as a failed poll, of which no client is told. */
+void count_as_polling(const call *c);
 /* How many polls have failed since this thread last entered a call. */
 int64_t failed_polls(void);
 /* Only in a trace: whether this thread is in the program's code, and its last call was a poll that failed. */

@@ -1,5 +1,6 @@
 #include "files.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -7,6 +8,8 @@
 #include <unistd.h>
 
 #include "process.h"
+
+enum { NAPS_PER_SECOND = 20, MICROSECONDS_PER_SECOND = 1000000 };
 
 path path_of(const char *name) {
     path full;
@@ -36,6 +39,31 @@ void leave_note(const char *name, const char *text) {
     if (file < 0) return;
     dprintf(file, "%s", text);
     close(file);
+}
+
+void leave_mark(const char *name) {
+    if (access(path_of(name).text, F_OK)) leave_note(name, "");
+}
+
+static int is_there(const char *name) {
+    /* NFS asks its server anew only when the folder is opened. */
+    int folder = open(process.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) close(folder);
+    return !access(path_of(name).text, F_OK);
+}
+
+int await_file(const char *name, int state, int seconds) {
+    for (int naps = 0; is_there(name) != state; naps++) {
+        if (naps == seconds * NAPS_PER_SECOND) return 0;
+        usleep(MICROSECONDS_PER_SECOND / NAPS_PER_SECOND);
+    }
+    return 1;
+}
+
+void sync_file(const char *name) {
+    int file = create_file(name, 0);
+    if (file < 0 || (fsync(file) && errno != EINVAL)) give_up();
+    if (file >= 0) close(file);
 }
 
 const void *map_file(const char *full_path, size_t *bytes) {

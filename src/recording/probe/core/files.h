@@ -18,6 +18,13 @@ file_name name_for_thread(const char *ending);
 int create_file(const char *name, int flags);
 /* Leaves a small file that tells `record` what happened. */
 void leave_note(const char *name, const char *text);
+/* The same without a text, for a name that all ranks share. */
+void leave_mark(const char *name);
+/* Waits until a file is there, or until it is gone. Says whether that has happened within this time. */
+enum { IS_GONE, IS_THERE };
+int await_file(const char *name, int state, int seconds);
+/* Makes sure that other hosts, and this one after a crash, see all that has been written to it. */
+void sync_file(const char *name);
 /* Maps a whole file for reading. Gives NULL if it is missing or empty. */
 const void *map_file(const char *full_path, size_t *bytes);
 

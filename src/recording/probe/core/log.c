@@ -1,22 +1,59 @@
 #include "log.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* 64 KiB is a whole number of pages on every machine. */
 enum { FIRST_WINDOW_BYTES = 64 << 10, MAX_WINDOW_BYTES = 1 << 20 };
 
+/* What has been written to a log. */
+typedef struct ledger {
+    struct ledger *next;
+    file_name name;
+    int64_t entries;
+    /* The thread whose events it has, or NONE. */
+    int thread;
+} ledger;
+
 /* The logs that the threads share. */
 static struct {
     pthread_mutex_t mutex;
     logfile profile, definitions;
+    ledger *ledgers;
+    /* Of all logs together, when they were last sealed. */
+    int64_t sealed_entries;
 } shared = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .profile.is_pinned = 1};
 
 static THREAD_LOCAL logfile events;
+
+static int open_ledger(logfile *log) {
+    ledger *own = log->ledger = malloc(sizeof *own);
+    if (!own) return 0;
+    lock_definitions();
+    *own = (ledger){.next = shared.ledgers, .name = log->name, .thread = log == &events ? this_thread.number - 1 : NONE};
+    shared.ledgers = own;
+    unlock_definitions();
+    return 1;
+}
+
+/* The program needs the disk too. So the job's logs stop once they are larger than the free space, and have seen that halved. */
+static int leaves_room(int file, size_t more_bytes) {
+    static _Atomic int64_t first_free_bytes, claimed_bytes;
+    struct statvfs disk;
+    if (fstatvfs(file, &disk) || !disk.f_blocks) return 1;
+    int64_t free_bytes = (int64_t)(disk.f_bavail * disk.f_frsize) - (int64_t)more_bytes;
+    if (!first_free_bytes) first_free_bytes = free_bytes;
+    int64_t own_bytes = claimed_bytes += (int64_t)more_bytes;
+    int ranks = process.header ? process.header->ranks : 1;
+    return free_bytes / ranks >= own_bytes || free_bytes > first_free_bytes / 2;
+}
 
 /* Maps the next part of a log. Its space is claimed first, because a full disk or a size limit would raise a signal. */
 static void *advance(logfile *log) {
@@ -25,10 +62,11 @@ static void *advance(logfile *log) {
     off_t offset = log->offset + (off_t)log->capacity;
     struct rlimit limit;
     void *window = MAP_FAILED;
+    if (!log->ledger && !open_ledger(log)) return give_up();
     int file = create_file(log->name.text, 0);
     if (file < 0) return give_up();
     int is_allowed = !getrlimit(RLIMIT_FSIZE, &limit) && limit.rlim_cur >= (rlim_t)offset + capacity;
-    if (is_allowed && !posix_fallocate(file, offset, (off_t)capacity))
+    if (is_allowed && leaves_room(file, capacity) && !posix_fallocate(file, offset, (off_t)capacity))
         window = mmap(NULL, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
     close(file);
     if (window == MAP_FAILED) return give_up();
@@ -44,6 +82,7 @@ void *claim(logfile *log, size_t bytes) {
     if (!process.is_on || (log->used == log->capacity && !advance(log))) return NULL;
     void *place = log->window + log->used;
     log->used += bytes;
+    log->ledger->entries++;
     return place;
 }
 
@@ -62,7 +101,8 @@ int open_rank_logs(void) {
     shared.profile.name = name_for_rank("rank");
     shared.definitions.name = name_for_rank("comms");
     int file = create_file(shared.profile.name.text, O_EXCL);
-    if (file >= 0) close(file);
+    if (file < 0) leave_mark(errno == EEXIST ? "another-job" : "no-room");
+    else close(file);
     return file >= 0;
 }
 
@@ -106,4 +146,33 @@ void add_event(const void *record) { append(&events, record); }
 void close_events(void) {
     if (events.window) munmap(events.window, events.capacity);
     memset(&events, 0, sizeof events);
+}
+
+void publish_definitions(void) {
+    sync_file(shared.definitions.name.text);
+    sync_file(shared.profile.name.text);
+}
+
+static int64_t all_entries(void) {
+    int64_t entries = 0;
+    for (const ledger *own = shared.ledgers; own; own = own->next) entries += own->entries;
+    return entries;
+}
+
+static void define_lengths(void) {
+    for (const ledger *own = shared.ledgers; own; own = own->next)
+        if (own->thread != NONE) define(&(log_length_record){.kind = LOG_LENGTH, .thread = own->thread, .records = own->entries});
+    define(&(end_mark_record){.kind = END_MARK, .profile_records = shared.profile.ledger->entries});
+}
+
+void seal_logs(void) {
+    lock_definitions();
+    if (all_entries() != shared.sealed_entries) {
+        define_lengths();
+        shared.sealed_entries = all_entries();
+        for (const ledger *own = shared.ledgers; own; own = own->next) sync_file(own->name.text);
+    }
+    if (process.has_ended_well) process.header->flags |= FINALIZED;
+    sync_file(shared.profile.name.text);
+    unlock_definitions();
 }

@@ -16,6 +16,8 @@ typedef struct {
     char *window;
     size_t used, capacity;
     off_t offset;
+    /* It outlives the thread that writes the log. */
+    struct ledger *ledger;
 } logfile;
 
 /* Room for one more entry, whose size must divide 64 KiB. NULL once the record has ended. */
@@ -41,6 +43,11 @@ void unlock_definitions(void);
 void open_events(void);
 void add_event(const void *record);
 void close_events(void);
+
+/* Syncs the definitions and the header, so that `record` can read them while the rank runs. */
+void publish_definitions(void);
+/* Logs how long each log is, syncs them all, and only then marks the header as that of a whole record. It may be repeated. */
+void seal_logs(void);
 
 /* Logs an event of this type with these fields. A profile does not even build the record. */
 #define EMIT(type, ...) (process.is_tracing ? add_event(&(type){__VA_ARGS__}) : (void)0)

@@ -1,106 +1,115 @@
 #include "meter.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "clock.h"
-#include "log.h"
-
-enum { TIMED_READINGS = 32 };
+enum { MIN_RISES_PER_FALL = 100 };
 
 void close_meter(meter *m) {
     close_perf(&m->perf);
     close_papi(&m->papi);
 }
 
-outcome_of_opening open_meter(meter *m, const int chosen[], int count) {
-    memset(m, 0, sizeof *m);
-    for (; m->count < count; m->count++) {
-        counter *wanted = &settings.counters[chosen[m->count]];
-        outcome_of_opening outcome =
-            wanted->source == FROM_PAPI ? add_to_papi(&m->papi, wanted, m->count) : add_to_perf(&m->perf, wanted, m->count);
+static outcome_of_opening add_terms(meter *m, recipe *own, const term terms[], int count) {
+    outcome_of_opening outcome = OPENED;
+    for (; own->term_count < count && !outcome.fault; own->term_count++) {
+        own->weights[own->term_count] = terms[own->term_count].weight;
+        outcome = add_to_perf(&m->perf, &terms[own->term_count].event, &own->inputs[own->term_count]);
+    }
+    return outcome;
+}
+
+static outcome_of_opening add_counter(meter *m, recipe *own, const counter *wanted) {
+    term breakpoints[MAX_TERMS];
+    if (wanted->lookup.fault) return wanted->lookup;
+    if (wanted->source == FROM_BREAKPOINT) return add_terms(m, own, breakpoints, breakpoints_of(wanted, breakpoints));
+    if (!wanted->term_count) {
+        *own = (recipe){.term_count = 1, .inputs = {FIRST_OF_PAPI + m->papi_count}, .weights = {1}};
+        return add_to_papi(&m->papi, wanted, m->papi_count++);
+    }
+    outcome_of_opening outcome = add_terms(m, own, wanted->terms, wanted->term_count);
+    if (wanted->traits & ALWAYS_RISES) m->pulse = own->inputs[0];
+    return outcome;
+}
+
+static outcome_of_opening add_counters(meter *m, const counter_set *set, int are_breakpoints) {
+    for (m->count = 0; m->count < set->count; m->count++) {
+        const counter *wanted = &settings.counters[set->members[m->count]];
+        if ((wanted->source == FROM_BREAKPOINT) != are_breakpoints) continue;
+        outcome_of_opening outcome = add_counter(m, &m->recipes[m->count], wanted);
         if (outcome.fault) return outcome;
     }
+    return OPENED;
+}
+
+outcome_of_opening open_meter(meter *m, const counter_set *set) {
+    memset(m, 0, sizeof *m);
+    m->pulse = NONE;
+    m->libraries = state_of_libraries();
+    /* Breakpoints come last. The group would stop with one that led it. */
+    outcome_of_opening outcome = add_counters(m, set, 0);
+    if (!outcome.fault) outcome = add_counters(m, set, 1);
+    if (outcome.fault) return outcome;
     start_perf(&m->perf);
+    m->hits = first_allowance(&m->perf);
     return start_papi_sets(&m->papi);
 }
 
+/* Between the two readings of the group, these must always run the same instructions. */
+
 void resume_meter(meter *m) {
-    read_papi(&m->papi, m->resumed.values);
-    m->resumed.off_ns = read_perf(&m->perf, m->resumed.values);
+    if (m->papi_count) read_papi(&m->papi, m->resumed.papi);
+    read_perf(&m->perf, &m->resumed.perf);
+}
+
+static void add_change(meter *m, int input, int64_t from, int64_t to) {
+    if (m->sums[input] == UNKNOWN) return;
+    int64_t change = (int64_t)((uint64_t)to - (uint64_t)from);
+    if (change > 0) change -= change < m->costs[input] ? change : m->costs[input];
+    m->sums[input] = (int64_t)((uint64_t)m->sums[input] + (uint64_t)change);
+}
+
+/* Not if another user had the counters, or the thread ran on a core that lacks them. */
+static int has_counted_throughout(const meter *m) {
+    const perf_reading *from = &m->resumed.perf, *to = &m->paused.perf;
+    if (from->count != m->perf.count || to->count != m->perf.count) return 0;
+    if (to->enabled_ns - to->running_ns != from->enabled_ns - from->running_ns) return 0;
+    return m->pulse == NONE || to->values[m->pulse] != from->values[m->pulse];
 }
 
 void pause_meter(meter *m) {
-    reading now;
-    now.off_ns = read_perf(&m->perf, now.values);
-    read_papi(&m->papi, now.values);
-    if (now.off_ns != m->resumed.off_ns)
-        for (int i = 0; i < m->perf.count; i++) now.values[m->perf.places[i]] = UNKNOWN;
-    for (int i = 0; i < m->count; i++) {
-        int is_known = m->sums[i] != UNKNOWN && now.values[i] != UNKNOWN && m->resumed.values[i] != UNKNOWN;
-        uint64_t change = (uint64_t)now.values[i] - (uint64_t)m->resumed.values[i];
-        m->sums[i] = is_known ? (int64_t)((uint64_t)m->sums[i] + change) : UNKNOWN;
+    read_perf(&m->perf, &m->paused.perf);
+    if (m->papi_count) read_papi(&m->papi, m->paused.papi);
+    int is_whole = has_counted_throughout(m);
+    for (int i = 0; i < m->perf.count; i++) {
+        if (!is_whole) m->sums[i] = UNKNOWN;
+        add_change(m, i, m->resumed.perf.values[i], m->paused.perf.values[i]);
+    }
+    for (int i = 0; i < m->papi_count; i++) {
+        int64_t from = m->resumed.papi[i], to = m->paused.papi[i];
+        int is_known = from != UNKNOWN && to != UNKNOWN;
+        m->rises[i] += is_known && to > from;
+        m->falls[i] += is_known && to < from;
+        if (!is_known || to < from) m->sums[FIRST_OF_PAPI + i] = UNKNOWN;
+        add_change(m, FIRST_OF_PAPI + i, from, to);
     }
 }
 
-static void time_meter(meter *m) {
-    m->cost_ns = INT64_MAX;
-    for (int i = 0; i < TIMED_READINGS; i++) {
-        int64_t start_ns = now_ns();
-        resume_meter(m);
-        pause_meter(m);
-        int64_t ns = now_ns() - start_ns;
-        if (ns < m->cost_ns) m->cost_ns = ns;
+int64_t value_of(const meter *m, int member) {
+    const recipe *own = &m->recipes[member];
+    uint64_t value = 0;
+    for (int i = 0; i < own->term_count; i++) {
+        if (m->sums[own->inputs[i]] == UNKNOWN) return UNKNOWN;
+        value += (uint64_t)own->weights[i] * (uint64_t)m->sums[own->inputs[i]];
     }
+    return own->term_count ? (int64_t)value : UNKNOWN;
 }
 
-void define_fault(int counter_place, outcome_of_opening outcome) {
-    define_text(&(fault_record){.kind = FAULT, .counter = counter_place, .cause = outcome.fault}, outcome.detail);
+void set_sums(meter *m, int64_t value) {
+    for (int i = 0; i < m->perf.count; i++) m->sums[i] = value;
+    for (int i = 0; i < m->papi_count; i++) m->sums[FIRST_OF_PAPI + i] = value;
 }
 
-void stop_counters(void) {
-    if (!this_thread.meter) return;
-    close_meter(this_thread.meter);
-    free(this_thread.meter);
-    this_thread.meter = NULL;
-}
-
-void forget_counters(void) {
-    int has_used_papi = this_thread.meter && this_thread.meter->papi.count;
-    stop_counters();
-    if (has_used_papi) leave_papi();
-}
-
-void start_counters(void) {
-    int all[MAX_SET];
-    const int count = settings.counter_count;
-    if (!count || count > MAX_SET) return;
-    meter *m = this_thread.meter = malloc(sizeof *m);
-    if (!m) return (void)give_up();
-    for (int i = 0; i < count; i++) all[i] = i;
-    outcome_of_opening outcome = open_meter(m, all, count);
-    if (outcome.fault) {
-        define_fault(m->count < count ? m->count : 0, outcome);
-        stop_counters();
-        return;
-    }
-    time_meter(m);
-    /* Nothing is known of the burst that has just ended. */
-    for (int i = 0; i < count; i++) m->sums[i] = UNKNOWN;
-}
-
-void log_counts(int64_t time_ns) {
-    meter *m = this_thread.meter;
-    uint32_t risen = 0;
-    if (!m) return;
-    for (int first = 0; first < m->count; first += VALUES_IN_RECORD) {
-        counts_record entry = {.kind = COUNTS, .first_counter = first, .time_ns = time_ns};
-        for (int i = 0; i < VALUES_IN_RECORD && first + i < m->count; i++) entry.values[i] = m->sums[first + i];
-        add_event(&entry);
-    }
-    for (int i = 0; i < m->count; i++) {
-        if (m->sums[i] && m->sums[i] != UNKNOWN) risen |= UINT32_C(1) << i;
-        m->sums[i] = 0;
-    }
-    if (risen & ~process.header->risen_counters) __atomic_or_fetch(&process.header->risen_counters, risen, __ATOMIC_RELAXED);
+int is_falling(const meter *m, int member) {
+    int place = m->recipes[member].inputs[0] - FIRST_OF_PAPI;
+    return place >= 0 && m->falls[place] > 1 && m->falls[place] * MIN_RISES_PER_FALL > m->rises[place];
 }

@@ -1,48 +1,61 @@
-/* Sums a thread's counters over each burst. They are read first on the way into the probe and last on the way out, so
- * neither the runtime, nor a poll that fails, nor the probe's own log is counted. */
+/* Sums a set of counters over the times between `resume_meter` and `pause_meter`. */
 #pragma once
 #include "base.h"
+#include "breakpoints.h"
 #include "papi_sets.h"
 #include "perf_group.h"
-#include "process.h"
 
 #pragma GCC visibility push(hidden)
 
 typedef struct {
-    int64_t values[MAX_SET];
-    /* If this grows, the kernel multiplexed the perf group. */
-    int64_t off_ns;
+    int count;
+    /* Places in the settings. */
+    int members[MAX_SET];
+} counter_set;
+
+/* A meter's inputs are the events of its group, and after room for those the counters that PAPI reads. */
+enum { FIRST_OF_PAPI = MAX_EVENTS, MAX_INPUTS = MAX_EVENTS + MAX_SET };
+
+typedef struct {
+    perf_reading perf;
+    int64_t papi[MAX_SET];
 } reading;
 
+/* How a counter follows from the inputs. Without terms it is unknown. */
+typedef struct {
+    int term_count, inputs[MAX_TERMS];
+    int64_t weights[MAX_TERMS];
+} recipe;
+
 typedef struct meter {
-    int count;
+    int count, papi_count;
+    recipe recipes[MAX_SET];
     perf_group perf;
     papi_sets papi;
-    reading resumed;
-    int64_t sums[MAX_SET];
+    /* An event that rises whenever the thread runs, or NONE. */
+    int pulse;
+    reading resumed, paused;
+    int64_t sums[MAX_INPUTS];
+    /* What the probe itself adds to each input, from resuming to pausing. It is taken off. */
+    int64_t costs[MAX_INPUTS];
     /* The least time that resuming and pausing take together. */
     int64_t cost_ns;
+    /* How often each of PAPI's counters has gone up and down. */
+    int64_t rises[MAX_SET], falls[MAX_SET];
+    allowance hits;
+    /* When its breakpoints were placed. */
+    uint64_t libraries;
 } meter;
 
-/* Starts the counters at these places in the settings. The meter must be closed even if that fails. */
-outcome_of_opening open_meter(meter *m, const int chosen[], int count);
+/* Starts the counters. If that fails, `count` is the member that is the cause. The meter must be closed in either case. */
+outcome_of_opening open_meter(meter *m, const counter_set *set);
 void close_meter(meter *m);
 void resume_meter(meter *m);
 void pause_meter(meter *m);
-void define_fault(int counter_place, outcome_of_opening outcome);
-
-/* Gives this thread its meter. Where that fails, its bursts have no values. */
-void start_counters(void);
-/* Logs the sums of the burst that ends here, and starts on the next. */
-void log_counts(int64_t time_ns);
-void stop_counters(void);
-/* The same, for a thread that ends. */
-void forget_counters(void);
-
-static inline void pause_counters(void) { if (this_thread.meter) pause_meter(this_thread.meter); }
-static inline void resume_counters(void) { if (this_thread.meter) resume_meter(this_thread.meter); }
-
-/* The readings lie outside a call's times. In a loop of failed polls they would otherwise add up to most of a burst. */
-static inline int64_t reading_cost_ns(void) { return this_thread.meter ? this_thread.meter->cost_ns : 0; }
+/* What a member has counted since the sums were set, or UNKNOWN. */
+int64_t value_of(const meter *m, int member);
+void set_sums(meter *m, int64_t value);
+/* Whether a member has fallen more often than a running count that wraps around would. */
+int is_falling(const meter *m, int member);
 
 #pragma GCC visibility pop

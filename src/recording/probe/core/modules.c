@@ -92,7 +92,10 @@ static int note_module(struct dl_phdr_info *loaded, size_t size, void *unused) {
     return 0;
 }
 
-void note_loaded_modules(void) { dl_iterate_phdr(note_module, NULL); }
+void visit_loaded_modules(void (*visit)(module *m)) {
+    dl_iterate_phdr(note_module, NULL);
+    for (int i = 0; i < known.count; i++) visit(&known.all[i]);
+}
 
 static int touch_if_own(struct dl_phdr_info *loaded, size_t size, void *data) {
     const module *probe = data;
@@ -123,9 +126,4 @@ void define_module(module *m) {
         define_text(&entry, realpath(m->file, full) ? full : m->file);
     }
     unlock_definitions();
-}
-
-void define_modules(void) {
-    for (int i = 0; i < known.count; i++)
-        if (!known.all[i].is_probe) define_module(&known.all[i]);
 }

@@ -1,4 +1,4 @@
-/* Counts one thread's events through PAPI, which is loaded when it is first needed. No header of PAPI is used. */
+/* Counts, through PAPI, what is not an event of the thread's processor. */
 #pragma once
 #include "base.h"
 #include "settings.h"
@@ -8,7 +8,7 @@
 /* Each of PAPI's components needs a set of its own. */
 typedef struct {
     int component, handle, count;
-    /* Of each member, in the whole set. */
+    /* Of each member, among the values that `read_papi` gives. */
     int places[MAX_SET];
 } papi_set;
 

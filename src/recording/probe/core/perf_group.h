@@ -1,28 +1,36 @@
-/* Counts one thread's events and breakpoints through perf_event_open, as one group that one system call reads. */
+/* Counts one thread's events and breakpoints through perf_event_open, as one group that one system call reads.
+ *
+ * The group is not pinned. So it gives way to other users of the processor's counters, and comes back when they have gone. */
 #pragma once
 #include "base.h"
-
-#include <linux/perf_event.h>
-
 #include "settings.h"
 
 #pragma GCC visibility push(hidden)
 
+enum { MAX_EVENTS = 2 * MAX_SET };
+
 typedef struct {
     int count;
     /* The first is the leader. */
-    int files[MAX_SET];
-    /* Of each member, in the whole set. */
-    int places[MAX_SET];
+    int files[MAX_EVENTS];
+    struct perf_event_attr events[MAX_EVENTS];
 } perf_group;
+
+/* As the kernel gives it. */
+typedef struct {
+    int64_t count, enabled_ns, running_ns, values[MAX_EVENTS];
+} perf_reading;
 
 int open_event(struct perf_event_attr *attributes, int leader);
 /* Whether the system refuses even the most harmless event. */
 int is_perf_forbidden(void);
-outcome_of_opening add_to_perf(perf_group *group, counter *wanted, int place);
+int has_hardware_counters(void);
+
+/* Gives the event's place in the group. Counters that need the same event share it. */
+outcome_of_opening add_to_perf(perf_group *group, const struct perf_event_attr *event, int *place);
 void start_perf(const perf_group *group);
-/* Gives how long the kernel has kept the group off the processor so far. */
-int64_t read_perf(const perf_group *group, int64_t values[]);
+/* Its count is 0 if that has failed. */
+void read_perf(const perf_group *group, perf_reading *reading);
 void close_perf(perf_group *group);
 
 #pragma GCC visibility pop

@@ -2,6 +2,12 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <unistd.h>
+
+#include "files.h"
+
+/* NFS can hide a note for a minute. After this, `record` must be dead. */
+enum { MAX_WAIT_FOR_END_S = 120 };
 
 process_state process;
 THREAD_LOCAL thread_state this_thread;
@@ -10,6 +16,11 @@ void *give_up(void) {
     if (process.header) __atomic_or_fetch(&process.header->flags, LOST, __ATOMIC_RELAXED);
     __atomic_store_n(&process.is_on, 0, __ATOMIC_RELAXED);
     return NULL;
+}
+
+void wait_to_be_ended(void) {
+    await_file(PERMIT, IS_GONE, MAX_WAIT_FOR_END_S);
+    _exit(STATUS_OF_EARLY_END);
 }
 
 int start_own_thread(void *(*work)(void *unused)) {

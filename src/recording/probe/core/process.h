@@ -12,11 +12,15 @@ typedef struct {
     /* Where the recording goes. It is empty if `record` did not start this process. */
     char folder[PATH_MAX];
     char program[PATH_MAX];
+    /* When the probe was loaded. */
+    int64_t start_ns;
     /* Calls are watched from the start until the record can no longer be whole. */
     int is_on;
     /* Each call is logged, or else summed. A client may turn the sums off. */
     int is_tracing, is_summing;
     int rank;
+    /* The runtime has ended without an error. */
+    int has_ended_well;
     /* In the rank's file. It is NULL before the start. */
     header_record *header;
 } process_state;
@@ -35,6 +39,14 @@ extern THREAD_LOCAL thread_state this_thread;
 
 /* Out of memory or disk. A record with a gap would mislead, so it ends here. Gives NULL. */
 void *give_up(void);
+
+/* A run of a series goes on for as long as this file is there. */
+#define PERMIT "go"
+/* EX_TEMPFAIL. A script must not take a rank that was ended for one that has finished. */
+enum { STATUS_OF_EARLY_END = 75 };
+/* For a rank that has left a note of why it cannot go on. `record` then ends the whole command. If the rank exited first, a job
+ * script would go on with its next step. */
+__attribute__((noreturn)) void wait_to_be_ended(void);
 
 /* Starts a thread of the probe's own, to which none of the program's signals come. Gives 0, or the number of the error. */
 int start_own_thread(void *(*work)(void *unused));

@@ -22,7 +22,7 @@ static cell_record *add_cell(cell_record ***cells, const call *c) {
     if (!*cells) *cells = calloc(CELLS, sizeof **cells);
     if (!*cells) return give_up();
     cell_record fresh = {.kind = CELL, .call_class = class_of(c), .min_ns = c->exit_ns - c->enter_ns};
-    strncpy(fresh.name, c->called->name, sizeof fresh.name - 1);
+    memcpy(fresh.name, c->called->name, strnlen(c->called->name, sizeof fresh.name));
     return (*cells)[fresh.call_class] = add_to_profile(&fresh);
 }
 

@@ -6,7 +6,7 @@
 enum { RECORD_BYTES = 64 };
 
 enum {
-    VERSION = 2,
+    VERSION = 3,
     VALUES_IN_RECORD = 6,
     /* The counters of a run. The header has a bit for each. */
     MAX_SET = 32,
@@ -23,6 +23,8 @@ enum {
     FINALIZED = 1,
     LOST = 2,
     TRACING = 4,
+    /* The hits of breakpoints were too many to leave its times as they are. */
+    SLOWED = 8,
 };
 
 enum {
@@ -61,6 +63,10 @@ enum {
     CPU_TIME = 29,
     FAULT = 30,
     CHOSEN = 31,
+    LOADED = 32,
+    INPUT = 33,
+    LOG_LENGTH = 34,
+    END_MARK = 35,
 };
 
 enum {
@@ -70,9 +76,44 @@ enum {
     UNKNOWN_NAME = 2,
     UNCOUNTABLE = 3,
     FORBIDDEN = 4,
-    NO_SYMBOL = 5,
-    SEVERAL_SYMBOLS = 6,
+    NO_PMU = 5,
+    BUSY = 6,
     NO_ROOM = 7,
+    EFFICIENCY_CORE = 8,
+    COMPONENT_OFF = 9,
+    GAUGE = 10,
+    PAPI_IN_USE = 11,
+    NO_BREAKPOINT = 12,
+    /* Its function may yet come with a library. A later run counts it. */
+    NOT_LOADED = 13,
+};
+
+enum {
+    /* Where a counter is read. */
+    FROM_PAPI = 0,
+    FROM_PERF = 1,
+    FROM_BREAKPOINT = 2,
+    /* Its role. */
+    WANTED = 0,
+    ANCHOR = 1,
+    DEFAULT_INSTRUCTIONS = 2,
+    DEFAULT_CYCLES = 3,
+    OPTIONAL = 4,
+    FALLBACK = 5,
+    /* Its traits: it happens in the kernel, and it rises whenever a thread runs. */
+    NEEDS_KERNEL = 1,
+    ALWAYS_RISES = 2,
+    /* How a function is found: by its place in a file, by the loader, or not at all in a file without symbols. */
+    BY_OFFSET = 0,
+    BY_SYMBOL = 1,
+    STRIPPED = 2,
+};
+
+enum {
+    /* Whose a module is. The others are the runtime's, and all that are loaded after its start. */
+    OF_PROGRAM = 0,
+    OF_PROBE = 1,
+    OF_OTHERS = 2,
 };
 
 /* The first record of RANK.rank. */
@@ -86,8 +127,8 @@ typedef struct {
     /* How many the job has. */
     int32_t ranks;
     int32_t flags;
-    char unused_40[4];
-    /* A bit for each counter that was ever above 0. */
+    /* A bit for each counter that ever had a value, and one for each that was ever above 0. */
+    uint32_t known_counters;
     uint32_t risen_counters;
     /* From the host's clock to the calendar. */
     int64_t epoch_ns;
@@ -111,14 +152,17 @@ _Static_assert(sizeof(cell_record) == RECORD_BYTES, "the compiler has added padd
 typedef struct {
     int32_t kind;
     int32_t count;
-    char unused_8[8];
+    /* What tells it from others that are made from its parent at the same time. */
+    int64_t tag;
     /* The probe missed the call that made it, and so met it only at its first use. */
     int64_t is_late;
     char unused_24[8];
     int32_t first;
     int32_t stride;
     int32_t communicator;
-    char unused_44[20];
+    /* One more than the number of the communicator that it was made from, or 0. */
+    int32_t parent_number;
+    char unused_48[16];
 } members_record;
 _Static_assert(sizeof(members_record) == RECORD_BYTES, "the compiler has added padding");
 
@@ -203,7 +247,7 @@ typedef struct {
 } site_record;
 _Static_assert(sizeof(site_record) == RECORD_BYTES, "the compiler has added padding");
 
-/* A NODE has only its name. A MODULE has its path in such pieces too, and a FAULT the system's words. */
+/* A NODE has only its name. A MODULE and an INPUT have their paths in such pieces too, and a FAULT the system's words. */
 typedef struct {
     int32_t kind;
     /* From 0. A text goes on in the records after it. */
@@ -244,13 +288,53 @@ typedef struct {
 } cpu_time_record;
 _Static_assert(sizeof(cpu_time_record) == RECORD_BYTES, "the compiler has added padding");
 
-/* Where a trial has put a counter. */
+/* A member of a set of counters that fit together. The run counts set 0, in the order of these records. */
 typedef struct {
     int32_t kind;
     char unused_4[4];
     int64_t counter;
-    /* For an anchor, -1. */
     int64_t set;
-    char unused_24[40];
+    int64_t is_per_node;
+    char unused_32[32];
 } chosen_record;
 _Static_assert(sizeof(chosen_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* A module, in a run that has counters. */
+typedef struct {
+    int32_t kind;
+    char unused_4[4];
+    int64_t number;
+    /* In the order of loading. The executable is 0. */
+    int64_t position;
+    int64_t owner;
+    char unused_32[32];
+} loaded_record;
+_Static_assert(sizeof(loaded_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* A file that the rank has read. */
+typedef struct {
+    int32_t kind;
+    char unused_4[4];
+    int64_t digest;
+    /* When it was last written, made or renamed. */
+    int64_t changed_ns;
+    char unused_24[40];
+} input_record;
+_Static_assert(sizeof(input_record) == RECORD_BYTES, "the compiler has added padding");
+
+typedef struct {
+    int32_t kind;
+    int32_t thread;
+    int64_t records;
+    char unused_16[48];
+} log_length_record;
+_Static_assert(sizeof(log_length_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* The last record of a whole RANK.comms. The lengths of the logs come before it. */
+typedef struct {
+    int32_t kind;
+    char unused_4[4];
+    int64_t profile_records;
+    char unused_16[48];
+} end_mark_record;
+_Static_assert(sizeof(end_mark_record) == RECORD_BYTES, "the compiler has added padding");

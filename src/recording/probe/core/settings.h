@@ -1,22 +1,15 @@
 /* What `record` asks for. src/formats/probe/settings.rs writes it. */
 #pragma once
 #include "base.h"
+
+#include <linux/perf_event.h>
+
 #include "records.h"
 
 #pragma GCC visibility push(hidden)
 
-enum { FROM_PAPI, FROM_PERF, FROM_BREAKPOINT };
-/* A default anchor has a higher role, which it shares with the counters that could stand for it. */
-enum { WANTED, ANCHOR };
-
-typedef struct {
-    int role, source;
-    /* For perf_event_open. A breakpoint's `config` is its address, once that has been looked up. */
-    unsigned type;
-    unsigned long long config;
-    int needs_kernel;
-    char *name;
-} counter;
+/* As many as one of PAPI's presets can have. */
+enum { MAX_TERMS = 12 };
 
 /* Whether a counter could be opened: a fault, with the system's words for it. */
 typedef struct {
@@ -24,17 +17,35 @@ typedef struct {
     const char *detail;
 } outcome_of_opening;
 
+#define OPENED ((outcome_of_opening){NO_FAULT, ""})
+
+typedef struct {
+    struct perf_event_attr event;
+    int64_t weight;
+} term;
+
+typedef struct {
+    int role, source, traits;
+    char *name;
+    /* Most counters are a sum of the kernel's events. One without terms is a breakpoint, or is read through PAPI. */
+    int term_count;
+    term *terms;
+    int papi_code, papi_component;
+    /* It counts what a whole socket or node does. */
+    int is_per_node;
+    /* Why its name leads to nothing that can be counted. */
+    outcome_of_opening lookup;
+} counter;
+
 typedef struct {
     counter *counters;
     int counter_count;
-    /* Above 0, the job only tries which sets of at most this many counters fit. */
-    int trial_slots;
 } core_settings;
 
 extern core_settings settings;
 
 void read_settings(void);
-/* For a client: what follows this word on the line that begins with it, or NULL if there is no such line. */
+/* What follows this word on the line that begins with it, or NULL if there is no such line. */
 const char *setting(const char *word);
 
 #pragma GCC visibility pop

@@ -14,7 +14,7 @@ static struct {
     __typeof__(&sched_yield) sched_yield;
 } real;
 
-LOADS_CORE static void find_sleeps(void) {
+LOADS(core, find_sleeps) {
     real.sleep = NEXT(sleep);
     real.usleep = NEXT(usleep);
     real.nanosleep = NEXT(nanosleep);

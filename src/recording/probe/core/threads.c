@@ -4,9 +4,9 @@
 #include <stdlib.h>
 
 #include "clock.h"
+#include "counting.h"
 #include "hooks.h"
 #include "log.h"
-#include "meter.h"
 #include "sites.h"
 
 typedef struct counted_thread {

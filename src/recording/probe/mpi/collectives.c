@@ -1,9 +1,7 @@
 /* Wraps the collectives. Their bytes are those of the buffers on this rank. */
 #include "wrap.h"
 
-#include "../core/log.h"
-#include "communicators.h"
-#include "requests.h"
+#include "transfers.h"
 
 static int64_t sum(const COUNT counts[], int size) {
     int64_t total = 0;
@@ -24,18 +22,35 @@ static int locate(MPI_Comm comm, int *size, int *me) {
     return !is_inter && !PMPI_Comm_size(comm, size) && !PMPI_Comm_rank(comm, me);
 }
 
-static void collective(call *c, MPI_Comm comm, int root, int64_t sent, int64_t got) {
-    c->bytes = got;
-    EMIT(collective_record, .kind = COLLECTIVE, .communicator = id_of(comm), .root = root, .bytes_sent = sent,
-         .bytes_received = got);
+static collective_record details_of(MPI_Comm comm, int root, int64_t sent, int64_t got) {
+    return (collective_record){.kind = COLLECTIVE, .communicator = id_of(comm), .root = root, .bytes_sent = sent, .bytes_received = got};
 }
 
-#define DETAILS(root, sent, got) int size; int me; if (locate(comm, &size, &me)) collective(c, comm, root, sent, got)
+#ifdef HAS_CALLS_OF_MPI_4
+static void set_up(call *c, const MPI_Request *request, function *immediate, collective_record details) {
+    pending *p = track(c, request, (transfer_record){.kind = POST_COLLECTIVE}, 1);
+    if (!p) return;
+    p->starts = immediate;
+    p->details = details;
+}
+
+#define PERSISTS(blocking, immediate, parameters, arguments, root, sent, got) \
+    WRAP_SIZED(blocking##_init, (SPREAD parameters, MPI_Info info, MPI_Request *request), (SPREAD arguments, info, request)) { \
+        static function started = {.name = "MPI_" #immediate}; \
+        AND_THEN((SPREAD arguments, info, request), IF_LOCATED set_up(c, request, &started, details_of(comm, root, sent, got))) \
+    }
+#else
+#define PERSISTS(...)
+#endif
+
+#define IF_LOCATED int size; int me; if (locate(comm, &size, &me))
+#define DETAILS(root, sent, got) IF_LOCATED collected(c, details_of(comm, root, sent, got))
 #define POSTED track(c, request, (transfer_record){.kind = POST_COLLECTIVE}, 0)
 #define COLLECTS(blocking, immediate, parameters, arguments, root, sent, got) \
     WRAP_SIZED(blocking, parameters, arguments) AND_THEN(arguments, DETAILS(root, sent, got)) \
     WRAP_SIZED(immediate, (SPREAD parameters, MPI_Request *request), (SPREAD arguments, request)) \
-        AND_THEN((SPREAD arguments, request), DETAILS(root, sent, got); POSTED)
+        AND_THEN((SPREAD arguments, request), DETAILS(root, sent, got); POSTED) \
+    PERSISTS(blocking, immediate, parameters, arguments, root, sent, got)
 #define REDUCING const void *data, void *into, COUNT n, MPI_Datatype type, MPI_Op op
 #define OWN size_of(n, type)
 /* With MPI_IN_PLACE, and off the root, some counts and types may be garbage. */

@@ -34,6 +34,13 @@ static inline void complete(call *c, batch *b, int n, const int places[], const 
     }
 }
 
+/* After an error in one request, others may still be under way. */
+static inline void complete_all(call *c, batch *b, int result, const MPI_Status statuses[]) {
+    const int has_errors = is_of_class(result, MPI_ERR_IN_STATUS);
+    for (int i = 0; i < b->count; i++)
+        if (!has_errors || !is_of_class(statuses[i].MPI_ERROR, MPI_ERR_PENDING)) completed(c, b->all[i], &statuses[i]);
+}
+
 /* Puts back the requests that are still under way: from the last, because each then goes to its bucket's front. */
 static inline int scatter(batch *b, int result) {
     TELL(batch_ends, b);
@@ -64,7 +71,7 @@ WRAP(Wait, (MPI_Request *request, MPI_Status *status), (request, status)) {
     status = own_status(&b, status);
     enter(c);
     int result = real(request, status);
-    if (succeeded(c, result)) complete(c, &b, 1, NULL, status);
+    if (took_effect(c, result)) complete(c, &b, 1, NULL, status);
     return scatter(&b, result);
 }
 
@@ -74,7 +81,7 @@ WRAP(Waitall, (int n, MPI_Request requests[], MPI_Status *statuses), (n, request
     statuses = own_statuses(&b, statuses);
     enter(c);
     int result = real(n, requests, statuses);
-    if (succeeded(c, result)) complete(c, &b, n, NULL, statuses);
+    if (took_effect(c, result)) complete_all(c, &b, result, statuses);
     return scatter(&b, result);
 }
 
@@ -84,7 +91,7 @@ WRAP(Waitany, (int n, MPI_Request requests[], int *place, MPI_Status *status), (
     status = own_status(&b, status);
     enter(c);
     int result = steering.wait_any ? steering.wait_any(c, &b, place, status) : real(n, requests, place, status);
-    if (succeeded(c, result)) complete_one(c, &b, place, status);
+    if (took_effect(c, result)) complete_one(c, &b, place, status);
     return scatter(&b, result);
 }
 
@@ -96,7 +103,7 @@ WRAP(Waitsome, (int n, MPI_Request requests[], int *done, int places[], MPI_Stat
     enter(c);
     int result = steering.wait_some ? steering.wait_some(c, &b, done, places, statuses)
                                     : real(n, requests, done, places, statuses);
-    if (succeeded(c, result)) complete_some(c, &b, *done, places, statuses);
+    if (took_effect(c, result)) complete_some(c, &b, *done, places, statuses);
     return scatter(&b, result);
 }
 
@@ -105,7 +112,7 @@ WRAP(Test, (MPI_Request *request, int *flag, MPI_Status *status), (request, flag
     gather(&b, 1, request);
     status = own_status(&b, status);
     int result = steering.test ? steering.test(c, request, flag, status) : real(request, flag, status);
-    if (succeeded(c, result) && found(c, *flag)) complete(c, &b, 1, NULL, status);
+    if (FINDS(c, result, *flag)) complete(c, &b, 1, NULL, status);
     return scatter(&b, result);
 }
 
@@ -114,7 +121,7 @@ WRAP(Testall, (int n, MPI_Request requests[], int *flag, MPI_Status *statuses), 
     gather(&b, n, requests);
     statuses = own_statuses(&b, statuses);
     int result = steering.test_all ? steering.test_all(c, n, requests, flag, statuses) : real(n, requests, flag, statuses);
-    if (succeeded(c, result) && found(c, *flag)) complete(c, &b, n, NULL, statuses);
+    if (FINDS(c, result, *flag)) complete_all(c, &b, result, statuses);
     return scatter(&b, result);
 }
 
@@ -123,7 +130,7 @@ WRAP(Testany, (int n, MPI_Request requests[], int *place, int *flag, MPI_Status 
     gather(&b, n, requests);
     status = own_status(&b, status);
     int result = steering.test_any ? steering.test_any(c, &b, place, flag, status) : real(n, requests, place, flag, status);
-    if (succeeded(c, result) && found(c, *flag)) complete_one(c, &b, place, status);
+    if (FINDS(c, result, *flag)) complete_one(c, &b, place, status);
     return scatter(&b, result);
 }
 
@@ -134,6 +141,6 @@ WRAP(Testsome, (int n, MPI_Request requests[], int *done, int places[], MPI_Stat
     statuses = own_statuses(&b, statuses);
     int result = steering.test_some ? steering.test_some(c, &b, done, places, statuses)
                                     : real(n, requests, done, places, statuses);
-    if (succeeded(c, result) && found(c, *done != 0)) complete_some(c, &b, *done, places, statuses);
+    if (FINDS(c, result, *done != 0)) complete_some(c, &b, *done, places, statuses);
     return scatter(&b, result);
 }

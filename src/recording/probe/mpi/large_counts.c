@@ -4,6 +4,8 @@
 
 #if MPI_VERSION >= 4
 #include "collectives.c"
+#include "files.c"
 #include "messages.c"
-#include "other_waits.c"
+#include "neighbours.c"
+#include "windows.c"
 #endif

@@ -11,11 +11,21 @@
 
 /* The library's own function, where the probe has one of that name. */
 #define REAL(name) NEXT(PMPI_##name)
+/* What the program's call would have reached without the probe: another tool's wrapper, or else that same function. */
+#define LAYER(name) NEXT(MPI_##name)
 
-/* Open MPI 5 has them, and still calls itself MPI 3.1. */
+/* Open MPI 5 has them but for large counts, and still calls itself MPI 3.1. */
 #if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
-#define HAS_PARTITIONED_CALLS
+#define HAS_CALLS_OF_MPI_4
 #endif
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+#define HAS_CALLS_OF_MPI_4_1
+#endif
+
+static inline int is_of_class(int result, int wanted) {
+    int own = MPI_SUCCESS;
+    return result != MPI_SUCCESS && !PMPI_Error_class(result, &own) && own == wanted;
+}
 
 static inline int64_t size_of(int64_t count, MPI_Datatype type) {
     MPI_Count size = 0;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "steering.h"
+#include "transfers.h"
 
 static void started(const call *c, pending *p) {
     if (!p || p->envelope.kind == END) return;
@@ -15,26 +16,35 @@ static void started(const call *c, pending *p) {
     log_request(p, is_partitioned(p) ? START : p->envelope.kind, c->enter_ns);
 }
 
+/* To start a persistent collective is to make its non-blocking form, and is logged as that. So its waiting is analysed. */
 WRAP(Start, (MPI_Request *request), (request)) {
+    pending *p = request ? find_request(request, TAKE_NONE) : NULL;
+    if (p && p->starts) c->called = p->starts;
     enter(c);
     int result = steering.start_all ? steering.start_all(c, 1, request) : real(request);
-    if (succeeded(c, result)) started(c, find_request(request, TAKE_NONE));
+    if (!took_effect(c, result)) return result;
+    if (p && p->starts) collected(c, p->details);
+    started(c, p);
     return result;
 }
 
 WRAP(Startall, (int n, MPI_Request requests[]), (n, requests)) {
     enter(c);
     int result = steering.start_all ? steering.start_all(c, n, requests) : real(n, requests);
-    if (!succeeded(c, result)) return result;
-    for (int i = 0; i < n; i++) started(c, find_request(&requests[i], TAKE_NONE));
+    if (!took_effect(c, result)) return result;
+    for (int i = 0; i < n; i++) {
+        pending *p = find_request(&requests[i], TAKE_NONE);
+        /* A call has the details of only one collective. */
+        if (p && !p->starts) started(c, p);
+    }
     return result;
 }
 
 WRAP(Cancel, (MPI_Request *request), (request)) {
     enter(c);
     pending *p = request ? find_request(request, TAKE_NONE) : NULL;
-    int result = steering.cancel && p ? steering.cancel(p, request) : real(request);
-    if (succeeded(c, result) && p) TELL(request_seen, c, p);
+    int result = steering.cancel && p ? steering.cancel(c, p, request) : real(request);
+    if (took_effect(c, result) && p) TELL(request_seen, c, p);
     return result;
 }
 
@@ -43,7 +53,7 @@ WRAP(Request_free, (MPI_Request *request), (request)) {
     pending *p = request ? find_request(request, TAKE_ANY) : NULL;
     if (p) TELL(request_freed, c, p);
     int result = real(request);
-    if (succeeded(c, result) && p && is_partitioned(p)) log_request(p, FREE, c->enter_ns);
+    if (took_effect(c, result) && p && is_partitioned(p)) log_request(p, FREE, c->enter_ns);
     free(p);
     return result;
 }
@@ -51,7 +61,44 @@ WRAP(Request_free, (MPI_Request *request), (request)) {
 /* A poll that leaves the request as it is. */
 WRAP(Request_get_status, (MPI_Request request, int *flag, MPI_Status *status), (request, flag, status)) {
     pending *p = find_request(&request, TAKE_NONE);
-    int result = steering.get_status ? steering.get_status(c, p, request, flag, status) : real(request, flag, status);
-    if (succeeded(c, result) && found(c, *flag) && p) TELL(request_seen, c, p);
+    int result = steering.get_status ? steering.get_status(c, request, flag, status) : real(request, flag, status);
+    if (FINDS(c, result, *flag) && p) TELL(request_seen, c, p);
     return result;
 }
+
+#ifdef HAS_CALLS_OF_MPI_4_1
+#define ASKING int n, const MPI_Request requests[]
+
+static void seen(const call *c, const MPI_Request requests[], int n, const int places[]) {
+    for (int i = 0; i < n; i++) {
+        int place = places ? places[i] : i;
+        pending *p = place >= 0 ? find_request(&requests[place], TAKE_NONE) : NULL;
+        if (p) TELL(request_seen, c, p);
+    }
+}
+
+WRAP(Request_get_status_all, (ASKING, int *flag, MPI_Status *statuses), (n, requests, flag, statuses)) {
+    int result = steering.get_status_all ? steering.get_status_all(c, n, requests, flag, statuses) : real(n, requests, flag, statuses);
+    if (FINDS(c, result, *flag)) seen(c, requests, n, NULL);
+    return result;
+}
+
+WRAP(Request_get_status_any, (ASKING, int *place, int *flag, MPI_Status *status), (n, requests, place, flag, status)) {
+    int result = steering.get_status_any ? steering.get_status_any(c, n, requests, place, flag, status)
+                                         : real(n, requests, place, flag, status);
+    if (!FINDS(c, result, *flag)) return result;
+    TELL(settled, c, *place);
+    seen(c, requests, 1, place);
+    return result;
+}
+
+WRAP(Request_get_status_some, (ASKING, int *done, int places[], MPI_Status *statuses), (n, requests, done, places, statuses)) {
+    int result = steering.get_status_some ? steering.get_status_some(c, n, requests, done, places, statuses)
+                                          : real(n, requests, done, places, statuses);
+    if (!FINDS(c, result, *done != 0)) return result;
+    TELL(settled, c, *done);
+    TELL(completed_some, *done, places);
+    seen(c, requests, *done, places);
+    return result;
+}
+#endif

@@ -33,7 +33,7 @@ WRAP_SIZED(Recv, (RECEIVING, MPI_Status *status), (MESSAGE, status)) {
     addresses(c, peer, tag);
     enter(c);
     int result = real(data, n, type, source_for(peer), tag, comm, status);
-    if (succeeded(c, result)) received_here(c, comm, status);
+    if (took_effect(c, result)) received_here(c, comm, status);
     return result;
 }
 
@@ -43,7 +43,7 @@ WRAP_SIZED(Irecv, (RECEIVING, MPI_Request *request), (MESSAGE, request)) {
     origin from = {peer, tag, comm};
     if (steering.origin_for_irecv) from = steering.origin_for_irecv(from);
     int result = real(data, n, type, from.source, from.tag, from.comm, request);
-    if (succeeded(c, result)) track(c, request, envelope(POST_RECEIVE, peer, tag, comm, 0), 0);
+    if (took_effect(c, result)) track(c, request, envelope(POST_RECEIVE, peer, tag, comm, 0), 0);
     return result;
 }
 
@@ -51,7 +51,7 @@ WRAP_SIZED(Recv_init, (RECEIVING, MPI_Request *request), (MESSAGE, request)) {
     addresses(c, peer, tag);
     enter(c);
     int result = real(MESSAGE, request);
-    if (!succeeded(c, result)) return result;
+    if (!took_effect(c, result)) return result;
     pending *p = track(c, request, envelope(POST_RECEIVE, peer, tag, comm, 0), 1);
     if (p) TELL(persistent_receive_made, p, data, n, type, comm);
     return result;
@@ -68,7 +68,7 @@ WRAP_SIZED(Sendrecv,
     enter(c);
     source = source_for(source);
     int result = real(data, n, type, peer, tag, into, room, into_type, source, source_tag, comm, status);
-    if (!succeeded(c, result)) return result;
+    if (!took_effect(c, result)) return result;
     sent_here(c, n, type, peer, tag, comm);
     received_here(c, comm, status);
     return result;
@@ -84,16 +84,30 @@ WRAP_SIZED(Sendrecv_replace,
     addresses(c, source, source_tag);
     enter(c);
     int result = real(data, n, type, peer, tag, source_for(source), source_tag, comm, status);
-    if (!succeeded(c, result)) return result;
+    if (!took_effect(c, result)) return result;
     sent_here(c, n, type, peer, tag, comm);
     received_here(c, comm, status);
     return result;
 }
 
+#ifdef HAS_CALLS_OF_MPI_4
+#define TRACK_EXCHANGE \
+    track_exchange(c, request, envelope(POST_SEND, peer, tag, comm, size_of(n, type)), envelope(POST_RECEIVE, source, source_tag, comm, 0))
+#define EXCHANGES(name, parameters, arguments) \
+    WRAP_SIZED(name, (SPREAD parameters, int source, int source_tag, MPI_Comm comm, MPI_Request *request), \
+               (SPREAD arguments, source, source_tag, comm, request)) { \
+        addresses(c, peer, tag); \
+        addresses(c, source, source_tag); \
+        AND_THEN((SPREAD arguments, source, source_tag, comm, request), TRACK_EXCHANGE) \
+    }
+
+EXCHANGES(Isendrecv, (OUT, int peer, int tag, IN), (data, n, type, peer, tag, into, room, into_type))
+EXCHANGES(Isendrecv_replace, (void *data, COUNT n, MPI_Datatype type, int peer, int tag), (data, n, type, peer, tag))
+#endif
+
+/* It waits until the buffered messages have gone. */
+TIMED_SIZED(Buffer_detach, (void *buffer, COUNT *size), (buffer, size))
+
 /* The matching probe has logged their message. */
-WRAP_SIZED(Mrecv, (void *data, COUNT n, MPI_Datatype type, MPI_Message *message, MPI_Status *status),
-           (data, n, type, message, status))
-    AND_THEN((data, n, type, message, status), )
-WRAP_SIZED(Imrecv, (void *data, COUNT n, MPI_Datatype type, MPI_Message *message, MPI_Request *request),
-           (data, n, type, message, request))
-    AND_THEN((data, n, type, message, request), track(c, request, (transfer_record){.kind = END}, 0))
+TIMED_SIZED(Mrecv, (void *data, COUNT n, MPI_Datatype type, MPI_Message *message, MPI_Status *status), (data, n, type, message, status))
+POSTS_SIZED(Imrecv, (void *data, COUNT n, MPI_Datatype type, MPI_Message *message), (data, n, type, message))

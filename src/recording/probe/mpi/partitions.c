@@ -5,7 +5,7 @@
 #include "steering.h"
 #include "transfers.h"
 
-#ifdef HAS_PARTITIONED_CALLS
+#ifdef HAS_CALLS_OF_MPI_4
 static void set_up(call *c, transfer_record e, int partitions, const MPI_Request *request) {
     e.partitions = partitions;
     track(c, request, e, 1);
@@ -52,7 +52,7 @@ WRAP(Pready_list, (int n, const int list[], MPI_Request request), (n, list, requ
 WRAP(Parrived, (MPI_Request request, int partition, int *flag), (request, partition, flag)) {
     pending *p = awaiting(request, partition);
     int result = steering.parrived && p ? steering.parrived(c, request, partition, flag) : real(request, partition, flag);
-    if (succeeded(c, result) && p) polled(c, p, partition, *flag);
+    if (took_effect(c, result) && p) polled(c, p, partition, *flag);
     return result;
 }
 #endif

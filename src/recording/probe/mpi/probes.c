@@ -10,7 +10,7 @@ WRAP(Probe, (int peer, int tag, MPI_Comm comm, MPI_Status *status), (peer, tag, 
     addresses(c, peer, tag);
     enter(c);
     int result = real(source_for(peer), tag, comm, status);
-    if (succeeded(c, result)) TELL(settled, c, status->MPI_SOURCE);
+    if (took_effect(c, result)) TELL(settled, c, status->MPI_SOURCE);
     return result;
 }
 
@@ -20,7 +20,7 @@ WRAP(Iprobe, (int peer, int tag, MPI_Comm comm, int *flag, MPI_Status *status), 
     addresses(c, peer, tag);
     origin from = {peer, tag, comm};
     int result = steering.iprobe ? steering.iprobe(c, from, flag, status) : real(peer, tag, comm, flag, status);
-    if (succeeded(c, result) && found(c, *flag)) TELL(settled, c, status->MPI_SOURCE);
+    if (FINDS(c, result, *flag)) TELL(settled, c, status->MPI_SOURCE);
     return result;
 }
 
@@ -30,7 +30,7 @@ WRAP(Mprobe, (int peer, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status
     addresses(c, peer, tag);
     enter(c);
     int result = real(source_for(peer), tag, comm, message, status);
-    if (succeeded(c, result)) received_here(c, comm, status);
+    if (took_effect(c, result)) received_here(c, comm, status);
     return result;
 }
 
@@ -42,6 +42,6 @@ WRAP(Improbe, (int peer, int tag, MPI_Comm comm, int *flag, MPI_Message *message
     origin from = {peer, tag, comm};
     int result =
         steering.improbe ? steering.improbe(c, from, flag, message, status) : real(peer, tag, comm, flag, message, status);
-    if (succeeded(c, result) && found(c, *flag)) received_here(c, comm, status);
+    if (FINDS(c, result, *flag)) received_here(c, comm, status);
     return result;
 }

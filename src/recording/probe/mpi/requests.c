@@ -18,18 +18,15 @@ static struct {
     int64_t serials;
     /* Below MPI_THREAD_MULTIPLE, the program lets only one thread at a time into MPI, and so into this table. */
     int needs_lock;
-    pthread_mutex_t mutex;
 } table;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-void open_requests(void) {
-    int level = 0;
-    PMPI_Query_thread(&level);
-    table.needs_lock = level == MPI_THREAD_MULTIPLE;
-    pthread_mutex_init(&table.mutex, NULL);
-}
+void open_requests(int are_threads_free) { table.needs_lock |= are_threads_free; }
 
-static void lock(void) { if (table.needs_lock) pthread_mutex_lock(&table.mutex); }
-static void unlock(void) { if (table.needs_lock) pthread_mutex_unlock(&table.mutex); }
+int64_t next_serial(void) { return process.is_tracing ? __atomic_fetch_add(&table.serials, 1, __ATOMIC_RELAXED) : 0; }
+
+static void lock(void) { if (table.needs_lock) pthread_mutex_lock(&mutex); }
+static void unlock(void) { if (table.needs_lock) pthread_mutex_unlock(&mutex); }
 
 static bucket *bucket_of(MPI_Request handle) { return &table.buckets[mix(0, (uintptr_t)handle) >> (64 - BUCKET_BITS)]; }
 
@@ -83,17 +80,19 @@ void log_request(const pending *p, int kind, int64_t time_ns) {
 pending *track(call *c, const MPI_Request *variable, transfer_record envelope, int is_persistent) {
     const int kind = envelope.kind;
     if (kind == POST_SEND && !is_persistent) c->bytes = envelope.bytes;
-    if (!process.is_tracing && kind != POST_RECEIVE && kind != PRECV_INIT) return NULL;
+    if (!process.is_tracing && kind != POST_RECEIVE && !is_persistent) return NULL;
     pending *p = malloc(sizeof *p + steering.request_bytes + (size_t)(kind == PRECV_INIT ? envelope.partitions : 0));
     if (!p) return give_up();
     p->handle = *variable;
     p->variable = variable;
-    p->serial = process.is_tracing ? __atomic_fetch_add(&table.serials, 1, __ATOMIC_RELAXED) : 0;
+    p->serial = next_serial();
     p->envelope = envelope;
     p->envelope.request = p->serial;
     p->envelope.round = NONE;
     p->is_persistent = is_persistent;
     p->is_active = !is_persistent;
+    p->is_exchange = 0;
+    p->starts = NULL;
     p->polled = p->of_client + steering.request_bytes;
     TELL(request_made, p);
     int is_posted = !is_persistent && (is_message(p) || kind == POST_COLLECTIVE);

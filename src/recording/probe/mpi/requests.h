@@ -15,6 +15,12 @@ typedef struct pending {
     /* Its kind is what was posted, MEMBERS for a communicator, or END for a message to nobody. */
     transfer_record envelope;
     int is_persistent, is_active;
+    /* It is that of a call that both sends and receives. The send is logged as the request `send_serial`, unless that is NONE. */
+    int is_exchange;
+    int64_t send_serial;
+    /* What a persistent collective is logged as when it is started, and its details. NULL for any other request. */
+    function *starts;
+    collective_record details;
     /* The communicator that it makes. */
     MPI_Comm made;
     /* For each partition of a receive: 0, or what was logged for it in this round. */
@@ -36,10 +42,11 @@ typedef struct {
 static inline int is_partitioned(const pending *p) { return p->envelope.kind == PSEND_INIT || p->envelope.kind == PRECV_INIT; }
 static inline int is_message(const pending *p) { return p->envelope.kind == POST_SEND || p->envelope.kind == POST_RECEIVE; }
 
-/* Once, after MPI_Init. */
-void open_requests(void);
+/* When MPI has been started, and before any call is watched. */
+void open_requests(int are_threads_free);
+int64_t next_serial(void);
 
-/* Logs and remembers a request that a call has made. A profile needs only the receives, and gives NULL for others. */
+/* Logs and remembers a request that a call has made. A profile needs only receives and persistent ones, and gives NULL for others. */
 pending *track(call *c, const MPI_Request *variable, transfer_record envelope, int is_persistent);
 
 /* A request that may complete is taken out beforehand, because MPI can give its handle to another thread at once. */

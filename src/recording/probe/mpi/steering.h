@@ -15,8 +15,8 @@ typedef struct {
 } origin;
 
 typedef struct {
-    /* After MPI_Init, and before MPI_Finalize. */
-    void (*initialized)(void);
+    /* After MPI has started, with a communicator that has only this rank. And before that communicator ends. */
+    void (*initialized)(MPI_Comm self);
     void (*finalizing)(void);
 
     /* A call has had this outcome: the source of a message, the place of a request, or how many requests it completed. */
@@ -42,14 +42,18 @@ typedef struct {
 
     /* These take the place of the MPI calls of their names. A poll enters its call itself, if it is to find something. */
     int (*start_all)(const call *c, int n, MPI_Request requests[]);
-    int (*cancel)(pending *p, MPI_Request *request);
+    int (*cancel)(const call *c, pending *p, MPI_Request *request);
     int (*wait_any)(const call *c, batch *b, int *place, MPI_Status *status);
     int (*wait_some)(const call *c, batch *b, int *done, int places[], MPI_Status statuses[]);
     int (*test)(call *c, MPI_Request *request, int *flag, MPI_Status *status);
     int (*test_all)(call *c, int n, MPI_Request requests[], int *flag, MPI_Status statuses[]);
     int (*test_any)(call *c, batch *b, int *place, int *flag, MPI_Status *status);
     int (*test_some)(call *c, batch *b, int *done, int places[], MPI_Status statuses[]);
-    int (*get_status)(call *c, pending *p, MPI_Request request, int *flag, MPI_Status *status);
+    int (*get_status)(call *c, MPI_Request request, int *flag, MPI_Status *status);
+    int (*get_status_all)(call *c, int n, const MPI_Request requests[], int *flag, MPI_Status statuses[]);
+    int (*get_status_any)(call *c, int n, const MPI_Request requests[], int *place, int *flag, MPI_Status *status);
+    int (*get_status_some)(call *c, int n, const MPI_Request requests[], int *done, int places[], MPI_Status statuses[]);
+    int (*test_window)(call *c, MPI_Win window, int *flag);
     int (*iprobe)(call *c, origin from, int *flag, MPI_Status *status);
     int (*improbe)(call *c, origin from, int *flag, MPI_Message *message, MPI_Status *status);
     int (*parrived)(call *c, MPI_Request request, int partition, int *flag);

@@ -1,6 +1,5 @@
 #include "transfers.h"
 
-#include "../core/log.h"
 #include "steering.h"
 
 void sent_here(call *c, int64_t n, MPI_Datatype type, int peer, int tag, MPI_Comm comm) {
@@ -16,6 +15,11 @@ static void add_received(call *c, int64_t bytes) {
     c->has_received = 1;
 }
 
+static void log_receive(const call *c, const transfer_record *posted, int source, int tag, int64_t bytes) {
+    EMIT(transfer_record, .kind = RECEIVE, .time_ns = c->exit_ns, .peer = source, .tag = tag, .communicator = posted->communicator,
+         .request = posted->request, .round = posted->round, .bytes = bytes);
+}
+
 static void received(call *c, const transfer_record *posted, const MPI_Status *status) {
     int narrow;
     if (status->MPI_SOURCE == MPI_PROC_NULL) return;
@@ -23,8 +27,7 @@ static void received(call *c, const transfer_record *posted, const MPI_Status *s
     MPI_Count bytes = narrow;
     if (narrow < 0) PMPI_Get_elements_x(status, MPI_BYTE, &bytes);
     add_received(c, bytes);
-    EMIT(transfer_record, .kind = RECEIVE, .time_ns = c->exit_ns, .peer = status->MPI_SOURCE, .tag = status->MPI_TAG,
-         .communicator = posted->communicator, .request = posted->request, .round = posted->round, .bytes = bytes);
+    log_receive(c, posted, status->MPI_SOURCE, status->MPI_TAG, bytes);
 }
 
 void received_here(call *c, MPI_Comm comm, const MPI_Status *status) {
@@ -32,10 +35,38 @@ void received_here(call *c, MPI_Comm comm, const MPI_Status *status) {
     received(c, &(transfer_record){.communicator = id_of(comm), .request = NONE}, status);
 }
 
+void track_exchange(call *c, const MPI_Request *variable, transfer_record out, transfer_record in) {
+    if (out.kind != END) {
+        c->bytes = out.bytes;
+        out.request = next_serial();
+        out.time_ns = c->enter_ns;
+        if (process.is_tracing) add_event(&out);
+    }
+    pending *p = track(c, variable, in, 0);
+    if (!p) return;
+    p->is_exchange = 1;
+    p->send_serial = out.kind == END ? NONE : out.request;
+}
+
+/* MPICH does not fill in the status of such a request. What was posted then says where the message is from, unless that was open. */
+static void exchanged(call *c, const pending *p, const MPI_Status *status) {
+    const transfer_record *posted = &p->envelope;
+    if (p->send_serial != NONE) EMIT(transfer_record, .kind = SEND_DONE, .time_ns = c->exit_ns, .request = p->send_serial);
+    if (posted->kind == END) return;
+#ifdef MPICH_VERSION
+    int is_open = posted->peer == MPI_ANY_SOURCE || posted->tag == MPI_ANY_TAG;
+    (void)status;
+    log_receive(c, posted, is_open ? NONE : posted->peer, posted->tag, NONE);
+#else
+    received(c, posted, status);
+#endif
+}
+
 void completed(call *c, pending *p, const MPI_Status *status) {
     int is_cancelled = 0;
     if (!p || !p->is_active) return;
     p->is_active = 0;
+    if (p->is_exchange) return exchanged(c, p, status);
     if (is_message(p)) {
         PMPI_Test_cancelled(status, &is_cancelled);
         TELL(message_ended, c, p, status);

@@ -3,6 +3,7 @@
 #include "library.h"
 
 #include "../core/calls.h"
+#include "../core/log.h"
 #include "communicators.h"
 #include "requests.h"
 
@@ -17,6 +18,15 @@ static inline transfer_record envelope(int kind, int peer, int tag, MPI_Comm com
 /* For a blocking call. */
 void sent_here(call *c, int64_t n, MPI_Datatype type, int peer, int tag, MPI_Comm comm);
 void received_here(call *c, MPI_Comm comm, const MPI_Status *status);
+
+/* For the call that makes or starts a collective. */
+static inline void collected(call *c, collective_record details) {
+    c->bytes = details.bytes_received;
+    if (process.is_tracing) add_event(&details);
+}
+
+/* For a call whose one request both sends and receives. */
+void track_exchange(call *c, const MPI_Request *variable, transfer_record out, transfer_record in);
 
 /* The request may be NULL. */
 void completed(call *c, pending *p, const MPI_Status *status);

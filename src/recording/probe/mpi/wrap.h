@@ -7,11 +7,14 @@
 
 #define SPREAD(...) __VA_ARGS__
 
-/* Takes the time after the real call, and says whether that succeeded. */
-static inline int succeeded(call *c, int result) {
+/* Takes the time after the real call, and says whether that has done its work. A message that was too long has still arrived. */
+static inline int took_effect(call *c, int result) {
     returned(c);
-    return result == MPI_SUCCESS;
+    return result == MPI_SUCCESS || is_of_class(result, MPI_ERR_TRUNCATE) || is_of_class(result, MPI_ERR_IN_STATUS);
 }
+
+/* The same for a poll: whether it has found something. One that returns an error is logged like any other call. */
+#define FINDS(c, result, has_found) (took_effect(c, result) ? found(c, result != MPI_SUCCESS || (has_found)) : !found(c, 1))
 
 /* Whether a call of a PMPI form from here is the program's: Fortran's bindings make those, and its own wrappers. */
 static inline int calls_for_program(uintptr_t address) {
@@ -20,22 +23,24 @@ static inline int calls_for_program(uintptr_t address) {
 }
 
 /* Defines MPI_symbol and PMPI_symbol. The block after it is the body of both, and has the call `c` and the function
- * `real`. Fortran's bindings call the PMPI form. So does MPI itself for its files, which are not the program's calls. */
+ * `real`. Fortran's bindings call the PMPI form. So does MPI itself for its files, and another tool's wrapper, and those are
+ * not the program's calls. */
 #define WRAP_AS(symbol, label, parameters, arguments) \
     int MPI_##symbol parameters; \
     int PMPI_##symbol parameters; \
     static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters); \
-    static int watch_##symbol parameters { \
+    static int watch_##symbol(SPREAD parameters, int is_below_layers) { \
         static function called = {.name = "MPI_" #label}; \
         call c; \
         begin_call(&c, &called); \
-        int result = on_##symbol(&c, REAL(symbol), SPREAD arguments); \
+        c.is_below_layers = is_below_layers; \
+        int result = on_##symbol(&c, is_below_layers ? REAL(symbol) : LAYER(symbol), SPREAD arguments); \
         end_call(&c); \
         return result; \
     } \
-    int MPI_##symbol parameters { return is_watching() ? watch_##symbol arguments : REAL(symbol) arguments; } \
+    int MPI_##symbol parameters { return is_watching() ? watch_##symbol(SPREAD arguments, 0) : LAYER(symbol) arguments; } \
     int PMPI_##symbol parameters { \
-        return is_watching() && calls_for_program(CALLER) ? watch_##symbol arguments : REAL(symbol) arguments; \
+        return is_watching() && calls_for_program(CALLER) ? watch_##symbol(SPREAD arguments, 1) : REAL(symbol) arguments; \
     } \
     static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters)
 #define WRAP(symbol, parameters, arguments) WRAP_AS(symbol, symbol, parameters, arguments)
@@ -59,10 +64,18 @@ static inline int calls_for_program(uintptr_t address) {
 #define IN void *into, COUNT room, MPI_Datatype into_type
 #define IN_EACH void *into, const COUNT rooms[], const PLACE into_places[], MPI_Datatype into_type
 
-/* The body of a wrapper that only has something to do after a call that succeeded. */
+/* The body of a wrapper that only has something to do after a call that took effect. */
 #define AND_THEN(arguments, afterwards) { \
     enter(c); \
     int result = real arguments; \
-    if (succeeded(c, result)) { afterwards; } \
+    if (took_effect(c, result)) { afterwards; } \
     return result; \
 }
+
+/* A call of which only the time is logged. That keeps MPI's spinning out of the bursts and their counters. */
+#define TIMED(name, parameters, arguments) WRAP(name, parameters, arguments) AND_THEN(arguments, )
+#define TIMED_SIZED(name, parameters, arguments) WRAP_SIZED(name, parameters, arguments) AND_THEN(arguments, )
+/* The same for one that gives a request. That is remembered, because it may share its handle with a message's. */
+#define POSTS_SIZED(name, parameters, arguments) \
+    WRAP_SIZED(name, (SPREAD parameters, MPI_Request *request), (SPREAD arguments, request)) \
+        AND_THEN((SPREAD arguments, request), track(c, request, (transfer_record){.kind = END}, 0))

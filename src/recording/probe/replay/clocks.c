@@ -5,20 +5,12 @@
 #include <sys/time.h>
 
 #include "../core/log.h"
-#include "../core/modules.h"
+#include "../core/ownership.h"
 #include "../core/sleeps.h"
 #include "steps.h"
 #include "watchdog.h"
 
-enum { MAX_EARLY_READINGS = 4096, NS_PER_MICROSECOND = 1000 };
-
-/* The modules that are not the program's: those that the probe needs, which are MPI's, and all that are loaded late. */
-static struct {
-    uintptr_t biases[MAX_MODULES];
-    int count;
-    /* The position of the first that was loaded in MPI_Init or after it. It is 0 until then. */
-    int first_late;
-} foreign;
+enum { MAX_EARLY_READINGS = 4096 };
 
 /* The readings before MPI_Init, where seeds are often taken. The leader keeps them until it is known to be a rank. */
 static struct {
@@ -31,34 +23,10 @@ static THREAD_LOCAL int is_before_init;
 /* For the clocks by which one can sleep: how far each was ahead of what the program last saw of it. */
 static THREAD_LOCAL int64_t lead_ns[CLOCK_MONOTONIC + 1];
 
-static int is_of_mpi(uintptr_t bias) {
-    for (int i = 0; i < foreign.count; i++)
-        if (foreign.biases[i] == bias) return 1;
-    return 0;
-}
-
-/* Adds a library and all that it needs. */
-static void add_to_mpi(const char *file) {
-    struct link_map *map;
-    const char *names = NULL;
-    void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) || is_of_mpi(map->l_addr) || foreign.count == MAX_MODULES)
-        return;
-    foreign.biases[foreign.count++] = map->l_addr;
-    for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
-        /* On some machines the loader leaves this address as it is in the file. */
-        uintptr_t address = entry->d_un.d_ptr;
-        if (entry->d_tag == DT_STRTAB) names = (const char *)(address < map->l_addr ? address + map->l_addr : address);
-    }
-    for (const ElfW(Dyn) *entry = map->l_ld; names && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_NEEDED) add_to_mpi(names + entry->d_un.d_val);
-}
-
 /* std::chrono reads the clocks for the program, even where MPI needs that library too. */
 static int is_in_program(uintptr_t address) {
     const module *m = module_at(address);
-    if (!m || (foreign.first_late && m->position >= foreign.first_late)) return 0;
-    return !is_of_mpi(m->bias) || is_named(m->file, "libstdc++");
+    return m && (is_of_program(m) || (is_early(m) && is_named(m->file, "libstdc++")));
 }
 
 /* Before MPI_Init, only the launcher can say which rank this is. */
@@ -69,18 +37,7 @@ static const char *rank_from_launcher(void) {
     return "";
 }
 
-static int count_module(struct dl_phdr_info *loaded, size_t size, void *count) {
-    (void)loaded, (void)size;
-    ++*(int *)count;
-    return 0;
-}
-
-static void end_early_clocks(void) {
-    int count = 0;
-    dl_iterate_phdr(count_module, &count);
-    foreign.first_late = count;
-    is_before_init = 0;
-}
+static void end_early_clocks(void) { is_before_init = 0; }
 
 static void log_early_clocks(void) {
     logfile log = {.name = early.name};
@@ -149,11 +106,11 @@ int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, str
     return sleep_by_clock(clock, flags, &moved, rest);
 }
 
-LOADS_CLIENT static void load_clocks(void) {
+LOADS(client, load_clocks) {
     static client clocks = {.before_start = end_early_clocks, .process_starts = log_early_clocks};
-    const module *probe = process.folder[0] ? module_at((uintptr_t)&process) : NULL;
-    if (!probe) return;
-    add_to_mpi(probe->file);
+    if (!process.folder[0]) return;
+    /* The first answer needs the loader, which a signal handler that reads a clock must not enter. */
+    is_in_program((uintptr_t)&process);
     unsigned long long key = mix(hash_of_text(process.program), hash_of_text(rank_from_launcher()));
     snprintf(early.name.text, sizeof early.name.text, "early-%llx.outcomes", key);
     size_t bytes = 0;

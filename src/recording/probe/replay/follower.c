@@ -6,10 +6,13 @@
 /* Its polls fail without asking MPI, which must still get a turn now and then. */
 enum { POLLS_PER_TURN = 16 };
 
-/* A copy of MPI_COMM_SELF, on which nothing is ever sent. */
+/* What is called in place of the program's call goes through the same tools as that would have. */
+#define AS_CALLED(name) (c->is_below_layers ? REAL(name) : LAYER(name))
+
+/* It has only this rank, and nothing is ever sent on it. */
 static MPI_Comm nowhere;
 
-static void open_nowhere(void) { REAL(Comm_dup)(MPI_COMM_SELF, &nowhere); }
+static void open_nowhere(MPI_Comm self) { REAL(Comm_dup)(self, &nowhere); }
 static void close_nowhere(void) { PMPI_Comm_free(&nowhere); }
 
 /* Receives come from the rank that the leader's did. One that the leader cancelled must get no message at all. */
@@ -41,13 +44,13 @@ static void remember_receive(pending *p, void *data, int64_t n, MPI_Datatype typ
 
 static int start(const call *c, MPI_Request *request) {
     pending *p = find_request(request, TAKE_NONE);
-    if (!p) return REAL(Start)(request);
+    if (!p) return AS_CALLED(Start)(request);
     take_step_of_start(c, p);
     replayed_request *own = replayed(p);
-    if (p->envelope.kind != POST_RECEIVE || own->count > INT_MAX) return REAL(Start)(request);
+    if (p->envelope.kind != POST_RECEIVE || own->count > INT_MAX) return AS_CALLED(Start)(request);
     origin from = origin_in(own->step, (origin){p->envelope.peer, p->envelope.tag, own->comm});
-    if (from.source == p->envelope.peer && from.comm == own->comm) return REAL(Start)(request);
-    return REAL(Irecv)(own->data, (int)own->count, own->type, from.source, from.tag, from.comm, &own->stand_in);
+    if (from.source == p->envelope.peer && from.comm == own->comm) return AS_CALLED(Start)(request);
+    return AS_CALLED(Irecv)(own->data, (int)own->count, own->type, from.source, from.tag, from.comm, &own->stand_in);
 }
 
 static int start_all(const call *c, int n, MPI_Request requests[]) {
@@ -69,16 +72,15 @@ static void take_out_stand_ins(batch *b) {
     }
 }
 
-static int cancel(pending *p, MPI_Request *request) {
+static int cancel(const call *c, pending *p, MPI_Request *request) {
     int came_too_late = is_message(p) && replayed(p)->step->value >= 0;
     if (came_too_late) return MPI_SUCCESS;
-    return REAL(Cancel)(has_stand_in(p) ? &replayed(p)->stand_in : request);
+    return AS_CALLED(Cancel)(has_stand_in(p) ? &replayed(p)->stand_in : request);
 }
 
 static void free_stand_in(const call *c, pending *p) {
     replayed_request *own = replayed(p);
-    (void)c;
-    if (has_stand_in(p)) REAL(Request_free)(&own->stand_in);
+    if (has_stand_in(p)) AS_CALLED(Request_free)(&own->stand_in);
     if (own->type != MPI_DATATYPE_NULL) PMPI_Type_free(&own->type);
 }
 
@@ -86,12 +88,12 @@ static void free_stand_in(const call *c, pending *p) {
 
 static int wait_for_place(const call *c, batch *b, int64_t place, MPI_Status *status) {
     if (place < 0 || place >= b->count || b->handles[place] == MPI_REQUEST_NULL) leave_the_log(c->called->name);
-    return REAL(Wait)(&b->handles[place], status);
+    return AS_CALLED(Wait)(&b->handles[place], status);
 }
 
 static int wait_any(const call *c, batch *b, int *place, MPI_Status *status) {
     int64_t logged = own_step()->value;
-    if (logged == MPI_UNDEFINED || logged == UNKNOWN) return REAL(Waitany)(b->count, b->handles, place, status);
+    if (logged == MPI_UNDEFINED || logged == UNKNOWN) return AS_CALLED(Waitany)(b->count, b->handles, place, status);
     *place = (int)logged;
     return wait_for_place(c, b, logged, status);
 }
@@ -99,11 +101,12 @@ static int wait_any(const call *c, batch *b, int *place, MPI_Status *status) {
 static int wait_some(const call *c, batch *b, int *done, int places[], MPI_Status statuses[]) {
     int64_t logged = own_step()->value;
     int result = MPI_SUCCESS;
-    if (logged == MPI_UNDEFINED || logged == UNKNOWN) return REAL(Waitsome)(b->count, b->handles, done, places, statuses);
+    if (logged == MPI_UNDEFINED || logged == UNKNOWN) return AS_CALLED(Waitsome)(b->count, b->handles, done, places, statuses);
     if (logged > b->count) leave_the_log(c->called->name);
-    for (*done = 0; *done < logged && result == MPI_SUCCESS; ++*done) {
+    for (*done = 0; *done < logged; ++*done) {
         places[*done] = (int)take_step(c->called->name, DETAIL)->value;
-        result = wait_for_place(c, b, places[*done], &statuses[*done]);
+        int error = statuses[*done].MPI_ERROR = wait_for_place(c, b, places[*done], &statuses[*done]);
+        if (error) result = MPI_ERR_IN_STATUS;
     }
     return result;
 }
@@ -122,12 +125,12 @@ static int is_due(call *c) {
 
 static int test(call *c, MPI_Request *request, int *flag, MPI_Status *status) {
     *flag = is_due(c);
-    return *flag ? REAL(Wait)(request, status) : MPI_SUCCESS;
+    return *flag ? AS_CALLED(Wait)(request, status) : MPI_SUCCESS;
 }
 
 static int test_all(call *c, int n, MPI_Request requests[], int *flag, MPI_Status statuses[]) {
     *flag = is_due(c);
-    return *flag ? REAL(Waitall)(n, requests, statuses) : MPI_SUCCESS;
+    return *flag ? AS_CALLED(Waitall)(n, requests, statuses) : MPI_SUCCESS;
 }
 
 static int test_any(call *c, batch *b, int *place, int *flag, MPI_Status *status) {
@@ -141,37 +144,78 @@ static int test_some(call *c, batch *b, int *done, int places[], MPI_Status stat
     return is_due(c) ? wait_some(c, b, done, places, statuses) : MPI_SUCCESS;
 }
 
-static int get_status(call *c, pending *p, MPI_Request request, int *flag, MPI_Status *status) {
+static int await_status(const call *c, MPI_Request request, MPI_Status *status) {
+    const pending *p = find_request(&request, TAKE_NONE);
     int result = MPI_SUCCESS;
-    *flag = 0;
-    if (!is_due(c)) return result;
     if (has_stand_in(p)) request = replayed(p)->stand_in;
-    while (result == MPI_SUCCESS && !*flag) result = REAL(Request_get_status)(request, flag, status);
+    for (int flag = 0; result == MPI_SUCCESS && !flag;) result = AS_CALLED(Request_get_status)(request, &flag, status);
     return result;
+}
+
+static int get_status(call *c, MPI_Request request, int *flag, MPI_Status *status) {
+    *flag = is_due(c);
+    return *flag ? await_status(c, request, status) : MPI_SUCCESS;
+}
+
+static MPI_Status *status_at(MPI_Status statuses[], int place) { return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[place]; }
+
+static int get_status_all(call *c, int n, const MPI_Request requests[], int *flag, MPI_Status statuses[]) {
+    int result = MPI_SUCCESS;
+    *flag = is_due(c);
+    for (int i = 0; *flag && i < n && result == MPI_SUCCESS; i++) result = await_status(c, requests[i], status_at(statuses, i));
+    return result;
+}
+
+/* Where no request was active, the status is the empty one of a null request. */
+static int await_status_at(const call *c, int n, const MPI_Request requests[], int place, MPI_Status *status) {
+    if (place != MPI_UNDEFINED && (place < 0 || place >= n)) leave_the_log(c->called->name);
+    return await_status(c, place == MPI_UNDEFINED ? MPI_REQUEST_NULL : requests[place], status);
+}
+
+static int get_status_any(call *c, int n, const MPI_Request requests[], int *place, int *flag, MPI_Status *status) {
+    *flag = is_due(c);
+    *place = *flag ? (int)own_step()->value : MPI_UNDEFINED;
+    return *flag ? await_status_at(c, n, requests, *place, status) : MPI_SUCCESS;
+}
+
+static int get_status_some(call *c, int n, const MPI_Request requests[], int *done, int places[], MPI_Status statuses[]) {
+    int result = MPI_SUCCESS;
+    *done = is_due(c) ? (int)own_step()->value : 0;
+    if (*done > n) leave_the_log(c->called->name);
+    for (int i = 0; i < *done && result == MPI_SUCCESS; i++) {
+        places[i] = (int)take_step(c->called->name, DETAIL)->value;
+        result = await_status_at(c, n, requests, places[i], status_at(statuses, i));
+    }
+    return result;
+}
+
+static int test_window(call *c, MPI_Win window, int *flag) {
+    *flag = is_due(c);
+    return *flag ? AS_CALLED(Win_wait)(window) : MPI_SUCCESS;
 }
 
 static int iprobe(call *c, origin from, int *flag, MPI_Status *status) {
     *flag = is_due(c);
-    return *flag ? REAL(Probe)(logged_source(from.source), from.tag, from.comm, status) : MPI_SUCCESS;
+    return *flag ? AS_CALLED(Probe)(logged_source(from.source), from.tag, from.comm, status) : MPI_SUCCESS;
 }
 
 static int improbe(call *c, origin from, int *flag, MPI_Message *message, MPI_Status *status) {
     *flag = is_due(c);
     *message = MPI_MESSAGE_NULL;
-    return *flag ? REAL(Mprobe)(logged_source(from.source), from.tag, from.comm, message, status) : MPI_SUCCESS;
+    return *flag ? AS_CALLED(Mprobe)(logged_source(from.source), from.tag, from.comm, message, status) : MPI_SUCCESS;
 }
 
-#ifdef HAS_PARTITIONED_CALLS
+#ifdef HAS_CALLS_OF_MPI_4
 static int parrived(call *c, MPI_Request request, int partition, int *flag) {
     int result = MPI_SUCCESS;
     *flag = 0;
     if (!is_due(c)) return result;
-    while (result == MPI_SUCCESS && !*flag) result = REAL(Parrived)(request, partition, flag);
+    while (result == MPI_SUCCESS && !*flag) result = AS_CALLED(Parrived)(request, partition, flag);
     return result;
 }
 #endif
 
-LOADS_CLIENT static void load_follower(void) {
+LOADS(client, load_follower) {
     if (own_part() != FOLLOWS) return;
     steering = shared_steering();
     steering.initialized = open_nowhere;
@@ -191,9 +235,13 @@ LOADS_CLIENT static void load_follower(void) {
     steering.test_any = test_any;
     steering.test_some = test_some;
     steering.get_status = get_status;
+    steering.get_status_all = get_status_all;
+    steering.get_status_any = get_status_any;
+    steering.get_status_some = get_status_some;
+    steering.test_window = test_window;
     steering.iprobe = iprobe;
     steering.improbe = improbe;
-#ifdef HAS_PARTITIONED_CALLS
+#ifdef HAS_CALLS_OF_MPI_4
     steering.parrived = parrived;
 #endif
 }

@@ -1,7 +1,6 @@
 #include "steps.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "../core/life.h"
 #include "../core/log.h"
@@ -31,13 +30,14 @@ part own_part(void) { return played; }
 
 step *own_step(void) { return step_of_call; }
 
-/* The other ranks would wait for this one for ever, so their watchdogs end them too. */
+/* Several threads can leave at once, and only the first says where. */
 void leave_the_log(const char *call_name) {
+    static atomic_flag has_left = ATOMIC_FLAG_INIT;
     char text[2 * NAME_BYTES];
+    this_thread.is_in_call = 1;
     snprintf(text, sizeof text, "%s %lld\n", call_name, (long long)follower.calls);
-    leave_note(name_for_rank("left").text, text);
-    unlink(path_of(PERMIT).text);
-    _exit(STATUS_OF_EARLY_END);
+    if (!atomic_flag_test_and_set(&has_left)) leave_note(name_for_rank("left").text, text);
+    wait_to_be_ended();
 }
 
 step *write_step(uint64_t check, int64_t value) {
@@ -119,7 +119,7 @@ static void end_waiting(const call *c) { if (c->is_entered) progress.is_waiting 
 /* Ending the runtime can take long on a large job, and the log does not say how long. */
 static void allow_long_end(void) { progress.is_waiting = 0; }
 
-LOADS_RUNTIME static void load_replay(void) {
+LOADS(runtime, load_replay) {
     static client leading = {
         .thread_starts = start_leading,
         .call_begins = log_pace,

@@ -1,6 +1,6 @@
 /* The log of outcomes. The leading run writes a step for every call, and a following run takes them one by one.
  *
- * A follower that meets another call than the log has leaves a note, and ends the job. `record` then repeats the run.
+ * A follower that meets another call than the log has leaves a note. `record` then ends the command, and repeats the run.
  */
 #pragma once
 #include "../core/base.h"

@@ -2,12 +2,17 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "../core/clock.h"
 #include "../core/files.h"
-#include "../core/life.h"
+#include "../core/process.h"
+#include "../core/sets.h"
 
 enum { WATCH_INTERVAL_S = 1 };
+/* The hits of breakpoints can slow the work down this many times more than other counters. */
+enum { SLOWDOWN_BY_HITS = 500 };
 
 /* How long a rank may stand still: some seconds, and some times the longest that it did in the leading run. */
 typedef struct { int64_t seconds, times; } patience;
@@ -23,6 +28,19 @@ static int is_overdue(int64_t still_ns) {
     return still_ns > allowed.seconds * NS_PER_SECOND + allowed.times * progress.longest_ns;
 }
 
+/* Whether the rank has breakpoints, and has spent a good part of the last nap in the kernel. */
+static int is_taking_hits(void) {
+    static int64_t earlier_ns;
+    struct rusage usage = {0};
+    int has_breakpoints = 0;
+    for (int i = 0; i < counted_set.count; i++) has_breakpoints |= settings.counters[counted_set.members[i]].source == FROM_BREAKPOINT;
+    getrusage(RUSAGE_SELF, &usage);
+    int64_t kernel_ns = usage.ru_stime.tv_sec * NS_PER_SECOND + usage.ru_stime.tv_usec * NS_PER_MICROSECOND;
+    int64_t added_ns = kernel_ns - earlier_ns;
+    earlier_ns = kernel_ns;
+    return has_breakpoints && !progress.is_waiting && added_ns > WATCH_INTERVAL_S * NS_PER_SECOND / 10;
+}
+
 static void *watch(void *unused) {
     char text[2 * NAME_BYTES];
     const file_name name = name_for_rank("still");
@@ -35,7 +53,8 @@ static void *watch(void *unused) {
     while (!progress.is_finished) {
         sleep(WATCH_INTERVAL_S);
         if (access(permit.text, F_OK) && errno == ENOENT) _exit(STATUS_OF_EARLY_END);
-        still_ns = steps == progress.steps ? still_ns + WATCH_INTERVAL_S * NS_PER_SECOND : 0;
+        int64_t nap_ns = WATCH_INTERVAL_S * NS_PER_SECOND / (is_taking_hits() ? SLOWDOWN_BY_HITS : 1);
+        still_ns = steps == progress.steps ? still_ns + nap_ns : 0;
         steps = progress.steps;
         int is_still = is_overdue(still_ns);
         if (is_still && !has_note) {

@@ -10,9 +10,6 @@
 
 #pragma GCC visibility push(hidden)
 
-/* A replay goes on for as long as this file is there. */
-#define PERMIT "go"
-
 /* What the watchdog sees. */
 typedef struct {
     _Atomic uint64_t steps;

@@ -4,15 +4,15 @@
 #include "../core/process.h"
 #include "clocks.h"
 
-static double wtime(uintptr_t caller) {
+static double wtime(double (*real)(void), uintptr_t caller) {
     union { double seconds; int64_t bits; } reading;
     int was_in_call = this_thread.is_in_call;
     this_thread.is_in_call = 1;
-    reading.seconds = REAL(Wtime)();
+    reading.seconds = real();
     this_thread.is_in_call = was_in_call;
     reading.bits = as_logged("MPI_Wtime", WTIME, caller, reading.bits);
     return reading.seconds;
 }
 
-double MPI_Wtime(void) { return wtime(CALLER); }
-double PMPI_Wtime(void) { return wtime(CALLER); }
+double MPI_Wtime(void) { return wtime(LAYER(Wtime), CALLER); }
+double PMPI_Wtime(void) { return wtime(REAL(Wtime), CALLER); }

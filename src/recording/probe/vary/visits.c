@@ -213,7 +213,7 @@ static void begin_burst(const call *before) {
     errno = program_errno;
 }
 
-LOADS_CLIENT static void load_visits(void) {
+LOADS(client, load_visits) {
     static client visits = {
         .process_starts = start_sampling,
         .burst_ends = end_burst,

@@ -1,0 +1,61 @@
+//! Which counters a run has. Each rank has chosen its own set, and logs its values in the order of that.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::job::Job;
+use super::settings::{self, Named};
+use crate::model::{Counter, MAX_COUNTERS, ThreadId};
+
+pub(super) struct Counted {
+    /// All that the settings name.
+    pub listed: Vec<Named>,
+    /// The places among those of the run's counters, ascending.
+    pub places: Vec<usize>,
+    /// The run has dropped its breakpoints, to keep its times.
+    pub has_given_way: bool,
+    /// The lowest rank of each host.
+    first_ranks: BTreeSet<i32>,
+}
+
+impl Counted {
+    pub fn of(job: &Job, settings: &str) -> Self {
+        let mut listed = settings::counters(settings);
+        let has_given_way = job.is_slowed() && settings::spares_time(settings);
+        let mut places = BTreeSet::new();
+        let mut by_host = HashMap::new();
+        for (&number, rank) in &job.ranks {
+            places.extend(rank.counted(listed.len()));
+            by_host.entry(&rank.node).or_insert(number);
+            for choice in rank.catalog.choices.iter().filter(|choice| choice.is_per_node != 0) {
+                if let Some(named) = listed.get_mut(choice.counter as usize) {
+                    named.counter.is_per_node = true;
+                }
+            }
+        }
+        for fault in job.ranks.values().flat_map(|rank| &rank.catalog.faults).filter(|fault| fault.is_of_gauge()) {
+            places.remove(&fault.counter);
+        }
+        let is_kept = |place: &usize| listed.get(*place).is_some_and(|named| !(has_given_way && named.is_breakpoint));
+        let places = places.into_iter().filter(is_kept).take(MAX_COUNTERS).collect();
+        Self { listed, places, has_given_way, first_ranks: by_host.into_values().collect() }
+    }
+
+    pub fn name(&self, place: usize) -> &str {
+        self.listed.get(place).map_or("a counter", |named| &named.counter.name)
+    }
+
+    pub fn counters(&self) -> Vec<Counter> {
+        self.places.iter().map(|&place| self.listed[place].counter.clone()).collect()
+    }
+
+    /// For each value that a thread logs, its place among [`Self::counters`]. Every rank of a node reads the same counters of a
+    /// socket, so only the first keeps them.
+    pub fn columns_of(&self, thread: ThreadId, counted: &[usize]) -> Vec<Option<u16>> {
+        let stands_for_node = thread.thread == 0 && self.first_ranks.contains(&thread.rank);
+        let column = |place: &usize| {
+            let column = self.places.binary_search(place).ok()?;
+            (stands_for_node || !self.listed[*place].counter.is_per_node).then_some(column as u16)
+        };
+        counted.iter().map(column).collect()
+    }
+}

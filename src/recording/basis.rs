@@ -1,0 +1,216 @@
+//! What a run of a series was made from: its programs, the files that it read, its environment and its standard input.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Input, Job, program, secrets};
+use crate::columnar::{BatchExt, constant};
+use crate::formats::probe::{Findings, Loaded};
+use crate::lake::{BASIS, DataFile, Lake, Run, Staging, TableFiles};
+use crate::model::hash;
+use crate::{Error, Result};
+
+/// A larger file is known by its size and date.
+const MAX_HASHED_BYTES: u64 = 16 << 20;
+const STANDARD_INPUT: &str = "standard input";
+
+/// Variables that differ between two logins or jobs that do the same. `*` stands for the rest of a name.
+const OF_THE_MOMENT: &str = "\
+    _ PWD OLDPWD SHLVL HOST HOSTNAME TMP TMPDIR TEMP DISPLAY XAUTHORITY COLUMNS LINES MAIL STY WINDOW WINDOWID PS1 \
+    KRB5CCNAME COLORTERM LS_COLORS ENVIRONMENT TERM* TMUX* SSH_* XDG_* DBUS_* VSCODE_* JPY_* BASH_FUNC_* _ModuleTable* __LMOD* \
+    SLURM* SBATCH_* SRUN_* PBS_* LSB_* LSF_* SGE_* JOB_* FLUX_* COBALT_* PMI_* PMIX_* ZE_AFFINITY_MASK CUDA_VISIBLE_DEVICES \
+    ROCR_VISIBLE_DEVICES GPU_DEVICE_ORDINAL BURSTLAKE_* AWS_*";
+/// These of them decide how the program runs.
+const OF_THE_JOB: [&str; 3] = ["SLURM_NTASKS", "SLURM_CPUS_PER_TASK", "SLURM_JOB_NUM_NODES"];
+/// Sites put this number into the paths of a job's scratch folders.
+const JOB_IDS: [&str; 3] = ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"];
+const MIN_JOB_ID_BYTES: usize = 3;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Basis {
+    /// When the run began, by the clock of the file system.
+    began_ns: i64,
+    /// In the order of [`Findings::loaded`], and then those that the command names.
+    programs: Vec<Program>,
+    inputs: Vec<ReadFile>,
+    /// A hash of each one's value.
+    variables: BTreeMap<String, String>,
+    standard_input: String,
+    /// The optional counters that this processor turned out to lack.
+    pub uncountable: Vec<String>,
+    /// As in [`Findings`].
+    pub is_hot: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Program {
+    path: String,
+    is_loaded: bool,
+    is_executable: bool,
+    state: String,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct ReadFile {
+    path: String,
+    /// Of what it held when it was opened.
+    digest: i64,
+    changed_ns: i64,
+    /// After the run.
+    state: String,
+}
+
+/// Changes with what a file holds from its position on.
+pub(super) fn state_of(file: &mut File) -> std::io::Result<String> {
+    let status = file.metadata()?;
+    if status.len() > MAX_HASHED_BYTES {
+        return Ok(format!("{} {}.{}", status.len(), status.mtime(), status.mtime_nsec()));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(hash::checksum(xxh3_128(&bytes)))
+}
+
+/// It is empty for a file that is gone, or that only the ranks' hosts have.
+fn state_at(path: &str) -> String {
+    let file = Some(Path::new(path)).filter(|path| path.is_file()).and_then(|path| File::open(path).ok());
+    file.and_then(|mut file| state_of(&mut file).ok()).unwrap_or_default()
+}
+
+fn is_of_the_moment(name: &str) -> bool {
+    let fits = |pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
+    !OF_THE_JOB.contains(&name) && OF_THE_MOMENT.split_whitespace().any(fits)
+}
+
+/// A secret is left out, because a hash of a weak one gives it away.
+fn variables() -> BTreeMap<String, String> {
+    let text = |text: OsString| text.to_string_lossy().into_owned();
+    let job_id = JOB_IDS.iter().find_map(|name| std::env::var(name).ok()).filter(|id| id.len() >= MIN_JOB_ID_BYTES);
+    let mut hashes = BTreeMap::new();
+    for (name, value) in std::env::vars_os().map(|(name, value)| (text(name), text(value))) {
+        if !is_of_the_moment(&name) && !secrets::is_secret_name(&name) {
+            let value = job_id.as_ref().map_or(value.clone(), |id| value.replace(id, ""));
+            hashes.insert(name, hash::checksum(hash::text(&secrets::without_passwords(&value))));
+        }
+    }
+    hashes
+}
+
+fn state_of_input(input: &mut Input) -> Result<String> {
+    input.state().map_err(|cause| Error::file(STANDARD_INPUT, cause))
+}
+
+fn schema() -> SchemaRef {
+    Arc::new(Schema::new(vec![Field::new("json", DataType::Utf8, false)]))
+}
+
+impl Basis {
+    /// Of a run that has just ended.
+    pub fn of(job: &mut Job, findings: &Findings, began_ns: i64) -> Result<Self> {
+        let text = |path: &PathBuf| path.to_string_lossy().into_owned();
+        let loaded = findings.loaded.iter().filter(|file| !file.is_probe);
+        let loaded = loaded.map(|file| (text(&file.path), true, file.is_executable));
+        let named = program::named(job.words).into_iter().map(|path| (text(&path), false, false));
+        let mut seen = BTreeSet::new();
+        let programs = loaded.chain(named).filter(|(path, ..)| seen.insert(path.clone()));
+        let programs = programs.map(|(path, is_loaded, is_executable)| Program {
+            state: state_at(&path),
+            path,
+            is_loaded,
+            is_executable,
+        });
+        let inputs = findings.inputs.iter().map(|file| {
+            let path = text(&file.path);
+            ReadFile { state: state_at(&path), path, digest: file.digest, changed_ns: file.changed_ns }
+        });
+        Ok(Self {
+            began_ns,
+            programs: programs.collect(),
+            inputs: inputs.collect(),
+            variables: variables(),
+            standard_input: state_of_input(&mut job.input)?,
+            uncountable: Vec::new(),
+            is_hot: findings.is_hot,
+        })
+    }
+
+    /// The executables and libraries that the ranks had loaded.
+    pub fn loaded(&self) -> Vec<Loaded> {
+        let loaded = |program: &Program| Loaded {
+            path: program.path.clone().into(),
+            is_executable: program.is_executable,
+            is_probe: false,
+            is_of_program: false,
+        };
+        self.programs.iter().filter(|program| program.is_loaded).map(loaded).collect()
+    }
+
+    /// Why a run that began now would not be of the same series, if that can be seen without running it.
+    pub fn change_since(&self, input: &mut Input) -> Result<Option<String>> {
+        let programs = self.programs.iter().map(|own| (&own.path, &own.state));
+        let mut files = programs.chain(self.inputs.iter().map(|own| (&own.path, &own.state)));
+        if let Some((path, _)) = files.find(|(path, state)| state_at(path) != **state) {
+            return Ok(Some(format!("{path} has changed")));
+        }
+        let now = variables();
+        let mut names = now.keys().chain(self.variables.keys());
+        if let Some(name) = names.find(|name| now.get(*name) != self.variables.get(*name)) {
+            return Ok(Some(format!("the variable {name} has changed")));
+        }
+        if self.standard_input == Input::PIPED {
+            return Ok(Some("standard input came through a pipe, and so may have changed".to_owned()));
+        }
+        Ok((state_of_input(input)? != self.standard_input).then(|| format!("{STANDARD_INPUT} has changed")))
+    }
+
+    /// An input that was there before the run, and that the command has deleted.
+    pub fn deleted_input(&self) -> Option<&str> {
+        let is_deleted = |own: &&ReadFile| {
+            // The folder of a file on another host is missing too.
+            let has_folder = Path::new(&own.path).parent().is_some_and(Path::exists);
+            own.changed_ns < self.began_ns && has_folder && !Path::new(&own.path).exists()
+        };
+        self.inputs.iter().find(is_deleted).map(|own| own.path.as_str())
+    }
+
+    /// What this run did not find as the first run of its series did.
+    pub fn change_from(&self, first: &Self) -> Option<String> {
+        let states: BTreeMap<&str, &str> = first.programs.iter().map(|own| (&*own.path, &*own.state)).collect();
+        let rebuilt = self.programs.iter().find(|own| states.get(&*own.path).is_some_and(|state| *state != own.state));
+        // A script may give each run its own copy of a file, under another name.
+        let digests = |basis: &Self| basis.inputs.iter().map(|own| own.digest).collect::<BTreeSet<i64>>();
+        let (own_digests, first_digests) = (digests(self), digests(first));
+        let first_paths: BTreeSet<&str> = first.inputs.iter().map(|own| own.path.as_str()).collect();
+        let is_from_earlier_run = |own: &ReadFile| (first.began_ns..=self.began_ns).contains(&own.changed_ns);
+        let mut unlike = self.inputs.iter().filter(|own| !first_digests.contains(&own.digest));
+        let changed = unlike.find(|own| first_paths.contains(own.path.as_str()) || is_from_earlier_run(own));
+        let mut unread = first.inputs.iter().filter(|own| !own_digests.contains(&own.digest));
+        let gone = unread.find(|own| own.changed_ns < first.began_ns && !Path::new(&own.path).exists());
+        let path = rebuilt.map(|own| &own.path).or(changed.or(gone).map(|own| &own.path));
+        path.cloned().or_else(|| (self.standard_input != first.standard_input).then(|| STANDARD_INPUT.to_owned()))
+    }
+
+    pub fn save(&self, staging: &Staging) -> Result<DataFile> {
+        let mut writer = staging.writer(schema())?;
+        writer.write(&[("json", constant(&serde_json::json!(self).to_string(), 1))])?;
+        writer.finish()
+    }
+
+    pub fn load(lake: &Lake, run: &Run) -> Result<Self> {
+        let table = TableFiles { schema: schema(), files: run.files.0.get(BASIS).cloned().unwrap_or_default() };
+        let texts = lake.read_rows(&table, &table.pieces(), &["json"])?.texts("json")?;
+        let text = texts.first().and_then(|text| text.as_deref()).unwrap_or_default();
+        serde_json::from_str(text)
+            .map_err(|cause| Error::Data(format!("what {} was made from is lost: {cause}", run.name)))
+    }
+}

@@ -1,0 +1,24 @@
+/* Gives each burst of a thread its counts. The counters are read first on the way into the probe and last on the way out, and what
+ * those readings count themselves is taken off. So neither the runtime, nor a poll that fails, nor the probe is counted. */
+#pragma once
+#include "base.h"
+#include "meter.h"
+#include "process.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Gives this thread its meter. Where that fails, its bursts have no values. */
+void start_counters(void);
+/* Logs the sums of the burst that ends here, and starts on the next. */
+void log_counts(int64_t time_ns);
+void stop_counters(void);
+/* The same, for a thread that ends. */
+void forget_counters(void);
+
+static inline void pause_counters(void) { if (this_thread.meter) pause_meter(this_thread.meter); }
+static inline void resume_counters(void) { if (this_thread.meter) resume_meter(this_thread.meter); }
+
+/* The readings lie outside a call's times. In a loop of failed polls they would otherwise add up to most of a burst. */
+static inline int64_t reading_cost_ns(void) { return this_thread.meter ? this_thread.meter->cost_ns : 0; }
+
+#pragma GCC visibility pop
