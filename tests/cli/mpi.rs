@@ -11,14 +11,17 @@ use crate::sandbox::{BINARY, Outcome, Sandbox, project};
 pub enum Mpi {
     Mpich,
     Open,
+    /// MPICH 4.3 or later, and Open MPI 5. Each is a folder within [`NEWER_MPIS`].
+    NewMpich,
+    Open5,
 }
 
-/// The probe takes seconds to compile, so all tests share one cache.
+const NEWER_MPIS: &str = "BURSTLAKE_TEST_NEWER_MPIS";
+
+/// The probe takes seconds to compile, so all tests share one cache. An ordinary user has another within it.
 static CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
     let cache = tempfile::Builder::new().prefix("burstlake-test-cache-").tempdir().unwrap().keep();
-    std::fs::create_dir(cache.join("burstlake")).unwrap();
     open_to_all(&cache);
-    open_to_all(&cache.join("burstlake"));
     cache
 });
 
@@ -30,6 +33,8 @@ pub struct Rig {
     pub sandbox: Sandbox,
     /// Up to the number of ranks.
     pub launcher: String,
+    /// What comes before and after the names of its commands.
+    prefix: String,
     suffix: &'static str,
 }
 
@@ -50,7 +55,7 @@ impl Mpi {
             let macros = macros.map(|output| String::from_utf8_lossy(&output.stdout).into_owned()).unwrap_or_default();
             match self {
                 Self::Mpich => macros.contains("MPICH_VERSION") && !macros.contains("#define MPI_VERSION 3"),
-                Self::Open => macros.contains("OMPI_MAJOR_VERSION"),
+                _ => macros.contains("OMPI_MAJOR_VERSION"),
             }
         };
         [if self == Self::Mpich { ".mpich" } else { ".openmpi" }, ""].into_iter().find(is_it)
@@ -58,11 +63,24 @@ impl Mpi {
 
     /// A test that calls this is marked `#[ignore = "needs MPI"]`.
     pub fn rig(self) -> Rig {
-        let suffix = self.suffix().unwrap_or_else(|| panic!("this test needs the mpicc of {self:?}"));
-        let (mut sandbox, mpicc) = (Sandbox::new(), format!("mpicc{suffix}"));
+        let newer = |name: &str| format!("{}/{name}", std::env::var(NEWER_MPIS).expect(NEWER_MPIS));
+        let (home, suffix) = match self {
+            Self::NewMpich => (Some(newer("mpich")), ""),
+            Self::Open5 => (Some(newer("openmpi")), ""),
+            _ => (None, self.suffix().unwrap_or_else(|| panic!("this test needs the mpicc of {self:?}"))),
+        };
+        let prefix = home.as_ref().map(|home| format!("{home}/bin/")).unwrap_or_default();
+        let (mut sandbox, mpicc) = (Sandbox::new(), format!("{prefix}mpicc{suffix}"));
+        if let Some(home) = &home {
+            sandbox.variables.push(("PATH".to_owned(), format!("{home}/bin:{}", std::env::var("PATH").unwrap())));
+            sandbox.variables.push(("LD_RUN_PATH".to_owned(), format!("{home}/lib")));
+        }
         let variables = [
             ("MPICC", mpicc.as_str()),
             ("XDG_CACHE_HOME", CACHE.to_str().unwrap()),
+            ("OMPI_CC", "cc"),
+            ("MPICH_CC", "cc"),
+            ("FI_TCP_IFACE", "lo"),
             ("UCX_TLS", "self,posix"),
             ("HYDRA_IFACE", "lo"),
             ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
@@ -74,9 +92,23 @@ impl Mpi {
             ("OMPI_MCA_orte_tmpdir_base", &sandbox.path("").display().to_string()),
         ];
         sandbox.variables.extend(variables.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        let flags = if self == Self::Mpich { "-launcher fork -hosts 127.0.0.1" } else { "--oversubscribe" };
+        let flags = if matches!(self, Self::Mpich | Self::NewMpich) {
+            "-launcher fork -hosts 127.0.0.1"
+        } else {
+            "--oversubscribe"
+        };
         open_to_all(&sandbox.path(""));
-        Rig { sandbox, launcher: format!("mpiexec{suffix} {flags}"), suffix }
+        let mut launcher = format!("{prefix}mpiexec{suffix} {flags}");
+        if self == Self::Open5 {
+            // It refuses to use loopback, so it gets a network of its own that leads nowhere.
+            let network = "ip link set lo up && ip link add own type veth peer name other && \
+                           ip address add 10.0.0.1/24 dev own && ip link set own up && ip link set other up";
+            let script = format!("#!/bin/sh\nexec unshare -rn sh -c '{network} && exec \"$@\"' sh {launcher} \"$@\"");
+            sandbox.write("mpiexec", script);
+            open_to_all(&sandbox.path("mpiexec"));
+            launcher = "./mpiexec".to_owned();
+        }
+        Rig { sandbox, launcher, prefix, suffix }
     }
 
     pub fn with(self, program: &str) -> Rig {
@@ -90,9 +122,25 @@ impl Rig {
     /// The program is named after its source.
     #[track_caller]
     pub fn compile(&self, compiler: &str, source: &str, flags: &[&str]) {
-        let mut compiler = self.program(&format!("{compiler}{}", self.suffix));
+        let mut compiler = self.program(&format!("{}{compiler}{}", self.prefix, self.suffix));
         compiler.args([&project(&format!("tests/mpi/{source}")), "-g", "-w", "-pthread", "-o"]);
         Outcome::of(compiler.arg(std::path::Path::new(source).file_stem().unwrap()).args(flags)).says(0, &[]);
+    }
+
+    /// Compiles a library of this name, and gives its path.
+    pub fn library(&self, source: &str, name: &str, flags: &[&str]) -> String {
+        self.compile("mpicc", source, &[&["-shared", "-fPIC", "-Wl,--as-needed"], flags].concat());
+        std::fs::rename(self.path(source).with_extension(""), self.path(name)).unwrap();
+        self.path(name).display().to_string()
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.sandbox.variables.push((name.to_owned(), value.to_owned()));
+    }
+
+    /// Runs a line of the shell, in which `$0` is burstlake and `MPIEXEC` the launcher.
+    pub fn shell(&self, line: &str) -> Outcome {
+        Outcome::of(self.program("sh").args(["-c", &line.replace("MPIEXEC", &self.launcher), BINARY]))
     }
 
     /// `record` with these words, in which `MPIEXEC` stands for the launcher.
@@ -107,6 +155,7 @@ impl Rig {
     /// The same as an ordinary user, who may not be allowed into the binary's folder.
     pub fn record_unprivileged(&self, line: &str) -> Outcome {
         let script = r#"[ "$(id -u)" = 0 ] || exec "$0" "$@"
+                        export XDG_CACHE_HOME="$XDG_CACHE_HOME/ordinary"
                         exec 9<"$0" setpriv --reuid=65534 --regid=65534 --clear-groups /proc/self/fd/9 "$@""#;
         Outcome::of(self.program("sh").args(["-c", script, BINARY]).args(self.words(line)))
     }

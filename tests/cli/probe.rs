@@ -46,11 +46,11 @@ fn check_family(rig: &Rig, family: &str, flags: &[&str]) -> BTreeSet<String> {
 
 fn every_wrapped_call_has_its_bytes_peers_and_root(mpi: Mpi) {
     let rig = mpi.rig();
-    // All other programs of the tests begin with this one.
-    let mut called = BTreeSet::from(["MPI_Init".to_owned()]);
+    // The programs of `oddities` begin and end with these.
+    let mut called = BTreeSet::from(["MPI_Init", "MPI_Session_init", "MPI_Session_finalize"].map(str::to_owned));
     for (family, has_large_counts) in FAMILIES {
         called.extend(check_family(&rig, family, &[]));
-        if has_large_counts && mpi == Mpi::Mpich {
+        if has_large_counts && matches!(mpi, Mpi::Mpich | Mpi::NewMpich) {
             called.extend(check_family(&rig, family, &["-DLARGE"]));
         }
     }
@@ -58,8 +58,11 @@ fn every_wrapped_call_has_its_bytes_peers_and_root(mpi: Mpi) {
     let exported = functions(&rig, "--defined-only", probe.trim());
     assert!(exported.len() > 200);
     // Any other name could take the place of one of the program's.
-    let others = exported.iter().filter(|name| !called.contains(name.strip_prefix('P').unwrap_or(name)));
-    assert_eq!(others.collect::<Vec<_>>(), ["clock_nanosleep", "nanosleep", "sched_yield", "sleep", "usleep"]);
+    let is_linkers = |name: &str| name.starts_with("__start_burstlake_") || name.starts_with("__stop_burstlake_");
+    let others =
+        exported.iter().filter(|name| !called.contains(name.strip_prefix('P').unwrap_or(name)) && !is_linkers(name));
+    let expected = "__asan_default_options clock_nanosleep nanosleep sched_yield sleep usleep";
+    assert_eq!(others.cloned().collect::<Vec<_>>().join(" "), expected);
 }
 
 #[test]
@@ -72,6 +75,18 @@ fn every_wrapped_call_of_mpich_has_its_bytes_peers_and_root() {
 #[ignore = "needs MPI"]
 fn every_wrapped_call_of_open_mpi_has_its_bytes_peers_and_root() {
     every_wrapped_call_has_its_bytes_peers_and_root(Mpi::Open);
+}
+
+#[test]
+#[ignore = "needs the newer MPIs"]
+fn every_wrapped_call_of_a_newer_mpich_has_its_bytes_peers_and_root() {
+    every_wrapped_call_has_its_bytes_peers_and_root(Mpi::NewMpich);
+}
+
+#[test]
+#[ignore = "needs the newer MPIs"]
+fn every_wrapped_call_of_open_mpi_5_has_its_bytes_peers_and_root() {
+    every_wrapped_call_has_its_bytes_peers_and_root(Mpi::Open5);
 }
 
 #[test]

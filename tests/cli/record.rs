@@ -46,7 +46,7 @@ fn neighbours_windows_and_files_are_calls_and_what_mpi_calls_for_them_is_not() {
         rig.record("--counters perf:task-clock --repeats 2 -- MPIEXEC -n 2 ./others").says(0, &[]);
         let calls = "SELECT substr(call, 5) FROM mpi_events JOIN runs USING (run)
                      WHERE rank = 0 AND replay_of IS NOT NULL ORDER BY seq";
-        let expected = "Init Alltoallw Cart_create Neighbor_alltoall Win_allocate Win_fence Win_fence Win_free \
+        let expected = "Init Alltoallw Cart_create Neighbor_alltoall Win_allocate Win_fence Put Win_fence Win_free \
                         File_open File_write_at_all File_read_at File_close Finalize";
         assert_eq!(rig.rows(calls), expected, "{mpi:?}");
         let bytes =
@@ -83,28 +83,6 @@ fn time_inside_failed_polls_is_not_useful() {
     rig.record("--trace -- MPIEXEC -n 2 ./races iprobe").says(0, &[]);
     let shortened = "SELECT DISTINCT failed_polls > 0, useful_ns < duration_ns FROM bursts ORDER BY 1";
     assert_eq!(rig.rows(shortened), "false,false true,true");
-}
-
-#[test]
-#[ignore = "needs MPI"]
-fn open_mpi_gives_the_probe_to_ranks_on_other_hosts() {
-    let mut rig = Mpi::Open.with("races");
-    // It stands for ssh, which passes on no variable.
-    rig.write("agent.sh", "shift; exec env -i PATH=\"$PATH\" HOME=\"$HOME\" sh -c \"$*\"");
-    let agent = [("plm_rsh_agent", "sh agent.sh"), ("if_base_do_not_resolve", "1")];
-    rig.sandbox.variables.extend(agent.map(|(name, value)| (format!("OMPI_MCA_{name}"), value.to_owned())));
-    let recorded = |rig: &crate::mpi::Rig, flags: &str| {
-        rig.record(&format!("-- MPIEXEC {flags} 127.0.0.2 -n 2 ./races workers 3")).says(0, &["profile of 2 ranks"]);
-    };
-    recorded(&rig, "--host");
-    recorded(&rig, "-x HOME --host");
-    rig.write("site.conf", "mca_base_env_list = A=1:2;HOME\n");
-    rig.sandbox
-        .variables
-        .push(("OMPI_MCA_mca_base_param_files".to_owned(), rig.path("site.conf").display().to_string()));
-    recorded(&rig, "--host");
-    rig.sandbox.variables.push(("OMPI_MCA_mca_base_env_list".to_owned(), "HOME".to_owned()));
-    recorded(&rig, "--host");
 }
 
 #[test]

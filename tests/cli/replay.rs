@@ -2,7 +2,7 @@
 
 use crate::mpi::{Mpi, Rig};
 
-/// Six counters and an anchor, where a thread has four breakpoints.
+/// Six counters and an anchor, where a thread has four breakpoints. They are hit often, so a first run takes the times.
 const BREAKPOINTS: &str =
     "--anchor calls:unit --counters calls:first,calls:second,calls:third,calls:fourth,calls:fifth,calls:idle";
 const PATTERNS: [&str; 10] =
@@ -27,15 +27,15 @@ fn every_value_is_exact(mpi: Mpi) {
     for pattern in PATTERNS {
         let outcome =
             rig.record_unprivileged(&format!("--lake {pattern} {BREAKPOINTS} -- MPIEXEC -n 4 ./races {pattern}"));
-        let outcome = outcome.says(0, &["The counters take 2 runs", "Verdict: trusted"]);
+        let outcome = outcome.says(0, &["The counters take 3 runs", "Verdict: trusted"]);
         let histories: Vec<&str> = outcome.out.lines().collect();
-        assert!(histories.len() == 2 && histories[0] == histories[1], "{pattern}: {}", outcome.err);
+        assert!(histories == [histories[0]; 3], "{pattern}: {}", outcome.err);
         let [bursts, unmatched, wrong] = score(&rig, pattern, "calls");
         assert!(bursts > 160 && unmatched == 0 && wrong == 0, "{pattern}: {bursts} {unmatched} {wrong}");
     }
     assert_eq!(
         rig.rows_in("cancel", "SELECT run, replay_of, is_base FROM runs"),
-        "races-1,,true races-2,races-1,false"
+        "races-1,,true races-2,races-1,false races-3,races-1,false"
     );
     assert_eq!(rig.leftovers(), [""; 0]);
 }
@@ -104,7 +104,7 @@ fn bursts_with_failed_polls_come_back_from_every_export() {
 #[ignore = "needs MPI"]
 fn analyses_of_a_replay_warn() {
     let rig = Mpi::Open.with("races");
-    rig.record(&format!("{BREAKPOINTS} -- MPIEXEC -n 2 ./races workers 5")).says(0, &[]);
+    rig.record("--counters perf:faults --repeats 2 -- MPIEXEC -n 2 ./races workers 5").says(0, &[]);
     let analyses =
         ["waits", "efficiency", "diff races-1 races-2", "report --run races-2 -o x.html", "merge --base races-2"];
     for analysis in analyses {

@@ -12,33 +12,31 @@ const COUNTERS: &str = "SELECT run, name FROM counters ORDER BY 1, 2";
 
 #[test]
 #[ignore = "needs MPI"]
-fn given_again_it_records_only_what_is_missing_and_still_replays() {
+fn resumed_it_records_only_what_is_missing_and_still_replays() {
     let rig = Mpi::Open.with("races");
     let record =
         |flags: &str| rig.record(&format!("--anchor calls:unit --slots 2 {flags} -- MPIEXEC -n 3 ./races workers"));
-    let first = record("--counters calls:first").says(0, &["take 1 run."]).out;
-    assert_eq!(record("--counters calls:first,calls:second").says(0, &["take 1 more run."]).out, first);
-    assert_eq!(record("--counters calls:second,calls:unit").says(0, &["has 2 runs", "Verdict"]).out, "");
-    assert_eq!(
-        record("--counters calls:first,calls:second --repeats 2").says(0, &["take 2 more"]).out,
-        first.repeat(2)
-    );
+    // The breakpoints are hot. So one run takes the times, and two must agree on the work.
+    let out = record("--resume --counters calls:first").says(0, &["starts anew", "take 3 runs."]).out;
+    let first = &out[..out.len() / 3];
+    assert_eq!(record("--resume --counters calls:first,calls:second").says(0, &["take 1 more run."]).out, first);
+    assert_eq!(record("--resume --counters calls:second,calls:unit").says(0, &["has 4 runs", "trusted"]).out, "");
+    assert_eq!(record("--resume --counters calls:first,calls:second --repeats 2").says(0, &["take 1 more"]).out, first);
     let others = "SELECT run, name FROM counters WHERE name <> 'calls:unit' ORDER BY 1";
-    assert_eq!(rig.rows(others), "races-1,calls:first races-2,calls:second races-3,calls:first races-4,calls:second");
-    record("--counters calls:unit --replace").says(0, &["take 1 run."]);
-    assert_eq!(rig.rows(COUNTERS), "races-1,calls:unit");
+    assert_eq!(rig.rows(others), "races-2,calls:first races-3,calls:first races-4,calls:second races-5,calls:second");
+    record("--counters calls:unit --replace").says(0, &[]);
+    assert_eq!(rig.rows(COUNTERS), "races-2,calls:unit races-3,calls:unit");
     rig.assert_tidy("lake");
-    rig.ok(&["pack", "--tolerance", "1%", "-o", "first.pack"]);
+    rig.ok(&["pack", "--run", "races-1", "--tolerance", "1%", "-o", "first.pack"]);
 }
 
 #[test]
 #[ignore = "needs MPI"]
-fn another_build_is_another_series_and_other_runs_stay_out_of_its_merge() {
+fn given_again_it_makes_another_series_and_other_runs_stay_out_of_its_merge() {
     let rig = Mpi::Mpich.with("fickle");
     rig.ok(&["ingest", &sample(1)]);
     let command = "--counters calls:one --anchor none -- MPIEXEC -n 2 ./fickle same";
     rig.record(command).says(0, &["The base is fickle-1. Left out: run1."]);
-    rig.compile("mpicc", "fickle.c", &["-O1"]);
     rig.record(command).says(0, &["The base is fickle-2. Left out: run1, fickle-1."]);
 }
 
@@ -47,15 +45,15 @@ fn another_build_is_another_series_and_other_runs_stay_out_of_its_merge() {
 fn a_run_that_fails_stops_the_series_and_is_not_stored() {
     let rig = Mpi::Mpich.with("fickle");
     let command = format!("{TWO_RUNS} -- MPIEXEC -n 2 ./fickle fails");
-    rig.record(&command).says(5, &["fickle-2 ended with status 5", "keeps 1 finished run"]);
+    rig.record(&command).says(5, &["fickle-2 ended with status 5", "is kept", "keeps 1 finished run. Add --resume"]);
     assert_eq!(rig.rows(COUNTERS), "fickle-1,calls:one");
-    rig.record(&command).says(0, &["Verdict"]);
+    rig.record(&format!("--resume {command}")).says(0, &["Verdict", "an earlier `record` has left"]);
     assert_eq!(rig.rows("SELECT run, replay_of FROM runs"), "fickle-1, fickle-2,fickle-1");
 }
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_script_cannot_pass_off_a_trial_or_a_crash_as_a_finished_run() {
+fn a_script_cannot_pass_off_a_crash_as_a_finished_run() {
     let rig = Mpi::Mpich.with("fickle");
     rig.write("job.sh", format!("{} -n 2 ./fickle dies && touch done; true", rig.launcher));
     rig.record(&format!("{TWO_RUNS} -- sh job.sh")).says(1, &["is not stored", "died"]);
@@ -72,16 +70,16 @@ fn a_series_does_not_go_on_from_runs_that_do_not_fit() {
     };
     library(1);
     rig.compile("mpicc", "fickle.c", &["-Wl,--no-as-needed", "-L.", "-lvalue", "-Wl,-rpath,$ORIGIN"]);
-    let record = |flags: &str| rig.record(&format!("{flags} -- MPIEXEC -n 2 ./fickle same"));
+    let record = |flags: &str| rig.record(&format!("--resume {flags} -- MPIEXEC -n 2 ./fickle same"));
     record("--counters calls:one").says(0, &[]);
-    record("--counters calls:One").says(1, &["share a column with calls:one", "--replace"]);
-    record("--counters calls:one --anchor calls:two").says(1, &["without the anchor calls:two", "--replace"]);
+    record("--counters calls:One").says(1, &["share a column with calls:one", "leave out --resume"]);
+    record("--counters calls:one --anchor calls:two").says(1, &["without the anchor calls:two", "leave out --resume"]);
     library(2);
-    record("--counters calls:two").says(1, &["one of its libraries has changed since fickle-1", "--replace"]);
+    record("--counters calls:two").says(1, &["libvalue.so has changed since fickle-1", "leave out --resume"]);
     library(1);
     assert!(!record("--counters calls:two").says(0, &["take 1 more run"]).err.contains("stale"));
     rig.ok(&["remove", "fickle-1"]);
-    record("--counters calls:one").says(1, &["no longer has fickle-1", "--replace"]);
+    record("--counters calls:one").says(1, &["no longer has fickle-1", "leave out --resume"]);
     assert_eq!(rig.read("runs").len(), 2);
 }
 
@@ -143,11 +141,8 @@ fn a_counter_that_cannot_be_counted_is_named_with_its_cure_before_any_run() {
         assert!(!rig.path("runs").exists() && !rig.path("lake").exists() && rig.leftovers().is_empty());
     };
     refuses(&rig, "--counters perf:page-fault", &["the nearest: perf:page-faults"]);
-    refuses(
-        &rig,
-        "--counters calls:one,calls:three,PAPI_NONE",
-        &["calls:three names no function", "`nm`", "PAPI_NONE"],
-    );
+    refuses(&rig, "--counters calls:one,calls:three", &["calls:three names no function", "`nm`"]);
+    refuses(&rig, "--counters perf:faults,PAPI_NONE", &["PAPI_NONE is unknown to PAPI"]);
     refuses(&rig, "--counters calls:one --anchor calls:two --slots 1", &["calls:one does not fit", "--slots"]);
     // No processor counts writes to its cache of instructions.
     refuses(&rig, "--counters perf:L1-icache-stores", &["perf:L1-icache-stores cannot be counted"]);
@@ -157,7 +152,19 @@ fn a_counter_that_cannot_be_counted_is_named_with_its_cure_before_any_run() {
     rig.sandbox.variables.push(("LD_PRELOAD".to_owned(), barren));
     let texts = ["perf:faults is forbidden by kernel.perf_event_paranoid", "PAPI_L1_DCM needs PAPI", "LD_LIBRARY_PATH"];
     refuses(&rig, "--counters perf:faults,papi_l1_dcm", &texts);
-    rig.record("--counters perf:faults -- sh -c ./absent").says(1, &["never called MPI_Init", "absent"]);
+    rig.record("--counters perf:faults -- sh -c ./absent").says(127, &["never called MPI_Init", "absent"]);
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_job_script_runs_only_for_real_and_never_goes_on_after_ranks_that_were_ended() {
+    let rig = Mpi::Mpich.with("fickle");
+    rig.write("job.sh", format!("trap '' TERM; {} -n 2 ./fickle $1; echo $? >>steps", rig.launcher));
+    rig.record("--counters calls:three -- sh job.sh same").says(1, &["names no function"]);
+    rig.record("--counters perf:L1-icache-stores -- sh job.sh same").says(1, &["cannot be counted"]);
+    assert!(!rig.path("steps").exists());
+    rig.record(&format!("{TWO_RUNS} -- sh job.sh leaves")).says(0, &["The replay has failed"]);
+    assert_eq!((rig.read("runs").len(), rig.read("steps")), (3, "0\n0\n".to_owned()));
 }
 
 #[test]
@@ -182,9 +189,14 @@ fn hardware_counters_are_the_default_anchors_where_the_machine_has_them() {
 fn the_help_says_that_the_program_runs_several_times() {
     let sandbox = Sandbox::new();
     assert!(sandbox.ok(&["record", "--help"]).out.to_lowercase().contains("several times"));
-    for flags in
-        ["--repeats 2", "--counters a --repeats 0", "--counters a --no-replay --replay-clocks", "--counters a,A"]
-    {
+    for flags in [
+        "--repeats 2",
+        "--counters a --repeats 0",
+        "--counters a --no-replay --replay-clocks",
+        "--counters a,A",
+        "--resume",
+        "--counters a --resume --replace",
+    ] {
         let line = format!("record {flags} -- true");
         assert_eq!(sandbox.run(&line.split(' ').collect::<Vec<_>>()).status, Some(2), "{flags}");
     }

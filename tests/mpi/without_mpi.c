@@ -20,6 +20,5 @@ int main(void) {
     enter(&c);
     end_work(&c);
     returned(&c);
-    finish_process(1);
-    end_call(&c);
+    end_last_call(&c, 1);
 }

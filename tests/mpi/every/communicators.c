@@ -43,8 +43,24 @@ static void make_calls(void) {
     PLAIN(Intercomm_create, half, 0, ring, me == 0 ? 1 : 0, 0, &bridge);
     MAKES(Intercomm_merge, bridge, me == 0);
     MAKES_LATER(Comm_idup, ring);
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
     MAKES_LATER(Comm_idup_with_info, ring, MPI_INFO_NULL);
     MAKES(Comm_create_from_group, reversed, "reversed", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL);
+#endif
+    PLAIN(Comm_disconnect, &made);
+
+    /* No other job is started. These are refused for their arguments, and are logged all the same. */
+    MPI_Comm_set_errhandler(ring, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    PLAIN(Comm_spawn, "none", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_NULL, &made, MPI_ERRCODES_IGNORE);
+    PLAIN(Comm_spawn_multiple, 0, NULL, MPI_ARGVS_NULL, NULL, NULL, 0, MPI_COMM_NULL, &made, MPI_ERRCODES_IGNORE);
+    PLAIN(Comm_accept, "none", MPI_INFO_NULL, 0, MPI_COMM_NULL, &made);
+    PLAIN(Comm_connect, "none", MPI_INFO_NULL, 0, MPI_COMM_NULL, &made);
+#ifdef HAS_MPI_4
+    MPI_Group own_half, other_half;
+    MPI_Comm_group(half, &own_half);
+    MPI_Group_difference(group, own_half, &other_half);
+    PLAIN(Intercomm_create_from_groups, own_half, 0, other_half, 0, "halves", MPI_INFO_NULL, MPI_ERRORS_RETURN, &made);
 #endif
 }

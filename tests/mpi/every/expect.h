@@ -16,6 +16,10 @@ typedef int place_type;
 #define SIZED(name) MPI_##name
 #endif
 
+#if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
+#define HAS_MPI_4
+#endif
+
 enum { RANKS = 3, NO = -1 };
 
 /* All calls go through `ring`, whose ranks are not those of the world. */

@@ -90,6 +90,15 @@ static void receives(void) {
     PLAIN(Wait, &request, MPI_STATUS_IGNORE);
 }
 
+/* MPICH does not say how much such a request has received. */
+static void wait_for_exchange(MPI_Request request) {
+#ifdef MPICH_VERSION
+    PLAIN(Wait, &request, MPI_STATUS_IGNORE);
+#else
+    wait_for_receive(request);
+#endif
+}
+
 static void exchanges(void) {
     tag++;
     SIZED(Sendrecv)(out, tag, MPI_CHAR, next, tag, RECEIVING, MPI_STATUS_IGNORE);
@@ -99,6 +108,18 @@ static void exchanges(void) {
     SIZED(Sendrecv_replace)(in, tag, MPI_CHAR, next, tag, MPI_ANY_SOURCE, tag, ring, MPI_STATUS_IGNORE);
     expect("Sendrecv_replace", NO, tag, tag);
     expect_message(next, tag, tag);
+#ifdef HAS_MPI_4
+    MPI_Request request;
+    tag++;
+    SIZED(Isendrecv)(out, tag, MPI_CHAR, next, tag, in, tag, MPI_CHAR, before, tag, ring, &request);
+    expect_send("Isendrecv");
+    wait_for_exchange(request);
+    tag++;
+    for (int i = 0; i < tag; i++) in[i] = out[i];
+    SIZED(Isendrecv_replace)(in, tag, MPI_CHAR, next, tag, before, tag, ring, &request);
+    expect_send("Isendrecv_replace");
+    wait_for_exchange(request);
+#endif
     PLAIN_SIZED(Send, out, 1, MPI_CHAR, MPI_PROC_NULL, 0, ring);
     PLAIN_SIZED(Recv, in, 1, MPI_CHAR, MPI_PROC_NULL, 0, ring, MPI_STATUS_IGNORE);
 }
@@ -128,6 +149,13 @@ static void completions(void) {
     PLAIN_SIZED(Irecv, RECEIVING, requests);
     do MPI_Request_get_status(requests[0], &flag, statuses); while (!flag);
     expect_plain("Request_get_status");
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+    PLAIN(Request_get_status_all, 2, requests, &flag, statuses);
+    PLAIN(Request_get_status_any, 2, requests, places, &flag, statuses);
+    assert(flag && places[0] == 0 && statuses[0].MPI_TAG == tag);
+    PLAIN(Request_get_status_some, 2, requests, &done, places, statuses);
+    assert(done == 1 && places[0] == 0 && statuses[0].MPI_TAG == tag);
+#endif
     wait_for_receive(requests[0]);
 }
 
@@ -141,4 +169,7 @@ static void make_calls(void) {
     receives();
     exchanges();
     completions();
+    void *buffer;
+    count_type bytes;
+    PLAIN_SIZED(Buffer_detach, &buffer, &bytes);
 }

@@ -2,7 +2,7 @@
 #include "expect.h"
 
 static void make_calls(void) {
-#if MPI_VERSION >= 4
+#ifdef HAS_MPI_4
     int out[8] = {[7] = me}, in[8], list[1] = {3}, flag;
     MPI_Request requests[2];
     PLAIN(Psend_init, out, 4, 2, MPI_INT, next, 5, ring, MPI_INFO_NULL, &requests[0]);

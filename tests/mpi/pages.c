@@ -1,0 +1,32 @@
+/* Touches 10, 20, 30 and 40 new pages, in a burst each. With -DOWN_PAPI it counts its page faults itself, and shuts PAPI down halfway. */
+#include <mpi.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#ifdef OWN_PAPI
+#include <papi.h>
+#endif
+
+int main(int argc, char **argv) {
+    const long page = sysconf(_SC_PAGESIZE);
+    volatile char *memory = mmap(NULL, 100 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    MPI_Init(&argc, &argv);
+#ifdef OWN_PAPI
+    int set = PAPI_NULL, was_started = PAPI_is_initialized();
+    long long faults;
+    PAPI_library_init(PAPI_VER_CURRENT);
+    PAPI_create_eventset(&set);
+    PAPI_add_named_event(set, "perf::PAGE-FAULTS");
+    printf("%d %s\n", was_started, PAPI_strerror(PAPI_start(set)));
+#endif
+    MPI_Barrier(MPI_COMM_SELF);
+    for (int step = 1; step <= 4; step++) {
+        for (int i = 0; i < 10 * step; i++, memory += page) *memory = 1;
+        MPI_Barrier(MPI_COMM_WORLD);
+#ifdef OWN_PAPI
+        if (step == 2) printf("%s\n", PAPI_strerror(PAPI_stop(set, &faults))), PAPI_shutdown();
+        MPI_Barrier(MPI_COMM_SELF);
+#endif
+    }
+    return MPI_Finalize();
+}

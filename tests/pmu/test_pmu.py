@@ -1,0 +1,91 @@
+"""`record` on an emulated Arm machine, whose seven counters count instructions exactly.
+
+BURSTLAKE_TEST_PMU names the folder that `setup` has filled. The machine has no network, and a boot takes some seconds.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+BINARY = os.environ.get("BURSTLAKE", str(Path(__file__).resolve().parents[2] / "target" / "debug" / "burstlake"))
+# With the anchors, these fill one set and a part of another.
+TWO_SETS = "PAPI_BR_INS,PAPI_BR_MSP,PAPI_LD_INS,PAPI_SR_INS,PAPI_FP_INS,PAPI_VEC_INS"
+# What remains of a wrapper's own entry and exit.
+MAX_EXCESS = 50
+
+
+class Machine:
+    def __init__(self, work, folder):
+        self.work, self.folder = work, folder
+
+    def record(self, counters, mode, ranks=2, before=(), status=0):
+        tools = self.work / "bin"
+        command = [tools / "guest", *before, "mpirun.mpich", "-n", str(ranks), tools / "known", mode]
+        environment = os.environ | {"XDG_CACHE_HOME": str(self.work / "cache"), "MPICC": str(tools / "mpicc")}
+        words = [BINARY, "record", "--replace", "--counters", counters, "--", *command]
+        done = subprocess.run(
+            words,
+            cwd=self.folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == status, done.stderr
+        return done.stderr
+
+    def column(self, query):
+        table = subprocess.check_output([BINARY, "sql", "--format", "json", query], cwd=self.folder)
+        return [next(iter(row.values()), None) for row in json.loads(table)]
+
+
+@pytest.fixture
+def machine():
+    work = Path(os.environ["BURSTLAKE_TEST_PMU"]).resolve()
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        yield Machine(work, folder)
+
+
+def test_a_burst_has_its_own_instructions_whatever_the_size_of_the_set(machine):
+    machine.record(f"{TWO_SETS},perf:instructions", "ladder")
+    # The program's own count is 2 * turns + 14.
+    excess = """SELECT DISTINCT papi_tot_ins - 2 * turns - 14
+                FROM (SELECT *, power(10, (seq - 1) % 7)::BIGINT AS turns FROM bursts)
+                WHERE next_call = 'MPI_Barrier' AND turns > 1"""
+    (only,) = machine.column(excess)
+    assert 0 <= only <= MAX_EXCESS
+    assert machine.column("SELECT DISTINCT papi_tot_ins - perf_instructions FROM merged WHERE seq = 5") == [0]
+
+
+def test_all_counters_of_a_program_that_polls_are_trusted(machine):
+    assert "Verdict: trusted" in machine.record("all", "polls")
+    # The program's own count is 13 for a failed poll.
+    (per_poll,) = machine.column("SELECT max(papi_tot_ins / failed_polls) - 13 FROM bursts WHERE failed_polls >= 100")
+    assert 0 <= per_poll <= MAX_EXCESS
+
+
+def test_a_master_with_workers_is_trusted(machine):
+    assert "Verdict: trusted" in machine.record(f"{TWO_SETS},calls:spin", "farm", ranks=3)
+    assert machine.column("SELECT sum(calls_spin) FROM merged") == [40]
+
+
+def test_a_conflict_costs_only_the_bursts_that_it_touches(machine):
+    machine.record("PAPI_BR_INS", "conflict", ranks=1)
+    assert machine.column("SELECT seq FROM bursts WHERE papi_tot_ins IS NULL AND next_call = 'MPI_Barrier'") == [
+        4,
+        5,
+        6,
+    ]
+
+
+@pytest.mark.parametrize("counters", ["PAPI_BR_INS", "all"])
+def test_counters_that_are_taken_are_named_as_the_cause(machine, counters):
+    said = machine.record(counters, "ladder", before=[machine.work / "bin" / "hold", "pinned", "6"], status=1)
+    assert "other users hold the processor's counters" in said
+    assert "virtual" not in said
+    assert os.listdir(machine.folder) == []
