@@ -128,8 +128,9 @@ impl Merged {
     fn headline(&self) -> String {
         let Self { base, bursts, .. } = self;
         let runs = if self.runs.len() == 1 { "1 run".to_owned() } else { format!("{} runs", self.runs.len()) };
-        let counters = self.counters.len();
-        let mut text = format!("Merged {runs} into {bursts} bursts with {counters} counters. The base is {base}.");
+        let counters =
+            if self.counters.len() == 1 { "1 counter".to_owned() } else { format!("{} counters", self.counters.len()) };
+        let mut text = format!("Merged {runs} into {bursts} bursts with {counters}. The base is {base}.");
         if !self.excluded.is_empty() {
             text += &format!(" Left out: {}.", self.excluded.join(", "));
         }

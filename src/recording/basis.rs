@@ -21,6 +21,7 @@ use crate::{Error, Result};
 
 /// A larger file is known by its size and date.
 const MAX_HASHED_BYTES: u64 = 16 << 20;
+const NS_PER_SECOND: i64 = 1_000_000_000;
 const STANDARD_INPUT: &str = "standard input";
 
 /// Variables that differ between two logins or jobs that do the same. `*` stands for the rest of a name.
@@ -57,6 +58,7 @@ struct Program {
     path: String,
     is_loaded: bool,
     is_executable: bool,
+    is_late: bool,
     state: String,
 }
 
@@ -87,6 +89,16 @@ fn state_at(path: &str) -> String {
     file.and_then(|mut file| state_of(&mut file).ok()).unwrap_or_default()
 }
 
+/// The state in which a run found a file, which had last been changed at this time. If it has changed since, no other is like it.
+fn state_as_found(path: &str, changed_ns: i64) -> String {
+    let now_ns = Path::new(path).metadata().map(|now| nanoseconds(now.ctime(), now.ctime_nsec()));
+    if now_ns.is_ok_and(|now_ns| now_ns != changed_ns) { format!("as of {changed_ns}") } else { state_at(path) }
+}
+
+pub(super) fn nanoseconds(seconds: i64, rest_ns: i64) -> i64 {
+    seconds.saturating_mul(NS_PER_SECOND).saturating_add(rest_ns)
+}
+
 fn is_of_the_moment(name: &str) -> bool {
     let fits = |pattern: &str| pattern.strip_suffix('*').map_or(name == pattern, |start| name.starts_with(start));
     !OF_THE_JOB.contains(&name) && OF_THE_MOMENT.split_whitespace().any(fits)
@@ -98,7 +110,7 @@ fn variables() -> BTreeMap<String, String> {
     let job_id = JOB_IDS.iter().find_map(|name| std::env::var(name).ok()).filter(|id| id.len() >= MIN_JOB_ID_BYTES);
     let mut hashes = BTreeMap::new();
     for (name, value) in std::env::vars_os().map(|(name, value)| (text(name), text(value))) {
-        if !is_of_the_moment(&name) && !secrets::is_secret_name(&name) {
+        if !is_of_the_moment(&name) && !secrets::is_surely_secret(&name) {
             let value = job_id.as_ref().map_or(value.clone(), |id| value.replace(id, ""));
             hashes.insert(name, hash::checksum(hash::text(&secrets::without_passwords(&value))));
         }
@@ -118,20 +130,23 @@ impl Basis {
     /// Of a run that has just ended.
     pub fn of(job: &mut Job, findings: &Findings, began_ns: i64) -> Result<Self> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let loaded = findings.loaded.iter().filter(|file| !file.is_probe);
-        let loaded = loaded.map(|file| (text(&file.path), true, file.is_executable));
-        let named = program::named(job.words).into_iter().map(|path| (text(&path), false, false));
-        let mut seen = BTreeSet::new();
-        let programs = loaded.chain(named).filter(|(path, ..)| seen.insert(path.clone()));
-        let programs = programs.map(|(path, is_loaded, is_executable)| Program {
-            state: state_at(&path),
-            path,
-            is_loaded,
-            is_executable,
+        let loaded = findings.loaded.iter().filter(|file| !file.is_probe).map(|file| {
+            let path = text(&file.path);
+            let state = state_as_found(&path, file.changed_ns);
+            Program { path, is_loaded: true, is_executable: file.is_executable, is_late: file.is_late, state }
         });
+        let named = program::named(job.words).into_iter().map(|path| {
+            let path = text(&path);
+            Program { state: state_at(&path), path, is_loaded: false, is_executable: false, is_late: false }
+        });
+        let mut seen = BTreeSet::new();
+        let programs = loaded.chain(named).filter(|own| seen.insert(own.path.clone()));
         let inputs = findings.inputs.iter().map(|file| {
             let path = text(&file.path);
-            ReadFile { state: state_at(&path), path, digest: file.digest, changed_ns: file.changed_ns }
+            // One that the command itself has put there is put there anew for the next run.
+            let state =
+                if file.changed_ns >= began_ns { state_at(&path) } else { state_as_found(&path, file.changed_ns) };
+            ReadFile { path, digest: file.digest, changed_ns: file.changed_ns, state }
         });
         Ok(Self {
             began_ns,
@@ -148,7 +163,9 @@ impl Basis {
     pub fn loaded(&self) -> Vec<Loaded> {
         let loaded = |program: &Program| Loaded {
             path: program.path.clone().into(),
+            changed_ns: 0,
             is_executable: program.is_executable,
+            is_late: program.is_late,
             is_probe: false,
             is_of_program: false,
         };

@@ -10,13 +10,11 @@ use tempfile::TempDir;
 use super::functions::Functions;
 use super::leftovers::{MARKER, PREFIX};
 use super::watch::{Stop, Watch};
-use super::{Job, absence, cache, outcomes, program};
+use super::{Job, absence, basis, cache, outcomes, program};
 use crate::formats::probe::settings::Settings;
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
 use crate::store::Location;
 use crate::{Error, Result, Warning, WarningKind};
-
-const NS_PER_SECOND: i64 = 1_000_000_000;
 
 /// The folder is deleted when this is dropped.
 pub(crate) struct Capture {
@@ -120,5 +118,5 @@ fn write_marker(path: &Path, settings: &Settings) -> std::io::Result<(File, i64)
     writeln!(file, "{}", settings.to_text())?;
     file.sync_all()?;
     let status = file.metadata()?;
-    Ok((file, status.mtime().saturating_mul(NS_PER_SECOND).saturating_add(status.mtime_nsec())))
+    Ok((file, basis::nanoseconds(status.mtime(), status.mtime_nsec())))
 }

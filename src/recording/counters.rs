@@ -124,6 +124,10 @@ fn portable() -> Result<Vec<Candidate>> {
     Ok(all)
 }
 
+pub(crate) fn needs_no_slot(counter: &Candidate) -> bool {
+    matches!(counter.source, Source::Perf { kind: SOFTWARE, .. })
+}
+
 /// The counters of `--counters`, each once.
 pub(crate) fn wanted(names: &[String]) -> Result<Vec<Candidate>> {
     let (all, names): (Vec<String>, Vec<String>) =

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use super::counters::BREAKPOINT_PREFIX;
-use super::symbols::{Copies, Symbols};
+use super::symbols::{Copies, Spelling, Symbols};
 use crate::formats::probe::Loaded;
 use crate::formats::probe::settings::{Candidate, Entrance, Target};
 use crate::{Error, Result};
@@ -33,39 +33,67 @@ impl File<'_> {
     fn target(&self, entrance: Entrance) -> Target {
         Target { file: self.loaded.path.clone(), entrance }
     }
+
+    /// By the first of the spellings that fits any function.
+    fn copies(&self, counter: &str, spellings: &[Spelling]) -> Result<Vec<Target>> {
+        let name = counter.strip_prefix(BREAKPOINT_PREFIX).unwrap_or(counter);
+        for &spelling in spellings {
+            match self.symbols.copies(name, spelling) {
+                Copies::Found(entrances) if entrances.is_empty() => {}
+                Copies::Found(entrances) => return Ok(entrances.into_iter().map(|own| self.target(own)).collect()),
+                Copies::Ambiguous(names) => {
+                    return Err(Error::Recording(format!(
+                        "{counter} names several functions in {}: {}; name one by its symbol, as `nm` prints it",
+                        self.loaded.path.display(),
+                        names.join(", ")
+                    )));
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
 }
 
-/// The copies in every executable that has the function, and in the first library that has it.
-fn targets(counter: &str, files: &[File], loosely: bool) -> Result<Vec<Target>> {
-    let name = counter.strip_prefix(BREAKPOINT_PREFIX).unwrap_or(counter);
+/// The copies in the first library that has the function. That hides it in the others, unless they are plugins.
+fn in_libraries(counter: &str, libraries: &[&File], spellings: &[Spelling]) -> Result<Vec<Target>> {
+    let mut libraries = libraries.iter();
+    while let Some(first) = libraries.next() {
+        let own = first.copies(counter, spellings)?;
+        if own.is_empty() {
+            continue;
+        }
+        let has_it = |other: &&&File| other.copies(counter, spellings).map_or(true, |copies| !copies.is_empty());
+        if let Some(other) = libraries.filter(|_| first.loaded.is_late).find(has_it) {
+            let [first, other] = [first, other].map(|file| file.loaded.path.display());
+            return Err(Error::Recording(format!(
+                "{counter} names a function of both {first} and {other}; rename one"
+            )));
+        }
+        return Ok(own);
+    }
+    Ok(Vec::new())
+}
+
+/// The copies in every executable that has the function, and for the other executables those in a library.
+fn targets(counter: &str, files: &[File], spellings: &[Spelling]) -> Result<Vec<Target>> {
     let (executables, libraries): (Vec<&File>, Vec<&File>) = files.iter().partition(|file| file.loaded.is_executable);
-    let copies_in = |file: &File| match file.symbols.copies(name, loosely) {
-        Copies::Found(entrances) => Ok(entrances.into_iter().map(|entrance| file.target(entrance)).collect::<Vec<_>>()),
-        Copies::Ambiguous(names) => Err(Error::Recording(format!(
-            "{counter} names several functions in {}: {}; give its whole name, or give one of them another",
-            file.loaded.path.display(),
-            names.join(", ")
-        ))),
-    };
     let mut found = Vec::new();
     let mut lacking = Vec::new();
     for file in executables {
-        let own = copies_in(file)?;
+        let own = file.copies(counter, spellings)?;
         lacking.extend(own.is_empty().then_some(file));
         found.extend(own);
     }
     if lacking.is_empty() && !found.is_empty() {
         return Ok(found);
     }
-    for file in libraries {
-        let own = copies_in(file)?;
-        if !own.is_empty() {
-            return Ok([found, own].concat());
-        }
+    let shared = in_libraries(counter, &libraries, spellings)?;
+    if !shared.is_empty() || found.is_empty() {
+        return Ok([found, shared].concat());
     }
     // The ranks of another program make no calls of it, unless their symbols could hide that.
-    let stripped = lacking.into_iter().filter(|file| file.symbols.is_stripped && !found.is_empty());
-    Ok(stripped.map(|file| file.target(Entrance::Unknown)).chain(found.clone()).collect())
+    let stripped = lacking.into_iter().filter(|file| file.symbols.is_stripped);
+    Ok(stripped.map(|file| file.target(Entrance::Unknown)).chain(found).collect())
 }
 
 impl Functions {
@@ -85,9 +113,9 @@ impl Functions {
         }
         let files: Vec<File> =
             loaded.iter().filter_map(|loaded| Some(File { loaded, symbols: Symbols::of(&loaded.path)? })).collect();
-        for loosely in [false, true] {
+        for spellings in [&[Spelling::Whole, Spelling::Fortran][..], &[Spelling::Unscoped]] {
             for counter in self.unknown(counters) {
-                let found = targets(counter, &files, loosely)?;
+                let found = targets(counter, &files, spellings)?;
                 if !found.is_empty() {
                     self.0.insert(counter.to_owned(), found);
                 }
@@ -100,7 +128,10 @@ impl Functions {
         let is_unread = |own: &&Loaded| own.is_executable && files.iter().all(|file| file.loaded != *own);
         let cure = match loaded.iter().find(is_unread) {
             Some(unread) => format!("{} cannot be read on this host, so put it where all can", unread.path.display()),
-            None => "name it as `hotspots` or `nm` prints it, and keep it from being inlined or stripped".to_owned(),
+            None => {
+                "name it without arguments, as `hotspots` or `nm` prints it, and keep it from being inlined or stripped"
+                    .to_owned()
+            }
         };
         let lines =
             unknown.iter().map(|name| format!("{name} names no function of the program or its libraries; {cure}"));

@@ -29,5 +29,5 @@ pub(crate) fn named(command: &[OsString]) -> Vec<PathBuf> {
     let is_script =
         |path: &Path| path.is_file() && SCRIPT_ENDINGS.iter().any(|own| path.extension() == Some(own.as_ref()));
     let named = command.iter().map(PathBuf::from).filter(|word| is_executable(word) || is_script(word));
-    named.chain([path(command)]).filter_map(|path| path.canonicalize().ok()).collect()
+    named.chain([path(command)]).filter_map(|path| std::path::absolute(path).ok()).collect()
 }

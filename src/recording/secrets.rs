@@ -1,17 +1,23 @@
 //! Masks what looks like a secret in a command, before that is stored.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::runtime::shell_word;
 
 const MASK: &str = "xxxxx";
 /// A shorter value could be any word of a command.
 const MIN_SECRET_BYTES: usize = 6;
-/// The name of an option or a variable that holds one. `max_tokens` and `keys` do not.
-const NAME: &str = r"[\w.-]*(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization|signature|(?:api|access|private|license|auth)[_-]?key)(?:[_.-][\w.-]*)?|(?:[\w.-]*[_.-])?(?:pass|auth|sig)|[\w.-]*[_.-]pwd|[\w.]+_key";
+/// The name of an option or a variable that holds one. `max_tokens` does not.
+const SURE_NAME: &str =
+    r"[\w.-]*(?:passw(?:or)?d|passphrase|secret|token|credentials?|authorization|signature)(?:[_.-][\w.-]*)?";
+/// The name of one that may.
+const LIKELY_NAME: &str = r"[\w.-]*(?:pass|[_.-]pwd|[_.-]pat|(?:api|access|private|license|auth)[_-]?key)|(?:[\w.-]*[_.-])?(?:auth|sig)|[\w.]+_key";
+/// These set a variable that the next word names, to the word after that.
+const SETTERS: [&str; 4] = ["-env", "-genv", "-var", "-v"];
 /// Within a word, such as the script of `sh -c`.
 const VALUE: &str = r#"(?:(?:bearer|basic) +)?(?:"[^"]*"|'[^']*'|[^\s&;|]+)"#;
 
@@ -19,51 +25,77 @@ fn pattern(text: &str) -> Regex {
     Regex::new(&format!("(?i){text}")).expect("the patterns are constants, and tested")
 }
 
-static WHOLE_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{NAME})$")));
-/// Each keeps its first group, and masks what follows up to its second.
-static INSIDE: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static SURE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^(?:{SURE_NAME}|\w*(?:pass|_pwd))$")));
+static LIKELY: LazyLock<Regex> = LazyLock::new(|| pattern(&format!("^(?:{SURE_NAME}|{LIKELY_NAME})$")));
+/// In each, the secret is the second of three groups.
+static INSIDE: LazyLock<[Regex; 5]> = LazyLock::new(|| {
+    let name = format!("(?:{SURE_NAME}|{LIKELY_NAME})");
     [
-        pattern(r"(://[^/\s:@]*:)[^/\s]*(@)"),
-        pattern(&format!(r#"((?:^|[^\w.-])(?:{NAME})["']?(?:=|: *)){VALUE}()"#)),
-        pattern(&format!(r"((?:^|\s)-(?:{NAME}) +){VALUE}()")),
+        pattern(r"(://[^/\s:@]*:)([^/\s]*)(@)"),
+        pattern(r"(https?://)([^/\s:@]+)(@)"),
+        pattern(r"((?:^|\s)(?:-u|--user)[ =][^\s:]*:)(\S+)()"),
+        pattern(&format!(r#"((?:^|[^\w.-]){name}["']?(?:=|: *))({VALUE})()"#)),
+        pattern(&format!(r"((?:^|\s)(?:-|(?:{}) +){name} +)({VALUE})()", SETTERS.join("|"))),
     ]
 });
 
-pub(super) fn is_secret_name(name: &str) -> bool {
-    WHOLE_NAME.is_match(name)
+pub(super) fn is_surely_secret(name: &str) -> bool {
+    SURE.is_match(name)
+}
+
+/// A short number is a parameter, as in `--pass 2`.
+fn mask_of(value: &str) -> &str {
+    if value.len() < MIN_SECRET_BYTES && value.parse::<f64>().is_ok() { value } else { MASK }
 }
 
 /// A text without the secrets that stand in it by their names, or in a URL.
 pub(super) fn without_passwords(text: &str) -> String {
-    let mask = format!("${{1}}{MASK}${{2}}");
-    INSIDE.iter().fold(text.to_owned(), |text, inside| inside.replace_all(&text, &mask).into_owned())
+    let masked = |found: &Captures| format!("{}{}{}", &found[1], mask_of(&found[2]), &found[3]);
+    INSIDE.iter().fold(text.to_owned(), |text, inside| inside.replace_all(&text, masked).into_owned())
 }
 
 fn masked_word(word: &str, known: &[String]) -> String {
-    if let Some((name, _)) = word.split_once('=').filter(|(name, _)| is_secret_name(name)) {
-        return format!("{name}={MASK}");
+    if let Some((name, value)) = word.split_once('=').filter(|(name, _)| LIKELY.is_match(name)) {
+        return format!("{name}={}", mask_of(value));
     }
     known.iter().fold(without_passwords(word), |word, secret| word.replace(secret, MASK))
 }
 
 /// `known` are secrets that are masked wherever they stand.
-fn masked(words: &[OsString], known: &[String]) -> String {
+fn masked(words: &[OsString], known: &[String]) -> Vec<String> {
     let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
-    // MPICH's launcher takes a variable as -genv NAME VALUE, and Open MPI's takes -x NAME with no value.
-    let is_value = |place: usize| match &words[..place] {
-        [.., option] if option.starts_with('-') => is_secret_name(option),
-        [.., option, name] => matches!(option.as_ref(), "-env" | "-genv") && is_secret_name(name),
-        _ => false,
+    let shown = |(place, word): (usize, &Cow<str>)| match &words[..place] {
+        [.., option] if option.starts_with('-') && LIKELY.is_match(option) => mask_of(word).to_owned(),
+        [.., option, name] if SETTERS.contains(&option.as_ref()) && LIKELY.is_match(name) => mask_of(word).to_owned(),
+        [.., option]
+            if matches!(option.as_ref(), "-u" | "--user")
+                && let Some((user, _)) = word.split_once(':') =>
+        {
+            format!("{user}:{MASK}")
+        }
+        _ => masked_word(word, known),
     };
-    let shown = |place: usize| if is_value(place) { MASK.to_owned() } else { masked_word(&words[place], known) };
-    (0..words.len()).map(|place| shell_word(&shown(place))).collect::<Vec<_>>().join(" ")
+    words.iter().enumerate().map(shown).collect()
+}
+
+fn without_secrets(words: &[OsString]) -> Vec<String> {
+    let variables = std::env::vars_os().filter(|(name, _)| is_surely_secret(&name.to_string_lossy()));
+    let values = variables.filter_map(|(_, value)| value.into_string().ok());
+    masked(words, &values.filter(|value| value.len() >= MIN_SECRET_BYTES).collect::<Vec<_>>())
 }
 
 /// A command as a shell would take it, without its secrets and those of the environment.
 pub(crate) fn command_line(words: &[OsString]) -> String {
-    let variables = std::env::vars_os().filter(|(name, _)| is_secret_name(&name.to_string_lossy()));
-    let values = variables.filter_map(|(_, value)| value.into_string().ok());
-    masked(words, &values.filter(|value| value.len() >= MIN_SECRET_BYTES).collect::<Vec<_>>())
+    without_secrets(words).iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// The first word that [`command_line`] changes, as it shows it.
+pub(crate) fn first_masked(words: &[OsString]) -> Option<String> {
+    without_secrets(words)
+        .into_iter()
+        .zip(words)
+        .find(|(shown, word)| *shown != word.to_string_lossy())
+        .map(|(shown, _)| shown)
 }
 
 #[cfg(test)]
@@ -71,12 +103,17 @@ mod tests {
     use super::*;
 
     fn of(words: &[&str]) -> String {
-        masked(&words.iter().map(OsString::from).collect::<Vec<_>>(), &["from-the-environment".to_owned()])
+        masked(&words.iter().map(OsString::from).collect::<Vec<_>>(), &["from-the-environment".to_owned()]).join(" ")
     }
 
     #[test]
     fn no_secret_is_left() {
-        let commands: [&[&str]; 10] = [
+        let commands: [&[&str]; 15] = [
+            &["lmp", "-var", "password", "hunter2"],
+            &["sh", "-c", "mpirun -genv DB_PASSWORD hunter2 ./app; curl -u me:hunter2"],
+            &["https://ghp_hunter2@example.invalid/x"],
+            &["SSHPASS=hunter2", "GITHUB_PAT=hunter2"],
+            &["-u", "me:hunter2"],
             &["-x", "AWS_SECRET_ACCESS_KEY=hunter2"],
             &["--password=hunter2 hunter2"],
             &["--api-key", "hunter2"],
@@ -96,7 +133,7 @@ mod tests {
 
     #[test]
     fn the_rest_of_a_command_stays() {
-        let line = "mpirun -x HF_TOKEN ./app --max-tokens 5 --keys=3 --passes 2 --sigma=0.1 PWD=/tmp -in in.secret_lab";
+        let line = "mpirun -x HF_TOKEN ./app --max-tokens 5 --keys=3 --pass 2 --sig=0.1 PWD=/tmp -in in.secret_lab";
         assert_eq!(of(&line.split(' ').collect::<Vec<_>>()), line);
     }
 }

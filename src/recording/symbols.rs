@@ -10,6 +10,7 @@ use crate::formats::without_arguments;
 
 /// The compiler's suffixes for a piece of a function, which is no copy of it: the function itself is called first.
 const PIECES: [&str; 5] = ["cold", "part", "_omp_fn", "omp_outlined", "resolver"];
+const DELETING: &str = "D0Ev";
 const ANONYMOUS: &str = "(anonymous namespace)::";
 
 /// What a file needs and has.
@@ -39,6 +40,17 @@ pub(super) enum Copies {
     Ambiguous(Vec<String>),
 }
 
+/// How a name may differ from a function's symbol.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Spelling {
+    /// It is the symbol, or that demangled.
+    Whole,
+    /// It lacks what a Fortran compiler adds.
+    Fortran,
+    /// It lacks a C++ scope or return type, as in some debug information.
+    Unscoped,
+}
+
 fn squeezed(name: &str) -> String {
     name.split_whitespace().collect()
 }
@@ -48,12 +60,19 @@ fn printed(symbol: &str) -> String {
     without_arguments(&addr2line::demangle_auto(symbol.into(), None)).to_owned()
 }
 
-/// Debug information names some functions without their scope, and Fortran's without the compiler's additions.
-fn is_short_name(wanted: &str, printed: &str) -> bool {
-    let plain = printed.replace(ANONYMOUS, "");
-    let starts = plain.match_indices("::").chain(plain.match_indices(' ')).chain(plain.match_indices("_MOD_"));
-    let mut endings = starts.map(|(at, separator)| &plain[at + separator.len()..]).chain([plain.as_str()]);
-    endings.any(|ending| squeezed(ending) == wanted) || plain.strip_suffix('_') == Some(wanted)
+fn is_named(wanted: &str, spelling: Spelling, symbol: &str, printed: &str) -> bool {
+    match spelling {
+        Spelling::Whole => symbol == wanted || squeezed(printed) == wanted,
+        Spelling::Fortran => {
+            symbol.strip_suffix('_') == Some(wanted) || symbol.split_once("_MOD_").is_some_and(|(_, own)| own == wanted)
+        }
+        Spelling::Unscoped => {
+            let plain = printed.replace(ANONYMOUS, "");
+            let starts = plain.match_indices("::").chain(plain.match_indices(' '));
+            let mut endings = starts.map(|(at, separator)| &plain[at + separator.len()..]).chain([plain.as_str()]);
+            endings.any(|ending| squeezed(ending) == wanted)
+        }
+    }
 }
 
 /// A word that the symbol must have, so that few need to be demangled.
@@ -99,20 +118,20 @@ impl Symbols {
         self.functions.contains_key(symbol)
     }
 
-    /// A function with its clones and overloads. `wanted` has no spaces. Only with `loosely` may it lack its scope.
-    pub(super) fn copies(&self, wanted: &str, loosely: bool) -> Copies {
+    /// A function with its clones and overloads. `wanted` has no spaces.
+    pub(super) fn copies(&self, wanted: &str, spelling: Spelling) -> Copies {
         let key_word = key_word(wanted.split('.').next().unwrap_or_default());
         let mut entrances = Vec::new();
         let mut names = BTreeSet::new();
         for (symbol, definition) in self.functions.iter().filter(|(symbol, _)| symbol.contains(key_word)) {
             let (original, suffixes) = symbol.split_once('.').unwrap_or((symbol, ""));
             let name = printed(original);
-            let is_named = original == wanted || squeezed(&name) == wanted || (loosely && is_short_name(wanted, &name));
             let is_piece = suffixes.split('.').any(|suffix| PIECES.contains(&suffix));
-            if symbol != wanted && (!is_named || is_piece) {
+            if symbol != wanted && (is_piece || !is_named(wanted, spelling, original, &name)) {
                 continue;
             }
-            names.insert(name);
+            // The destructor that also deletes may call the other, or have it inlined.
+            names.insert(if name.contains('~') && original.ends_with(DELETING) { symbol.clone() } else { name });
             if definition.is_indirect && definition.exported.is_empty() {
                 // Its versions are clones of it.
                 continue;

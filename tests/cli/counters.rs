@@ -98,8 +98,9 @@ fn calls_are_counted_by_the_names_that_hotspots_prints_with_all_clones() {
     rig.shell(&format!(r#""$0" record --counters '{names}' -- MPIEXEC -n 1 ./functions"#)).says(0, &[]);
     let sums = "SELECT sum(calls_cloned), sum(calls_grid_update), sum(calls_grid_tile_double_3_sweep), sum(calls_sin) FROM merged";
     assert_eq!(rig.rows(sums), "12,12,12,12");
-    rig.record("--counters calls:sweep -- MPIEXEC -n 1 ./functions").says(0, &[]);
-    assert_eq!(rig.rows("SELECT sum(calls_sweep) FROM merged"), "12");
+    rig.record("--counters calls:sweep,calls:advance -- MPIEXEC -n 1 ./functions").says(0, &[]);
+    assert_eq!(rig.rows("SELECT sum(calls_sweep), sum(calls_advance) FROM merged"), "12,12");
+    rig.record("--counters calls:Shape::~Shape -- MPIEXEC -n 1 ./functions").says(1, &["_ZN5ShapeD0Ev"]);
     rig.record("--counters calls:twice -- MPIEXEC -n 1 ./functions").says(1, &["grid::twice, mesh::twice"]);
 }
 
@@ -116,6 +117,9 @@ fn calls_are_counted_in_a_library_that_loads_late_and_in_each_of_two_programs() 
         "SELECT rank, sum(calls_cloned), sum(calls_elsewhere), sum(calls_late) FROM bursts GROUP BY 1 ORDER BY 1";
     assert_eq!(rig.rows(sums), "0,12,0,12 1,0,12,0");
     rig.record(&format!("--counters calls:absent {both}")).says(1, &["names no function", "keeps 1 finished run"]);
+    rig.shell("cp late.so twin.so").says(0, &[]);
+    rig.record("--counters calls:late -- MPIEXEC -n 1 ./functions ./late.so ./twin.so")
+        .says(1, &["of both", "twin.so"]);
 }
 
 #[test]
@@ -132,4 +136,14 @@ fn the_times_of_the_merge_are_from_a_run_without_hot_breakpoints() {
         "2000,true"
     );
     rig.run(&["waits", "--run", "inputs-2"]).says(0, &["calls: counters have slowed inputs-2"]);
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_first_run_that_did_other_work_than_its_slowed_replays_is_not_trusted() {
+    let rig = Mpi::Mpich.rig();
+    rig.compile("mpicc", "pages.c", &["-DWARMS"]);
+    let said =
+        rig.record("--counters perf:page-faults,calls:touch --anchor none -- MPIEXEC -n 1 ./pages").says(0, &[]).err;
+    assert!(said.contains("take 3 runs") && said.contains("Verdict: unreliable"), "{said}");
 }

@@ -41,7 +41,15 @@ fn the_same_command_records_anew_and_resumes_only_with_the_same_build_and_inputs
 #[ignore = "needs MPI"]
 fn a_program_that_changes_its_own_input_is_named_and_its_values_get_no_confidence() {
     let rig = Mpi::Mpich.with("inputs");
-    for (how, before) in [("restarts", "rm -f restart;"), ("restarts", ""), ("early", ""), ("fortran", "")] {
+    for (how, before) in [
+        ("restarts", "rm -f restart;"),
+        ("restarts", ""),
+        ("early", ""),
+        ("fortran", ""),
+        ("reopens", ""),
+        ("appends", ""),
+        ("copies", ""),
+    ] {
         rig.write("restart", "1");
         record(&rig, before, "--counters calls:one,calls:two", &format!("MPIEXEC -n 1 ./inputs {how}"))
             .says(0, &["had different inputs", "/restart as the first run did", "Verdict: unreliable"]);
@@ -72,4 +80,36 @@ fn a_script_that_deletes_its_input_is_not_run_again() {
         (rig.read("result"), rig.rows("SELECT sum(calls_one) FROM bursts")),
         ("5\n".to_owned(), "20".to_owned())
     );
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_link_that_leads_elsewhere_and_a_change_during_the_run_are_changes() {
+    let rig = Mpi::Mpich.with("inputs");
+    let flags = "--resume --counters calls:one";
+    rig.shell("mv inputs old; echo 1 >small; echo 2 >large; ln -s old app; ln -s small size").says(0, &[]);
+    rig.compile("mpicc", "inputs.c", &["-DBUILD=2"]);
+    rig.write("job.sh", format!("{} -n 1 ./app same; sh after.sh", rig.launcher));
+    for (during, after, cause) in
+        [("", "ln -sf large size", "size has"), ("", "ln -sf inputs app", "app has"), ("echo 3 >size", "", "size has")]
+    {
+        rig.write("after.sh", during);
+        record(&rig, "", "--counters calls:one", "sh job.sh").says(0, &[]);
+        rig.shell(after).says(0, &[]);
+        record(&rig, "", flags, "sh job.sh").says(1, &[cause, "leave out --resume"]);
+    }
+    record(&rig, "", flags, "sh job.sh --token=abc").says(2, &["--token=xxxxx", "--run"]);
+}
+
+#[test]
+#[ignore = "needs MPI and mpi4py"]
+fn the_source_of_a_python_module_is_an_input() {
+    let rig = Mpi::Open.rig();
+    rig.write("size.py", "N = 1");
+    rig.write("main.py", "import size\nfrom mpi4py import MPI\nMPI.COMM_WORLD.Barrier()");
+    rig.shell("python3 -m compileall -q size.py").says(0, &[]);
+    record(&rig, "", "--counters perf:faults", "MPIEXEC -n 1 python3 main.py").says(0, &[]);
+    rig.write("size.py", "N = 20");
+    record(&rig, "", "--resume --counters perf:faults", "MPIEXEC -n 1 python3 main.py")
+        .says(1, &["size.py has changed"]);
 }

@@ -1,4 +1,4 @@
-/* usage: functions [LIBRARY]
+/* usage: functions [LIBRARY [ANOTHER]]
  * Calls functions whose symbols are not their names: each of them 3 times in each of 4 steps. With -DOTHER it has only `elsewhere`. */
 #include <dlfcn.h>
 #include <math.h>
@@ -29,7 +29,16 @@ namespace mesh {
 __attribute__((noipa)) void twice() {}
 }
 
+/* As gfortran names it. The C library has an `advance` too. */
+extern "C" __attribute__((noipa)) void advance_() {}
+
+struct Shape {
+    __attribute__((noipa)) virtual ~Shape() {}
+};
+
 static void step(int number) {
+    advance_(), advance_(), advance_();
+    delete new Shape;
     cloned(), copy(), copy();
     grid::update(1), grid::update(2), grid::update(0.5);
     for (int i = 0; i < 3; i++) grid::Tile<double, 3>::sweep(i), sink = sin(number + sink);
@@ -40,12 +49,17 @@ int main(int argc, char **argv) {
     void (*late)() = nullptr;
     MPI_Init(&argc, &argv);
 #ifdef LOADS
-    late = (void (*)())dlsym(dlopen(argv[1], RTLD_NOW), "late");
+    void *library = dlopen(argv[1], RTLD_NOW);
+    late = (void (*)())dlsym(library, "late");
+    if (argc > 2) dlopen(argv[2], RTLD_NOW);
 #endif
     for (int number = 0; number < 4; number++) {
         step(number);
         for (int i = 0; late && i < 3; i++) late();
         MPI_Barrier(MPI_COMM_WORLD);
     }
+#ifdef LOADS
+    dlclose(library);
+#endif
     return MPI_Finalize();
 }

@@ -28,12 +28,24 @@ static void write_number(const char *name, int number) {
     fclose(file);
 }
 
+static void copy(const char *from, const char *to) {
+    FILE *in = fopen(from, "r");
+    if (!in) return;
+    FILE *out = fopen(to, "w");
+    for (int byte; (byte = fgetc(in)) != EOF;) fputc(byte, out);
+    fclose(out);
+    fclose(in);
+}
+
 int main(int argc, char **argv) {
     char digit = '1';
     int calls = IS("early") ? number_in(fopen("restart", "r")) : 1;
     MPI_Init(&argc, &argv);
     calls *= BUILD * number_in(fopen("size", "r")) * atoi(getenv("SIZE") ? getenv("SIZE") : "1");
     if (IS("reads")) calls *= number_in(stdin);
+    if (IS("reopens")) calls *= number_in(freopen("restart", "r", stdin));
+    if (IS("appends")) calls *= number_in(fopen("restart", "a+"));
+    if (IS("copies")) copy("restart", "work"), calls *= number_in(fopen("work", "r"));
     if (IS("restarts")) calls *= number_in(fopen("restart", "r"));
     /* As Fortran opens every file. */
     if (IS("fortran") && read(open("restart", O_RDWR), &digit, 1) == 1) calls *= digit - '0';
@@ -41,9 +53,11 @@ int main(int argc, char **argv) {
         for (int i = 0; i < calls; i++) one(), two();
         MPI_Barrier(MPI_COMM_WORLD);
     }
-    if (IS("early") || IS("restarts") || IS("fortran")) write_number("restart", calls + 1);
+    if (!IS("same") && !IS("reads") && !IS("overwrites")) write_number("restart", calls + 1);
     if (IS("overwrites")) {
-        /* Three ways to open a file that make it no input. */
+        /* Four ways to open a file that make it no input. */
+        copy("checkpoint", "backup");
+        write_number("checkpoint", getpid());
         FILE *old = fopen("log", "r");
         if (old) fclose(old);
         dprintf(open("log", O_RDWR | O_CREAT, 0600), "%d\n", getpid());

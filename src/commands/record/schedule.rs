@@ -141,8 +141,13 @@ impl Wish {
         let others: Vec<String> =
             part.iter().map(|own| own.name.clone()).filter(|name| !names.contains(name)).collect();
         names.extend(others);
+        // The kernel's own events take no slot, and can show that the first run did other work.
+        let is_check = |own: &&Candidate| {
+            is_slowed && counters::needs_no_slot(own) && !is_clock(own) && !names.contains(&own.name)
+        };
+        let checks = self.wanted.iter().filter(is_check).map(|own| Candidate { role: Role::Optional, ..own.clone() });
         let wanted = part.into_iter().map(|counter| Candidate { role: Role::Wanted, ..counter });
-        Planned { counters: anchors.into_iter().chain(wanted).collect(), names }
+        Planned { counters: anchors.into_iter().chain(wanted).chain(checks).collect(), names }
     }
 
     /// A slowed run's times say nothing of its work. If it shares no counter of work with any other run, it is made twice.

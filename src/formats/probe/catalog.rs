@@ -16,11 +16,16 @@ use super::sites::{Frame, Module};
 /// An executable or a library that a rank has loaded.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Loaded {
+    /// As it was asked for, which may be a link.
     pub path: PathBuf,
+    /// When it had last been written, made or renamed.
+    pub changed_ns: i64,
     pub is_executable: bool,
     pub is_probe: bool,
     /// It was loaded before MPI started, and is not MPI's.
     pub is_of_program: bool,
+    /// It was loaded after that.
+    pub is_late: bool,
 }
 
 /// A file that a rank has read.
@@ -53,7 +58,6 @@ impl Catalog {
     pub fn of(entries: &[Entry]) -> Self {
         let mut catalog = Self::default();
         let mut modules = HashMap::new();
-        let mut listed: Vec<LoadedModule> = Vec::new();
         let goes_on = |_: &Entry, next: &Entry| is_text(next) && TextPiece::from(next).piece > 0;
         for pieces in entries.chunk_by(goes_on) {
             let entry = &pieces[0];
@@ -77,7 +81,7 @@ impl Catalog {
                     catalog.faults.push(Fault { counter: counter as usize, code: cause, detail: text });
                 }
                 kind::CHOSEN => catalog.choices.push(entry.into()),
-                kind::LOADED => listed.push(entry.into()),
+                kind::LOADED => catalog.loaded.push(loaded(entry.into(), OsString::from_vec(bytes).into())),
                 kind::INPUT => {
                     let InputFile { digest, changed_ns } = entry.into();
                     catalog.inputs.push(Read { path: OsString::from_vec(bytes).into(), digest, changed_ns });
@@ -90,23 +94,23 @@ impl Catalog {
             }
         }
         catalog.end_mark = entries.last().filter(|entry| entry.kind() == kind::END_MARK).map(EndMark::from);
-        listed.sort_by_key(|module| module.position);
-        catalog.loaded = listed.iter().filter_map(|module| loaded(module, &modules)).collect();
         catalog
     }
 }
 
-fn loaded(module: &LoadedModule, modules: &HashMap<u64, Module>) -> Option<Loaded> {
-    Some(Loaded {
-        path: modules.get(&(module.number as u64))?.path.clone(),
+fn loaded(module: LoadedModule, path: PathBuf) -> Loaded {
+    Loaded {
+        path,
+        changed_ns: module.changed_ns,
         is_executable: module.position == 0,
         is_probe: module.owner == owner::OF_PROBE,
         is_of_program: module.owner == owner::OF_PROGRAM,
-    })
+        is_late: module.owner == owner::CAME_LATE,
+    }
 }
 
 fn is_text(entry: &Entry) -> bool {
-    matches!(entry.kind(), kind::MODULE | kind::NODE | kind::FAULT | kind::INPUT)
+    matches!(entry.kind(), kind::MODULE | kind::NODE | kind::FAULT | kind::LOADED | kind::INPUT)
 }
 
 fn frames(site: &Site, modules: &HashMap<u64, Module>) -> Vec<Frame> {

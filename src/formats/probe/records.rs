@@ -130,10 +130,11 @@ pub(super) mod asked {
 
 pub(super) mod owner {
     super::constants! { i64:
-        /// Whose a module is. The others are the runtime's, and all that are loaded after its start.
+        /// Whose a module is. Of one that is loaded after the runtime's start, that is not known.
         OF_PROGRAM = 0,
         OF_PROBE = 1,
-        OF_OTHERS = 2,
+        OF_RUNTIME = 2,
+        CAME_LATE = 3,
     }
 }
 
@@ -237,7 +238,7 @@ records! {
         frames: [i64; limit::VALUES_IN_RECORD] = 16,
     }
 
-    /// A NODE has only its name. A MODULE and an INPUT have their paths in such pieces too, and a FAULT the system's words.
+    /// A NODE has only its name. A MODULE, a LOADED and an INPUT have their paths in such pieces too, and a FAULT the system's words.
     TextPiece as text_piece_record {
         /// From 0. A text goes on in the records after it.
         piece: i32 = 4,
@@ -272,7 +273,7 @@ records! {
 
     /// A module, in a run that has counters.
     LoadedModule as loaded_record {
-        number: i64 = 8,
+        changed_ns: i64 = 8,
         /// In the order of loading. The executable is 0.
         position: i64 = 16,
         owner: i64 = 24,

@@ -32,7 +32,7 @@ pub(crate) const MAX_TOTAL_DIFFERENCE: f64 = 0.1;
 /// A total counts if this share of the bursts have a value.
 const COMPLETE: f64 = 0.9;
 
-const ADVICE: &str = "record PAPI_TOT_INS in every run";
+const ADVICE: &str = "record PAPI_TOT_INS in every run, or another counter of work";
 
 /// A run that did more or less than the base at some sites.
 pub(crate) struct OtherWork {
@@ -107,6 +107,9 @@ fn judgement(strategy: &Strategy, layout: &Layout, tally: &Tally) -> (Judgement,
     if is_nearly_all_right && is_confirmed {
         let reason = match strategy.partners.is_empty() {
             true => "a counter that was read throughout confirms the estimates",
+            false if lenders(strategy, tally).any(|(partner, _)| partner.relation.is_witnessed()) => {
+                "the replays agree on a counter of work, and made the same calls as the base, which lacks it"
+            }
             false => "a shared counter confirms the pairs that hold nearly all the time",
         };
         return because(Judgement::Trusted, reason);

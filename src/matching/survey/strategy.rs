@@ -65,6 +65,10 @@ impl Relation {
         self.anchor.as_ref().map(|anchor| anchor.column.as_str())
     }
 
+    pub fn is_witnessed(&self) -> bool {
+        self.anchor.as_ref().is_some_and(|anchor| anchor.witness.is_some())
+    }
+
     pub fn shares_nothing(&self) -> bool {
         self.anchor.is_none() && self.shared.is_empty()
     }

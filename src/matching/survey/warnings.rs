@@ -35,7 +35,7 @@ pub(crate) fn of_pair(
     let both = format!("{} and {}", base.name, other.name);
     if let Some((run, input)) = [other, base].iter().find_map(|run| Some((&run.name, run.changed_input.as_ref()?))) {
         let verdict = format!("{both} had different inputs: {run} did not find {input} as the first run did");
-        let cure = "; their values get no confidence, so restore it before each run, as a job script can";
+        let cure = "; their values get no confidence, so restore or delete it before each run, as a job script can";
         return Ok(Findings { warnings: vec![format!("{verdict}{cure}")], other_work: Some(verdict) });
     }
     if let Some(evidence) = &survey.overlap.mismatch_reason {

@@ -106,6 +106,7 @@ pub(crate) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     for id in 0..stages.base.len() {
         if had_other_input {
             matches.cap_confidence(id, 0.0);
+            matches.is_pair_sure[id] = false;
         } else if paired.is_other_work(id, is_doubted) {
             matches.cap_confidence(id, OTHER_WORK_CONFIDENCE);
         }

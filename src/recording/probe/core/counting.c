@@ -5,6 +5,7 @@
 
 #include "calls.h"
 #include "log.h"
+#include "ownership.h"
 #include "sets.h"
 
 enum { TRIED_READINGS = 32 };
@@ -118,10 +119,11 @@ static int follow_libraries(void) {
  * dlopen would change where that looks for files. A program that is built with -pg has its own, which comes first. */
 void __gmon_start__(void);
 void __gmon_start__(void) {
-    if (!this_thread.meter || this_thread.is_in_call) return;
+    if (!is_watching() || !settings.counter_count) return;
     pause_counters();
     this_thread.is_in_call = 1;
-    follow_libraries();
+    define_loaded_modules();
+    if (this_thread.meter) follow_libraries();
     this_thread.is_in_call = 0;
     resume_counters();
 }

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "process.h"
@@ -14,6 +14,14 @@ enum { NAPS_PER_SECOND = 20, MICROSECONDS_PER_SECOND = 1000000 };
 path path_of(const char *name) {
     path full;
     snprintf(full.text, sizeof full.text, "%s/%s", process.folder, name);
+    return full;
+}
+
+path absolute(const char *name) {
+    path full = {""};
+    if (name[0] != '/' && getcwd(full.text, PATH_MAX)) strcat(full.text, "/");
+    size_t length = strlen(full.text);
+    snprintf(full.text + length, sizeof full.text - length, "%s", strncmp(name, "./", 2) ? name : name + 2);
     return full;
 }
 

@@ -3,6 +3,7 @@
 #include "base.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 
 #pragma GCC visibility push(hidden)
 
@@ -12,6 +13,9 @@ typedef struct { char text[NAME_BYTES]; } file_name;
 typedef struct { char text[PATH_MAX + NAME_BYTES]; } path;
 
 path path_of(const char *name);
+/* A path from the working directory, as one from the root. Its links stay links, because they may be pointed elsewhere. */
+path absolute(const char *name);
+static inline int is_same_file(const struct stat *a, const struct stat *b) { return a->st_dev == b->st_dev && a->st_ino == b->st_ino; }
 /* RANK.ending, and RANK.THREAD.ending. */
 file_name name_for_rank(const char *ending);
 file_name name_for_thread(const char *ending);

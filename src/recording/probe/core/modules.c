@@ -86,17 +86,6 @@ module *module_at(uintptr_t address) {
     return add_module_at(address);
 }
 
-static int note_module(struct dl_phdr_info *loaded, size_t size, void *unused) {
-    (void)size, (void)unused;
-    module_at((uintptr_t)loaded->dlpi_phdr);
-    return 0;
-}
-
-void visit_loaded_modules(void (*visit)(module *m)) {
-    dl_iterate_phdr(note_module, NULL);
-    for (int i = 0; i < known.count; i++) visit(&known.all[i]);
-}
-
 static int touch_if_own(struct dl_phdr_info *loaded, size_t size, void *data) {
     const module *probe = data;
     (void)size;

@@ -17,7 +17,7 @@ typedef struct {
     int position;
     /* Its place among those that have been met, by which the log knows it. */
     int number;
-    int is_binding, is_probe, is_defined, is_listed;
+    int is_binding, is_probe, is_defined;
 } module;
 
 /* NULL for code that was made while the program ran. */
@@ -26,8 +26,6 @@ const char *file_of(const struct dl_phdr_info *loaded);
 int is_named(const char *file, const char *beginning);
 /* Gives the beginnings of the names of the libraries that pass the program's calls on to a runtime. NULL ends the list. */
 void name_bindings(const char *const names[]);
-/* Meets every module that is loaded now, and then visits all that have been met. */
-void visit_loaded_modules(void (*visit)(module *m));
 /* Reads each page of the probe's code. A wrapper that first ran in a burst would otherwise add a page fault to its counters. */
 void touch_own_code(void);
 /* Logs it, once. Its size and its date let `ingest` see that a file is no longer the one that ran. */

@@ -1,7 +1,9 @@
 #include "ownership.h"
 
 #include <pthread.h>
+#include <sys/auxv.h>
 
+#include "clock.h"
 #include "log.h"
 
 static struct {
@@ -10,6 +12,7 @@ static struct {
 } needed;
 /* The position of the first module that was loaded with the runtime's start or after it. It is 0 until then. */
 static int first_late;
+static pthread_once_t finding = PTHREAD_ONCE_INIT;
 
 static int is_needed(uintptr_t bias) {
     for (int i = 0; i < needed.count; i++)
@@ -53,17 +56,53 @@ void note_start_of_runtime(void) {
 int is_early(const module *m) { return !first_late || m->position < first_late; }
 
 int is_of_program(const module *m) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, find_needed);
+    pthread_once(&finding, find_needed);
     return is_early(m) && !is_needed(m->bias);
 }
 
-static void list_module(module *m) {
-    if (m->is_listed) return;
-    m->is_listed = 1;
-    define_module(m);
-    int owner = m->is_probe ? OF_PROBE : is_of_program(m) && !m->is_binding ? OF_PROGRAM : OF_OTHERS;
-    define(&(loaded_record){.kind = LOADED, .number = m->number, .position = m->position, .owner = owner});
+/* Says whether no module of this name has been listed yet, and remembers it. */
+static int is_new(const char *name) {
+    static uint64_t listed[MAX_MODULES];
+    static int count;
+    const uint64_t key = hash_of_text(name);
+    for (int i = 0; i < count; i++)
+        if (listed[i] == key) return 0;
+    if (count == MAX_MODULES) return 0;
+    listed[count++] = key;
+    return 1;
 }
 
-void define_loaded_modules(void) { visit_loaded_modules(list_module); }
+/* The name by which it was started, unless that is a script's or leads elsewhere by now. */
+static const char *name_of_executable(void) {
+    struct stat named, running;
+    const char *name = (const char *)getauxval(AT_EXECFN);
+    int is_same = name && !stat(name, &named) && !stat("/proc/self/exe", &running) && is_same_file(&named, &running);
+    return is_same ? name : process.program;
+}
+
+static int owner_of(const struct dl_phdr_info *loaded, int position) {
+    const module *m = module_at((uintptr_t)loaded->dlpi_phdr);
+    if (first_late && position >= first_late) return CAME_LATE;
+    if (m && m->is_probe) return OF_PROBE;
+    return m && is_of_program(m) && !m->is_binding ? OF_PROGRAM : OF_RUNTIME;
+}
+
+static int list_module(struct dl_phdr_info *loaded, size_t size, void *count) {
+    struct stat status;
+    const int position = (*(int *)count)++;
+    (void)size;
+    lock_definitions();
+    if (is_new(loaded->dlpi_name) && !stat(file_of(loaded), &status)) {
+        loaded_record entry = {.kind = LOADED, .changed_ns = ns_of(status.st_ctim), .position = position, .owner = owner_of(loaded, position)};
+        define_text(&entry, absolute(position ? loaded->dlpi_name : name_of_executable()).text);
+    }
+    unlock_definitions();
+    return 0;
+}
+
+void define_loaded_modules(void) {
+    int count = 0;
+    /* This opens libraries, which must not happen within the loader's list. */
+    pthread_once(&finding, find_needed);
+    dl_iterate_phdr(list_module, &count);
+}

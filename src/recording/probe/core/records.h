@@ -110,10 +110,11 @@ enum {
 };
 
 enum {
-    /* Whose a module is. The others are the runtime's, and all that are loaded after its start. */
+    /* Whose a module is. Of one that is loaded after the runtime's start, that is not known. */
     OF_PROGRAM = 0,
     OF_PROBE = 1,
-    OF_OTHERS = 2,
+    OF_RUNTIME = 2,
+    CAME_LATE = 3,
 };
 
 /* The first record of RANK.rank. */
@@ -247,7 +248,7 @@ typedef struct {
 } site_record;
 _Static_assert(sizeof(site_record) == RECORD_BYTES, "the compiler has added padding");
 
-/* A NODE has only its name. A MODULE and an INPUT have their paths in such pieces too, and a FAULT the system's words. */
+/* A NODE has only its name. A MODULE, a LOADED and an INPUT have their paths in such pieces too, and a FAULT the system's words. */
 typedef struct {
     int32_t kind;
     /* From 0. A text goes on in the records after it. */
@@ -303,7 +304,7 @@ _Static_assert(sizeof(chosen_record) == RECORD_BYTES, "the compiler has added pa
 typedef struct {
     int32_t kind;
     char unused_4[4];
-    int64_t number;
+    int64_t changed_ns;
     /* In the order of loading. The executable is 0. */
     int64_t position;
     int64_t owner;

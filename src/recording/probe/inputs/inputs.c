@@ -25,6 +25,8 @@ typedef struct {
     int has_digest, is_read;
     /* While it is open, if that was the only time. */
     FILE *_Atomic stream;
+    /* The file that it was copied to, if that is all that was done with it. */
+    struct stat copy;
 } input;
 
 static struct {
@@ -40,9 +42,14 @@ static struct {
 
 static THREAD_LOCAL int is_opening_for_program;
 
-static int64_t modified_ns(const struct stat *status) { return ns_of(status->st_mtim); }
+/* The stream that this thread has last begun to read, and one that it has begun to write while that was open. */
+static THREAD_LOCAL struct {
+    input *source;
+    FILE *target;
+    int target_file;
+} copying;
 
-static int is_same_file(const struct stat *a, const struct stat *b) { return a->st_dev == b->st_dev && a->st_ino == b->st_ino; }
+static int64_t modified_ns(const struct stat *status) { return ns_of(status->st_mtim); }
 
 static int is_unchanged(const struct stat *a, const struct stat *b) {
     return is_same_file(a, b) && a->st_size == b->st_size && modified_ns(a) == modified_ns(b);
@@ -55,26 +62,47 @@ static uint64_t add_block(uint64_t digest, int file, off_t offset) {
     return digest;
 }
 
+static uint64_t digest_of(int file, off_t size) {
+    const off_t blocks = (size + BLOCK_BYTES - 1) / BLOCK_BYTES, taken = blocks < MAX_BLOCKS ? blocks : MAX_BLOCKS;
+    uint64_t digest = (uint64_t)size;
+    for (off_t i = 0; i < taken; i++) digest = add_block(digest, file, i * (blocks - 1) / (taken > 1 ? taken - 1 : 1) * BLOCK_BYTES);
+    return digest;
+}
+
+static int open_unseen(const char *name) { return (int)syscall(SYS_openat, AT_FDCWD, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK); }
+
 /* If the file has changed since it was opened, its date must stand for what it held. */
-static void take_digest(input *own, const char *name) {
+static void take_digest(input *own) {
     struct stat status;
-    const off_t size = own->status.st_size, blocks = (size + BLOCK_BYTES - 1) / BLOCK_BYTES;
-    int file = (int)syscall(SYS_openat, AT_FDCWD, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int file = open_unseen(own->name);
+    int is_as_opened = file >= 0 && !fstat(file, &status) && is_unchanged(&status, &own->status);
+    own->digest = is_as_opened ? digest_of(file, status.st_size) : (uint64_t)modified_ns(&own->status);
     own->has_digest = 1;
-    own->digest = (uint64_t)modified_ns(&own->status);
-    if (file >= 0 && !fstat(file, &status) && is_unchanged(&status, &own->status)) {
-        off_t taken = blocks < MAX_BLOCKS ? blocks : MAX_BLOCKS;
-        own->digest = (uint64_t)size;
-        for (off_t i = 0; i < taken; i++) own->digest = add_block(own->digest, file, i * (blocks - 1) / (taken > 1 ? taken - 1 : 1) * BLOCK_BYTES);
-    }
     if (file >= 0) close(file);
 }
 
 static int begins_with(const char *text, const char *start) { return !strncmp(text, start, strlen(start)); }
 
 static int is_of_system(const char *name) {
-    if (begins_with(name, "/proc/") || begins_with(name, "/sys/") || begins_with(name, "/dev/")) return 1;
-    return strstr(name, "/__pycache__/") || begins_with(name, process.folder);
+    return begins_with(name, "/proc/") || begins_with(name, "/sys/") || begins_with(name, "/dev/") || begins_with(name, process.folder);
+}
+
+static file_name link_to(int file) {
+    file_name link;
+    snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", file);
+    return link;
+}
+
+/* Python reads FOLDER/__pycache__/MODULE.*.pyc in place of FOLDER/MODULE.py, for as long as that is unchanged. */
+static int turn_into_source(path *name) {
+    static const char CACHE[] = "/__pycache__/", ENDING[] = ".py";
+    char *cache = strstr(name->text, CACHE);
+    if (!cache) return 0;
+    const char *module_name = cache + strlen(CACHE);
+    size_t length = strcspn(module_name, ".");
+    memmove(cache + 1, module_name, length);
+    memcpy(cache + 1 + length, ENDING, sizeof ENDING);
+    return 1;
 }
 
 static size_t noted_count(void) { return inputs.count < MAX_FILES ? inputs.count : MAX_FILES; }
@@ -85,11 +113,8 @@ static input *noted(const struct stat *status) {
     return NULL;
 }
 
-/* NULL if there is no room for it, or it is none of the program's. */
-static input *add_input(int file, const struct stat *status) {
-    char link[NAME_BYTES], name[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (readlink(link, name, sizeof name - 1) <= 0 || is_of_system(name)) return NULL;
+/* NULL if there is no room for it. */
+static input *add_input(const char *name, const struct stat *status) {
     size_t bytes = strlen(name) + 1, offset = atomic_fetch_add(&inputs.names_used, bytes), place = inputs.count++;
     if (offset + bytes > NAMES_BYTES || place >= MAX_FILES) return NULL;
     input *added = &inputs.all[place];
@@ -100,16 +125,28 @@ static input *add_input(int file, const struct stat *status) {
 
 /* A process that is no rank, such as a shell, never takes one. */
 static void take_digest_if_due(input *own) {
-    if (process.is_on && own->is_read && !own->has_digest) take_digest(own, own->name);
+    if (process.is_on && own->is_read && !own->has_digest) take_digest(own);
 }
 
-static void note_file(int file, int flags, FILE *stream) {
+/* To read a copy is to read what it was made from. */
+static void note_own_product(const struct stat *status) {
+    for (input *own = inputs.all; own < inputs.all + noted_count(); own++)
+        if (is_same_file(&own->copy, status)) own->is_read = 1;
+}
+
+static void note_file(int file, const char *given_name, int flags, FILE *stream) {
     struct stat status;
-    if (fstat(file, &status) || !S_ISREG(status.st_mode) || modified_ns(&status) >= inputs.start_of_process_ns) return;
+    path name = {""};
+    if (given_name) name = absolute(given_name);
+    else if (readlink(link_to(file).text, name.text, PATH_MAX) <= 0) return;
+    if (is_of_system(name.text) || (turn_into_source(&name) ? stat(name.text, &status) : fstat(file, &status))) return;
+    if (!S_ISREG(status.st_mode)) return;
+    if (modified_ns(&status) >= inputs.start_of_process_ns) return note_own_product(&status);
     input *own = noted(&status);
-    if (!own) own = add_input(file, &status);
+    if (!own) own = add_input(name.text, &status);
     if (!own) return;
     own->stream = own->is_read ? NULL : stream;
+    copying.source = own->stream ? own : NULL;
     /* Fortran opens its outputs for reading too, so that alone proves nothing. */
     if (stream || (flags & O_ACCMODE) == O_RDONLY) own->is_read = 1;
     else if (file < MAX_DESCRIPTOR) inputs.unread[file] = own;
@@ -127,12 +164,12 @@ static void note_file(int file, int flags, FILE *stream) {
     errno = error; \
 } while (0)
 
-void note_open(int file, int flags, FILE *stream) {
+void note_open(int file, const char *name, int flags, FILE *stream) {
     const int access = flags & O_ACCMODE;
     if (file < 0 || !inputs.is_watched || access == O_WRONLY || (flags & (O_TRUNC | O_PATH)) || inputs.count >= MAX_FILES) return;
     /* MPI reads a file that it is only to write, to fill the gaps between pieces. */
     if (this_thread.is_in_call && !(is_opening_for_program && access == O_RDONLY)) return;
-    UNNOTICED(note_file(file, flags, stream));
+    UNNOTICED(note_file(file, name, flags, stream));
 }
 
 static void note_first_read(int file) {
@@ -156,8 +193,32 @@ static void forget_if_untouched(FILE *stream) {
     }
 }
 
-void note_close(FILE *stream) {
-    if (stream && inputs.is_watched && !this_thread.is_in_call) UNNOTICED(forget_if_untouched(stream));
+void note_output(FILE *stream) {
+    if (!this_thread.is_in_call && !copying.target && copying.source && copying.source->stream) copying.target = stream;
+}
+
+void before_close(FILE *stream) {
+    if (!stream || !inputs.is_watched || this_thread.is_in_call) return;
+    UNNOTICED(forget_if_untouched(stream));
+    if (stream == copying.target) UNNOTICED(copying.target_file = open_unseen(link_to(fileno(stream)).text));
+}
+
+/* A program may copy its last checkpoint aside before it writes the next. That makes no input of it. */
+static void forget_if_copied(input *source, int file) {
+    struct stat status;
+    if (file < 0) return;
+    int has_its_size = source && source->has_digest && !fstat(file, &status) && status.st_size == source->status.st_size;
+    if (has_its_size && digest_of(file, status.st_size) == source->digest) {
+        source->copy = status;
+        source->is_read = 0;
+    }
+    close(file);
+}
+
+void after_close(const FILE *stream) {
+    if (!stream || stream != copying.target) return;
+    copying.target = NULL;
+    if (inputs.is_watched && !this_thread.is_in_call) UNNOTICED(forget_if_copied(copying.source, copying.target_file));
 }
 
 static void stop_watching(void) { inputs.is_watched = 0; }

@@ -6,10 +6,12 @@
 
 #pragma GCC visibility push(hidden)
 
-/* The program has opened this file with these flags. `stream` may be NULL. */
-void note_open(int file, int flags, FILE *stream);
+/* The program has opened this file with these flags. `stream` may be NULL, and so may `name` if it is not from the working directory. */
+void note_open(int file, const char *name, int flags, FILE *stream);
 void note_read(int file);
-/* Before the stream is closed. */
-void note_close(FILE *stream);
+/* It has made this stream, to write. */
+void note_output(FILE *stream);
+void before_close(FILE *stream);
+void after_close(const FILE *stream);
 
 #pragma GCC visibility pop

@@ -12,38 +12,45 @@
 int __open_2(const char *name, int flags);
 int __open64_2(const char *name, int flags);
 
-static int opened(int file, int flags) {
-    note_open(file, flags, NULL);
+static int opened(int file, int folder, const char *name, int flags) {
+    note_open(file, folder == AT_FDCWD ? name : NULL, flags, NULL);
     return file;
 }
 
 /* The body of a wrapper. Only a call that can create a file has a mode. */
-#define OPENS(symbol, ...) { \
+#define OPENS(symbol, folder, ...) { \
     va_list rest; \
     va_start(rest, flags); \
     mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0; \
     va_end(rest); \
-    return opened(NEXT(symbol)(__VA_ARGS__, flags, mode), flags); \
+    return opened(NEXT(symbol)(__VA_ARGS__, flags, mode), folder, name, flags); \
 }
 
-int open(const char *name, int flags, ...) OPENS(open, name)
-int open64(const char *name, int flags, ...) OPENS(open64, name)
-int openat(int folder, const char *name, int flags, ...) OPENS(openat, folder, name)
-int openat64(int folder, const char *name, int flags, ...) OPENS(openat64, folder, name)
-int __open_2(const char *name, int flags) { return opened(NEXT(__open_2)(name, flags), flags); }
-int __open64_2(const char *name, int flags) { return opened(NEXT(__open64_2)(name, flags), flags); }
+int open(const char *name, int flags, ...) OPENS(open, AT_FDCWD, name)
+int open64(const char *name, int flags, ...) OPENS(open64, AT_FDCWD, name)
+int openat(int folder, const char *name, int flags, ...) OPENS(openat, folder, folder, name)
+int openat64(int folder, const char *name, int flags, ...) OPENS(openat64, folder, folder, name)
+int __open_2(const char *name, int flags) { return opened(NEXT(__open_2)(name, flags), AT_FDCWD, name, flags); }
+int __open64_2(const char *name, int flags) { return opened(NEXT(__open64_2)(name, flags), AT_FDCWD, name, flags); }
 
-static FILE *opened_stream(FILE *stream, const char *mode) {
-    if (stream && mode[0] == 'r') note_open(fileno(stream), strchr(mode, '+') ? O_RDWR : O_RDONLY, stream);
+static FILE *opened_stream(FILE *stream, const char *name, const char *mode) {
+    if (!stream) return NULL;
+    if (strchr(mode, '+') && mode[0] != 'w') note_open(fileno(stream), name, O_RDWR, stream);
+    else if (mode[0] == 'r') note_open(fileno(stream), name, O_RDONLY, stream);
+    else if (mode[0] == 'w') note_output(stream);
     return stream;
 }
 
-FILE *fopen(const char *name, const char *mode) { return opened_stream(NEXT(fopen)(name, mode), mode); }
-FILE *fopen64(const char *name, const char *mode) { return opened_stream(NEXT(fopen64)(name, mode), mode); }
+FILE *fopen(const char *name, const char *mode) { return opened_stream(NEXT(fopen)(name, mode), name, mode); }
+FILE *fopen64(const char *name, const char *mode) { return opened_stream(NEXT(fopen64)(name, mode), name, mode); }
+FILE *freopen(const char *name, const char *mode, FILE *old) { return opened_stream(NEXT(freopen)(name, mode, old), name, mode); }
+FILE *freopen64(const char *name, const char *mode, FILE *old) { return opened_stream(NEXT(freopen64)(name, mode, old), name, mode); }
 
 int fclose(FILE *stream) {
-    note_close(stream);
-    return NEXT(fclose)(stream);
+    before_close(stream);
+    int result = NEXT(fclose)(stream);
+    after_close(stream);
+    return result;
 }
 
 ssize_t read(int file, void *into, size_t bytes) {

@@ -3,27 +3,26 @@
 //! Each run is committed as soon as it has ended well, with the mark of its series and with what it was made from. So
 //! `--resume` can go on later from where this command stopped.
 
+mod keep;
+mod resume;
+
+use self::resume::{check_identity, key};
 use super::schedule::{Planned, Progress, Wish};
-use super::store::{self, NewRun};
-use super::{RecordOptions, RecordedRun, Recording, replays};
+use super::{RecordOptions, RecordedRun, Recording};
 use crate::commands::{MergeOptions, RunInfo, merge};
-use crate::formats::probe::Findings;
-use crate::formats::probe::settings::{Part, Role, Settings};
+use crate::formats::probe::settings::{Part, Settings};
 use crate::ingest::source;
 use crate::lake::{Lake, Manifest, OUTCOMES, Run};
 use crate::model::counters::always_rises;
-use crate::model::hash;
 use crate::recording::basis::Basis;
 use crate::recording::functions::Functions;
-use crate::recording::{Build, Capture, Input, Job, Stop, leftovers, program, secrets};
+use crate::recording::{Capture, Input, Job, Stop, leftovers, program};
 use crate::runtime::{self, progress};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// As a shell gives it for Ctrl-C.
 const STATUS_OF_INTERRUPTION: u8 = 130;
-/// The tasks of a job array can have the same words, and are still other commands.
-const ARRAY_INDICES: [&str; 5] =
-    ["SLURM_ARRAY_TASK_ID", "PBS_ARRAY_INDEX", "PBS_ARRAYID", "LSB_JOBINDEX", "SGE_TASK_ID"];
+const ENDED: &str = "The command was ended there. A job script has run none of its later steps, and no trap.";
 
 struct Series<'a> {
     lake: &'a Lake,
@@ -68,21 +67,13 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     Ok(Recording { status, outcome: outcome.map_err(|failure| failure.with_advice(series.advice())) })
 }
 
-/// The same whenever the command is given in this directory.
-fn key(options: &RecordOptions) -> String {
-    let directory = std::env::current_dir().unwrap_or_default();
-    let indices = ARRAY_INDICES.map(std::env::var_os);
-    let RecordOptions { command, run, no_replay, replay_clocks, .. } = options;
-    let words = secrets::command_line(command);
-    hash::checksum(hash::text(&format!("{words} {directory:?} {indices:?} {run:?} {no_replay} {replay_clocks}")))
-}
-
 fn counted(count: usize, thing: &str) -> String {
     if count == 1 { format!("1 {thing}") } else { format!("{count} {thing}s") }
 }
 
 impl<'a> Series<'a> {
     fn new(lake: &'a Lake, options: &'a RecordOptions) -> Result<Self> {
+        check_identity(options)?;
         let wish = Wish::new(options)?;
         let manifest = lake.snapshot()?.manifest;
         let key = key(options);
@@ -119,41 +110,10 @@ impl<'a> Series<'a> {
         self.recorded().into_iter().find(|run| run.files.0.contains_key(OUTCOMES))
     }
 
-    /// A new first run would go another way than the replays of the old one.
-    fn lost_leader(&self) -> Option<String> {
-        let replayed = self.recorded().into_iter().find_map(|run| run.replay_of)?;
-        self.leader().is_none().then(|| format!("the lake no longer has {replayed}, which the other runs replay"))
-    }
-
     fn name_in(&self, manifest: &Manifest) -> String {
         let stem = self.options.run.clone().unwrap_or_else(|| program::name(&self.options.command));
         let is_free = |name: &String| self.outdated.contains(name) || manifest.run(name).is_err();
         (1..).map(|number| format!("{stem}-{number}")).find(is_free).unwrap_or_default()
-    }
-
-    /// Takes over what the earlier runs have found, unless they are of another experiment.
-    fn resume(&mut self) -> Result<()> {
-        let recorded = self.recorded();
-        let (Some(first), Some(last)) = (recorded.first(), recorded.last()) else {
-            progress::say("The lake has no runs of this command, so it starts anew.");
-            return Ok(());
-        };
-        let latest = Basis::load(self.lake, last)?;
-        let change = latest.change_since(&mut self.job.input)?.map(|change| format!("{change} since {}", last.name));
-        if let Some(cause) =
-            change.or_else(|| self.wish.objection(&recorded, latest.is_hot)).or_else(|| self.lost_leader())
-        {
-            return Err(Error::Refused(format!("{cause}; leave out --resume to record all anew")));
-        }
-        progress::say(&format!("The lake has {} of this command already.", counted(recorded.len(), "run")));
-        let names = |run: &Run| run.counters.iter().filter(|own| own.values > 0).map(|own| own.name.clone()).collect();
-        self.progress.contents = recorded.iter().map(names).collect();
-        self.progress.is_hot = latest.is_hot;
-        self.wish.give_up(&latest.uncountable);
-        self.functions.look_up(&self.wish.counters(), &latest.loaded(), false)?;
-        self.uncountable = latest.uncountable;
-        self.basis = Some(Basis::load(self.lake, first)?);
-        Ok(())
     }
 
     fn record_all(&mut self) -> Result<()> {
@@ -225,9 +185,9 @@ impl<'a> Series<'a> {
             let (status, stop) = capture.count(&mut self.job, &mut self.functions, self.lake, leader.as_ref())?;
             runtime::check_interrupt()?;
             match (stop, leader) {
-                (Some(Stop::Refused(refusal)), _) => return Err(refusal),
+                (Some(Stop::Refused(refusal)), _) => return Err(refusal.with_advice(ENDED.to_owned())),
                 (Some(Stop::Astray(failure)), Some(leader)) => {
-                    progress::say("The replay has failed, so the run starts again without it.");
+                    progress::say(&format!("The replay has failed, so the run starts again without it. {ENDED}"));
                     self.progress.is_replaying = false;
                     failed_replay = Some(format!("could not replay {}: {failure}", leader.name));
                 }
@@ -237,79 +197,6 @@ impl<'a> Series<'a> {
                 }
             }
         }
-    }
-
-    fn store(&mut self, ended: Ended, planned: &Planned, name: &str) -> Result<()> {
-        let mut warnings = Vec::new();
-        if !ended.capture.review(self.status, &mut warnings)? {
-            return Err(Error::Recording(warnings.join("; ")));
-        }
-        // The run has finished, so a first Ctrl-C must not cost it.
-        let added = runtime::uninterrupted(|| self.add(&ended, planned, name, &mut warnings));
-        let findings = added.map_err(|failure| store::keep(ended.capture, failure))?;
-        // The series ends in a merge of its own.
-        for warning in warnings {
-            if !self.warnings.contains(&warning) && warning.kind != WarningKind::StaleMerge {
-                self.warnings.push(warning);
-            }
-        }
-        runtime::check_interrupt()?;
-        self.functions.look_up(&self.wish.counters(), &findings.loaded, false)
-    }
-
-    /// Why a run is not whole, if it is not.
-    fn defect(&self, findings: &Findings, planned: &Planned, ended: &Ended) -> Option<String> {
-        if self.status != 0 {
-            let is_replay = self.progress.is_replaying && !ended.leads;
-            let cure = if is_replay { ". If the program fails only in a replay, add --no-replay" } else { "" };
-            return Some(format!("ended with status {}, so it is not stored{cure}", self.status));
-        }
-        let causes = if findings.refusals.is_empty() { &findings.losses } else { &findings.refusals };
-        if !causes.is_empty() {
-            return Some(format!("is not stored, because {}", causes.join("; ")));
-        }
-        let first_wanted = planned.counters.iter().find(|counter| counter.role == Role::Wanted)?;
-        let is_lacking = self.progress.sets.is_some() && !findings.complete.contains(&first_wanted.name);
-        is_lacking.then(|| format!("is not stored, because some ranks could not count {}", first_wanted.name))
-    }
-
-    fn add(&mut self, ended: &Ended, planned: &Planned, name: &str, warnings: &mut Vec<Warning>) -> Result<Findings> {
-        let capture = &ended.capture;
-        let findings = Findings::read(&capture.marker)?;
-        if let Some(defect) = self.defect(&findings, planned, ended) {
-            return Err(Error::Recording(format!("{name} {defect}")));
-        }
-        let mut basis = Basis::of(&mut self.job, &findings, capture.began_ns)?;
-        basis.uncountable =
-            [self.uncountable.clone(), self.wish.uncountable(&planned.counters, &findings.sets)].concat();
-        basis.is_hot |= self.progress.is_hot;
-        let changed_input = self.basis.as_ref().and_then(|first| basis.change_from(first));
-        let new = NewRun {
-            series: Some((&self.mark, &basis)),
-            changed_input: changed_input.as_deref(),
-            leads: ended.leads,
-            replaces: &self.outdated,
-        };
-        let name_in = |manifest: &Manifest| Ok(self.name_in(manifest));
-        let stored = store::add(self.lake, self.options, capture, &new, name_in, |_| Vec::new())?;
-        warnings.extend(stored.warnings);
-        if let Some(failure) = &ended.failed_replay {
-            let replays_clocks = self.job.build == Build::ReplayingClocks;
-            let cause = replays::cause_of_failure(&findings, changed_input.as_deref(), replays_clocks);
-            warnings.push(WarningKind::Recording.says(format!(
-                "{} {failure}. It and the later runs were recorded without replay, so their bursts may need estimates. {cause}",
-                stored.name
-            )));
-        }
-        self.manifest = stored.manifest;
-        self.outdated.clear();
-        self.wish.give_up(&basis.uncountable);
-        self.uncountable.clone_from(&basis.uncountable);
-        self.progress.contents.push(findings.complete.clone());
-        self.progress.sets.get_or_insert_with(|| findings.sets.clone());
-        self.progress.is_hot = basis.is_hot;
-        self.basis.get_or_insert(basis);
-        Ok(findings)
     }
 
     /// Whatever else the lake holds is left out.
