@@ -8,11 +8,13 @@ use tempfile::TempDir;
 use super::cache;
 use super::sources::Build;
 use crate::model::hash;
-use crate::runtime::progress;
+use crate::runtime::{parallel_map, progress};
 use crate::{Error, Result};
 
 /// A compiler's first errors name the cause, and the rest follow from them.
 const MAX_ERROR_LINES: usize = 12;
+/// A login node has many cores, and many users.
+const MAX_COMPILERS: usize = 8;
 
 pub(super) struct Probe {
     pub library: PathBuf,
@@ -64,8 +66,14 @@ fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
 }
 
 fn compile(mpicc: &Path, flags: &str, units: &[PathBuf], library: &Path) -> Result<()> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let objects = parallel_map(cores.min(MAX_COMPILERS), units, |unit| {
+        let object = unit.with_extension("o");
+        run(Command::new(mpicc).args(["-O2", "-fPIC", "-pthread", "-c"]).arg(unit).arg("-o").arg(&object))?;
+        Ok(object)
+    })?;
     let mut command = Command::new(mpicc);
-    command.args(["-O2", "-shared", "-fPIC", "-pthread"]).args(units);
+    command.args(["-shared", "-pthread"]).args(objects);
     // The launcher loads the probe too, and may not know where the MPI library is.
     for folder in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
         command.arg(format!("-Wl,-rpath,{folder}"));
