@@ -71,6 +71,11 @@ impl Evidence {
         self.children(Variant::Unchanged).all(|(round, child)| round.reference.same_burst_ns(child.ns).is_some())
     }
 
+    /// Of the quickest unchanged child.
+    pub fn shortest_burst_ns(&self) -> Option<u64> {
+        self.children(Variant::Unchanged).map(|(_, measurement)| measurement.ns).min()
+    }
+
     pub fn met_denormals(&self) -> bool {
         self.children(Variant::Unchanged).any(|(_, child)| child.met_denormals)
     }

@@ -9,6 +9,8 @@ use crate::binary::{Change, Variant};
 const SATURATED: f64 = 0.8;
 /// Taking instructions out cannot make a loop this much slower, unless something else has changed.
 const MAX_SATURATION: f64 = 1.25;
+/// A child takes about a fifth of this to fill its core's caches, which in a shorter burst looks like a need for memory.
+const MIN_WARM_BURST_NS: u64 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Bound {
@@ -85,7 +87,13 @@ impl Judgement {
                 format!("the unchanged child takes {:.2} times as long as the program, {cause}", unchanged.value);
             return Self::unsound(reason, evidence);
         }
+        let is_cold = evidence.shortest_burst_ns().is_some_and(|ns| ns < MIN_WARM_BURST_NS);
         match figures.bound() {
+            Ok(bound) if is_cold && bound != Bound::Compute => {
+                let reason =
+                    "its loads and stores cost time, but in so short a burst that may be a child's cold caches";
+                Self { bound: None, reason: reason.to_owned(), saturations }
+            }
             Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations },
             Err(reason) => Self { bound: None, reason, saturations },
         }
@@ -214,13 +222,24 @@ mod tests {
 
     /// Five equal rounds. The times are in ms: the program's burst, then the loop's in the first variants, and the rest's.
     fn judge<const CHILDREN: usize>(program: u64, loops: [u64; CHILDREN], outside: u64, memory: Change) -> Judgement {
+        judge_in(PERIOD_NS, program, loops, outside, memory)
+    }
+
+    /// The same with times in thousands of this period.
+    fn judge_in<const CHILDREN: usize>(
+        period_ns: u64,
+        program: u64,
+        loops: [u64; CHILDREN],
+        outside: u64,
+        memory: Change,
+    ) -> Judgement {
         let child = |in_loop: u64| {
             let samples = (in_loop + outside) * 1000;
-            Measurement { ns: samples * PERIOD_NS, samples, samples_in_loop: in_loop * 1000, ..Default::default() }
+            Measurement { ns: samples * period_ns, samples, samples_in_loop: in_loop * 1000, ..Default::default() }
         };
         let children = || Variant::ALL.into_iter().zip(loops.map(child)).collect();
-        let reference = || Reference::new(vec![program * 1_000_000], Default::default()).unwrap();
-        let round = |_| Round { node: 0, reference: reference(), period_ns: PERIOD_NS, children: children() };
+        let reference = || Reference::new(vec![program * 1000 * period_ns], Default::default()).unwrap();
+        let round = |_| Round { node: 0, reference: reference(), period_ns, children: children() };
         let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
         let in_l1 = if CHILDREN > Variant::InL1 as usize { SOME } else { NONE };
         Judgement::of(&evidence, &[NONE, SOME, memory, in_l1, NONE, Change { changed: 0, kept: 1 }])
@@ -234,6 +253,12 @@ mod tests {
         assert_eq!(bound(50, 60), Some(Bound::Both));
         assert_eq!(bound(90, 95), Some(Bound::Neither));
         assert_eq!(judge(80, [100, 95, 20], 0, SOME).bound, Some(Bound::Memory), "a slower child cannot explain that");
+    }
+
+    #[test]
+    fn in_a_short_burst_cold_caches_are_not_taken_for_a_need_of_memory() {
+        let bound = |no_arithmetic, no_memory| judge_in(1, 100, [100, no_arithmetic, no_memory], 0, SOME).bound;
+        assert_eq!([bound(95, 20), bound(50, 60), bound(20, 95)], [None, None, Some(Bound::Compute)]);
     }
 
     #[test]
