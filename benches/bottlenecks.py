@@ -1,6 +1,6 @@
 """Counts the verdicts of `burstlake bottlenecks`, as an ordinary user. They depend on time, so run it alone.
 
-usage: python3 benches/bottlenecks.py [--bin PATH] [--rounds N] [kernels] [others] [hpcc] [sources]
+usage: python3 benches/bottlenecks.py [--bin PATH] [--rounds N] [kernels] [two-builds] [others] [hpcc] [sources]
 
 It fails on a wrong verdict, or if no loop gets a verdict at all. It needs Open MPI with its Fortran compiler, and hpcc.
 """
@@ -105,8 +105,8 @@ class Bench:
     def kernel_flags(self, kernel: str, build: Sequence[str]) -> list[str]:
         return [*build, "-fno-math-errno", str(KERNEL_SOURCES / f"{kernel}.c"), "-lm"]
 
-    def kernels(self) -> None:
-        for kernel, level, placing in itertools.product(KERNELS, LEVELS, PLACINGS):
+    def kernels(self, builds: Sequence[tuple[list[str], list[str]]]) -> None:
+        for kernel, (level, placing) in itertools.product(KERNELS, builds):
             self.vary_kernel(kernel, [*level, *placing])
             self.count(kernel, f"{level[0]} {placing[1]}", self.hottest_loop("kernel"), KERNELS[kernel])
 
@@ -203,7 +203,9 @@ def main() -> None:
         shutil.copy(arguments.bin, Path(work, "burstlake"))
         bench = Bench(Path(work))
         cases: dict[str, Callable[[], None]] = {
-            "kernels": bench.kernels,
+            "kernels": lambda: bench.kernels(list(itertools.product(LEVELS, PLACINGS))),
+            # Each level and each placing once.
+            "two-builds": lambda: bench.kernels(list(zip(LEVELS, PLACINGS, strict=True))),
             "others": bench.others,
             "hpcc": bench.hpcc,
             "sources": bench.sources,

@@ -47,3 +47,10 @@ pub(super) fn is_sound(library: &Path) -> bool {
     let bytes = std::fs::read(library).unwrap_or_default();
     is_private && bytes.split_last_chunk().is_some_and(|(code, checksum)| xxh3_128(code).to_le_bytes() == *checksum)
 }
+
+/// The tasks of a job array would all compile the same library at once. Where there are no locks, they do.
+pub(super) fn wait_for_turn(library: &Path) -> Option<File> {
+    let lock = File::create(library.with_extension("lock")).ok()?;
+    lock.lock().ok()?;
+    Some(lock)
+}
