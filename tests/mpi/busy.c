@@ -10,8 +10,11 @@ __attribute__((noipa)) static void item(void) {
     for (volatile int turns = 20000; turns > 0; turns--) {}
 }
 
-static void be_held_up(void) {
+/* Without items it takes so long that the breakpoints do not slow it. */
+static void be_held_up(int has_items) {
+    double end = MPI_Wtime() + (has_items ? 0 : 1e-6 * (200 + rand() % 4000));
     for (volatile int turns = 20000 + rand() % 400000; turns > 0; turns--) {}
+    while (MPI_Wtime() < end) {}
 }
 
 int main(int argc, char **argv) {
@@ -21,11 +24,11 @@ int main(int argc, char **argv) {
         step();
         if (turn % 10 == 0) step();
         for (int items = argc > 1 ? 1 + rand() % 100 : 0; items > 0; items--) item();
-        be_held_up();
+        be_held_up(argc > 1);
         MPI_Barrier(MPI_COMM_WORLD);
         /* Here the anchor reads 0. */
         kernel();
-        be_held_up();
+        be_held_up(argc > 1);
         MPI_Barrier(MPI_COMM_WORLD);
     }
     MPI_Finalize();

@@ -286,7 +286,8 @@ impl<'a> Stages<'a> {
         let time = Measure {
             column: None,
             own: base.work.floats("useful_ns")?,
-            theirs: match self.has_true_times() {
+            // Beside a counter of work, a slowed run's time can still show work that this does not see.
+            theirs: match self.has_true_times() || relation.shares_work() {
                 true => other.work.floats("useful_ns")?,
                 false => Float64Array::new_null(other.len()),
             },
