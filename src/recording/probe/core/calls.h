@@ -30,8 +30,6 @@ typedef struct call {
     /* Of its message, or NONE. */
     int64_t bytes;
     int has_received, is_entered;
-    /* The program has made it by the name that other tools do not stand before. */
-    int is_below_layers;
     /* A hash of whom it names. */
     uint64_t addressees;
     /* The key of its site, if that was found before it is entered. */

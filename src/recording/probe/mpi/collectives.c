@@ -26,6 +26,12 @@ static collective_record details_of(MPI_Comm comm, int root, int64_t sent, int64
     return (collective_record){.kind = COLLECTIVE, .communicator = id_of(comm), .root = root, .bytes_sent = sent, .bytes_received = got};
 }
 
+/* A profile does not even build the record. */
+static inline void collective(call *c, MPI_Comm comm, int root, int64_t sent, int64_t got) {
+    if (process.is_tracing) collected(c, details_of(comm, root, sent, got));
+    else c->bytes = got;
+}
+
 #ifdef HAS_CALLS_OF_MPI_4
 static void set_up(call *c, const MPI_Request *request, function *immediate, collective_record details) {
     pending *p = track(c, request, (transfer_record){.kind = POST_COLLECTIVE}, 1);
@@ -44,7 +50,7 @@ static void set_up(call *c, const MPI_Request *request, function *immediate, col
 #endif
 
 #define IF_LOCATED int size; int me; if (locate(comm, &size, &me))
-#define DETAILS(root, sent, got) IF_LOCATED collected(c, details_of(comm, root, sent, got))
+#define DETAILS(root, sent, got) IF_LOCATED collective(c, comm, root, sent, got)
 #define POSTED track(c, request, (transfer_record){.kind = POST_COLLECTIVE}, 0)
 #define COLLECTS(blocking, immediate, parameters, arguments, root, sent, got) \
     WRAP_SIZED(blocking, parameters, arguments) AND_THEN(arguments, DETAILS(root, sent, got)) \

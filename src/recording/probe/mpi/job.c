@@ -11,6 +11,7 @@
 #include "steering.h"
 
 mpi_steering steering;
+THREAD_LOCAL int is_below_layers;
 
 /* The function by which a module shows its MPI. It must be one that the probe does not wrap. */
 static void *mpi_of(const module *m) {

@@ -14,6 +14,11 @@
 /* What the program's call would have reached without the probe: another tool's wrapper, or else that same function. */
 #define LAYER(name) NEXT(MPI_##name)
 
+/* The program has made the call that this thread is in by its PMPI name, which other tools do not stand before. */
+__attribute__((visibility("hidden"))) extern THREAD_LOCAL int is_below_layers;
+/* What is called for the program goes through the same tools as its own call would have. */
+#define AS_CALLED(name) (is_below_layers ? REAL(name) : LAYER(name))
+
 /* Open MPI 5 has them but for large counts, and still calls itself MPI 3.1. */
 #if MPI_VERSION >= 4 || (defined(OMPI_MAJOR_VERSION) && OMPI_MAJOR_VERSION >= 5)
 #define HAS_CALLS_OF_MPI_4

@@ -43,7 +43,7 @@ WRAP(Startall, (int n, MPI_Request requests[]), (n, requests)) {
 WRAP(Cancel, (MPI_Request *request), (request)) {
     enter(c);
     pending *p = request ? find_request(request, TAKE_NONE) : NULL;
-    int result = steering.cancel && p ? steering.cancel(c, p, request) : real(request);
+    int result = steering.cancel && p ? steering.cancel(p, request) : real(request);
     if (took_effect(c, result) && p) TELL(request_seen, c, p);
     return result;
 }

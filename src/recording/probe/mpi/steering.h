@@ -42,7 +42,7 @@ typedef struct {
 
     /* These take the place of the MPI calls of their names. A poll enters its call itself, if it is to find something. */
     int (*start_all)(const call *c, int n, MPI_Request requests[]);
-    int (*cancel)(const call *c, pending *p, MPI_Request *request);
+    int (*cancel)(pending *p, MPI_Request *request);
     int (*wait_any)(const call *c, batch *b, int *place, MPI_Status *status);
     int (*wait_some)(const call *c, batch *b, int *done, int places[], MPI_Status statuses[]);
     int (*test)(call *c, MPI_Request *request, int *flag, MPI_Status *status);

@@ -29,18 +29,21 @@ static inline int calls_for_program(uintptr_t address) {
     int MPI_##symbol parameters; \
     int PMPI_##symbol parameters; \
     static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters); \
-    static int watch_##symbol(SPREAD parameters, int is_below_layers) { \
+    static int watch_##symbol parameters { \
         static function called = {.name = "MPI_" #label}; \
         call c; \
         begin_call(&c, &called); \
-        c.is_below_layers = is_below_layers; \
-        int result = on_##symbol(&c, is_below_layers ? REAL(symbol) : LAYER(symbol), SPREAD arguments); \
+        int result = on_##symbol(&c, AS_CALLED(symbol), SPREAD arguments); \
         end_call(&c); \
         return result; \
     } \
-    int MPI_##symbol parameters { return is_watching() ? watch_##symbol(SPREAD arguments, 0) : LAYER(symbol) arguments; } \
+    int MPI_##symbol parameters { return is_watching() ? watch_##symbol arguments : LAYER(symbol) arguments; } \
     int PMPI_##symbol parameters { \
-        return is_watching() && calls_for_program(CALLER) ? watch_##symbol(SPREAD arguments, 1) : REAL(symbol) arguments; \
+        if (!is_watching() || !calls_for_program(CALLER)) return REAL(symbol) arguments; \
+        is_below_layers = 1; \
+        int result = watch_##symbol arguments; \
+        is_below_layers = 0; \
+        return result; \
     } \
     static inline int on_##symbol(call *c, __typeof__(&PMPI_##symbol) real, SPREAD parameters)
 #define WRAP(symbol, parameters, arguments) WRAP_AS(symbol, symbol, parameters, arguments)

@@ -6,9 +6,6 @@
 /* Its polls fail without asking MPI, which must still get a turn now and then. */
 enum { POLLS_PER_TURN = 16 };
 
-/* What is called in place of the program's call goes through the same tools as that would have. */
-#define AS_CALLED(name) (c->is_below_layers ? REAL(name) : LAYER(name))
-
 /* It has only this rank, and nothing is ever sent on it. */
 static MPI_Comm nowhere;
 
@@ -72,7 +69,7 @@ static void take_out_stand_ins(batch *b) {
     }
 }
 
-static int cancel(const call *c, pending *p, MPI_Request *request) {
+static int cancel(pending *p, MPI_Request *request) {
     int came_too_late = is_message(p) && replayed(p)->step->value >= 0;
     if (came_too_late) return MPI_SUCCESS;
     return AS_CALLED(Cancel)(has_stand_in(p) ? &replayed(p)->stand_in : request);
@@ -80,6 +77,7 @@ static int cancel(const call *c, pending *p, MPI_Request *request) {
 
 static void free_stand_in(const call *c, pending *p) {
     replayed_request *own = replayed(p);
+    (void)c;
     if (has_stand_in(p)) AS_CALLED(Request_free)(&own->stand_in);
     if (own->type != MPI_DATATYPE_NULL) PMPI_Type_free(&own->type);
 }
@@ -144,7 +142,7 @@ static int test_some(call *c, batch *b, int *done, int places[], MPI_Status stat
     return is_due(c) ? wait_some(c, b, done, places, statuses) : MPI_SUCCESS;
 }
 
-static int await_status(const call *c, MPI_Request request, MPI_Status *status) {
+static int await_status(MPI_Request request, MPI_Status *status) {
     const pending *p = find_request(&request, TAKE_NONE);
     int result = MPI_SUCCESS;
     if (has_stand_in(p)) request = replayed(p)->stand_in;
@@ -154,7 +152,7 @@ static int await_status(const call *c, MPI_Request request, MPI_Status *status) 
 
 static int get_status(call *c, MPI_Request request, int *flag, MPI_Status *status) {
     *flag = is_due(c);
-    return *flag ? await_status(c, request, status) : MPI_SUCCESS;
+    return *flag ? await_status(request, status) : MPI_SUCCESS;
 }
 
 static MPI_Status *status_at(MPI_Status statuses[], int place) { return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[place]; }
@@ -162,14 +160,14 @@ static MPI_Status *status_at(MPI_Status statuses[], int place) { return statuses
 static int get_status_all(call *c, int n, const MPI_Request requests[], int *flag, MPI_Status statuses[]) {
     int result = MPI_SUCCESS;
     *flag = is_due(c);
-    for (int i = 0; *flag && i < n && result == MPI_SUCCESS; i++) result = await_status(c, requests[i], status_at(statuses, i));
+    for (int i = 0; *flag && i < n && result == MPI_SUCCESS; i++) result = await_status(requests[i], status_at(statuses, i));
     return result;
 }
 
 /* Where no request was active, the status is the empty one of a null request. */
 static int await_status_at(const call *c, int n, const MPI_Request requests[], int place, MPI_Status *status) {
     if (place != MPI_UNDEFINED && (place < 0 || place >= n)) leave_the_log(c->called->name);
-    return await_status(c, place == MPI_UNDEFINED ? MPI_REQUEST_NULL : requests[place], status);
+    return await_status(place == MPI_UNDEFINED ? MPI_REQUEST_NULL : requests[place], status);
 }
 
 static int get_status_any(call *c, int n, const MPI_Request requests[], int *place, int *flag, MPI_Status *status) {
