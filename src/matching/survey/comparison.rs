@@ -38,19 +38,25 @@ const TIME: &str = "useful_ns";
 pub(crate) struct Anchor {
     pub column: String,
     pub tolerance: Tolerance,
-    /// The partner whose matched values stand in for the base's, if the base lacks the counter.
-    pub lender: Option<usize>,
-    /// Or the name of another replay of the base, whose readings do.
-    pub witness: Option<String>,
+    /// What stands in for the base's values, if the base lacks the counter.
+    pub stand_in: Option<StandIn>,
     pub shows: Showing,
     pub counts_work: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum StandIn {
+    /// The matched values of the partner at this place.
+    Lender(usize),
+    /// The readings of the replay of the base that has this name.
+    Witness(String),
 }
 
 impl Anchor {
     fn new(counter: &Agreement, tolerance: Tolerance, shows: Showing) -> Self {
         // Where the calls give no pairs, the sample has no readings to judge it by.
         let counts_work = counter.counts_work() || Nature::of(&counter.column) == Nature::Work;
-        Self { column: counter.column.clone(), tolerance, lender: None, witness: None, shows, counts_work }
+        Self { column: counter.column.clone(), tolerance, stand_in: None, shows, counts_work }
     }
 }
 

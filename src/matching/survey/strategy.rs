@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::comparison::{Anchor, Shared, Showing, Surveyor, follow_one_log, shares_work};
+use super::comparison::{Anchor, Shared, Showing, StandIn, Surveyor, follow_one_log, shares_work};
 use super::member::Member;
 use super::moved::Moves;
 use super::outvoted::Votes;
@@ -66,7 +66,7 @@ impl Relation {
     }
 
     pub fn is_witnessed(&self) -> bool {
-        self.anchor.as_ref().is_some_and(|anchor| anchor.witness.is_some())
+        self.anchor.as_ref().is_some_and(|anchor| matches!(anchor.stand_in, Some(StandIn::Witness(_))))
     }
 
     pub fn shares_nothing(&self) -> bool {
@@ -166,7 +166,7 @@ impl<'a> Strategy<'a> {
         let survey = surveyor.survey(witness, own)?;
         let anchor = survey.anchor.filter(|anchor| anchor.shows == Showing::SameWork && is_new(&anchor.column));
         let anchor = anchor.filter(|_| survey.is_exact_replay);
-        Ok(anchor.map(|anchor| Anchor { witness: Some(witness.run.name.clone()), ..anchor }))
+        Ok(anchor.map(|anchor| Anchor { stand_in: Some(StandIn::Witness(witness.run.name.clone())), ..anchor }))
     }
 
     fn cut_long_epochs(&mut self) -> Result<()> {
@@ -231,7 +231,7 @@ impl<'a> Strategy<'a> {
         // Two runs that disagree say nothing of which one is like the base.
         let anchor = surveyor.survey(holder, borrower)?.anchor;
         let anchor = anchor.filter(|anchor| anchor.shows == Showing::SameWork && can_lend(&anchor.column));
-        Ok(anchor.map(|anchor| Anchor { lender: Some(lender), ..anchor }))
+        Ok(anchor.map(|anchor| Anchor { stand_in: Some(StandIn::Lender(lender)), ..anchor }))
     }
 }
 

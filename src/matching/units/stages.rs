@@ -33,6 +33,7 @@ use crate::matching::estimate::estimator::{Estimator, Kinship};
 use crate::matching::pair::cohorts::Pairs;
 use crate::matching::pair::evidence::{Evidence, Finding, Support};
 use crate::matching::pair::pairing::{Method, Pairing, Twins};
+use crate::matching::survey::comparison::{Anchor, StandIn};
 use crate::matching::survey::repeatability::Compared;
 use crate::matching::survey::strategy::Partner;
 
@@ -170,17 +171,20 @@ impl<'a> Stages<'a> {
     fn set_anchors<'e>(&mut self, earlier: &'e [Matches]) -> Result<Option<&'e Candidate>> {
         let relation = &self.partner.relation;
         self.other.set_anchor(relation.anchor_column())?;
-        if let Some(anchor) = &relation.anchor {
-            if let Some(witness) = &anchor.witness {
-                self.base.set("anchor", self.readings_of(witness, &anchor.column)?)?;
+        match &relation.anchor {
+            Some(Anchor { stand_in: Some(StandIn::Witness(witness)), column, .. }) => {
+                self.base.set("anchor", self.readings_of(witness, column)?)?;
                 return Ok(None);
             }
-            for candidate in anchor.lender.iter().flat_map(|&lender| &earlier[lender].candidates) {
-                if let Some(lent) = candidate.sure(&anchor.column, SURE)? {
-                    self.base.set("anchor", lent)?;
-                    return Ok(Some(candidate));
+            Some(Anchor { stand_in: Some(StandIn::Lender(lender)), column, .. }) => {
+                for candidate in &earlier[*lender].candidates {
+                    if let Some(lent) = candidate.sure(column, SURE)? {
+                        self.base.set("anchor", lent)?;
+                        return Ok(Some(candidate));
+                    }
                 }
             }
+            _ => {}
         }
         self.base.set_anchor(relation.anchor_column())?;
         Ok(None)
