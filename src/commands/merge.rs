@@ -1,12 +1,12 @@
 //! `merge`: ingests traces, and matches every run to the base.
 
-use super::IngestOptions;
+use super::{IngestOptions, record};
 use crate::columnar::Cell;
 use crate::ingest;
 use crate::lake::{Lake, Manifest, Run, Table, Verdict};
 use crate::matching::{self, MergedRun, Request};
 use crate::output::Report;
-use crate::runtime::shell_word;
+use crate::runtime::{counted, shell_word};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// What to merge, and how.
@@ -28,7 +28,7 @@ pub struct MergeOptions {
     /// Leave NULL where a burst has no twin
     #[arg(long)]
     pub no_estimate: bool,
-    /// Merge runs that seem to be of different programs
+    /// Merge runs that seem to be of different programs, or that were recorded from another build or input
     #[arg(long)]
     pub force: bool,
 }
@@ -56,7 +56,19 @@ pub struct Merged {
 }
 
 pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
-    run_without(lake, options, |_| false)
+    if options.force {
+        return run_without(lake, options, |_| false);
+    }
+    let strangers = lake.with_snapshot(|snapshot| {
+        let manifest = &snapshot.manifest;
+        let base = options.base.as_ref().map_or(manifest.base(), |name| manifest.run(name).ok());
+        base.map_or(Ok(Vec::new()), |base| record::of_other_experiments(lake, manifest, base))
+    })?;
+    let unnamed = strangers.into_iter().filter(|stranger| !options.exclude.contains(&stranger.run));
+    let (names, warnings): (Vec<String>, Vec<Warning>) = unnamed.map(|own| (own.run.clone(), own.warning())).unzip();
+    let mut merged = run_without(lake, options, |run| names.contains(&run.name))?;
+    merged.warnings.extend(warnings);
+    Ok(merged)
 }
 
 /// Also leaves out the runs that `is_stranger` marks, which other writers may be adding meanwhile.
@@ -127,9 +139,8 @@ impl Merged {
 
     fn headline(&self) -> String {
         let Self { base, bursts, .. } = self;
-        let runs = if self.runs.len() == 1 { "1 run".to_owned() } else { format!("{} runs", self.runs.len()) };
-        let counters =
-            if self.counters.len() == 1 { "1 counter".to_owned() } else { format!("{} counters", self.counters.len()) };
+        let runs = counted(self.runs.len(), "run");
+        let counters = counted(self.counters.len(), "counter");
         let mut text = format!("Merged {runs} into {bursts} bursts with {counters}. The base is {base}.");
         if !self.excluded.is_empty() {
             text += &format!(" Left out: {}.", self.excluded.join(", "));

@@ -179,15 +179,25 @@ impl Basis {
         if let Some((path, _)) = files.find(|(path, state)| state_at(path) != **state) {
             return Ok(Some(format!("{path} has changed")));
         }
-        let now = variables();
-        let mut names = now.keys().chain(self.variables.keys());
-        if let Some(name) = names.find(|name| now.get(*name) != self.variables.get(*name)) {
-            return Ok(Some(format!("the variable {name} has changed")));
+        if let Some(variable) = self.variable_unlike(&variables()) {
+            return Ok(Some(format!("{variable} has changed")));
         }
         if self.standard_input == Input::PIPED {
             return Ok(Some("standard input came through a pipe, and so may have changed".to_owned()));
         }
         Ok((state_of_input(input)? != self.standard_input).then(|| format!("{STANDARD_INPUT} has changed")))
+    }
+
+    fn variable_unlike(&self, others: &BTreeMap<String, String>) -> Option<String> {
+        let mut names = others.keys().chain(self.variables.keys());
+        let name = names.find(|name| others.get(*name) != self.variables.get(*name))?;
+        Some(format!("the variable {name}"))
+    }
+
+    /// The file or variable that a run of another series had otherwise, whichever of the two came first.
+    pub fn difference_from(&self, other: &Self) -> Option<String> {
+        let (earlier, later) = if self.began_ns <= other.began_ns { (self, other) } else { (other, self) };
+        later.change_from(earlier).or_else(|| self.variable_unlike(&other.variables))
     }
 
     /// An input that was there before the run, and that the command has deleted.

@@ -32,8 +32,13 @@ pub(super) fn probe(mpicc: &Path, fallback: &Path, build: Build) -> Result<Probe
     let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), identity(&header, &flags, build));
     let cache = cache::folder();
     let cached = cache.as_ref().map(|cache| cache.join(&name));
-    let _turn = cached.as_deref().filter(|library| !cache::is_sound(library)).and_then(cache::wait_for_turn);
-    if let Some(library) = cached.filter(|library| cache::is_sound(library)) {
+    let from_cache = || cached.clone().filter(|library| cache::is_sound(library));
+    if let Some(library) = from_cache() {
+        return Ok(Probe { library, open_mpi });
+    }
+    let _turn = cached.as_deref().and_then(cache::wait_for_turn);
+    // Another command may have compiled it meanwhile.
+    if let Some(library) = from_cache() {
         return Ok(Probe { library, open_mpi });
     }
     let draft = draft_folder(cache.as_deref(), fallback)?;

@@ -40,6 +40,11 @@ pub(crate) fn exact_time(ns: i64) -> String {
     format!("{sign}{}.{:09} s", ns.unsigned_abs() / NS_PER_SECOND, ns.unsigned_abs() % NS_PER_SECOND)
 }
 
+/// Such as "1 run" or "3 runs".
+pub(crate) fn counted(count: usize, thing: &str) -> String {
+    if count == 1 { format!("1 {thing}") } else { format!("{count} {thing}s") }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -42,6 +42,23 @@ fn given_again_it_makes_another_series_and_other_runs_stay_out_of_its_merge() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn a_later_merge_takes_no_values_from_another_build() {
+    let rig = Mpi::Mpich.with("fickle");
+    let record = |counter: &str| {
+        rig.record(&format!("--counters {counter} --anchor none -- MPIEXEC -n 2 ./fickle same")).says(0, &[]);
+    };
+    record("calls:one");
+    rig.compile("mpicc", "fickle.c", &["-Wl,--build-id=none"]);
+    record("calls:two");
+    record("perf:page-faults");
+    let merged = rig.run(&["merge"]).says(0, &["fickle-1 is left out", "/fickle was not as in fickle-3"]);
+    assert!(merged.out.contains("The base is fickle-3. Left out: fickle-1.\n"), "{}", merged.out);
+    assert!(rig.ok(&["merge", "--base", "fickle-1"]).out.contains("Left out: fickle-2, fickle-3."));
+    assert!(rig.ok(&["merge", "--force"]).out.contains("Merged 3 runs"));
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_run_that_fails_stops_the_series_and_is_not_stored() {
     let rig = Mpi::Mpich.with("fickle");
     let command = format!("{TWO_RUNS} -- MPIEXEC -n 2 ./fickle fails");
@@ -78,6 +95,7 @@ fn a_series_does_not_go_on_from_runs_that_do_not_fit() {
     record("--counters calls:two").says(1, &["libvalue.so has changed since fickle-1", "leave out --resume"]);
     library(1);
     assert!(!record("--counters calls:two").says(0, &["take 1 more run"]).err.contains("stale"));
+    record("--counters calls:one --anchor calls:two").says(1, &["fickle-1 was recorded without the anchor calls:two"]);
     rig.ok(&["remove", "fickle-1"]);
     record("--counters calls:one").says(1, &["no longer has fickle-1", "leave out --resume"]);
     assert_eq!(rig.read("runs").len(), 2);

@@ -9,12 +9,13 @@ pub(super) mod store;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+pub(super) use self::series::of_other_experiments;
 use super::{Merged, RunInfo};
 use crate::formats::probe::PROFILE;
 use crate::lake::Lake;
 use crate::output::Report;
 use crate::recording::{Build, Input, Job};
-use crate::runtime::shell_word;
+use crate::runtime::{counted, shell_word};
 use crate::{Error, Result, Warning};
 
 /// What to run, and what to keep of it.
@@ -123,7 +124,7 @@ impl RecordedRun {
             0 => format!("{} calls", run.mpi_events),
             events => format!("{} calls and {events} partitioned events", run.mpi_events),
         };
-        let ranks = if run.ranks == 1 { "1 rank".to_owned() } else { format!("{} ranks", run.ranks) };
+        let ranks = counted(run.ranks as usize, "rank");
         let (name, lake) = (shell_word(&run.name), shell_word(&self.lake));
         let text = format!("Recorded {what} of {ranks} as {name}. Next:\n  burstlake waits --lake {lake} --run {name}");
         Ok(Report::saying(text, &self.warnings))

@@ -49,6 +49,12 @@ fn times(counter: &Candidate, contents: &[Vec<String>]) -> usize {
     contents.iter().filter(|names| names.contains(&counter.name)).count()
 }
 
+/// The optional counters that were tried and are in none of the sets.
+pub(super) fn uncountable(tried: &[Candidate], sets: &[Vec<String>]) -> Vec<String> {
+    let optional = tried.iter().filter(|counter| matches!(counter.role, Role::Optional | Role::Fallback));
+    optional.filter(|counter| times(counter, sets) == 0).map(|counter| counter.name.clone()).collect()
+}
+
 impl Wish {
     pub fn new(options: &RecordOptions) -> Result<Self> {
         let mut wanted = counters::wanted(&options.counters)?;
@@ -79,18 +85,17 @@ impl Wish {
                 return Some(format!("{name} would share a column with {other} of {}", run.name));
             }
         }
-        // The first run lacks a breakpoint that would have slowed it.
-        let last = recorded.last()?;
-        let mut named = self.anchors.iter().filter(|anchor| anchor.role == Role::Anchor);
-        let is_excused = |anchor: &Candidate| anchor.is_breakpoint() && is_hot && recorded.len() == 1;
-        let missing = named.find(|anchor| counters().all(|(_, name)| *name != anchor.name) && !is_excused(anchor))?;
-        Some(format!("{} was recorded without the anchor {}", last.name, missing.name))
-    }
-
-    /// The optional counters that were tried and are in none of the sets.
-    pub fn uncountable(&self, tried: &[Candidate], sets: &[Vec<String>]) -> Vec<String> {
-        let optional = tried.iter().filter(|counter| matches!(counter.role, Role::Optional | Role::Fallback));
-        optional.filter(|counter| times(counter, sets) == 0).map(|counter| counter.name.clone()).collect()
+        for (place, run) in recorded.iter().enumerate() {
+            // A run that gives times leaves out the breakpoints that would slow it.
+            let gives_times = place == 0 || run.counters.iter().any(|counter| measures_time(&counter.column));
+            let is_excused = |anchor: &Candidate| is_hot && gives_times && anchor.is_breakpoint();
+            let is_counted = |anchor: &Candidate| run.counters.iter().any(|counter| counter.name == anchor.name);
+            let mut named = self.anchors.iter().filter(|anchor| anchor.role == Role::Anchor);
+            if let Some(missing) = named.find(|anchor| !is_counted(anchor) && !is_excused(anchor)) {
+                return Some(format!("{} was recorded without the anchor {}", run.name, missing.name));
+            }
+        }
+        None
     }
 
     pub fn give_up(&mut self, uncountable: &[String]) {
@@ -150,7 +155,8 @@ impl Wish {
         Planned { counters: anchors.into_iter().chain(wanted).chain(checks).collect(), names }
     }
 
-    /// A slowed run's times say nothing of its work. If it shares no counter of work with any other run, it is made twice.
+    /// A slowed run's times say nothing of its work. If it is the only one, and shares no counter of work with the first, it
+    /// is made twice.
     fn witness(&self, progress: &Progress, contents: &[Vec<String>]) -> Option<Planned> {
         let all = self.counters();
         let breakpoints = |names: &Vec<String>| -> Vec<Candidate> {

@@ -2,7 +2,7 @@
 
 use super::{Ended, Series};
 use crate::commands::record::replays;
-use crate::commands::record::schedule::Planned;
+use crate::commands::record::schedule::{self, Planned};
 use crate::commands::record::store::{self, NewRun};
 use crate::formats::probe::Findings;
 use crate::formats::probe::settings::Role;
@@ -58,7 +58,7 @@ impl Series<'_> {
         }
         let mut basis = Basis::of(&mut self.job, &findings, capture.began_ns)?;
         basis.uncountable =
-            [self.uncountable.clone(), self.wish.uncountable(&planned.counters, &findings.sets)].concat();
+            [self.uncountable.clone(), schedule::uncountable(&planned.counters, &findings.sets)].concat();
         basis.is_hot |= self.progress.is_hot;
         let changed_input = self.basis.as_ref().and_then(|first| basis.change_from(first));
         let new = NewRun {

@@ -4,8 +4,10 @@
 //! `--resume` can go on later from where this command stopped.
 
 mod keep;
+mod others;
 mod resume;
 
+pub(in crate::commands) use self::others::of_other_experiments;
 use self::resume::{check_identity, key};
 use super::schedule::{Planned, Progress, Wish};
 use super::{RecordOptions, RecordedRun, Recording};
@@ -17,7 +19,7 @@ use crate::model::counters::always_rises;
 use crate::recording::basis::Basis;
 use crate::recording::functions::Functions;
 use crate::recording::{Capture, Input, Job, Stop, leftovers, program};
-use crate::runtime::{self, progress};
+use crate::runtime::{self, counted, progress};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// As a shell gives it for Ctrl-C.
@@ -65,10 +67,6 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     let outcome = series.record_all().and_then(|()| series.merge());
     let status = if matches!(outcome, Err(Error::Interrupted)) { STATUS_OF_INTERRUPTION } else { series.status };
     Ok(Recording { status, outcome: outcome.map_err(|failure| failure.with_advice(series.advice())) })
-}
-
-fn counted(count: usize, thing: &str) -> String {
-    if count == 1 { format!("1 {thing}") } else { format!("{count} {thing}s") }
 }
 
 impl<'a> Series<'a> {

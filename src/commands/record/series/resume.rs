@@ -1,12 +1,12 @@
 //! Knows a command again, and goes on with its last series.
 
-use super::{Series, counted};
+use super::Series;
 use crate::commands::RecordOptions;
 use crate::lake::Run;
 use crate::model::hash;
 use crate::recording::basis::Basis;
 use crate::recording::secrets;
-use crate::runtime::progress;
+use crate::runtime::{counted, progress};
 use crate::{Error, Result};
 
 /// The tasks of a job array can have the same words, and are still other commands.

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "clock.h"
+#include "files.h"
 #include "log.h"
 #include "modules.h"
 
@@ -24,8 +25,7 @@ typedef struct target {
     int counter, how;
     unsigned long long offset;
     char *symbol;
-    dev_t device;
-    ino_t inode;
+    struct stat file;
 } target;
 
 /* In the order in which their files are to be tried. */
@@ -36,19 +36,14 @@ static int spares_time;
 
 static int is_file_of(const target *t, const char *file) {
     struct stat status;
-    return !stat(file, &status) && status.st_dev == t->device && status.st_ino == t->inode;
+    return !stat(file, &status) && is_same_file(&status, &t->file);
 }
-
-static int are_in_one_file(const target *a, const target *b) { return a->device == b->device && a->inode == b->inode; }
 
 /* NULL for a file that this host does not have. */
 static target *read_target(const char *text) {
     target t = {0};
     char file[PATH_MAX];
-    struct stat status;
-    if (sscanf(text, "%d %d %llu %ms %4095[^\n]", &t.counter, &t.how, &t.offset, &t.symbol, file) != 5 || stat(file, &status)) return NULL;
-    t.device = status.st_dev;
-    t.inode = status.st_ino;
+    if (sscanf(text, "%d %d %llu %ms %4095[^\n]", &t.counter, &t.how, &t.offset, &t.symbol, file) != 5 || stat(file, &t.file)) return NULL;
     target *copy = malloc(sizeof t);
     return copy ? memcpy(copy, &t, sizeof t) : give_up();
 }
@@ -123,11 +118,11 @@ int breakpoints_of(const counter *c, term terms[MAX_TERMS]) {
     int is_loaded = 0, count = 0;
     /* The first file that is loaded, or else the last, which is the library if there is one. */
     for (const target *t = targets; t && !is_loaded; t = t->next) {
-        if (t->counter != place || (first && are_in_one_file(first, t))) continue;
+        if (t->counter != place || (first && is_same_file(&first->file, &t->file))) continue;
         search.sought = first = t;
         is_loaded = dl_iterate_phdr(try_file, &search);
     }
-    for (const target *t = first; t && t->counter == place && are_in_one_file(first, t) && count < MAX_TERMS; t = t->next) {
+    for (const target *t = first; t && t->counter == place && is_same_file(&first->file, &t->file) && count < MAX_TERMS; t = t->next) {
         uintptr_t address = t->how == BY_SYMBOL && is_loaded ? (uintptr_t)dlsym(RTLD_DEFAULT, t->symbol) : search.bias + t->offset;
         if (is_loaded && (t->how == STRIPPED || !address)) return NONE;
         terms[count] = is_loaded ? breakpoint_at(address) : idle_breakpoint(place, count);

@@ -10,8 +10,6 @@
 
 enum { TRIED_READINGS = 32 };
 
-static THREAD_LOCAL int has_costs;
-
 /* As a wrapper enters and leaves the probe, with nothing in between. */
 __attribute__((noinline)) static void rehearse(void) {
     call c;
@@ -46,9 +44,9 @@ static void find_costs(meter *m) {
     int64_t bare[MAX_INPUTS], wrapped[MAX_INPUTS];
     this_thread.is_in_call = 0;
     int64_t bare_ns = find_least(m, 0, bare);
-    has_costs = bare_ns != UNKNOWN && find_least(m, 1, wrapped) != UNKNOWN;
+    m->has_costs = bare_ns != UNKNOWN && find_least(m, 1, wrapped) != UNKNOWN;
     this_thread.is_in_call = 1;
-    if (!has_costs) return;
+    if (!m->has_costs) return;
     m->cost_ns = bare_ns;
     for (int i = 0; i < MAX_INPUTS; i++) m->costs[i] = wrapped[i] == INT64_MAX || wrapped[i] < bare[i] ? 0 : wrapped[i] - bare[i];
 }
@@ -154,8 +152,8 @@ void log_counts(int64_t time_ns) {
     int has_missed_calls = follow_libraries();
     meter *m = this_thread.meter;
     if (!m) return;
-    if (has_missed_calls || !has_costs) set_sums(m, UNKNOWN);
+    if (has_missed_calls || !m->has_costs) set_sums(m, UNKNOWN);
     log_values(m, time_ns);
-    if (!has_costs) find_costs(m);
+    if (!m->has_costs) find_costs(m);
     set_sums(m, 0);
 }

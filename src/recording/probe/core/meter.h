@@ -38,6 +38,8 @@ typedef struct meter {
     int64_t sums[MAX_INPUTS];
     /* What the probe itself adds to each input, from resuming to pausing. It is taken off. */
     int64_t costs[MAX_INPUTS];
+    /* They cannot be found while another user has the counters. */
+    int has_costs;
     /* The least time that resuming and pausing take together. */
     int64_t cost_ns;
     /* How often each of PAPI's counters has gone up and down. */
