@@ -25,7 +25,8 @@ const CORE: &[Source] = sources!(
 #[rustfmt::skip]
 const MPI: &[Source] = sources!(
     "mpi/collectives.c", "mpi/communicators.c", "mpi/communicators.h", "mpi/completions.c", "mpi/constructors.c",
-    "mpi/files.c", "mpi/holders.c", "mpi/holders.h", "mpi/job.c", "mpi/large_counts.c", "mpi/library.h",
+    "mpi/files.c", "mpi/flushes.c", "mpi/holders.c", "mpi/holders.h", "mpi/job.c", "mpi/large_counts.c",
+    "mpi/layers.c", "mpi/layers.h", "mpi/library.h",
     "mpi/lifetimes.c", "mpi/messages.c", "mpi/neighbours.c", "mpi/partitions.c", "mpi/probes.c", "mpi/requests.c",
     "mpi/requests.h", "mpi/steering.h", "mpi/transfers.c", "mpi/transfers.h", "mpi/windows.c", "mpi/wrap.h"
 );

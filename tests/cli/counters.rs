@@ -72,6 +72,47 @@ fn a_processor_that_counts_no_instructions_gives_no_zeros() {
 
 #[test]
 #[ignore = "needs MPI and PAPI"]
+#[cfg(target_arch = "x86_64")]
+fn a_qualifier_that_papi_would_not_honour_is_refused() {
+    let rig = playing("skx", 8);
+    rig.record("--counters INST_RETIRED:ANY_P:cpu=0 -- MPIEXEC -n 1 ./pages").says(1, &["leave out :cpu="]);
+    rig.record("--counters INST_RETIRED:ANY_P:k -- MPIEXEC -n 1 ./pages").says(1, &["write :u=0:k=1"]);
+}
+
+#[test]
+#[ignore = "needs MPI and PAPI"]
+#[cfg(target_arch = "x86_64")]
+fn a_program_that_uses_papi_runs_as_it_does_alone_and_is_still_counted() {
+    // PAPI counts nothing at all on a processor that is newer than itself.
+    let rig = playing("skx", 8);
+    rig.compile("mpicc", "pages.c", &["-DOWN_PAPI", "-lpapi", "-Wl,-z,now"]);
+    let alone = rig.shell("MPIEXEC -n 1 ./pages").says(0, &[]).out;
+    assert_eq!(alone, "0 No error\nNo error\n");
+    assert_eq!(rig.record("--counters PAPI_BR_MSP --anchor none -- MPIEXEC -n 1 ./pages").says(0, &[]).out, alone);
+    assert_eq!(rig.rows("SELECT papi_br_msp FROM merged WHERE seq IN (2, 4, 6, 8) ORDER BY seq"), "10 20 30 40");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_program_that_turns_its_counters_off_is_still_counted() {
+    let rig = Mpi::Mpich.rig();
+    rig.compile("mpicc", "pages.c", &["-DMUTES", "-Wl,-z,now"]);
+    rig.record("--counters perf:faults -- MPIEXEC -n 1 ./pages").says(0, &[]);
+    assert_eq!(rig.rows("SELECT perf_faults FROM merged WHERE seq = 5"), "40");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn calls_are_not_lost_in_a_burst_that_unloads_a_library() {
+    let rig = Mpi::Mpich.with("reloads");
+    rig.shell("echo 'void late(void) {}' >late.c; cc -shared -fPIC late.c -o late.so").says(0, &[]);
+    rig.shell("echo 'int other;' >other.c; cc -shared -fPIC other.c -o other.so").says(0, &[]);
+    rig.record("--counters calls:hot,calls:late -- MPIEXEC -n 1 ./reloads").says(0, &[]);
+    assert_eq!(rig.rows("SELECT max(calls_hot) FROM merged"), "1000");
+}
+
+#[test]
+#[ignore = "needs MPI and PAPI"]
 fn a_counter_of_the_node_is_counted_once_and_a_gauge_is_refused() {
     let mut rig = with_pages();
     rig.library("fake_papi.c", "libpapi.so", &[]);
@@ -83,7 +124,10 @@ fn a_counter_of_the_node_is_counted_once_and_a_gauge_is_refused() {
         "SELECT rank, sum(rapl_package_energy), sum(perf_faults), origin, confidence {TOUCHING} GROUP BY 1, 4, 5 ORDER BY 1"
     );
     assert_eq!(rig.rows(&by_rank), "0,100000,100,measured,1.0 1,,100,measured,1.0 2,,100,measured,1.0");
-    for gauge in ["rapl:::THERMAL_SPEC", "coretemp:::temp1", "pcp:::mem.free", "sde:::app::level"] {
+    assert_eq!(rig.read("opened"), "rapl\n");
+    for gauge in
+        ["rapl:::THERMAL_SPEC", "rapl:::MAX_ENERGY_RANGE", "coretemp:::temp1", "pcp:::mem.free", "sde:::app::level"]
+    {
         record(gauge).says(1, &[&format!("{gauge} is a gauge")]);
     }
     record("skx_unc_imc0::CAS_COUNT").says(1, &["PAPI says why: Set perf_event_paranoid to 0"]);

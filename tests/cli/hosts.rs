@@ -98,4 +98,6 @@ fn a_log_without_its_end_is_never_read_as_whole() {
     ingest_without("1.0.log", 1).says(0, &["rank 1 ended well, but the file system has not delivered"]);
     ingest_without("0.comms", 1).says(0, &["rank 0 ended well, but the file system has not delivered"]);
     ingest_without("1.0.log", 50).says(1, &["a part is missing"]);
+    rig.shell("cp whole/1.comms whole/1.0.log").says(0, &[]);
+    rig.run(&["ingest", "--lake", "damaged", "whole"]).says(1, &["1.0.log", "it is damaged"]);
 }

@@ -61,7 +61,7 @@ fn every_wrapped_call_has_its_bytes_peers_and_root(mpi: Mpi) {
     let is_linkers = |name: &str| name.starts_with("__start_burstlake_") || name.starts_with("__stop_burstlake_");
     let others =
         exported.iter().filter(|name| !called.contains(name.strip_prefix('P').unwrap_or(name)) && !is_linkers(name));
-    let expected = "__asan_default_options clock_nanosleep nanosleep sched_yield sleep usleep";
+    let expected = "__asan_default_options clock_nanosleep nanosleep prctl sched_yield sleep usleep";
     assert_eq!(others.cloned().collect::<Vec<_>>().join(" "), expected);
 }
 

@@ -22,27 +22,33 @@ fn another_tool_sees_every_call_and_the_trace_has_each_once() {
 
 #[test]
 #[ignore = "needs MPI"]
+fn a_tool_is_found_behind_a_library_and_wrappers_in_the_executable_hide_no_call() {
+    let rig = Mpi::Mpich.rig();
+    let tool = rig.library("layer.c", "liblayer.so", &[]);
+    rig.write("main.c", "int run(int, char **); int main(int count, char **words) { return run(count, words); }");
+    let record = |expected: &str| {
+        assert_eq!(rig.shell("MPIEXEC -n 2 ./app copies").says(0, &[]).out, expected);
+        assert_eq!(rig.record("--trace --run r --replace -- MPIEXEC -n 2 ./app copies").says(0, &[]).out, expected);
+        assert_eq!(rig.rows("SELECT count(*) FROM mpi_events WHERE call = 'MPI_Send'"), "2");
+    };
+    let library = rig.library("odd.c", "libapp.so", &["-Dmain=run", &tool]);
+    rig.shell(&format!("cc main.c {library} -o app")).says(0, &[]);
+    record("the tool saw 2 receives\n");
+    // The call of the PMPI form is a jump, and so seems to come from the library.
+    let send = "int MPI_Send(const void *a, int b, MPI_Datatype c, int d, int e, MPI_Comm f) { return PMPI_Send(a, b, c, d, e, f); }";
+    rig.write("wrapper.c", format!("#include <mpi.h>\n{send}"));
+    rig.shell(&format!("$MPICC -O2 main.c wrapper.c {library} -o app")).says(0, &[]);
+    record("");
+}
+
+#[test]
+#[ignore = "needs MPI"]
 fn a_program_with_address_sanitizer_runs() {
     let rig = Mpi::Open.rig();
     rig.compile("mpicc", "inputs.c", &["-fsanitize=address"]);
     rig.write("job.sh", format!("ASAN_OPTIONS=detect_leaks=0 {} -n 1 ./inputs same", rig.launcher));
     assert_eq!(rig.record("--counters calls:one -- sh job.sh").says(0, &[]).out, "1\n");
     assert_eq!(rig.rows("SELECT sum(calls_one) FROM merged"), "4");
-}
-
-#[test]
-#[ignore = "needs MPI and PAPI"]
-fn a_program_that_uses_papi_runs_as_it_does_alone_and_is_still_counted() {
-    let rig = Mpi::Mpich.rig();
-    rig.compile("mpicc", "pages.c", &["-DOWN_PAPI", "-lpapi", "-Wl,-z,now"]);
-    let alone = rig.shell("MPIEXEC -n 1 ./pages").says(0, &[]).out;
-    assert_eq!(alone, "0 No error\nNo error\n");
-    assert_eq!(
-        rig.record("--counters perf::PAGE-FAULTS --anchor none -- MPIEXEC -n 1 ./pages").says(0, &[]).out,
-        alone
-    );
-    let touching = "SELECT perf_page_faults FROM merged WHERE seq IN (2, 4, 6, 8) ORDER BY seq";
-    assert_eq!(rig.rows(touching), "10 20 30 40");
 }
 
 #[test]

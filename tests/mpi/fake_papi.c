@@ -41,6 +41,15 @@ int PAPI_read(int set, long long *values) {
     return PAPI_OK;
 }
 
+/* Each process that starts the counter of energy adds a line to the file `opened`. */
+int PAPI_start(int set) {
+    static int is_noted;
+    if (added != RAPL || is_noted++) return PAPI_OK;
+    FILE *file = fopen("opened", "a");
+    fputs("rapl\n", file);
+    return fclose(file);
+}
+
 int PAPI_library_init(int version) { return is_started = version; }
 int PAPI_is_initialized(void) { return is_started; }
 void PAPI_shutdown(void) { is_started = 0; }
@@ -50,7 +59,6 @@ int PAPI_get_event_component(int code) { return code; }
 const PAPI_component_info_t *PAPI_get_component_info(int index) { return &COMPONENTS[index]; }
 int PAPI_create_eventset(int *set) { return *set = PAPI_OK; }
 int PAPI_add_event(int set, int code) { return added = code, PAPI_OK; }
-int PAPI_start(int set) { return PAPI_OK; }
 int PAPI_stop(int set, long long *values) { return PAPI_OK; }
 int PAPI_cleanup_eventset(int set) { return PAPI_OK; }
 int PAPI_destroy_eventset(int *set) { return PAPI_OK; }

@@ -1,8 +1,10 @@
-/* Touches 10, 20, 30 and 40 new pages, in a burst each. With -DOWN_PAPI it counts its page faults itself, and shuts PAPI down halfway.
- * With -DWARMS it takes 40 steps, in which it touches three times as many once the file `warm` is there. */
+/* Touches 10, 20, 30 and 40 new pages, in a burst each. With -DOWN_PAPI it counts with PAPI itself, and shuts PAPI down halfway.
+ * With -DWARMS it takes 40 steps, in which it touches three times as many once the file `warm` is there. With -DMUTES it
+ * turns its thread's counters off halfway. */
 #include <mpi.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 #ifdef OWN_PAPI
 #include <papi.h>
@@ -20,7 +22,7 @@ int main(int argc, char **argv) {
     long long faults;
     PAPI_library_init(PAPI_VER_CURRENT);
     PAPI_create_eventset(&set);
-    PAPI_add_named_event(set, "perf::PAGE-FAULTS");
+    PAPI_add_named_event(set, "PAPI_BR_MSP");
     printf("%d %s\n", was_started, PAPI_strerror(PAPI_start(set)));
 #endif
     MPI_Barrier(MPI_COMM_SELF);
@@ -33,6 +35,9 @@ int main(int argc, char **argv) {
     for (int step = 1; step <= steps; step++) {
         for (int i = 0; i < pages * step; i++, memory += page) touch(memory);
         MPI_Barrier(MPI_COMM_WORLD);
+#ifdef MUTES
+        if (step == 2) prctl(PR_TASK_PERF_EVENTS_DISABLE);
+#endif
 #ifdef OWN_PAPI
         if (step == 2) printf("%s\n", PAPI_strerror(PAPI_stop(set, &faults))), PAPI_shutdown();
         MPI_Barrier(MPI_COMM_SELF);

@@ -9,7 +9,7 @@ use super::faults::Fault;
 use super::limit::OFFSET_BITS;
 use super::records::{
     Choice, CounterFault, CpuTime, EndMark, Entry, InputFile, LoadedModule, LogLength, Members, ModuleFile, Site,
-    TextPiece, kind, owner,
+    TextPiece, cause, kind, owner,
 };
 use super::sites::{Frame, Module};
 
@@ -48,6 +48,8 @@ pub(super) struct Catalog {
     pub inputs: Vec<Read>,
     pub cpu_time: Option<CpuTime>,
     pub faults: Vec<Fault>,
+    /// The places in the settings of the optional counters for which others have left no room.
+    pub left_out: Vec<usize>,
     pub choices: Vec<Choice>,
     /// How many records each thread's log has.
     pub log_lengths: HashMap<i32, i64>,
@@ -76,10 +78,12 @@ impl Catalog {
                     catalog.sites.push((site.key, frames(&site, &modules)));
                 }
                 kind::CPU_TIME => catalog.cpu_time = Some(entry.into()),
-                kind::FAULT => {
-                    let CounterFault { counter, cause } = entry.into();
-                    catalog.faults.push(Fault { counter: counter as usize, code: cause, detail: text });
-                }
+                kind::FAULT => match entry.into() {
+                    CounterFault { counter, cause: cause::LEFT_OUT } => catalog.left_out.push(counter as usize),
+                    CounterFault { counter, cause } => {
+                        catalog.faults.push(Fault { counter: counter as usize, code: cause, detail: text });
+                    }
+                },
                 kind::CHOSEN => catalog.choices.push(entry.into()),
                 kind::LOADED => catalog.loaded.push(loaded(entry.into(), OsString::from_vec(bytes).into())),
                 kind::INPUT => {

@@ -21,10 +21,8 @@ impl Counted {
     pub fn of(job: &Job, settings: &str) -> Self {
         let mut listed = settings::counters(settings);
         let has_given_way = job.is_slowed() && settings::spares_time(settings);
-        let mut places = BTreeSet::new();
         let mut by_host = HashMap::new();
         for (&number, rank) in &job.ranks {
-            places.extend(rank.counted(listed.len()));
             by_host.entry(&rank.node).or_insert(number);
             for choice in rank.catalog.choices.iter().filter(|choice| choice.is_per_node != 0) {
                 if let Some(named) = listed.get_mut(choice.counter as usize) {
@@ -32,12 +30,24 @@ impl Counted {
                 }
             }
         }
+        let mut counted =
+            Self { listed, places: Vec::new(), has_given_way, first_ranks: by_host.into_values().collect() };
+        let mut places = BTreeSet::new();
+        for (&number, rank) in &job.ranks {
+            let own = rank.counted(counted.listed.len());
+            places.extend(own.into_iter().filter(|&place| counted.is_kept_on(number, place)));
+        }
         for fault in job.ranks.values().flat_map(|rank| &rank.catalog.faults).filter(|fault| fault.is_of_gauge()) {
             places.remove(&fault.counter);
         }
-        let is_kept = |place: &usize| listed.get(*place).is_some_and(|named| !(has_given_way && named.is_breakpoint));
-        let places = places.into_iter().filter(is_kept).take(MAX_COUNTERS).collect();
-        Self { listed, places, has_given_way, first_ranks: by_host.into_values().collect() }
+        places.retain(|&place| !(has_given_way && counted.listed[place].is_breakpoint));
+        counted.places = places.into_iter().take(MAX_COUNTERS).collect();
+        counted
+    }
+
+    /// Every rank of a node would read the same counters of a socket, so only the first keeps them.
+    pub fn is_kept_on(&self, rank: i32, place: usize) -> bool {
+        self.listed.get(place).is_some_and(|named| !named.counter.is_per_node || self.first_ranks.contains(&rank))
     }
 
     pub fn name(&self, place: usize) -> &str {
@@ -48,8 +58,7 @@ impl Counted {
         self.places.iter().map(|&place| self.listed[place].counter.clone()).collect()
     }
 
-    /// For each value that a thread logs, its place among [`Self::counters`]. Every rank of a node reads the same counters of a
-    /// socket, so only the first keeps them.
+    /// For each value that a thread logs, its place among [`Self::counters`].
     pub fn columns_of(&self, thread: ThreadId, counted: &[usize]) -> Vec<Option<u16>> {
         let stands_for_node = thread.thread == 0 && self.first_ranks.contains(&thread.rank);
         let column = |place: &usize| {

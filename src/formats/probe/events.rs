@@ -70,7 +70,12 @@ impl<'a> Interpreter<'a> {
 
     fn envelope(&mut self, transfer: &Transfer) -> Option<Envelope> {
         let (communicator, Some(peer)) = self.address(transfer.communicator, transfer.peer) else {
-            self.set_aside.count("messages on inter-communicators, or with another job");
+            let is_of_world = self.rank.communicators.contains_key(&transfer.communicator);
+            self.set_aside.count(if is_of_world {
+                "messages whose sender MPI does not tell"
+            } else {
+                "messages on inter-communicators, or with another job"
+            });
             return None;
         };
         let time_ns = self.now(transfer.time_ns);

@@ -50,6 +50,10 @@ impl Fault {
             cause::GAUGE => {
                 "is a gauge, which reads a level and does not count, so a burst has no share of it; leave it out"
             }
+            cause::BOUND_TO_CORE => {
+                "would count only a rank's own work while it runs on that core, and not the core's; leave out :cpu="
+            }
+            cause::BARE_KERNEL => "would count user mode, because PAPI ignores a bare :k; write :u=0:k=1",
             cause::PAPI_IN_USE => "can only be read through PAPI, which the program uses itself; leave it out",
             cause::NO_BREAKPOINT => {
                 "needs more breakpoints than the processor has free, one for each copy of the function; name one copy \

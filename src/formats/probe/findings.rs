@@ -86,8 +86,11 @@ fn refusals(job: &Job, counted: &Counted) -> Vec<String> {
 }
 
 fn never_known(job: &Job, counted: &Counted) -> Option<String> {
-    let known_by = |rank: &Rank| rank.counted_with(counted.listed.len(), rank.header.known_counters);
-    let known: BTreeSet<usize> = job.ranks.values().flat_map(known_by).collect();
+    let mut known = BTreeSet::new();
+    for (&number, rank) in &job.ranks {
+        let own = rank.counted_with(counted.listed.len(), rank.header.known_counters);
+        known.extend(own.into_iter().filter(|&place| counted.is_kept_on(number, place)));
+    }
     let unknown = counted.places.iter().filter(|place| !known.contains(place));
     let names: Vec<&str> = unknown.map(|&place| counted.name(place)).collect();
     (!names.is_empty()).then(|| format!("no burst has a value of {}: {}", names.join(", "), faults::TAKEN))

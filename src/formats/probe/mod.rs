@@ -28,8 +28,8 @@ use self::events::Interpreter;
 pub(crate) use self::findings::Findings;
 use self::folder::{Folder, Log};
 use self::job::{Job, Rank};
-use self::records::flag;
 pub(crate) use self::records::limit;
+use self::records::{flag, kind};
 use crate::model::{Definitions, MAX_NS, Record, SetAside, Thread, ThreadId, ThreadKind, hash};
 use crate::runtime::lock;
 use crate::store::Location;
@@ -82,6 +82,13 @@ impl Trace {
         let threads = ids.into_iter().map(|id| Thread { id, kind: ThreadKind::Cpu, node: node(id) }).collect();
         let settings = read_settings(marker)?;
         let counted = Counted::of(&job, &settings);
+        let mut choices = job.ranks.values().flat_map(|rank| &rank.catalog.choices);
+        if choices.any(|choice| choice.counter as usize >= counted.listed.len()) {
+            return Err(Error::file(
+                marker,
+                "it is damaged, and lacks the names of counters that the ranks have counted",
+            ));
+        }
         let gaps = warnings::gaps(&job.ranks, first.ranks);
         let mut warnings: Vec<String> =
             gaps.iter().map(|gap| format!("{gap}; all that was recorded is kept")).collect();
@@ -116,10 +123,18 @@ impl Trace {
         };
         let mut interpreter = Interpreter::new(self, rank, id, emit);
         let mut length = 0;
+        let mut first_damaged = None;
         let checksum = records::read(&log.file, |entry| {
             length += 1;
-            interpreter.entry(&entry, emit);
+            if (kind::ENTER_CALL..=kind::POLL_TIME).contains(&entry.kind()) {
+                interpreter.entry(&entry, emit);
+            } else {
+                first_damaged.get_or_insert(length);
+            }
         })?;
+        if let Some(place) = first_damaged {
+            return Err(Error::file(&log.file, format!("it is damaged: record {place} is no event")));
+        }
         let is_whole = rank.header.has(flag::FINALIZED) && !rank.header.has(flag::LOST) && !rank.is_cut_short;
         if is_whole && rank.catalog.log_lengths.get(&log.thread).is_some_and(|&written| length < written) {
             let cause =

@@ -36,6 +36,8 @@ pub(super) mod flag {
         TRACING = 4,
         /// The hits of breakpoints were too many to leave its times as they are.
         SLOWED = 8,
+        /// An error handler has left a call without returning.
+        ESCAPED = 16,
     }
 }
 
@@ -101,6 +103,10 @@ pub(super) mod cause {
         NO_BREAKPOINT = 12,
         /// Its function may yet come with a library. A later run counts it.
         NOT_LOADED = 13,
+        BOUND_TO_CORE = 14,
+        BARE_KERNEL = 15,
+        /// An optional one needs more of the processor's counters than are free. The run goes on without it.
+        LEFT_OUT = 16,
     }
 }
 

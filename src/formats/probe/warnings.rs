@@ -32,6 +32,9 @@ pub(super) fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32) -> Vec<String> {
             Some(own) if own.header.has(flag::LOST) => {
                 "could not go on recording, for lack of memory or of a disk with room for twice the logs"
             }
+            Some(own) if own.header.has(flag::ESCAPED) => {
+                "left a call through an error handler that never returned, and no later call was seen"
+            }
             Some(own) if !own.header.has(flag::FINALIZED) => "died or ended before the end of MPI_Finalize",
             Some(own) if own.is_cut_short => "ended well, but the file system has not delivered the end of the record",
             Some(_) => continue,
@@ -55,8 +58,20 @@ pub(super) fn of_counters(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Vec
     if warnings.is_empty() {
         warnings.extend(always_zero(ranks, counted));
     }
+    warnings.extend(left_out(ranks, counted));
     warnings.extend(other_threads(ranks));
     warnings
+}
+
+fn left_out(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Option<String> {
+    let places: BTreeSet<usize> = ranks.values().flat_map(|rank| &rank.catalog.left_out).copied().collect();
+    let names: Vec<&str> = places.into_iter().map(|place| counted.name(place)).collect();
+    (!names.is_empty()).then(|| {
+        format!(
+            "`all` lacks {}: other users or the NMI watchdog hold some of the counters that each needs at once",
+            names.join(", ")
+        )
+    })
 }
 
 /// Why a counter of this name might read 0 although its events happen.

@@ -55,6 +55,7 @@ static void make_calls(void) {
     MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
     PLAIN(Comm_spawn, "none", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, MPI_COMM_NULL, &made, MPI_ERRCODES_IGNORE);
     PLAIN(Comm_spawn_multiple, 0, NULL, MPI_ARGVS_NULL, NULL, NULL, 0, MPI_COMM_NULL, &made, MPI_ERRCODES_IGNORE);
+    PLAIN(Comm_join, -1, NULL);
     PLAIN(Comm_accept, "none", MPI_INFO_NULL, 0, MPI_COMM_NULL, &made);
     PLAIN(Comm_connect, "none", MPI_INFO_NULL, 0, MPI_COMM_NULL, &made);
 #ifdef HAS_MPI_4

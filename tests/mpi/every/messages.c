@@ -171,5 +171,19 @@ static void make_calls(void) {
     completions();
     void *buffer;
     count_type bytes;
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+    PLAIN(Buffer_flush);
+#endif
     PLAIN_SIZED(Buffer_detach, &buffer, &bytes);
+#if MPI_VERSION > 4 || (MPI_VERSION == 4 && MPI_SUBVERSION >= 1)
+    MPI_Session session;
+    MPI_Comm_attach_buffer(ring, attached, sizeof attached);
+    PLAIN(Comm_flush_buffer, ring);
+    PLAIN_SIZED(Comm_detach_buffer, ring, &buffer, &bytes);
+    PLAIN(Session_init, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Session_attach_buffer(session, attached, sizeof attached);
+    PLAIN(Session_flush_buffer, session);
+    PLAIN_SIZED(Session_detach_buffer, session, &buffer, &bytes);
+    PLAIN(Session_finalize, &session);
+#endif
 }

@@ -159,7 +159,7 @@ void renew_allowance(allowance *own, const perf_group *group, const perf_reading
     if (!targets || own->is_spent) return;
     for (int i = 0; i < reading->count; i++) own->is_spent |= is_breakpoint(group, i) && reading->values[i] >= own->grants * HITS_PER_GRANT;
     if (own->is_spent) {
-        __atomic_or_fetch(&process.header->flags, SLOWED, __ATOMIC_RELAXED);
+        note_flag(SLOWED);
         tell_breakpoints(group, PERF_EVENT_IOC_DISABLE, 0);
         return;
     }

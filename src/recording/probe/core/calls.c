@@ -60,8 +60,6 @@ int found(call *c, int has_found) {
     return 0;
 }
 
-int64_t failed_polls(void) { return polls.count; }
-
 int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count; }
 
 void note_sleep(int64_t ns) { polls.slept_ns += ns; }

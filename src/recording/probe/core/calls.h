@@ -68,8 +68,6 @@ static inline void returned(call *c) { c->exit_ns = now_ns(); }
 int found(call *c, int has_found);
 /* For a call that has returned and can only be part of a wait. It counts as a failed poll, of which no client is told. */
 void count_as_polling(const call *c);
-/* How many polls have failed since this thread last entered a call. */
-int64_t failed_polls(void);
 /* Only in a trace: whether this thread is in the program's code, and its last call was a poll that failed. */
 int is_between_polls(void);
 /* It has slept so long there. That counts as polling if its next call is a poll too. */

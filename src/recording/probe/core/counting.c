@@ -1,14 +1,16 @@
 #include "counting.h"
 
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "calls.h"
 #include "log.h"
 #include "ownership.h"
 #include "sets.h"
 
-enum { TRIED_READINGS = 32 };
+enum { TRIED_READINGS = 32, PRCTL_ARGUMENTS = 4 };
 
 /* As a wrapper enters and leaves the probe, with nothing in between. */
 __attribute__((noinline)) static void rehearse(void) {
@@ -55,7 +57,7 @@ void stop_counters(void) {
     meter *m = this_thread.meter;
     if (!m) return;
     for (int i = 0; i < m->count; i++)
-        if (is_falling(m, i)) define_fault(counted_set.members[i], (outcome_of_opening){GAUGE, ""});
+        if (is_falling(m, i) && !settings.counters[counted_set.members[i]].wraps_around) define_fault(counted_set.members[i], (outcome_of_opening){GAUGE, ""});
     close_meter(m);
     free(m);
     this_thread.meter = NULL;
@@ -73,7 +75,7 @@ void start_counters(void) {
     if (!m) return (void)give_up();
     outcome_of_opening outcome = open_meter(m, &counted_set);
     if (outcome.fault) {
-        define_fault(counted_set.members[m->count % counted_set.count], outcome);
+        define_fault(counted_set.members[m->count], outcome);
         stop_counters();
         return;
     }
@@ -103,6 +105,8 @@ static int follow_libraries(void) {
     if (libraries == m->libraries) return 0;
     m->libraries = libraries;
     if (!have_breakpoints_moved(m)) return 0;
+    /* The new meter would not know that this one's breakpoints have run out. */
+    renew_allowance(&m->hits, &m->perf, &m->paused.perf, now_ns());
     int64_t sums[MAX_INPUTS];
     int events = m->perf.count;
     memcpy(sums, m->sums, sizeof sums);
@@ -124,6 +128,18 @@ void __gmon_start__(void) {
     if (this_thread.meter) follow_libraries();
     this_thread.is_in_call = 0;
     resume_counters();
+}
+
+/* A program can turn off all its thread's counters, to leave a part out of a profile by `perf`. Ours must go on. */
+int prctl(int option, ...) {
+    unsigned long values[PRCTL_ARGUMENTS];
+    va_list rest;
+    va_start(rest, option);
+    for (int i = 0; i < PRCTL_ARGUMENTS; i++) values[i] = va_arg(rest, unsigned long);
+    va_end(rest);
+    int result = NEXT(prctl)(option, values[0], values[1], values[2], values[3]);
+    if (option == PR_TASK_PERF_EVENTS_DISABLE && this_thread.meter) start_perf(&this_thread.meter->perf);
+    return result;
 }
 
 static void note_bits(uint32_t *noted, uint32_t bits) {

@@ -40,7 +40,7 @@ static int apply(char operation, sum *left, sum right) {
 static int read_postfix(const char *text, int count, int64_t weights[]) {
     sum stack[MAX_DEPTH];
     int depth = 0;
-    for (; *text; text += strspn(text, "|")) {
+    for (text += strspn(text, "|"); *text; text += strspn(text, "|")) {
         int is_event = *text == 'N';
         if (!is_event && (*text < '0' || *text > '9')) {
             if (depth < 2 || !apply(*text++, &stack[depth - 2], stack[depth - 1])) return 0;

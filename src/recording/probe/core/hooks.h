@@ -26,6 +26,8 @@ typedef struct client {
     /* The program is about to end the runtime, and then it has. Both come again when the process exits. */
     void (*work_ends)(void);
     void (*process_finishes)(void);
+    /* Memory or disk has run out, so the wrappers are about to pass all calls on. */
+    void (*record_breaks_off)(void);
 
     struct client *next;
 } client;

@@ -1,6 +1,9 @@
 #include "meter.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "process.h"
 
 enum { MIN_RISES_PER_FALL = 100 };
 
@@ -18,9 +21,20 @@ static outcome_of_opening add_terms(meter *m, recipe *own, const term terms[], i
     return outcome;
 }
 
+/* A node's units have few slots, so only one thread opens their counters. Where the launcher does not say which rank is the
+ * node's first, each does, and the reader keeps the lowest. Slurm comes last, because another launcher may run within its job. */
+static int stands_for_node(void) {
+    static const char *const LOCAL_RANKS[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",
+                                              "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"};
+    const char *local_rank = NULL;
+    for (size_t i = 0; i < LENGTH(LOCAL_RANKS) && !local_rank; i++) local_rank = getenv(LOCAL_RANKS[i]);
+    return this_thread.number <= 1 && (!local_rank || !atoi(local_rank));
+}
+
 static outcome_of_opening add_counter(meter *m, recipe *own, const counter *wanted) {
     term breakpoints[MAX_TERMS];
     if (wanted->lookup.fault) return wanted->lookup;
+    if (wanted->is_per_node && !stands_for_node()) return OPENED;
     if (wanted->source == FROM_BREAKPOINT) return add_terms(m, own, breakpoints, breakpoints_of(wanted, breakpoints));
     if (!wanted->term_count) {
         *own = (recipe){.term_count = 1, .inputs = {FIRST_OF_PAPI + m->papi_count}, .weights = {1}};
@@ -41,6 +55,12 @@ static outcome_of_opening add_counters(meter *m, const counter_set *set, int are
     return OPENED;
 }
 
+static int first_of_papi(const meter *m) {
+    int member = 0;
+    while (member + 1 < m->count && m->recipes[member].inputs[0] < FIRST_OF_PAPI) member++;
+    return member;
+}
+
 outcome_of_opening open_meter(meter *m, const counter_set *set) {
     memset(m, 0, sizeof *m);
     m->pulse = NONE;
@@ -51,7 +71,9 @@ outcome_of_opening open_meter(meter *m, const counter_set *set) {
     if (outcome.fault) return outcome;
     start_perf(&m->perf);
     m->hits = first_allowance(&m->perf);
-    return start_papi_sets(&m->papi);
+    outcome = start_papi_sets(&m->papi);
+    if (outcome.fault) m->count = first_of_papi(m);
+    return outcome;
 }
 
 /* Between the two readings of the group, these must always run the same instructions. */

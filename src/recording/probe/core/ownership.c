@@ -20,20 +20,42 @@ static int is_needed(uintptr_t bias) {
     return 0;
 }
 
-/* Adds a library and all that it needs. */
-static void add_needed(const char *file) {
+/* NULL if it is not loaded. Without a name it is the executable. */
+static const struct link_map *map_of(const char *file) {
     struct link_map *map;
-    const char *names = NULL;
     void *library = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &map) || is_needed(map->l_addr) || needed.count == MAX_MODULES) return;
-    needed.biases[needed.count++] = map->l_addr;
+    return library && !dlinfo(library, RTLD_DI_LINKMAP, &map) ? map : NULL;
+}
+
+/* The texts that its dynamic section points into. */
+static const char *names_of(const struct link_map *map) {
     for (const ElfW(Dyn) *entry = map->l_ld; entry->d_tag != DT_NULL; entry++) {
         /* On some machines the loader leaves this address as it is in the file. */
         uintptr_t address = entry->d_un.d_ptr;
-        if (entry->d_tag == DT_STRTAB) names = (const char *)(address < map->l_addr ? address + map->l_addr : address);
+        if (entry->d_tag == DT_STRTAB) return (const char *)(address < map->l_addr ? address + map->l_addr : address);
     }
+    return NULL;
+}
+
+/* Adds a library and all that it needs. */
+static void add_needed(const char *file) {
+    const struct link_map *map = map_of(file);
+    if (!map || is_needed(map->l_addr) || needed.count == MAX_MODULES) return;
+    needed.biases[needed.count++] = map->l_addr;
+    const char *names = names_of(map);
     for (const ElfW(Dyn) *entry = map->l_ld; names && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == DT_NEEDED) add_needed(names + entry->d_un.d_val);
+}
+
+int is_named_by_executable(const module *m) {
+    const struct link_map *executable = map_of(NULL);
+    const char *names = executable ? names_of(executable) : NULL;
+    if (!names) return 0;
+    for (const ElfW(Dyn) *entry = executable->l_ld; entry->d_tag != DT_NULL; entry++) {
+        const struct link_map *library = entry->d_tag == DT_NEEDED ? map_of(names + entry->d_un.d_val) : NULL;
+        if (library && library->l_addr == m->bias) return 1;
+    }
+    return 0;
 }
 
 static void find_needed(void) {

@@ -11,5 +11,7 @@ int is_of_program(const module *m);
 int is_early(const module *m);
 /* Logs every module that is loaded now and has not been listed, with its place and its owner. */
 void define_loaded_modules(void);
+/* Whether the executable itself needs it, and not only one of its libraries. */
+int is_named_by_executable(const module *m);
 
 #pragma GCC visibility pop

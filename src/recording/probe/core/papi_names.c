@@ -55,15 +55,14 @@ static outcome_of_opening why_unknown(const char *name, int error) {
     return (outcome_of_opening){fault, detail ? detail : ""};
 }
 
-/* As PAPI would count it: in user mode, unless its name says otherwise. `processor` gets the one that it is bound to, or NONE. */
-static int encode(const char *name, struct perf_event_attr *event, int *processor) {
+/* As PAPI would count it: in user mode, unless its name says otherwise. */
+static int encode(const char *name, struct perf_event_attr *event) {
     encoding_request request = {.event = event, .size = sizeof request};
     event->size = sizeof *event;
     if (papi.encode(name, PFM_USER_AND_KERNEL, PFM_OS_PERF_EVENT_EXT, &request)) return 0;
     if (!strstr(name, ":u=")) event->exclude_user = 0;
     if (!strstr(name, ":k=")) event->exclude_kernel = 1;
     event->exclude_guest = event->exclude_host = event->pinned = event->exclusive = 0;
-    *processor = request.processor;
     return 1;
 }
 
@@ -77,17 +76,29 @@ static int find_terms(counter *c, const papi_event *info) {
     c->terms = calloc((size_t)count, sizeof *c->terms);
     if (!c->terms) return 0;
     for (int i = 0; i < count; i++) {
-        int processor = NONE;
-        if (!encode(is_preset ? info->term_names[i] : c->name, &c->terms[i].event, &processor)) return 0;
+        if (!encode(is_preset ? info->term_names[i] : c->name, &c->terms[i].event)) return 0;
         c->terms[i].weight = weights[i];
-        c->is_per_node |= processor != NONE;
     }
-    c->term_count = c->is_per_node ? 0 : count;
-    return !c->is_per_node;
+    c->term_count = count;
+    return 1;
 }
 
+static int has_qualifier(const char *name, const char *qualifier) {
+    for (const char *at = name; (at = strcasestr(at, qualifier)); at++)
+        if (strchr(":", at[strlen(qualifier)])) return 1;
+    return 0;
+}
+
+/* PAPI takes these qualifiers of a processor's event, and then counts something else than they say. */
+static outcome_of_opening check_qualifiers(const char *name) {
+    if (strcasestr(name, ":cpu=")) return (outcome_of_opening){BOUND_TO_CORE, ""};
+    return has_qualifier(name, ":k") ? (outcome_of_opening){BARE_KERNEL, ""} : OPENED;
+}
+
+static int is_energy(const char *name) { return strcasestr(name, "energy") && !strcasestr(name, "range"); }
+
 static int is_gauge(const char *name, const char *component, const papi_event *info) {
-    if (is_among(component, SENSORS) && !strcasestr(name, "energy")) return 1;
+    if (is_among(component, SENSORS) && !is_energy(name)) return 1;
     return info->timescope == PAPI_TIMESCOPE_POINT || info->value_type == PAPI_VALUETYPE_ABSOLUTE || info->data_type == PAPI_DATATYPE_FP64;
 }
 
@@ -99,12 +110,15 @@ static outcome_of_opening look_up(counter *c) {
     const papi_component *owner = papi.get_component_info(c->papi_component);
     const char *component = owner ? owner->name : "";
     int is_of_processor = !strcmp(component, PROCESSOR);
+    outcome_of_opening qualified = is_of_processor ? check_qualifiers(c->name) : OPENED;
+    if (qualified.fault) return qualified;
     memset(&info, 0, offsetof(papi_event, rest));
     /* A library may define its own counters only later, and until then nothing is known of them. */
     if (strcmp(component, "sde")) error = papi.get_event_info(c->papi_code, &info);
     if (is_of_processor && !error && find_terms(c, &info)) return OPENED;
     if (is_gauge(c->name, component, &info)) return (outcome_of_opening){GAUGE, ""};
-    c->is_per_node |= !is_among(component, OF_ONE_PROCESS);
+    c->is_per_node = !is_among(component, OF_ONE_PROCESS);
+    c->wraps_around = is_among(component, SENSORS);
     return papi.is_shared ? (outcome_of_opening){PAPI_IN_USE, ""} : OPENED;
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "files.h"
+#include "hooks.h"
 
 /* NFS can hide a note for a minute. After this, `record` must be dead. */
 enum { MAX_WAIT_FOR_END_S = 120 };
@@ -13,7 +14,8 @@ process_state process;
 THREAD_LOCAL thread_state this_thread;
 
 void *give_up(void) {
-    if (process.header) __atomic_or_fetch(&process.header->flags, LOST, __ATOMIC_RELAXED);
+    if (process.header) note_flag(LOST);
+    NOTIFY(record_breaks_off);
     __atomic_store_n(&process.is_on, 0, __ATOMIC_RELAXED);
     return NULL;
 }

@@ -37,6 +37,9 @@ typedef struct {
 extern process_state process;
 extern THREAD_LOCAL thread_state this_thread;
 
+/* Sets one of the header's flags. */
+static inline void note_flag(int flag) { __atomic_or_fetch(&process.header->flags, flag, __ATOMIC_RELAXED); }
+
 /* Out of memory or disk. A record with a gap would mislead, so it ends here. Gives NULL. */
 void *give_up(void);
 

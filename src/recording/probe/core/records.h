@@ -25,6 +25,8 @@ enum {
     TRACING = 4,
     /* The hits of breakpoints were too many to leave its times as they are. */
     SLOWED = 8,
+    /* An error handler has left a call without returning. */
+    ESCAPED = 16,
 };
 
 enum {
@@ -86,6 +88,10 @@ enum {
     NO_BREAKPOINT = 12,
     /* Its function may yet come with a library. A later run counts it. */
     NOT_LOADED = 13,
+    BOUND_TO_CORE = 14,
+    BARE_KERNEL = 15,
+    /* An optional one needs more of the processor's counters than are free. The run goes on without it. */
+    LEFT_OUT = 16,
 };
 
 enum {

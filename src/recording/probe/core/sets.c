@@ -77,6 +77,8 @@ static int is_countable(int place) {
     int is_only_taken = (is_taken && c->term_count == 1) || (alone.fault && alone.fault == plan.standstill);
     int is_missed = must_be_counted(c) || ((c->role == OPTIONAL || c->role == FALLBACK) && is_only_taken);
     if (alone.fault && alone.fault != NOT_LOADED && is_missed) refuse(place, alone);
+    /* The NMI watchdog holds a counter for good, so a preset that needs them all is no reason to refuse. */
+    if (is_taken && !is_missed && c->role == OPTIONAL) define_fault(place, (outcome_of_opening){LEFT_OUT, ""});
     return !alone.fault;
 }
 

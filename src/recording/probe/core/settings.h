@@ -33,6 +33,8 @@ typedef struct {
     int papi_code, papi_component;
     /* It counts what a whole socket or node does. */
     int is_per_node;
+    /* It is known to be a running count, however often it falls. */
+    int wraps_around;
     /* Why its name leads to nothing that can be counted. */
     outcome_of_opening lookup;
 } counter;

@@ -33,7 +33,9 @@ static inline void collective(call *c, MPI_Comm comm, int root, int64_t sent, in
 }
 
 #ifdef HAS_CALLS_OF_MPI_4
-static void set_up(call *c, const MPI_Request *request, function *immediate, collective_record details) {
+/* Ranks may start these in different orders, so each is logged on a copy of its communicator. */
+static void set_up(call *c, const MPI_Request *request, function *immediate, MPI_Comm comm, collective_record details) {
+    details.communicator = define_like(comm, (lineage){.parent = details.communicator});
     pending *p = track(c, request, (transfer_record){.kind = POST_COLLECTIVE}, 1);
     if (!p) return;
     p->starts = immediate;
@@ -43,7 +45,7 @@ static void set_up(call *c, const MPI_Request *request, function *immediate, col
 #define PERSISTS(blocking, immediate, parameters, arguments, root, sent, got) \
     WRAP_SIZED(blocking##_init, (SPREAD parameters, MPI_Info info, MPI_Request *request), (SPREAD arguments, info, request)) { \
         static function started = {.name = "MPI_" #immediate}; \
-        AND_THEN((SPREAD arguments, info, request), IF_LOCATED set_up(c, request, &started, details_of(comm, root, sent, got))) \
+        AND_THEN((SPREAD arguments, info, request), IF_LOCATED set_up(c, request, &started, comm, details_of(comm, root, sent, got))) \
     }
 #else
 #define PERSISTS(...)

@@ -121,7 +121,10 @@ WRAP(Testall, (int n, MPI_Request requests[], int *flag, MPI_Status *statuses), 
     gather(&b, n, requests);
     statuses = own_statuses(&b, statuses);
     int result = steering.test_all ? steering.test_all(c, n, requests, flag, statuses) : real(n, requests, flag, statuses);
-    if (FINDS(c, result, *flag)) complete_all(c, &b, result, statuses);
+    if (FINDS(c, result, *flag)) {
+        TELL(settled, c, *flag != 0);
+        complete_all(c, &b, result, statuses);
+    }
     return scatter(&b, result);
 }
 

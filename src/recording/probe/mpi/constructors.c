@@ -64,4 +64,5 @@ TIMED(Comm_spawn_multiple,
       (n, commands, words, sizes, infos, root, comm, made, errors))
 TIMED(Comm_accept, (const char *port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *made), (port, info, root, comm, made))
 TIMED(Comm_connect, (const char *port, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *made), (port, info, root, comm, made))
+TIMED(Comm_join, (int socket, MPI_Comm *made), (socket, made))
 TIMED(Comm_disconnect, (MPI_Comm *comm), (comm))

@@ -1,6 +1,8 @@
 /* Starts the recording with MPI_Init or the first session, and ends it with the last of them. */
 #include "library.h"
 
+#include <pthread.h>
+
 #include "../core/files.h"
 #include "../core/life.h"
 #include "../core/loading.h"
@@ -12,6 +14,9 @@
 
 mpi_steering steering;
 THREAD_LOCAL int is_below_layers;
+
+/* Threads may start and end sessions at once. It is not held while one ends, because that can wait for other ranks. */
+static pthread_mutex_t holders_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 /* The function by which a module shows its MPI. It must be one that the probe does not wrap. */
 static void *mpi_of(const module *m) {
@@ -58,8 +63,10 @@ static THREAD_LOCAL call *closing;
 /* Enters a call that ends a holder. */
 static void enter_end(call *c, holder ended) {
     enter(c);
+    pthread_mutex_lock(&holders_mutex);
     if (holder_count() == 1) end_work(c);
     remove_holder(ended);
+    pthread_mutex_unlock(&holders_mutex);
 }
 
 static void enter_finalize(void) {
@@ -130,10 +137,12 @@ static int end_start(call *c, holder started, int result) {
 }
 
 static int end_end(call *c, int result) {
+    pthread_mutex_lock(&holders_mutex);
     lend_communicator();
     returned(c);
     if (holder_count()) end_call(c);
     else end_last_call(c, result == MPI_SUCCESS);
+    pthread_mutex_unlock(&holders_mutex);
     return result;
 }
 
@@ -154,6 +163,8 @@ static int init_thread(__typeof__(&PMPI_Init_thread) real, uintptr_t caller, int
 static int finalize(__typeof__(&PMPI_Finalize) real) {
     static function called = {.name = "MPI_Finalize"};
     call c;
+    /* The thread is still in some other call, which only an error handler can have left. */
+    if (process.is_on && this_thread.is_in_call && !closing) note_flag(ESCAPED);
     if (!is_watching() || !holder_count()) return real();
     begin_call(&c, &called);
     if (process.is_tracing) c.site = logged_site_key();
@@ -165,12 +176,18 @@ static int finalize(__typeof__(&PMPI_Finalize) real) {
 }
 
 /* MPI itself calls none of these, so the PMPI forms need not ask who does. */
-int MPI_Init(int *count, char ***arguments) { return init(LAYER(Init), CALLER, count, arguments); }
-int PMPI_Init(int *count, char ***arguments) { return init(REAL(Init), CALLER, count, arguments); }
 int MPI_Finalize(void) { return finalize(LAYER(Finalize)); }
 int PMPI_Finalize(void) { return finalize(REAL(Finalize)); }
 
+int MPI_Init(int *count, char ***arguments) {
+    note_starter(CALLER);
+    return init(LAYER(Init), CALLER, count, arguments);
+}
+
+int PMPI_Init(int *count, char ***arguments) { return init(REAL(Init), CALLER, count, arguments); }
+
 int MPI_Init_thread(int *count, char ***arguments, int wanted, int *given) {
+    note_starter(CALLER);
     return init_thread(LAYER(Init_thread), CALLER, count, arguments, wanted, given);
 }
 
@@ -182,8 +199,12 @@ int PMPI_Init_thread(int *count, char ***arguments, int wanted, int *given) {
 static int start_session(__typeof__(&PMPI_Session_init) real, uintptr_t caller, MPI_Info info, MPI_Errhandler handler, MPI_Session *made) {
     static function called = {.name = "MPI_Session_init"};
     call c;
-    if (!begin_start(&c, &called, caller)) return real(info, handler, made);
-    return end_start(&c, (holder){made}, real(info, handler, made));
+    pthread_mutex_lock(&holders_mutex);
+    int is_watched = begin_start(&c, &called, caller);
+    int result = real(info, handler, made);
+    if (is_watched) end_start(&c, (holder){made}, result);
+    pthread_mutex_unlock(&holders_mutex);
+    return result;
 }
 
 static int end_session(__typeof__(&PMPI_Session_finalize) real, MPI_Session *session) {
@@ -196,6 +217,7 @@ static int end_session(__typeof__(&PMPI_Session_finalize) real, MPI_Session *ses
 }
 
 int MPI_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *made) {
+    note_starter(CALLER);
     return start_session(LAYER(Session_init), CALLER, info, handler, made);
 }
 

@@ -1,6 +1,7 @@
 /* The MPI library that the probe is compiled for. The probe sends no message of its own. */
 #pragma once
 #include "../core/base.h"
+#include "layers.h"
 
 /* MPI libraries disagree on the `const` in this function, so their declarations are put out of the way. */
 #define MPI_Pready_list declared_Pready_list
@@ -11,8 +12,6 @@
 
 /* The library's own function, where the probe has one of that name. */
 #define REAL(name) NEXT(PMPI_##name)
-/* What the program's call would have reached without the probe: another tool's wrapper, or else that same function. */
-#define LAYER(name) NEXT(MPI_##name)
 
 /* The program has made the call that this thread is in by its PMPI name, which other tools do not stand before. */
 __attribute__((visibility("hidden"))) extern THREAD_LOCAL int is_below_layers;

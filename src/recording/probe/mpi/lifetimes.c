@@ -44,7 +44,8 @@ WRAP(Cancel, (MPI_Request *request), (request)) {
     enter(c);
     pending *p = request ? find_request(request, TAKE_NONE) : NULL;
     int result = steering.cancel && p ? steering.cancel(p, request) : real(request);
-    if (took_effect(c, result) && p) TELL(request_seen, c, p);
+    /* A thread that waits for the request may have freed it by now. */
+    if (took_effect(c, result) && p && !can_threads_race()) TELL(request_seen, c, p);
     return result;
 }
 

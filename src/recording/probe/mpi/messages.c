@@ -98,15 +98,19 @@ WRAP_SIZED(Sendrecv_replace,
                (SPREAD arguments, source, source_tag, comm, request)) { \
         addresses(c, peer, tag); \
         addresses(c, source, source_tag); \
-        AND_THEN((SPREAD arguments, source, source_tag, comm, request), TRACK_EXCHANGE) \
+        AND_THEN((SPREAD arguments, source_for(source), source_tag, comm, request), TRACK_EXCHANGE) \
     }
 
 EXCHANGES(Isendrecv, (OUT, int peer, int tag, IN), (data, n, type, peer, tag, into, room, into_type))
 EXCHANGES(Isendrecv_replace, (void *data, COUNT n, MPI_Datatype type, int peer, int tag), (data, n, type, peer, tag))
 #endif
 
-/* It waits until the buffered messages have gone. */
+/* These wait until the buffered messages have gone. */
 TIMED_SIZED(Buffer_detach, (void *buffer, COUNT *size), (buffer, size))
+#ifdef HAS_CALLS_OF_MPI_4_1
+TIMED_SIZED(Comm_detach_buffer, (MPI_Comm comm, void *buffer, COUNT *size), (comm, buffer, size))
+TIMED_SIZED(Session_detach_buffer, (MPI_Session session, void *buffer, COUNT *size), (session, buffer, size))
+#endif
 
 /* The matching probe has logged their message. */
 TIMED_SIZED(Mrecv, (void *data, COUNT n, MPI_Datatype type, MPI_Message *message, MPI_Status *status), (data, n, type, message, status))

@@ -52,7 +52,9 @@ WRAP(Pready_list, (int n, const int list[], MPI_Request request), (n, list, requ
 WRAP(Parrived, (MPI_Request request, int partition, int *flag), (request, partition, flag)) {
     pending *p = awaiting(request, partition);
     int result = steering.parrived && p ? steering.parrived(c, request, partition, flag) : real(request, partition, flag);
-    if (took_effect(c, result) && p) polled(c, p, partition, *flag);
+    returned(c);
+    if (result != MPI_SUCCESS) found(c, 1);
+    else if (p) polled(c, p, partition, *flag);
     return result;
 }
 #endif

@@ -44,6 +44,8 @@ static inline int is_message(const pending *p) { return p->envelope.kind == POST
 
 /* When MPI has been started, and before any call is watched. */
 void open_requests(int are_threads_free);
+/* Whether another thread may be in MPI at the same time. */
+int can_threads_race(void);
 int64_t next_serial(void);
 
 /* Logs and remembers a request that a call has made. A profile needs only receives and persistent ones, and gives NULL for others. */

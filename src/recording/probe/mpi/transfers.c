@@ -58,6 +58,7 @@ static void exchanged(call *c, const pending *p, const MPI_Status *status) {
     (void)status;
     log_receive(c, posted, is_open ? NONE : posted->peer, posted->tag, NONE);
 #else
+    TELL(message_ended, c, p, status);
     received(c, posted, status);
 #endif
 }

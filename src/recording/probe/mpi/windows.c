@@ -51,7 +51,8 @@ WRAP(Win_test, (MPI_Win window, int *flag), (window, flag)) {
 WRAP(Win_sync, (MPI_Win window), (window)) {
     int result = real(window);
     returned(c);
-    count_as_polling(c);
+    if (result == MPI_SUCCESS) count_as_polling(c);
+    else found(c, 1);
     return result;
 }
 #endif

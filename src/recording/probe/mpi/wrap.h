@@ -4,6 +4,7 @@
 
 #include "../core/calls.h"
 #include "../core/modules.h"
+#include "../core/ownership.h"
 
 #define SPREAD(...) __VA_ARGS__
 
@@ -16,15 +17,16 @@ static inline int took_effect(call *c, int result) {
 /* The same for a poll: whether it has found something. One that returns an error is logged like any other call. */
 #define FINDS(c, result, has_found) (took_effect(c, result) ? found(c, result != MPI_SUCCESS || (has_found)) : !found(c, 1))
 
-/* Whether a call of a PMPI form from here is the program's: Fortran's bindings make those, and its own wrappers. */
+/* Whether a call of a PMPI form from here is the program's: Fortran's bindings make those, and wrappers that stand
+ * before the probe's. After a tail call, the address is that of their caller. */
 static inline int calls_for_program(uintptr_t address) {
     const module *m = module_at(address);
-    return m && (m->is_binding || m->position == 0);
+    return m && (m->is_binding || is_of_program(m));
 }
 
 /* Defines MPI_symbol and PMPI_symbol. The block after it is the body of both, and has the call `c` and the function
- * `real`. Fortran's bindings call the PMPI form. So does MPI itself for its files, and another tool's wrapper, and those are
- * not the program's calls. */
+ * `real`. Fortran's bindings call the PMPI form. So does MPI itself for its files, and a tool's wrapper that ours has called,
+ * and those are not the program's calls. */
 #define WRAP_AS(symbol, label, parameters, arguments) \
     int MPI_##symbol parameters; \
     int PMPI_##symbol parameters; \

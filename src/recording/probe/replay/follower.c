@@ -9,7 +9,8 @@ enum { POLLS_PER_TURN = 16 };
 /* It has only this rank, and nothing is ever sent on it. */
 static MPI_Comm nowhere;
 
-static void open_nowhere(MPI_Comm self) { REAL(Comm_dup)(self, &nowhere); }
+/* Unlike a copy, a split runs none of the program's callbacks for attributes. */
+static void open_nowhere(MPI_Comm self) { REAL(Comm_split)(self, 0, 0, &nowhere); }
 static void close_nowhere(void) { PMPI_Comm_free(&nowhere); }
 
 /* Receives come from the rank that the leader's did. One that the leader cancelled must get no message at all. */
@@ -112,12 +113,13 @@ static int wait_some(const call *c, batch *b, int *done, int places[], MPI_Statu
 /* A poll fails as often as the leader's did. The one that is to find something waits for that. */
 
 static int is_due(call *c) {
+    static THREAD_LOCAL unsigned failures;
     int ignored;
     if (!take_failed_poll()) {
         enter(c);
         return 1;
     }
-    if (failed_polls() % POLLS_PER_TURN == 0) REAL(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, nowhere, &ignored, MPI_STATUS_IGNORE);
+    if (++failures % POLLS_PER_TURN == 0) REAL(Iprobe)(MPI_ANY_SOURCE, MPI_ANY_TAG, nowhere, &ignored, MPI_STATUS_IGNORE);
     return 0;
 }
 
@@ -127,8 +129,13 @@ static int test(call *c, MPI_Request *request, int *flag, MPI_Status *status) {
 }
 
 static int test_all(call *c, int n, MPI_Request requests[], int *flag, MPI_Status statuses[]) {
+    int result = MPI_SUCCESS;
     *flag = is_due(c);
-    return *flag ? AS_CALLED(Waitall)(n, requests, statuses) : MPI_SUCCESS;
+    if (!*flag) return result;
+    if (own_step()->value) return AS_CALLED(Waitall)(n, requests, statuses);
+    /* The leader's met an error before all were complete. */
+    for (*flag = 0; result == MPI_SUCCESS && !*flag;) result = AS_CALLED(Testall)(n, requests, flag, statuses);
+    return result;
 }
 
 static int test_any(call *c, batch *b, int *place, int *flag, MPI_Status *status) {

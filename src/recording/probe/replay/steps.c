@@ -107,7 +107,8 @@ static void start_following(void) {
 }
 
 static void follow_call(const call *c) {
-    if (!progress.call && !start_watchdog(c->called->name)) leave_the_log(c->called->name);
+    const int is_watched = progress.call && !progress.is_finished;
+    if (!is_watched && !start_watchdog(c->called->name)) leave_the_log(c->called->name);
     take_step_of(c);
     follower.calls++;
     progress.call = c->called->name;
@@ -118,6 +119,9 @@ static void end_waiting(const call *c) { if (c->is_entered) progress.is_waiting 
 
 /* Ending the runtime can take long on a large job, and the log does not say how long. */
 static void allow_long_end(void) { progress.is_waiting = 0; }
+
+/* Requests that the replay has changed are under way, and without the wrappers they would give the program wrong data. */
+static void break_off(void) { if (progress.call && !progress.is_finished) leave_the_log(progress.call); }
 
 LOADS(runtime, load_replay) {
     static client leading = {
@@ -133,6 +137,7 @@ LOADS(runtime, load_replay) {
         .call_ends = end_waiting,
         .work_ends = allow_long_end,
         .process_finishes = stop_watchdog,
+        .record_breaks_off = break_off,
     };
     if (setting("lead")) played = LEADS;
     if (setting("follow")) played = FOLLOWS;

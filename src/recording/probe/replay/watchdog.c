@@ -22,6 +22,8 @@ static const patience IN_CALL = {5, 2};
 static const patience AT_WORK = {30, 10};
 
 rank_progress progress;
+/* The runtime can be started again while the watchdog of its last life still sleeps. */
+static _Atomic int starts;
 
 static int is_overdue(int64_t still_ns) {
     patience allowed = progress.is_waiting ? IN_CALL : AT_WORK;
@@ -49,8 +51,9 @@ static void *watch(void *unused) {
     /* Counted in naps, so that the time for which a job is suspended is left out. */
     int64_t still_ns = 0;
     int has_note = 0;
+    const int own_start = starts;
     this_thread.is_in_call = 1;
-    while (!progress.is_finished) {
+    while (!progress.is_finished && starts == own_start) {
         sleep(WATCH_INTERVAL_S);
         if (access(permit.text, F_OK) && errno == ENOENT) _exit(STATUS_OF_EARLY_END);
         int64_t nap_ns = WATCH_INTERVAL_S * NS_PER_SECOND / (is_taking_hits() ? SLOWDOWN_BY_HITS : 1);
@@ -68,7 +71,10 @@ static void *watch(void *unused) {
 }
 
 int start_watchdog(const char *call_name) {
+    if (progress.is_finished) unlink(path_of(name_for_rank("finished").text).text);
     progress.call = call_name;
+    progress.is_finished = 0;
+    starts++;
     return !start_own_thread(watch);
 }
 

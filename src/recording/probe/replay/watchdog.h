@@ -27,7 +27,7 @@ static inline void show_progress(void) {
     atomic_store_explicit(&progress.steps, steps + 1, memory_order_relaxed);
 }
 
-/* In the rank's first call. Says whether it runs. */
+/* In a call that starts the runtime. Says whether it runs. */
 int start_watchdog(const char *call_name);
 void stop_watchdog(void);
 
