@@ -61,7 +61,9 @@ pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
     }
     let strangers = lake.with_snapshot(|snapshot| {
         let manifest = &snapshot.manifest;
-        let base = options.base.as_ref().map_or(manifest.base(), |name| manifest.run(name).ok());
+        let named = options.base.as_ref().and_then(|name| manifest.run(name).ok());
+        let mut bases = named.into_iter().chain(manifest.base()).chain(manifest.traced_runs());
+        let base = bases.find(|run| !options.exclude.contains(&run.name));
         base.map_or(Ok(Vec::new()), |base| record::of_other_experiments(lake, manifest, base))
     })?;
     let unnamed = strangers.into_iter().filter(|stranger| !options.exclude.contains(&stranger.run));

@@ -125,6 +125,9 @@ fn a_counter_of_the_node_is_counted_once_and_a_gauge_is_refused() {
     );
     assert_eq!(rig.rows(&by_rank), "0,100000,100,measured,1.0 1,,100,measured,1.0 2,,100,measured,1.0");
     assert_eq!(rig.read("opened"), "rapl\n");
+    record("rapl:::A_ENERGY,rapl:::B_ENERGY,perf:faults --slots 2").says(0, &["take 2 runs"]);
+    let sums = format!("SELECT sum(rapl_a_energy), sum(rapl_b_energy), sum(perf_faults) {TOUCHING}");
+    assert_eq!(rig.rows(&sums), "100000,100000,300");
     for gauge in
         ["rapl:::THERMAL_SPEC", "rapl:::MAX_ENERGY_RANGE", "coretemp:::temp1", "pcp:::mem.free", "sde:::app::level"]
     {

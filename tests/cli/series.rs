@@ -54,6 +54,7 @@ fn a_later_merge_takes_no_values_from_another_build() {
     let merged = rig.run(&["merge"]).says(0, &["fickle-1 is left out", "/fickle was not as in fickle-3"]);
     assert!(merged.out.contains("The base is fickle-3. Left out: fickle-1.\n"), "{}", merged.out);
     assert!(rig.ok(&["merge", "--base", "fickle-1"]).out.contains("Left out: fickle-2, fickle-3."));
+    assert!(rig.ok(&["merge", "--exclude", "fickle-1"]).out.contains("Merged 2 runs"));
     assert!(rig.ok(&["merge", "--force"]).out.contains("Merged 3 runs"));
 }
 

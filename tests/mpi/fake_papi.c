@@ -14,7 +14,8 @@ static const PAPI_component_info_t COMPONENTS[] = {
 };
 enum { RAPL, CORETEMP, PCP, SDE, UNCORE, COUNT };
 
-static int is_started, added;
+/* A set has room for one event. */
+static int is_started, added, members;
 
 int PAPI_get_component_index(const char *name) {
     for (int i = 0; i < COUNT; i++)
@@ -57,8 +58,8 @@ int PAPI_thread_init(unsigned long (*id)(void)) { return PAPI_OK; }
 int PAPI_unregister_thread(void) { return PAPI_OK; }
 int PAPI_get_event_component(int code) { return code; }
 const PAPI_component_info_t *PAPI_get_component_info(int index) { return &COMPONENTS[index]; }
-int PAPI_create_eventset(int *set) { return *set = PAPI_OK; }
-int PAPI_add_event(int set, int code) { return added = code, PAPI_OK; }
+int PAPI_create_eventset(int *set) { return members = *set = PAPI_OK; }
+int PAPI_add_event(int set, int code) { return added = code, members++ ? PAPI_ECNFLCT : PAPI_OK; }
 int PAPI_stop(int set, long long *values) { return PAPI_OK; }
 int PAPI_cleanup_eventset(int set) { return PAPI_OK; }
 int PAPI_destroy_eventset(int *set) { return PAPI_OK; }

@@ -1,5 +1,5 @@
 /* usage: odd HOW, on two ranks
- * Uses MPI in ways that are legal and rare. Rank 0 is late by a tenth of a second wherever it calls `be_late`. */
+ * Uses MPI in ways that are legal and rare. Rank 0 is late by 0.3 s wherever it calls `be_late`. */
 #include <mpi.h>
 #include <pthread.h>
 #include <setjmp.h>
@@ -17,7 +17,7 @@
 
 static int me, data[100];
 
-static void be_late(void) { if (me == 0) usleep(100000); }
+static void be_late(void) { if (me == 0) usleep(300000); }
 
 /* Whether this rank has run in this folder before. */
 static int is_later_run(void) { return mkdir((char[]){'0' + me, 0}, 0700) != 0; }

@@ -30,8 +30,10 @@ pub(crate) struct Member<'a> {
 impl<'a> Member<'a> {
     pub fn new(run: &'a Run) -> Self {
         let mut counters: Vec<&RunCounter> = run.counters.iter().collect();
-        counters.sort_by_key(|counter| (std::cmp::Reverse(counter.values), counter.gaps));
-        let groups = counters.chunk_by(|a, b| (a.values, a.gaps) == (b.values, b.gaps)).map(<[_]>::to_vec).collect();
+        // A node's counters are never estimated, so they share no group with those that are.
+        let key = |counter: &RunCounter| (std::cmp::Reverse(counter.values), counter.is_per_node, counter.gaps);
+        counters.sort_by_key(|counter| key(counter));
+        let groups = counters.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect();
         Self { run, groups, repeatability: Mutex::default(), epochs: Mutex::default(), pool: Mutex::default() }
     }
 

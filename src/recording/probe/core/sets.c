@@ -13,6 +13,8 @@
 /* Another user may hold the counters only for a moment. The wait is for all counters together. */
 enum { MAX_NAPS = 100, NAP_MICROSECONDS = 10000 };
 
+enum { OF_THREAD, OF_NODE };
+
 counter_set counted_set;
 
 static struct {
@@ -140,11 +142,13 @@ static int place_counter(int place) {
     return 0;
 }
 
-/* Gives how many counters of this role have found a set. */
-static int place_all(int role) {
+/* Gives how many such counters have found a set. */
+static int place_all(int role, int scope) {
     int placed = 0;
-    for (int place = 0; place < settings.counter_count; place++)
-        if (settings.counters[place].role == role) placed += place_counter(place);
+    for (int place = 0; place < settings.counter_count; place++) {
+        const counter *c = &settings.counters[place];
+        if (c->role == role && c->is_per_node == (scope == OF_NODE)) placed += place_counter(place);
+    }
     return placed;
 }
 
@@ -161,8 +165,10 @@ void choose_sets(void) {
     look_up_papi_names();
     look_up_functions();
     choose_anchors();
-    place_all(WANTED);
-    if (!place_all(OPTIONAL)) place_all(FALLBACK);
+    place_all(WANTED, OF_THREAD);
+    if (!place_all(OPTIONAL, OF_THREAD)) place_all(FALLBACK, OF_THREAD);
+    /* Only one rank of a node tries these. They come last, so that the others' places are the same on all ranks. */
+    place_all(WANTED, OF_NODE);
     if (plan.is_refused) {
         publish_definitions();
         leave_note(name_for_rank("refuses").text, "");

@@ -67,6 +67,8 @@ void start_thread(void) {
     count_own_time();
 }
 
+int thread_count(void) { return __atomic_load_n(&threads.count, __ATOMIC_SEQ_CST); }
+
 void note_call_times(int64_t enter_ns, int64_t exit_ns) {
     if (!own_thread) return;
     if (own_thread->left_ns) own_thread->between_calls_ns += enter_ns - own_thread->left_ns;

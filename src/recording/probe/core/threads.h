@@ -8,6 +8,8 @@
 int prepare_threads(void);
 /* Gives this thread its number, and in a trace its log and its counters. */
 void start_thread(void);
+/* How many have made a call. */
+int thread_count(void);
 void note_call_times(int64_t enter_ns, int64_t exit_ns);
 /* Logs the processor time since the start: that of the process, and that of the threads that have counters. A runtime spins
  * while it waits, so what such a thread used beyond its time between calls is in neither. */

@@ -15,7 +15,8 @@
 mpi_steering steering;
 THREAD_LOCAL int is_below_layers;
 
-/* Threads may start and end sessions at once. It is not held while one ends, because that can wait for other ranks. */
+/* Threads may start and end sessions at once. Only the very first start holds this while it is in MPI, because any other call
+ * may wait there for a thread that needs it. */
 static pthread_mutex_t holders_mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 /* The function by which a module shows its MPI. It must be one that the probe does not wrap. */
@@ -200,8 +201,11 @@ static int start_session(__typeof__(&PMPI_Session_init) real, uintptr_t caller, 
     static function called = {.name = "MPI_Session_init"};
     call c;
     pthread_mutex_lock(&holders_mutex);
+    const int is_first = !process.header;
     int is_watched = begin_start(&c, &called, caller);
+    if (!is_first) pthread_mutex_unlock(&holders_mutex);
     int result = real(info, handler, made);
+    if (!is_first) pthread_mutex_lock(&holders_mutex);
     if (is_watched) end_start(&c, (holder){made}, result);
     pthread_mutex_unlock(&holders_mutex);
     return result;

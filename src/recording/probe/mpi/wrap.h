@@ -21,7 +21,9 @@ static inline int took_effect(call *c, int result) {
  * before the probe's. After a tail call, the address is that of their caller. */
 static inline int calls_for_program(uintptr_t address) {
     const module *m = module_at(address);
-    return m && (m->is_binding || is_of_program(m));
+    if (!m || m->is_binding) return m != NULL;
+    /* MPI_T loads Open MPI's plugins before MPI starts. */
+    return is_of_program(m) && !is_named(m->file, "mca_") && !is_named(m->file, "libmca_");
 }
 
 /* Defines MPI_symbol and PMPI_symbol. The block after it is the body of both, and has the call `c` and the function
