@@ -62,8 +62,7 @@ pub(super) fn run(lake: &Lake, options: &MergeOptions) -> Result<Merged> {
     let strangers = lake.with_snapshot(|snapshot| {
         let manifest = &snapshot.manifest;
         let named = options.base.as_ref().and_then(|name| manifest.run(name).ok());
-        let mut bases = named.into_iter().chain(manifest.base()).chain(manifest.traced_runs());
-        let base = bases.find(|run| !options.exclude.contains(&run.name));
+        let base = named.or(manifest.base_without(&options.exclude));
         base.map_or(Ok(Vec::new()), |base| record::of_other_experiments(lake, manifest, base))
     })?;
     let unnamed = strangers.into_iter().filter(|stranger| !options.exclude.contains(&stranger.run));

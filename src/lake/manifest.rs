@@ -377,6 +377,11 @@ impl Manifest {
         of_merge.or(self.traced_runs().next())
     }
 
+    /// The base of a merge that leaves these runs out, and names no base of its own.
+    pub fn base_without(&self, excluded: &[String]) -> Option<&Run> {
+        self.base().into_iter().chain(self.traced_runs()).find(|run| !excluded.contains(&run.name))
+    }
+
     /// What a user of `merged` must know: that it is stale, or unreliable.
     pub fn merge_warnings(&self) -> Vec<Warning> {
         let unreliability = self.merge.as_ref().and_then(Merge::unreliability);

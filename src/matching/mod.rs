@@ -54,7 +54,9 @@ fn choose_runs<'a>(manifest: &'a Manifest, request: &Request) -> Result<(Vec<&'a
         return Err(Error::Refused(format!("the run {name} holds no bursts to match; leave it out with --exclude")));
     }
     let named = request.base.as_ref().map(|name| manifest.run(name)?.require_events()).transpose()?;
-    let base = named.or(manifest.base()).and_then(|base| runs.iter().position(|run| run.name == base.name));
+    let base = named
+        .or(manifest.base_without(&request.exclude))
+        .and_then(|base| runs.iter().position(|run| run.name == base.name));
     Ok((runs, base.unwrap_or(0)))
 }
 

@@ -45,9 +45,15 @@ impl Counted {
         counted
     }
 
-    /// Every rank of a node would read the same counters of a socket, so only the first keeps them.
+    /// Every thread of a node would read the same counters of a socket, so only the first keeps them.
+    fn is_kept_by(&self, thread: ThreadId, place: usize) -> bool {
+        let stands_for_node = thread.thread == 0 && self.first_ranks.contains(&thread.rank);
+        self.listed.get(place).is_some_and(|named| stands_for_node || !named.counter.is_per_node)
+    }
+
+    /// Whether some thread of a rank keeps it.
     pub fn is_kept_on(&self, rank: i32, place: usize) -> bool {
-        self.listed.get(place).is_some_and(|named| !named.counter.is_per_node || self.first_ranks.contains(&rank))
+        self.is_kept_by(ThreadId { rank, thread: 0 }, place)
     }
 
     pub fn name(&self, place: usize) -> &str {
@@ -60,10 +66,9 @@ impl Counted {
 
     /// For each value that a thread logs, its place among [`Self::counters`].
     pub fn columns_of(&self, thread: ThreadId, counted: &[usize]) -> Vec<Option<u16>> {
-        let stands_for_node = thread.thread == 0 && self.first_ranks.contains(&thread.rank);
         let column = |place: &usize| {
             let column = self.places.binary_search(place).ok()?;
-            (stands_for_node || !self.listed[*place].counter.is_per_node).then_some(column as u16)
+            self.is_kept_by(thread, *place).then_some(column as u16)
         };
         counted.iter().map(column).collect()
     }

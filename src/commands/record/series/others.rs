@@ -30,9 +30,14 @@ fn command_of(run: &Run) -> Option<&str> {
 pub(in crate::commands) fn of_other_experiments(lake: &Lake, manifest: &Manifest, base: &Run) -> Result<Vec<Stranger>> {
     let Some(command) = command_of(base) else { return Ok(Vec::new()) };
     let is_of_other_series = |run: &&Run| command_of(run) == Some(command) && run.series != base.series;
+    let others: Vec<&Run> = manifest.runs.iter().filter(is_of_other_series).collect();
+    if others.is_empty() {
+        return Ok(Vec::new());
+    }
+    let of_base = Basis::load(lake, base)?;
     let mut strangers = Vec::new();
-    for run in manifest.runs.iter().filter(is_of_other_series) {
-        if let Some(difference) = Basis::load(lake, run)?.difference_from(&Basis::load(lake, base)?) {
+    for run in others {
+        if let Some(difference) = Basis::load(lake, run)?.difference_from(&of_base) {
             strangers.push(Stranger { run: run.name.clone(), base: base.name.clone(), difference });
         }
     }

@@ -21,7 +21,8 @@ static inline int took_effect(call *c, int result) {
  * before the probe's. After a tail call, the address is that of their caller. */
 static inline int calls_for_program(uintptr_t address) {
     const module *m = module_at(address);
-    if (!m || m->is_binding) return m != NULL;
+    if (!m) return 0;
+    if (m->is_binding || m->position == 0) return 1;
     /* MPI_T loads Open MPI's plugins before MPI starts. */
     return is_of_program(m) && !is_named(m->file, "mca_") && !is_named(m->file, "libmca_");
 }
