@@ -2,10 +2,26 @@
 --
 -- Input:  `windowed` bursts, `windows`, `mpi_events`, and `replays`: each run's ideal_ns on a network that takes no time.
 --         Totals are of `own_spans`, where a rank has one: the time in which it is in the chosen iterations itself.
+--         A run that is not `is_whole` in `replays` has escaped its recording in part, and gets only its runtime.
 -- Result: run, ranks, threads, runtime_ns, ideal_ns, load_balance, communication_efficiency, mpi_efficiency, ipc, frequency_ghz
 --   longest_ns             the useful time of the busiest thread
 --   work_ns, instructions  the totals
-WITH counted AS (
+--
+-- $helper_share = 0.01  of the busiest thread's useful time
+WITH recorded_threads AS (
+  SELECT
+    run,
+    count(coalesce(prev_call, next_call)) > 0 AS makes_calls,
+    sum(useful_ns) >= $helper_share * max(sum(useful_ns)) OVER (PARTITION BY run) AS works
+  FROM bursts
+  WHERE $has_workers AND run IN (SELECT run FROM runs WHERE format = 'probe')
+  GROUP BY run, rank, thread
+),
+-- `record` sees every thread. One that only sleeps, as in a library's unused pool, holds no core.
+busy AS (
+  SELECT run, count(*)::INT AS threads FROM recorded_threads WHERE makes_calls OR works GROUP BY run
+),
+counted AS (
   SELECT
     b.run, b.rank, thread,
     useful_ns * "#part" AS useful_ns,
@@ -52,16 +68,32 @@ per_run AS (
   FROM per_thread
   GROUP BY run
   HAVING max(useful_ns) > 0
+),
+believed AS (
+  SELECT
+    per_run.run,
+    CASE WHEN is_whole THEN useful_ns END AS useful_ns,
+    CASE WHEN is_whole THEN work_ns END AS work_ns,
+    CASE WHEN is_whole THEN longest_ns END AS longest_ns,
+    CASE WHEN is_whole THEN instructions END AS instructions,
+    CASE WHEN is_whole THEN ipc END AS ipc,
+    CASE WHEN is_whole THEN frequency_ghz END AS frequency_ghz
+  FROM per_run
+  JOIN replays ON replays.run = per_run.run
 )
 SELECT
-  per_run.*, ranks, threads,
+  per_run.run, ranks,
+  coalesce(busy.threads, runs.threads) AS threads,
   to_ns - from_ns AS runtime_ns,
-  useful_ns / threads / longest_ns AS load_balance,
+  work_ns, longest_ns, instructions, ipc, frequency_ghz,
+  useful_ns / coalesce(busy.threads, runs.threads) / longest_ns AS load_balance,
   longest_ns / (to_ns - from_ns) AS communication_efficiency,
-  CASE WHEN ideal_ns IS NOT NULL THEN least(greatest(ideal_ns, longest_ns), to_ns - from_ns) END AS ideal_ns,
-  CASE WHEN has_workers AND (mpi_ns IS NOT NULL OR ranks = 1) THEN 1 - coalesce(mpi_ns, 0) / (to_ns - from_ns) END AS mpi_efficiency
-FROM per_run
+  CASE WHEN is_whole AND ideal_ns IS NOT NULL THEN least(greatest(ideal_ns, longest_ns), to_ns - from_ns) END AS ideal_ns,
+  CASE WHEN is_whole AND has_workers AND (mpi_ns IS NOT NULL OR ranks = 1) THEN 1 - coalesce(mpi_ns, 0) / (to_ns - from_ns) END
+    AS mpi_efficiency
+FROM believed AS per_run
 JOIN runs ON runs.run = per_run.run
 JOIN windows ON windows.run = per_run.run
 JOIN replays ON replays.run = per_run.run
 LEFT JOIN masters ON masters.run = per_run.run
+LEFT JOIN busy ON busy.run = per_run.run

@@ -1,9 +1,9 @@
--- The time that threads wait for others of their rank. Thread 0 is taken to be the master of the only team.
+-- The time that threads wait for others of their rank. Thread 0 is the master of the only team, or else only locks count.
 --
 -- In a barrier, and at the end of a region, a thread waits until the last arrives. From then on a worker is idle until
 -- the master forks again. At a lock, a thread waits until another ends a burst between two calls of locks.
 --
--- Input:  `openmp_calls` and $duration_ns.
+-- Input:  `openmp_calls`, `crowded_ranks` and $duration_ns.
 -- Result: rank, thread, burst_seq, kind, begin_ns, wait_ns, cause_thread and cause_seq.
 WITH in_regions AS (
   SELECT *, count(CASE WHEN thread = 0 AND call = 'OMP_Fork' THEN 1 END) OVER (PARTITION BY rank ORDER BY enter_ns) AS region
@@ -12,7 +12,7 @@ WITH in_regions AS (
 numbered AS (
   SELECT *, row_number() OVER (PARTITION BY rank, region, call, thread ORDER BY seq) AS k
   FROM in_regions
-  WHERE call IN ('OMP_Barrier', 'OMP_Join')
+  WHERE call IN ('OMP_Barrier', 'OMP_Join') AND rank NOT IN (SELECT rank FROM crowded_ranks)
 ),
 arrivals AS (
   SELECT

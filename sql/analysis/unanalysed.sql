@@ -1,7 +1,7 @@
 -- The calls of the run $run in which waiting would not show, because they belong to no message or collective that can
 -- be believed, or to the side of a collective that need not wait. Only their time from $from_ns to $to_ns counts.
 --
--- Input:  `mpi_events`, `transfers`, `polling`, `collectives`, `partitions` and `openmp_calls` of one run.
+-- Input:  `mpi_events`, `transfers`, `polling`, `collectives`, `partitions`, `openmp_calls` and `crowded_ranks` of one run.
 -- Result: run, call, calls and total_ns.
 WITH believed AS (
   SELECT * FROM transfers WHERE fault IS NULL
@@ -30,7 +30,9 @@ others AS (
   FROM analysed AS a
   RIGHT ANTI JOIN mpi_events AS e ON e.rank = a.rank AND e.thread = a.thread AND e.seq = a.seq
   UNION ALL
-  SELECT call, enter_ns, exit_ns FROM openmp_calls WHERE call IN ('OMP_Fork', 'OMP_Taskwait')
+  SELECT call, enter_ns, exit_ns FROM openmp_calls WHERE call IN ('OMP_Fork', 'OMP_Taskwait', 'OMP_Task')
+  UNION ALL
+  SELECT call, enter_ns, exit_ns FROM openmp_calls WHERE call IN ('OMP_Barrier', 'OMP_Join') AND rank IN (SELECT rank FROM crowded_ranks)
 )
 SELECT
   $run::VARCHAR AS run, call::VARCHAR AS call, count(*) AS calls,

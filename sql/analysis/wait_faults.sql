@@ -19,6 +19,8 @@ WHERE missed_ns >= $much_polling * useful_ns
 UNION ALL
 SELECT 'openmp', NULL, count(*) FROM bursts WHERE $has_workers AND next_call IN ('OMP_Join', 'OMP_Barrier', 'OMP_Lock')
 UNION ALL
+SELECT 'openmp', 'crowded', count(*) FROM crowded_ranks
+UNION ALL
 SELECT 'message', 'unrecorded', count(*) FROM mpi_events WHERE $lacks_messages AND kind = 'point_to_point'
 UNION ALL
 SELECT 'other', 'unfollowed', count(*) FROM mpi_events WHERE kind = 'one_sided' OR (kind = 'collective' AND collective_wait(call) IS NULL)

@@ -13,6 +13,7 @@ use crate::columnar::BatchExt;
 use crate::engine::{Engine, Query, module};
 use crate::lake::{Lake, Run, Table};
 use crate::model::ThreadId;
+use crate::runtime::counted;
 use crate::{Result, Warning, WarningKind};
 
 /// One run, with the tables `collectives`, `clocks` and `transfers`, and the waiting of each kind.
@@ -47,6 +48,7 @@ fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
     for (name, query) in [
         ("collective_waits", module!("analysis/collective_waits")),
         ("openmp_calls", module!("analysis/openmp_calls").bind("has_workers", has_workers)),
+        ("crowded_ranks", module!("analysis/crowded_ranks").bind("has_workers", has_workers)),
         ("openmp_waits", openmp_waits),
     ] {
         engine.define(name, engine.plan(&query)?)?;
@@ -162,6 +164,10 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
         ),
         (Some("polling"), _) => format!(
             "the polling for {count} late messages is left out, because the trace counts failed polls as useful time"
+        ),
+        (Some("openmp"), _) => format!(
+            "the barriers of OpenMP are left out on {}, because the trace does not say which threads are in which of several teams",
+            counted(count as usize, "rank")
         ),
         (Some("other"), _) => format!("{count} one-sided calls and neighbourhood collectives are left out"),
         (_, "unrecorded") => format!("{count} point-to-point calls are left out, because the trace has no messages"),

@@ -71,6 +71,7 @@ pub(crate) fn between(
     warnings: &mut Vec<Warning>,
 ) -> Result<DataFrame> {
     warnings.extend(Run::replays(variants.iter().copied().chain([reference])));
+    warnings.extend(Run::unseen(variants.iter().copied().chain([reference])));
     let columns = compare(snapshot, None, None, warnings)?;
     united(
         columns,

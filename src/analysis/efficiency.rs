@@ -111,6 +111,7 @@ pub(crate) fn factors(
     let replays = [
         ("run", texts(runs, |each| Some(&each.run.name))),
         ("ideal_ns", longs(runs, |each| each.ideal_ns)),
+        ("is_whole", flags(runs, |each| each.run.unseen_work.is_none())),
         ("has_workers", flags(runs, |each| each.run.has_workers())),
     ];
     engine.register_batch(
@@ -125,6 +126,7 @@ pub(crate) fn factors(
         warnings.push(WarningKind::Analysis.says(format!("{} has no useful time, so it has no efficiency", run.name)));
     }
     warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
+    warnings.extend(Run::unseen(runs.iter().map(|each| each.run)));
     engine.register_batch("factors", &factors)?;
     engine.register_batch("pairs", &scaling::pairs(&engine, &busy, scaling, warnings)?)?;
     let rows = engine.collect(&module!("analysis/efficiency").bind("is_weak", scaling == Scaling::Weak))?;

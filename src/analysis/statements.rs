@@ -15,7 +15,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 use super::disputed_reads;
 use super::views::{self, View};
 use crate::engine::{Batches, Engine, check_nesting};
-use crate::lake::{Snapshot, Table};
+use crate::lake::{Run, Snapshot, Table};
 use crate::runtime::{self, unknown_name};
 use crate::{Error, Result, Warning};
 
@@ -114,14 +114,19 @@ impl<'a> Session<'a> {
         if view.is_some_and(View::needs_merge) || table.is_some_and(Table::comes_from_merge) {
             self.snapshot.manifest.merged()?;
             warnings.extend(self.snapshot.manifest.merge_warnings());
+        } else if view.is_some() || table == Some(Table::Bursts) {
+            warnings.extend(Run::unseen(&self.snapshot.manifest.runs));
         }
         self.tables.extend(table);
         if let Some(view) = view {
             views::define(&self.engine, self.snapshot, view, &mut warnings)?;
             self.tables.extend(Table::ALL);
         }
-        warnings.retain(|warning| !self.warnings.contains(warning));
-        self.warnings.extend(warnings);
+        for warning in warnings {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
+            }
+        }
         Ok(())
     }
 

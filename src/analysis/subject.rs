@@ -40,8 +40,15 @@ impl<'a> Subject<'a> {
     }
 
     /// The run of this name, or else the merged run, or without a current merge the base. Warnings say if the merge
-    /// is stale or unreliable.
+    /// is stale or unreliable, or if work has escaped the recording.
     pub fn current(snapshot: &'a Snapshot, run: Option<&str>, warnings: &mut Vec<Warning>) -> Result<Self> {
+        let subject = Self::chosen(snapshot, run, warnings)?;
+        let unseen = Run::unseen([subject.run]);
+        warnings.extend(unseen.into_iter().filter(|_| !subject.is_merged));
+        Ok(subject)
+    }
+
+    fn chosen(snapshot: &'a Snapshot, run: Option<&str>, warnings: &mut Vec<Warning>) -> Result<Self> {
         let manifest = &snapshot.manifest;
         let staleness = manifest.staleness();
         if run.is_some() {

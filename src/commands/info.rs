@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use super::RunInfo;
 use crate::analysis::views::{self, View};
 use crate::engine::Engine;
-use crate::lake::{Disputes, Lake, Manifest, Snapshot, Table};
+use crate::lake::{Disputes, Lake, Manifest, Run, Snapshot, Table};
 use crate::output::Report;
 use crate::runtime::unknown_name;
 use crate::{Result, Warning, runtime};
@@ -89,11 +89,17 @@ pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
             runs: RunInfo::all(manifest),
             counters: counters(manifest),
             tables,
-            warnings: manifest.merge_warnings().into_iter().chain(manifest.disputes().warning()).collect(),
+            warnings: warnings(manifest),
             is_verified: options.verify,
             is_of_one_table: options.table.is_some(),
         })
     })
+}
+
+fn warnings(manifest: &Manifest) -> Vec<Warning> {
+    let unmerged = manifest.runs.iter().filter(|run| !manifest.is_merged(run));
+    let of_merge = manifest.merge_warnings().into_iter().chain(manifest.disputes().warning());
+    of_merge.chain(Run::unseen(unmerged)).collect()
 }
 
 fn counters(manifest: &Manifest) -> Vec<CounterInfo> {

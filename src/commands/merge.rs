@@ -105,6 +105,9 @@ pub(super) fn run_without(lake: &Lake, options: &MergeOptions, is_stranger: impl
         staged.apply(manifest)
     })?;
     let of_merge = WarningKind::Matching.each(&merge.warnings).chain(merge.unreliability());
+    // A trace that this command has ingested has had that warning already.
+    let unseen = committed.snapshot.manifest.unseen_in_merge().into_iter();
+    let of_merge: Vec<Warning> = of_merge.chain(unseen.filter(|warning| !staged.warnings.contains(warning))).collect();
     let warnings = committed.warnings_after(staged.warnings.into_iter().chain(of_merge).collect());
     Ok(Merged {
         bursts: committed.snapshot.manifest.table(Table::Merged).rows(),

@@ -3,7 +3,6 @@
 use datafusion::arrow::array::RecordBatch;
 
 use super::RunOptions;
-use crate::Result;
 use crate::analysis::main_loop::MainLoop;
 use crate::analysis::patterns::Loops;
 use crate::columnar::percent;
@@ -11,6 +10,7 @@ use crate::engine::{Workspace, module};
 use crate::lake::{Lake, Run};
 use crate::output::Report;
 use crate::runtime::readable_time;
+use crate::{Result, Warning};
 
 /// The result of [`Lake::patterns`].
 #[derive(Clone, Debug)]
@@ -19,6 +19,8 @@ pub struct Patterns {
     /// Every loop, with the columns of the view `patterns`.
     pub rows: RecordBatch,
     /// Each thread's main loop, or else its longest.
+    /// What the user should know.
+    pub warnings: Vec<Warning>,
     longest: RecordBatch,
     /// A sentence on each run's main loop.
     summaries: Vec<String>,
@@ -26,12 +28,14 @@ pub struct Patterns {
 
 pub(super) fn run(lake: &Lake, options: &RunOptions, step: Option<&str>) -> Result<Patterns> {
     lake.read(|snapshot| {
-        let loops = Loops::of(lake, &snapshot.manifest.chosen_runs(&options.runs)?, step)?;
+        let runs = snapshot.manifest.chosen_runs(&options.runs)?;
+        let loops = Loops::of(lake, &runs, step)?;
         let rows = loops.patterns()?;
         let workspace = Workspace::new();
         workspace.set("patterns", &rows);
         let summaries = loops.main_loops.iter().map(|(run, main_loop)| summary(run, main_loop.as_ref())).collect();
-        Ok(Patterns { rows, longest: workspace.collect(&module!("analysis/longest_loops"))?, summaries })
+        let longest = workspace.collect(&module!("analysis/longest_loops"))?;
+        Ok(Patterns { rows, warnings: Run::unseen(runs), longest, summaries })
     })
 }
 
@@ -55,7 +59,7 @@ fn summary(run: &Run, main_loop: Option<&MainLoop>) -> String {
 impl Patterns {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
-        let mut report = Report::default();
+        let mut report = Report::with_warnings(&self.warnings);
         report.text(self.summaries.join("\n"));
         if self.rows.num_rows() == 0 {
             report.text("No thread repeats a series of calls, so there is no loop to show.");

@@ -35,6 +35,7 @@ pub(super) fn run(lake: &Lake) -> Result<Validation> {
         let engine = validation::with_validation(snapshot)?;
         let mut warnings: Vec<Warning> = WarningKind::Matching.each(&merge.warnings).collect();
         warnings.extend(merge.unreliability());
+        warnings.extend(snapshot.manifest.unseen_in_merge());
         warnings.extend(merge.disputes().warning());
         Ok(Validation {
             verdict: merge.verdict(),

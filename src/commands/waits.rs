@@ -64,6 +64,7 @@ pub(super) fn run(lake: &Lake, options: &WaitsOptions) -> Result<Waits> {
             waiting.push(of_run(lake, run, &options.window, &mut warnings)?);
         }
         warnings.extend(Run::replays(runs.iter().copied()));
+        warnings.extend(Run::unseen(runs.iter().copied()));
         let engine = waits::session(snapshot, &waiting)?;
         let has_profile = runs.iter().any(|run| run.is_profile());
         let estimate = options.estimate || has_profile;

@@ -8,7 +8,7 @@ mod walk;
 
 use crate::analysis::subject::Subject;
 use crate::ingest::source;
-use crate::lake::{Disputes, Snapshot};
+use crate::lake::{Disputes, Run, Snapshot};
 use crate::output::{Format, RowWriter};
 use crate::runtime::progress;
 use crate::store::Location;
@@ -73,6 +73,8 @@ pub(crate) fn write<'a>(
     if job.subject.is_merged {
         job.warnings = snapshot.manifest.merge_warnings();
         job.mark_disputes();
+    } else {
+        job.warnings = Run::unseen([job.subject.run]);
     }
     job.check_outputs(std::slice::from_ref(output), options.force)?;
     job.subject.check_files()?;

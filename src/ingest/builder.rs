@@ -171,6 +171,11 @@ impl<'a> Builder<'a> {
                 let next = self.side(None, site);
                 self.thread.cut = Some(Cut { time_ns, next });
             }
+            Record::PieceOfTask(key) => {
+                if let Some(burst) = &mut self.thread.burst {
+                    burst.prev.peers = key;
+                }
+            }
             Record::Collective(details) => self.collective(details),
             Record::CollectivePosted { request } => {
                 if let Some(seq) = self.call_seq() {

@@ -143,6 +143,7 @@ fn read_run(
         series: None,
         changed_input: None,
         is_slowed: definitions.is_slowed,
+        unseen_work: definitions.unseen_work.clone(),
         counters,
         files,
         unknown: Unknown::new(),
@@ -155,6 +156,7 @@ fn read_run(
     let found = [findings.set_aside.warning(), untraced_warning(findings.off_ns, duration_ns), is_empty, exported];
     let own = definitions.warnings.iter().cloned().chain(found.into_iter().flatten());
     warnings.extend(own.map(|finding| source.warning(finding)));
+    warnings.extend(Run::unseen([&run]));
     Ok(run)
 }
 
@@ -184,7 +186,7 @@ fn unpack(transaction: &Transaction, source: &Source, pack: &Unpacked, manifest:
 
 /// A counter that has no column and no values yet.
 fn run_counter(counter: &Counter) -> RunCounter {
-    let Counter { name, description, is_float, paraver_type, unit, scale, is_per_node } = counter.clone();
+    let Counter { name, description, is_float, paraver_type, unit, scale, is_per_node, is_per_rank } = counter.clone();
     RunCounter {
         name,
         column: String::new(),
@@ -194,6 +196,7 @@ fn run_counter(counter: &Counter) -> RunCounter {
         unit,
         scale: Some(scale),
         is_per_node,
+        is_per_rank,
         values: 0,
         gaps: 0,
         unknown: Unknown::new(),

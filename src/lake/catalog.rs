@@ -24,6 +24,7 @@ impl Manifest {
             ("duration_ns", longs(runs, |run| Some(run.duration_ns))),
             ("is_base", flags(runs, |run| Some(&run.name) == base)),
             ("replay_of", texts(runs, |run| run.replay_of.as_deref())),
+            ("unseen_work", texts(runs, |run| run.unseen_work.as_deref())),
         ];
         staging.write(Table::Runs, &columns)
     }
@@ -40,6 +41,7 @@ impl Manifest {
             ("unit", texts(&rows, |(_, counter)| counter.unit.as_deref())),
             ("scale", floats(&rows, |(_, counter)| counter.scale)),
             ("is_per_node", flags(&rows, |(_, counter)| counter.is_per_node)),
+            ("is_per_rank", flags(&rows, |(_, counter)| counter.is_per_rank)),
             ("is_disputed", flags(&rows, |(_, counter)| disputes.contains(&counter.column))),
         ];
         staging.write(Table::Counters, &columns)

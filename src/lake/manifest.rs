@@ -123,6 +123,9 @@ pub(crate) struct Run {
     /// The hits of breakpoints have made its times longer than the program's own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_slowed: bool,
+    /// Why its bursts are not the whole of the program's work, or hold more than that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unseen_work: Option<String>,
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,
@@ -144,6 +147,8 @@ pub(crate) struct RunCounter {
     pub scale: Option<f64>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_per_node: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_per_rank: bool,
     /// How many bursts have a value of it.
     pub values: u64,
     /// A hash of which bursts have none. It is the same for counters that were recorded together.
@@ -239,6 +244,18 @@ impl Run {
         (!findings.is_empty()).then(|| WarningKind::Replay.says(findings.join("; ")))
     }
 
+    /// Warns of those runs whose sums are not the program's, once for each cause.
+    pub fn unseen<'a>(runs: impl IntoIterator<Item = &'a Self>) -> Vec<Warning> {
+        let mut by_cause = BTreeMap::<&str, Vec<&str>>::new();
+        for run in runs {
+            run.unseen_work.iter().for_each(|cause| by_cause.entry(cause).or_default().push(&run.name));
+        }
+        let describe = |(cause, names): (&str, Vec<&str>)| {
+            format!("the times and counts of {} are not the program's true ones: {cause}", names.join(", "))
+        };
+        WarningKind::Recording.each(by_cause.into_iter().map(describe)).collect()
+    }
+
     pub fn threads_per_rank(&self) -> impl Iterator<Item = i32> {
         self.threads.iter().flat_map(|&(ranks, threads)| std::iter::repeat_n(threads, ranks))
     }
@@ -281,6 +298,11 @@ impl RunCounter {
         columns.iter().copied().find(|column| unscaled.clone().any(|counter| counter.column == *column))
     }
 
+    /// Whether one thread has it for others too, which then lack nothing.
+    pub fn stands_for_others(&self) -> bool {
+        self.is_per_node || self.is_per_rank
+    }
+
     /// Whether one count is so many units. A scale that is not known is taken to be the same.
     pub fn has_scale(&self, scale: Option<f64>) -> bool {
         !self.scale.zip(scale).is_some_and(|(own, theirs)| (own / theirs - 1.0).abs() > SCALE_SLACK)
@@ -300,6 +322,7 @@ impl RunCounter {
             unit: self.unit.clone(),
             scale: self.scale.unwrap_or(1.0),
             is_per_node: self.is_per_node,
+            is_per_rank: self.is_per_rank,
         }
     }
 
@@ -382,10 +405,18 @@ impl Manifest {
         self.base().into_iter().chain(self.traced_runs()).find(|run| !excluded.contains(&run.name))
     }
 
-    /// What a user of `merged` must know: that it is stale, or unreliable.
+    /// What a user of `merged` must know: that it is stale or unreliable, or lacks some of the work.
     pub fn merge_warnings(&self) -> Vec<Warning> {
         let unreliability = self.merge.as_ref().and_then(Merge::unreliability);
-        self.staleness().into_iter().chain(unreliability).collect()
+        self.staleness().into_iter().chain(unreliability).chain(self.unseen_in_merge()).collect()
+    }
+
+    pub fn unseen_in_merge(&self) -> Vec<Warning> {
+        Run::unseen(self.runs.iter().filter(|run| self.is_merged(run)))
+    }
+
+    pub fn is_merged(&self, run: &Run) -> bool {
+        self.merge.as_ref().is_some_and(|merge| merge.runs.contains_key(&run.name))
     }
 
     /// Says how the runs have changed since the merge, if they have.

@@ -93,7 +93,7 @@ const BURST_COLUMNS: &[Column] = &[
     required(
         "useful_ns",
         Int64,
-        "The part spent Running. Its sum is Paraver's useful time. `record` leaves out failed polls.",
+        "The part spent Running. Its sum is Paraver's useful time. `record` leaves out failed polls, and some sleep.",
     ),
     optional("prev_call", Utf8, "Such as `MPI_Isend`, or one of [OpenMP's](traces.md#what-is-computation)."),
     optional("next_call", Utf8, "The same for the call after it."),
@@ -103,7 +103,11 @@ const BURST_COLUMNS: &[Column] = &[
     required("epoch", Int64, "How many blocking collectives came before."),
     required("epoch_seq", Int64, "The burst's place since the last of those."),
     required("signature", Int64, "A hash of both calls with their sites, peers and bytes, the same in every run."),
-    required("prev_peers", Int32, "A hash of that call's peers and tags, or of its communicator's members."),
+    required(
+        "prev_peers",
+        Int32,
+        "A hash of that call's peers and tags, or of its communicator's members. In a replayed task, of the task and the place in it.",
+    ),
     required("next_peers", Int32, "The same for the call after it. Both are 0 where there are none."),
     optional("prev_bytes", Int64, "What the call before it sent and received."),
     optional("next_bytes", Int64, "The same for the call after it."),
@@ -127,6 +131,7 @@ static RUNS: Declaration = Declaration {
         required("duration_ns", Int64, "The length of the trace."),
         required("is_base", Boolean, "Its bursts are the rows of `merged`, or would be."),
         optional("replay_of", Utf8, "The run whose outcomes `record` made it follow."),
+        optional("unseen_work", Utf8, "Why its sums are not the program's, as when threads escaped `record`."),
     ],
     after_counters: None,
 };
@@ -144,6 +149,11 @@ static COUNTERS: Declaration = Declaration {
         optional("scale", Float64, "One count is this many units."),
         optional("is_disputed", Boolean, "The merged runs disagree on it even in sums."),
         optional("is_per_node", Boolean, "It counts for a whole socket or node, so one thread of each node has it."),
+        optional(
+            "is_per_rank",
+            Boolean,
+            "It may count for a whole process, so of each rank's threads only the first has it.",
+        ),
     ],
     after_counters: None,
 };

@@ -59,6 +59,8 @@ pub(crate) struct Definitions {
     pub has_unmarked_polls: bool,
     /// The run whose outcomes it was made to follow.
     pub replay_of: Option<String>,
+    /// Why its bursts are not the whole of the program's work, or hold more than that.
+    pub unseen_work: Option<String>,
     pub warnings: Vec<String>,
     pub set_aside: SetAside,
 }
@@ -76,6 +78,8 @@ pub(crate) struct Counter {
     pub scale: f64,
     /// It counts what a whole socket or node does, so only one thread of each node has its values.
     pub is_per_node: bool,
+    /// It may count what a whole process does, so of a rank's several threads only the first has its values.
+    pub is_per_rank: bool,
 }
 
 impl Counter {
@@ -83,7 +87,16 @@ impl Counter {
     pub fn named(name: impl Into<String>) -> Self {
         let description = String::new();
         let name = name.into();
-        Self { name, description, is_float: false, paraver_type: None, unit: None, scale: 1.0, is_per_node: false }
+        Self {
+            name,
+            description,
+            is_float: false,
+            paraver_type: None,
+            unit: None,
+            scale: 1.0,
+            is_per_node: false,
+            is_per_rank: false,
+        }
     }
 
     /// Whether the values of both can share a column.
@@ -199,6 +212,8 @@ pub(crate) enum Record<'a> {
         time_ns: i64,
         site: Option<&'a Label>,
     },
+    /// The burst that has just begun is this part of this task, by a key that a replay gives it too, on whichever thread.
+    PieceOfTask(u64),
     Collective(Collective),
     /// The open call starts a non-blocking collective.
     CollectivePosted {

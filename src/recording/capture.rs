@@ -10,8 +10,9 @@ use tempfile::TempDir;
 use super::functions::Functions;
 use super::leftovers::{MARKER, PREFIX};
 use super::watch::{Stop, Watch};
-use super::{Job, absence, basis, cache, outcomes, program};
-use crate::formats::probe::settings::Settings;
+use super::{Job, Subject, absence, basis, cache, outcomes, program};
+use crate::formats::probe::ALONE;
+use crate::formats::probe::settings::{Alone, Settings};
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
 use crate::store::Location;
 use crate::{Error, Result, Warning, WarningKind};
@@ -36,8 +37,12 @@ impl Capture {
         let in_place = std::env::current_dir().and_then(|parent| builder.tempdir_in(parent));
         let folder = in_place.or_else(|_| builder.tempdir());
         let folder = folder.map_err(|cause| Error::file("the working directory", cause))?;
-        let program = program::path(job.words);
-        let settings = Settings { program: program.canonicalize().ok(), ..settings };
+        let (program, alone) = match &job.subject {
+            Subject::Ranks => (program::path(job.words), Alone::None),
+            Subject::Program(path) => (path.clone(), Alone::Program(path.clone())),
+            Subject::FirstProgram => (program::path(job.words), Alone::First),
+        };
+        let settings = Settings { program: program.canonicalize().ok(), alone, ..settings };
         let marker = folder.path().join(MARKER);
         let (lock, began_ns) =
             write_marker(&marker, &settings).map_err(|cause| Error::file(marker.display(), cause))?;
@@ -88,20 +93,31 @@ impl Capture {
         let is_record = |entry: &std::fs::DirEntry| {
             entry.path().extension() == Some("rank".as_ref()) && entry.metadata().is_ok_and(|file| file.len() > 0)
         };
-        let has_ranks = entries.flatten().any(|entry| is_record(&entry));
+        let records: Vec<PathBuf> = entries.flatten().filter(is_record).map(|entry| entry.path()).collect();
+        let has_ranks = records.iter().any(|file| file.file_stem() != Some(ALONE.as_ref()));
         let has_mark = |name: &str| folder.join(name).exists();
+        // A process that was alone has started again without the probe.
+        let has_record = has_ranks || (!records.is_empty() && !has_mark("other-mpi"));
         let mut warn = |text: &str| warnings.push(WarningKind::Recording.says(text));
         if has_mark("other-mpi") {
             warn(
                 "a program ran without the probe, because it uses another MPI; name that one's C compiler with --mpicc",
             );
-        } else if !has_ranks {
-            warn(&format!("nothing was recorded: {}", absence::explain(&self.program, status, has_mark)));
+        } else if !has_record {
+            let cause = absence::explain(&self.program, &self.settings.alone, status, has_mark);
+            warn(&format!("nothing was recorded: {cause}"));
         }
         if has_mark("another-job") {
             warn("the command started several MPI jobs, and only the first was recorded");
         }
-        Ok(has_ranks)
+        if has_mark("another-program") && !has_ranks {
+            let first = std::fs::read_to_string(folder.join(format!("{ALONE}.program"))).unwrap_or_default();
+            warn(&format!(
+                "the command started several programs, and only the first was recorded, {first}; to record another, name it \
+                 as the command"
+            ));
+        }
+        Ok(has_record)
     }
 
     /// Leaves the folder on the disk.

@@ -1,4 +1,4 @@
-//! Compiles the probe with the user's MPI, once.
+//! Compiles the probe with the user's MPI, or for a program without one with the plain C compiler, once.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 use super::cache;
-use super::sources::Build;
+use super::sources::{Build, Source};
 use crate::model::hash;
 use crate::runtime::{parallel_map, progress};
 use crate::{Error, Result};
@@ -22,14 +22,92 @@ pub(super) struct Probe {
     pub open_mpi: Option<u32>,
 }
 
-/// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
-pub(super) fn probe(mpicc: &Path, fallback: &Path, build: Build) -> Result<Probe> {
-    // Not every wrapper knows this flag.
-    let flags = run(Command::new(mpicc).arg("-show")).unwrap_or_default();
-    let header = run(Command::new(mpicc).args(["-E", "-dD", "-include", "mpi.h", "-x", "c", "/dev/null"]))?;
-    let version = header.lines().find_map(|line| line.strip_prefix("#define OMPI_MAJOR_VERSION "));
+struct Compiler {
+    program: PathBuf,
+    has_mpi: bool,
+    /// What it adds to its commands.
+    flags: String,
+    /// Its own macros and those of its MPI.
+    header: String,
+}
+
+impl Compiler {
+    fn of_mpi(mpicc: &Path) -> Result<Self> {
+        let mut own = Self { program: mpicc.to_owned(), has_mpi: true, flags: String::new(), header: String::new() };
+        // Not every wrapper knows this flag.
+        own.flags = own.run(own.command().arg("-show")).unwrap_or_default();
+        own.header = own.preprocess("mpi.h")?;
+        Ok(own)
+    }
+
+    fn plain() -> Result<Self> {
+        let program = std::env::var_os("CC").filter(|name| !name.is_empty()).unwrap_or("cc".into()).into();
+        let mut own = Self { program, has_mpi: false, flags: String::new(), header: String::new() };
+        own.header = own.preprocess("pthread.h")?;
+        Ok(own)
+    }
+
+    fn command(&self) -> Command {
+        Command::new(&self.program)
+    }
+
+    fn preprocess(&self, header: &str) -> Result<String> {
+        self.run(self.command().args(["-E", "-dD", "-include", header, "-x", "c", "/dev/null"]))
+    }
+
+    /// Gives what it printed.
+    fn run(&self, command: &mut Command) -> Result<String> {
+        let name = self.program.display();
+        let (cure, need) = match self.has_mpi {
+            true => ("load your MPI, or name its C compiler with --mpicc", ", which needs MPI 3 or later"),
+            false => ("install a C compiler, or name one in CC", ""),
+        };
+        let output = command.stdin(Stdio::null()).output();
+        let output = output.map_err(|cause| {
+            Error::Recording(format!("cannot run {name} ({cause}), which compiles the probe; {cure}"))
+        })?;
+        if !output.status.success() {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let said: Vec<&str> = said.lines().take(MAX_ERROR_LINES).collect();
+            return Err(Error::Recording(format!("{name} cannot compile the probe{need}:\n{}", said.join("\n"))));
+        }
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    }
+
+    /// Changes with the sources, the compiler and the MPI behind it, which a module system can swap under one name.
+    fn identity(&self, build: Build) -> u64 {
+        let sources = build.sources(self.has_mpi).map(|source| source.text);
+        sources.chain([&self.header, &self.flags, std::env::consts::ARCH]).map(hash::text).fold(0, hash::add)
+    }
+
+    fn compile(&self, units: &[PathBuf], library: &Path) -> Result<()> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let objects = parallel_map(cores.min(MAX_COMPILERS), units, |unit| {
+            let object = unit.with_extension("o");
+            self.run(self.command().args(["-O2", "-fPIC", "-pthread", "-c"]).arg(unit).arg("-o").arg(&object))?;
+            Ok(object)
+        })?;
+        let mut command = self.command();
+        command.args(["-shared", "-pthread"]).args(objects);
+        // The launcher loads the probe too, and may not know where the MPI library is.
+        for folder in self.flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
+            command.arg(format!("-Wl,-rpath,{folder}"));
+        }
+        command.arg("-o").arg(library).arg("-ldl");
+        self.run(&mut command).map(drop)
+    }
+}
+
+/// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`. A program that shows no
+/// sign of MPI may still load it, so `mpicc` is taken wherever it works.
+pub(super) fn probe(mpicc: &Path, needs_mpi: bool, fallback: &Path, build: Build) -> Result<Probe> {
+    let compiler = match Compiler::of_mpi(mpicc) {
+        Err(_) if !needs_mpi => Compiler::plain()?,
+        found => found?,
+    };
+    let version = compiler.header.lines().find_map(|line| line.strip_prefix("#define OMPI_MAJOR_VERSION "));
     let open_mpi = version.and_then(|version| version.trim().parse().ok());
-    let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), identity(&header, &flags, build));
+    let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), compiler.identity(build));
     let cache = cache::folder();
     let cached = cache.as_ref().map(|cache| cache.join(&name));
     let from_cache = || cached.clone().filter(|library| cache::is_sound(library));
@@ -43,10 +121,10 @@ pub(super) fn probe(mpicc: &Path, fallback: &Path, build: Build) -> Result<Probe
     }
     let draft = draft_folder(cache.as_deref(), fallback)?;
     let failed = |cause: std::io::Error| Error::file(draft.path().display(), cause);
-    let units = write_sources(build, draft.path()).map_err(failed)?;
+    let units = write_sources(build.sources(compiler.has_mpi), draft.path()).map_err(failed)?;
     let _bar = progress::bar("compiling the probe", None);
     let compiled = draft.path().join(&name);
-    compile(mpicc, &flags, &units, &compiled)?;
+    compiler.compile(&units, &compiled)?;
     cache::seal(&compiled).map_err(failed)?;
     let library = draft.path().with_file_name(&name);
     std::fs::rename(&compiled, &library).map_err(failed)?;
@@ -54,9 +132,9 @@ pub(super) fn probe(mpicc: &Path, fallback: &Path, build: Build) -> Result<Probe
 }
 
 /// Gives the `.c` files among them.
-fn write_sources(build: Build, folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+fn write_sources(sources: impl Iterator<Item = &'static Source>, folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut units = Vec::new();
-    for source in build.sources() {
+    for source in sources {
         let path = folder.join(source.path);
         std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
         std::fs::write(&path, source.text)?;
@@ -69,47 +147,4 @@ fn write_sources(build: Build, folder: &Path) -> std::io::Result<Vec<PathBuf>> {
 fn draft_folder(cache: Option<&Path>, fallback: &Path) -> Result<TempDir> {
     let in_cache = cache.and_then(|cache| tempfile::tempdir_in(cache).ok());
     in_cache.map_or_else(|| tempfile::tempdir_in(fallback), Ok).map_err(|cause| Error::file(fallback.display(), cause))
-}
-
-fn compile(mpicc: &Path, flags: &str, units: &[PathBuf], library: &Path) -> Result<()> {
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
-    let objects = parallel_map(cores.min(MAX_COMPILERS), units, |unit| {
-        let object = unit.with_extension("o");
-        run(Command::new(mpicc).args(["-O2", "-fPIC", "-pthread", "-c"]).arg(unit).arg("-o").arg(&object))?;
-        Ok(object)
-    })?;
-    let mut command = Command::new(mpicc);
-    command.args(["-shared", "-pthread"]).args(objects);
-    // The launcher loads the probe too, and may not know where the MPI library is.
-    for folder in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-L")) {
-        command.arg(format!("-Wl,-rpath,{folder}"));
-    }
-    command.arg("-o").arg(library).arg("-ldl");
-    run(&mut command)?;
-    Ok(())
-}
-
-/// Changes with the sources, the compiler and the MPI behind it, which a module system can swap under one name.
-fn identity(header: &str, flags: &str, build: Build) -> u64 {
-    let texts = build.sources().map(|source| source.text).chain([header, flags, std::env::consts::ARCH]);
-    texts.map(hash::text).fold(0, hash::add)
-}
-
-/// Runs the compiler, and gives what it printed.
-fn run(command: &mut Command) -> Result<String> {
-    let mpicc = Path::new(command.get_program()).display().to_string();
-    let output = command.stdin(Stdio::null()).output().map_err(|cause| {
-        Error::Recording(format!(
-            "cannot run {mpicc} ({cause}), which compiles the probe; load your MPI, or name its C compiler with --mpicc"
-        ))
-    })?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr);
-        let said: Vec<&str> = said.lines().take(MAX_ERROR_LINES).collect();
-        return Err(Error::Recording(format!(
-            "{mpicc} cannot compile the probe, which needs MPI 3 or later:\n{}",
-            said.join("\n")
-        )));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -1,4 +1,4 @@
-//! Runs an MPI program under the probe in `probe/`. See `docs/recording.md`.
+//! Runs a program under the probe in `probe/`. See `docs/recording.md`.
 
 mod absence;
 pub(crate) mod basis;
@@ -16,6 +16,7 @@ mod outcomes;
 pub(crate) mod program;
 pub(crate) mod secrets;
 mod sources;
+mod subject;
 pub(crate) mod symbols;
 mod watch;
 
@@ -25,6 +26,7 @@ use std::path::Path;
 pub(crate) use self::capture::Capture;
 pub(crate) use self::input::Input;
 pub(crate) use self::sources::Build;
+pub(crate) use self::subject::Subject;
 pub(crate) use self::watch::Stop;
 use crate::store::with_home;
 use crate::{Error, Result};
@@ -32,6 +34,7 @@ use crate::{Error, Result};
 /// What is the same in every run of a command.
 pub(crate) struct Job<'a> {
     pub words: &'a [OsString],
+    pub subject: Subject,
     pub mpicc: &'a Path,
     /// Otherwise calls are only counted.
     pub traces: bool,
@@ -42,7 +45,7 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     /// Runs the command with the probe writing to `folder`, and gives the exit status. It is ended once `must_end` says so.
     fn run(&mut self, folder: &Path, must_end: impl FnMut() -> bool) -> Result<u8> {
-        let probe = compile::probe(&with_home(self.mpicc), folder, self.build)?;
+        let probe = compile::probe(&with_home(self.mpicc), self.subject == Subject::Ranks, folder, self.build)?;
         let mut command = launch::command(self.words, &probe, if self.traces { "trace" } else { "profile" }, folder)?;
         let of_input = |cause| Error::file("standard input", cause);
         self.input.connect(&mut command).map_err(of_input)?;

@@ -4,24 +4,39 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use super::Subject;
+
 /// These are programs too, although an interpreter runs them.
 const SCRIPT_ENDINGS: [&str; 2] = ["py", "sh"];
 
-fn is_executable(path: &Path) -> bool {
+pub(super) fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// As a shell would find it.
+pub(super) fn find(word: &Path) -> Option<PathBuf> {
+    if word.components().count() > 1 {
+        return is_executable(word).then(|| word.to_owned());
+    }
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).map(|folder| folder.join(word)).find(|path| is_executable(path))
 }
 
 /// The first executable after the launcher, or else the command itself.
 pub(crate) fn path(command: &[OsString]) -> PathBuf {
-    let folders: Vec<PathBuf> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
     let words = || command[1..].iter().map(PathBuf::from);
-    let on_path = |word: PathBuf| folders.iter().map(|folder| folder.join(&word)).find(|path| is_executable(path));
-    let program = words().find(|word| is_executable(word)).or_else(|| words().find_map(on_path));
-    program.unwrap_or_else(|| PathBuf::from(&command[0]))
+    let program = words().find(|word| is_executable(word)).or_else(|| words().find_map(|word| find(&word)));
+    program.or_else(|| find(command[0].as_ref())).unwrap_or_else(|| PathBuf::from(&command[0]))
 }
 
+/// An argument of a program without a launcher may happen to be the name of some tool.
 pub(crate) fn name(command: &[OsString]) -> String {
-    path(command).file_name().map_or("run".into(), |name| name.to_string_lossy()).into_owned()
+    let first = find(command[0].as_ref());
+    let is_first =
+        first.as_ref().and_then(|path| path.canonicalize().ok()).map(Subject::Program) == Some(Subject::of(command));
+    let names_file = command[1..].iter().any(|word| is_executable(word.as_ref()));
+    let program = first.filter(|_| is_first && !names_file).unwrap_or_else(|| path(command));
+    program.file_name().map_or("run".into(), |name| name.to_string_lossy()).into_owned()
 }
 
 /// The executables and scripts that the words name.

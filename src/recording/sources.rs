@@ -14,7 +14,8 @@ pub(super) struct Source {
 const CORE: &[Source] = sources!(
     "core/base.h", "core/breakpoints.c", "core/breakpoints.h", "core/calls.c", "core/calls.h", "core/clock.c",
     "core/clock.h", "core/counting.c", "core/counting.h", "core/files.c", "core/files.h", "core/formulas.c",
-    "core/formulas.h", "core/hooks.c", "core/hooks.h", "core/life.c", "core/life.h", "core/loading.c",
+    "core/formulas.h", "core/hooks.c", "core/hooks.h", "core/idling.c", "core/idling.h", "core/lanes.c",
+    "core/lanes.h", "core/life.c", "core/life.h", "core/loading.c",
     "core/loading.h", "core/log.c", "core/log.h", "core/meter.c", "core/meter.h", "core/modules.c",
     "core/modules.h", "core/ownership.c", "core/ownership.h", "core/papi_library.c", "core/papi_library.h",
     "core/papi_names.c", "core/papi_names.h", "core/papi_sets.c", "core/papi_sets.h", "core/perf_group.c",
@@ -30,13 +31,22 @@ const MPI: &[Source] = sources!(
     "mpi/lifetimes.c", "mpi/messages.c", "mpi/neighbours.c", "mpi/partitions.c", "mpi/probes.c", "mpi/requests.c",
     "mpi/requests.h", "mpi/steering.h", "mpi/transfers.c", "mpi/transfers.h", "mpi/windows.c", "mpi/wrap.h"
 );
+const WITHOUT_MPI: &[Source] = sources!("mpi/absent.c");
 #[rustfmt::skip]
-const REPLAY: &[Source] = sources!(
-    "replay/follower.c", "replay/leader.c", "replay/messages.c", "replay/messages.h", "replay/steps.c",
-    "replay/steps.h", "replay/watchdog.c", "replay/watchdog.h"
+const THREADS: &[Source] = sources!(
+    "core/alone.c", "core/pthreads.c", "openmp/frames.c", "openmp/frames.h", "openmp/gnu_loops.c", "openmp/gnu_tasks.c",
+    "openmp/gnu_teams.c", "openmp/llvm.h", "openmp/llvm_loops.c", "openmp/llvm_tasks.c", "openmp/llvm_teams.c",
+    "openmp/locks.c", "openmp/regions.c", "openmp/regions.h", "openmp/runtimes.c", "openmp/runtimes.h",
+    "openmp/sharing.c", "openmp/sharing.h", "openmp/steering.h", "openmp/tasks.c", "openmp/tasks.h", "openmp/visits.c",
+    "openmp/visits.h"
 );
+const REPLAY: &[Source] =
+    sources!("replay/steps.c", "replay/steps.h", "replay/teams.c", "replay/watchdog.c", "replay/watchdog.h");
+const REPLAY_OF_MPI: &[Source] =
+    sources!("replay/follower.c", "replay/leader.c", "replay/messages.c", "replay/messages.h");
 const INPUTS: &[Source] = sources!("inputs/inputs.c", "inputs/inputs.h", "inputs/opens.c");
-const CLOCKS: &[Source] = sources!("replay/clocks.c", "replay/clocks.h", "replay/wtime.c");
+const CLOCKS: &[Source] = sources!("replay/clocks.c", "replay/clocks.h");
+const CLOCK_OF_MPI: &[Source] = sources!("replay/wtime.c");
 #[rustfmt::skip]
 const VARY: &[Source] = sources!(
     "vary/child.c", "vary/child.h", "vary/drafts.c", "vary/drafts.h", "vary/mappings.c", "vary/mappings.h",
@@ -47,7 +57,9 @@ const VARY: &[Source] = sources!(
 /// A client of the core takes part by being linked in.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Build {
-    Plain,
+    /// For a profile, which has only the calls of MPI.
+    Summing,
+    Tracing,
     /// For the runs of a series.
     Counting,
     ReplayingClocks,
@@ -58,7 +70,8 @@ impl Build {
     /// What the library's name ends in.
     pub(super) fn suffix(self) -> &'static str {
         match self {
-            Self::Plain => "",
+            Self::Summing => "",
+            Self::Tracing => "-trace",
             Self::Counting => "-counters",
             Self::ReplayingClocks => "-clocks",
             Self::VaryingLoops => "-loops",
@@ -66,13 +79,14 @@ impl Build {
     }
 
     /// With their headers.
-    pub(super) fn sources(self) -> impl Iterator<Item = &'static Source> {
-        let parts: &[&[Source]] = match self {
-            Self::Plain => &[CORE, MPI],
-            Self::Counting => &[CORE, MPI, REPLAY, INPUTS],
-            Self::ReplayingClocks => &[CORE, MPI, REPLAY, INPUTS, CLOCKS],
-            Self::VaryingLoops => &[CORE, MPI, VARY],
+    pub(super) fn sources(self, has_mpi: bool) -> impl Iterator<Item = &'static Source> {
+        let (parts, with_mpi): (&[&[Source]], &[&[Source]]) = match self {
+            Self::Summing => (&[CORE], &[MPI]),
+            Self::Tracing => (&[CORE, THREADS], &[MPI]),
+            Self::Counting => (&[CORE, THREADS, REPLAY, INPUTS], &[MPI, REPLAY_OF_MPI]),
+            Self::ReplayingClocks => (&[CORE, THREADS, REPLAY, INPUTS, CLOCKS], &[MPI, REPLAY_OF_MPI, CLOCK_OF_MPI]),
+            Self::VaryingLoops => (&[CORE, VARY], &[MPI]),
         };
-        parts.iter().copied().flatten()
+        parts.iter().chain(if has_mpi { with_mpi } else { &[WITHOUT_MPI] }).copied().flatten()
     }
 }

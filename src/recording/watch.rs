@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::functions::Functions;
-use crate::formats::probe::Findings;
 use crate::formats::probe::settings::Candidate;
+use crate::formats::probe::{ALONE, Findings};
 use crate::store::Location;
 use crate::{Error, Result};
 
@@ -119,7 +119,8 @@ impl Notes {
         let mut notes = Self::default();
         for path in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             let parts = path.file_name().and_then(|name| name.to_str()?.split_once('.'));
-            if let Some((Ok(rank), ending)) = parts.map(|(rank, ending)| (rank.parse(), ending.to_owned())) {
+            let rank_of = |stem: &str| if stem == ALONE { Ok(0) } else { stem.parse() };
+            if let Some((Ok(rank), ending)) = parts.map(|(stem, ending)| (rank_of(stem), ending.to_owned())) {
                 notes.0.entry(ending).or_default().insert(rank, path);
             }
         }
@@ -135,7 +136,7 @@ impl Notes {
     fn departure(&self) -> Option<String> {
         let written = |path: &Path| path.metadata().and_then(|status| status.modified()).ok();
         let (rank, path) = self.of("left").iter().min_by_key(|(_, path)| written(path))?;
-        let (call, count) = two_words(path)?;
+        let (call, count) = place_and_word(path)?;
         Some(format!("rank {rank} left the log at {call}, after {count} calls"))
     }
 
@@ -147,15 +148,15 @@ impl Notes {
             return None;
         }
         let unfinished = still.iter().filter(|(rank, _)| !finished.contains_key(rank));
-        let places = unfinished.filter_map(|(rank, path)| Some((rank, two_words(path)?)));
+        let places = unfinished.filter_map(|(rank, path)| Some((rank, place_and_word(path)?)));
         let (rank, (call, place)) = places.min_by_key(|(_, (_, place))| place == "in")?;
         Some(format!("rank {rank} stalled {place} {call}"))
     }
 }
 
-/// `None` while the note is still being written.
-fn two_words(note: &Path) -> Option<(String, String)> {
+/// A call or a construct, and one word after it. `None` while the note is still being written.
+fn place_and_word(note: &Path) -> Option<(String, String)> {
     let text = std::fs::read_to_string(note).ok()?;
-    let (first, second) = text.strip_suffix('\n')?.split_once(' ')?;
+    let (first, second) = text.strip_suffix('\n')?.rsplit_once(' ')?;
     Some((first.to_owned(), second.to_owned()))
 }

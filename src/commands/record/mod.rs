@@ -1,4 +1,4 @@
-//! `record`: runs an MPI program under the probe, and adds what it wrote to the lake.
+//! `record`: runs a program under the probe, and adds what it wrote to the lake.
 
 mod replays;
 mod schedule;
@@ -14,7 +14,7 @@ use super::{Merged, RunInfo};
 use crate::formats::probe::PROFILE;
 use crate::lake::Lake;
 use crate::output::Report;
-use crate::recording::{Build, Input, Job};
+use crate::recording::{Build, Input, Job, Subject};
 use crate::runtime::{counted, shell_word};
 use crate::{Error, Result, Warning};
 
@@ -22,7 +22,7 @@ use crate::{Error, Result, Warning};
 #[derive(clap::Args, Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RecordOptions {
-    /// The command, such as mpirun -n 4 ./app
+    /// The command, such as mpirun -n 4 ./app, or ./app for a program without MPI
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
     /// Record these counters, or all, and merge. The program runs SEVERAL TIMES: once for each set that fits
@@ -37,7 +37,7 @@ pub struct RecordOptions {
     /// Record each set this many times [default: 1]
     #[arg(long, value_name = "N", requires = "counters")]
     pub repeats: Option<usize>,
-    /// Let every run go its own way [default: the others follow the first run's messages and polls]
+    /// Let every run go its own way [default: the others follow the first run's messages, polls and chunks]
     #[arg(long, requires = "counters")]
     pub no_replay: bool,
     /// Also give the other runs the times that the first read from its clocks
@@ -46,7 +46,7 @@ pub struct RecordOptions {
     /// Record only what this command's last series lacks, if its programs and inputs are unchanged [default: record anew]
     #[arg(long, requires = "counters", conflicts_with = "replace")]
     pub resume: bool,
-    /// Log every call [default: keep a count, a sum and a minimum for each call and size]
+    /// Log every call of MPI and OpenMP [default: keep a count, a sum and a minimum for each call of MPI and size]
     #[arg(long)]
     pub trace: bool,
     /// The name of the run, or with --counters what their names begin with [default: the program's, with a number]
@@ -96,14 +96,17 @@ impl RecordOptions {
     pub(super) fn job(&self, input: Input) -> Job<'_> {
         let has_counters = !self.counters.is_empty();
         let build = match has_counters {
-            false => Build::Plain,
+            false if self.trace => Build::Tracing,
+            false => Build::Summing,
             true if self.replay_clocks && !self.no_replay => Build::ReplayingClocks,
             true => Build::Counting,
         };
+        let traces = self.trace || has_counters;
         Job {
             words: &self.command,
+            subject: if traces { Subject::of(&self.command) } else { Subject::Ranks },
             mpicc: self.mpicc.as_deref().unwrap_or("mpicc".as_ref()),
-            traces: self.trace || has_counters,
+            traces,
             build,
             input,
         }
@@ -121,10 +124,14 @@ impl RecordedRun {
         let Some(run) = &self.run else { return Ok(Report::with_warnings(&self.warnings)) };
         let what = match self.partition_events {
             _ if run.format == PROFILE => "a profile".to_owned(),
+            _ if run.mpi_events == 0 => counted(run.bursts as usize, "burst"),
             0 => format!("{} calls", run.mpi_events),
             events => format!("{} calls and {events} partitioned events", run.mpi_events),
         };
-        let ranks = counted(run.ranks as usize, "rank");
+        let ranks = match counted(run.ranks as usize, "rank") {
+            ranks if run.threads <= run.ranks => ranks,
+            ranks => format!("{} in {ranks}", counted(run.threads as usize, "thread")),
+        };
         let (name, lake) = (shell_word(&run.name), shell_word(&self.lake));
         let text = format!("Recorded {what} of {ranks} as {name}. Next:\n  burstlake waits --lake {lake} --run {name}");
         Ok(Report::saying(text, &self.warnings))

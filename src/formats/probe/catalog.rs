@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use super::faults::Fault;
 use super::limit::OFFSET_BITS;
 use super::records::{
-    Choice, CounterFault, CpuTime, EndMark, Entry, InputFile, LoadedModule, LogLength, Members, ModuleFile, Site,
-    TextPiece, cause, kind, owner,
+    Choice, CounterFault, CpuTime, EndMark, Entry, InputFile, Lane, LoadedModule, LogLength, Members, ModuleFile,
+    OpenBurst, Site, TextPiece, ThreadCode, cause, is_event, kind, owner,
 };
 use super::sites::{Frame, Module};
 
@@ -37,6 +37,12 @@ pub(crate) struct Read {
     pub changed_ns: i64,
 }
 
+/// The events that end a thread's last burst, if its log has no more than this many records.
+pub(super) struct Tail {
+    pub records: i64,
+    pub events: Vec<Entry>,
+}
+
 #[derive(Default)]
 pub(super) struct Catalog {
     pub members: Vec<Members>,
@@ -53,6 +59,11 @@ pub(super) struct Catalog {
     pub choices: Vec<Choice>,
     /// How many records each thread's log has.
     pub log_lengths: HashMap<i32, i64>,
+    /// These two are by the probe's numbers for the threads too.
+    pub lanes: HashMap<i32, Lane>,
+    pub tails: HashMap<i32, Tail>,
+    /// The files whose code the program's own threads began in.
+    pub thread_code: Vec<PathBuf>,
     pub end_mark: Option<EndMark>,
 }
 
@@ -60,6 +71,7 @@ impl Catalog {
     pub fn of(entries: &[Entry]) -> Self {
         let mut catalog = Self::default();
         let mut modules = HashMap::new();
+        let mut open_thread = None;
         let goes_on = |_: &Entry, next: &Entry| is_text(next) && TextPiece::from(next).piece > 0;
         for pieces in entries.chunk_by(goes_on) {
             let entry = &pieces[0];
@@ -93,6 +105,23 @@ impl Catalog {
                 kind::LOG_LENGTH => {
                     let LogLength { thread, records } = entry.into();
                     catalog.log_lengths.insert(thread, records);
+                }
+                kind::LANE => {
+                    let lane = Lane::from(entry);
+                    catalog.lanes.insert(lane.thread, lane);
+                }
+                kind::THREAD_CODE => {
+                    let module = modules.get(&(ThreadCode::from(entry).module as u64));
+                    catalog.thread_code.extend(module.map(|module: &Module| module.path.clone()));
+                }
+                kind::OPEN_BURST => {
+                    let OpenBurst { thread, records } = entry.into();
+                    catalog.tails.insert(thread, Tail { records, events: Vec::new() });
+                    open_thread = Some(thread);
+                }
+                other if is_event(other) => {
+                    let tail = open_thread.and_then(|thread| catalog.tails.get_mut(&thread));
+                    tail.into_iter().for_each(|tail| tail.events.push(*entry));
                 }
                 _ => {}
             }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::job::Job;
+use super::records::scope;
 use super::settings::{self, Named};
 use crate::model::{Counter, MAX_COUNTERS, ThreadId};
 
@@ -24,9 +25,10 @@ impl Counted {
         let mut by_host = HashMap::new();
         for (&number, rank) in &job.ranks {
             by_host.entry(&rank.node).or_insert(number);
-            for choice in rank.catalog.choices.iter().filter(|choice| choice.is_per_node != 0) {
-                if let Some(named) = listed.get_mut(choice.counter as usize) {
-                    named.counter.is_per_node = true;
+            for choice in &rank.catalog.choices {
+                if let Some(Named { counter, .. }) = listed.get_mut(choice.counter as usize) {
+                    counter.is_per_node |= choice.scope == scope::OF_NODE;
+                    counter.is_per_rank |= choice.scope == scope::OF_PROCESS && rank.catalog.lanes.len() > 1;
                 }
             }
         }
@@ -45,10 +47,12 @@ impl Counted {
         counted
     }
 
-    /// Every thread of a node would read the same counters of a socket, so only the first keeps them.
+    /// Every thread of a node would read the same counters of a socket, and every thread of a process its counters, so only the first keeps them.
     fn is_kept_by(&self, thread: ThreadId, place: usize) -> bool {
         let stands_for_node = thread.thread == 0 && self.first_ranks.contains(&thread.rank);
-        self.listed.get(place).is_some_and(|named| stands_for_node || !named.counter.is_per_node)
+        self.listed.get(place).is_some_and(|Named { counter, .. }| {
+            (stands_for_node || !counter.is_per_node) && (thread.thread == 0 || !counter.is_per_rank)
+        })
     }
 
     /// Whether some thread of a rank keeps it.

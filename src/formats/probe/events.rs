@@ -5,15 +5,17 @@ use std::sync::Arc;
 
 use super::Trace;
 use super::job::Rank;
-use super::records::{CallEntry, CallExit, CollectiveDetails, Counts, Entry, PollTime, Transfer, UNKNOWN, kind};
+use super::records::{
+    CallEntry, CallExit, CallReturn, CollectiveDetails, Counts, Entry, PollTime, ThreadEdge, Transfer, UNKNOWN, kind,
+};
 use crate::model::partitioned::Partitioned;
-use crate::model::{Call, Collective, Done, Envelope, MAX_NS, Record, SetAside, ThreadId, Value, is_countable};
+use crate::model::{Call, Collective, Done, Envelope, Label, MAX_NS, Record, SetAside, ThreadId, Value, is_countable};
 
 pub(super) struct Interpreter<'a> {
     trace: &'a Trace,
     rank: &'a Rank,
     calls: HashMap<String, Call>,
-    /// Nothing tells when any thread but a rank's first began, so it is taken to begin with its first record.
+    /// A thread whose start the probe has not seen is taken to begin with its first record.
     is_running: bool,
     last_ns: i64,
     /// When the last call returned.
@@ -90,6 +92,13 @@ impl<'a> Interpreter<'a> {
                 self.left_ns = self.now(CallExit::from(entry).time_ns);
                 emit(Record::Leave { time_ns: self.left_ns, as_call: None });
             }
+            kind::RETURN_AS => self.return_as(&entry.into(), emit),
+            kind::THREAD_RUNS => {
+                let time_ns = ThreadEdge::from(entry).time_ns;
+                self.run_from(time_ns, emit);
+                self.left_ns = self.now(time_ns);
+            }
+            kind::THREAD_STOPS => self.stop(&entry.into(), emit),
             kind::COUNTS => self.counts(&entry.into()),
             kind::POLL_TIME => self.polls(&entry.into(), emit),
             kind::COLLECTIVE => self.collective(&entry.into(), emit),
@@ -140,23 +149,57 @@ impl<'a> Interpreter<'a> {
         emit(Record::Polled { time_ns, polled_ns: polls.total_ns });
     }
 
-    fn enter(&mut self, entry: &CallEntry, emit: &mut impl FnMut(Record)) {
-        let time_ns = self.now(entry.time_ns);
-        let name = entry.name.as_str();
-        if entry.failed_polls > 0 {
-            emit(Record::PollsEnded { failures: entry.failed_polls, missed_ns: None });
-        }
+    fn learn_call(&mut self, name: &str) {
         if !self.calls.contains_key(name) {
             self.calls.insert(name.to_owned(), Call::named(name));
         }
+    }
+
+    fn site(&self, key: i64) -> Option<&'a Label> {
+        self.rank.sites.get(&key).map(Arc::as_ref)
+    }
+
+    fn give_totals(&mut self, time_ns: i64, emit: &mut impl FnMut(Record)) {
         if !self.totals.is_empty() {
             emit(Record::Totals { time_ns, values: &self.totals });
             self.totals.clear();
         }
-        let site = self.rank.sites.get(&entry.site).map(Arc::as_ref);
-        emit(Record::Enter { time_ns, call: &self.calls[name], site });
+    }
+
+    fn enter(&mut self, entry: &CallEntry, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(entry.time_ns);
+        let name = entry.name.as_str();
+        // Resuming within a call of OpenMP would end that call.
+        if !self.is_running && Call::is_openmp(name) {
+            self.run_from(entry.time_ns, emit);
+        }
+        if entry.failed_polls > 0 {
+            emit(Record::PollsEnded { failures: entry.failed_polls, missed_ns: None });
+        }
+        self.learn_call(name);
+        self.give_totals(time_ns, emit);
+        emit(Record::Enter { time_ns, call: &self.calls[name], site: self.site(entry.site) });
         self.details = Collective::default();
         self.run_from(entry.time_ns, emit);
+    }
+
+    fn return_as(&mut self, entry: &CallReturn, emit: &mut impl FnMut(Record)) {
+        let name = entry.name.as_str();
+        self.left_ns = self.now(entry.time_ns);
+        self.learn_call(name);
+        emit(Record::Leave { time_ns: self.left_ns, as_call: Some((&self.calls[name], self.site(entry.site))) });
+        self.run_from(entry.time_ns, emit);
+        if entry.piece != 0 {
+            emit(Record::PieceOfTask(entry.piece as u64));
+        }
+    }
+
+    fn stop(&mut self, entry: &ThreadEdge, emit: &mut impl FnMut(Record)) {
+        let time_ns = self.now(entry.time_ns);
+        self.give_totals(time_ns, emit);
+        emit(Record::Pause { time_ns });
+        emit(Record::Cut { time_ns, site: self.site(entry.site) });
+        self.is_running = false;
     }
 
     fn counts(&mut self, entry: &Counts) {

@@ -59,6 +59,7 @@ impl Fault {
                 "needs more breakpoints than the processor has free, one for each copy of the function; name one copy \
                  as `nm` prints it"
             }
+            cause::NO_FILES => "needs a file for each thread, and the process may open no more; raise `ulimit -Hn`",
             cause::NO_ROOM => "does not fit in a run with the anchors; allow more --slots, or name fewer with --anchor",
             _ => &format!("cannot be counted on this processor ({detail}); --counters all takes those that can"),
         };

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::ALONE;
 use super::layout::RECORD_BYTES;
 use super::records::{self, Entry, kind};
 use crate::Result;
-use crate::model::ThreadId;
 use crate::store::Location;
 
 #[derive(Clone)]
@@ -18,8 +18,9 @@ pub(super) struct Log {
 
 pub(super) struct Folder {
     pub location: Location,
-    /// Of each file, by its name.
+    /// Of each file, by its name. Those of a process that is alone go by the names of rank 0, if no job has written here.
     sizes: BTreeMap<String, u64>,
+    is_alone: bool,
     /// Of the files that have been read, in their order.
     pub checksum: u128,
 }
@@ -28,7 +29,20 @@ impl Folder {
     pub fn list(location: Location) -> Result<Self> {
         let files = location.list()?.objects;
         let sizes = files.iter().filter_map(|meta| Some((meta.location.filename()?.to_owned(), meta.size))).collect();
-        Ok(Self { location, sizes, checksum: 0 })
+        let mut folder = Self { location, sizes, is_alone: false, checksum: 0 };
+        if folder.ranks().is_empty() {
+            let as_rank = |(name, size): (String, u64)| Some((format!("0{}", name.strip_prefix(ALONE)?), size));
+            folder.sizes = folder.sizes.into_iter().filter_map(as_rank).collect();
+            folder.is_alone = true;
+        }
+        Ok(folder)
+    }
+
+    pub fn file(&self, name: &str) -> Location {
+        match name.strip_prefix('0').filter(|_| self.is_alone) {
+            Some(ending) => self.location.child(&format!("{ALONE}{ending}")),
+            None => self.location.child(name),
+        }
     }
 
     /// The ranks that have a file, ascending.
@@ -43,7 +57,7 @@ impl Folder {
     pub fn read(&mut self, name: &str) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         if self.sizes.contains_key(name) {
-            let checksum = records::read(&self.location.child(name), |entry| entries.push(entry))?;
+            let checksum = records::read(&self.file(name), |entry| entries.push(entry))?;
             self.checksum = self.checksum.rotate_left(1) ^ checksum;
         }
         Ok(entries)
@@ -56,32 +70,20 @@ impl Folder {
         if self.sizes.get(&name).is_none_or(|&size| size < end) {
             return Ok(false);
         }
-        let last = self.location.child(&name).read_range(end - RECORD_BYTES as u64..end)?;
+        let last = self.file(&name).read_range(end - RECORD_BYTES as u64..end)?;
         Ok(last.as_chunks().0.first().is_some_and(|&bytes| Entry(bytes).kind() != kind::END))
     }
 
-    /// Each rank's threads with their logs. A rank that has no log still has one thread.
-    pub fn threads(&self, ranks: i32) -> Vec<(ThreadId, Option<Log>)> {
-        let mut logs = BTreeMap::new();
-        for (name, &size) in &self.sizes {
-            if let Some(id) = rank_and_thread(name) {
-                logs.insert(id, Log { file: self.location.child(name), size_bytes: size as usize, thread: id.1 });
-            }
-        }
-        let mut threads = Vec::new();
-        for rank in 0..ranks {
-            let mut own: Vec<_> = logs.range((rank, 0)..=(rank, i32::MAX)).map(|(_, log)| Some(log.clone())).collect();
-            if own.is_empty() {
-                own.push(None);
-            }
-            threads.extend(own.into_iter().zip(0..).map(|(log, thread)| (ThreadId { rank, thread }, log)));
-        }
-        threads
+    /// A rank's logs, in the order of the probe's numbers.
+    pub fn logs(&self, rank: i32) -> Vec<Log> {
+        let prefix = format!("{rank}.");
+        let own = self.sizes.range(prefix.clone()..).take_while(|(name, _)| name.starts_with(&prefix));
+        let log = |(name, &size): (&String, &u64)| {
+            let thread = name.strip_prefix(&prefix)?.strip_suffix(".log")?.parse().ok()?;
+            Some(Log { file: self.file(name), size_bytes: size as usize, thread })
+        };
+        let mut logs: Vec<Log> = own.filter_map(log).collect();
+        logs.sort_by_key(|log| log.thread);
+        logs
     }
-}
-
-/// Reads `RANK.THREAD.log`.
-fn rank_and_thread(name: &str) -> Option<(i32, i32)> {
-    let (rank, thread) = name.strip_suffix(".log")?.split_once('.')?;
-    Some((rank.parse().ok()?, thread.parse().ok()?))
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::Cell;
 use super::catalog::Catalog;
 use super::communicators::Communicators;
-use super::folder::Folder;
+use super::folder::{Folder, Log};
 use super::records::{self, CellSums, Entry, Header, flag, kind};
 use super::sites::Namer;
-use crate::model::{Label, MAX_THREADS};
+use crate::model::{Label, MAX_THREADS, ThreadId};
 use crate::{Error, Result};
 
 /// The first version of the probe that ends its files with a mark.
@@ -77,7 +77,7 @@ impl Job {
             let header = Header::from(first_entry);
             let is_ours = first_entry.kind() == kind::HEADER && records::VERSIONS.contains(&header.version);
             if !is_ours || header.ranks as usize > MAX_THREADS {
-                return Err(Error::file(folder.location.child(&name), "this version's probe did not write it"));
+                return Err(Error::file(folder.file(&name), "this version's probe did not write it"));
             }
             // A later, larger job of the same command adds ranks that the first never had.
             let size = job.ranks.values().next().map_or(header.ranks, |first| first.header.ranks);
@@ -97,6 +97,22 @@ impl Job {
             job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, catalog, is_cut_short });
         }
         Ok(job)
+    }
+
+    /// Each rank's threads with their logs, numbered alike in every run. A rank that has no log still has one thread.
+    pub fn threads(&self, folder: &Folder) -> Vec<(ThreadId, Option<Log>)> {
+        let mut threads = Vec::new();
+        for rank in 0..self.size() {
+            let lane_of = |log: &Log| self.ranks.get(&rank)?.catalog.lanes.get(&log.thread);
+            let mut logs = folder.logs(rank);
+            logs.sort_by_key(|log| lane_of(log).map(|lane| (lane.group, lane.depth, lane.index, lane.identity)));
+            let mut logs: Vec<Option<Log>> = logs.into_iter().map(Some).collect();
+            if logs.is_empty() {
+                logs.push(None);
+            }
+            threads.extend(logs.into_iter().zip(0..).map(|(log, thread)| (ThreadId { rank, thread }, log)));
+        }
+        threads
     }
 
     pub fn name_sites(&mut self) {

@@ -17,6 +17,7 @@ mod records;
 pub(crate) mod samples;
 pub(crate) mod settings;
 mod sites;
+mod unseen;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -28,8 +29,8 @@ use self::events::Interpreter;
 pub(crate) use self::findings::Findings;
 use self::folder::{Folder, Log};
 use self::job::{Job, Rank};
+use self::records::flag;
 pub(crate) use self::records::limit;
-use self::records::{flag, kind};
 use crate::model::{Definitions, MAX_NS, Record, SetAside, Thread, ThreadId, ThreadKind, hash};
 use crate::runtime::lock;
 use crate::store::Location;
@@ -41,6 +42,8 @@ pub(crate) const TRACE: &str = "probe";
 pub(crate) const PROFILE: &str = "profile";
 /// The `format` of a run that was only sampled, for its hot loops.
 pub(crate) const LOOPS: &str = "loops";
+/// The files of a process without ranks begin with this word, in place of a rank.
+pub(crate) const ALONE: &str = "alone";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 /// The calls of one name and size on one rank.
@@ -77,11 +80,12 @@ impl Trace {
         };
         job.start_at_zero();
         job.name_sites();
-        let (ids, logs): (Vec<_>, Vec<_>) = folder.threads(first.ranks).into_iter().unzip();
+        let (ids, logs): (Vec<_>, Vec<_>) = job.threads(&folder).into_iter().unzip();
         let node = |id: ThreadId| job.ranks.get(&id.rank).map(|rank| rank.node.clone());
         let threads = ids.into_iter().map(|id| Thread { id, kind: ThreadKind::Cpu, node: node(id) }).collect();
         let settings = read_settings(marker)?;
         let counted = Counted::of(&job, &settings);
+        let unseen_work = unseen::work(&job.ranks);
         let mut choices = job.ranks.values().flat_map(|rank| &rank.catalog.choices);
         if choices.any(|choice| choice.counter as usize >= counted.listed.len()) {
             return Err(Error::file(
@@ -93,6 +97,7 @@ impl Trace {
         let mut warnings: Vec<String> =
             gaps.iter().map(|gap| format!("{gap}; all that was recorded is kept")).collect();
         warnings.extend(warnings::of_counters(&job.ranks, &counted));
+        warnings.extend(warnings::of_strangers(&job.ranks));
         let definitions = Definitions {
             ranks: first.ranks as usize,
             threads,
@@ -101,6 +106,7 @@ impl Trace {
             communicators: job.communicators.members,
             is_truncated: !gaps.is_empty(),
             counters: counted.counters(),
+            unseen_work,
             replay_of: settings::leader(&settings),
             warnings,
             ..Definitions::default()
@@ -126,7 +132,7 @@ impl Trace {
         let mut first_damaged = None;
         let checksum = records::read(&log.file, |entry| {
             length += 1;
-            if (kind::ENTER_CALL..=kind::POLL_TIME).contains(&entry.kind()) {
+            if records::is_event(entry.kind()) {
                 interpreter.entry(&entry, emit);
             } else {
                 first_damaged.get_or_insert(length);
@@ -141,6 +147,8 @@ impl Trace {
                 format!("a part is missing after record {length}, which the file system may not have delivered yet");
             return Err(Error::file(&log.file, cause));
         }
+        let tail = rank.catalog.tails.get(&log.thread).filter(|tail| tail.records == length);
+        tail.into_iter().flat_map(|tail| &tail.events).for_each(|entry| interpreter.entry(entry, emit));
         interpreter.finish((is_whole && id.thread == 0).then_some(rank.header.end_ns), emit);
         lock(&self.checksums)[1 + thread] = checksum;
         Ok(interpreter.set_aside)

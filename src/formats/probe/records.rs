@@ -7,7 +7,7 @@ use super::layout::{Field, Text, constants, records};
 use crate::store::Location;
 use crate::{Error, Result, runtime};
 
-/// The first has no counters, sites or names of nodes, and the second no end mark.
+/// The first has no counters, sites or names of nodes, the second no end mark, and the third only threads that call MPI.
 pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=limit::VERSION as i32;
 /// Among the values of a record.
 pub(super) const UNKNOWN: i64 = i64::MIN;
@@ -15,7 +15,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) mod limit {
     super::constants! { usize:
-        VERSION = 3,
+        VERSION = 4,
         VALUES_IN_RECORD = 6,
         /// The counters of a run. The header has a bit for each.
         MAX_SET = 32,
@@ -38,6 +38,10 @@ pub(super) mod flag {
         SLOWED = 8,
         /// An error handler has left a call without returning.
         ESCAPED = 16,
+        /// The process is a program without MPI's ranks, and is recorded from its start to its exit.
+        ALONE = 32,
+        /// It has loaded MPI, and the probe was compiled without.
+        UNSEEN_MPI = 64,
     }
 }
 
@@ -82,6 +86,13 @@ pub(super) mod kind {
         INPUT = 33,
         LOG_LENGTH = 34,
         END_MARK = 35,
+        /// From here to THREAD_STOPS, each is an event too.
+        RETURN_AS = 36,
+        THREAD_RUNS = 37,
+        THREAD_STOPS = 38,
+        LANE = 39,
+        OPEN_BURST = 40,
+        THREAD_CODE = 41,
     }
 }
 
@@ -107,6 +118,8 @@ pub(super) mod cause {
         BARE_KERNEL = 15,
         /// An optional one needs more of the processor's counters than are free. The run goes on without it.
         LEFT_OUT = 16,
+        /// The process may not open a file for each counter of each thread.
+        NO_FILES = 17,
     }
 }
 
@@ -131,6 +144,26 @@ pub(super) mod asked {
         BY_OFFSET = 0,
         BY_SYMBOL = 1,
         STRIPPED = 2,
+    }
+}
+
+pub(super) mod scope {
+    super::constants! { i64:
+        /// Whose work a counter counts. What PAPI reads itself may be that of the whole process.
+        OF_THREAD = 0,
+        OF_NODE = 1,
+        OF_PROCESS = 2,
+    }
+}
+
+pub(super) mod group {
+    super::constants! { i32:
+        /// A rank's threads are numbered in this order. The first has started the recording.
+        FIRST_THREAD = 0,
+        IN_ITS_TEAMS = 1,
+        OTHER_THREADS = 2,
+        /// Nobody was seen to create these, so only their first calls tell them apart.
+        STRANGERS = 3,
     }
 }
 
@@ -198,6 +231,22 @@ records! {
         time_ns: i64 = 8,
     }
 
+    /// The end of a call of OpenMP, which need not be the one that the thread has entered.
+    CallReturn as return_record {
+        time_ns: i64 = 8,
+        /// Which part of which task begins here, the same in a replay. It is 0 outside tasks.
+        piece: i64 = 16,
+        site: i64 = 24,
+        name: Text = 32,
+    }
+
+    /// A thread begins or ends outside any call.
+    ThreadEdge as edge_record {
+        time_ns: i64 = 8,
+        /// Of the function that it runs.
+        site: i64 = 24,
+    }
+
     /// Of the open call.
     CollectiveDetails as collective_record {
         bytes_received: i64 = 16,
@@ -229,10 +278,10 @@ records! {
         values: [i64; limit::VALUES_IN_RECORD] = 16,
     }
 
-    /// The failed polls in the burst that ends here.
+    /// The time without work in the burst that ends here: in failed polls, in a runtime, or asleep.
     PollTime as poll_time_record {
         time_ns: i64 = 8,
-        /// When the first began.
+        /// When the first failed poll began, or 0.
         since_ns: i64 = 16,
         total_ns: i64 = 24,
     }
@@ -265,16 +314,41 @@ records! {
 
     /// Processor time outside the runtime.
     CpuTime as cpu_time_record {
-        /// Of the threads that have counters.
+        /// Of the threads that are recorded.
         counted_ns: i64 = 16,
         process_ns: i64 = 24,
+        /// Of the processes that a program without ranks has started.
+        children_ns: i64 = 32,
+    }
+
+    /// What a thread's log stands for. All but `thread` is the same in every run.
+    Lane as lane_record {
+        thread: i32 = 4,
+        identity: i64 = 8,
+        group: i32 = 16,
+        /// How many teams or creators lie between it and the process's main thread.
+        depth: i32 = 20,
+        /// Its number in its team, or among its creator's threads.
+        index: i32 = 24,
+    }
+
+    /// A thread was still in a burst when the work ended. The events that end that burst follow this record.
+    OpenBurst as open_burst_record {
+        thread: i32 = 4,
+        /// How many its log had. If it has more, the thread has ended the burst itself.
+        records: i64 = 8,
+    }
+
+    /// A module that has started a thread of its own code, outside any call that the probe knows.
+    ThreadCode as thread_code_record {
+        module: i64 = 8,
     }
 
     /// A member of a set of counters that fit together. The run counts set 0, in the order of these records.
     Choice as chosen_record {
         counter: i64 = 8,
         set: i64 = 16,
-        is_per_node: i64 = 24,
+        scope: i64 = 24,
     }
 
     /// A module, in a run that has counters.
@@ -309,6 +383,11 @@ impl Header {
     }
 }
 
+/// Whether a record of this kind belongs in a thread's log.
+pub(super) fn is_event(own_kind: i32) -> bool {
+    matches!(own_kind, kind::ENTER_CALL..=kind::POLL_TIME | kind::RETURN_AS..=kind::THREAD_STOPS)
+}
+
 /// Visits a file's records, and returns their checksum. The rest of the file was claimed and never written.
 pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128> {
     let (mut input, _size) = file.open()?;
@@ -340,8 +419,9 @@ mod tests {
 
     #[test]
     fn the_header_of_the_probe_follows_from_these_definitions() {
-        let constants =
-            [limit::in_c(), flag::in_c(), kind::in_c(), cause::in_c(), asked::in_c(), owner::in_c()].join("\n");
+        let modules =
+            [limit::in_c, flag::in_c, kind::in_c, cause::in_c, asked::in_c, scope::in_c, group::in_c, owner::in_c];
+        let constants = modules.map(|in_c| in_c()).join("\n");
         let expected = format!(
             "/* The records that the probe writes. This file follows from src/formats/probe/records.rs, whose test writes it. */
 #pragma once

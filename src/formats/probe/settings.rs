@@ -1,7 +1,7 @@
 //! What `record` asks of the probe: the lines of the file that marks a recording. `probe/core/settings.c` reads them.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::records::asked;
 use crate::model::Counter;
@@ -72,6 +72,23 @@ pub(crate) struct Settings {
     pub part: Part,
     /// The executable that is expected to be the ranks'.
     pub program: Option<PathBuf>,
+    /// Which process is recorded although it starts no MPI.
+    pub alone: Alone,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Alone {
+    #[default]
+    None,
+    /// The first that runs this executable.
+    Program(PathBuf),
+    /// The first that is no mere tool of the system.
+    First,
+}
+
+/// `None` if no line can hold it.
+fn one_line(path: &Path) -> Option<&str> {
+    path.to_str().filter(|path| !path.contains('\n'))
 }
 
 impl Settings {
@@ -79,8 +96,12 @@ impl Settings {
         let mut lines: Vec<String> = self.counters.iter().map(Candidate::line).collect();
         lines.extend(self.slots.map(|slots| format!("slots {slots}")));
         lines.extend(self.spares_time.then(|| SPARE.to_owned()));
-        let program = self.program.as_ref().and_then(|path| path.to_str()).filter(|path| !path.contains('\n'));
-        lines.extend(program.map(|path| format!("program {path}")));
+        lines.extend(self.program.as_deref().and_then(one_line).map(|path| format!("program {path}")));
+        lines.extend(match &self.alone {
+            Alone::None => None,
+            Alone::Program(path) => Some(format!("alone {}", one_line(path).unwrap_or_default())),
+            Alone::First => Some("alone".to_owned()),
+        });
         lines.extend(match &self.part {
             Part::Free => None,
             Part::Lead => Some("lead".to_owned()),

@@ -4,13 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::counted::Counted;
 use super::job::Rank;
-use super::records::flag;
+use super::records::{flag, group};
 
 /// A warning names no more ranks than this.
 const MAX_LISTED_RANKS: usize = 8;
-const MAX_UNCOUNTED_SHARE: f64 = 0.1;
-/// MPI's own threads use less than this on a rank, and still much of a program that does next to no work.
-const MIN_UNCOUNTED_NS: f64 = 20e6;
 
 fn listed(ranks: &[i32]) -> String {
     let first: Vec<String> = ranks.iter().take(MAX_LISTED_RANKS).map(i32::to_string).collect();
@@ -34,6 +31,9 @@ pub(super) fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32) -> Vec<String> {
             }
             Some(own) if own.header.has(flag::ESCAPED) => {
                 "left a call through an error handler that never returned, and no later call was seen"
+            }
+            Some(own) if own.header.has(flag::ALONE) && !own.header.has(flag::FINALIZED) => {
+                "died, or ended by _exit or exec, so its last bursts are missing"
             }
             Some(own) if !own.header.has(flag::FINALIZED) => "died or ended before the end of MPI_Finalize",
             Some(own) if own.is_cut_short => "ended well, but the file system has not delivered the end of the record",
@@ -59,7 +59,6 @@ pub(super) fn of_counters(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Vec
         warnings.extend(always_zero(ranks, counted));
     }
     warnings.extend(left_out(ranks, counted));
-    warnings.extend(other_threads(ranks));
     warnings
 }
 
@@ -97,18 +96,14 @@ fn always_zero(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Vec<String> {
     by_cause.into_iter().map(|(cause, names)| format!("{} never rose above 0{cause}", names.join(", "))).collect()
 }
 
-fn other_threads(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
-    let times = || ranks.values().filter_map(|rank| rank.catalog.cpu_time);
-    let process_ns: f64 = times().map(|time| time.process_ns as f64).sum();
-    let counted_ns: f64 = times().map(|time| time.counted_ns as f64).sum();
-    let uncounted_ns = process_ns - counted_ns;
-    let share = uncounted_ns / process_ns;
-    // In tens, so that the runs of a series give one warning.
-    let percent = 10.0 * (10.0 * share).round();
-    (share > MAX_UNCOUNTED_SHARE && uncounted_ns > MIN_UNCOUNTED_NS * ranks.len() as f64).then(|| {
+pub(super) fn of_strangers(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
+    let strangers = |rank: &Rank| rank.catalog.lanes.values().filter(|lane| lane.group == group::STRANGERS).count();
+    let crowded: Vec<i32> = ranks.iter().filter(|(_, rank)| strangers(rank) > 1).map(|(&number, _)| number).collect();
+    (!crowded.is_empty()).then(|| {
         format!(
-            "threads that never call MPI used about {percent}% of the processor time outside MPI, and their work is in \
-             no counter"
+            "the last threads of {} were started by a library in a way that does not tell them apart, so their numbers may \
+             differ between runs",
+            listed(&crowded)
         )
     })
 }

@@ -132,7 +132,9 @@ impl Estimator<'_> {
         let is_unread = |id: usize| self.member.run.format == probe::TRACE && prev.is_null(id);
         let mut wanted = estimable(base, |id| candidate.origins[id] == Origin::Missing && !is_unread(id))?;
         // The other ranks of a node have no share of its counters.
-        if !wanted.contains(&true) || self.group.iter().all(|counter| counter.values == 0 || counter.is_per_node) {
+        if !wanted.contains(&true)
+            || self.group.iter().all(|counter| counter.values == 0 || counter.stands_for_others())
+        {
             return Ok(());
         }
         match nearby {

@@ -9,6 +9,7 @@ use super::moved::{MIN_MOVED, Moves, Search};
 use super::overlap::{self, Overlap};
 use super::pieces::{self, Linked};
 use super::placement::{self, Unplaced};
+use super::tasks;
 use crate::Result;
 use crate::columnar::BatchExt;
 use crate::engine::{Workspace, module};
@@ -157,6 +158,10 @@ pub(super) fn follow_one_log(base: &Run, other: &Run) -> bool {
     base.series.is_some() && base.series == other.series && own == theirs
 }
 
+fn are_identical(links: &[Option<Link>]) -> bool {
+    links.iter().all(|link| link.is_some_and(|link| link.is_identical))
+}
+
 /// A range of about [`SURVEYED_BURSTS`] from the middle of the base, of those that both runs have enough of.
 fn surveyed_unit(epochs: &[Epoch], links: &[Option<Link>], scale: Scale) -> Option<Range<usize>> {
     let bursts = scale.bursts(SURVEYED_BURSTS);
@@ -190,7 +195,11 @@ impl Surveyor<'_> {
         Ok(Survey {
             unplaced: placement::find(lake, comparison.sides, overlap.detail, anchor_column, &links)?,
             is_exact_replay: is_same_work && follow_one_log(base.run, other.run),
-            moves: comparison.follow_moves(anchor.as_ref(), &sample, &links)?,
+            moves: comparison.follow_tasks(anchor.as_ref(), &links)?.and(comparison.follow_moves(
+                anchor.as_ref(),
+                &sample,
+                &links,
+            )?),
             shared: comparison.other_counters(anchor.as_ref(), &sample)?,
             time_factor: sample.time.common_factor().filter(|_| !base.run.is_slowed && !other.run.is_slowed),
             overlap,
@@ -357,13 +366,21 @@ impl Comparison<'_> {
         Search { lake: self.surveyor.lake, sides: self.sides, detail: self.detail, anchor, tolerance, within_threads }
     }
 
+    /// Where every task has run on the same thread, the stages pair them like any other bursts.
+    fn follow_tasks(&self, anchor: Option<&Anchor>, links: &[Option<Link>]) -> Result<Moves> {
+        let Sides { base, other } = self.sides;
+        if are_identical(links) || !base.run.has_workers() || !follow_one_log(base.run, other.run) {
+            return Ok(Moves::default());
+        }
+        tasks::follow(self.surveyor.lake, self.sides, anchor)
+    }
+
     fn follow_moves(&self, anchor: Option<&Anchor>, sample: &Sample, links: &[Option<Link>]) -> Result<Moves> {
         let Some(anchor) = anchor.filter(|anchor| anchor.shows == Showing::SameWork) else {
             return Ok(Moves::default());
         };
         let agreement = sample.counters.iter().find(|counter| counter.column == anchor.column);
-        let are_all_paired = links.iter().all(|link| link.is_some_and(|link| link.is_identical));
-        if are_all_paired && agreement.is_some_and(|anchor| anchor.disagreement() < MIN_MOVED) {
+        if are_identical(links) && agreement.is_some_and(|anchor| anchor.disagreement() < MIN_MOVED) {
             return Ok(Moves::default());
         }
         let is_lost = !agreement.is_some_and(Agreement::mostly_agrees);

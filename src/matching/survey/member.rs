@@ -31,7 +31,7 @@ impl<'a> Member<'a> {
     pub fn new(run: &'a Run) -> Self {
         let mut counters: Vec<&RunCounter> = run.counters.iter().collect();
         // A node's counters are never estimated, so they share no group with those that are.
-        let key = |counter: &RunCounter| (std::cmp::Reverse(counter.values), counter.is_per_node, counter.gaps);
+        let key = |counter: &RunCounter| (std::cmp::Reverse(counter.values), counter.stands_for_others(), counter.gaps);
         counters.sort_by_key(|counter| key(counter));
         let groups = counters.chunk_by(|a, b| key(a) == key(b)).map(<[_]>::to_vec).collect();
         Self { run, groups, repeatability: Mutex::default(), epochs: Mutex::default(), pool: Mutex::default() }

@@ -11,4 +11,5 @@ pub(super) mod pieces;
 pub(super) mod placement;
 pub(super) mod repeatability;
 pub(super) mod strategy;
+mod tasks;
 pub(super) mod warnings;

@@ -17,7 +17,7 @@ use crate::matching::bursts::rows::joined;
 use crate::matching::bursts::tolerance::Tolerance;
 
 /// The bursts of each run that are searched at once. A twin in another slice is not found.
-const SLICE_BURSTS: u64 = 1 << 18;
+pub(super) const SLICE_BURSTS: u64 = 1 << 18;
 /// The bursts of each run that are searched first, to see whether work moves at all.
 const SURVEYED_BURSTS: u64 = 1 << 14;
 /// The share of the surveyed bursts that must have moved for the search to be worth its time.
@@ -33,6 +33,8 @@ pub(crate) struct Move {
     pub row: u64,
     pub twin_row: u64,
     pub confidence: f32,
+    /// By the anchor.
+    pub is_confirmed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -44,6 +46,21 @@ pub(crate) struct Moves {
 }
 
 impl Moves {
+    pub fn new(mut moves: Vec<Move>) -> Self {
+        moves.sort_unstable_by_key(|found| found.row);
+        let mut taken: Vec<u64> = moves.iter().map(|found| found.twin_row).collect();
+        taken.sort_unstable();
+        Self { moves, taken }
+    }
+
+    /// Adds those of the others whose two bursts are still free.
+    pub fn and(self, others: Self) -> Self {
+        let is_free =
+            |found: &Move| self.within(&(found.row..found.row + 1)).is_empty() && !self.has_taken(found.twin_row);
+        let added: Vec<Move> = others.moves.into_iter().filter(is_free).collect();
+        Self::new([self.moves, added].concat())
+    }
+
     pub fn within(&self, rows: &Range<u64>) -> &[Move] {
         let place = |row: u64| self.moves.partition_point(|other| other.row < row);
         &self.moves[place(rows.start)..place(rows.end)]
@@ -72,38 +89,28 @@ pub(crate) struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn slices(&self, bursts: u64) -> u64 {
-        let Sides { base, other } = self.sides;
-        let longer = base.run.rows(Table::Bursts).max(other.run.rows(Table::Bursts));
-        longer.div_ceil(bursts).max(1)
-    }
-
     /// Whether work moves in the middle of the run.
     pub fn is_worthwhile(&self) -> Result<bool> {
-        let slices = self.slices(SURVEYED_BURSTS);
+        let slices = count_slices(self.sides, SURVEYED_BURSTS);
         let surveyed = self.sides.base.run.rows(Table::Bursts) / slices;
         let moved = self.in_slice(slices / 2, slices)?.len();
         Ok(moved > 0 && moved as f64 >= MIN_MOVED * surveyed as f64)
     }
 
     pub fn in_all(&self) -> Result<Moves> {
-        let slices = self.slices(SLICE_BURSTS);
+        let slices = count_slices(self.sides, SLICE_BURSTS);
         let mut moves = Vec::new();
         for slice in 0..slices {
             moves.extend(self.in_slice(slice, slices)?);
         }
-        moves.sort_unstable_by_key(|found| found.row);
-        let mut taken: Vec<u64> = moves.iter().map(|found| found.twin_row).collect();
-        taken.sort_unstable();
-        Ok(Moves { moves, taken })
+        Ok(Moves::new(moves))
     }
 
     /// The input of `02_moved.sql`: the same part of each thread of both runs.
     fn load(&self, workspace: &Workspace, slice: u64, slices: u64) -> Result<RecordBatch> {
         let columns = [&PLACES[..], &[self.anchor]].concat();
-        let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
         let places = |side: Side, is_base: bool| {
-            let ranges = joined(side.threads().iter().map(|(_, rows)| border(rows, slice)..border(rows, slice + 1)));
+            let ranges = rows_of_slice(side, slice, slices);
             let stored = self.lake.read_rows(&side.run.table(Table::Bursts), &ranges, &columns)?;
             let rows = Int64Array::from_iter_values(ranges.into_iter().flatten().map(|row| row as i64));
             let anchors = stored.floats(self.anchor)?;
@@ -130,6 +137,18 @@ impl Search<'_> {
     }
 }
 
+/// How many it takes for neither run to have more than so many bursts in one.
+pub(super) fn count_slices(Sides { base, other }: Sides, bursts: u64) -> u64 {
+    let longer = base.run.rows(Table::Bursts).max(other.run.rows(Table::Bursts));
+    longer.div_ceil(bursts).max(1)
+}
+
+/// The same part of each thread.
+pub(super) fn rows_of_slice(side: Side, slice: u64, slices: u64) -> Vec<Range<u64>> {
+    let border = |rows: &Range<u64>, slice: u64| rows.start + (rows.end - rows.start) * slice / slices;
+    joined(side.threads().iter().map(|(_, rows)| border(rows, slice)..border(rows, slice + 1)))
+}
+
 /// Those of the pairs of `02_moved.sql` that have moved.
 fn moves_among(pairs: &RecordBatch) -> Result<impl Iterator<Item = Move>> {
     let rows = pairs.integers("row")?;
@@ -140,11 +159,12 @@ fn moves_among(pairs: &RecordBatch) -> Result<impl Iterator<Item = Move>> {
         row: rows.value(pair) as u64,
         twin_row: twin_rows.value(pair) as u64,
         confidence: confidence.value(pair) as f32,
+        is_confirmed: true,
     }))
 }
 
 /// The bursts of a slice that are in none of the pairs.
-fn unpaired(slice: &RecordBatch, pairs: &RecordBatch) -> Result<RecordBatch> {
+pub(super) fn unpaired(slice: &RecordBatch, pairs: &RecordBatch) -> Result<RecordBatch> {
     let own: FxHashSet<i64> = pairs.integers("row")?.values().iter().copied().collect();
     let theirs: FxHashSet<i64> = pairs.integers("twin_row")?.values().iter().copied().collect();
     let is_base = slice.flags("is_base")?;

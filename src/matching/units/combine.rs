@@ -5,7 +5,7 @@ use datafusion::arrow::compute::{cast, interleave};
 
 use super::unit::Unit;
 use crate::Result;
-use crate::lake::Family;
+use crate::lake::{Family, RunCounter};
 use crate::matching::estimate::candidate::{Candidate, Origin};
 use crate::matching::estimate::choice::choose;
 use crate::matching::pair::evidence::Support;
@@ -55,12 +55,12 @@ pub(crate) fn combine(layout: &Layout, unit: &Unit, votes: &Votes) -> Result<Com
     for (index, (family, givers)) in layout.families.iter().zip(&layout.givers).enumerate() {
         let candidates: Vec<&Candidate> = givers.iter().map(|giver| &unit.candidates(giver.run)[giver.group]).collect();
         let choices = choose(family, &candidates, votes)?;
-        let is_per_node = family.counters.iter().all(|counter| counter.is_per_node);
+        let is_of_few = family.counters.iter().all(RunCounter::stands_for_others);
         for (id, (&pick, &confidence)) in choices.picks.iter().zip(&choices.confidence).enumerate() {
             let run = givers[pick].run;
             let origin = candidates[pick].origins[id];
-            // A row lacks nothing for being of a rank that does not stand for its node.
-            if !(is_per_node && origin == Origin::Missing) {
+            // A row lacks nothing for being of a thread that does not stand for its node or its rank.
+            if !(is_of_few && origin == Origin::Missing) {
                 combined.origins[id] = combined.origins[id].max(origin);
                 combined.support[id] = combined.support[id].min(candidates[pick].support[id]);
                 combined.has_lent[run] |= matches!(origin, Origin::Matched | Origin::Estimated);

@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | `01_keys` | What the stages join on | |
 //! | `02_moved` | Twins on another thread or in another place; runs once, before the units | If the survey finds none |
+//! | `02_tasks` | The same for OpenMP's tasks, by their keys | Unless both follow one log, and their calls differ |
 //! | `03_lockstep` | Pairs by position | Unless the calls are the same |
 //! | `04_position`, `05_occurrence` | Pairs by the calls | If the calls are the same |
 //! | `06_differences`, `06_levels`, `07_resemblance`, `08_evidence` | What speaks for and against the pairs of each site | If the calls are the same and the anchor leaves no doubt |
@@ -69,10 +70,11 @@ impl Paired {
     }
 
     /// What speaks for a burst's values.
-    fn support(&self, id: usize, has_anchor: bool) -> Support {
+    fn support(&self, id: usize, has_anchor: bool, is_move_confirmed: impl Fn() -> bool) -> Support {
         let found = self.finding(id).map_or(Support::Unchecked, |finding| finding.support);
         match self.twins.methods[id] {
-            Method::Moved => Support::Confirmed,
+            Method::Moved if is_move_confirmed() => Support::Confirmed,
+            Method::Moved => Support::Unchecked,
             Method::Nearest if has_anchor && self.twins.confidence[id] >= SURE => Support::Confirmed,
             _ if self.evidence.is_none() => Support::Confirmed,
             // The finding is of a pair that does not stand, so it cannot confirm these values.
@@ -335,8 +337,11 @@ impl<'a> Stages<'a> {
         let rows = &self.base.ranges[0];
         let twins = &paired.twins;
         let twin_rows = TwinRows::new(lake, member.run, &self.other, twins.ids(), rows, relation.moves.within(rows))?;
-        let support: Vec<Support> =
-            (0..self.base.len()).map(|id| paired.support(id, relation.anchor.is_some())).collect();
+        let support_of = |(id, row): (usize, u64)| {
+            let is_move_confirmed = || relation.moves.within(&(row..row + 1)).iter().all(|found| found.is_confirmed);
+            paired.support(id, relation.anchor.is_some(), is_move_confirmed)
+        };
+        let support: Vec<Support> = (0..self.base.len()).zip(rows.clone()).map(support_of).collect();
         let mut candidates = Vec::new();
         for (place, group) in member.groups.iter().enumerate() {
             let values = group.iter().map(|counter| Ok((counter.column.clone(), twin_rows.pick(&counter.column)?)));

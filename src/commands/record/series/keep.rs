@@ -6,7 +6,7 @@ use crate::commands::record::schedule::{self, Planned};
 use crate::commands::record::store::{self, NewRun};
 use crate::formats::probe::Findings;
 use crate::formats::probe::settings::Role;
-use crate::lake::Manifest;
+use crate::lake::{Manifest, Run};
 use crate::recording::Build;
 use crate::recording::basis::Basis;
 use crate::runtime::{self, progress};
@@ -69,7 +69,9 @@ impl Series<'_> {
         };
         let name_in = |manifest: &Manifest| Ok(self.name_in(manifest));
         let stored = store::add(self.lake, self.options, capture, &new, name_in, |_| Vec::new())?;
-        warnings.extend(stored.warnings);
+        // The merge says this of all runs at once.
+        let unseen = Run::unseen(stored.manifest.run(&stored.name));
+        warnings.extend(stored.warnings.into_iter().filter(|warning| !unseen.contains(warning)));
         if stored.name != name {
             progress::say(&format!("Another command has taken the name {name}, so this run is {}.", stored.name));
         }

@@ -177,7 +177,7 @@ impl<'a> Series<'a> {
                 slots: Some(self.wish.slots),
                 spares_time: self.basis.is_none(),
                 part,
-                program: None,
+                ..Settings::default()
             };
             let capture = Capture::new(self.lake, &self.job, settings)?;
             let (status, stop) = capture.count(&mut self.job, &mut self.functions, self.lake, leader.as_ref())?;

@@ -12,6 +12,7 @@
 
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define LENGTH(array) (sizeof(array) / sizeof(array)[0])
+#define SPREAD(...) __VA_ARGS__
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
 /* The function that one of ours stands before. */

@@ -2,12 +2,11 @@
 
 #include <string.h>
 
-#include "log.h"
 #include "profile.h"
 #include "sites.h"
 
-/* The probe's own code takes about half of this between two polls, so a shorter gap holds no work to speak of. */
-enum { TIGHT_GAP_NS = 200 };
+/* All threads share the header, so only the first writes to it at every call. */
+enum { MAX_LAG_OF_END_NS = 1000000 };
 
 /* The failed polls since the thread's last logged call. */
 static THREAD_LOCAL struct {
@@ -19,16 +18,34 @@ static THREAD_LOCAL struct {
     transfer_record latest;
 } polls;
 
-void log_entry(const call *c) {
+/* Logs what the burst has counted, and gives its failed polls. */
+static int64_t close_burst(int64_t time_ns) {
+    const int64_t failures = polls.count, idle_ns = polls.total_ns + this_thread.idle_ns;
+    if (this_thread.is_in_burst) this_thread.work_ns += time_ns - this_thread.burst_start_ns - idle_ns;
+    this_thread.is_in_burst = 0;
+    this_thread.idle_ns = 0;
     if (polls.latest.kind) add_event(&polls.latest);
-    if (polls.total_ns)
-        EMIT(poll_time_record, .kind = POLL_TIME, .time_ns = c->enter_ns, .total_ns = polls.total_ns, .since_ns = polls.since_ns);
-    log_counts(c->enter_ns);
-    entry_record entry = {.kind = ENTER_CALL, .time_ns = c->enter_ns, .failed_polls = polls.count};
-    entry.site = c->site ? c->site : logged_site_key();
-    memcpy(entry.name, c->called->name, strnlen(c->called->name, sizeof entry.name));
-    add_event(&entry);
+    if (idle_ns) EMIT(poll_time_record, .kind = POLL_TIME, .time_ns = time_ns, .total_ns = idle_ns, .since_ns = polls.since_ns);
+    log_counts(time_ns);
     memset(&polls, 0, sizeof polls);
+    return failures;
+}
+
+void end_burst_in(const char *name, int64_t site, int64_t time_ns) {
+    entry_record entry = {.kind = ENTER_CALL, .time_ns = time_ns, .site = site};
+    entry.failed_polls = close_burst(time_ns);
+    memcpy(entry.name, name, strnlen(name, sizeof entry.name));
+    add_event(&entry);
+}
+
+void end_burst_of_thread(int64_t site, int64_t time_ns) {
+    close_burst(time_ns);
+    EMIT(edge_record, .kind = THREAD_STOPS, .time_ns = time_ns, .site = site);
+    note_end(time_ns);
+}
+
+void log_entry(const call *c) {
+    end_burst_in(c->called->name, c->site ? c->site : logged_site_key(), c->enter_ns);
     NOTIFY(call_entered, c);
 }
 
@@ -43,9 +60,9 @@ static int64_t count_sleep(void) {
 void count_as_polling(const call *c) {
     if (!polls.count) polls.since_ns = c->enter_ns;
     int64_t gap_ns = c->enter_ns - polls.until_ns - count_sleep();
-    int is_tight = polls.count && gap_ns <= TIGHT_GAP_NS + 2 * reading_cost_ns();
+    int is_only_gap = polls.count && is_tight(gap_ns);
     polls.count++;
-    polls.total_ns += c->exit_ns - c->enter_ns + (is_tight ? gap_ns : reading_cost_ns());
+    polls.total_ns += c->exit_ns - c->enter_ns + (is_only_gap ? gap_ns : reading_cost_ns());
     polls.until_ns = c->exit_ns;
 }
 
@@ -60,7 +77,7 @@ int found(call *c, int has_found) {
     return 0;
 }
 
-int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count; }
+int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count && !this_thread.is_sleep_watched; }
 
 void note_sleep(int64_t ns) { polls.slept_ns += ns; }
 
@@ -78,10 +95,32 @@ void log_failure(const call *c, transfer_record event, int is_news) {
 
 void end_call(const call *c) {
     if (process.is_summing) add_call_to_profile(c);
-    if (c->is_entered) EMIT(exit_record, .kind = LEAVE_CALL, .time_ns = c->exit_ns);
-    if (process.is_tracing) note_call_times(c->enter_ns, c->exit_ns);
-    if (c->exit_ns > process.header->end_ns) process.header->end_ns = c->exit_ns;
+    if (c->is_entered && process.is_tracing) {
+        EMIT(exit_record, .kind = LEAVE_CALL, .time_ns = c->exit_ns);
+        open_burst(&this_thread, c->exit_ns);
+    }
+    sleep_until(&this_thread, c->exit_ns);
+    note_end(c->exit_ns);
     NOTIFY(call_ends, c);
     this_thread.is_in_call = 0;
     resume_counters();
+}
+
+void return_as(const char *name, int64_t site, uint64_t piece) {
+    return_record entry = {.kind = RETURN_AS, .time_ns = now_ns(), .site = site, .piece = (int64_t)piece};
+    memcpy(entry.name, name, strnlen(name, sizeof entry.name));
+    add_event(&entry);
+    open_burst(&this_thread, entry.time_ns);
+    sleep_until(&this_thread, entry.time_ns);
+    if (is_on_first_lane() || entry.time_ns > process.header->end_ns + MAX_LAG_OF_END_NS) note_end(entry.time_ns);
+    this_thread.is_in_call = 0;
+    resume_own_counters();
+}
+
+void return_from_failed_poll(int64_t paused_ns) {
+    const call poll = {.enter_ns = paused_ns, .exit_ns = now_ns()};
+    count_as_polling(&poll);
+    sleep_until(&this_thread, poll.exit_ns);
+    this_thread.is_in_call = 0;
+    resume_own_counters();
 }

@@ -12,6 +12,8 @@
 #include "clock.h"
 #include "counting.h"
 #include "hooks.h"
+#include "idling.h"
+#include "lanes.h"
 #include "process.h"
 #include "threads.h"
 
@@ -36,6 +38,10 @@ typedef struct call {
     int64_t site;
 } call;
 
+/* The probe's own code takes about half of this between two polls, so a shorter gap holds no work to speak of. */
+enum { TIGHT_GAP_NS = 200 };
+static inline int is_tight(int64_t gap_ns) { return gap_ns <= TIGHT_GAP_NS + 2 * reading_cost_ns(); }
+
 /* If not, a wrapper only passes its call on. */
 static inline int is_watching(void) { return process.is_on && !this_thread.is_in_call; }
 
@@ -44,7 +50,8 @@ static inline void begin_call(call *c, function *called) {
     this_thread.is_in_call = 1;
     NOTIFY(burst_ends);
     *c = (call){.called = called, .enter_ns = now_ns(), .bytes = NONE};
-    if (!this_thread.number) start_thread();
+    this_thread.idle_ns += sleep_until(&this_thread, c->enter_ns);
+    if (!this_thread.lane) start_thread();
     NOTIFY(call_begins, c);
 }
 
@@ -76,5 +83,17 @@ void note_sleep(int64_t ns);
 void log_failure(const call *c, transfer_record event, int is_news);
 
 void end_call(const call *c);
+
+/* Only in a trace: the calls of a runtime that runs the program's code within them. They do not nest, because that code ends the
+ * call, and no client is told of them. */
+
+/* After `pause_burst`, which gave this time: the burst has ended there. */
+void end_burst_in(const char *name, int64_t site, int64_t time_ns);
+/* The next burst begins, as if after this call. `piece` is as in `return_record`. */
+void return_as(const char *name, int64_t site, uint64_t piece);
+/* For a poll that has failed since that time. The burst goes on. */
+void return_from_failed_poll(int64_t paused_ns);
+/* Logs the end of a burst that no call ends, after `pause_burst`. */
+void end_burst_of_thread(int64_t site, int64_t time_ns);
 
 #pragma GCC visibility pop

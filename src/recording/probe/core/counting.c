@@ -6,7 +6,6 @@
 #include <sys/prctl.h>
 
 #include "calls.h"
-#include "log.h"
 #include "ownership.h"
 #include "sets.h"
 
@@ -58,9 +57,12 @@ void stop_counters(void) {
     if (!m) return;
     for (int i = 0; i < m->count; i++)
         if (is_falling(m, i) && !settings.counters[counted_set.members[i]].wraps_around) define_fault(counted_set.members[i], (outcome_of_opening){GAUGE, ""});
+    /* Another thread may be reading it. */
+    lock_threads();
+    this_thread.meter = NULL;
+    unlock_threads();
     close_meter(m);
     free(m);
-    this_thread.meter = NULL;
 }
 
 void forget_counters(void) {
@@ -69,20 +71,43 @@ void forget_counters(void) {
     if (has_used_papi) leave_papi();
 }
 
+/* NULL if it cannot count. */
+static meter *new_meter(pid_t thread) {
+    if (!counted_set.count) return NULL;
+    meter *m = malloc(sizeof *m);
+    if (!m) return give_up();
+    outcome_of_opening outcome = open_meter(m, &counted_set, thread);
+    if (!outcome.fault) return m;
+    define_fault(counted_set.members[m->count], outcome);
+    close_meter(m);
+    free(m);
+    return NULL;
+}
+
 void start_counters(void) {
-    if (!counted_set.count) return;
-    meter *m = this_thread.meter = malloc(sizeof *m);
-    if (!m) return (void)give_up();
-    outcome_of_opening outcome = open_meter(m, &counted_set);
-    if (outcome.fault) {
-        define_fault(counted_set.members[m->count], outcome);
-        stop_counters();
-        return;
-    }
+    meter *m = this_thread.meter = new_meter(0);
+    if (!m) return;
     find_costs(m);
     /* Nothing is known of the burst that has just ended. */
     set_sums(m, UNKNOWN);
 }
+
+void start_counters_of(thread_state *other, pid_t id) {
+    const meter *own = this_thread.meter;
+    meter *m = new_meter(id);
+    if (!m) return;
+    /* It may sleep through its whole burst. */
+    m->pulse = NONE;
+    m->has_costs = 1;
+    if (own && own->perf.count == m->perf.count) {
+        memcpy(m->costs, own->costs, sizeof m->costs);
+        m->cost_ns = own->cost_ns;
+    }
+    resume_meter(m);
+    __atomic_store_n(&other->meter, m, __ATOMIC_RELEASE);
+}
+
+void clear_counts(void) { if (this_thread.meter) set_sums(this_thread.meter, 0); }
 
 static int have_breakpoints_moved(const meter *m) {
     term now[MAX_TERMS];
@@ -146,7 +171,7 @@ static void note_bits(uint32_t *noted, uint32_t bits) {
     if (bits & ~*noted) __atomic_or_fetch(noted, bits, __ATOMIC_RELAXED);
 }
 
-static void log_values(const meter *m, int64_t time_ns) {
+static void log_values(const meter *m, int64_t time_ns, void (*write)(const void *record)) {
     uint32_t known = 0, risen = 0;
     for (int first = 0; first < m->count; first += VALUES_IN_RECORD) {
         counts_record entry = {.kind = COUNTS, .first_counter = first, .time_ns = time_ns};
@@ -155,7 +180,7 @@ static void log_values(const meter *m, int64_t time_ns) {
             if (value != UNKNOWN) known |= UINT32_C(1) << member;
             if (value > 0) risen |= UINT32_C(1) << member;
         }
-        add_event(&entry);
+        write(&entry);
     }
     note_bits(&process.header->known_counters, known);
     note_bits(&process.header->risen_counters, risen);
@@ -169,7 +194,23 @@ void log_counts(int64_t time_ns) {
     meter *m = this_thread.meter;
     if (!m) return;
     if (has_missed_calls || !m->has_costs) set_sums(m, UNKNOWN);
-    log_values(m, time_ns);
+    log_values(m, time_ns, add_event);
     if (!m->has_costs) find_costs(m);
     set_sums(m, 0);
+}
+
+void define_counts(const meter *m, int is_paused, int64_t time_ns) {
+    static meter copy;
+    if (!m) return;
+    copy = *m;
+    /* Only its own thread can read what PAPI counts. */
+    if (!is_paused) {
+        for (int i = 0; i < copy.papi_count; i++) copy.sums[FIRST_OF_PAPI + i] = UNKNOWN;
+        copy.papi_count = 0;
+    }
+    /* The kernel's clock for a group only ever rises, so it tells which reading came last. */
+    if (!is_paused && copy.paused.perf.enabled_ns <= copy.resumed.perf.enabled_ns) pause_meter(&copy);
+    renew_allowance(&copy.hits, &copy.perf, &copy.paused.perf, time_ns);
+    if (!copy.has_costs || (state_of_libraries() != copy.libraries && have_breakpoints_moved(&copy))) set_sums(&copy, UNKNOWN);
+    log_values(&copy, time_ns, define);
 }

@@ -9,6 +9,7 @@
 
 #include "process.h"
 
+enum { MAX_ENDING_BYTES = 48 };
 enum { NAPS_PER_SECOND = 20, MICROSECONDS_PER_SECOND = 1000000 };
 
 path path_of(const char *name) {
@@ -27,14 +28,15 @@ path absolute(const char *name) {
 
 file_name name_for_rank(const char *ending) {
     file_name name;
-    snprintf(name.text, sizeof name.text, "%d.%s", process.rank, ending);
+    if (process.is_alone) snprintf(name.text, sizeof name.text, "alone.%.*s", MAX_ENDING_BYTES, ending);
+    else snprintf(name.text, sizeof name.text, "%d.%.*s", process.rank, MAX_ENDING_BYTES, ending);
     return name;
 }
 
-file_name name_for_thread(const char *ending) {
-    file_name name;
-    snprintf(name.text, sizeof name.text, "%d.%d.%s", process.rank, this_thread.number - 1, ending);
-    return name;
+file_name name_for_thread(uint64_t thread, const char *ending) {
+    char rest[NAME_BYTES];
+    snprintf(rest, sizeof rest, "%llu.%s", (unsigned long long)thread, ending);
+    return name_for_rank(rest);
 }
 
 int create_file(const char *name, int flags) {

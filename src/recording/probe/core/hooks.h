@@ -10,9 +10,8 @@ struct call;
 typedef struct client {
     /* The program is about to start the runtime that is watched. */
     void (*before_start)(void);
-    /* The process has its rank and its files. */
+    /* The process has its rank, its files and its first lane. */
     void (*process_starts)(void);
-    void (*thread_starts)(void);
 
     /* The program has come to a call or a poll, whose time has not begun yet. */
     void (*burst_ends)(void);

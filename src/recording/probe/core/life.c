@@ -42,11 +42,11 @@ int open_process(int rank, int ranks) {
     process.rank = rank;
     if (!open_rank_logs()) return 0;
     gethostname(host, sizeof host - 1);
-    header.flags = process.is_tracing ? TRACING : 0;
+    header.flags = (process.is_tracing ? TRACING : 0) | (process.is_alone ? ALONE : 0);
     header.host = (int64_t)hash_of_text(host);
     header.epoch_ns = clock_ns(CLOCK_REALTIME) - now_ns();
     pid_of_rank = getpid();
-    process.is_on = prepare_threads() && !pthread_atfork(NULL, NULL, stop_in_child);
+    process.is_on = can_follow_threads() && !pthread_atfork(NULL, NULL, stop_in_child);
     process.header = add_to_profile(&header);
     define_text(&(text_piece_record){.kind = NODE}, host);
     if (!process.header) leave_mark("no-room");
@@ -55,7 +55,8 @@ int open_process(int rank, int ranks) {
 
 void abandon_first_call(void) { this_thread.is_in_call = 0; }
 
-void end_first_call(call *c) {
+static void start_recording(void) {
+    start_first_thread();
     if (process.is_tracing) prepare_sites();
     if (settings.counter_count) {
         define_loaded_modules();
@@ -63,20 +64,46 @@ void end_first_call(call *c) {
         touch_own_code();
     }
     NOTIFY(process_starts);
-    start_thread();
+    if (process.is_tracing) start_counters();
+    start_earlier_threads();
+}
+
+void end_first_call(call *c) {
+    start_recording();
     addresses(c, process.rank, process.header->ranks);
     enter(c);
     returned(c);
     end_call(c);
 }
 
-void end_work(const call *c) {
-    note_call_times(c->enter_ns, c->enter_ns);
-    if (this_thread.meter) define_cpu_time();
+void start_alone(void) {
+    this_thread.is_in_call = 1;
+    process.is_alone = 1;
+    if (!open_process(0, 1)) {
+        process.is_alone = 0;
+        return abandon_first_call();
+    }
+    leave_note(name_for_rank("program").text, process.program);
+    NOTIFY(before_start);
+    start_recording();
+    this_thread.lane->has_called = 1;
+    process.header->start_ns = now_ns();
+    EMIT(edge_record, .kind = THREAD_RUNS, .time_ns = process.header->start_ns);
+    open_burst(&this_thread, process.header->start_ns);
+    sleep_until(&this_thread, process.header->start_ns);
+    clear_counts();
+    this_thread.is_in_call = 0;
+    resume_counters();
+}
+
+static void stop_recording(int64_t time_ns) {
+    end_threads(time_ns);
     stop_counters();
     if (settings.counter_count) define_loaded_modules();
     NOTIFY(work_ends);
 }
+
+void end_work(const call *c) { if (!process.is_alone) stop_recording(c->enter_ns); }
 
 static void seal(void) {
     int64_t start_ns = now_ns();
@@ -87,6 +114,7 @@ static void seal(void) {
 }
 
 void end_last_call(const call *c, int has_ended_well) {
+    if (process.is_alone) return end_call(c);
     process.has_ended_well = has_ended_well;
     NOTIFY(process_finishes);
     end_call(c);
@@ -94,6 +122,7 @@ void end_last_call(const call *c, int has_ended_well) {
 }
 
 void resume_work(void) {
+    if (process.is_alone) return;
     process.has_ended_well = 0;
     process.header->flags &= ~FINALIZED;
     sealing_ns = 0;
@@ -102,8 +131,14 @@ void resume_work(void) {
 
 __attribute__((destructor)) static void unload(void) {
     if (!process.header || pid_of_rank != getpid()) return;
-    if (process.is_on) {
-        process.header->end_ns = now_ns() - sealing_ns;
+    if (process.is_on && process.is_alone) {
+        const int64_t time_ns = this_thread.is_in_call ? now_ns() : pause_burst();
+        note_end(time_ns);
+        stop_recording(time_ns);
+        process.has_ended_well = 1;
+        NOTIFY(process_finishes);
+    } else if (process.is_on) {
+        note_end(now_ns() - sealing_ns);
         NOTIFY(work_ends);
         NOTIFY(process_finishes);
     }

@@ -19,6 +19,9 @@ void abandon_first_call(void);
 /* In place of `enter`, `returned` and `end_call`. */
 void end_first_call(call *c);
 
+/* In place of all these steps, for a program without ranks. It is recorded from now until it exits. */
+void start_alone(void);
+
 /* Within the call that ends the runtime, before the real call. */
 void end_work(const call *c);
 /* In place of `end_call`, for that call. */

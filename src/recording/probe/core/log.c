@@ -31,13 +31,11 @@ static struct {
     int64_t sealed_entries;
 } shared = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .profile.is_pinned = 1};
 
-static THREAD_LOCAL logfile events;
-
 static int open_ledger(logfile *log) {
     ledger *own = log->ledger = malloc(sizeof *own);
     if (!own) return 0;
     lock_definitions();
-    *own = (ledger){.next = shared.ledgers, .name = log->name, .thread = log == &events ? this_thread.number - 1 : NONE};
+    *own = (ledger){.next = shared.ledgers, .name = log->name, .thread = log->has_events ? log->thread : NONE};
     shared.ledgers = own;
     unlock_definitions();
     return 1;
@@ -87,7 +85,7 @@ void *claim(logfile *log, size_t bytes) {
 }
 
 /* The kind is written last, so that a killed rank leaves no half record. */
-static void *append(logfile *log, const void *record) {
+void *append(logfile *log, const void *record) {
     int32_t kind;
     char *place = claim(log, RECORD_BYTES);
     if (!place) return NULL;
@@ -101,7 +99,7 @@ int open_rank_logs(void) {
     shared.profile.name = name_for_rank("rank");
     shared.definitions.name = name_for_rank("comms");
     int file = create_file(shared.profile.name.text, O_EXCL);
-    if (file < 0) leave_mark(errno == EEXIST ? "another-job" : "no-room");
+    if (file < 0) leave_mark(errno != EEXIST ? "no-room" : process.is_alone ? "another-program" : "another-job");
     else close(file);
     return file >= 0;
 }
@@ -139,14 +137,11 @@ void define_text(const void *record, const char *text) {
     unlock_definitions();
 }
 
-void open_events(void) { events.name = name_for_thread("log"); }
-
-void add_event(const void *record) { append(&events, record); }
-
-void close_events(void) {
-    if (events.window) munmap(events.window, events.capacity);
-    memset(&events, 0, sizeof events);
+logfile log_of_thread(int thread) {
+    return (logfile){.name = name_for_thread((uint64_t)thread, "log"), .has_events = 1, .thread = thread};
 }
+
+int64_t length_of(const logfile *log) { return log->ledger ? log->ledger->entries : 0; }
 
 void publish_definitions(void) {
     sync_file(shared.definitions.name.text);

@@ -13,6 +13,8 @@ typedef struct {
     file_name name;
     /* Its entries are updated in place, so what was mapped stays mapped. */
     int is_pinned;
+    /* It has the events of this thread. */
+    int has_events, thread;
     char *window;
     size_t used, capacity;
     off_t offset;
@@ -28,6 +30,9 @@ int open_rank_logs(void);
 
 /* A `record` below is any of those in records.h. */
 
+/* Gives the record's place, or NULL once the record of the process has ended. */
+void *append(logfile *log, const void *record);
+
 /* Adds the header or a cell to RANK.rank, and gives its place, where it may be updated. */
 void *add_to_profile(const void *record);
 
@@ -40,16 +45,12 @@ void lock_definitions(void);
 void unlock_definitions(void);
 
 /* Each thread of a trace has a log of its own, RANK.THREAD.log. */
-void open_events(void);
-void add_event(const void *record);
-void close_events(void);
+logfile log_of_thread(int thread);
+int64_t length_of(const logfile *log);
 
 /* Syncs the definitions and the header, so that `record` can read them while the rank runs. */
 void publish_definitions(void);
 /* Logs how long each log is, syncs them all, and only then marks the header as that of a whole record. It may be repeated. */
 void seal_logs(void);
-
-/* Logs an event of this type with these fields. A profile does not even build the record. */
-#define EMIT(type, ...) (process.is_tracing ? add_event(&(type){__VA_ARGS__}) : (void)0)
 
 #pragma GCC visibility pop

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "process.h"
+#include "lanes.h"
 
 enum { MIN_RISES_PER_FALL = 100 };
 
@@ -28,12 +28,18 @@ static int stands_for_node(void) {
                                               "FLUX_TASK_LOCAL_ID", "SLURM_LOCALID"};
     const char *local_rank = NULL;
     for (size_t i = 0; i < LENGTH(LOCAL_RANKS) && !local_rank; i++) local_rank = getenv(LOCAL_RANKS[i]);
-    return this_thread.number <= 1 && (!local_rank || !atoi(local_rank));
+    return !local_rank || !atoi(local_rank);
+}
+
+int scope_of(const counter *c) {
+    if (c->is_per_node) return OF_NODE;
+    return c->source != FROM_BREAKPOINT && !c->term_count ? OF_PROCESS : OF_THREAD;
 }
 
 static outcome_of_opening add_counter(meter *m, recipe *own, const counter *wanted) {
     term breakpoints[MAX_TERMS];
     if (wanted->lookup.fault) return wanted->lookup;
+    if (scope_of(wanted) != OF_THREAD && (m->perf.thread || !is_on_first_lane())) return OPENED;
     if (wanted->is_per_node && !stands_for_node()) return OPENED;
     if (wanted->source == FROM_BREAKPOINT) return add_terms(m, own, breakpoints, breakpoints_of(wanted, breakpoints));
     if (!wanted->term_count) {
@@ -41,6 +47,7 @@ static outcome_of_opening add_counter(meter *m, recipe *own, const counter *want
         return add_to_papi(&m->papi, wanted, m->papi_count++);
     }
     outcome_of_opening outcome = add_terms(m, own, wanted->terms, wanted->term_count);
+    m->is_fine_grained |= wanted->terms[0].event.type != PERF_TYPE_SOFTWARE;
     if (wanted->traits & ALWAYS_RISES) m->pulse = own->inputs[0];
     return outcome;
 }
@@ -61,8 +68,9 @@ static int first_of_papi(const meter *m) {
     return member;
 }
 
-outcome_of_opening open_meter(meter *m, const counter_set *set) {
+outcome_of_opening open_meter(meter *m, const counter_set *set, pid_t thread) {
     memset(m, 0, sizeof *m);
+    m->perf.thread = thread;
     m->pulse = NONE;
     m->libraries = state_of_libraries();
     /* Breakpoints come last. The group would stop with one that led it. */
@@ -80,6 +88,11 @@ outcome_of_opening open_meter(meter *m, const counter_set *set) {
 
 void resume_meter(meter *m) {
     if (m->papi_count) read_papi(&m->papi, m->resumed.papi);
+    read_perf(&m->perf, &m->resumed.perf);
+}
+
+void resume_own_part(meter *m) {
+    memcpy(m->resumed.papi, m->paused.papi, (size_t)m->papi_count * sizeof *m->paused.papi);
     read_perf(&m->perf, &m->resumed.perf);
 }
 

@@ -34,6 +34,8 @@ typedef struct meter {
     papi_sets papi;
     /* An event that rises whenever the thread runs, or NONE. */
     int pulse;
+    /* Some of its events rise with every instruction. */
+    int is_fine_grained;
     reading resumed, paused;
     int64_t sums[MAX_INPUTS];
     /* What the probe itself adds to each input, from resuming to pausing. It is taken off. */
@@ -49,11 +51,16 @@ typedef struct meter {
     uint64_t libraries;
 } meter;
 
-/* Starts the counters. If that fails, `count` is the member that is the cause. The meter must be closed in either case. */
-outcome_of_opening open_meter(meter *m, const counter_set *set);
+/* Starts the counters of the thread with that id, or with 0 of this one. If that fails, `count` is the member that is the
+ * cause. The meter must be closed in either case. */
+outcome_of_opening open_meter(meter *m, const counter_set *set, pid_t thread);
 void close_meter(meter *m);
 void resume_meter(meter *m);
+/* The same, but the counters of the whole process or node have gone on meanwhile, for the other threads. */
+void resume_own_part(meter *m);
 void pause_meter(meter *m);
+/* Whose work it counts: one of the scopes in records.h. */
+int scope_of(const counter *c);
 /* What a member has counted since the sums were set, or UNKNOWN. */
 int64_t value_of(const meter *m, int member);
 void set_sums(meter *m, int64_t value);

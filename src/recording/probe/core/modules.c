@@ -86,6 +86,13 @@ module *module_at(uintptr_t address) {
     return add_module_at(address);
 }
 
+int is_in_probe(uintptr_t address) {
+    static const module *probe;
+    if (!probe) probe = module_at((uintptr_t)&process);
+    /* A test links the core into its program. */
+    return probe && probe->position && holds(probe, address);
+}
+
 static int touch_if_own(struct dl_phdr_info *loaded, size_t size, void *data) {
     const module *probe = data;
     (void)size;

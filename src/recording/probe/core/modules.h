@@ -17,11 +17,12 @@ typedef struct {
     int position;
     /* Its place among those that have been met, by which the log knows it. */
     int number;
-    int is_binding, is_probe, is_defined;
+    int is_binding, is_probe, is_defined, has_started_thread;
 } module;
 
 /* NULL for code that was made while the program ran. */
 module *module_at(uintptr_t address);
+int is_in_probe(uintptr_t address);
 const char *file_of(const struct dl_phdr_info *loaded);
 int is_named(const char *file, const char *beginning);
 /* Gives the beginnings of the names of the libraries that pass the program's calls on to a runtime. NULL ends the list. */

@@ -1,18 +1,45 @@
 #include "perf_group.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int open_event(struct perf_event_attr *attributes, int leader) {
+/* The probe takes one such part of the files that the program may open. If it cannot go above them, it leaves one. */
+enum { PARTS_OF_FILES = 4 };
+
+static int open_event_of(pid_t thread, struct perf_event_attr *attributes, int leader) {
     attributes->size = sizeof *attributes;
     attributes->exclude_hv = 1;
     attributes->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     /* Members that join a running leader read 0. */
     attributes->disabled = leader == NONE;
-    return (int)syscall(SYS_perf_event_open, attributes, 0, NONE, leader, PERF_FLAG_FD_CLOEXEC);
+    return (int)syscall(SYS_perf_event_open, attributes, thread, NONE, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+int open_event(struct perf_event_attr *attributes, int leader) { return open_event_of(0, attributes, leader); }
+
+/* Hundreds of threads with a file for each counter would leave the program none. So most of ours lie above its limit. Gives
+ * the file's new number, or closes it. */
+static int out_of_the_way(int file) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    struct rlimit limit;
+    int moved = file;
+    pthread_mutex_lock(&mutex);
+    if (!getrlimit(RLIMIT_NOFILE, &limit) && (rlim_t)file >= limit.rlim_cur / PARTS_OF_FILES) {
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+        moved = fcntl(file, F_DUPFD_CLOEXEC, (int)limit.rlim_cur);
+        setrlimit(RLIMIT_NOFILE, &limit);
+        if (moved < 0 && (rlim_t)file < limit.rlim_cur - limit.rlim_cur / PARTS_OF_FILES) moved = file;
+    }
+    pthread_mutex_unlock(&mutex);
+    if (moved != file) close(file);
+    if (moved < 0) errno = EMFILE;
+    return moved;
 }
 
 static int is_refusal(int error) { return error == EACCES || error == EPERM; }
@@ -31,6 +58,7 @@ static outcome_of_opening why_not_opened(const struct perf_event_attr *event, in
     int is_of_processor = event->type != PERF_TYPE_SOFTWARE && event->type != PERF_TYPE_BREAKPOINT;
     int fault = UNCOUNTABLE;
     if (is_refusal(error)) fault = FORBIDDEN;
+    else if (error == EMFILE) fault = NO_FILES;
     else if (event->type == PERF_TYPE_BREAKPOINT && error == ENOSPC) fault = NO_BREAKPOINT;
     else if (is_of_processor && error == EBUSY) fault = BUSY;
     else if (is_of_processor && !has_hardware_counters()) fault = NO_PMU;
@@ -42,7 +70,8 @@ outcome_of_opening add_to_perf(perf_group *group, const struct perf_event_attr *
         if (!memcmp(&group->events[*place], event, sizeof *event)) return OPENED;
     if (group->count == MAX_EVENTS) return (outcome_of_opening){NO_ROOM, ""};
     struct perf_event_attr attributes = *event;
-    int file = open_event(&attributes, group->count ? group->files[0] : NONE);
+    int file = open_event_of(group->thread, &attributes, group->count ? group->files[0] : NONE);
+    if (file >= 0) file = out_of_the_way(file);
     if (file < 0) return why_not_opened(event, errno);
     group->events[group->count] = *event;
     group->files[group->count++] = file;

@@ -5,11 +5,15 @@
 #include "base.h"
 #include "settings.h"
 
+#include <sys/types.h>
+
 #pragma GCC visibility push(hidden)
 
 enum { MAX_EVENTS = 2 * MAX_SET };
 
 typedef struct {
+    /* The id of the thread that is counted, or 0 for the one that opens the group. */
+    pid_t thread;
     int count;
     /* The first is the leader. */
     int files[MAX_EVENTS];

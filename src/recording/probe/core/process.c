@@ -30,7 +30,7 @@ int start_own_thread(void *(*work)(void *unused)) {
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, work, NULL);
+    int error = NEXT(pthread_create)(&thread, NULL, work, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (!error) pthread_detach(thread);
     return error;

@@ -3,6 +3,7 @@
 #include "base.h"
 
 #include <limits.h>
+#include <sys/types.h>
 
 #include "records.h"
 
@@ -19,6 +20,8 @@ typedef struct {
     /* Each call is logged, or else summed. A client may turn the sums off. */
     int is_tracing, is_summing;
     int rank;
+    /* It is recorded from its start to its exit, as the only rank, and has not waited for a runtime to start. */
+    int is_alone;
     /* The runtime has ended without an error. */
     int has_ended_well;
     /* In the rank's file. It is NULL before the start. */
@@ -28,10 +31,23 @@ typedef struct {
 typedef struct {
     /* What the runtime and the probe call meanwhile is not the program's. */
     int is_in_call;
-    /* From 1, in the order of the threads' first calls. It is 0 until then. */
-    int number;
+    /* Where its events go. It is NULL until the thread is recorded. */
+    struct lane *lane;
     /* NULL if it has no counters. */
     struct meter *meter;
+    /* It runs code that another thread may run next time, such as a task. */
+    int is_adrift;
+
+    /* Only in a trace. A burst goes on through failed polls and pauses, which are its idle time. */
+    int is_in_burst;
+    int64_t burst_start_ns, idle_ns;
+    /* The useful time of the bursts that it has ended. */
+    int64_t work_ns;
+
+    /* If it is set, time off the processor is idle too. The two clocks were last compared at these times. */
+    int is_sleep_watched;
+    clockid_t cpu_clock;
+    int64_t compared_ns, compared_cpu_ns;
 } thread_state;
 
 extern process_state process;
@@ -39,6 +55,14 @@ extern THREAD_LOCAL thread_state this_thread;
 
 /* Sets one of the header's flags. */
 static inline void note_flag(int flag) { __atomic_or_fetch(&process.header->flags, flag, __ATOMIC_RELAXED); }
+
+/* The process has lived at least until then. */
+static inline void note_end(int64_t time_ns) { if (time_ns > process.header->end_ns) process.header->end_ns = time_ns; }
+
+static inline void open_burst(thread_state *thread, int64_t time_ns) {
+    thread->burst_start_ns = time_ns;
+    thread->is_in_burst = 1;
+}
 
 /* Out of memory or disk. A record with a gap would mislead, so it ends here. Gives NULL. */
 void *give_up(void);

@@ -37,7 +37,7 @@ static inline void add_to_cells(cell_record ***cells, const call *c) {
 }
 
 void add_call_to_profile(const call *c) {
-    if (this_thread.number == 1) return add_to_cells(&c->called->first_cells, c);
+    if (is_on_first_lane()) return add_to_cells(&c->called->first_cells, c);
     pthread_mutex_lock(&shared_cells_mutex);
     add_to_cells(&c->called->shared_cells, c);
     pthread_mutex_unlock(&shared_cells_mutex);

@@ -6,7 +6,7 @@
 enum { RECORD_BYTES = 64 };
 
 enum {
-    VERSION = 3,
+    VERSION = 4,
     VALUES_IN_RECORD = 6,
     /* The counters of a run. The header has a bit for each. */
     MAX_SET = 32,
@@ -27,6 +27,10 @@ enum {
     SLOWED = 8,
     /* An error handler has left a call without returning. */
     ESCAPED = 16,
+    /* The process is a program without MPI's ranks, and is recorded from its start to its exit. */
+    ALONE = 32,
+    /* It has loaded MPI, and the probe was compiled without. */
+    UNSEEN_MPI = 64,
 };
 
 enum {
@@ -69,6 +73,13 @@ enum {
     INPUT = 33,
     LOG_LENGTH = 34,
     END_MARK = 35,
+    /* From here to THREAD_STOPS, each is an event too. */
+    RETURN_AS = 36,
+    THREAD_RUNS = 37,
+    THREAD_STOPS = 38,
+    LANE = 39,
+    OPEN_BURST = 40,
+    THREAD_CODE = 41,
 };
 
 enum {
@@ -92,6 +103,8 @@ enum {
     BARE_KERNEL = 15,
     /* An optional one needs more of the processor's counters than are free. The run goes on without it. */
     LEFT_OUT = 16,
+    /* The process may not open a file for each counter of each thread. */
+    NO_FILES = 17,
 };
 
 enum {
@@ -113,6 +126,22 @@ enum {
     BY_OFFSET = 0,
     BY_SYMBOL = 1,
     STRIPPED = 2,
+};
+
+enum {
+    /* Whose work a counter counts. What PAPI reads itself may be that of the whole process. */
+    OF_THREAD = 0,
+    OF_NODE = 1,
+    OF_PROCESS = 2,
+};
+
+enum {
+    /* A rank's threads are numbered in this order. The first has started the recording. */
+    FIRST_THREAD = 0,
+    IN_ITS_TEAMS = 1,
+    OTHER_THREADS = 2,
+    /* Nobody was seen to create these, so only their first calls tell them apart. */
+    STRANGERS = 3,
 };
 
 enum {
@@ -192,6 +221,30 @@ typedef struct {
 } exit_record;
 _Static_assert(sizeof(exit_record) == RECORD_BYTES, "the compiler has added padding");
 
+/* The end of a call of OpenMP, which need not be the one that the thread has entered. */
+typedef struct {
+    int32_t kind;
+    char unused_4[4];
+    int64_t time_ns;
+    /* Which part of which task begins here, the same in a replay. It is 0 outside tasks. */
+    int64_t piece;
+    int64_t site;
+    char name[32];
+} return_record;
+_Static_assert(sizeof(return_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* A thread begins or ends outside any call. */
+typedef struct {
+    int32_t kind;
+    char unused_4[4];
+    int64_t time_ns;
+    char unused_16[8];
+    /* Of the function that it runs. */
+    int64_t site;
+    char unused_32[32];
+} edge_record;
+_Static_assert(sizeof(edge_record) == RECORD_BYTES, "the compiler has added padding");
+
 /* Of the open call. */
 typedef struct {
     int32_t kind;
@@ -233,12 +286,12 @@ typedef struct {
 } counts_record;
 _Static_assert(sizeof(counts_record) == RECORD_BYTES, "the compiler has added padding");
 
-/* The failed polls in the burst that ends here. */
+/* The time without work in the burst that ends here: in failed polls, in a runtime, or asleep. */
 typedef struct {
     int32_t kind;
     char unused_4[4];
     int64_t time_ns;
-    /* When the first began. */
+    /* When the first failed poll began, or 0. */
     int64_t since_ns;
     int64_t total_ns;
     char unused_32[32];
@@ -288,12 +341,47 @@ _Static_assert(sizeof(fault_record) == RECORD_BYTES, "the compiler has added pad
 typedef struct {
     int32_t kind;
     char unused_4[12];
-    /* Of the threads that have counters. */
+    /* Of the threads that are recorded. */
     int64_t counted_ns;
     int64_t process_ns;
-    char unused_32[32];
+    /* Of the processes that a program without ranks has started. */
+    int64_t children_ns;
+    char unused_40[24];
 } cpu_time_record;
 _Static_assert(sizeof(cpu_time_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* What a thread's log stands for. All but `thread` is the same in every run. */
+typedef struct {
+    int32_t kind;
+    int32_t thread;
+    int64_t identity;
+    int32_t group;
+    /* How many teams or creators lie between it and the process's main thread. */
+    int32_t depth;
+    /* Its number in its team, or among its creator's threads. */
+    int32_t index;
+    char unused_28[36];
+} lane_record;
+_Static_assert(sizeof(lane_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* A thread was still in a burst when the work ended. The events that end that burst follow this record. */
+typedef struct {
+    int32_t kind;
+    int32_t thread;
+    /* How many its log had. If it has more, the thread has ended the burst itself. */
+    int64_t records;
+    char unused_16[48];
+} open_burst_record;
+_Static_assert(sizeof(open_burst_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* A module that has started a thread of its own code, outside any call that the probe knows. */
+typedef struct {
+    int32_t kind;
+    char unused_4[4];
+    int64_t module;
+    char unused_16[48];
+} thread_code_record;
+_Static_assert(sizeof(thread_code_record) == RECORD_BYTES, "the compiler has added padding");
 
 /* A member of a set of counters that fit together. The run counts set 0, in the order of these records. */
 typedef struct {
@@ -301,7 +389,7 @@ typedef struct {
     char unused_4[4];
     int64_t counter;
     int64_t set;
-    int64_t is_per_node;
+    int64_t scope;
     char unused_32[32];
 } chosen_record;
 _Static_assert(sizeof(chosen_record) == RECORD_BYTES, "the compiler has added padding");

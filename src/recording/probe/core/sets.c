@@ -13,8 +13,6 @@
 /* Another user may hold the counters only for a moment. The wait is for all counters together. */
 enum { MAX_NAPS = 100, NAP_MICROSECONDS = 10000 };
 
-enum { OF_THREAD, OF_NODE };
-
 counter_set counted_set;
 
 static struct {
@@ -36,7 +34,7 @@ static void refuse(int place, outcome_of_opening outcome) {
 /* The kernel puts a group on the processor as it starts, if there is room. */
 static outcome_of_opening try_set(const counter_set *set) {
     static meter tried;
-    outcome_of_opening outcome = open_meter(&tried, set);
+    outcome_of_opening outcome = open_meter(&tried, set, 0);
     if (!outcome.fault) {
         resume_meter(&tried);
         pause_meter(&tried);
@@ -154,7 +152,7 @@ static int place_all(int role, int scope) {
 
 static void define_set(const counter_set *set, int number) {
     for (const int *place = set->members; place < set->members + set->count; place++)
-        define(&(chosen_record){.kind = CHOSEN, .counter = *place, .set = number, .is_per_node = settings.counters[*place].is_per_node});
+        define(&(chosen_record){.kind = CHOSEN, .counter = *place, .set = number, .scope = scope_of(&settings.counters[*place])});
 }
 
 void choose_sets(void) {

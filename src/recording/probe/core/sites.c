@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "log.h"
+#include "lanes.h"
 #include "modules.h"
 
 /* The probe and a binding put up to this many frames before the program's. */
@@ -12,12 +12,6 @@ enum { MAX_INNER_FRAMES = 10 };
 enum { SITE_FRAMES = VALUES_IN_RECORD, FIRST_SITE_CAPACITY = 256 };
 
 static int (*unwind)(void **frames, int room) = backtrace;
-
-/* The sites that this thread has logged: a hash set, at most half full. */
-static THREAD_LOCAL struct {
-    uint64_t *keys;
-    size_t count, capacity;
-} known_sites;
 
 void prepare_sites(void) {
     void *frames[SITE_FRAMES];
@@ -33,16 +27,16 @@ static uint64_t *slot_of(uint64_t *keys, size_t capacity, uint64_t key) {
     return &keys[place];
 }
 
-static int make_room_for_site(void) {
-    if (2 * known_sites.count < known_sites.capacity) return 1;
-    size_t capacity = known_sites.capacity ? 2 * known_sites.capacity : FIRST_SITE_CAPACITY;
+static int make_room_for_site(site_set *known) {
+    if (2 * known->count < known->capacity) return 1;
+    size_t capacity = known->capacity ? 2 * known->capacity : FIRST_SITE_CAPACITY;
     uint64_t *keys = calloc(capacity, sizeof *keys);
     if (!keys) return 0;
-    for (size_t i = 0; i < known_sites.capacity; i++)
-        if (known_sites.keys[i]) *slot_of(keys, capacity, known_sites.keys[i]) = known_sites.keys[i];
-    free(known_sites.keys);
-    known_sites.keys = keys;
-    known_sites.capacity = capacity;
+    for (size_t i = 0; i < known->capacity; i++)
+        if (known->keys[i]) *slot_of(keys, capacity, known->keys[i]) = known->keys[i];
+    free(known->keys);
+    known->keys = keys;
+    known->capacity = capacity;
     return 1;
 }
 
@@ -76,27 +70,36 @@ __attribute__((always_inline)) static inline traced_site trace_site(void) {
     traced_site site = {0};
     int end = unwind(site.frames, LENGTH(site.frames));
     while (site.first < end && is_inner_frame(site.frames[site.first])) site.first++;
-    site.count = end - site.first < SITE_FRAMES ? end - site.first : SITE_FRAMES;
-    for (int i = 0; i < site.count; i++) site.key = mix(site.key, (uintptr_t)site.frames[site.first + i]);
+    /* Where the probe has called the program, as for a parallel region, the rest differs between the threads. */
+    for (void **frame = site.frames + site.first; frame < site.frames + end && site.count < SITE_FRAMES; frame++) {
+        if (is_in_probe((uintptr_t)*frame)) break;
+        site.key = mix(site.key, (uintptr_t)*frame);
+        site.count++;
+    }
     site.key |= 1;
     return site;
 }
 
 uint64_t site_key(void) { return trace_site().key; }
 
-int64_t logged_site_key(void) {
-    traced_site site = trace_site();
-    if (!make_room_for_site()) return 0;
-    uint64_t *slot = slot_of(known_sites.keys, known_sites.capacity, site.key);
+static int64_t log_once(site_set *known, uint64_t key, void *const frames[], int count) {
+    if (!make_room_for_site(known)) return 0;
+    uint64_t *slot = slot_of(known->keys, known->capacity, key);
     if (!*slot) {
-        *slot = site.key;
-        known_sites.count++;
-        define_site(site.key, site.frames + site.first, site.count);
+        *slot = key;
+        known->count++;
+        define_site(key, frames, count);
     }
-    return (int64_t)site.key;
+    return (int64_t)key;
 }
 
-void forget_sites(void) {
-    free(known_sites.keys);
-    memset(&known_sites, 0, sizeof known_sites);
+int64_t logged_site_key(void) {
+    traced_site site = trace_site();
+    return log_once(&this_thread.lane->sites, site.key, site.frames + site.first, site.count);
+}
+
+int64_t logged_site_of(uintptr_t code, site_set *known) {
+    /* A frame is the address after a call. */
+    void *frame = (void *)(code + 1);
+    return log_once(known, mix(0, (uintptr_t)frame) | 1, &frame, 1);
 }

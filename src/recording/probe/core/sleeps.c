@@ -35,7 +35,20 @@ LOADS(core, find_sleeps) {
 unsigned sleep(unsigned seconds) SLEEPS(sleep, seconds)
 int usleep(useconds_t microseconds) SLEEPS(usleep, microseconds)
 int nanosleep(const struct timespec *time, struct timespec *rest) SLEEPS(nanosleep, time, rest)
-int sched_yield(void) SLEEPS(sched_yield)
+
+static int yield_between_polls(void) SLEEPS(sched_yield)
+
+/* The threads of a pool yield in a loop while they wait for work. */
+int sched_yield(void) {
+    static THREAD_LOCAL int64_t last_ns;
+    if (!this_thread.is_sleep_watched || !is_watching()) return yield_between_polls();
+    const int64_t paused_ns = pause_burst();
+    if (is_tight(paused_ns - last_ns)) this_thread.idle_ns += paused_ns - last_ns - reading_cost_ns();
+    int result = real.sched_yield();
+    last_ns = now_ns();
+    continue_burst(paused_ns);
+    return result;
+}
 
 int sleep_by_clock(clockid_t clock, int flags, const struct timespec *time, struct timespec *rest)
     SLEEPS(clock_nanosleep, clock, flags, time, rest)

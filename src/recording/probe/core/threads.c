@@ -1,89 +1,255 @@
 #include "threads.h"
 
-#include <pthread.h>
-#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "clock.h"
-#include "counting.h"
-#include "hooks.h"
-#include "log.h"
-#include "sites.h"
+#include "calls.h"
+#include "modules.h"
 
-typedef struct counted_thread {
-    struct counted_thread *next;
-    clockid_t clock;
-    int64_t start_ns;
-    /* What it had used when it ended. */
-    int64_t used_ns;
-    /* By the wall clock: its time between calls, and when it last left one. */
-    int64_t between_calls_ns, left_ns;
-} counted_thread;
+/* What a thread still uses after the probe has seen it end, at most. */
+enum { EXIT_NS = 100000 };
 
-static THREAD_LOCAL counted_thread *own_thread;
+typedef struct enrolled {
+    struct enrolled *previous, *next;
+    /* NULL unless it is in the list. */
+    thread_state *state;
+    pid_t id;
+    /* The lane that it was created for, and the function that it runs there. */
+    lane *born_lane;
+    uintptr_t code;
+    int is_of_runtime;
+    /* Its processor time when it, or else the recording, began. */
+    int64_t start_cpu_ns;
+} enrolled;
+
+static THREAD_LOCAL enrolled self;
 
 static struct {
-    pthread_mutex_t mutex;
     pthread_key_t exit_key;
-    int count;
-    counted_thread *counted;
-    int64_t process_start_ns;
-} threads = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    int is_prepared, is_recording;
+    enrolled *first;
+    int64_t start_cpu_ns, early_work_ns;
+    /* Of the threads that have ended since the start. */
+    int64_t past_cpu_ns, past_work_ns;
+    /* It stands in for a lane for which there was no memory. The record has then ended. */
+    lane nowhere;
+} threads;
 
-static void end_thread(void *data) {
-    counted_thread *thread = data;
-    pthread_mutex_lock(&threads.mutex);
-    thread->used_ns = clock_ns(thread->clock) - thread->start_ns;
-    pthread_mutex_unlock(&threads.mutex);
-    forget_counters();
-    forget_sites();
-    close_events();
-    this_thread.number = 0;
-    own_thread = NULL;
+static int64_t cpu_time_of(const enrolled *thread) { return clock_ns(thread->state->cpu_clock) - thread->start_cpu_ns; }
+
+static int64_t site_of(const enrolled *thread, site_set *known) {
+    return thread->code && thread->state->lane == thread->born_lane ? logged_site_of(thread->code, known) : 0;
 }
 
-int prepare_threads(void) { return !pthread_key_create(&threads.exit_key, end_thread); }
+static void leave_lane(void) {
+    if (!process.is_on || !this_thread.is_in_burst || !self.state) return;
+    int64_t time_ns = this_thread.is_in_call ? now_ns() : pause_burst();
+    end_burst_of_thread(site_of(&self, &this_thread.lane->sites), time_ns);
+}
 
-static void count_own_time(void) {
-    counted_thread *thread = calloc(1, sizeof *thread);
-    if (!thread) return (void)give_up();
-    pthread_getcpuclockid(pthread_self(), &thread->clock);
-    thread->start_ns = clock_ns(thread->clock);
-    thread->used_ns = UNKNOWN;
-    pthread_mutex_lock(&threads.mutex);
-    if (!threads.counted) threads.process_start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    thread->next = threads.counted;
-    threads.counted = thread;
-    pthread_mutex_unlock(&threads.mutex);
-    pthread_setspecific(threads.exit_key, thread);
-    own_thread = thread;
+static void leave_list(void) {
+    lock_threads();
+    if (threads.is_recording) {
+        threads.past_cpu_ns += cpu_time_of(&self) + EXIT_NS;
+        threads.past_work_ns += this_thread.work_ns;
+    } else if (self.born_lane) {
+        threads.early_work_ns += cpu_time_of(&self);
+    }
+    if (self.next) self.next->previous = self.previous;
+    *(self.previous ? &self.previous->next : &threads.first) = self.next;
+    self.state = NULL;
+    unlock_threads();
+}
+
+/* Another destructor may make a call after this one. The thread is then started again. */
+static void end_thread(void *unused) {
+    int cancel_state;
+    (void)unused;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    lock_threads();
+    leave_lane();
+    this_thread.is_in_call = 1;
+    forget_counters();
+    leave_list();
+    unlock_threads();
+    this_thread = (thread_state){0};
+    pthread_setcancelstate(cancel_state, NULL);
+}
+
+static void join_list(void) {
+    if (self.state || !threads.is_prepared) return;
+    pthread_getcpuclockid(pthread_self(), &this_thread.cpu_clock);
+    self.id = (pid_t)syscall(SYS_gettid);
+    self.state = &this_thread;
+    self.previous = NULL;
+    self.next = threads.first;
+    if (self.next) self.next->previous = &self;
+    threads.first = &self;
+    pthread_setspecific(threads.exit_key, &self);
+}
+
+/* The other threads are gone there. */
+static void forget_others_in_child(void) {
+    renew_lock_of_threads();
+    threads.first = NULL;
+    self.state = NULL;
+    join_list();
+}
+
+LOADS(core, load_threads) {
+    if (!process.folder[0]) return;
+    threads.is_prepared = !pthread_key_create(&threads.exit_key, end_thread) && !pthread_atfork(NULL, NULL, forget_others_in_child);
+    self.born_lane = main_lane();
+    join_list();
+}
+
+int can_follow_threads(void) { return threads.is_prepared && (process.is_on || !process.header); }
+
+lane *lane_as_creator(void) { return this_thread.lane ? this_thread.lane : self.born_lane; }
+
+int is_thread_of_runtime(void) { return self.is_of_runtime && !this_thread.lane; }
+
+/* `record` looks whether the module is a runtime that the probe does not know. */
+static void define_code(uintptr_t code) {
+    module *m = code ? module_at(code) : NULL;
+    if (!m || m->has_started_thread) return;
+    m->has_started_thread = 1;
+    define_module(m);
+    define(&(thread_code_record){.kind = THREAD_CODE, .module = m->number});
+}
+
+/* The thread may be another than this one. */
+static void begin_burst_of(const enrolled *thread) {
+    thread_state *state = thread->state;
+    state->is_sleep_watched = 0;
+    watch_sleep(state);
+    state->idle_ns = 0;
+    append(&thread->born_lane->events, &(edge_record){.kind = THREAD_RUNS, .time_ns = state->compared_ns});
+    open_burst(state, state->compared_ns);
+    __atomic_store_n(&state->lane, thread->born_lane, __ATOMIC_RELEASE);
+}
+
+void enrol_thread(lane *own, uintptr_t code) {
+    this_thread.is_in_call = 1;
+    lock_threads();
+    self = (enrolled){.born_lane = own, .code = code, .is_of_runtime = !own};
+    join_list();
+    const int is_recorded = own && threads.is_recording && process.is_on;
+    if (!is_recorded) this_thread.is_in_call = 0;
+    unlock_threads();
+    if (!is_recorded) return;
+    open_lane(own);
+    define_code(code);
+    start_counters();
+    clear_counts();
+    begin_burst_of(&self);
+    this_thread.is_in_call = 0;
+    resume_counters();
+}
+
+/* Gives the lane on which this thread is to be recorded. */
+static lane *settle(void) {
+    if (!self.state) self.start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    join_list();
+    if (!self.born_lane) self.born_lane = lane_of_stranger();
+    if (!self.born_lane) give_up();
+    return self.born_lane ? self.born_lane : &threads.nowhere;
+}
+
+void start_first_thread(void) {
+    lock_threads();
+    this_thread.lane = settle();
+    open_first_lane(this_thread.lane);
+    this_thread.idle_ns = 0;
+    sleep_until(&this_thread, now_ns());
+    unlock_threads();
+}
+
+void start_earlier_threads(void) {
+    if (!process.is_tracing) return;
+    lock_threads();
+    for (enrolled *thread = threads.first; thread; thread = thread->next) {
+        thread->start_cpu_ns = clock_ns(thread->state->cpu_clock);
+        if (!thread->born_lane || thread->state->lane) continue;
+        open_lane(thread->born_lane);
+        define_code(thread->code);
+        start_counters_of(thread->state, thread->id);
+        begin_burst_of(thread);
+    }
+    threads.start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    threads.is_recording = 1;
+    unlock_threads();
 }
 
 void start_thread(void) {
-    this_thread.number = __atomic_add_fetch(&threads.count, 1, __ATOMIC_RELAXED);
-    NOTIFY(thread_starts);
-    if (!process.is_tracing) return;
-    open_events();
-    start_counters();
-    count_own_time();
+    lock_threads();
+    const int is_new = !this_thread.lane;
+    if (is_new) this_thread.lane = settle();
+    open_lane(this_thread.lane);
+    unlock_threads();
+    if (is_new && process.is_tracing) start_counters();
 }
 
-int thread_count(void) { return __atomic_load_n(&threads.count, __ATOMIC_SEQ_CST); }
-
-void note_call_times(int64_t enter_ns, int64_t exit_ns) {
-    if (!own_thread) return;
-    if (own_thread->left_ns) own_thread->between_calls_ns += enter_ns - own_thread->left_ns;
-    own_thread->left_ns = exit_ns;
+int move_to_lane(lane *own) {
+    if (own == this_thread.lane) return 1;
+    if (!own) return give_up() != NULL;
+    const int is_new = !this_thread.lane;
+    leave_lane();
+    this_thread.is_in_call = 1;
+    this_thread.is_sleep_watched = 0;
+    open_lane(own);
+    this_thread.lane = own;
+    if (is_new) start_counters();
+    clear_counts();
+    return 1;
 }
 
-void define_cpu_time(void) {
-    cpu_time_record entry = {.kind = CPU_TIME, .process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - threads.process_start_ns};
-    pthread_mutex_lock(&threads.mutex);
-    for (const counted_thread *thread = threads.counted; thread; thread = thread->next) {
-        int64_t used_ns = thread->used_ns == UNKNOWN ? clock_ns(thread->clock) - thread->start_ns : thread->used_ns;
-        int64_t work_ns = used_ns < thread->between_calls_ns ? used_ns : thread->between_calls_ns;
-        entry.counted_ns += work_ns;
-        entry.process_ns -= used_ns - work_ns;
+void note_early_work(int64_t ns) { __atomic_add_fetch(&threads.early_work_ns, ns, __ATOMIC_RELAXED); }
+
+/* A thread's log is its own, so these events go among the definitions. Gives the burst's useful time. */
+static int64_t define_open_burst(const enrolled *thread, int64_t time_ns) {
+    thread_state state = *thread->state;
+    if (!state.is_in_burst || !state.lane) return 0;
+    open_burst_record burst = {.kind = OPEN_BURST, .thread = state.lane->number, .records = length_of(&state.lane->events)};
+    const int64_t seen_ns = now_ns();
+    const int64_t idle_ns = state.idle_ns + sleep_until(&state, seen_ns);
+    const int64_t end_ns = thread == &self ? time_ns : seen_ns;
+    /* The thread may be adding to its own set of sites just now. */
+    static site_set sites;
+    const int64_t site = site_of(thread, &sites);
+    lock_definitions();
+    define(&burst);
+    define(&(poll_time_record){.kind = POLL_TIME, .time_ns = end_ns, .total_ns = idle_ns});
+    define_counts(state.meter, thread == &self, end_ns);
+    define(&(edge_record){.kind = THREAD_STOPS, .time_ns = end_ns, .site = site});
+    unlock_definitions();
+    note_end(end_ns);
+    return end_ns - state.burst_start_ns - idle_ns;
+}
+
+static int64_t cpu_time_of_children(void) {
+    struct rusage usage = {0};
+    getrusage(RUSAGE_CHILDREN, &usage);
+    int64_t microseconds = usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
+    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND + microseconds * NS_PER_MICROSECOND;
+}
+
+void end_threads(int64_t time_ns) {
+    if (!threads.is_recording) return;
+    lock_threads();
+    int64_t unseen_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - threads.start_cpu_ns - threads.past_cpu_ns;
+    int64_t seen_ns = threads.past_cpu_ns, work_ns = threads.past_work_ns;
+    for (const enrolled *thread = threads.first; thread; thread = thread->next) {
+        const int64_t cpu_ns = cpu_time_of(thread);
+        unseen_ns -= cpu_ns;
+        seen_ns += cpu_ns;
+        work_ns += thread->state->work_ns + define_open_burst(thread, time_ns);
     }
-    pthread_mutex_unlock(&threads.mutex);
+    /* A runtime spins while it waits, and a burst may be asleep. The lesser of the two times has neither. */
+    cpu_time_record entry = {.kind = CPU_TIME, .counted_ns = work_ns < seen_ns ? work_ns : seen_ns};
+    entry.process_ns = entry.counted_ns + (unseen_ns > 0 ? unseen_ns : 0) + threads.early_work_ns;
+    entry.children_ns = process.is_alone ? cpu_time_of_children() : 0;
     define(&entry);
+    unlock_threads();
 }

@@ -1,18 +1,30 @@
-/* Sets up each thread that makes a call, and finds how much of the process's work those threads did. */
+/* Knows the system's threads, gives each its lane and its counters, and finds how much of the process's work they did. */
 #pragma once
 #include "base.h"
+#include "lanes.h"
 
 #pragma GCC visibility push(hidden)
 
-/* Once, before any thread starts. Says whether it has worked. */
-int prepare_threads(void);
-/* Gives this thread its number, and in a trace its log and its counters. */
+/* Whether threads can be followed in this process. */
+int can_follow_threads(void);
+/* On a new thread, before it runs this code. One of a runtime has no lane. Its burst begins if the recording has. */
+void enrol_thread(lane *own, uintptr_t code);
+/* The lane whose children this thread's are, or NULL. */
+lane *lane_as_creator(void);
+int is_thread_of_runtime(void);
+
+/* Starts to record this thread as the first, and then all that the program has created so far. */
+void start_first_thread(void);
+void start_earlier_threads(void);
+/* For a thread that makes a call and has no lane yet. */
 void start_thread(void);
-/* How many have made a call. */
-int thread_count(void);
-void note_call_times(int64_t enter_ns, int64_t exit_ns);
-/* Logs the processor time since the start: that of the process, and that of the threads that have counters. A runtime spins
- * while it waits, so what such a thread used beyond its time between calls is in neither. */
-void define_cpu_time(void);
+/* For a runtime's thread that is about to run the program's code there. Says whether it can be recorded. */
+int move_to_lane(lane *own);
+/* Time in which a thread has worked before the recording began. */
+void note_early_work(int64_t ns);
+
+/* When the work ends: logs the ends of the bursts that are still open, and the processor time of the threads that were not
+ * recorded. The threads go on. */
+void end_threads(int64_t time_ns);
 
 #pragma GCC visibility pop

@@ -7,6 +7,7 @@
 #include "../core/life.h"
 #include "../core/loading.h"
 #include "../core/modules.h"
+#include "../core/ownership.h"
 #include "../core/sites.h"
 #include "communicators.h"
 #include "holders.h"
@@ -115,6 +116,10 @@ static int begin_start(call *c, function *called, uintptr_t caller) {
     }
     if (!is_watching()) return 0;
     begin_call(c, called);
+    if (process.is_alone) {
+        require_same_mpi(mpi_of(module_at(caller)));
+        note_start_of_runtime();
+    }
     enter(c);
     return 1;
 }

@@ -23,7 +23,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 void open_requests(int are_threads_free) { table.needs_lock |= are_threads_free; }
 
-int can_threads_race(void) { return table.needs_lock && thread_count() > 1; }
+int can_threads_race(void) { return table.needs_lock && count_of_open_lanes() > 1; }
 
 int64_t next_serial(void) { return process.is_tracing ? __atomic_fetch_add(&table.serials, 1, __ATOMIC_RELAXED) : 0; }
 

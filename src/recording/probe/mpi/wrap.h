@@ -6,8 +6,6 @@
 #include "../core/modules.h"
 #include "../core/ownership.h"
 
-#define SPREAD(...) __VA_ARGS__
-
 /* Takes the time after the real call, and says whether that has done its work. A message that was too long has still arrived. */
 static inline int took_effect(call *c, int result) {
     returned(c);

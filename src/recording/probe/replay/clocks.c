@@ -61,7 +61,7 @@ static int64_t logged_reading(const char *name, uint64_t check, int64_t value) {
 }
 
 int64_t as_logged(const char *name, uint64_t check, uintptr_t caller, int64_t value) {
-    int is_watched = is_before_init || (process.is_on && this_thread.number);
+    int is_watched = is_before_init || (process.is_on && this_thread.lane && this_thread.lane->has_called && !this_thread.is_adrift);
     if (!is_watched || this_thread.is_in_call || own_part() == RUNS_FREE) return value;
     pause_counters();
     this_thread.is_in_call = 1;

@@ -1,7 +1,7 @@
 /* Logs and replays what the program's own code reads from the clocks. It is built in only for --replay-clocks.
  *
- * MPI reads them too, as often as it happens to wait. So its libraries, what is loaded from MPI_Init on, and the
- * threads that never call MPI get the true time.
+ * MPI reads them too, as often as it happens to wait. So its libraries, what is loaded from MPI_Init on, tasks,
+ * and the threads that call neither MPI nor OpenMP get the true time.
  */
 #pragma once
 #include "../core/base.h"

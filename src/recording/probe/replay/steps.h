@@ -1,6 +1,6 @@
 /* The log of outcomes. The leading run writes a step for every call, and a following run takes them one by one.
  *
- * A follower that meets another call than the log has leaves a note. `record` then ends the command, and repeats the run.
+ * Each lane has a log. A follower that meets another call than the log has leaves a note. `record` then ends the command, and repeats the run.
  */
 #pragma once
 #include "../core/base.h"
@@ -10,6 +10,8 @@
 
 /* The checks of steps that are no call. A call's check is odd, and 0 ends a log. Those of the clocks come after these. */
 enum { FIRST_STEP = 2, FAILED_POLLS = 4, DETAIL = 6 };
+/* These lie beyond those of any clock. */
+enum { CHUNK = 1000, LAST_CHUNK = 1002, CHUNK_LENGTH = 1004, NO_CHUNK = 1006 };
 
 typedef struct {
     /* Which call it is, and with whom. */
@@ -28,6 +30,13 @@ step *take_step(const char *call_name, uint64_t check);
 step *own_step(void);
 /* The leader logs an outcome, and a follower holds its own against that. */
 void settle(const char *call_name, step *taken, int64_t value);
+
+/* The same as `take_step`, for a construct of OpenMP, which is no call. */
+void pass_construct(const char *name, uint64_t check);
+/* Whether this many more steps would reach a page of the log that has not been used yet. */
+int is_near_new_page(int steps);
+/* What the lane's log has last said of that. */
+int64_t *length_of_chunks(void);
 
 /* For the leader. */
 step *write_step(uint64_t check, int64_t value);

@@ -1,6 +1,7 @@
 #include "watchdog.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -47,7 +48,6 @@ static void *watch(void *unused) {
     char text[2 * NAME_BYTES];
     const file_name name = name_for_rank("still");
     const path permit = path_of(PERMIT), note = path_of(name.text);
-    uint64_t steps = 0;
     /* Counted in naps, so that the time for which a job is suspended is left out. */
     int64_t still_ns = 0;
     int has_note = 0;
@@ -57,8 +57,7 @@ static void *watch(void *unused) {
         sleep(WATCH_INTERVAL_S);
         if (access(permit.text, F_OK) && errno == ENOENT) _exit(STATUS_OF_EARLY_END);
         int64_t nap_ns = WATCH_INTERVAL_S * NS_PER_SECOND / (is_taking_hits() ? SLOWDOWN_BY_HITS : 1);
-        still_ns = steps == progress.steps ? still_ns + nap_ns : 0;
-        steps = progress.steps;
+        still_ns = atomic_exchange(&progress.has_moved, 0) ? 0 : still_ns + nap_ns;
         int is_still = is_overdue(still_ns);
         if (is_still && !has_note) {
             snprintf(text, sizeof text, "%s %s\n", progress.call, progress.is_waiting ? "in" : "after");
@@ -70,12 +69,23 @@ static void *watch(void *unused) {
     return unused;
 }
 
-int start_watchdog(const char *call_name) {
+static int is_watching_progress(void) { return progress.call && !progress.is_finished; }
+
+static int start_watchdog(const char *call_name) {
     if (progress.is_finished) unlink(path_of(name_for_rank("finished").text).text);
     progress.call = call_name;
     progress.is_finished = 0;
     starts++;
     return !start_own_thread(watch);
+}
+
+int watch_progress(const char *call_name) {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    if (is_watching_progress()) return 1;
+    pthread_mutex_lock(&mutex);
+    int is_running = is_watching_progress() || start_watchdog(call_name);
+    pthread_mutex_unlock(&mutex);
+    return is_running;
 }
 
 void stop_watchdog(void) {

@@ -12,7 +12,8 @@
 
 /* What the watchdog sees. */
 typedef struct {
-    _Atomic uint64_t steps;
+    /* Some thread has taken a step since the watchdog last looked. */
+    _Atomic int has_moved;
     /* The name of the latest. It is NULL until the watchdog runs. */
     const char *_Atomic call;
     _Atomic int is_waiting, is_finished;
@@ -22,13 +23,13 @@ typedef struct {
 
 extern rank_progress progress;
 
+/* All threads come here at every step, so it writes only if that is news. */
 static inline void show_progress(void) {
-    uint64_t steps = atomic_load_explicit(&progress.steps, memory_order_relaxed);
-    atomic_store_explicit(&progress.steps, steps + 1, memory_order_relaxed);
+    if (!atomic_load_explicit(&progress.has_moved, memory_order_relaxed)) progress.has_moved = 1;
 }
 
-/* In a call that starts the runtime. Says whether it runs. */
-int start_watchdog(const char *call_name);
+/* Starts the watchdog, unless it is running. Says whether it is now. */
+int watch_progress(const char *call_name);
 void stop_watchdog(void);
 
 #pragma GCC visibility pop

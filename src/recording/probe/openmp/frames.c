@@ -1,0 +1,38 @@
+#include "frames.h"
+
+#include "../core/lanes.h"
+#include "../core/modules.h"
+#include "steering.h"
+
+THREAD_LOCAL openmp_thread in_openmp;
+openmp_steering team_steering;
+
+void push_frame(frame *own) {
+    own->outer = in_openmp.innermost;
+    in_openmp.innermost = own;
+    this_thread.is_adrift = own->is_in_task || !own->identity;
+}
+
+void pop_frame(const frame *own) {
+    const frame *outer = in_openmp.innermost = own->outer;
+    this_thread.is_adrift = outer && (outer->is_in_task || !outer->identity);
+}
+
+uintptr_t code_of_caller(uintptr_t caller) {
+    const frame *own = in_openmp.innermost;
+    return own && is_in_probe(caller) ? own->code : caller;
+}
+
+uint64_t identity_of_child(void) {
+    frame *own = in_openmp.innermost;
+    if (!team_steering.meets) return 0;
+    if (!own) return mix(this_thread.lane->identity, ++this_thread.lane->offspring) | 1;
+    if (!own->identity || own->current.is_free) return 0;
+    return mix(own->identity, ++own->offspring) | 1;
+}
+
+uint64_t next_piece(void) {
+    frame *own = in_openmp.innermost;
+    if (!own || !own->is_in_task || !own->identity) return 0;
+    return mix(~own->identity, ++own->bursts) | 1;
+}
