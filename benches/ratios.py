@@ -21,6 +21,7 @@ from pathlib import Path
 from inputs import Inputs
 from project_tools import exit_on_error
 from recorder import FOUR_COUNTERS, Recorder
+from teams import gromacs_seconds, team_costs
 
 ROOT = Path(__file__).resolve().parent.parent
 MIB = 1 << 20
@@ -145,6 +146,26 @@ class Bench:
         for name, command in recorder.programs().items():
             replayed, free = recorder.replayed_and_free_seconds(command)
             self.show(f"replayed run of {name} / free run", replayed / free, 1.5, f"{replayed:.2f} s / {free:.2f} s")
+
+    def threads(self) -> None:
+        recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
+        if not recorder:
+            print("skipped: threads, because mpicc is not installed")
+            return
+        for compiler in filter(shutil.which, ["gcc", "clang"]):
+            plain = team_costs(recorder, compiler)
+            traced = team_costs(recorder, compiler, "record", "--trace")
+            replayed = team_costs(recorder, compiler, "record", "--counters", "perf:page-faults", "--repeats", "2")
+            for what, ours, theirs, target in [
+                ("a parallel region", traced.region_ns, plain.region_ns, 2000),
+                ("a dynamic chunk", traced.chunk_ns, plain.chunk_ns, 100),
+                ("a chunk that is logged or replayed", replayed.chunk_ns, plain.chunk_ns, 100),
+            ]:
+                self.show(f"{compiler}, ns added to {what}", ours - theirs, target, f"{ours:.0f} ns - {theirs:.0f} ns")
+        if seconds := gromacs_seconds(recorder):
+            self.show("GROMACS traced / alone", seconds[0] / seconds[1], 1.1, "{:.2f} s / {:.2f} s".format(*seconds))
+        else:
+            print("skipped: GROMACS, because it or its input is missing")
 
     def ingest(self) -> None:
         trace, gzipped = self.inputs.tiled("kripke", 1), self.inputs.gzipped("kripke", 1)
@@ -290,7 +311,7 @@ class Bench:
 
 
 CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "length", "width", "counters"]
-CASES += ["one_signature", "otf2", "probe"]
+CASES += ["one_signature", "otf2", "probe", "threads"]
 
 
 @exit_on_error()

@@ -9,10 +9,10 @@ ROOT = Path(__file__).resolve().parent.parent
 # These need no PMU.
 FOUR_COUNTERS = "perf:task-clock,perf:page-faults,perf:minor-faults,perf:major-faults"
 HPCC_INPUT = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt")
-# Four ranks on one host, however few cores it has.
+# On one host, however few cores it has.
 OPEN_MPI = (
     "mpirun.openmpi --allow-run-as-root --oversubscribe --mca mpi_yield_when_idle 1 "
-    "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo -n 4"
+    "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo"
 )
 
 
@@ -57,7 +57,7 @@ class Recorder:
         programs = {"calls.c": ["--mpicc", self.mpicc, "--", "./calls", "400000"]}
         if HPCC_INPUT.exists():
             shutil.copy(HPCC_INPUT, self.folder / "hpccinf.txt")
-            programs["hpcc"] = ["--mpicc", "mpicc.openmpi", "--", *OPEN_MPI.split(), "hpcc"]
+            programs["hpcc"] = ["--mpicc", "mpicc.openmpi", "--", *OPEN_MPI.split(), "-n", "4", "hpcc"]
         else:
             print("skipped: the replay of hpcc, because Debian's package is not installed")
         return programs

@@ -10,16 +10,15 @@
 -- $helper_share = 0.01  of the busiest thread's useful time
 WITH recorded_threads AS (
   SELECT
-    run,
-    count(coalesce(prev_call, next_call)) > 0 AS makes_calls,
-    sum(useful_ns) >= $helper_share * max(sum(useful_ns)) OVER (PARTITION BY run) AS works
+    run, rank, thread,
+    -- `record` sees every thread. One that only sleeps, as in a library's unused pool, holds no core.
+    count(coalesce(prev_call, next_call)) = 0 AND sum(useful_ns) < $helper_share * max(sum(useful_ns)) OVER (PARTITION BY run) AS is_idle
   FROM bursts
   WHERE $has_workers AND run IN (SELECT run FROM runs WHERE format = 'probe')
   GROUP BY run, rank, thread
 ),
--- `record` sees every thread. One that only sleeps, as in a library's unused pool, holds no core.
 busy AS (
-  SELECT run, count(*)::INT AS threads FROM recorded_threads WHERE makes_calls OR works GROUP BY run
+  SELECT run, count(*)::INT AS threads FROM recorded_threads WHERE NOT is_idle GROUP BY run
 ),
 counted AS (
   SELECT
@@ -36,7 +35,7 @@ counted AS (
 ),
 per_thread AS (
   SELECT
-    run,
+    run, rank, thread,
     sum(useful_ns) AS useful_ns,
     sum(useful_ns * own_share) AS work_ns,
     sum(instructions * own_share) AS instructions,
@@ -58,7 +57,7 @@ masters AS (
 per_run AS (
   SELECT
     run,
-    sum(useful_ns) AS useful_ns,
+    sum(CASE WHEN is_idle IS NOT TRUE THEN useful_ns END) AS useful_ns,
     nullif(sum(work_ns), 0) AS work_ns,
     max(useful_ns) AS longest_ns,
     -- A counter that was on for only a part of the run has no total.
@@ -66,6 +65,7 @@ per_run AS (
     sum(paired_instructions) / nullif(sum(paired_cycles), 0) AS ipc,
     sum(cycles) / nullif(sum(cycles_ns), 0) AS frequency_ghz
   FROM per_thread
+  LEFT JOIN recorded_threads USING (run, rank, thread)
   GROUP BY run
   HAVING max(useful_ns) > 0
 ),

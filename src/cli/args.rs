@@ -132,7 +132,7 @@ pub enum Command {
     /// Write a run as one compact file, which ingest reads
     #[command(after_help = "Example:\n  burstlake pack --run run1 -o run1.pack")]
     Pack(PackOptions),
-    /// Run an MPI program for a profile or a trace, or several times to record and merge any number of counters
+    /// Run an MPI, OpenMP or serial program for a profile or a trace, or several times to record and merge any number of counters
     #[command(after_help = "Example:\n  burstlake record --counters PAPI_L1_DCM,PAPI_BR_MSP -- mpirun -n 4 ./app")]
     Record(RecordOptions),
     /// Run an MPI program, and say whether memory or arithmetic bounds each of its hottest loops

@@ -11,8 +11,6 @@ use crate::{Error, Result};
 
 /// The file in which `probe/core/breakpoints.c` looks for the answer.
 const ANSWER: &str = "functions";
-/// These load only their own plugins.
-const RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 
 /// Where the functions lie that have been found so far, by the names of their counters.
 #[derive(Default)]
@@ -25,9 +23,7 @@ struct File<'a> {
 
 impl File<'_> {
     fn can_load_libraries(&self) -> bool {
-        let name = self.loaded.path.file_name().unwrap_or_default().to_string_lossy();
-        let is_runtime = RUNTIMES.iter().any(|runtime| name.starts_with(runtime));
-        self.loaded.is_of_program && !is_runtime && self.symbols.imports(|name| name == "dlopen")
+        self.loaded.is_programs_own() && self.symbols.imports(|name| name == "dlopen")
     }
 
     fn target(&self, entrance: Entrance) -> Target {

@@ -29,13 +29,12 @@ pub(crate) fn path(command: &[OsString]) -> PathBuf {
     program.or_else(|| find(command[0].as_ref())).unwrap_or_else(|| PathBuf::from(&command[0]))
 }
 
-/// An argument of a program without a launcher may happen to be the name of some tool.
+/// An argument of a program without a launcher may happen to be an executable too.
 pub(crate) fn name(command: &[OsString]) -> String {
     let first = find(command[0].as_ref());
     let is_first =
         first.as_ref().and_then(|path| path.canonicalize().ok()).map(Subject::Program) == Some(Subject::of(command));
-    let names_file = command[1..].iter().any(|word| is_executable(word.as_ref()));
-    let program = first.filter(|_| is_first && !names_file).unwrap_or_else(|| path(command));
+    let program = first.filter(|_| is_first).unwrap_or_else(|| path(command));
     program.file_name().map_or("run".into(), |name| name.to_string_lossy()).into_owned()
 }
 

@@ -1,6 +1,6 @@
 //! Tests that need the machine to themselves: planted delays are held against what is found, and hpcc spins on four ranks.
 
-use crate::mpi::Mpi;
+use crate::mpi::{Mpi, Rig};
 
 #[track_caller]
 fn assert_within_a_tenth(found: &str, planted: &str) {
@@ -34,6 +34,25 @@ fn a_late_partition_is_charged_to_its_rank_and_number() {
         assert_eq!(cause, format!("late_partition,1,0,{}", &case[4..5]), "{case}");
         assert_within_a_tenth(wait_ns, &planted);
         assert_within_a_tenth(&sandbox.rows("SELECT overlap_ns FROM partition_overlap WHERE round = 1"), &planted);
+    }
+}
+
+#[test]
+#[ignore = "needs MPI, clang and two idle cores"]
+fn an_imbalance_between_threads_is_charged_to_openmp() {
+    for (mut rig, build, launcher) in
+        [(Mpi::Mpich.rig(), "mpicc -fopenmp -DWITH_MPI", "MPIEXEC -n 1 "), (Rig::without_mpi(), "clang -fopenmp", "")]
+    {
+        // What the master spins is no work.
+        rig.set_variable("OMP_WAIT_POLICY", "active");
+        rig.build(build, "uneven.c");
+        let planted = rig.record(&format!("--trace -- {launcher}./app")).says(0, &[]).out;
+        let (waited_ns, balance) = planted.split_once(' ').unwrap();
+        let waiting = "SELECT sum(wait_ns) FROM wait_states WHERE kind = 'wait_at_omp_barrier' AND cause_thread = 1";
+        assert_within_a_tenth(&rig.rows(waiting), waited_ns);
+        for (factor, expected) in [("load_balance", balance), ("openmp_efficiency", balance), ("mpi_efficiency", "1")] {
+            assert_within_a_tenth(&rig.columns(&["efficiency", "--steady"], factor), expected);
+        }
     }
 }
 

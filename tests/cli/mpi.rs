@@ -119,6 +119,30 @@ impl Mpi {
 }
 
 impl Rig {
+    /// For programs without MPI, as on a machine that has none. Teams have three threads, which sleep while they wait.
+    pub fn without_mpi() -> Self {
+        let mut rig = Self { sandbox: Sandbox::new(), launcher: String::new(), prefix: String::new(), suffix: "" };
+        rig.set_variable("MPICC", "no-mpicc");
+        rig.set_variable("XDG_CACHE_HOME", CACHE.to_str().unwrap());
+        rig.with_teams()
+    }
+
+    pub fn with_teams(mut self) -> Self {
+        self.set_variable("OMP_NUM_THREADS", "3");
+        self.set_variable("OMP_WAIT_POLICY", "passive");
+        self
+    }
+
+    /// Builds a source of `tests/openmp` as `app`, or as what the words name. They begin with the compiler.
+    #[track_caller]
+    pub fn build(&self, words: &str, source: &str) {
+        let (compiler, flags) = words.split_once(' ').unwrap_or((words, ""));
+        let suffix = if compiler == "mpicc" { self.suffix } else { "" };
+        let mut compiler = self.program(&format!("{compiler}{suffix}"));
+        compiler.args([&project(&format!("tests/openmp/{source}")), "-g", "-w", "-pthread", "-o", "app"]);
+        Outcome::of(compiler.args(flags.split_whitespace())).says(0, &[]);
+    }
+
     /// The program is named after its source.
     #[track_caller]
     pub fn compile(&self, compiler: &str, source: &str, flags: &[&str]) {

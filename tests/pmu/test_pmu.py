@@ -24,9 +24,12 @@ class Machine:
 
     def record(self, counters, mode, ranks=2, before=(), status=0):
         tools = self.work / "bin"
-        command = [tools / "guest", *before, "mpirun.mpich", "-n", str(ranks), tools / "known", mode]
+        return self.record_command(counters, [*before, "mpirun.mpich", "-n", str(ranks), tools / "known", mode], status)
+
+    def record_command(self, counters, command, status=0):
+        tools = self.work / "bin"
         environment = os.environ | {"XDG_CACHE_HOME": str(self.work / "cache"), "MPICC": str(tools / "mpicc")}
-        words = [BINARY, "record", "--replace", "--counters", counters, "--", *command]
+        words = [BINARY, "record", "--replace", "--counters", counters, "--", tools / "guest", *command]
         done = subprocess.run(
             words,
             cwd=self.folder,
@@ -72,6 +75,21 @@ def test_all_counters_of_a_program_that_polls_are_trusted(machine):
 def test_a_master_with_workers_is_trusted(machine):
     assert "Verdict: trusted" in machine.record(f"{TWO_SETS},calls:spin", "farm", ranks=3)
     assert machine.column("SELECT sum(calls_spin) FROM merged") == [40]
+
+
+@pytest.mark.parametrize("runtime", ["gnu", "llvm"])
+def test_each_thread_has_the_same_instructions_in_a_run_and_its_replay(machine, runtime):
+    said = machine.record_command(TWO_SETS, [machine.work / "bin" / f"teams-{runtime}"])
+    assert "Verdict: trusted" in said
+    spreads = """SELECT DISTINCT max(papi_tot_ins) - min(papi_tot_ins) FROM bursts
+                 GROUP BY thread, seq HAVING count(papi_tot_ins) = 2"""
+    assert machine.column(spreads) == [0]
+    assert machine.column("SELECT count(*) - count(papi_tot_ins) FROM bursts") == [0]
+    # The threads spin while they wait, and that is in no burst.
+    items = [*range(30), *range(30)] * 3 + [0, 1, 2]
+    own = sum(2000 * (1 + i * 7 % 11) for i in items)
+    (counted,) = machine.column("SELECT sum(papi_tot_ins) FROM merged WHERE prev_call || next_call IS NOT NULL")
+    assert own <= counted <= 1.05 * own
 
 
 def test_a_conflict_costs_only_the_bursts_that_it_touches(machine):

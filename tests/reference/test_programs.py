@@ -1,8 +1,10 @@
-"""The main loop of real programs, recorded here. They are Debian's, and take a few seconds each."""
+"""The main loop and the threads of real programs, recorded here. They are Debian's, and take a few seconds each."""
 
 import os
+import re
 import shutil
 import subprocess
+from collections import Counter
 
 import pytest
 from harness import BINARY, PROGRAM_INPUTS
@@ -22,23 +24,70 @@ GROMACS_SET_UP = [
     "gmx solvate -cs spc216.gro -box 3.2 3.2 3.2 -o w.gro -p topol.top",
     "gmx grompp -f md.mdp -c w.gro -p topol.top -o md.tpr",
 ]
+MDRUN = "gmx_mpi -quiet mdrun -s md.tpr -pin off -reprod -dlb no -notunepme"
+LAUNCHER = ["mpiexec.openmpi", "--oversubscribe", "--bind-to", "none", "-n", "2"]
+# Stands before each of GROMACS's non-bonded kernels, and writes its name at every call.
+COUNTER_OF_CALLS = r"""
+#include <dlfcn.h>
+#include <stdio.h>
+typedef void kernel(void *, void *, void *, void *, void *);
+#define COUNTS(name) void name(void *a, void *b, void *c, void *d, void *e) { \
+    dprintf(2, "called " #name "\n"); \
+    ((kernel *)dlsym(RTLD_NEXT, #name))(a, b, c, d, e); \
+}
+"""
+
+
+def runner(tmp_path, program, **variables):
+    """Gives a copy of the program's inputs, and a function that runs words there and gives what they say."""
+    folder = shutil.copytree(PROGRAM_INPUTS / program, tmp_path / program, copy_function=shutil.copyfile)
+    environment = os.environ | OPEN_MPI | {"XDG_CACHE_HOME": str(tmp_path / "cache")} | variables
+
+    def run(words):
+        done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout + done.stderr
+
+    return folder, run
 
 
 @pytest.mark.parametrize(
     ("program", "set_up", "command", "steps"),
     [
         ("lammps", [], "lmp -in in.eam -log none", 100),
-        ("gromacs", GROMACS_SET_UP, "gmx_mpi -quiet mdrun -s md.tpr -pin off -reprod -dlb no -notunepme", 200),
+        ("gromacs", GROMACS_SET_UP, MDRUN, 200),
     ],
     ids=["lammps", "gromacs"],
 )
 def test_the_main_loop_is_the_time_step(lake, tmp_path, program, set_up, command, steps):
-    folder = shutil.copytree(PROGRAM_INPUTS / program, tmp_path / program, copy_function=shutil.copyfile)
-    environment = os.environ | OPEN_MPI | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    launcher = ["mpiexec.openmpi", "--oversubscribe", "-n", "2"]
-    record = [BINARY, "record", "--trace", "--lake", lake.path, "--", *launcher, *command.split()]
+    _, run = runner(tmp_path, program)
+    record = [BINARY, "record", "--trace", "--lake", lake.path, "--", *LAUNCHER, *command.split()]
     for words in [*map(str.split, set_up), record]:
-        done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stderr
+        run(words)
     found = [iterations for (iterations,) in lake.rows("SELECT iterations FROM patterns WHERE is_main")]
     assert found == pytest.approx([steps] * 2, abs=1)
+
+
+def count_kernels(folder, run, command):
+    """The calls of each kernel by its symbol, as a library of our own sees them."""
+    library = re.search(r"=> (\S*libgromacs\S*)", run(["ldd", shutil.which("gmx_mpi")]))[1]
+    kernels = re.findall(r" T (_Z\d+nbnxm_kernel_Elec\S+_4xm\S+)", run(["nm", "-D", library]))
+    (folder / "counts.c").write_text(COUNTER_OF_CALLS + "".join(f"COUNTS({name})\n" for name in kernels))
+    run(["cc", "-D_GNU_SOURCE", "-shared", "-fPIC", "counts.c", "-o", "counts.so"])
+    return Counter(re.findall(r"called (\S+)", run([*LAUNCHER, "env", "LD_PRELOAD=./counts.so", *command])))
+
+
+def test_gromacs_has_all_its_threads_and_computes_what_it_does_alone(lake, tmp_path):
+    folder, run = runner(tmp_path, "gromacs", OMP_NUM_THREADS="2", OMP_WAIT_POLICY="passive")
+    for words in GROMACS_SET_UP:
+        run(words.split())
+    command = [*MDRUN.split(), "-ntomp", "2"]
+    ((kernel, calls),) = count_kernels(folder, run, command).most_common(1)
+    alone = (folder / "confout.gro").read_bytes()
+    counters = ["--counters", f"calls:{kernel},perf:page-faults", "--anchor", "none", "--slots", "1"]
+    run([BINARY, "record", *counters, "--lake", lake.path, "--", *LAUNCHER, *command])
+    assert (folder / "confout.gro").read_bytes() == alone
+    assert lake.rows("SELECT DISTINCT threads FROM runs") == [(4,)]
+    assert lake.rows("SELECT count(*) - count(replay_of) FROM runs") == [(1,)]
+    ((column,),) = lake.rows("SELECT DISTINCT column_name FROM counters WHERE name LIKE 'calls:%'")
+    assert lake.rows(f"SELECT sum({column}) FROM merged GROUP BY rank, thread") == [(calls / 4,)] * 4

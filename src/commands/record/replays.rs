@@ -4,12 +4,22 @@ use crate::formats::probe::Findings;
 use crate::recording::symbols::Symbols;
 
 /// What a program calls to read a clock, in C, C++ and Fortran.
-const CLOCKS: [&str; 6] = ["time", "gettimeofday", "clock_gettime", "MPI_Wtime", "mpi_wtime_", "mpi_wtime_f08_"];
+const CLOCKS: [&str; 8] = [
+    "time",
+    "gettimeofday",
+    "clock_gettime",
+    "MPI_Wtime",
+    "mpi_wtime_",
+    "mpi_wtime_f08_",
+    "omp_get_wtime",
+    "omp_get_wtime_",
+];
 const CLOCK_PARTS: [&str; 3] = ["clock3nowEv", "_gfortran_system_clock", "_gfortran_date_and_time"];
 
 fn reads_clocks(findings: &Findings) -> bool {
     let is_clock = |name: &str| CLOCKS.contains(&name) || CLOCK_PARTS.iter().any(|part| name.contains(part));
-    let mut own = findings.loaded.iter().filter(|file| file.is_of_program).filter_map(|file| Symbols::of(&file.path));
+    let mut own =
+        findings.loaded.iter().filter(|file| file.is_programs_own()).filter_map(|file| Symbols::of(&file.path));
     own.any(|symbols| symbols.imports(is_clock))
 }
 

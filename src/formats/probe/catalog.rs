@@ -13,6 +13,9 @@ use super::records::{
 };
 use super::sites::{Frame, Module};
 
+/// OpenMP's, and PAPI, which the probe loads into a process without ranks before any runtime has started.
+const RUNTIMES: [&str; 5] = ["libgomp", "libomp", "libiomp", "libpapi", "libpfm"];
+
 /// An executable or a library that a rank has loaded.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Loaded {
@@ -26,6 +29,14 @@ pub(crate) struct Loaded {
     pub is_of_program: bool,
     /// It was loaded after that.
     pub is_late: bool,
+}
+
+impl Loaded {
+    /// What a runtime loads or reads is for its own use.
+    pub fn is_programs_own(&self) -> bool {
+        let name = self.path.file_name().unwrap_or_default().to_string_lossy();
+        self.is_of_program && !RUNTIMES.iter().any(|runtime| name.starts_with(runtime))
+    }
 }
 
 /// A file that a rank has read.

@@ -372,7 +372,8 @@ impl Comparison<'_> {
         if are_identical(links) || !base.run.has_workers() || !follow_one_log(base.run, other.run) {
             return Ok(Moves::default());
         }
-        tasks::follow(self.surveyor.lake, self.sides, anchor)
+        let of_work = anchor.filter(|anchor| anchor.counts_work);
+        tasks::follow(self.surveyor.lake, self.sides, of_work.map(|anchor| (anchor.column.as_str(), anchor.tolerance)))
     }
 
     fn follow_moves(&self, anchor: Option<&Anchor>, sample: &Sample, links: &[Option<Link>]) -> Result<Moves> {

@@ -35,6 +35,8 @@ pub(crate) struct Move {
     pub confidence: f32,
     /// By the anchor.
     pub is_confirmed: bool,
+    /// The two are known to be of one task.
+    pub is_keyed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,8 +57,7 @@ impl Moves {
 
     /// Adds those of the others whose two bursts are still free.
     pub fn and(self, others: Self) -> Self {
-        let is_free =
-            |found: &Move| self.within(&(found.row..found.row + 1)).is_empty() && !self.has_taken(found.twin_row);
+        let is_free = |found: &Move| self.of(found.row).is_none() && !self.has_taken(found.twin_row);
         let added: Vec<Move> = others.moves.into_iter().filter(is_free).collect();
         Self::new([self.moves, added].concat())
     }
@@ -64,6 +65,10 @@ impl Moves {
     pub fn within(&self, rows: &Range<u64>) -> &[Move] {
         let place = |row: u64| self.moves.partition_point(|other| other.row < row);
         &self.moves[place(rows.start)..place(rows.end)]
+    }
+
+    pub fn of(&self, row: u64) -> Option<&Move> {
+        self.within(&(row..row + 1)).first()
     }
 
     pub fn has_taken(&self, twin_row: u64) -> bool {
@@ -160,6 +165,7 @@ fn moves_among(pairs: &RecordBatch) -> Result<impl Iterator<Item = Move>> {
         twin_row: twin_rows.value(pair) as u64,
         confidence: confidence.value(pair) as f32,
         is_confirmed: true,
+        is_keyed: false,
     }))
 }
 

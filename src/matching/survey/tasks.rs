@@ -3,7 +3,6 @@
 use datafusion::arrow::array::{Float64Array, Int64Array, RecordBatch};
 use datafusion::arrow::compute::concat_batches;
 
-use super::comparison::Anchor;
 use super::moved::{Move, Moves, SLICE_BURSTS, count_slices, rows_of_slice, unpaired};
 use crate::Result;
 use crate::columnar::BatchExt;
@@ -19,14 +18,13 @@ const MAX_WAITING: usize = 4 * SLICE_BURSTS as usize;
 struct Search<'a> {
     lake: &'a Lake,
     workspace: Workspace,
-    /// Only one that counts work can speak for or against a pair.
-    anchor: Option<&'a Anchor>,
+    anchor: Option<(&'a str, Tolerance)>,
     slices: u64,
 }
 
 impl Search<'_> {
     fn pieces(&self, side: Side, is_base: bool, slice: u64) -> Result<RecordBatch> {
-        let anchor = self.anchor.map(|anchor| anchor.column.as_str());
+        let anchor = self.anchor.map(|(column, _)| column);
         let columns: Vec<&str> = KEYS.into_iter().chain(anchor).collect();
         let ranges = rows_of_slice(side, slice, self.slices);
         let stored = self.lake.read_rows(&side.run.table(Table::Bursts), &ranges, &columns)?;
@@ -37,7 +35,7 @@ impl Search<'_> {
     }
 
     fn pairs(&self, pieces: &RecordBatch) -> Result<RecordBatch> {
-        let tolerance = self.anchor.map_or(Tolerance::EXACT, |anchor| anchor.tolerance);
+        let tolerance = self.anchor.map_or(Tolerance::EXACT, |(_, tolerance)| tolerance);
         self.workspace.set("pieces", pieces);
         self.workspace.collect(&tolerance.bind(module!("match/02_tasks")))
     }
@@ -53,12 +51,12 @@ fn moves_in(pairs: &RecordBatch) -> Result<impl Iterator<Item = Move>> {
         twin_row: twin_rows.value(pair) as u64,
         confidence: confidence.value(pair) as f32,
         is_confirmed: is_confirmed[pair],
+        is_keyed: true,
     }))
 }
 
-/// The keys mean the same only in runs that follow one log.
-pub(super) fn follow(lake: &Lake, sides: Sides, anchor: Option<&Anchor>) -> Result<Moves> {
-    let anchor = anchor.filter(|anchor| anchor.counts_work);
+/// The keys mean the same only in runs that follow one log. `anchor` is a counter of work that both have, with its tolerance.
+pub(super) fn follow(lake: &Lake, sides: Sides, anchor: Option<(&str, Tolerance)>) -> Result<Moves> {
     let search = Search { lake, workspace: Workspace::new(), anchor, slices: count_slices(sides, SLICE_BURSTS) };
     let mut moves = Vec::new();
     let mut waiting = None;

@@ -105,8 +105,10 @@ pub(crate) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     matcher.workspace.release();
     let had_other_input = stages.runs().iter().any(|run| run.changed_input.is_some());
     // Where the calls differ, twins and donors are chosen by their times too.
-    let is_doubted = partner.relation.other_work.is_some() || (!stages.has_true_times() && !stages.in_lockstep);
-    for id in 0..stages.base.len() {
+    let are_times_misleading = !stages.has_true_times() && !stages.in_lockstep;
+    for (id, row) in (0..stages.base.len()).zip(stages.base.ranges[0].clone()) {
+        let is_keyed = || partner.relation.moves.of(row).is_some_and(|found| found.is_keyed);
+        let is_doubted = partner.relation.other_work.is_some() || (are_times_misleading && !is_keyed());
         if had_other_input {
             matches.cap_confidence(id, 0.0);
             matches.is_pair_sure[id] = false;
@@ -338,7 +340,7 @@ impl<'a> Stages<'a> {
         let twins = &paired.twins;
         let twin_rows = TwinRows::new(lake, member.run, &self.other, twins.ids(), rows, relation.moves.within(rows))?;
         let support_of = |(id, row): (usize, u64)| {
-            let is_move_confirmed = || relation.moves.within(&(row..row + 1)).iter().all(|found| found.is_confirmed);
+            let is_move_confirmed = || relation.moves.of(row).is_some_and(|found| found.is_confirmed);
             paired.support(id, relation.anchor.is_some(), is_move_confirmed)
         };
         let support: Vec<Support> = (0..self.base.len()).zip(rows.clone()).map(support_of).collect();

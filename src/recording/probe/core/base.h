@@ -15,11 +15,17 @@
 #define SPREAD(...) __VA_ARGS__
 #define CALLER ((uintptr_t)__builtin_return_address(0))
 
-/* The function that one of ours stands before. */
+typedef struct {
+    const char *name;
+    void *address;
+} next_function;
+
+/* The system's function that one of ours stands before. The linker lists them all, and they are looked up when the probe is loaded.
+ * Later a thread might have to wait for the loader, while the thread that holds the loader's lock waits for it in a constructor. */
 #define NEXT(symbol) ({ \
-    static void *address; \
-    if (!address) address = dlsym(RTLD_NEXT, #symbol); \
-    (__typeof__(&symbol))address; \
+    __attribute__((used, section("burstlake_next"))) static next_function listed = {#symbol, NULL}; \
+    if (!listed.address) listed.address = dlsym(RTLD_NEXT, #symbol); \
+    (__typeof__(&symbol))listed.address; \
 })
 
 /* Defines a function that sets a part up. The stages are core, runtime and client, in that order. They are no constructors,

@@ -26,6 +26,8 @@ typedef struct target {
     unsigned long long offset;
     char *symbol;
     struct stat file;
+    /* Where the loader has found the symbol, while the file lay at that bias. */
+    uintptr_t found, found_bias;
 } target;
 
 /* In the order in which their files are to be tried. */
@@ -111,19 +113,27 @@ static term idle_breakpoint(int place, int copy) {
     return breakpoint_at((uintptr_t)UNUSED[place % MAX_SET][copy]);
 }
 
+/* The loader is asked only once, because a new thread must not wait for it. */
+static uintptr_t address_of(target *t, uintptr_t bias) {
+    if (t->how != BY_SYMBOL) return bias + t->offset;
+    if (!t->found || t->found_bias != bias) t->found = (uintptr_t)dlsym(RTLD_DEFAULT, t->symbol);
+    t->found_bias = bias;
+    return t->found;
+}
+
 int breakpoints_of(const counter *c, term terms[MAX_TERMS]) {
     const int place = (int)(c - settings.counters);
-    const target *first = NULL;
+    target *first = NULL;
     file_search search = {0};
     int is_loaded = 0, count = 0;
     /* The first file that is loaded, or else the last, which is the library if there is one. */
-    for (const target *t = targets; t && !is_loaded; t = t->next) {
+    for (target *t = targets; t && !is_loaded; t = t->next) {
         if (t->counter != place || (first && is_same_file(&first->file, &t->file))) continue;
         search.sought = first = t;
         is_loaded = dl_iterate_phdr(try_file, &search);
     }
-    for (const target *t = first; t && t->counter == place && is_same_file(&first->file, &t->file) && count < MAX_TERMS; t = t->next) {
-        uintptr_t address = t->how == BY_SYMBOL && is_loaded ? (uintptr_t)dlsym(RTLD_DEFAULT, t->symbol) : search.bias + t->offset;
+    for (target *t = first; t && t->counter == place && is_same_file(&first->file, &t->file) && count < MAX_TERMS; t = t->next) {
+        uintptr_t address = is_loaded ? address_of(t, search.bias) : 0;
         if (is_loaded && (t->how == STRIPPED || !address)) return NONE;
         terms[count] = is_loaded ? breakpoint_at(address) : idle_breakpoint(place, count);
         count++;

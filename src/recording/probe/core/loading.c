@@ -19,6 +19,8 @@ STAGE(core);
 STAGE(runtime);
 STAGE(client);
 
+extern __attribute__((visibility("hidden"))) next_function __start_burstlake_next[], __stop_burstlake_next[];
+
 static char start_directory[PATH_MAX];
 
 /* AddressSanitizer otherwise refuses to start behind a preloaded library. */
@@ -38,6 +40,12 @@ static void read_order(const char *order) {
     if (expected && !strcmp(expected, process.program)) leave_mark("loaded");
 }
 
+static void find_next_functions(void) {
+    for (next_function *own = __start_burstlake_next; own < __stop_burstlake_next; own++) own->address = dlsym(RTLD_NEXT, own->name);
+    /* The program must not find our error there. */
+    dlerror();
+}
+
 static void run_stage(const loader *first, const loader *end) {
     for (; first < end; first++) (*first)();
 }
@@ -46,6 +54,7 @@ __attribute__((constructor)) void load_probe(void) {
     static int is_loaded;
     if (is_loaded) return;
     is_loaded = 1;
+    find_next_functions();
     const char *order = getenv("BURSTLAKE_PROBE");
     if (order && strchr(order, ':')) read_order(order);
     run_stage(__start_burstlake_core, __stop_burstlake_core);

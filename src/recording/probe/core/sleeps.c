@@ -5,29 +5,11 @@
 
 #include "calls.h"
 
-/* Found at once, because a signal handler may sleep but must not look for a symbol. */
-static struct {
-    __typeof__(&sleep) sleep;
-    __typeof__(&usleep) usleep;
-    __typeof__(&nanosleep) nanosleep;
-    __typeof__(&clock_nanosleep) clock_nanosleep;
-    __typeof__(&sched_yield) sched_yield;
-} real;
-
-LOADS(core, find_sleeps) {
-    real.sleep = NEXT(sleep);
-    real.usleep = NEXT(usleep);
-    real.nanosleep = NEXT(nanosleep);
-    real.clock_nanosleep = NEXT(clock_nanosleep);
-    real.sched_yield = NEXT(sched_yield);
-}
-
-/* The body of a wrapper. Another library may sleep before the probe has been set up. */
+/* The body of a wrapper. */
 #define SLEEPS(name, ...) { \
-    if (!real.name) find_sleeps(); \
-    if (!is_between_polls()) return real.name(__VA_ARGS__); \
+    if (!is_between_polls()) return NEXT(name)(__VA_ARGS__); \
     int64_t start_ns = now_ns(); \
-    __auto_type result = real.name(__VA_ARGS__); \
+    __auto_type result = NEXT(name)(__VA_ARGS__); \
     note_sleep(now_ns() - start_ns); \
     return result; \
 }
@@ -44,7 +26,7 @@ int sched_yield(void) {
     if (!this_thread.is_sleep_watched || !is_watching()) return yield_between_polls();
     const int64_t paused_ns = pause_burst();
     if (is_tight(paused_ns - last_ns)) this_thread.idle_ns += paused_ns - last_ns - reading_cost_ns();
-    int result = real.sched_yield();
+    int result = NEXT(sched_yield)();
     last_ns = now_ns();
     continue_burst(paused_ns);
     return result;

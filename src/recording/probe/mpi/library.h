@@ -11,7 +11,11 @@
 #undef PMPI_Pready_list
 
 /* The library's own function, where the probe has one of that name. */
-#define REAL(name) NEXT(PMPI_##name)
+#define REAL(name) ({ \
+    static void *address; \
+    if (!address) address = dlsym(RTLD_NEXT, "PMPI_" #name); \
+    (__typeof__(&PMPI_##name))address; \
+})
 
 /* The program has made the call that this thread is in by its PMPI name, which other tools do not stand before. */
 __attribute__((visibility("hidden"))) extern THREAD_LOCAL int is_below_layers;

@@ -7,9 +7,9 @@
 #include <stdarg.h>
 #include <stdbool.h>
 
-typedef bool next_function(int64_t *first, int64_t *end);
+typedef bool chunk_function(int64_t *first, int64_t *end);
 
-static int deal_iterations(const dealer *own, chunk *given) { return ((next_function *)own->real)(&given->first, &given->end); }
+static int deal_iterations(const dealer *own, chunk *given) { return ((chunk_function *)own->real)(&given->first, &given->end); }
 
 static bool hand_over(int is_dealt, const chunk *given, int64_t *first, int64_t *end) {
     if (!is_dealt) return false;
@@ -18,12 +18,12 @@ static bool hand_over(int is_dealt, const chunk *given, int64_t *first, int64_t 
     return true;
 }
 
-static bool next_iterations(next_function *real, int64_t *first, int64_t *end) {
+static bool next_iterations(chunk_function *real, int64_t *first, int64_t *end) {
     chunk given = {0};
     return hand_over(next_chunk(&(dealer){.deal = deal_iterations, .real = real}, &given), &given, first, end);
 }
 
-static bool first_iterations(next_function *next, int is_dealt, int64_t *first, int64_t *end) {
+static bool first_iterations(chunk_function *next, int is_dealt, int64_t *first, int64_t *end) {
     chunk given = is_dealt ? (chunk){.first = *first, .end = *end} : (chunk){0};
     return hand_over(first_chunk(&(dealer){.deal = deal_iterations, .real = next}, is_dealt, &given), &given, first, end);
 }
@@ -74,7 +74,7 @@ STARTS(GOMP_loop_ull_start, GOMP_loop_ull_runtime_next, (bool is_up, BOUNDS, lon
     STANDS_BEFORE(bool, symbol, parameters) { \
         const visit own = begin_visit(NULL, CALLER); \
         bool is_dealt = REAL_FOR(symbol, CALLER) arguments; \
-        if (own.is_watched && is_dealt && first) begin_free_loop(); \
+        if (own.is_watched && is_dealt && first) begin_free_loop(CALLER); \
         end_visit(&own); \
         return is_dealt; \
     }
@@ -84,7 +84,7 @@ STARTS(GOMP_loop_ull_start, GOMP_loop_ull_runtime_next, (bool is_up, BOUNDS, lon
     STANDS_BEFORE(bool, symbol, (CHUNK)) { \
         const visit own = begin_visit(NULL, CALLER); \
         bool is_dealt = REAL_FOR(symbol, CALLER)(first, end); \
-        if (own.is_watched && !is_dealt) end_free_loop(); \
+        if (own.is_watched && !is_dealt) end_loop(); \
         end_visit(&own); \
         return is_dealt; \
     }

@@ -17,7 +17,7 @@ static int is_in_doacross(void) { return in_openmp.innermost && in_openmp.innerm
     STANDS_BEFORE(void, __kmpc_dispatch_init_##ending, (WHO, int32_t schedule, index first, index last, difference step, difference size)) { \
         const visit own = begin_visit(NULL, CALLER); \
         REAL_FOR(__kmpc_dispatch_init_##ending, CALLER)(place, thread, schedule, first, last, step, size); \
-        if (own.is_watched && (is_ordered(schedule) || is_in_doacross())) begin_free_loop(); \
+        if (own.is_watched && (is_ordered(schedule) || is_in_doacross())) begin_free_loop(CALLER); \
         else if (own.is_watched) begin_loop(shape_of_loop((int64_t)first, (int64_t)last, step), step, CALLER); \
         end_visit(&own); \
     } \
@@ -56,14 +56,14 @@ DISPATCHES(8u, uint64_t, int64_t)
 STANDS_BEFORE(void, __kmpc_doacross_init, (WHO, int32_t depth, const void *bounds)) {
     const visit own = begin_visit(NULL, CALLER);
     REAL_FOR(__kmpc_doacross_init, CALLER)(place, thread, depth, bounds);
-    if (own.is_watched) begin_free_loop();
+    if (own.is_watched) begin_free_loop(CALLER);
     end_visit(&own);
 }
 
 STANDS_BEFORE(void, __kmpc_doacross_fini, (WHO)) {
     const visit own = begin_visit(NULL, CALLER);
     REAL_FOR(__kmpc_doacross_fini, CALLER)(place, thread);
-    if (own.is_watched) end_free_loop();
+    if (own.is_watched) end_loop();
     end_visit(&own);
 }
 

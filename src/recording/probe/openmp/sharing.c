@@ -18,22 +18,30 @@ static int is_of_team(const frame *own, uintptr_t caller) {
     return own && REAL_FOR(omp_get_thread_num, caller) == REAL_FOR(omp_get_thread_num, own->code);
 }
 
-void begin_loop(uint64_t shape, int64_t stride, uintptr_t caller) {
+/* NULL if the loop is not its team's. */
+static frame *frame_for_loop(uintptr_t caller) {
     frame *own = own_frame();
+    if (!own || is_of_team(own, caller)) return own;
+    own->foreign_loops++;
+    return NULL;
+}
+
+void begin_loop(uint64_t shape, int64_t stride, uintptr_t caller) {
+    frame *own = frame_for_loop(caller);
     if (!own) return;
-    if (!is_of_team(own, caller)) return (void)(own->foreign_loops++);
     own->current = (loop){.is_replayed = own->is_steered, .stride = stride};
     if (own->is_steered) team_steering.meets("a loop", shape);
 }
 
-void begin_free_loop(void) {
-    frame *own = own_frame();
+void begin_free_loop(uintptr_t caller) {
+    frame *own = frame_for_loop(caller);
     if (own) own->current = (loop){.is_free = 1};
 }
 
-void end_free_loop(void) {
+void end_loop(void) {
     frame *own = own_frame();
-    if (own) own->current.is_free = 0;
+    if (own && own->foreign_loops) own->foreign_loops--;
+    else if (own) own->current = (loop){0};
 }
 
 /* NULL unless the thread is in a loop that is replayed. */
@@ -43,11 +51,8 @@ static loop *replayed_loop(void) {
 }
 
 static int passed_on(int is_dealt) {
-    frame *own = own_frame();
-    if (is_dealt || !own) return is_dealt;
-    if (own->foreign_loops) own->foreign_loops--;
-    else own->current = (loop){0};
-    return 0;
+    if (!is_dealt) end_loop();
+    return is_dealt;
 }
 
 /* LLVM's runtime frees a loop only once it has told every thread that nothing is left. */

@@ -1,0 +1,36 @@
+/* In each step the worker of two threads is busy three times as long as the master. It prints the master's waiting and the load
+ * balance, by its own clock. With -DWITH_MPI each step ends in a collective. */
+#include <omp.h>
+#include <stdio.h>
+#ifdef WITH_MPI
+#include <mpi.h>
+#endif
+
+enum { STEPS = 20, NS_PER_SECOND = 1000000000 };
+static const double SHORT_SECONDS = 0.005;
+
+int main(void) {
+    double busy[2] = {0}, ended[2], waited = 0;
+#ifdef WITH_MPI
+    int level;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level);
+#endif
+    for (int step = 0; step < STEPS; step++) {
+#pragma omp parallel num_threads(2)
+        {
+            const int own = omp_get_thread_num();
+            const double start = omp_get_wtime();
+            do ended[own] = omp_get_wtime();
+            while (ended[own] < start + SHORT_SECONDS * (own ? 3 : 1));
+            busy[own] += ended[own] - start;
+        }
+        waited += ended[1] - ended[0];
+#ifdef WITH_MPI
+        MPI_Barrier(MPI_COMM_WORLD);
+#endif
+    }
+    printf("%.0f %f\n", waited * NS_PER_SECOND, (busy[0] + busy[1]) / 2 / busy[1]);
+#ifdef WITH_MPI
+    MPI_Finalize();
+#endif
+}
