@@ -1,5 +1,5 @@
 -- Pairs the bursts of OpenMP's tasks between a run and its replay. A task runs on whichever thread is free, and the probe gives
--- each of its bursts a key from the task's ancestry, which is the same in both.
+-- each of its bursts a key from the task's ancestry, which is the same in both. So it does for the chunks of an ordered loop.
 --
 -- Input:  `pieces`: such bursts of both runs, with `is_base`, `row`, `rank`, `prev_peers` (the key), `next_call` and `anchor`.
 --         The anchor is NULL unless it counts work. $absolute and $relative are its tolerance.

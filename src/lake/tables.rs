@@ -106,7 +106,7 @@ const BURST_COLUMNS: &[Column] = &[
     required(
         "prev_peers",
         Int32,
-        "A hash of that call's peers and tags, or of its communicator's members. In a replayed task, of the task and the place in it.",
+        "A hash of that call's peers and tags, or of its communicator's members. In a task or an `ordered` chunk of `record`, of that and the place in it.",
     ),
     required("next_peers", Int32, "The same for the call after it. Both are 0 where there are none."),
     optional("prev_bytes", Int64, "What the call before it sent and received."),

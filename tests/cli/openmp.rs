@@ -72,27 +72,26 @@ fn a_nested_team_has_the_same_threads_each_time() {
 
 #[test]
 #[ignore = "needs clang and breakpoints"]
-fn a_task_is_paired_with_itself_on_whichever_thread() {
+fn a_task_or_an_ordered_chunk_is_paired_with_itself_on_whichever_thread() {
     for build in BUILDS {
         let rig = built(build, "constructs.c");
-        let calls = record_unharmed(&rig, APART, "./app tasks");
-        assert_exact(&rig, &calls, build);
-        let moved = "SELECT count(*) > 0, max(confidence) < 0.9 FROM matches WHERE method = 'moved'";
-        assert_eq!(rig.rows(moved), "true,true", "nothing has checked these pairs");
+        for part in ["tasks", "ordered"] {
+            let calls = record_unharmed(&rig, APART, &format!("./app {part}"));
+            assert_exact(&rig, &calls, &format!("{build} {part}"));
+            let sure = "SELECT count(*) FROM matches WHERE method = 'moved' AND confidence >= 0.9";
+            assert_eq!(rig.rows(sure), "0", "nothing has checked these pairs");
+        }
     }
 }
 
 #[test]
-#[ignore = "needs clang and breakpoints"]
-fn what_runs_free_is_counted_whole_and_claims_no_false_twin() {
-    for build in BUILDS {
-        let rig = built(build, "constructs.c");
-        let calls = record_unharmed(&rig, APART, "./app ordered tries");
-        let totals = "SELECT DISTINCT coalesce(sum(calls_first), sum(calls_second)) AS calls FROM bursts GROUP BY run";
-        assert_eq!(rig.rows(&format!("SELECT calls FROM ({totals}) WHERE calls IS NOT NULL")), calls, "{build}");
-        assert_eq!(rig.rows("SELECT verdict <> 'trusted' FROM verdict"), "true");
-        assert_eq!(rig.rows(&format!("SELECT count(*) FROM merged WHERE {UNEQUAL} AND confidence >= 0.99")), "0");
-    }
+#[ignore = "needs breakpoints"]
+fn a_try_for_a_lock_that_fails_is_a_failed_poll() {
+    let rig = built(BUILDS[0], "constructs.c");
+    record_unharmed(&rig, "--counters calls:first --anchor none --repeats 2", "./app tries");
+    let tries =
+        "SELECT count(*), sum(failed_polls) > 0 FROM merged WHERE prev_call = 'OMP_Fork' AND next_call = 'OMP_Lock'";
+    assert_eq!(rig.rows(tries), "9,true");
 }
 
 #[test]

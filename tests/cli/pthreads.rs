@@ -34,7 +34,7 @@ fn a_pool_that_is_older_than_mpi_and_outlives_it_is_counted() {
     assert_eq!(rig.rows(counted), "1,7,7");
     assert_eq!(rig.rows("SELECT max(useful_ns / duration_ns::DOUBLE) < 0.1 FROM merged WHERE thread > 0"), "true");
     // Two threads that only sleep must not pass for an imbalance.
-    assert_eq!(rig.columns(&["efficiency", "--run", "app-1"], "threads load_balance"), "1,1.0");
+    assert_eq!(rig.columns(&["efficiency", "--run", "app-1"], "threads load_balance"), "1,1");
 }
 
 #[test]

@@ -125,6 +125,7 @@ static long tries(void) {
     {
         while (!omp_test_lock(&lock)) nap();
         item(omp_get_thread_num());
+        usleep(10 * NAP_MICROSECONDS);
         omp_unset_lock(&lock);
     }
     omp_destroy_lock(&lock);

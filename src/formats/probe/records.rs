@@ -234,7 +234,7 @@ records! {
     /// The end of a call of OpenMP, which need not be the one that the thread has entered.
     CallReturn as return_record {
         time_ns: i64 = 8,
-        /// Which part of which task begins here, the same in a replay. It is 0 outside tasks.
+        /// Which part of which task or ordered chunk begins here, the same in a replay. It is 0 outside those.
         piece: i64 = 16,
         site: i64 = 24,
         name: Text = 32,

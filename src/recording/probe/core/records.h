@@ -226,7 +226,7 @@ typedef struct {
     int32_t kind;
     char unused_4[4];
     int64_t time_ns;
-    /* Which part of which task begins here, the same in a replay. It is 0 outside tasks. */
+    /* Which part of which task or ordered chunk begins here, the same in a replay. It is 0 outside those. */
     int64_t piece;
     int64_t site;
     char name[32];

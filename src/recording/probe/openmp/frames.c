@@ -33,6 +33,7 @@ uint64_t identity_of_child(void) {
 
 uint64_t next_piece(void) {
     frame *own = in_openmp.innermost;
+    if (own && own->current.identity_of_chunk) return mix(own->current.identity_of_chunk, ++own->current.bursts) | 1;
     if (!own || !own->is_in_task || !own->identity) return 0;
     return mix(~own->identity, ++own->bursts) | 1;
 }

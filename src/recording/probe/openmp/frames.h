@@ -48,8 +48,9 @@ typedef struct {
 /* A loop or a list of sections, whose chunks the runtime deals out. */
 typedef struct {
     int is_replayed;
-    /* Which thread gets which chunk is left to chance. */
+    /* Which thread gets which chunk is left to chance. So each chunk has an identity, as a task has, and its own bursts. */
     int is_free;
+    uint64_t identity_of_chunk, bursts;
     /* The runtime has said that it has no more for this thread. */
     int is_spent;
     int64_t stride;
@@ -79,7 +80,7 @@ typedef struct frame {
     loop current;
     /* How many loops of other runtimes it is in, within that. */
     int foreign_loops;
-    int64_t singles;
+    int64_t singles, free_loops;
 
     /* Of its latest visit that had one. */
     data_function *callback;

@@ -70,11 +70,18 @@ STARTS(GOMP_loop_start, GOMP_loop_runtime_next, (BOUNDS, long schedule, int64_t 
 STARTS(GOMP_loop_ull_start, GOMP_loop_ull_runtime_next, (bool is_up, BOUNDS, long schedule, int64_t size, CHUNK, EXTRAS),
        (is_up, from, to, step, schedule, size, first, end, reductions, memory))
 
+static void note_iterations(int is_dealt, const int64_t *first, const int64_t *end) {
+    note_free_chunk(is_dealt, is_dealt ? &(chunk){.first = *first, .end = *end} : NULL);
+}
+
 #define STARTS_FREE(symbol, parameters, arguments) \
     STANDS_BEFORE(bool, symbol, parameters) { \
-        const visit own = begin_visit(NULL, CALLER); \
+        const visit own = begin_visit(LOCK, CALLER); \
         bool is_dealt = REAL_FOR(symbol, CALLER) arguments; \
-        if (own.is_watched && is_dealt && first) begin_free_loop(CALLER); \
+        if (own.is_watched && first) { \
+            begin_free_loop(CALLER); \
+            note_iterations(is_dealt, first, end); \
+        } \
         end_visit(&own); \
         return is_dealt; \
     }
@@ -82,9 +89,9 @@ STARTS(GOMP_loop_ull_start, GOMP_loop_ull_runtime_next, (bool is_up, BOUNDS, lon
 /* It waits until the chunks before the thread's last are done. */
 #define DEALS_IN_ORDER(symbol) \
     STANDS_BEFORE(bool, symbol, (CHUNK)) { \
-        const visit own = begin_visit(NULL, CALLER); \
+        const visit own = begin_visit(LOCK, CALLER); \
         bool is_dealt = REAL_FOR(symbol, CALLER)(first, end); \
-        if (own.is_watched && !is_dealt) end_loop(); \
+        if (own.is_watched) note_iterations(is_dealt, first, end); \
         end_visit(&own); \
         return is_dealt; \
     }

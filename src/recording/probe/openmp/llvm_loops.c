@@ -11,13 +11,11 @@ static int is_ordered(int32_t schedule) {
     return FIRST_ORDERED <= plain && plain <= LAST_ORDERED;
 }
 
-static int is_in_doacross(void) { return in_openmp.innermost && in_openmp.innermost->current.is_free; }
-
 #define DISPATCHES(ending, index, difference) \
     STANDS_BEFORE(void, __kmpc_dispatch_init_##ending, (WHO, int32_t schedule, index first, index last, difference step, difference size)) { \
         const visit own = begin_visit(NULL, CALLER); \
         REAL_FOR(__kmpc_dispatch_init_##ending, CALLER)(place, thread, schedule, first, last, step, size); \
-        if (own.is_watched && (is_ordered(schedule) || is_in_doacross())) begin_free_loop(CALLER); \
+        if (own.is_watched && (is_ordered(schedule) || is_in_free_loop())) begin_free_loop(CALLER); \
         else if (own.is_watched) begin_loop(shape_of_loop((int64_t)first, (int64_t)last, step), step, CALLER); \
         end_visit(&own); \
     } \

@@ -50,6 +50,16 @@ static void run_member(int32_t *thread, int32_t *number, llvm_region *shared) {
 FORKS(__kmpc_fork_call, omp_get_thread_num, omp_get_num_threads)
 FORKS(__kmpc_fork_teams, omp_get_team_num, omp_get_num_teams)
 
+/* Most functions with a construct call this. The first call sets the runtime up, which is other work in every run. */
+STANDS_BEFORE(int32_t, __kmpc_global_thread_num, (void *place)) {
+    static int is_set_up;
+    const visit own = is_set_up ? (visit){0} : begin_visit(NULL, CALLER);
+    int32_t thread = REAL_FOR(__kmpc_global_thread_num, CALLER)(place);
+    if (!is_set_up) is_set_up = 1;
+    end_visit(&own);
+    return thread;
+}
+
 /* The compiler calls the region's function itself between these two. */
 #define CHANGES_SERIAL_DEPTH(symbol, change) \
     STANDS_BEFORE(void, symbol, (WHO)) { \

@@ -35,7 +35,14 @@ void begin_loop(uint64_t shape, int64_t stride, uintptr_t caller) {
 
 void begin_free_loop(uintptr_t caller) {
     frame *own = frame_for_loop(caller);
-    if (own) own->current = (loop){.is_free = 1};
+    if (!own) return;
+    own->current = (loop){.is_free = 1};
+    own->free_loops++;
+}
+
+int is_in_free_loop(void) {
+    const frame *own = own_frame();
+    return own && own->current.is_free && !own->foreign_loops;
 }
 
 void end_loop(void) {
@@ -48,6 +55,23 @@ void end_loop(void) {
 static loop *replayed_loop(void) {
     frame *own = own_frame();
     return own && own->current.is_replayed && !own->foreign_loops ? &own->current : NULL;
+}
+
+void note_free_chunk(int is_dealt, const chunk *given) {
+    frame *own = own_frame();
+    if (!is_dealt) return end_loop();
+    if (!is_in_free_loop() || !own->identity) return;
+    const uint64_t of_loop = mix(own->team->identity, (uint64_t)own->free_loops);
+    own->current.identity_of_chunk = mix(of_loop, shape_of_loop(given->first, given->end, 0)) | 1;
+    own->current.bursts = 0;
+}
+
+static int next_free_chunk(const dealer *next, chunk *given) {
+    const visit turn = begin_visit(LOCK, 0);
+    const int is_dealt = next->deal(next, given);
+    note_free_chunk(is_dealt, given);
+    end_visit(&turn);
+    return is_dealt;
 }
 
 static int passed_on(int is_dealt) {
@@ -91,6 +115,7 @@ static int deal_to_thread(const dealer *next, loop *own, chunk *given) {
 /* A chunk takes the runtime some tens of nanoseconds, and a pause far longer. So there is one only if a counter would see them. */
 int next_chunk(const dealer *next, chunk *given) {
     if (!is_watching()) return next->deal(next, given);
+    if (is_in_free_loop()) return next_free_chunk(next, given);
     loop *own = replayed_loop();
     if (counts_instructions() || (own && team_steering.may_fault())) {
         const visit pause = begin_visit(NULL, 0);

@@ -24,7 +24,10 @@ static inline uint64_t shape_of_loop(int64_t first, int64_t end, int64_t step) {
 void begin_loop(uint64_t shape, int64_t stride, uintptr_t caller);
 /* The same for a loop whose iterations wait for each other. Made to take other chunks than it was dealt, it would hang. */
 void begin_free_loop(uintptr_t caller);
-/* Only for a loop that does not take its chunks from the two below. */
+int is_in_free_loop(void);
+/* Within a visit of a lock's kind, in which such a loop has been dealt a chunk or none. */
+void note_free_chunk(int is_dealt, const chunk *given);
+/* Only for a loop that the runtime does not end by dealing no chunk. */
 void end_loop(void);
 /* Within the visit that sets it up, if the runtime has dealt at once. Gives what the program is to get in place of that. */
 int first_chunk(const dealer *next, int is_dealt, chunk *given);
