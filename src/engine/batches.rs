@@ -33,6 +33,13 @@ impl Batches {
         Ok(Self { stream, frame: Some(frame) })
     }
 
+    /// Of kept rows, in their order. Several partitions would each take some of the batches, and mix them.
+    pub fn in_order(kept: DataFrame) -> Result<Self> {
+        let (mut state, plan) = kept.into_parts();
+        state.config_mut().options_mut().execution.target_partitions = 1;
+        Self::of(DataFrame::new(state, plan))
+    }
+
     /// Of a query that has only one attempt.
     pub(super) fn of_stream(stream: SendableRecordBatchStream) -> Self {
         Self { stream, frame: None }

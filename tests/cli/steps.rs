@@ -45,6 +45,15 @@ fn output_a_checkpoint_or_a_neighbour_list_every_few_steps_is_not_the_main_loop(
 }
 
 #[test]
+fn a_run_whose_calls_fill_several_batches_has_its_steps() {
+    let halo = [(WORK_NS, SEND, 1), (10, RECV, 2)].repeat(6);
+    let step = [&halo[..], &[(WORK_NS, ALLREDUCE, 3)]].concat();
+    let sandbox = saved(&[step.repeat(3000)], &[]);
+    let loops = sandbox.ok(&["--threads", "4", "patterns"]).out;
+    assert!(loops.contains("main loop of 3000 iterations") && loops.contains("marked by MPI_Allreduce in"), "{loops}");
+}
+
+#[test]
 fn a_neighbour_list_that_is_built_when_needed_is_not_the_main_loop() {
     let step = |number: u64| {
         let rebuild = [7, 16, 22, 33, 41].contains(&number).then_some((WORK_NS, SEND, 2));

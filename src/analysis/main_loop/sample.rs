@@ -35,7 +35,7 @@ impl Sample {
         let mut sample =
             Self { symbols: Vec::new(), times_ns: Vec::new(), work_ns: Vec::new(), places, busy_ns, memory };
         let mut work_ns = 0i64;
-        for events in Batches::of(kept)? {
+        for events in Batches::in_order(kept)? {
             let events = events?;
             sample.memory.try_grow(EVENT_BYTES * events.num_rows())?;
             for &symbol in events.integers("symbol")?.values() {
