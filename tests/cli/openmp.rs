@@ -78,6 +78,7 @@ fn a_task_or_an_ordered_chunk_is_paired_with_itself_on_whichever_thread() {
         for part in ["tasks", "ordered"] {
             let calls = record_unharmed(&rig, APART, &format!("./app {part}"));
             assert_exact(&rig, &calls, &format!("{build} {part}"));
+            assert_eq!(rig.rows("SELECT count(*) FROM matches WHERE method NOT IN ('position', 'moved')"), "0");
             let sure = "SELECT count(*) FROM matches WHERE method = 'moved' AND confidence >= 0.9";
             assert_eq!(rig.rows(sure), "0", "nothing has checked these pairs");
         }
@@ -101,8 +102,28 @@ fn a_loop_with_other_bounds_ends_the_replay_and_not_the_recording() {
         let rig = built(build, "constructs.c");
         let alone = rig.shell("./app astray").out;
         let recorded = rig.record(&format!("{APART} -- ./app astray")).says(0, &["left the log at a loop", "Verdict"]);
+        assert!(!recorded.err.contains("clock"), "{}", recorded.err);
         assert!(recorded.out.lines().all(|line| line == alone.trim()), "{}", recorded.out);
     }
+}
+
+#[test]
+#[ignore = "needs breakpoints"]
+fn a_replay_that_stalls_while_its_threads_spin_ends_in_a_free_run() {
+    let rig = built(BUILDS[0], "constructs.c");
+    rig.record(&format!("{APART} -- ./app stalls")).says(0, &["rank 0 stalled", "Verdict"]);
+}
+
+#[test]
+#[ignore = "needs a C compiler and perf"]
+fn odd_programs_run_unharmed_and_say_what_is_not_seen() {
+    let rig = built("gcc -DWEAK", "oddities.c");
+    rig.record("--counters perf:page-faults -- ./app").says(0, &[]);
+    rig.build("gcc -DLATE -fopenmp -shared -fPIC -o liblate.so", "oddities.c");
+    rig.build("gcc -DWEAK -Wl,--no-as-needed ./liblate.so", "oddities.c");
+    assert_eq!(rig.record("--counters perf:page-faults -- ./app").says(0, &[]).out, "3\n");
+    rig.build("gcc -fopenmp -foffload=disable", "oddities.c");
+    rig.record("--trace -- ./app").says(0, &["`target nowait` regions on the host"]);
 }
 
 #[test]

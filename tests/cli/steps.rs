@@ -48,9 +48,15 @@ fn output_a_checkpoint_or_a_neighbour_list_every_few_steps_is_not_the_main_loop(
 fn a_run_whose_calls_fill_several_batches_has_its_steps() {
     let halo = [(WORK_NS, SEND, 1), (10, RECV, 2)].repeat(6);
     let step = [&halo[..], &[(WORK_NS, ALLREDUCE, 3)]].concat();
-    let sandbox = saved(&[step.repeat(3000)], &[]);
-    let loops = sandbox.ok(&["--threads", "4", "patterns"]).out;
-    assert!(loops.contains("main loop of 3000 iterations") && loops.contains("marked by MPI_Allreduce in"), "{loops}");
+    let sandbox = saved(&[step.repeat(700)], &[]);
+    // Batches that are read side by side change places only now and then.
+    for _ in 0..20 {
+        let loops = sandbox.ok(&["--threads", "2", "patterns"]).out;
+        assert!(
+            loops.contains("main loop of 700 iterations") && loops.contains("marked by MPI_Allreduce in"),
+            "{loops}"
+        );
+    }
 }
 
 #[test]

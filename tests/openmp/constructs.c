@@ -9,6 +9,7 @@
 
 enum { ITEMS = 24, STEPS = 3, NAP_MICROSECONDS = 300 };
 
+static int step;
 static long calls;
 static long results[ITEMS * ITEMS];
 
@@ -137,6 +138,8 @@ static long ordered(void) {
 #pragma omp parallel for schedule(dynamic, 2) ordered
     for (int i = 0; i < ITEMS; i++) {
         long own = item(i);
+#pragma omp task
+        item(i + 1);
 #pragma omp ordered
         sum = sum * 3 % 1009 + own;
     }
@@ -176,13 +179,41 @@ static long tasks(void) {
             for (int i = 0; i < count; i++) sum += item(i);
             grown = tree(5);
         }
+        item(omp_get_thread_num() + step);
+#pragma omp barrier
+        item(step);
 #pragma omp for schedule(dynamic) nowait
         for (int i = 0; i < ITEMS; i++) {
 #pragma omp task
             item(i);
         }
+#pragma omp single nowait
+#pragma omp task untied
+        for (int i = 0; i < 5; i++) {
+#pragma omp task
+            item(i);
+        }
     }
     return sum + chain + grown;
+}
+
+/* A replay lets one thread go first that needs the lock, which another then holds while it waits for that. */
+static long stalls(void) {
+    static omp_lock_t lock;
+    static int is_later_run;
+    if (step) return 0;
+    is_later_run = !access("ran", F_OK);
+    fclose(fopen("ran", "w"));
+    omp_init_lock(&lock);
+#pragma omp parallel num_threads(2)
+    {
+        if (omp_get_thread_num() != is_later_run) usleep(1000 * NAP_MICROSECONDS);
+        omp_set_lock(&lock);
+#pragma omp single nowait
+        item(1);
+        omp_unset_lock(&lock);
+    }
+    return 0;
 }
 
 /* Its loop has other bounds in each run. */
@@ -198,9 +229,10 @@ int main(int argument_count, char **arguments) {
     static const struct { const char *name; long (*run)(void); } PARTS[] = {
         {"schedules", schedules}, {"sections", sections}, {"nested", nested}, {"locks", locks},
         {"tries", tries},         {"ordered", ordered},   {"tasks", tasks},   {"astray", astray},
+        {"stalls", stalls},
     };
     long sum = 0;
-    for (int step = 0; step < STEPS; step++)
+    for (step = 0; step < STEPS; step++)
         for (int i = 1; i < argument_count; i++)
             for (size_t part = 0; part < sizeof PARTS / sizeof *PARTS; part++)
                 if (!strcmp(arguments[i], PARTS[part].name)) sum += PARTS[part].run();

@@ -13,8 +13,7 @@ use super::records::{
 };
 use super::sites::{Frame, Module};
 
-/// OpenMP's, and PAPI, which the probe loads into a process without ranks before any runtime has started.
-const RUNTIMES: [&str; 5] = ["libgomp", "libomp", "libiomp", "libpapi", "libpfm"];
+const RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 
 /// An executable or a library that a rank has loaded.
 #[derive(Clone, Debug, PartialEq)]
@@ -137,7 +136,8 @@ impl Catalog {
                 _ => {}
             }
         }
-        catalog.end_mark = entries.last().filter(|entry| entry.kind() == kind::END_MARK).map(EndMark::from);
+        // Other threads go on after the runtime has ended, and may define more.
+        catalog.end_mark = entries.iter().rfind(|entry| entry.kind() == kind::END_MARK).map(EndMark::from);
         catalog
     }
 }

@@ -42,6 +42,8 @@ pub(super) mod flag {
         ALONE = 32,
         /// It has loaded MPI, and the probe was compiled without.
         UNSEEN_MPI = 64,
+        /// GCC's runtime has run a `target` region on the host as a task of its own.
+        UNSEEN_TARGET = 128,
     }
 }
 
@@ -371,7 +373,7 @@ records! {
         records: i64 = 8,
     }
 
-    /// The last record of a whole RANK.comms. The lengths of the logs come before it.
+    /// A whole RANK.comms has this record. The lengths of the logs come before it.
     EndMark as end_mark_record {
         profile_records: i64 = 8,
     }

@@ -19,7 +19,7 @@ const ENTRY_POINTS: [&str; 3] = ["omp_get_thread_num", "GOMP_parallel", "__kmpc_
 
 /// Says why the run's sums are not the program's, if they are not.
 pub(super) fn work(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
-    unknown_runtime(ranks).or_else(|| unseen_mpi(ranks)).or_else(|| unseen_time(ranks))
+    unknown_runtime(ranks).or_else(|| flagged(ranks)).or_else(|| unseen_time(ranks))
 }
 
 fn holds_openmp(path: &Path) -> bool {
@@ -45,9 +45,16 @@ fn unknown_runtime(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
     ))
 }
 
-fn unseen_mpi(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
-    let cause = "it has loaded MPI, whose calls count as work because no mpicc was found; name one with --mpicc";
-    ranks.values().any(|rank| rank.header.has(flag::UNSEEN_MPI)).then(|| cause.to_owned())
+fn flagged(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
+    let causes = [
+        (
+            flag::UNSEEN_MPI,
+            "it has loaded MPI, whose calls count as work because no mpicc was found; name one with --mpicc",
+        ),
+        (flag::UNSEEN_TARGET, "it runs `target nowait` regions on the host, whose work is in no burst"),
+    ];
+    let (_, cause) = causes.into_iter().find(|&(own, _)| ranks.values().any(|rank| rank.header.has(own)))?;
+    Some(cause.to_owned())
 }
 
 fn unseen_time(ranks: &BTreeMap<i32, Rank>) -> Option<String> {

@@ -119,6 +119,13 @@ impl<'a> Pairing<'a> {
         self.stage(Method::Position, module!("match/03_lockstep"), base, &other.work)
     }
 
+    /// Says whether all bursts but the tasks' are the same in both runs.
+    pub fn between_tasks(&mut self, base: &Rows, other: &Rows) -> Result<bool> {
+        self.stage(Method::Position, module!("match/03_between_tasks"), base, &other.work)?;
+        let mut bursts = self.twins.methods.iter().zip(&self.refused);
+        Ok(bursts.all(|(&method, refused)| method != Method::None || refused.is_some()))
+    }
+
     pub fn by_structure(&mut self, base: &Rows, other: &Rows) -> Result<()> {
         self.stage(Method::Position, module!("match/04_position"), base, &other.work)?;
         for (method, key) in OCCURRENCE_KEYS {

@@ -45,6 +45,8 @@ pub(crate) struct Moves {
     moves: Vec<Move>,
     /// The rows of all twins, in order.
     taken: Vec<u64>,
+    /// Some are keyed, in this part of the runs or in another.
+    pub has_keys: bool,
 }
 
 impl Moves {
@@ -52,7 +54,7 @@ impl Moves {
         moves.sort_unstable_by_key(|found| found.row);
         let mut taken: Vec<u64> = moves.iter().map(|found| found.twin_row).collect();
         taken.sort_unstable();
-        Self { moves, taken }
+        Self { has_keys: moves.iter().any(|found| found.is_keyed), moves, taken }
     }
 
     /// Adds those of the others whose two bursts are still free.
@@ -79,7 +81,7 @@ impl Moves {
     pub fn part(&self, rows: &Range<u64>, linked: impl Iterator<Item = u64>) -> Self {
         let taken =
             if self.taken.is_empty() { Vec::new() } else { linked.filter(|&row| self.has_taken(row)).collect() };
-        Self { moves: self.within(rows).to_vec(), taken }
+        Self { moves: self.within(rows).to_vec(), taken, has_keys: self.has_keys }
     }
 }
 

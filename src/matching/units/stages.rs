@@ -6,6 +6,7 @@
 //! | `02_moved` | Twins on another thread or in another place; runs once, before the units | If the survey finds none |
 //! | `02_tasks` | The same for OpenMP's tasks, by their keys | Unless both follow one log, and their calls differ |
 //! | `03_lockstep` | Pairs by position | Unless the calls are the same |
+//! | `03_between_tasks` | The same for the bursts between tasks | Unless `02_tasks` has found some |
 //! | `04_position`, `05_occurrence` | Pairs by the calls | If the calls are the same |
 //! | `06_differences`, `06_levels`, `07_resemblance`, `08_evidence` | What speaks for and against the pairs of each site | If the calls are the same and the anchor leaves no doubt |
 //! | `09_likeness`, `10_confidence` | Each pair's confidence | Likewise, site by site |
@@ -51,6 +52,8 @@ struct Stages<'a> {
     matcher: &'a Matcher<'a>,
     partner: &'a Partner<'a>,
     in_lockstep: bool,
+    /// They are in lockstep, or would be without their tasks.
+    have_same_calls: bool,
     base: Rows,
     other: Rows,
 }
@@ -105,7 +108,7 @@ pub(crate) fn match_run(matcher: &Matcher, partner: &Partner, earlier: &[Matches
     matcher.workspace.release();
     let had_other_input = stages.runs().iter().any(|run| run.changed_input.is_some());
     // Where the calls differ, twins and donors are chosen by their times too.
-    let are_times_misleading = !stages.has_true_times() && !stages.in_lockstep;
+    let are_times_misleading = !stages.has_true_times() && !stages.have_same_calls;
     for (id, row) in (0..stages.base.len()).zip(stages.base.ranges[0].clone()) {
         let is_keyed = || partner.relation.moves.of(row).is_some_and(|found| found.is_keyed);
         let is_doubted = partner.relation.other_work.is_some() || (are_times_misleading && !is_keyed());
@@ -147,7 +150,7 @@ impl<'a> Stages<'a> {
             other = other.with_keys(&matcher.workspace, relation.detail)?;
             other.set_linked_epochs(epochs, links)?;
         }
-        Ok(Self { matcher, partner, in_lockstep, base, other })
+        Ok(Self { matcher, partner, in_lockstep, have_same_calls: in_lockstep, base, other })
     }
 
     fn runs(&self) -> [&'a Run; 2] {
@@ -216,7 +219,7 @@ impl<'a> Stages<'a> {
     }
 
     /// Runs the stages that pair bursts by their calls, on those whose work did not move.
-    fn pair_by_calls(&self) -> Result<Pairing<'a>> {
+    fn pair_by_calls(&mut self) -> Result<Pairing<'a>> {
         let relation = &self.partner.relation;
         let mut pairing = Pairing::new(&self.matcher.workspace, &self.base, &self.other, relation.tolerance());
         let rows = &self.base.ranges[0];
@@ -226,7 +229,12 @@ impl<'a> Stages<'a> {
         pairing.set_moved(moved, is_taken);
         if self.in_lockstep {
             pairing.in_lockstep(&self.base, &self.other)?;
-        } else {
+            return Ok(pairing);
+        }
+        if relation.moves.has_keys {
+            self.have_same_calls = pairing.between_tasks(&self.base, &self.other)?;
+        }
+        if !self.have_same_calls {
             pairing.by_structure(&self.base, &self.other)?;
         }
         Ok(pairing)
@@ -258,7 +266,8 @@ impl<'a> Stages<'a> {
         self.blind_anchors(&pairing.twins, &evidence)?;
 
         let donors = estimator.donors(&self.other, &is_weighed)?;
-        let query = module!("match/10_confidence").bind("in_lockstep", self.in_lockstep).bind("are_noisy", are_noisy);
+        let query =
+            module!("match/10_confidence").bind("in_lockstep", self.have_same_calls).bind("are_noisy", are_noisy);
         let weighed = pairing.weigh(&query, &self.base, &donors.rows, &evidence)?;
         fit::record("pairs", &weighed, &self.base, member.run, self.in_lockstep)?;
         drop(weighed);

@@ -155,6 +155,15 @@ uint64_t state_of_libraries(void) {
 
 static int is_breakpoint(const perf_group *group, int place) { return group->events[place].type == PERF_TYPE_BREAKPOINT; }
 
+int64_t hits_in(const perf_group *group) {
+    perf_reading reading;
+    int64_t hits = 0;
+    if (!targets) return 0;
+    read_perf(group, &reading);
+    for (int i = 0; i < reading.count; i++) hits += is_breakpoint(group, i) ? reading.values[i] : 0;
+    return hits;
+}
+
 static void tell_breakpoints(const perf_group *group, unsigned long order, int64_t value) {
     for (int i = 0; spares_time && i < group->count; i++)
         if (is_breakpoint(group, i)) ioctl(group->files[i], order, (int)value);

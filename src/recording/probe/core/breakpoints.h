@@ -13,6 +13,9 @@ int breakpoints_of(const counter *c, term terms[MAX_TERMS]);
 /* Changes when a library is loaded or unloaded. It is always 0 if no function lies in one. */
 uint64_t state_of_libraries(void);
 
+/* Since the group has started. Any thread may ask. */
+int64_t hits_in(const perf_group *group);
+
 /* A hit takes microseconds. A thread may have a few at its start and a few more as time passes, before its times are spoilt. */
 typedef struct {
     int64_t start_ns, grants;

@@ -84,6 +84,7 @@ void start_alone(void) {
         return abandon_first_call();
     }
     leave_note(name_for_rank("program").text, process.program);
+    note_start_of_runtime();
     NOTIFY(before_start);
     start_recording();
     this_thread.lane->has_called = 1;
@@ -143,4 +144,6 @@ __attribute__((destructor)) static void unload(void) {
         NOTIFY(process_finishes);
     }
     seal();
+    /* Other libraries' destructors may come after this one. */
+    if (process.has_ended_well) process.is_on = 0;
 }

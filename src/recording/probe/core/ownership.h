@@ -1,4 +1,5 @@
-/* Tells the program's modules from the runtime's: those that the probe needs, and all that are loaded from its start on. */
+/* Tells the program's modules from the runtime's: those that the probe needs, and all that are loaded from its start on. In a
+ * process without ranks, that is the start of the recording until MPI starts. */
 #pragma once
 #include "base.h"
 #include "modules.h"

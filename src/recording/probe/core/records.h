@@ -31,6 +31,8 @@ enum {
     ALONE = 32,
     /* It has loaded MPI, and the probe was compiled without. */
     UNSEEN_MPI = 64,
+    /* GCC's runtime has run a `target` region on the host as a task of its own. */
+    UNSEEN_TARGET = 128,
 };
 
 enum {
@@ -425,7 +427,7 @@ typedef struct {
 } log_length_record;
 _Static_assert(sizeof(log_length_record) == RECORD_BYTES, "the compiler has added padding");
 
-/* The last record of a whole RANK.comms. The lengths of the logs come before it. */
+/* A whole RANK.comms has this record. The lengths of the logs come before it. */
 typedef struct {
     int32_t kind;
     char unused_4[4];

@@ -207,6 +207,15 @@ int move_to_lane(lane *own) {
 
 void note_early_work(int64_t ns) { __atomic_add_fetch(&threads.early_work_ns, ns, __ATOMIC_RELAXED); }
 
+int64_t hits_of_all_threads(void) {
+    int64_t hits = 0;
+    lock_threads();
+    for (const enrolled *thread = threads.first; thread; thread = thread->next)
+        if (thread->state->meter) hits += hits_in(&thread->state->meter->perf);
+    unlock_threads();
+    return hits;
+}
+
 /* A thread's log is its own, so these events go among the definitions. Gives the burst's useful time. */
 static int64_t define_open_burst(const enrolled *thread, int64_t time_ns) {
     thread_state state = *thread->state;

@@ -23,6 +23,9 @@ int move_to_lane(lane *own);
 /* Time in which a thread has worked before the recording began. */
 void note_early_work(int64_t ns);
 
+/* How often the breakpoints of the living threads have been hit. */
+int64_t hits_of_all_threads(void);
+
 /* When the work ends: logs the ends of the bursts that are still open, and the processor time of the threads that were not
  * recorded. The threads go on. */
 void end_threads(int64_t time_ns);

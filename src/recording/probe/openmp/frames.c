@@ -23,17 +23,19 @@ uintptr_t code_of_caller(uintptr_t caller) {
     return own && is_in_probe(caller) ? own->code : caller;
 }
 
+static uint64_t next_in_chunk(loop *free) { return free->identity_of_chunk ? mix(free->identity_of_chunk, ++free->parts) | 1 : 0; }
+
 uint64_t identity_of_child(void) {
     frame *own = in_openmp.innermost;
     if (!team_steering.meets) return 0;
     if (!own) return mix(this_thread.lane->identity, ++this_thread.lane->offspring) | 1;
-    if (!own->identity || own->current.is_free) return 0;
-    return mix(own->identity, ++own->offspring) | 1;
+    if (own->current.is_free) return next_in_chunk(&own->current);
+    return own->identity ? mix(own->identity, ++own->offspring) | 1 : 0;
 }
 
 uint64_t next_piece(void) {
     frame *own = in_openmp.innermost;
-    if (own && own->current.identity_of_chunk) return mix(own->current.identity_of_chunk, ++own->current.bursts) | 1;
+    if (own && own->current.identity_of_chunk) return next_in_chunk(&own->current);
     if (!own || !own->is_in_task || !own->identity) return 0;
     return mix(~own->identity, ++own->bursts) | 1;
 }

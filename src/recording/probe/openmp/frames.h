@@ -50,7 +50,9 @@ typedef struct {
     int is_replayed;
     /* Which thread gets which chunk is left to chance. So each chunk has an identity, as a task has, and its own bursts. */
     int is_free;
-    uint64_t identity_of_chunk, bursts;
+    uint64_t identity_of_chunk;
+    /* The bursts and the tasks of that chunk so far. */
+    uint64_t parts;
     /* The runtime has said that it has no more for this thread. */
     int is_spent;
     int64_t stride;
@@ -65,12 +67,12 @@ typedef struct frame {
     int number;
     /* Its thread alone is a team within another, so its start, its barriers and its end cut no burst. */
     int is_trivial;
-    /* The same for regions that the compiler runs without the runtime. They get no frame. */
+    /* The same for regions that the runtime does not call through the probe. They get no frame. */
     int serial_depth;
 
     /* The same for the same work in a run and its replays, on whichever thread. It is 0 where that cannot be known. */
     uint64_t identity;
-    /* It is a task, or lies within one. */
+    /* It is a task, or lies within one or within a loop that runs free. */
     int is_in_task;
     /* How many tasks and regions it has started, and how many bursts. */
     uint64_t offspring, bursts;

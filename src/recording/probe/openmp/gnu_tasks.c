@@ -9,6 +9,8 @@
 
 /* Among the flags of a task. */
 enum { IS_DETACHED = 1 << 13 };
+/* Among those of a `target` region, and the device that its `if` clause falls back on. */
+enum { IS_NOWAIT = 1, ON_HOST = -2 };
 /* The runtime writes a detached task's event to the first word of the data, and a loop's bounds to the first two. It reads a
  * loop's reductions from the third. */
 enum { EVENT_WORDS = 1, BOUND_WORDS = 2, KNOWN_WORDS = 3 };
@@ -102,3 +104,16 @@ VISITS(TASKWAIT, GOMP_taskwait, (void), ())
 VISITS(TASKWAIT, GOMP_taskwait_depend, (void **needs), (needs))
 VISITS(TASKWAIT, GOMP_taskgroup_end, (void), ())
 VISITS(NULL, GOMP_taskyield, (void), ())
+
+int omp_get_num_devices(void);
+
+/* The runtime finds a device's code by the address of the host's, so that cannot be replaced. On the host the region is a team of
+ * its own. With `nowait` it runs within some wait, where it is not seen. */
+STANDS_BEFORE(void, GOMP_target_ext, (int device, void (*body)(void *), size_t count, void **addresses, size_t *sizes,
+                                      unsigned short *kinds, unsigned flags, void **needs, void **arguments)) {
+    frame *own = is_watching() ? in_openmp.innermost : NULL;
+    if (is_watching() && (flags & IS_NOWAIT) && (device == ON_HOST || !REAL_FOR(omp_get_num_devices, body)())) note_flag(UNSEEN_TARGET);
+    if (own) own->serial_depth++;
+    REAL_FOR(GOMP_target_ext, body)(device, body, count, addresses, sizes, kinds, flags, needs, arguments);
+    if (own) own->serial_depth--;
+}

@@ -13,21 +13,22 @@ typedef int32_t task_entry(int32_t thread, task *own);
 struct task {
     void *shared;
     task_entry *entry;
-    /* An untied task is run once for each of its parts. */
-    int32_t part;
 };
 
 typedef struct {
     task_label label;
     /* Where in the task its first iteration is, or 0. */
     ptrdiff_t offset_of_bound;
+    /* An untied task is run once for each of its parts. */
+    uint64_t starts;
 } trailer;
 
 static trailer *trailer_of(const task *own) { return (trailer *)own->shared - 1; }
 
 static int32_t run_task(int32_t thread, task *own) {
     const trailer known = *trailer_of(own);
-    const uint64_t part = known.offset_of_bound ? *(uint64_t *)((char *)own + known.offset_of_bound) : (uint64_t)own->part;
+    const uint64_t bound = known.offset_of_bound ? *(uint64_t *)((char *)own + known.offset_of_bound) : 0;
+    const uint64_t part = mix(mix(0, bound), ++trailer_of(own)->starts);
     running_task running;
     begin_task(&running, &known.label, part);
     int32_t result = ((task_entry *)known.label.code)(thread, own);

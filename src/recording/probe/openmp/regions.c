@@ -17,7 +17,7 @@ void begin_region(region *team, uintptr_t code, uintptr_t caller, uint64_t first
     team->site = site_of_call(caller);
     team->identity = identity_of_child();
     team->is_nested = outer != NULL;
-    team->is_in_task = outer && outer->is_in_task;
+    team->is_in_task = outer && (outer->is_in_task || outer->current.is_free);
     if (!team->is_nested) end_paused_burst(FORK, team->site);
 }
 
@@ -47,7 +47,9 @@ static void begin_unwatched(member *own) {
 void begin_member(member *own, region *team, int number, int size) {
     frame *in_region = &own->in_region;
     *own = (member){.in_region = {.code = team->code, .site = team->site, .team = team, .number = number}};
-    in_region->identity = team->identity ? mix(team->identity, ~(uint64_t)number) | 1 : 0;
+    /* In a task a team is not steered, so what falls to each of its threads is left to chance. */
+    const int is_foreseen = team->identity && (!team->is_in_task || size == 1);
+    in_region->identity = is_foreseen ? mix(team->identity, ~(uint64_t)number) | 1 : 0;
     in_region->is_in_task = team->is_in_task;
     in_region->is_trivial = team->is_nested && size == 1;
     in_openmp.level = team->outer_level + (size > 1);

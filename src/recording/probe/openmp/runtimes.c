@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "../core/loading.h"
@@ -72,6 +73,8 @@ static table *table_of(const module *caller) {
     return added;
 }
 
+static int do_nothing(void) { return 1; }
+
 /* For a caller that leaves it to another library to bring a runtime. */
 static void *find_anywhere(const char *name) {
     struct link_map *map = NULL;
@@ -85,6 +88,8 @@ static void *find_anywhere(const char *name) {
     }
     dlerror();
     if (function) return function;
+    /* A program may use a lock only if a weak symbol shows it a runtime. It has found the probe's, and has none to guard against. */
+    if (!strncmp(name, "omp_", strlen("omp_"))) return do_nothing;
     fprintf(stderr, "symbol lookup error: undefined symbol: %s\n", name);
     _exit(STATUS_WITHOUT_SYMBOL);
 }

@@ -63,7 +63,7 @@ void note_free_chunk(int is_dealt, const chunk *given) {
     if (!is_in_free_loop() || !own->identity) return;
     const uint64_t of_loop = mix(own->team->identity, (uint64_t)own->free_loops);
     own->current.identity_of_chunk = mix(of_loop, shape_of_loop(given->first, given->end, 0)) | 1;
-    own->current.bursts = 0;
+    own->current.parts = 0;
 }
 
 static int next_free_chunk(const dealer *next, chunk *given) {

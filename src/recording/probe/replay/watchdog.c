@@ -3,17 +3,16 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "../core/clock.h"
 #include "../core/files.h"
 #include "../core/process.h"
-#include "../core/sets.h"
+#include "../core/threads.h"
 
 enum { WATCH_INTERVAL_S = 1 };
 /* The hits of breakpoints can slow the work down this many times more than other counters. */
-enum { SLOWDOWN_BY_HITS = 500 };
+enum { SLOWDOWN_BY_HITS = 500, MANY_HITS_PER_SECOND = 5000 };
 
 /* How long a rank may stand still: some seconds, and some times the longest that it did in the leading run. */
 typedef struct { int64_t seconds, times; } patience;
@@ -31,17 +30,12 @@ static int is_overdue(int64_t still_ns) {
     return still_ns > allowed.seconds * NS_PER_SECOND + allowed.times * progress.longest_ns;
 }
 
-/* Whether the rank has breakpoints, and has spent a good part of the last nap in the kernel. */
+/* Whether breakpoints have taken a good part of the last nap. */
 static int is_taking_hits(void) {
-    static int64_t earlier_ns;
-    struct rusage usage = {0};
-    int has_breakpoints = 0;
-    for (int i = 0; i < counted_set.count; i++) has_breakpoints |= settings.counters[counted_set.members[i]].source == FROM_BREAKPOINT;
-    getrusage(RUSAGE_SELF, &usage);
-    int64_t kernel_ns = usage.ru_stime.tv_sec * NS_PER_SECOND + usage.ru_stime.tv_usec * NS_PER_MICROSECOND;
-    int64_t added_ns = kernel_ns - earlier_ns;
-    earlier_ns = kernel_ns;
-    return has_breakpoints && !progress.is_waiting && added_ns > WATCH_INTERVAL_S * NS_PER_SECOND / 10;
+    static int64_t earlier_hits;
+    const int64_t hits = hits_of_all_threads(), added_hits = hits - earlier_hits;
+    earlier_hits = hits;
+    return !progress.is_waiting && added_hits > MANY_HITS_PER_SECOND * WATCH_INTERVAL_S;
 }
 
 static void *watch(void *unused) {
