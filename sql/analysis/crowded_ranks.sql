@@ -1,5 +1,5 @@
--- The ranks that have several teams of OpenMP at once: nested ones, or those of several masters. The bursts do not say which
--- threads are in which team.
+-- The ranks that have a nested team of OpenMP, or one with another master than thread 0. The bursts do not say which threads
+-- are in such a team.
 --
 -- Input:  `bursts` of one run. Without $has_workers there are none.
 -- Result: rank.

@@ -17,7 +17,6 @@
 WITH paired AS (
   SELECT
     own.*, scaled_against,
-    own.load_balance * own.communication_efficiency AS parallel_efficiency,
     -- How much more work this run was given than the smallest.
     CASE WHEN is_same_work AND $is_weak THEN own.threads::DOUBLE / smallest.threads WHEN is_same_work THEN 1.0 END AS growth,
     smallest.work_ns / own.work_ns AS work_ratio,

@@ -1,24 +1,14 @@
 -- What `efficiency.sql` needs of each run that has useful time.
 --
--- Input:  `windowed` bursts, `windows`, `mpi_events`, and `replays`: each run's ideal_ns on a network that takes no time.
+-- Input:  `windowed` bursts, `windows`, `mpi_events`, `recorded_threads`, and `replays`: each run's ideal_ns on a network that takes no time.
 --         Totals are of `own_spans`, where a rank has one: the time in which it is in the chosen iterations itself.
 --         A run that is not `is_whole` in `replays` has escaped its recording in part, and gets only its runtime.
--- Result: run, ranks, threads, runtime_ns, ideal_ns, load_balance, communication_efficiency, mpi_efficiency, ipc, frequency_ghz
+-- Result: run, ranks, threads, runtime_ns, ideal_ns, load_balance, communication_efficiency, parallel_efficiency, mpi_efficiency,
+--         ipc, frequency_ghz
 --   longest_ns             the useful time of the busiest thread
 --   work_ns, instructions  the totals
---
--- $helper_share = 0.01  of the busiest thread's useful time
-WITH recorded_threads AS (
-  SELECT
-    run, rank, thread,
-    -- `record` sees every thread. One that only sleeps, as in a library's unused pool, holds no core.
-    count(coalesce(prev_call, next_call)) = 0 AND sum(useful_ns) < $helper_share * max(sum(useful_ns)) OVER (PARTITION BY run) AS is_idle
-  FROM bursts
-  WHERE $has_workers AND run IN (SELECT run FROM runs WHERE format = 'probe')
-  GROUP BY run, rank, thread
-),
-busy AS (
-  SELECT run, count(*)::INT AS threads FROM recorded_threads WHERE NOT is_idle GROUP BY run
+WITH busy AS (
+  SELECT DISTINCT run, cores, workers FROM recorded_threads
 ),
 counted AS (
   SELECT
@@ -74,21 +64,24 @@ believed AS (
     per_run.run,
     CASE WHEN is_whole THEN useful_ns END AS useful_ns,
     CASE WHEN is_whole THEN work_ns END AS work_ns,
-    CASE WHEN is_whole THEN longest_ns END AS longest_ns,
+    -- Where threads take turns on a core, that of the busiest core is not known.
+    CASE WHEN is_whole AND (cores < workers) IS NOT TRUE THEN longest_ns END AS longest_ns,
     CASE WHEN is_whole THEN instructions END AS instructions,
     CASE WHEN is_whole THEN ipc END AS ipc,
     CASE WHEN is_whole THEN frequency_ghz END AS frequency_ghz
   FROM per_run
   JOIN replays ON replays.run = per_run.run
+  LEFT JOIN busy ON busy.run = per_run.run
 )
 SELECT
   per_run.run, ranks,
-  coalesce(busy.threads, runs.threads) AS threads,
+  coalesce(cores, threads) AS threads,
   to_ns - from_ns AS runtime_ns,
   work_ns, longest_ns, instructions, ipc, frequency_ghz,
-  useful_ns / coalesce(busy.threads, runs.threads) / longest_ns AS load_balance,
+  useful_ns / coalesce(cores, threads) / (to_ns - from_ns) AS parallel_efficiency,
+  useful_ns / coalesce(cores, threads) / longest_ns AS load_balance,
   longest_ns / (to_ns - from_ns) AS communication_efficiency,
-  CASE WHEN is_whole AND ideal_ns IS NOT NULL THEN least(greatest(ideal_ns, longest_ns), to_ns - from_ns) END AS ideal_ns,
+  CASE WHEN longest_ns IS NOT NULL AND ideal_ns IS NOT NULL THEN least(greatest(ideal_ns, longest_ns), to_ns - from_ns) END AS ideal_ns,
   CASE WHEN is_whole AND has_workers AND (mpi_ns IS NOT NULL OR ranks = 1) THEN 1 - coalesce(mpi_ns, 0) / (to_ns - from_ns) END
     AS mpi_efficiency
 FROM believed AS per_run

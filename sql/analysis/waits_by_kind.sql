@@ -13,11 +13,12 @@ SELECT
   sum(CASE WHEN NOT is_profile THEN exact_ns END) AS wait_ns,
   round(100.0 * sum(CASE WHEN NOT is_profile THEN exact_ns END) / nullif(max((to_ns - from_ns)::DOUBLE * ranks), 0), 2) AS "of_rank_time_%",
   sum(estimate_ns) AS estimate_ns,
-  round(100.0 * sum(CASE WHEN NOT is_profile THEN exact_ns END) / nullif(max((to_ns - from_ns)::DOUBLE * threads), 0), 2) AS "of_thread_time_%",
+  round(100.0 * sum(CASE WHEN NOT is_profile THEN exact_ns END) / nullif(max((to_ns - from_ns)::DOUBLE * coalesce(cores, threads)), 0), 2) AS "of_thread_time_%",
   sum(CASE WHEN NOT is_profile THEN polled_ns END) AS polled_ns
 FROM both_ways AS b
 JOIN runs ON runs.run = b.run
 JOIN windows ON windows.run = b.run
 JOIN analysed ON analysed.run = b.run
+LEFT JOIN (SELECT DISTINCT run, cores FROM recorded_threads) AS busy ON busy.run = b.run
 GROUP BY b.run, kind
 ORDER BY 1, 4 DESC, 6 DESC, 2

@@ -5,7 +5,7 @@ use datafusion::arrow::array::RecordBatch;
 use super::causality::Causality;
 use super::disputed_columns::DisputedColumns;
 use super::window::{self, Window};
-use super::{ideal_network, scaling};
+use super::{define_recorded_threads, ideal_network, scaling};
 use crate::columnar::{BatchExt, flags, ints, longs, texts};
 use crate::engine::{Engine, Query, if_it_fits, module, quoted};
 use crate::lake::{Lake, Run, RunCounter, Snapshot, Table};
@@ -119,7 +119,9 @@ pub(crate) fn factors(
         &RecordBatch::try_from_iter_with_nullable(replays.map(|(name, column)| (name, column, true)))?,
     )?;
     engine.register_batch("own_spans", &own_spans(runs)?)?;
-    let factors = engine.collect(&query(&only).bind("has_workers", runs.iter().any(|each| each.run.has_workers())))?;
+    let has_workers = runs.iter().any(|each| each.run.has_workers());
+    define_recorded_threads(&engine, runs.iter().map(|each| each.run))?;
+    let factors = engine.collect(&query(&only).bind("has_workers", has_workers))?;
     let present: Vec<String> = factors.texts("run")?.into_iter().flatten().collect();
     let (busy, idle): (Vec<&Measured>, _) = runs.iter().partition(|each| present.contains(&each.run.name));
     for Measured { run, .. } in idle {

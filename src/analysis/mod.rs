@@ -33,7 +33,8 @@ pub(crate) mod window;
 use datafusion::prelude::DataFrame;
 
 use crate::Result;
-use crate::engine::Engine;
+use crate::engine::{Engine, module};
+use crate::formats::probe;
 use crate::lake::{DataFile, Lake, Run, Table, TableFiles};
 
 /// A session whose tables hold one run without its counters, or with `None` no rows.
@@ -52,6 +53,13 @@ fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
         engine.attach(table.name(), lake, &TableFiles { schema: table.schema([]), files: files_of(run, table) })?;
     }
     Ok(engine)
+}
+
+/// Adds `recorded_threads` to a session that has the lake's tables, for the sake of these runs.
+fn define_recorded_threads<'a>(engine: &Engine, mut runs: impl Iterator<Item = &'a Run>) -> Result<()> {
+    let has_workers = runs.any(|run| run.format == probe::TRACE && run.has_workers());
+    let threads = engine.collect(&module!("analysis/recorded_threads").bind("has_workers", has_workers))?;
+    engine.register_batch("recorded_threads", &threads)
 }
 
 fn files_of(run: Option<&Run>, table: Table) -> Vec<DataFile> {

@@ -5,8 +5,8 @@ use datafusion::arrow::compute::concat_batches;
 use datafusion::prelude::DataFrame;
 
 use super::causality::{self, Causality};
-use super::united;
 use super::window::{self, Window};
+use super::{define_recorded_threads, united};
 use crate::Result;
 use crate::columnar::{flags, texts};
 use crate::engine::{Engine, Query, module};
@@ -50,6 +50,7 @@ pub(crate) fn session(snapshot: &Snapshot, waiting: &[Waiting]) -> Result<Engine
     let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left(&snapshot.lake);
     let windows: Vec<_> = waiting.iter().map(|each| (each.run, &each.window)).collect();
     window::register(&engine, &windows)?;
+    define_recorded_threads(&engine, waiting.iter().map(|each| each.run))?;
     let mut states = waiting.iter().filter_map(|each| each.states.clone());
     let all_waits = match states.next() {
         Some(first) => united(first, states.map(Ok))?,

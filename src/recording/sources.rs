@@ -12,7 +12,8 @@ pub(super) struct Source {
 
 #[rustfmt::skip]
 const CORE: &[Source] = sources!(
-    "core/base.h", "core/breakpoints.c", "core/breakpoints.h", "core/calls.c", "core/calls.h", "core/clock.c",
+    "core/base.h", "core/breakpoints.c", "core/breakpoints.h", "core/calls.c", "core/calls.h",
+    "core/children.c", "core/children.h", "core/clock.c",
     "core/clock.h", "core/counting.c", "core/counting.h", "core/files.c", "core/files.h", "core/formulas.c",
     "core/formulas.h", "core/hooks.c", "core/hooks.h", "core/idling.c", "core/idling.h", "core/lanes.c",
     "core/lanes.h", "core/life.c", "core/life.h", "core/loading.c",

@@ -74,13 +74,22 @@ fn interpreter_of(script: &str) -> Vec<OsString> {
     line.split_whitespace().map(OsString::from).collect()
 }
 
+/// Whether a word may be the value of a short option, as in `srun -J test`, and only happens to name a tool.
+fn could_be_value(words: &[OsString], place: usize) -> bool {
+    let is_short_option =
+        |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter] if letter.is_ascii_alphabetic());
+    place > 0 && is_short_option(&words[place - 1]) && !words[place].as_encoded_bytes().contains(&b'/')
+}
+
 /// The first executable among these words that does more than start another.
 fn first_in(words: &[OsString], is_of_script: bool) -> Subject {
-    let mut programs = words.iter().filter_map(|word| program::find(word.as_ref()));
-    let Some(first) = programs.find(|path| !is_among(WRAPPERS, path)) else { return Subject::FirstProgram };
-    match text_of(&first) {
+    let found = words.iter().enumerate().filter_map(|(place, word)| Some((place, program::find(word.as_ref())?)));
+    let programs: Vec<(usize, PathBuf)> = found.filter(|(_, path)| !is_among(WRAPPERS, path)).collect();
+    let surely = programs.iter().find(|(place, _)| !could_be_value(words, *place));
+    let Some((_, first)) = surely.or(programs.first()) else { return Subject::FirstProgram };
+    match text_of(first) {
         Some(script) if !is_of_script => first_in(&interpreter_of(&script), true),
-        None if !is_among(SHELLS, &first) => first.canonicalize().map_or(Subject::FirstProgram, Subject::Program),
+        None if !is_among(SHELLS, first) => first.canonicalize().map_or(Subject::FirstProgram, Subject::Program),
         _ => Subject::FirstProgram,
     }
 }

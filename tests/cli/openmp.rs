@@ -65,7 +65,7 @@ fn a_nested_team_has_the_same_threads_each_time() {
         // The outer team comes first, and each of its threads has one worker however often it forks.
         assert_eq!(rig.rows("SELECT max(thread) < 3 FROM merged WHERE next_call = 'OMP_Fork'"), "true");
         assert_eq!(rig.rows("SELECT max(thread) BETWEEN 3 AND 5 FROM merged"), "true");
-        let waits = rig.ok(&["waits", "--run", "app-1"]).says(0, &["which threads are in which of several teams"]);
+        let waits = rig.ok(&["waits", "--run", "app-1"]).says(0, &["a team is nested"]);
         assert!(!waits.out.contains("wait_at_omp_barrier"), "{}", waits.out);
     }
 }
@@ -201,8 +201,8 @@ fn each_rank_of_a_hybrid_program_has_its_team() {
     rig.build("mpicc -fopenmp -DWITH_MPI", "uneven.c");
     rig.record("--counters perf:page-faults --anchor none --repeats 2 -- MPIEXEC -n 2 ./app").says(0, &[]);
     let regions = "SELECT rank, thread, count(perf_page_faults), count(DISTINCT prev_site) FROM merged
-                   WHERE prev_call = 'OMP_Fork' AND next_call = 'OMP_Join' GROUP BY 1, 2 ORDER BY 1, 2";
-    assert_eq!(rig.rows(regions), "0,0,20,1 0,1,20,1 1,0,20,1 1,1,20,1");
+                   WHERE origin = 'measured' AND prev_call = 'OMP_Fork' AND next_call = 'OMP_Join' GROUP BY 1, 2 ORDER BY 1, 2";
+    assert_eq!(rig.rows(regions), "0,0,21,2 0,1,21,2 1,0,21,2 1,1,21,2");
     assert_eq!(rig.rows("SELECT run, threads, replay_of FROM runs"), "app-1,4, app-2,4,app-1");
     assert_eq!(rig.rows("SELECT DISTINCT iterations FROM patterns WHERE is_main AND thread = 0"), "20");
 }

@@ -27,7 +27,7 @@ fn the_program_is_found_behind_tools_and_in_a_script() {
     let rig = Rig::without_mpi();
     rig.build("gcc -fopenmp", "constructs.c");
     with_script(&rig, "job", "# Not with mpirun.\nprogram=app\ndate >log\n./$program sections | sort");
-    for command in ["env OMP_NUM_THREADS=3 timeout 60 nice ./app sections", "./job", "sh job"] {
+    for command in ["env -u test OMP_NUM_THREADS=3 timeout 60 nice ./app sections", "./job", "sh job"] {
         let recorded = rig.record(&format!("--trace --run r --replace -- {command}")).says(0, &["3 threads in 1 rank"]);
         assert!(!recorded.err.contains("warning"), "{}", recorded.err);
     }
@@ -73,4 +73,16 @@ fn a_program_that_starts_mpi_unforeseen_has_its_calls_or_says_that_it_lacks_them
     assert_eq!(rig.rows("SELECT count(*) FROM mpi_events WHERE call = 'MPI_Barrier'"), "2");
     assert_eq!(rig.rows("SELECT count(*) - count(perf_page_faults) FROM merged WHERE thread = 0"), "0");
     rig.record("--trace --mpicc no-mpicc -- python3 late.py").says(0, &["it has loaded MPI", "--mpicc"]);
+}
+
+#[test]
+#[ignore = "needs Python and perf"]
+fn a_child_that_closes_all_files_before_it_starts_costs_no_count() {
+    let rig = Rig::without_mpi();
+    rig.write(
+        "spawns.py",
+        "import multiprocessing as mp\nif __name__ == '__main__': mp.get_context('forkserver').Pool(1).close()\n",
+    );
+    rig.record("--counters perf:task-clock -- python3 spawns.py").says(0, &[]);
+    assert_eq!(rig.rows("SELECT perf_task_clock > 0 FROM bursts WHERE thread = 0"), "true");
 }

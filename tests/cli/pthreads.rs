@@ -41,7 +41,10 @@ fn a_pool_that_is_older_than_mpi_and_outlives_it_is_counted() {
 #[ignore = "needs a C compiler"]
 fn work_that_escapes_is_named_and_leaves_no_efficiency() {
     let rig = built();
-    for (mode, who) in [("tiny", "threads that the probe could not follow"), ("child", "processes that it started")] {
+    let processes = "processes that it started";
+    for (mode, who) in
+        [("tiny", "threads that the probe could not follow"), ("child", processes), ("orphan", processes)]
+    {
         rig.record(&format!("--trace --replace -- ./app {mode}"))
             .says(0, &[&format!("{who} did about 100% of the work")]);
         assert_eq!(rig.columns(&["efficiency"], "parallel_efficiency"), "");
@@ -59,4 +62,21 @@ fn the_counters_of_many_threads_leave_the_program_its_files() {
     let recorded = rig.shell(&format!("ulimit -Sn 256 && $0 record --counters {counters} -- ./app many")).says(0, &[]);
     assert!(recorded.out.trim().parse::<usize>().unwrap() > 180, "{}", recorded.out);
     assert_eq!(rig.rows("SELECT count(DISTINCT thread), count(*) - count(perf_page_faults) FROM merged"), "101,0");
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn a_helper_that_does_nothing_leaves_the_first_threads_sleep_useful() {
+    let rig = built();
+    rig.record("--trace -- ./app helper").says(0, &[]);
+    assert_eq!(rig.rows("SELECT useful_ns > 0.19e9 FROM bursts WHERE thread = 0"), "true");
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn detached_threads_that_take_turns_are_not_taken_for_as_many_cores() {
+    let rig = built();
+    rig.record("--trace -- ./app turns").says(0, &["7 threads"]);
+    let factors = "SELECT threads <= 3, load_balance, parallel_efficiency > 0 FROM efficiency";
+    assert_eq!(rig.rows(factors), "true,,true");
 }

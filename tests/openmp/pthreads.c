@@ -2,8 +2,11 @@
  *
  *   rounds  In each of 5 rounds, 3 threads start in an order that changes from run to run. The n-th calls `first` n times.
  *   pool    A thread is there from before the work until after it. It sleeps but for 7 calls, and another only sleeps.
+ *   helper  An empty thread comes and goes. Then the first is held up, as by a slow disk.
+ *   turns   Pairs of detached threads work, one pair after another.
  *   tiny    A thread with a tiny stack does all the work.
  *   child   Another process does all the work.
+ *   orphan  The same, and nobody waits for its end.
  *   many    100 threads are alive while the program opens as many files as it may, and prints how many those are. */
 #define _GNU_SOURCE
 #include <fcntl.h>
@@ -81,6 +84,36 @@ static void child(void) {
     wait(NULL);
 }
 
+static void orphan(void) {
+    int ends[2];
+    char none;
+    if (pipe(ends) || !fork()) _exit(work_long(NULL) != NULL);
+    close(ends[1]);
+    if (read(ends[0], &none, 1)) _exit(1);
+}
+
+static void helper(void) {
+    pthread_t thread;
+    pthread_create(&thread, NULL, call, NULL);
+    pthread_join(thread, NULL);
+    usleep(10 * NAP_MICROSECONDS);
+}
+
+static void *work_and_tell(void *unused) {
+    work_long(unused);
+    sem_post(&is_done);
+    return unused;
+}
+
+static void turns(void) {
+    pthread_t thread;
+    for (int turn = 0; turn < 3; turn++) {
+        for (int i = 0; i < 2; i++) pthread_create(&thread, NULL, work_and_tell, NULL), pthread_detach(thread);
+        sem_wait(&is_done), sem_wait(&is_done);
+        usleep(NAP_MICROSECONDS);
+    }
+}
+
 static void many(void) {
     pthread_t thread;
     int opened = 0;
@@ -104,6 +137,9 @@ int main(int count, char **arguments) {
     if (!strcmp(mode, "rounds")) rounds();
     if (!strcmp(mode, "tiny")) tiny();
     if (!strcmp(mode, "child")) child();
+    if (!strcmp(mode, "orphan")) orphan();
+    if (!strcmp(mode, "helper")) helper();
+    if (!strcmp(mode, "turns")) turns();
     if (!strcmp(mode, "many")) many();
 #ifdef WITH_MPI
     MPI_Finalize();

@@ -1,5 +1,5 @@
 /* In each step the worker of two threads is busy three times as long as the master. It prints the master's waiting and the load
- * balance, by its own clock. With -DWITH_MPI each step ends in a collective. */
+ * balance, by its own clock. With -DWITH_MPI each step ends in a collective, and one more region follows MPI_Finalize. */
 #include <omp.h>
 #include <stdio.h>
 #ifdef WITH_MPI
@@ -32,5 +32,7 @@ int main(void) {
     printf("%.0f %f\n", waited * NS_PER_SECOND, (busy[0] + busy[1]) / 2 / busy[1]);
 #ifdef WITH_MPI
     MPI_Finalize();
+#pragma omp parallel num_threads(2)
+    busy[omp_get_thread_num()] = 0;
 #endif
 }

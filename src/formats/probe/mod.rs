@@ -98,6 +98,7 @@ impl Trace {
             gaps.iter().map(|gap| format!("{gap}; all that was recorded is kept")).collect();
         warnings.extend(warnings::of_counters(&job.ranks, &counted));
         warnings.extend(warnings::of_strangers(&job.ranks));
+        warnings.extend(unseen::early_work(&job.ranks));
         let definitions = Definitions {
             ranks: first.ranks as usize,
             threads,

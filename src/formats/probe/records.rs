@@ -44,6 +44,8 @@ pub(super) mod flag {
         UNSEEN_MPI = 64,
         /// GCC's runtime has run a `target` region on the host as a task of its own.
         UNSEEN_TARGET = 128,
+        /// It has had more threads than there are lanes for.
+        TOO_MANY_THREADS = 256,
     }
 }
 
@@ -321,6 +323,8 @@ records! {
         process_ns: i64 = 24,
         /// Of the processes that a program without ranks has started.
         children_ns: i64 = 32,
+        /// Of other threads than the first, before the recording began.
+        early_ns: i64 = 40,
     }
 
     /// What a thread's log stands for. All but `thread` is the same in every run.

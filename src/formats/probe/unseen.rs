@@ -51,28 +51,41 @@ fn flagged(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
             flag::UNSEEN_MPI,
             "it has loaded MPI, whose calls count as work because no mpicc was found; name one with --mpicc",
         ),
+        (
+            flag::TOO_MANY_THREADS,
+            "it has left over 4,096 threads unjoined, and the work of the later ones is in no burst",
+        ),
         (flag::UNSEEN_TARGET, "it runs `target nowait` regions on the host, whose work is in no burst"),
     ];
     let (_, cause) = causes.into_iter().find(|&(own, _)| ranks.values().any(|rank| rank.header.has(own)))?;
     Some(cause.to_owned())
 }
 
+fn total(ranks: &BTreeMap<i32, Rank>, part: fn(CpuTime) -> i64) -> f64 {
+    ranks.values().filter_map(|rank| rank.catalog.cpu_time).map(|time| part(time) as f64).sum()
+}
+
+/// The percentage of the work that this time is, if that is worth telling. It is in tens, so that the runs of a series agree.
+fn percent_of_work(ranks: &BTreeMap<i32, Rank>, unseen_ns: f64) -> Option<f64> {
+    let share = unseen_ns / (unseen_ns + total(ranks, |time| time.counted_ns));
+    (share > MAX_UNSEEN_SHARE && unseen_ns > MIN_UNSEEN_NS * ranks.len() as f64).then(|| 10.0 * (10.0 * share).round())
+}
+
 fn unseen_time(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
-    let sum = |part: fn(CpuTime) -> i64| -> f64 {
-        ranks.values().filter_map(|rank| rank.catalog.cpu_time).map(|time| part(time) as f64).sum()
+    let of_threads_ns = total(ranks, |time| time.process_ns.saturating_sub(time.counted_ns));
+    let of_children_ns = total(ranks, |time| time.children_ns);
+    let percent = percent_of_work(ranks, of_threads_ns + of_children_ns)?;
+    let who = match of_children_ns > of_threads_ns {
+        true => "processes that it started",
+        false => "threads that the probe could not follow",
     };
-    let counted_ns = sum(|time| time.counted_ns);
-    let of_threads_ns = sum(|time| time.process_ns) - counted_ns;
-    let of_children_ns = sum(|time| time.children_ns);
-    let unseen_ns = of_threads_ns + of_children_ns;
-    let share = unseen_ns / (unseen_ns + counted_ns);
-    let who = if of_children_ns > of_threads_ns {
-        "processes that it started"
-    } else {
-        "threads that the probe could not follow"
-    };
-    // In tens, so that the runs of a series give one warning.
-    let percent = 10.0 * (10.0 * share).round();
-    (share > MAX_UNSEEN_SHARE && unseen_ns > MIN_UNSEEN_NS * ranks.len() as f64)
-        .then(|| format!("{who} did about {percent}% of the work, which is in no burst"))
+    Some(format!("{who} did about {percent}% of the work, which is in no burst"))
+}
+
+/// That work lies outside the recording, like the first thread's counts there, so the rest is whole.
+pub(super) fn early_work(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
+    let percent = percent_of_work(ranks, total(ranks, |time| time.early_ns))?;
+    Some(format!(
+        "other threads did about {percent}% of the work before MPI_Init, which is in no burst; --steady leaves that time out"
+    ))
 }

@@ -77,9 +77,13 @@ int found(call *c, int has_found) {
     return 0;
 }
 
-int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count && !this_thread.is_sleep_watched; }
+int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count; }
 
-void note_sleep(int64_t ns) { polls.slept_ns += ns; }
+void note_sleep(int64_t start_ns) {
+    const int64_t end_ns = now_ns();
+    polls.slept_ns += end_ns - start_ns;
+    skip_sleep(end_ns);
+}
 
 void log_failure(const call *c, transfer_record event, int is_news) {
     if (polls.has_logged_one && !is_news) {
@@ -99,7 +103,7 @@ void end_call(const call *c) {
         EMIT(exit_record, .kind = LEAVE_CALL, .time_ns = c->exit_ns);
         open_burst(&this_thread, c->exit_ns);
     }
-    sleep_until(&this_thread, c->exit_ns);
+    skip_sleep(c->exit_ns);
     note_end(c->exit_ns);
     NOTIFY(call_ends, c);
     this_thread.is_in_call = 0;
@@ -111,7 +115,7 @@ void return_as(const char *name, int64_t site, uint64_t piece) {
     memcpy(entry.name, name, strnlen(name, sizeof entry.name));
     add_event(&entry);
     open_burst(&this_thread, entry.time_ns);
-    sleep_until(&this_thread, entry.time_ns);
+    skip_sleep(entry.time_ns);
     if (is_on_first_lane() || entry.time_ns > process.header->end_ns + MAX_LAG_OF_END_NS) note_end(entry.time_ns);
     this_thread.is_in_call = 0;
     resume_own_counters();
@@ -120,7 +124,7 @@ void return_as(const char *name, int64_t site, uint64_t piece) {
 void return_from_failed_poll(int64_t paused_ns) {
     const call poll = {.enter_ns = paused_ns, .exit_ns = now_ns()};
     count_as_polling(&poll);
-    sleep_until(&this_thread, poll.exit_ns);
+    skip_sleep(poll.exit_ns);
     this_thread.is_in_call = 0;
     resume_own_counters();
 }

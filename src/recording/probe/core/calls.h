@@ -77,8 +77,8 @@ int found(call *c, int has_found);
 void count_as_polling(const call *c);
 /* Only in a trace: whether this thread is in the program's code, and its last call was a poll that failed. */
 int is_between_polls(void);
-/* It has slept so long there. That counts as polling if its next call is a poll too. */
-void note_sleep(int64_t ns);
+/* It has slept there since this time. That counts as polling if its next call is a poll too. */
+void note_sleep(int64_t start_ns);
 /* Polls can run to millions. So a failed one's event is logged only if it is news, or the first or last between two calls. */
 void log_failure(const call *c, transfer_record event, int is_news);
 

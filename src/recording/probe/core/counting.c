@@ -52,11 +52,16 @@ static void find_costs(meter *m) {
     for (int i = 0; i < MAX_INPUTS; i++) m->costs[i] = wrapped[i] == INT64_MAX || wrapped[i] < bare[i] ? 0 : wrapped[i] - bare[i];
 }
 
-void stop_counters(void) {
+void define_gauges(void) {
+    const meter *m = this_thread.meter;
+    for (int i = 0; m && i < m->count; i++)
+        if (is_falling(m, i) && !settings.counters[counted_set.members[i]].wraps_around) define_fault(counted_set.members[i], (outcome_of_opening){GAUGE, ""});
+}
+
+static void stop_counters(void) {
     meter *m = this_thread.meter;
     if (!m) return;
-    for (int i = 0; i < m->count; i++)
-        if (is_falling(m, i) && !settings.counters[counted_set.members[i]].wraps_around) define_fault(counted_set.members[i], (outcome_of_opening){GAUGE, ""});
+    define_gauges();
     /* Another thread may be reading it. */
     lock_threads();
     this_thread.meter = NULL;

@@ -17,8 +17,9 @@ void clear_counts(void);
 void define_counts(const meter *m, int is_paused, int64_t time_ns);
 /* Logs the sums of the burst that ends here, and starts on the next. */
 void log_counts(int64_t time_ns);
-void stop_counters(void);
-/* The same, for a thread that ends. */
+/* Logs those of this thread's counters that have turned out to read a level. */
+void define_gauges(void);
+/* For a thread that ends. */
 void forget_counters(void);
 
 static inline void pause_counters(void) { if (this_thread.meter) pause_meter(this_thread.meter); }

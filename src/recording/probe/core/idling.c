@@ -1,13 +1,14 @@
 #include "idling.h"
 
+#include "threads.h"
+
 /* The processor's clock takes a system call, so it is read at most this often. A sleep that is missed is shorter. */
 enum { MIN_INTERVAL_NS = 20000 };
 
-void watch_sleep(thread_state *thread) {
-    if (thread->is_sleep_watched) return;
+void watch_sleep(thread_state *thread, int idle_sleep) {
     thread->compared_ns = now_ns();
     thread->compared_cpu_ns = clock_ns(thread->cpu_clock);
-    thread->is_sleep_watched = 1;
+    thread->idle_sleep = idle_sleep;
 }
 
 int64_t measure_sleep(thread_state *thread, int64_t time_ns) {
@@ -20,10 +21,20 @@ int64_t measure_sleep(thread_state *thread, int64_t time_ns) {
     return slept_ns > 0 ? slept_ns : 0;
 }
 
+int64_t measure_idle_sleep(thread_state *thread, int64_t time_ns) {
+    const int64_t slept_ns = measure_sleep(thread, time_ns);
+    if (thread->idle_sleep == ALL_SLEEP) return slept_ns;
+    if (slept_ns < MIN_INTERVAL_NS) return 0;
+    const int64_t earlier_ns = thread->others_cpu_ns;
+    thread->others_cpu_ns = cpu_time_of_created_threads();
+    const int64_t beside_ns = thread->others_cpu_ns - earlier_ns;
+    return beside_ns < slept_ns ? beside_ns : slept_ns;
+}
+
 void continue_burst(int64_t paused_ns) {
     int64_t time_ns = now_ns();
     this_thread.idle_ns += time_ns - paused_ns + reading_cost_ns();
-    sleep_until(&this_thread, time_ns);
+    skip_sleep(time_ns);
     this_thread.is_in_call = 0;
     resume_own_counters();
 }

@@ -66,6 +66,7 @@ lane *take_lane_of_child(lane *creator) {
         own = add_child(creator, CREATED, 0, index);
     }
     if (own) own->is_taken = 1;
+    else if (process.header) note_flag(TOO_MANY_THREADS);
     unlock_threads();
     return own;
 }

@@ -12,8 +12,6 @@
 
 enum { HOST_BYTES = 256 };
 
-/* A forked child has another. */
-static pid_t pid_of_rank;
 /* The time that the logs took to reach the disk, which is not the program's. */
 static int64_t sealing_ns;
 
@@ -45,7 +43,7 @@ int open_process(int rank, int ranks) {
     header.flags = (process.is_tracing ? TRACING : 0) | (process.is_alone ? ALONE : 0);
     header.host = (int64_t)hash_of_text(host);
     header.epoch_ns = clock_ns(CLOCK_REALTIME) - now_ns();
-    pid_of_rank = getpid();
+    process.id = getpid();
     process.is_on = can_follow_threads() && !pthread_atfork(NULL, NULL, stop_in_child);
     process.header = add_to_profile(&header);
     define_text(&(text_piece_record){.kind = NODE}, host);
@@ -91,7 +89,7 @@ void start_alone(void) {
     process.header->start_ns = now_ns();
     EMIT(edge_record, .kind = THREAD_RUNS, .time_ns = process.header->start_ns);
     open_burst(&this_thread, process.header->start_ns);
-    sleep_until(&this_thread, process.header->start_ns);
+    skip_sleep(process.header->start_ns);
     clear_counts();
     this_thread.is_in_call = 0;
     resume_counters();
@@ -99,7 +97,7 @@ void start_alone(void) {
 
 static void stop_recording(int64_t time_ns) {
     end_threads(time_ns);
-    stop_counters();
+    define_gauges();
     if (settings.counter_count) define_loaded_modules();
     NOTIFY(work_ends);
 }
@@ -127,11 +125,10 @@ void resume_work(void) {
     process.has_ended_well = 0;
     process.header->flags &= ~FINALIZED;
     sealing_ns = 0;
-    start_counters();
 }
 
 __attribute__((destructor)) static void unload(void) {
-    if (!process.header || pid_of_rank != getpid()) return;
+    if (!process.header || process.id != getpid()) return;
     if (process.is_on && process.is_alone) {
         const int64_t time_ns = this_thread.is_in_call ? now_ns() : pause_burst();
         note_end(time_ns);

@@ -20,6 +20,8 @@ typedef struct {
     /* Each call is logged, or else summed. A client may turn the sums off. */
     int is_tracing, is_summing;
     int rank;
+    /* From the start. A child has another. */
+    pid_t id;
     /* It is recorded from its start to its exit, as the only rank, and has not waited for a runtime to start. */
     int is_alone;
     /* The runtime has ended without an error. */
@@ -44,10 +46,12 @@ typedef struct {
     /* The useful time of the bursts that it has ended. */
     int64_t work_ns;
 
-    /* If it is set, time off the processor is idle too. The two clocks were last compared at these times. */
-    int is_sleep_watched;
+    /* Which of its time off the processor is idle too. The two clocks were last compared at these times. */
+    enum { NO_SLEEP, SLEEP_BESIDE_WORK, ALL_SLEEP } idle_sleep;
     clockid_t cpu_clock;
     int64_t compared_ns, compared_cpu_ns;
+    /* The processor time of the created threads, when it last slept. */
+    int64_t others_cpu_ns;
 } thread_state;
 
 extern process_state process;

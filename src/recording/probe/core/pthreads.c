@@ -33,7 +33,7 @@ static birth *plan_birth(void *work, void *argument, int is_for_runtime) {
     *planned = (birth){work, argument, is_for_runtime ? NULL : take_lane_of_child(creator)};
     if (is_for_runtime) return planned;
     /* It will wait for its threads. */
-    if (creator->kind != MEMBER) watch_sleep(&this_thread);
+    if (creator->kind != MEMBER && !this_thread.idle_sleep) watch_sleep(&this_thread, SLEEP_BESIDE_WORK);
     if (planned->own) return planned;
     free(planned);
     return NULL;
@@ -93,16 +93,30 @@ int thrd_create(pthread_t *thread, int (*work)(void *), void *argument) {
     return error;
 }
 
-/* A lane is free again at the same point of its creator's code in every run. Gives the error back. */
-static int joined(pthread_t thread, int error) {
-    lane *creator = lane_as_creator();
-    if (error || !creator || !can_follow_threads()) return error;
-    const int is_watched = is_watching();
-    const int64_t paused_ns = is_watched ? pause_burst() : 0;
-    free_lane_of_child(creator, thread);
-    if (is_watched) continue_burst(paused_ns);
-    return error;
+static void let_run(void) {
+    this_thread.is_in_call = 0;
+    resume_own_counters();
 }
 
-int pthread_join(pthread_t thread, void **result) { return joined(thread, NEXT(pthread_join)(thread, result)); }
-int thrd_join(pthread_t thread, int *result) { return joined(thread, NEXT(thrd_join)(thread, result)); }
+static void note_join(pthread_t joined) {
+    lane *creator = lane_as_creator();
+    if (creator && can_follow_threads()) free_lane_of_child(creator, joined);
+}
+
+/* The wait is idle, and a lane is free again at the same point of its creator's code in every run. The counters go on meanwhile,
+ * because the thread may be cancelled there. */
+#define JOINS(symbol, ...) { \
+    const int is_watched = is_watching(); \
+    const int64_t start_ns = is_watched ? pause_burst() : 0; \
+    if (is_watched) let_run(); \
+    const int error = NEXT(symbol)(thread, __VA_ARGS__); \
+    if (is_watched) pause_counters(); \
+    if (!error) note_join(thread); \
+    if (is_watched) continue_burst(start_ns); \
+    return error; \
+}
+
+int pthread_join(pthread_t thread, void **result) JOINS(pthread_join, result)
+int pthread_tryjoin_np(pthread_t thread, void **result) JOINS(pthread_tryjoin_np, result)
+int pthread_timedjoin_np(pthread_t thread, void **result, const struct timespec *end) JOINS(pthread_timedjoin_np, result, end)
+int thrd_join(pthread_t thread, int *result) JOINS(thrd_join, result)

@@ -33,6 +33,8 @@ enum {
     UNSEEN_MPI = 64,
     /* GCC's runtime has run a `target` region on the host as a task of its own. */
     UNSEEN_TARGET = 128,
+    /* It has had more threads than there are lanes for. */
+    TOO_MANY_THREADS = 256,
 };
 
 enum {
@@ -348,7 +350,9 @@ typedef struct {
     int64_t process_ns;
     /* Of the processes that a program without ranks has started. */
     int64_t children_ns;
-    char unused_40[24];
+    /* Of other threads than the first, before the recording began. */
+    int64_t early_ns;
+    char unused_48[16];
 } cpu_time_record;
 _Static_assert(sizeof(cpu_time_record) == RECORD_BYTES, "the compiler has added padding");
 

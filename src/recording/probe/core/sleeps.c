@@ -10,7 +10,7 @@
     if (!is_between_polls()) return NEXT(name)(__VA_ARGS__); \
     int64_t start_ns = now_ns(); \
     __auto_type result = NEXT(name)(__VA_ARGS__); \
-    note_sleep(now_ns() - start_ns); \
+    note_sleep(start_ns); \
     return result; \
 }
 
@@ -23,7 +23,7 @@ static int yield_between_polls(void) SLEEPS(sched_yield)
 /* The threads of a pool yield in a loop while they wait for work. */
 int sched_yield(void) {
     static THREAD_LOCAL int64_t last_ns;
-    if (!this_thread.is_sleep_watched || !is_watching()) return yield_between_polls();
+    if (!this_thread.idle_sleep || !is_watching() || is_between_polls()) return yield_between_polls();
     const int64_t paused_ns = pause_burst();
     if (is_tight(paused_ns - last_ns)) this_thread.idle_ns += paused_ns - last_ns - reading_cost_ns();
     int result = NEXT(sched_yield)();

@@ -1,10 +1,10 @@
 #include "threads.h"
 
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "calls.h"
+#include "children.h"
 #include "modules.h"
 
 /* What a thread still uses after the probe has seen it end, at most. */
@@ -31,12 +31,14 @@ static struct {
     enrolled *first;
     int64_t start_cpu_ns, early_work_ns;
     /* Of the threads that have ended since the start. */
-    int64_t past_cpu_ns, past_work_ns;
+    int64_t past_cpu_ns, past_work_ns, past_created_cpu_ns;
     /* It stands in for a lane for which there was no memory. The record has then ended. */
     lane nowhere;
 } threads;
 
 static int64_t cpu_time_of(const enrolled *thread) { return clock_ns(thread->state->cpu_clock) - thread->start_cpu_ns; }
+
+static int is_created(const enrolled *thread) { return thread->state->idle_sleep == ALL_SLEEP; }
 
 static int64_t site_of(const enrolled *thread, site_set *known) {
     return thread->code && thread->state->lane == thread->born_lane ? logged_site_of(thread->code, known) : 0;
@@ -53,6 +55,7 @@ static void leave_list(void) {
     if (threads.is_recording) {
         threads.past_cpu_ns += cpu_time_of(&self) + EXIT_NS;
         threads.past_work_ns += this_thread.work_ns;
+        threads.past_created_cpu_ns += is_created(&self) ? cpu_time_of(&self) : 0;
     } else if (self.born_lane) {
         threads.early_work_ns += cpu_time_of(&self);
     }
@@ -122,8 +125,7 @@ static void define_code(uintptr_t code) {
 /* The thread may be another than this one. */
 static void begin_burst_of(const enrolled *thread) {
     thread_state *state = thread->state;
-    state->is_sleep_watched = 0;
-    watch_sleep(state);
+    watch_sleep(state, ALL_SLEEP);
     state->idle_ns = 0;
     append(&thread->born_lane->events, &(edge_record){.kind = THREAD_RUNS, .time_ns = state->compared_ns});
     open_burst(state, state->compared_ns);
@@ -162,7 +164,7 @@ void start_first_thread(void) {
     this_thread.lane = settle();
     open_first_lane(this_thread.lane);
     this_thread.idle_ns = 0;
-    sleep_until(&this_thread, now_ns());
+    skip_sleep(now_ns());
     unlock_threads();
 }
 
@@ -197,7 +199,7 @@ int move_to_lane(lane *own) {
     const int is_new = !this_thread.lane;
     leave_lane();
     this_thread.is_in_call = 1;
-    this_thread.is_sleep_watched = 0;
+    this_thread.idle_sleep = NO_SLEEP;
     open_lane(own);
     this_thread.lane = own;
     if (is_new) start_counters();
@@ -206,6 +208,14 @@ int move_to_lane(lane *own) {
 }
 
 void note_early_work(int64_t ns) { __atomic_add_fetch(&threads.early_work_ns, ns, __ATOMIC_RELAXED); }
+
+int64_t cpu_time_of_created_threads(void) {
+    lock_threads();
+    int64_t total_ns = threads.past_created_cpu_ns;
+    for (const enrolled *thread = threads.first; thread; thread = thread->next) total_ns += is_created(thread) ? cpu_time_of(thread) : 0;
+    unlock_threads();
+    return total_ns;
+}
 
 int64_t hits_of_all_threads(void) {
     int64_t hits = 0;
@@ -237,13 +247,6 @@ static int64_t define_open_burst(const enrolled *thread, int64_t time_ns) {
     return end_ns - state.burst_start_ns - idle_ns;
 }
 
-static int64_t cpu_time_of_children(void) {
-    struct rusage usage = {0};
-    getrusage(RUSAGE_CHILDREN, &usage);
-    int64_t microseconds = usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
-    return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND + microseconds * NS_PER_MICROSECOND;
-}
-
 void end_threads(int64_t time_ns) {
     if (!threads.is_recording) return;
     lock_threads();
@@ -257,7 +260,8 @@ void end_threads(int64_t time_ns) {
     }
     /* A runtime spins while it waits, and a burst may be asleep. The lesser of the two times has neither. */
     cpu_time_record entry = {.kind = CPU_TIME, .counted_ns = work_ns < seen_ns ? work_ns : seen_ns};
-    entry.process_ns = entry.counted_ns + (unseen_ns > 0 ? unseen_ns : 0) + threads.early_work_ns;
+    entry.process_ns = entry.counted_ns + (unseen_ns > 0 ? unseen_ns : 0);
+    entry.early_ns = threads.early_work_ns;
     entry.children_ns = process.is_alone ? cpu_time_of_children() : 0;
     define(&entry);
     unlock_threads();

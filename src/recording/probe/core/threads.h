@@ -23,6 +23,8 @@ int move_to_lane(lane *own);
 /* Time in which a thread has worked before the recording began. */
 void note_early_work(int64_t ns);
 
+/* Since the recording began. */
+int64_t cpu_time_of_created_threads(void);
 /* How often the breakpoints of the living threads have been hit. */
 int64_t hits_of_all_threads(void);
 

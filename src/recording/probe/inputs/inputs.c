@@ -153,8 +153,9 @@ static void note_file(int file, const char *given_name, int flags, FILE *stream)
     take_digest_if_due(own);
 }
 
-/* Runs a statement outside the counters, and leaves errno as it was. */
+/* Runs a statement outside the counters, and leaves errno as it was. A child of vfork shares our memory, and may have closed our files. */
 #define UNNOTICED(statement) do { \
+    if (process.id && process.id != getpid()) break; \
     const int error = errno, was_in_call = this_thread.is_in_call; \
     if (!was_in_call) pause_counters(); \
     this_thread.is_in_call = 1; \
