@@ -13,7 +13,8 @@ SELECT
   sum(CASE WHEN NOT is_profile THEN exact_ns END) AS wait_ns,
   round(100.0 * sum(CASE WHEN NOT is_profile THEN exact_ns END) / nullif(max((to_ns - from_ns)::DOUBLE * ranks), 0), 2) AS "of_rank_time_%",
   sum(estimate_ns) AS estimate_ns,
-  round(100.0 * sum(CASE WHEN NOT is_profile THEN exact_ns END) / nullif(max((to_ns - from_ns)::DOUBLE * coalesce(cores, threads)), 0), 2) AS "of_thread_time_%",
+  round(100.0 * sum(CASE WHEN NOT is_profile THEN exact_ns END) / nullif(max((to_ns - from_ns)::DOUBLE * coalesce(cores, threads)), 0), 2)
+    AS "of_thread_time_%",
   sum(CASE WHEN NOT is_profile THEN polled_ns END) AS polled_ns
 FROM both_ways AS b
 JOIN runs ON runs.run = b.run

@@ -166,7 +166,8 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
             "the polling for {count} late messages is left out, because the trace counts failed polls as useful time"
         ),
         (Some("openmp"), _) => format!(
-            "the barriers of OpenMP are left out on {}, because a team is nested or has another master than thread 0, and the trace does not say which threads are in it",
+            "the barriers of OpenMP are left out on {}, because a team is nested or has another master than thread 0, \
+             and the trace does not say which threads are in it",
             counted(count as usize, "rank")
         ),
         (Some("other"), _) => format!("{count} one-sided calls and neighbourhood collectives are left out"),

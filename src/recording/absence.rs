@@ -34,7 +34,7 @@ pub(super) fn explain(program: &Path, alone: &Alone, status: u8, has_mark: impl 
         )
     } else {
         "the command never called MPI_Init, or only in processes that did not get LD_PRELOAD and BURSTLAKE_PROBE. A program \
-         without MPI is recorded with --trace or --counters, by a command that names no launcher, also not in its script"
+         without MPI needs --trace or --counters, and no launcher of MPI in the command or its script"
             .to_owned()
     }
 }

@@ -32,9 +32,9 @@ pub(crate) fn path(command: &[OsString]) -> PathBuf {
 /// An argument of a program without a launcher may happen to be an executable too.
 pub(crate) fn name(command: &[OsString]) -> String {
     let first = find(command[0].as_ref());
-    let is_first =
-        first.as_ref().and_then(|path| path.canonicalize().ok()).map(Subject::Program) == Some(Subject::of(command));
-    let program = first.filter(|_| is_first).unwrap_or_else(|| path(command));
+    let subject = Subject::of(command);
+    let is_subject = |path: &PathBuf| path.canonicalize().is_ok_and(|file| Subject::Program(file) == subject);
+    let program = first.filter(is_subject).unwrap_or_else(|| path(command));
     program.file_name().map_or("run".into(), |name| name.to_string_lossy()).into_owned()
 }
 

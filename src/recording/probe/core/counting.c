@@ -54,8 +54,10 @@ static void find_costs(meter *m) {
 
 void define_gauges(void) {
     const meter *m = this_thread.meter;
-    for (int i = 0; m && i < m->count; i++)
-        if (is_falling(m, i) && !settings.counters[counted_set.members[i]].wraps_around) define_fault(counted_set.members[i], (outcome_of_opening){GAUGE, ""});
+    for (int i = 0; m && i < m->count; i++) {
+        const int place = counted_set.members[i];
+        if (is_falling(m, i) && !settings.counters[place].wraps_around) define_fault(place, (outcome_of_opening){GAUGE, ""});
+    }
 }
 
 static void stop_counters(void) {
