@@ -127,6 +127,17 @@ fn odd_programs_run_unharmed_and_say_what_is_not_seen() {
 }
 
 #[test]
+#[ignore = "needs PAPI"]
+fn a_counter_of_the_whole_process_is_whole_on_the_first_thread_and_on_no_other() {
+    let rig = built("gcc -fopenmp -DSDE -lsde", "constructs.c");
+    let options = "--counters perf:page-faults,sde:::constructs::calls --anchor none --slots 1";
+    let calls = record_unharmed(&rig, options, "./app schedules");
+    let by_thread = "SELECT thread, sum(sde_constructs_calls) FROM merged GROUP BY 1 ORDER BY 1";
+    assert_eq!(rig.rows(by_thread), format!("0,{calls} 1, 2,"));
+    assert_eq!(rig.rows("SELECT name FROM counters WHERE is_per_rank"), "sde:::constructs::calls");
+}
+
+#[test]
 #[ignore = "needs gfortran and breakpoints"]
 fn fortran_is_replayed_too() {
     let rig = built("gfortran -fopenmp", "loops.f90");

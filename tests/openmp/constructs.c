@@ -1,11 +1,15 @@
 /* One construct of OpenMP after another, chosen by the arguments. It prints a sum, and how often it has called `first`.
  *
  * Each item of work calls `first` and `second` equally often, and items differ in how often. So a burst's two counts are equal
- * only if both come from the same work. Threads nap by their process id, so that no two free runs share the work out alike. */
+ * only if both come from the same work. Threads nap by their process id, so that no two free runs share the work out alike.
+ * With -DSDE, PAPI has the whole process's count as sde:::constructs::calls. */
 #include <omp.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#ifdef SDE
+#include <sde_lib.h>
+#endif
 
 enum { ITEMS = 24, STEPS = 3, NAP_MICROSECONDS = 300 };
 
@@ -232,6 +236,9 @@ int main(int argument_count, char **arguments) {
         {"stalls", stalls},
     };
     long sum = 0;
+#ifdef SDE
+    papi_sde_register_counter(papi_sde_init("constructs"), "calls", PAPI_SDE_RO | PAPI_SDE_DELTA, PAPI_SDE_long_long, &calls);
+#endif
     for (step = 0; step < STEPS; step++)
         for (int i = 1; i < argument_count; i++)
             for (size_t part = 0; part < sizeof PARTS / sizeof *PARTS; part++)

@@ -37,11 +37,14 @@ static int is_usable(void) {
     return !is_lost;
 }
 
+/* A library's own counter reads -1 until the library has registered it, which a program without ranks does after our start. */
+static int64_t count_of(long long reading) { return reading == -1 ? 0 : reading; }
+
 void read_papi(const papi_sets *all, int64_t values[]) {
     long long reading[MAX_SET];
     for (const papi_set *set = all->sets; set < all->sets + all->count; set++) {
         int is_read = is_usable() && papi.read(set->handle, reading) == PAPI_OK;
-        for (int i = 0; i < set->count; i++) values[set->places[i]] = is_read ? reading[i] : UNKNOWN;
+        for (int i = 0; i < set->count; i++) values[set->places[i]] = is_read ? count_of(reading[i]) : UNKNOWN;
     }
 }
 
