@@ -13,17 +13,17 @@ WITH summed AS (
     run, rank, thread,
     count(coalesce(prev_call, next_call)) > 0 AS makes_calls,
     sum(useful_ns) < $idle_share * max(sum(useful_ns)) OVER (PARTITION BY run) AS does_little,
-    min(begin_ns) AS begin_ns,
-    max(end_ns) AS end_ns
+    -- A worker of OpenMP begins and ends in a call, and is there throughout.
+    coalesce(min(CASE WHEN prev_call IS NULL THEN begin_ns END), 0) AS begin_ns,
+    max(CASE WHEN next_call IS NULL THEN end_ns END) AS end_ns
   FROM bursts
   WHERE $has_workers AND run IN (SELECT run FROM runs WHERE format = 'probe')
   GROUP BY run, rank, thread
 ),
 changes AS (
-  -- A thread that makes calls waits between them, so it is there throughout.
-  SELECT run, rank, CASE WHEN makes_calls THEN 0 ELSE begin_ns END AS time_ns, 1 AS change FROM summed WHERE makes_calls OR NOT does_little
+  SELECT run, rank, begin_ns AS time_ns, 1 AS change FROM summed WHERE makes_calls OR NOT does_little
   UNION ALL
-  SELECT run, rank, end_ns, -1 FROM summed WHERE NOT makes_calls AND NOT does_little
+  SELECT run, rank, end_ns, -1 FROM summed WHERE (makes_calls OR NOT does_little) AND end_ns IS NOT NULL
 ),
 by_rank AS (
   SELECT run, max(alive) AS cores, sum((change > 0)::INT) AS workers

@@ -53,6 +53,11 @@ impl<'a> Measured<'a> {
         Ok(Self { run, window, ideal_ns: None })
     }
 
+    /// Whether the window holds work that came before the recording.
+    fn has_early_work(&self) -> bool {
+        self.run.has_early_work && self.window.from_ns == 0
+    }
+
     pub fn replayed(
         lake: &Lake,
         causality: &Causality<'a>,
@@ -111,7 +116,7 @@ pub(crate) fn factors(
     let replays = [
         ("run", texts(runs, |each| Some(&each.run.name))),
         ("ideal_ns", longs(runs, |each| each.ideal_ns)),
-        ("is_whole", flags(runs, |each| each.run.unseen_work.is_none())),
+        ("is_whole", flags(runs, |each| each.run.unseen_work.is_none() && !each.has_early_work())),
         ("has_workers", flags(runs, |each| each.run.has_workers())),
     ];
     engine.register_batch(
@@ -129,6 +134,11 @@ pub(crate) fn factors(
     }
     warnings.extend(Run::replays(runs.iter().map(|each| each.run)));
     warnings.extend(Run::unseen(runs.iter().map(|each| each.run)));
+    for Measured { run, .. } in runs.iter().filter(|each| each.has_early_work()) {
+        let cause = "its threads worked before MPI_Init, where they are not recorded; --steady leaves that time out";
+        warnings
+            .push(WarningKind::Analysis.says(format!("{} has no efficiency as a whole, because {cause}", run.name)));
+    }
     engine.register_batch("factors", &factors)?;
     engine.register_batch("pairs", &scaling::pairs(&engine, &busy, scaling, warnings)?)?;
     let rows = engine.collect(&module!("analysis/efficiency").bind("is_weak", scaling == Scaling::Weak))?;

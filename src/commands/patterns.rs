@@ -18,9 +18,9 @@ use crate::{Result, Warning};
 pub struct Patterns {
     /// Every loop, with the columns of the view `patterns`.
     pub rows: RecordBatch,
-    /// Each thread's main loop, or else its longest.
     /// What the user should know.
     pub warnings: Vec<Warning>,
+    /// Each thread's main loop, or else its longest.
     longest: RecordBatch,
     /// A sentence on each run's main loop.
     summaries: Vec<String>,

@@ -144,6 +144,7 @@ fn read_run(
         changed_input: None,
         is_slowed: definitions.is_slowed,
         unseen_work: definitions.unseen_work.clone(),
+        has_early_work: definitions.has_early_work,
         counters,
         files,
         unknown: Unknown::new(),

@@ -126,6 +126,9 @@ pub(crate) struct Run {
     /// Why its bursts are not the whole of the program's work, or hold more than that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unseen_work: Option<String>,
+    /// Threads did much work before `MPI_Init`, where only the first has a burst.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_early_work: bool,
     pub duration_ns: i64,
     pub counters: Vec<RunCounter>,
     pub files: Files,

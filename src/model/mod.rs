@@ -61,6 +61,8 @@ pub(crate) struct Definitions {
     pub replay_of: Option<String>,
     /// Why its bursts are not the whole of the program's work, or hold more than that.
     pub unseen_work: Option<String>,
+    /// Threads did much work before `MPI_Init`, where only the first has a burst.
+    pub has_early_work: bool,
     pub warnings: Vec<String>,
     pub set_aside: SetAside,
 }

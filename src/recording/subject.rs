@@ -74,19 +74,25 @@ fn interpreter_of(script: &str) -> Vec<OsString> {
     line.split_whitespace().map(OsString::from).collect()
 }
 
+fn is_path(word: &OsString) -> bool {
+    word.as_encoded_bytes().contains(&b'/')
+}
+
 /// Whether a word may be the value of a short option, as in `srun -J test`, and only happens to name a tool.
 fn could_be_value(words: &[OsString], place: usize) -> bool {
     let is_short_option =
         |word: &OsString| matches!(word.as_encoded_bytes(), [b'-', letter] if letter.is_ascii_alphabetic());
-    place > 0 && is_short_option(&words[place - 1]) && !words[place].as_encoded_bytes().contains(&b'/')
+    place > 0 && is_short_option(&words[place - 1]) && !is_path(&words[place])
 }
 
 /// The first executable among these words that does more than start another.
 fn first_in(words: &[OsString], is_of_script: bool) -> Subject {
     let found = words.iter().enumerate().filter_map(|(place, word)| Some((place, program::find(word.as_ref())?)));
     let programs: Vec<(usize, PathBuf)> = found.filter(|(_, path)| !is_among(WRAPPERS, path)).collect();
-    let surely = programs.iter().find(|(place, _)| !could_be_value(words, *place));
-    let Some((_, first)) = surely.or(programs.first()) else { return Subject::FirstProgram };
+    let is_binary_by_path = |(place, path): &&(usize, PathBuf)| is_path(&words[*place]) && text_of(path).is_none();
+    let is_doubtful = programs.first().is_some_and(|(place, _)| could_be_value(words, *place));
+    let surer = programs.iter().find(is_binary_by_path).filter(|_| is_doubtful);
+    let Some((_, first)) = surer.or(programs.first()) else { return Subject::FirstProgram };
     match text_of(first) {
         Some(script) if !is_of_script => first_in(&interpreter_of(&script), true),
         None if !is_among(SHELLS, first) => first.canonicalize().map_or(Subject::FirstProgram, Subject::Program),

@@ -217,3 +217,14 @@ fn each_rank_of_a_hybrid_program_has_its_team() {
     assert_eq!(rig.rows("SELECT run, threads, replay_of FROM runs"), "app-1,4, app-2,4,app-1");
     assert_eq!(rig.rows("SELECT DISTINCT iterations FROM patterns WHERE is_main AND thread = 0"), "20");
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_region_before_mpi_starts_leaves_only_the_later_efficiency() {
+    let rig = Mpi::Mpich.rig().with_teams();
+    rig.build("mpicc -fopenmp -DWITH_MPI -DEARLY", "uneven.c");
+    rig.record("--trace -- MPIEXEC -n 1 ./app").says(0, &["before MPI_Init"]);
+    rig.ok(&["efficiency"]).says(0, &["no efficiency as a whole"]);
+    assert_eq!(rig.columns(&["efficiency"], "parallel_efficiency"), "");
+    assert_ne!(rig.columns(&["efficiency", "--steady"], "parallel_efficiency"), "");
+}

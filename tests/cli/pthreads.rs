@@ -66,10 +66,13 @@ fn the_counters_of_many_threads_leave_the_program_its_files() {
 
 #[test]
 #[ignore = "needs a C compiler"]
-fn a_helper_that_does_nothing_leaves_the_first_threads_sleep_useful() {
+fn the_first_threads_sleep_is_useful_where_it_waits_for_no_other() {
     let rig = built();
     rig.record("--trace -- ./app helper").says(0, &[]);
-    assert_eq!(rig.rows("SELECT useful_ns > 0.19e9 FROM bursts WHERE thread = 0"), "true");
+    assert_eq!(
+        rig.rows("SELECT useful_ns > 0.19e9 AND duration_ns - useful_ns > 0.09e9 FROM bursts WHERE thread = 0"),
+        "true"
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
  *
  *   rounds  In each of 5 rounds, 3 threads start in an order that changes from run to run. The n-th calls `first` n times.
  *   pool    A thread is there from before the work until after it. It sleeps but for 7 calls, and another only sleeps.
- *   helper  An empty thread comes and goes. Then the first is held up, as by a slow disk.
+ *   helper  A thread works and is joined. Then the first is held up, as by a slow disk.
  *   turns   Pairs of detached threads work, one pair after another.
  *   tiny    A thread with a tiny stack does all the work.
  *   child   Another process does all the work.
@@ -94,7 +94,7 @@ static void orphan(void) {
 
 static void helper(void) {
     pthread_t thread;
-    pthread_create(&thread, NULL, call, NULL);
+    pthread_create(&thread, NULL, work_long, NULL);
     pthread_join(thread, NULL);
     usleep(10 * NAP_MICROSECONDS);
 }

@@ -1,5 +1,6 @@
 /* In each step the worker of two threads is busy three times as long as the master. It prints the master's waiting and the load
- * balance, by its own clock. With -DWITH_MPI each step ends in a collective, and one more region follows MPI_Finalize. */
+ * balance, by its own clock. With -DWITH_MPI each step ends in a collective, and one more region follows MPI_Finalize.
+ * With -DEARLY a long one comes before MPI_Init. */
 #include <omp.h>
 #include <stdio.h>
 #ifdef WITH_MPI
@@ -13,6 +14,10 @@ int main(void) {
     double busy[2] = {0}, ended[2], waited = 0;
 #ifdef WITH_MPI
     int level;
+#ifdef EARLY
+#pragma omp parallel num_threads(2)
+    for (const double start = omp_get_wtime(); omp_get_wtime() < start + STEPS * 3 * SHORT_SECONDS;) continue;
+#endif
     MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &level);
 #endif
     for (int step = 0; step < STEPS; step++) {

@@ -27,13 +27,14 @@ fn reads_clocks(findings: &Findings) -> bool {
 pub(super) fn cause_of_failure(findings: &Findings, changed_input: Option<&str>, replays_clocks: bool) -> String {
     if let Some(input) = changed_input {
         format!("It did not find {input} as the first run did")
-    } else if findings.has_threads && (replays_clocks || !reads_clocks(findings)) {
-        "A rank has several threads. Their races are not replayed, nor is the order in which a reduction adds their values".to_owned()
     } else if !replays_clocks && reads_clocks(findings) {
         let races = if findings.has_threads { ". Races between its threads can be the cause too" } else { "" };
         format!(
             "The program reads a clock. If that seeds its random numbers or ends a loop, add --replay-clocks{races}"
         )
+    } else if findings.has_threads {
+        "A rank has several threads. Their races are not replayed, nor is the order in which a reduction adds their values"
+            .to_owned()
     } else {
         "Something that is not replayed differs between runs, such as a seed from the process id; give the program a fixed one"
             .to_owned()

@@ -24,7 +24,7 @@ pub(crate) struct Findings {
     pub complete: Vec<String>,
     /// Its breakpoints were hit so often that they slowed it, or that it dropped them.
     pub is_hot: bool,
-    /// Some rank makes calls on several threads.
+    /// Some rank has several threads.
     pub has_threads: bool,
     /// Each once: the executables, and then the libraries in the order of loading.
     pub loaded: Vec<Loaded>,

@@ -98,7 +98,8 @@ impl Trace {
             gaps.iter().map(|gap| format!("{gap}; all that was recorded is kept")).collect();
         warnings.extend(warnings::of_counters(&job.ranks, &counted));
         warnings.extend(warnings::of_strangers(&job.ranks));
-        warnings.extend(unseen::early_work(&job.ranks));
+        let early_work = unseen::early_work(&job.ranks);
+        warnings.extend(early_work.clone());
         let definitions = Definitions {
             ranks: first.ranks as usize,
             threads,
@@ -108,6 +109,7 @@ impl Trace {
             is_truncated: !gaps.is_empty(),
             counters: counted.counters(),
             unseen_work,
+            has_early_work: early_work.is_some(),
             replay_of: settings::leader(&settings),
             warnings,
             ..Definitions::default()

@@ -77,7 +77,13 @@ int found(call *c, int has_found) {
     return 0;
 }
 
-int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count; }
+int is_between_polls(void) { return process.is_tracing && is_watching() && polls.count && this_thread.idle_sleep != ALL_SLEEP; }
+
+int64_t begin_sleep(void) {
+    const int64_t start_ns = now_ns();
+    this_thread.idle_ns += sleep_until(&this_thread, start_ns);
+    return start_ns;
+}
 
 void note_sleep(int64_t start_ns) {
     const int64_t end_ns = now_ns();

@@ -75,9 +75,11 @@ static inline void returned(call *c) { c->exit_ns = now_ns(); }
 int found(call *c, int has_found);
 /* For a call that has returned and can only be part of a wait. It counts as a failed poll, of which no client is told. */
 void count_as_polling(const call *c);
-/* Only in a trace: whether this thread is in the program's code, and its last call was a poll that failed. */
+/* Only in a trace: whether this thread is in the program's code, and its last call was a poll that failed. Not if all its
+ * sleep is idle anyway. */
 int is_between_polls(void);
-/* It has slept there since this time. That counts as polling if its next call is a poll too. */
+/* Around a sleep there, which counts as polling if the next call is a poll too. */
+int64_t begin_sleep(void);
 void note_sleep(int64_t start_ns);
 /* Polls can run to millions. So a failed one's event is logged only if it is news, or the first or last between two calls. */
 void log_failure(const call *c, transfer_record event, int is_news);

@@ -9,13 +9,12 @@
 /* Threads wait for each other in ways that the probe does not see. So all sleep of a created thread is idle. The first may as well
  * be reading a file, which is useful, so its sleep is idle only as far as created threads have run meanwhile. */
 void watch_sleep(thread_state *thread, int idle_sleep);
-int64_t measure_sleep(thread_state *thread, int64_t time_ns);
 int64_t measure_idle_sleep(thread_state *thread, int64_t time_ns);
 
 /* How much of its sleep has been idle, since one of these two was last called. */
 static inline int64_t sleep_until(thread_state *thread, int64_t time_ns) { return thread->idle_sleep ? measure_idle_sleep(thread, time_ns) : 0; }
 /* After time that is in no burst, or idle anyway. */
-static inline void skip_sleep(int64_t time_ns) { if (this_thread.idle_sleep) measure_sleep(&this_thread, time_ns); }
+static inline void skip_sleep(int64_t time_ns) { sleep_until(&this_thread, time_ns); }
 
 /* The thread leaves the program's code, and its counters stop. Gives the time. */
 static inline int64_t pause_burst(void) {

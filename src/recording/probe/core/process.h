@@ -50,8 +50,8 @@ typedef struct {
     enum { NO_SLEEP, SLEEP_BESIDE_WORK, ALL_SLEEP } idle_sleep;
     clockid_t cpu_clock;
     int64_t compared_ns, compared_cpu_ns;
-    /* The processor time of the created threads, when it last slept. */
-    int64_t others_cpu_ns;
+    /* The processor time of the created threads, and when it was read. */
+    int64_t others_cpu_ns, others_read_ns;
 } thread_state;
 
 extern process_state process;

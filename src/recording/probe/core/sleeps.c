@@ -8,7 +8,7 @@
 /* The body of a wrapper. */
 #define SLEEPS(name, ...) { \
     if (!is_between_polls()) return NEXT(name)(__VA_ARGS__); \
-    int64_t start_ns = now_ns(); \
+    int64_t start_ns = begin_sleep(); \
     __auto_type result = NEXT(name)(__VA_ARGS__); \
     note_sleep(start_ns); \
     return result; \

@@ -30,8 +30,10 @@ static struct {
     int is_prepared, is_recording;
     enrolled *first;
     int64_t start_cpu_ns, early_work_ns;
+    /* A shell that has become this program may have had some. */
+    int64_t early_children_ns;
     /* Of the threads that have ended since the start. */
-    int64_t past_cpu_ns, past_work_ns, past_created_cpu_ns;
+    int64_t past_cpu_ns, past_work_ns, past_created_cpu_ns, past_hits;
     /* It stands in for a lane for which there was no memory. The record has then ended. */
     lane nowhere;
 } threads;
@@ -73,6 +75,7 @@ static void end_thread(void *unused) {
     lock_threads();
     leave_lane();
     this_thread.is_in_call = 1;
+    if (this_thread.meter) threads.past_hits += hits_in(&this_thread.meter->perf);
     forget_counters();
     leave_list();
     unlock_threads();
@@ -180,6 +183,7 @@ void start_earlier_threads(void) {
         begin_burst_of(thread);
     }
     threads.start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    if (process.is_alone) threads.early_children_ns = cpu_time_of_children();
     threads.is_recording = 1;
     unlock_threads();
 }
@@ -218,8 +222,8 @@ int64_t cpu_time_of_created_threads(void) {
 }
 
 int64_t hits_of_all_threads(void) {
-    int64_t hits = 0;
     lock_threads();
+    int64_t hits = threads.past_hits;
     for (const enrolled *thread = threads.first; thread; thread = thread->next)
         if (thread->state->meter) hits += hits_in(&thread->state->meter->perf);
     unlock_threads();
@@ -262,7 +266,7 @@ void end_threads(int64_t time_ns) {
     cpu_time_record entry = {.kind = CPU_TIME, .counted_ns = work_ns < seen_ns ? work_ns : seen_ns};
     entry.process_ns = entry.counted_ns + (unseen_ns > 0 ? unseen_ns : 0);
     entry.early_ns = threads.early_work_ns;
-    entry.children_ns = process.is_alone ? cpu_time_of_children() : 0;
+    entry.children_ns = process.is_alone ? cpu_time_of_children() - threads.early_children_ns : 0;
     define(&entry);
     unlock_threads();
 }

@@ -25,7 +25,7 @@ void note_early_work(int64_t ns);
 
 /* Since the recording began. */
 int64_t cpu_time_of_created_threads(void);
-/* How often the breakpoints of the living threads have been hit. */
+/* How often the breakpoints of all threads have been hit. */
 int64_t hits_of_all_threads(void);
 
 /* When the work ends: logs the ends of the bursts that are still open, and the processor time of the threads that were not

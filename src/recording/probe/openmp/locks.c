@@ -17,7 +17,12 @@ static int try_lock(int (*real)(void *), void *lock, uintptr_t caller) {
     return result;
 }
 
+/* A program without a runtime may take any of ours for a sign that it has them all. */
+#define PASSES_ON(symbol) STANDS_BEFORE(void, symbol, (void *lock)) { REAL_FOR(symbol, CALLER)(lock); }
+
 #define LOCKS(ending) \
+    PASSES_ON(omp_init_##ending) \
+    PASSES_ON(omp_destroy_##ending) \
     VISITS(LOCK, omp_set_##ending, (void *lock), (lock)) \
     VISITS(LOCK, omp_unset_##ending, (void *lock), (lock)) \
     STANDS_BEFORE(int, omp_test_##ending, (void *lock)) { return try_lock(REAL_FOR(omp_test_##ending, CALLER), lock, CALLER); }
