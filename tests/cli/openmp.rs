@@ -36,13 +36,18 @@ fn assert_exact(rig: &Rig, calls: &str, case: &str) {
 fn a_replay_gives_every_burst_its_twin_under_any_schedule() {
     for build in BUILDS {
         let mut rig = built(build, "constructs.c");
-        let cases = [("schedules", "dynamic,3", 3), ("schedules", "guided", 3), ("schedules", "static,2", 3)];
-        for (parts, schedule, threads) in cases.into_iter().chain([("sections locks", "auto", 3)]) {
+        let cases = [
+            ("schedules", "dynamic,3"),
+            ("schedules", "guided"),
+            ("schedules", "static,2"),
+            ("sections locks", "auto"),
+        ];
+        for (parts, schedule) in cases {
             rig.set_variable("OMP_SCHEDULE", schedule);
             let calls = record_unharmed(&rig, APART, &format!("./app {parts}"));
             assert_exact(&rig, &calls, &format!("{build} {parts} {schedule}"));
             assert_eq!(rig.rows("SELECT DISTINCT method FROM matches"), "position");
-            assert_eq!(rig.rows("SELECT count(DISTINCT thread) FROM merged"), threads.to_string());
+            assert_eq!(rig.rows("SELECT count(DISTINCT thread) FROM merged"), "3");
         }
     }
 }

@@ -81,7 +81,7 @@ int is_between_polls(void) { return process.is_tracing && is_watching() && polls
 
 int64_t begin_sleep(void) {
     const int64_t start_ns = now_ns();
-    this_thread.idle_ns += sleep_until(&this_thread, start_ns);
+    take_sleep_as_idle(start_ns);
     return start_ns;
 }
 
@@ -123,14 +123,12 @@ void return_as(const char *name, int64_t site, uint64_t piece) {
     open_burst(&this_thread, entry.time_ns);
     skip_sleep(entry.time_ns);
     if (is_on_first_lane() || entry.time_ns > process.header->end_ns + MAX_LAG_OF_END_NS) note_end(entry.time_ns);
-    this_thread.is_in_call = 0;
-    resume_own_counters();
+    let_run();
 }
 
 void return_from_failed_poll(int64_t paused_ns) {
     const call poll = {.enter_ns = paused_ns, .exit_ns = now_ns()};
     count_as_polling(&poll);
     skip_sleep(poll.exit_ns);
-    this_thread.is_in_call = 0;
-    resume_own_counters();
+    let_run();
 }

@@ -50,7 +50,7 @@ static inline void begin_call(call *c, function *called) {
     this_thread.is_in_call = 1;
     NOTIFY(burst_ends);
     *c = (call){.called = called, .enter_ns = now_ns(), .bytes = NONE};
-    this_thread.idle_ns += sleep_until(&this_thread, c->enter_ns);
+    take_sleep_as_idle(c->enter_ns);
     if (!this_thread.lane) start_thread();
     NOTIFY(call_begins, c);
 }

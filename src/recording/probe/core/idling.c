@@ -38,6 +38,5 @@ void continue_burst(int64_t paused_ns) {
     int64_t time_ns = now_ns();
     this_thread.idle_ns += time_ns - paused_ns + reading_cost_ns();
     skip_sleep(time_ns);
-    this_thread.is_in_call = 0;
-    resume_own_counters();
+    let_run();
 }

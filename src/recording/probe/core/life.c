@@ -130,7 +130,7 @@ void resume_work(void) {
 __attribute__((destructor)) static void unload(void) {
     if (!process.header || process.id != getpid()) return;
     if (process.is_on && process.is_alone) {
-        const int64_t time_ns = this_thread.is_in_call ? now_ns() : pause_burst();
+        const int64_t time_ns = pause_unless_in_call();
         note_end(time_ns);
         stop_recording(time_ns);
         process.has_ended_well = 1;

@@ -93,11 +93,6 @@ int thrd_create(pthread_t *thread, int (*work)(void *), void *argument) {
     return error;
 }
 
-static void let_run(void) {
-    this_thread.is_in_call = 0;
-    resume_own_counters();
-}
-
 static void note_join(pthread_t joined) {
     lane *creator = lane_as_creator();
     if (creator && can_follow_threads()) free_lane_of_child(creator, joined);

@@ -48,7 +48,7 @@ static int64_t site_of(const enrolled *thread, site_set *known) {
 
 static void leave_lane(void) {
     if (!process.is_on || !this_thread.is_in_burst || !self.state) return;
-    int64_t time_ns = this_thread.is_in_call ? now_ns() : pause_burst();
+    int64_t time_ns = pause_unless_in_call();
     end_burst_of_thread(site_of(&self, &this_thread.lane->sites), time_ns);
 }
 
