@@ -9,6 +9,7 @@ pub(crate) mod differences;
 pub(crate) mod disputed_columns;
 mod disputed_reads;
 pub(crate) mod efficiency;
+pub(crate) mod figures;
 mod held_out;
 pub(crate) mod hotspots;
 mod ideal_network;

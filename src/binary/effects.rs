@@ -129,9 +129,13 @@ pub(super) fn overlap(a: &UsedMemory, b: &UsedMemory) -> bool {
     (a.base(), a.index(), a.scale()) == (b.base(), b.index(), b.scale()) && (begins_in(a, b) || begins_in(b, a))
 }
 
+pub(super) fn name_of(instruction: &Instruction) -> String {
+    format!("{:?}", instruction.mnemonic()).to_lowercase()
+}
+
 /// Whether its name begins in one of these ways, in SSE's form or in AVX's.
 pub(super) fn is_named(instruction: &Instruction, beginnings: &[&str]) -> bool {
-    let name = format!("{:?}", instruction.mnemonic()).to_lowercase();
+    let name = name_of(instruction);
     let name = name.strip_prefix('v').unwrap_or(&name);
     beginnings.iter().any(|beginning| name.starts_with(beginning))
 }

@@ -1,19 +1,32 @@
 //! An executable or a library: its code, and where each function begins and ends.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
-use object::{Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
+use object::{
+    Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind,
+};
 
 use crate::{Error, Result};
+
+/// Where distributions put what they strip from their files.
+const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
+/// How the symbols begin that the Fortran compilers of GNU, Intel and LLVM use.
+const OF_FORTRAN: [&str; 4] = ["_gfortran_", "for_write_", "_FortranA", "MAIN__"];
 
 pub(crate) struct Binary {
     bytes: Vec<u8>,
     segments: Vec<Segment>,
     /// By their first address.
     functions: BTreeMap<u64, Function>,
+    /// The symbol whose address the loader puts at each address.
+    imports: HashMap<u64, String>,
+    pub is_x86_64: bool,
+    pub has_fortran: bool,
+    /// The file with its debug information, which may be itself.
+    pub debug_file: PathBuf,
 }
 
 struct Segment {
@@ -21,6 +34,7 @@ struct Segment {
     in_file: Range<u64>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Function {
     pub addresses: Range<u64>,
     pub symbol: Option<String>,
@@ -30,17 +44,25 @@ impl Binary {
     pub fn open(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path).map_err(|cause| Error::file(path.display(), cause))?;
         let file = object::File::parse(bytes.as_slice()).map_err(|cause| Error::file(path.display(), cause))?;
-        if file.architecture() != Architecture::X86_64 {
-            return Err(Error::file(path.display(), "its code is not for x86-64"));
-        }
         let segment = |segment: object::Segment| {
             let (offset, size) = segment.file_range();
             Segment { address: segment.address(), in_file: offset..offset.saturating_add(size) }
         };
-        let segments = file.segments().map(segment).collect();
-        let all = unwound_functions(&file).into_iter().chain(named_functions(&file));
-        let functions = all.map(|function| (function.addresses.start, function)).collect();
-        Ok(Self { bytes, segments, functions })
+        let stripped_part = stripped_part(&file, path);
+        let stripped_bytes = stripped_part.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+        let stripped = object::File::parse(stripped_bytes.as_slice()).ok();
+        let named = stripped.iter().chain([&file]).flat_map(named_functions);
+        let all = unwound_functions(&file).into_iter().chain(named);
+        let mut symbols = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| symbol.name().ok());
+        Ok(Self {
+            segments: file.segments().map(segment).collect(),
+            functions: all.map(|function| (function.addresses.start, function)).collect(),
+            imports: imports(&file),
+            is_x86_64: file.architecture() == Architecture::X86_64,
+            has_fortran: symbols.any(|name| OF_FORTRAN.iter().any(|beginning| name.starts_with(beginning))),
+            debug_file: stripped_part.unwrap_or(path.to_owned()),
+            bytes,
+        })
     }
 
     /// The address that the file gives to this byte of it, as `objdump` shows it.
@@ -52,6 +74,15 @@ impl Binary {
     pub fn function_at(&self, address: u64) -> Option<&Function> {
         let (_, function) = self.functions.range(..=address).next_back()?;
         function.addresses.contains(&address).then_some(function)
+    }
+
+    /// Whether other functions have this symbol too, as static ones of different source files can.
+    pub fn is_ambiguous(&self, symbol: &str) -> bool {
+        self.functions.values().filter(|function| function.symbol.as_deref() == Some(symbol)).count() > 1
+    }
+
+    pub fn import_at(&self, address: u64) -> Option<&str> {
+        self.imports.get(&address).map(String::as_str)
     }
 
     /// Nothing if the addresses are not all in the file.
@@ -71,6 +102,33 @@ pub(crate) fn is_for_another_processor(path: &Path) -> bool {
     let Ok(file) = std::fs::File::open(path) else { return false };
     let content = object::ReadCache::new(file);
     object::File::parse(&content).is_ok_and(|file| file.architecture() != Architecture::X86_64)
+}
+
+/// The file to which its symbols and debug information were moved, if it is installed or lies beside it.
+fn stripped_part(file: &object::File, path: &Path) -> Option<PathBuf> {
+    let by_id = || {
+        let digits: String = file.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect();
+        let (folder, name) = digits.split_at_checked(2)?;
+        Some(Path::new(DEBUG_FILES).join(folder).join(format!("{name}.debug"))).filter(|path| path.is_file())
+    };
+    let by_link = || {
+        let (name, checksum) = file.gnu_debuglink().ok()??;
+        let linked = path.with_file_name(Path::new(std::str::from_utf8(name).ok()?).file_name()?);
+        let mut own = flate2::Crc::new();
+        own.update(&linked.is_file().then(|| std::fs::read(&linked).ok())??);
+        (own.sum() == checksum).then_some(linked)
+    };
+    if file.has_debug_symbols() { None } else { by_id().or_else(by_link) }
+}
+
+fn imports(file: &object::File) -> HashMap<u64, String> {
+    let symbols = file.dynamic_symbol_table();
+    let named = |(address, relocation): (u64, object::Relocation)| {
+        let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+        let symbol = symbols.as_ref()?.symbol_by_index(index).ok().filter(|own| own.kind() != SymbolKind::Data)?;
+        Some((address, symbol.name().ok()?.to_owned()))
+    };
+    file.dynamic_relocations().into_iter().flatten().filter_map(named).collect()
 }
 
 /// Of several names for one function, the shortest comes last.

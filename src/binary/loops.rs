@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, OpKind};
 
+use super::effects::is_call;
 use crate::formats::probe::limit::JUMP_BYTES;
 
 #[derive(Clone, Debug)]
@@ -14,6 +15,8 @@ pub(crate) struct Loop {
     pub(super) head: usize,
     /// What a jump at the head would overwrite. `None` if other code needs some of that.
     pub(super) head_bytes: Option<[u8; JUMP_BYTES]>,
+    /// The addresses of the loop's own instructions that [`Self::without_calls`] has left out.
+    pub(super) detours: BTreeSet<u64>,
 }
 
 impl Loop {
@@ -38,6 +41,7 @@ impl Loop {
                 instructions: body.iter().map(|&place| instructions[place]).collect(),
                 head: body.range(..head).count(),
                 head_bytes: code[offset_of(head)..].first_chunk().copied().filter(|_| has_room),
+                detours: BTreeSet::new(),
             });
         }
         loops
@@ -52,13 +56,35 @@ impl Loop {
         place_of(&self.instructions, address).is_some()
     }
 
+    /// Only the paths that lead around it without a call. `None` if there is no such path.
+    pub(super) fn without_calls(&self) -> Option<Self> {
+        let places = 0..self.instructions.len();
+        let steps = places.flat_map(|from| self.successors(from).map(move |to| (from, to)));
+        let steps: Vec<(usize, usize)> = steps.filter(|&(from, _)| !is_call(&self.instructions[from])).collect();
+        let after_head = reached(self.head, steps.iter().copied());
+        let before_head = reached(self.head, steps.iter().map(|&(from, to)| (to, from)));
+        let kept = &after_head & &before_head;
+        let left_out = self.instructions.iter().enumerate().filter(|(place, _)| !kept.contains(place));
+        kept.contains(&self.head).then(|| Self {
+            instructions: kept.iter().map(|&place| self.instructions[place]).collect(),
+            head: kept.range(..self.head).count(),
+            head_bytes: self.head_bytes,
+            detours: left_out.map(|(_, instruction)| instruction.ip()).collect(),
+        })
+    }
+
+    /// Whether it is a branch that can lead to a call.
+    pub(super) fn has_detour_at(&self, place: usize) -> bool {
+        following(&self.instructions[place]).any(|address| self.detours.contains(&address))
+    }
+
     /// The places of the loop's instructions that can follow this one.
     pub(super) fn successors(&self, place: usize) -> impl Iterator<Item = usize> {
         following(&self.instructions[place]).filter_map(|address| place_of(&self.instructions, address))
     }
 
     pub(super) fn can_leave_at(&self, place: usize) -> bool {
-        following(&self.instructions[place]).any(|address| !self.contains(address))
+        following(&self.instructions[place]).any(|address| !self.contains(address)) && !self.has_detour_at(place)
     }
 
     /// The places of all instructions, from the head once around.
@@ -78,8 +104,21 @@ impl Loop {
                 instruction.set_memory_displacement64(instruction.ip_rel_memory_address().wrapping_add(bias));
             }
         }
+        loaded.detours = self.detours.iter().map(|address| address.wrapping_add(bias)).collect();
         loaded
     }
+}
+
+/// The places to which one or more of these steps lead from the first.
+fn reached(first: usize, steps: impl Iterator<Item = (usize, usize)>) -> BTreeSet<usize> {
+    let mut next = BTreeMap::<usize, Vec<usize>>::new();
+    steps.for_each(|(from, to)| next.entry(from).or_default().push(to));
+    let mut found = BTreeSet::new();
+    let mut open = vec![first];
+    while let Some(place) = open.pop() {
+        open.extend(next.get(&place).into_iter().flatten().filter(|&&to| found.insert(to)));
+    }
+    found
 }
 
 fn place_of(instructions: &[Instruction], address: u64) -> Option<usize> {

@@ -1,9 +1,13 @@
-//! The machine code of x86-64 programs: finds their innermost loops, and makes variants of those. It only reads files.
+//! The machine code of programs: names its addresses. For x86-64 it finds the innermost loops too, describes them and makes
+//! variants of them. It only reads files.
 
 mod effects;
 mod file;
 mod loops;
+mod module;
+mod names;
 mod patch;
+mod reading;
 mod rewrite;
 mod slice;
 mod source;
@@ -11,8 +15,7 @@ mod source;
 mod tests;
 mod variants;
 
-pub(crate) use self::file::{Binary, is_for_another_processor};
-pub(crate) use self::loops::Loop;
+pub(crate) use self::file::is_for_another_processor;
+pub(crate) use self::module::{DescribedLoop, Module, Place, by_offset};
 pub(crate) use self::patch::{IMAGE_BYTES, patch};
-pub(crate) use self::source::{DebugInfo, Source};
 pub(crate) use self::variants::{Change, Variant, changes};

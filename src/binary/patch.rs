@@ -11,7 +11,7 @@ use iced_x86::{
 
 use super::loops::{Loop, goes_on, target_of};
 use super::rewrite::fixed;
-use super::variants::{Analysis, Body, MAX_CONSTANTS, SLOT_BYTES, SLOTS, Variant};
+use super::variants::{Analysis, Body, MAX_CONSTANTS, SLOT_BYTES, SLOTS, Variant, varied_part};
 use crate::formats::probe::dialogue::Patch;
 use crate::formats::probe::limit::JUMP_BYTES;
 use crate::model::hash;
@@ -34,10 +34,10 @@ type Encoded<T> = Result<T, Box<dyn Error>>;
 
 /// The variant for a process that has the loop's file `bias` above its own addresses, and room at `image_address`.
 pub(crate) fn patch(code: &Loop, variant: Variant, bias: u64, image_address: u64) -> Result<Patch, String> {
-    let code = code.loaded_at(bias);
+    let code = varied_part(code)?.loaded_at(bias);
     let analysis = Analysis::of(&code)?;
     let body = analysis.body(variant, image_address + FIRST_SLOT);
-    let layout = Layout { code: &code, analysis: &analysis, body: &body, image_address, listing: Vec::new() };
+    let layout = Layout { code: &code, analysis: &analysis, body: &body, variant, image_address, listing: Vec::new() };
     layout.encode().map_err(|cause| format!("its variant {} cannot be encoded: {cause}", variant.name()))
 }
 
@@ -45,6 +45,7 @@ struct Layout<'a> {
     code: &'a Loop,
     analysis: &'a Analysis<'a>,
     body: &'a Body,
+    variant: Variant,
     image_address: u64,
     /// A jump to an address leads to the label of that address, if there is one.
     listing: Vec<Instruction>,
@@ -116,6 +117,13 @@ impl Layout<'_> {
             if place == code.head {
                 body.resets.iter().for_each(|&reset| self.add(reset));
             }
+            // A variant's values mean nothing, and must not lead it to a call that the program does not make.
+            if code.has_detour_at(place) && self.variant != Variant::Unchanged {
+                if let Some(target) = target_of(original).filter(|&target| code.contains(target)) {
+                    self.add_jump(target)?;
+                }
+                continue;
+            }
             if let Some(mut step) = body.steps[place] {
                 if let Some(target) = target_of(&step) {
                     step.set_near_branch64(label_of(target));
@@ -131,6 +139,11 @@ impl Layout<'_> {
 
     fn add_exit(&mut self, label: u64, address: u64) -> Encoded<()> {
         self.add_label(label);
+        if self.code.detours.contains(&address) {
+            // The child ends with SIGTRAP.
+            self.add(Instruction::with(Code::Int3));
+            return Ok(());
+        }
         for (&register, slot) in self.body.constants.iter().zip(0..) {
             let saved = self.image_address + SAVED_VECTORS + slot * SLOT_BYTES;
             self.listing.extend(self.analysis.style.load(register, saved));

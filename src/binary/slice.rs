@@ -17,9 +17,10 @@ impl Slice {
         Self::grow(code, effects, exits, false)
     }
 
-    /// What decides any branch or address.
+    /// What decides any branch or address. A variant leaves out the branches to calls.
     pub fn of_control(code: &Loop, effects: &[Effects]) -> Self {
-        let branches = code.instructions.iter().map(|instruction| target_of(instruction).is_some()).collect();
+        let is_branch = |place: usize| target_of(&code.instructions[place]).is_some() && !code.has_detour_at(place);
+        let branches = (0..effects.len()).map(is_branch).collect();
         Self::grow(code, effects, branches, true)
     }
 

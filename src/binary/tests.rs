@@ -7,6 +7,7 @@ use object::{Object, ObjectSection};
 use proptest::prelude::*;
 
 use super::Variant::{InL1, NoArithmetic, NoDivision, NoMemory, NoReduction, Unchanged};
+use super::loops::Loop;
 use super::*;
 
 const ADDRESS: u64 = 0x1000;
@@ -155,7 +156,7 @@ fn without_a_spare_register_a_load_comes_from_the_cache_and_counts_as_kept() {
 #[test]
 fn a_loop_that_cannot_be_varied_soundly_says_why() {
     let cases = [
-        ("call rbx", "a call inside"),
+        ("call rbx", "a call in every pass"),
         ("mulsd xmm0,xmm0; comisd xmm0,xmm1; ja 9f; addsd xmm3,[rsi+rax]", "its exit depends on its arithmetic"),
         ("fadd QWORD PTR [rsi+rax]", "does not know: fadd"),
         ("lock inc QWORD PTR [rsi]", "does not know: lock inc"),

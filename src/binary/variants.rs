@@ -57,6 +57,7 @@ impl Change {
 
 /// The change of each of [`Variant::ALL`], or why the loop cannot be varied soundly.
 pub(crate) fn changes(code: &Loop) -> Result<[Change; Variant::ALL.len()], String> {
+    let code = &varied_part(code)?;
     let analysis = Analysis::of(code)?;
     let changes = Variant::ALL.map(|variant| analysis.body(variant, code.address()).change);
     let arithmetic = changes[Variant::NoArithmetic as usize];
@@ -71,6 +72,17 @@ pub(crate) fn changes(code: &Loop) -> Result<[Change; Variant::ALL.len()], Strin
         return Err("it has no floating-point arithmetic, and does not touch memory".to_owned());
     }
     Ok(changes)
+}
+
+/// A call on a path that is never taken can stay as it is. The unchanged child finds out whether that is so.
+pub(super) fn varied_part(code: &Loop) -> Result<Loop, String> {
+    code.without_calls().ok_or_else(|| "it makes a call in every pass".to_owned())
+}
+
+/// Whether a pass waits for a sum, a product or an extreme of the one before.
+pub(super) fn has_chain_through_sum(code: &Loop) -> bool {
+    let code = code.without_calls().unwrap_or_else(|| code.clone());
+    Analysis::unchecked(&code).body(Variant::NoReduction, code.address()).change != Change::default()
 }
 
 /// One variant's instructions.
@@ -122,28 +134,30 @@ pub(super) struct Analysis<'a> {
 impl<'a> Analysis<'a> {
     /// Or why the loop cannot be varied soundly.
     pub fn of(code: &'a Loop) -> Result<Self, String> {
-        if code.instructions.iter().any(effects::is_call) {
-            return Err("it has a call inside".to_owned());
-        }
         if let Some(strange) = code.instructions.iter().find(|instruction| !effects::is_known(instruction)) {
             return Err(format!("it has an instruction that burstlake does not know: {strange}"));
         }
-        let effects: Vec<Effects> = code.instructions.iter().map(Effects::of).collect();
-        let exits = Slice::of_exits(code, &effects);
+        let own = Self::unchecked(code);
+        let exits = Slice::of_exits(code, &own.effects);
         if code.instructions.iter().zip(exits.is_needed).any(|(own, is_needed)| is_needed && is_arithmetic(own)) {
             return Err("its exit depends on its arithmetic".to_owned());
         }
-        let written = effects.iter().fold(Variables::default(), |all, own| all | own.writes);
-        if written.has(Register::RSP) {
+        if own.written.has(Register::RSP) {
             return Err("it moves the stack".to_owned());
         }
         if code.head_bytes.is_none() {
             return Err("its first bytes leave no room for a jump".to_owned());
         }
+        Ok(own)
+    }
+
+    fn unchecked(code: &'a Loop) -> Self {
+        let effects: Vec<Effects> = code.instructions.iter().map(Effects::of).collect();
+        let written = effects.iter().fold(Variables::default(), |all, own| all | own.writes);
         let used = effects.iter().fold(written, |all, own| all | own.reads);
         let is_avx = |own: &Instruction| Style::of(own) != Style::Sse && vector_bytes(own).is_some();
         let style = if code.instructions.iter().any(is_avx) { Style::Avx } else { Style::Sse };
-        Ok(Self { code, control: Slice::of_control(code, &effects), effects, written, used, style })
+        Self { code, control: Slice::of_control(code, &effects), effects, written, used, style }
     }
 
     /// Its fixed addresses begin at `first_slot`.

@@ -3,16 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::binary::{self, Binary, Change, DebugInfo, Loop, Source, Variant};
-use crate::formats::probe::samples::Samples;
+use crate::binary::{self, Change, DescribedLoop, Module, Variant};
+use crate::formats::probe::sums::Samples;
 
 /// A loop's place in [`Catalog::loops`].
 pub(super) type LoopId = usize;
 
 pub(crate) struct KnownLoop {
-    pub module: PathBuf,
-    pub code: Loop,
-    pub source: Source,
+    pub described: DescribedLoop,
     /// For each variant, or why there can be none.
     pub changes: Result<[Change; Variant::ALL.len()], String>,
 }
@@ -22,13 +20,8 @@ pub(super) struct Catalog {
     pub loops: Vec<KnownLoop>,
     /// Or why the file cannot be used.
     modules: HashMap<PathBuf, Result<Module, String>>,
-}
-
-struct Module {
-    binary: Binary,
-    debug_info: DebugInfo,
-    /// By the function's first address. A loop gets an id when it is first sampled.
-    functions: HashMap<u64, Vec<(Loop, Option<LoopId>)>>,
+    /// By the file and the loop's address. A loop gets an id when it is first sampled.
+    ids: HashMap<(PathBuf, u64), LoopId>,
 }
 
 /// One rank's time.
@@ -77,40 +70,26 @@ impl Catalog {
 
     /// The innermost loop at this byte of a file, and the byte's address there.
     fn loop_at(&mut self, path: &Path, offset: u64) -> Result<Option<(LoopId, u64)>, String> {
-        let module = self.modules.entry(path.to_owned()).or_insert_with(|| Module::open(path));
-        let Module { binary, debug_info, functions } = module.as_mut().map_err(|reason| reason.clone())?;
-        let Some(address) = binary.address_of(offset) else { return Ok(None) };
-        let function = binary.function_at(address).ok_or_else(|| {
+        let module = self.modules.entry(path.to_owned()).or_insert_with(|| open(path));
+        let module = module.as_mut().map_err(|reason| reason.clone())?;
+        let Some(address) = module.binary.address_of(offset) else { return Ok(None) };
+        if module.binary.function_at(address).is_none() {
             let remedy = "keep its symbols, or compile it with -fasynchronous-unwind-tables";
-            format!("{}: neither a symbol nor .eh_frame gives the bounds of its functions; {remedy}", path.display())
-        })?;
-        let loops = functions.entry(function.addresses.start).or_insert_with(|| {
-            let loops = Loop::innermost(binary.code(&function.addresses), function.addresses.start);
-            loops.into_iter().map(|code| (code, None)).collect()
-        });
-        let Some((code, id)) = loops.iter_mut().find(|(code, _)| code.contains(address)) else { return Ok(None) };
-        let id = id.get_or_insert_with(|| {
-            self.loops.push(KnownLoop::new(path, code, debug_info.source(code, function.symbol.as_deref())));
-            self.loops.len() - 1
-        });
-        Ok(Some((*id, address)))
+            let path = path.display();
+            return Err(format!("{path}: neither a symbol nor .eh_frame gives the bounds of its functions; {remedy}"));
+        }
+        let Some(code) = module.loop_at(address) else { return Ok(None) };
+        let key = (path.to_owned(), code.address());
+        if !self.ids.contains_key(&key) {
+            let Some(described) = module.describe_loop_at(address) else { return Ok(None) };
+            self.ids.insert(key.clone(), self.loops.len());
+            self.loops.push(KnownLoop { changes: binary::changes(&described.code), described });
+        }
+        Ok(Some((self.ids[&key], address)))
     }
 }
 
-impl Module {
-    fn open(path: &Path) -> Result<Self, String> {
-        let binary = Binary::open(path).map_err(|cause| cause.to_string())?;
-        Ok(Self { binary, debug_info: DebugInfo::of(path), functions: HashMap::new() })
-    }
-}
-
-impl KnownLoop {
-    fn new(module: &Path, code: &Loop, source: Source) -> Self {
-        let changes = if source.is_in_parallel_region() {
-            Err("it is in an OpenMP region, and a child has only one thread".to_owned())
-        } else {
-            binary::changes(code)
-        };
-        Self { module: module.to_owned(), code: code.clone(), source, changes }
-    }
+fn open(path: &Path) -> Result<Module, String> {
+    let module = Module::open(path).map_err(|cause| cause.to_string())?;
+    if module.binary.is_x86_64 { Ok(module) } else { Err(format!("{}: its code is not for x86-64", path.display())) }
 }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
-use super::reference::{Reference, ratio};
+use super::reference::{Reference, TOLERANCE, ratio};
 use super::saturation::{Estimate, Hits, MIN_ROUNDS, saturation};
 use crate::binary::Variant;
 use crate::formats::probe::dialogue::Measurement;
+use crate::formats::probe::limit::MAX_WARM_RUNS;
 
 /// With so many, the least and the greatest of them enclose the median with a probability of 94%.
 const ENOUGH_ROUNDS: usize = 5;
@@ -18,11 +19,27 @@ const MAX_VAIN_BURSTS: usize = 6;
 /// Bursts that have grown so much may no longer fit the cache that the tried ones did.
 const OUTGROWN: u64 = 2;
 
+/// A shorter burst is run several times by each child, until it has been timed for about so long.
+const SHORT_BURST_NS: u64 = 4_000_000;
+
+/// In which state the children find the caches.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Caches {
+    /// As a fork leaves them.
+    #[default]
+    Cold,
+    /// As an earlier run of the same burst leaves them.
+    Warm,
+    /// Cold, because warm children have been clearly faster than the program.
+    AsColdAsProgram,
+}
+
 /// One child of each variant, all from the same state of the program.
 pub(super) struct Round {
     pub node: u64,
     pub reference: Reference,
     pub period_ns: u64,
+    pub warm_runs: u64,
     pub children: BTreeMap<Variant, Measurement>,
 }
 
@@ -37,14 +54,34 @@ pub(super) struct Evidence {
     pub spent: Duration,
     /// How long the bursts were when the first was tried.
     pub burst_ns: u64,
+    pub caches: Caches,
+    /// What warm children showed, if cold ones have taken over.
+    pub of_warm: Option<Box<Evidence>>,
 }
 
 impl Evidence {
     /// Starts again if the program's bursts have become much longer, since those now hold most of the time.
     pub fn keep_up_with(&mut self, burst_ns: u64) {
         if burst_ns > OUTGROWN * self.burst_ns {
-            *self = Self { burst_ns, ..Self::default() };
+            let caches = if burst_ns < SHORT_BURST_NS { Caches::Warm } else { Caches::Cold };
+            *self = Self { burst_ns, caches, ..Self::default() };
         }
+    }
+
+    pub fn warm_runs(&self) -> u64 {
+        let runs = (SHORT_BURST_NS / self.burst_ns.max(1)).clamp(1, MAX_WARM_RUNS as u64);
+        if self.caches == Caches::Warm { runs } else { 0 }
+    }
+
+    /// Starts again with cold children.
+    pub fn cool(&mut self, caches: Caches) {
+        let fresh = Self { burst_ns: self.burst_ns, caches, ..Self::default() };
+        let of_warm = std::mem::replace(self, fresh);
+        self.of_warm = Some(Box::new(of_warm)).filter(|own| own.rounds.len() >= MIN_ROUNDS);
+    }
+
+    pub fn is_faster_than_program(&self) -> bool {
+        self.saturation(Variant::Unchanged).is_some_and(|unchanged| unchanged.high < 1.0 - TOLERANCE)
     }
 
     /// Without one of these there is no verdict.
@@ -102,7 +139,7 @@ impl Evidence {
         for (round, child) in self.children(variant) {
             hits.in_loop += child.samples_in_loop;
             // Time in the kernel leaves no samples.
-            hits.all += child.samples.max(child.ns / round.period_ns);
+            hits.all += child.samples.max(child.ns * round.warm_runs.max(1) / round.period_ns);
         }
         hits
     }

@@ -23,7 +23,7 @@ pub(crate) use self::summary::HotLoop;
 use self::trial::Trial;
 use crate::formats::probe::dialogue::{Answer, Question};
 use crate::formats::probe::limit;
-use crate::formats::probe::samples::Samples;
+use crate::formats::probe::sums::Samples;
 use crate::formats::probe::settings::Part;
 use crate::recording::{Capture, Job};
 use crate::{Error, Result, Warning, WarningKind};
@@ -157,7 +157,7 @@ impl<'a> Study<'a> {
     /// Those of the loops that count, with their time, the hottest first.
     fn ranked(&self, loops: impl Iterator<Item = (LoopId, u64)>, compute_ns: u64) -> Vec<(LoopId, u64)> {
         let counts = |&(id, ns): &(LoopId, u64)| {
-            let is_chosen = self.functions.iter().any(|name| self.catalog.loops[id].source.is_in(name));
+            let is_chosen = self.functions.iter().any(|name| self.catalog.loops[id].described.source.is_in(name));
             (is_chosen || self.functions.is_empty()) && ns as f64 >= self.min_share * compute_ns as f64
         };
         let mut ranked: Vec<(LoopId, u64)> = loops.filter(counts).collect();

@@ -9,7 +9,7 @@ use super::reference::ratio;
 use super::verdict::Judgement;
 use super::{BURSTS_BEFORE_VISIT, MIN_BURST_NS, Study, files_in, read};
 use crate::columnar::percent;
-use crate::formats::probe::samples::{Bursts, Samples};
+use crate::formats::probe::sums::{Bursts, Samples};
 use crate::runtime::{readable_time, unknown_name};
 use crate::{Error, Result, Warning, WarningKind};
 
@@ -17,6 +17,9 @@ use crate::{Error, Result, Warning, WarningKind};
 const MUCH_OPAQUE: f64 = 0.02;
 /// So do the threads that are not sampled, if they work this much beside those that are.
 const MUCH_OF_OTHER_THREADS: f64 = 0.25;
+
+const UNDER_RDMA: &str = "no variant was run, because a fork could corrupt the memory that an RDMA card uses; run on one \
+                          node without that card, or with verbs set RDMAV_FORK_SAFE=1";
 
 pub(crate) struct HotLoop<'a> {
     pub known: &'a KnownLoop,
@@ -82,14 +85,16 @@ impl Study<'_> {
         warnings.extend(WarningKind::Loops.each(self.functions.iter().filter_map(|name| self.why_no_loop(name))));
         let mut ranked = self.ranked(totals.loops.iter().map(|(&id, total)| (id, total.ns)), totals.compute_ns);
         if ranked.is_empty() && self.functions.is_empty() {
-            warnings.push(WarningKind::Loops.says("no innermost loop takes much of the time between MPI calls"));
+            warnings.push(WarningKind::Loops.says("no innermost loop takes much of the time between calls"));
         }
         ranked.truncate(self.top);
+        let has_rdma = folder.join("rdma").exists();
+        warnings.extend(has_rdma.then(|| WarningKind::Loops.says(UNDER_RDMA)));
         let hot_loop = |(id, ns): (LoopId, u64)| HotLoop {
             known: &self.catalog.loops[id],
             time_share: share(ns),
             run_share: ratio(totals.loops[&id].longest_ns, run_ns).min(1.0),
-            judgement: self.judge(id, totals.loops[&id].bursts),
+            judgement: self.judge(id, totals.loops[&id].bursts, has_rdma),
         };
         Ok(ranked.into_iter().map(hot_loop).collect())
     }
@@ -129,7 +134,7 @@ impl Study<'_> {
     }
 
     fn why_no_loop(&self, function: &str) -> Option<String> {
-        let sources = || self.catalog.loops.iter().map(|known| &known.source);
+        let sources = || self.catalog.loops.iter().map(|known| &known.described.source);
         if sources().any(|source| source.is_in(function)) {
             return None;
         }
@@ -137,11 +142,12 @@ impl Study<'_> {
         Some(unknown_name("function with a sampled loop that is called", function, sampled).to_string())
     }
 
-    fn judge(&self, id: LoopId, bursts: Bursts) -> Judgement {
-        let tried = self.evidence.get(&id).filter(|own| !own.rounds.is_empty() || own.obstacle.is_some());
+    fn judge(&self, id: LoopId, bursts: Bursts, has_rdma: bool) -> Judgement {
+        let tried = self.evidence.get(&id).filter(|own| !own.rounds.is_empty() || own.obstacle.is_some() || own.of_warm.is_some());
         match (&self.catalog.loops[id].changes, tried) {
             (Err(reason), _) => Judgement::unknown(reason),
             (Ok(changes), Some(evidence)) => Judgement::of(evidence, changes),
+            (Ok(_), None) if has_rdma => Judgement::unknown(UNDER_RDMA),
             (Ok(_), None) => Judgement::unknown(why_not_tried(bursts)),
         }
     }

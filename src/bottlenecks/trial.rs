@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 
 use super::catalog::KnownLoop;
-use super::evidence::{Evidence, Round};
+use super::evidence::{Caches, Evidence, Round};
 use super::reference::{OwnTime, Reference};
 use super::saturation::MIN_ROUNDS;
 use super::verdict::Judgement;
 use crate::binary::{self, IMAGE_BYTES, Variant};
 use crate::formats::probe::dialogue::{Child, Errand, Failure, Measurement, Question, Work};
-use crate::formats::probe::samples::Samples;
+use crate::formats::probe::sums::Samples;
 
 /// A child is ended after this many times its burst's length, and this much more.
 const LIMIT_FACTOR: u64 = 3;
@@ -41,11 +41,12 @@ pub(super) struct Trial {
     open: Option<Round>,
     /// What the rank was last told to run.
     asked: Vec<Variant>,
+    warm_runs: u64,
 }
 
 impl Trial {
     pub fn new(known: &KnownLoop, bias: u64, samples: &Samples, own_time: OwnTime) -> Self {
-        let head = known.code.address().wrapping_add(bias);
+        let head = known.described.code.address().wrapping_add(bias);
         let image_address = samples.room_near(head, IMAGE_BYTES).filter(|room| room.abs_diff(head) < REACH_BYTES);
         Self {
             bias,
@@ -56,6 +57,7 @@ impl Trial {
             rounds: 0,
             open: None,
             asked: Vec::new(),
+            warm_runs: 0,
         }
     }
 
@@ -80,7 +82,11 @@ impl Trial {
     ) -> Result<Vec<Errand>, String> {
         let children: Vec<(Variant, Child)> = self.asked.drain(..).zip(question.children.iter().copied()).collect();
         if let [(Variant::Unchanged, unchanged)] = children[..] {
-            return self.open_round(known, evidence, question, unchanged);
+            let fails_when_rewound = matches!(unchanged, Err(Failure::NotRepeatable | Failure::Signal(libc::SIGSEGV)));
+            if !(fails_when_rewound && evidence.caches == Caches::Warm) {
+                return self.open_round(known, evidence, question, unchanged);
+            }
+            evidence.cool(Caches::Cold);
         }
         if let Some(round) = self.open.take() {
             // That says nothing about the variant.
@@ -91,12 +97,17 @@ impl Trial {
             }
             close_round(round, children, evidence);
             self.rounds += 1;
+            if evidence.caches == Caches::Warm && evidence.is_faster_than_program() && !is_decided(known, evidence) {
+                evidence.cool(Caches::AsColdAsProgram);
+                self.rounds = 0;
+            }
         }
         let is_cheap = self.rounds < MAX_ROUNDS_AT_ONCE && self.spent < CHEAP;
         if !(self.rounds < MIN_ROUNDS || is_cheap) || !wants_round(known, evidence, question.node) {
             return Ok(Vec::new());
         }
         check_memory(question)?;
+        self.warm_runs = evidence.warm_runs();
         let longest_ns = longest_burst_ns(question);
         Ok(vec![self.errand(known, Variant::Unchanged, longest_ns, period_ns(question), false)?])
     }
@@ -109,8 +120,8 @@ impl Trial {
         child: Child,
     ) -> Result<Vec<Errand>, String> {
         let unchanged = child.map_err(|failure| match failure {
-            Failure::TimedOut => {
-                format!("the unchanged child {}, as when it waits for OpenMP's threads", describe(failure))
+            Failure::Signal(libc::SIGTRAP) => {
+                format!("it has a call inside that is made: {}", known.described.reading.callees.join(" or "))
             }
             _ => format!("the unchanged child {}", describe(failure)),
         })?;
@@ -129,7 +140,7 @@ impl Trial {
             }
         }
         let children = BTreeMap::from([(Variant::Unchanged, unchanged)]);
-        self.open = Some(Round { node: question.node, reference, period_ns, children });
+        self.open = Some(Round { node: question.node, reference, period_ns, warm_runs: self.warm_runs, children });
         Ok(errands)
     }
 
@@ -142,15 +153,19 @@ impl Trial {
         flushes_denormals: bool,
     ) -> Result<Errand, String> {
         let image_address = self.image_address.ok_or("there is no free memory within a jump's reach of it")?;
-        let patch = binary::patch(&known.code, variant, self.bias, image_address)?;
+        let patch = binary::patch(&known.described.code, variant, self.bias, image_address)?;
         self.asked.push(variant);
-        Ok(Errand { patch, limit_ns: LIMIT_FACTOR * burst_ns + LIMIT_MARGIN_NS, period_ns, flushes_denormals })
+        let limit_ns = LIMIT_FACTOR * burst_ns * (1 + self.warm_runs) + LIMIT_MARGIN_NS;
+        Ok(Errand { patch, limit_ns, period_ns, flushes_denormals, warm_runs: self.warm_runs })
     }
 }
 
+fn is_decided(known: &KnownLoop, evidence: &Evidence) -> bool {
+    known.changes.as_ref().is_ok_and(|changes| Judgement::of(evidence, changes).bound.is_some())
+}
+
 pub(super) fn wants_round(known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
-    let wants = |changes| evidence.wants_round(node, Judgement::of(evidence, changes).bound.is_some());
-    known.changes.as_ref().is_ok_and(wants)
+    known.changes.is_ok() && evidence.wants_round(node, is_decided(known, evidence))
 }
 
 fn longest_burst_ns(question: &Question) -> u64 {
@@ -197,7 +212,7 @@ fn with_work(own: Measurement, unchanged: Work) -> Result<Measurement, String> {
     if own.work.entries != unchanged.entries {
         Err(format!("has {} entries of the loop, in place of {}", own.work.entries, unchanged.entries))
     } else if own.work.end_site != unchanged.end_site {
-        Err("comes to another MPI call".to_owned())
+        Err("comes to another call".to_owned())
     } else if own.work != unchanged {
         Err("gives the loop other bounds or addresses".to_owned())
     } else {
@@ -209,7 +224,7 @@ fn with_work(own: Measurement, unchanged: Work) -> Result<Measurement, String> {
 fn describe(failure: Failure) -> String {
     match failure {
         Failure::SystemCall(number) if [libc::SYS_futex, libc::SYS_sched_yield].contains(&number.into()) => {
-            "lacks the other threads that its burst works with, as in OpenMP".to_owned()
+            "lacks the other threads that its burst works with".to_owned()
         }
         Failure::SystemCall(number) => format!("makes system call {number}, which could reach outside it"),
         Failure::OtherCode => "finds other code than the file has".to_owned(),
@@ -217,6 +232,7 @@ fn describe(failure: Failure) -> String {
         Failure::Signal(libc::SIGSEGV) => "writes to shared memory, or to a wrong address".to_owned(),
         Failure::Signal(number) => format!("ends by signal {number}"),
         Failure::TimedOut => "does not come to an MPI call in time".to_owned(),
+        Failure::NotRepeatable => "does other work when it runs the burst again".to_owned(),
         Failure::Exited => "ends the program".to_owned(),
     }
 }

@@ -1,6 +1,6 @@
 //! Says what bounds a loop, if its saturations allow that.
 
-use super::evidence::Evidence;
+use super::evidence::{Caches, Evidence};
 use super::reference::TOLERANCE;
 use super::saturation::{Estimate, MIN_ROUNDS};
 use crate::binary::{Change, Variant};
@@ -54,14 +54,13 @@ impl Judgement {
         Self { bound: None, reason: reason.into(), saturations: Default::default() }
     }
 
-    /// Rounds have run, but the figures of the variants do not hold.
-    fn unsound(reason: String, evidence: &Evidence) -> Self {
-        let mut judgement = Self::unknown(reason);
-        judgement.saturations[Variant::Unchanged as usize] = evidence.saturation(Variant::Unchanged);
-        judgement
+    pub(super) fn of(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
+        let own = Self::of_rounds(evidence, changes);
+        let of_warm = evidence.of_warm.as_deref().filter(|_| own.bound.is_none());
+        of_warm.map_or(own, |of_warm| Self::of_rounds(of_warm, changes))
     }
 
-    pub(super) fn of(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
+    fn of_rounds(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
         if let Some(failure) = evidence.fatal_failure() {
             return Self::unknown(failure);
         }
@@ -71,7 +70,8 @@ impl Judgement {
         });
         let [Some(unchanged), Some(no_arithmetic), Some(no_memory), ..] = saturations else {
             if evidence.rounds.len() >= MIN_ROUNDS {
-                return Self::unsound("a variant changes the time of the rest of its burst too".to_owned(), evidence);
+                let reason = "a variant changes the time of the rest of its burst too".to_owned();
+                return Self { bound: None, reason, saturations };
             }
             let too_few = format!("its burst did not come again before {MIN_ROUNDS} rounds of children had run");
             return Self::unknown(evidence.obstacle.clone().unwrap_or(too_few));
@@ -85,9 +85,10 @@ impl Judgement {
             let cause = "as with cold caches, very short passes or bursts that vary";
             let reason =
                 format!("the unchanged child takes {:.2} times as long as the program, {cause}", unchanged.value);
-            return Self::unsound(reason, evidence);
+            return Self { bound: None, reason, saturations };
         }
-        let is_cold = evidence.shortest_burst_ns().is_some_and(|ns| ns < MIN_WARM_BURST_NS);
+        let is_short = evidence.shortest_burst_ns().is_some_and(|ns| ns < MIN_WARM_BURST_NS);
+        let is_cold = is_short && evidence.caches == Caches::Cold;
         match figures.bound() {
             Ok(bound) if is_cold && bound != Bound::Compute => {
                 let reason =
@@ -239,7 +240,7 @@ mod tests {
         };
         let children = || Variant::ALL.into_iter().zip(loops.map(child)).collect();
         let reference = || Reference::new(vec![program * 1000 * period_ns], Default::default()).unwrap();
-        let round = |_| Round { node: 0, reference: reference(), period_ns, children: children() };
+        let round = |_| Round { node: 0, reference: reference(), period_ns, warm_runs: 0, children: children() };
         let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
         let in_l1 = if CHILDREN > Variant::InL1 as usize { SOME } else { NONE };
         Judgement::of(&evidence, &[NONE, SOME, memory, in_l1, NONE, Change { changed: 0, kept: 1 }])

@@ -7,7 +7,10 @@ pub(crate) mod pack;
 pub(crate) mod paraver;
 pub(crate) mod probe;
 
+use std::collections::BTreeMap;
+
 use crate::Result;
+use crate::model::samples::Address;
 use crate::model::{Definitions, Record, SetAside};
 use crate::runtime::parallel_map;
 
@@ -62,6 +65,11 @@ impl Trace {
         }
     }
 
+    /// Each address that has a sample, with whether any of those is outside calls. Other tracers name theirs themselves.
+    pub fn sampled_addresses(&self) -> Result<BTreeMap<Address, bool>> {
+        if let Self::Probe(trace) = self { trace.sampled_addresses() } else { Ok(BTreeMap::new()) }
+    }
+
     /// Reads every thread for the checksum alone.
     pub fn read_checksum(&self, workers: usize) -> Result<String> {
         let threads: Vec<usize> = (0..self.definitions().threads.len()).collect();
@@ -93,10 +101,19 @@ impl Replay<'_> {
     }
 }
 
-/// A function's name up to its list of arguments.
+/// A function's name up to its list of arguments. A bracket within a template's arguments does not begin that.
 pub(crate) fn without_arguments(name: &str) -> &str {
-    let is_part_of_name = |at: usize| name[at..].starts_with("(anonymous") || name[..at].ends_with("operator");
-    let mut brackets = name.match_indices('(').map(|(at, _)| at);
-    let end = brackets.find(|&at| !is_part_of_name(at)).unwrap_or(name.len());
-    name[..end].trim()
+    let mut depth = 0usize;
+    for (at, letter) in name.char_indices() {
+        let is_of_operator = name[..at].trim_end_matches(['<', '>', '-', '=']).ends_with("operator");
+        match letter {
+            '<' if !is_of_operator => depth += 1,
+            '>' if !is_of_operator => depth = depth.saturating_sub(1),
+            '(' if depth == 0 && !name[at..].starts_with("(anonymous") && !name[..at].ends_with("operator") => {
+                return name[..at].trim();
+            }
+            _ => {}
+        }
+    }
+    name.trim()
 }

@@ -8,11 +8,14 @@ use super::collective_requests::CollectiveRequests;
 use super::columns::{Burst, Columns, Event, Side};
 use super::messages::Outbox;
 use super::partition_events::PartitionEvents;
+use super::places::Places;
 use super::polls::{Polling, Polls};
 use super::regions::Regions;
+use super::samples::Samples;
 use super::tally::{BurstEnd, Moment, Tally};
 use super::transfers::Pending;
 use crate::lake::{PAGE_ROWS, RunCounter, Staging, Table, TableWriter};
+use crate::model::samples::Sample;
 use crate::model::{
     self, Call, CallKind, Collective, Definitions, Label, Phase, Record, Requests, SetAside, ThreadId, ThreadKind, hash,
 };
@@ -31,6 +34,7 @@ pub(super) struct Builder<'a> {
     pub bursts: TableWriter,
     pub events: TableWriter,
     pub regions: Regions,
+    pub samples: Samples<'a>,
     pub requests: CollectiveRequests,
     pub partitions: PartitionEvents,
     pub findings: Findings,
@@ -100,6 +104,7 @@ impl<'a> Builder<'a> {
         definitions: &Definitions,
         counters: &'a [RunCounter],
         members: &'a FxHashMap<i64, u64>,
+        places: &'a Places,
         outbox: Outbox<'a>,
     ) -> Result<Self> {
         let mut columns = Columns::default();
@@ -117,6 +122,7 @@ impl<'a> Builder<'a> {
             bursts: writer(Table::Bursts)?,
             events: writer(Table::MpiEvents)?,
             regions: Regions::new(writer(Table::Regions)?, definitions),
+            samples: Samples::new(writer(Table::Samples)?, definitions, places),
             requests: CollectiveRequests::new(writer(Table::CollectiveRequests)?),
             partitions: PartitionEvents::new(writer(Table::PartitionEvents)?),
             findings: Findings::default(),
@@ -217,6 +223,17 @@ impl<'a> Builder<'a> {
                 self.receive(envelope, request);
             }
             Record::Partitioned(event) => self.partitions.add(self.thread.id, self.call_seq(), *event),
+            Record::Sample(sample) => self.sample(sample),
+        }
+    }
+
+    #[inline(never)]
+    fn sample(&mut self, sample: &Sample) {
+        let Thread { activity, burst, call, next_burst_seq, .. } = &self.thread;
+        let is_computing = activity.is_running && activity.runtime_depth == 0 && burst.is_some() && call.is_none();
+        self.samples.add(sample, (is_computing && !sample.is_in_call).then_some(*next_burst_seq));
+        if self.samples.cannot_wait() {
+            self.flush_samples();
         }
     }
 
@@ -291,6 +308,7 @@ impl<'a> Builder<'a> {
     pub fn drop_burst(&mut self) {
         self.thread.burst = None;
         self.tally.forget_burst();
+        self.samples.drop_burst();
     }
 
     #[inline]
@@ -307,6 +325,7 @@ impl<'a> Builder<'a> {
             is_after_finalize: thread.has_finalized,
         };
         self.tally.close(end, &mut self.columns.counters, &mut self.findings.set_aside);
+        self.samples.end_burst(hash::add(burst.prev.place, next.place), &self.columns.counters);
         self.columns.bursts.push(Burst {
             id: thread.id,
             seq: thread.next_burst_seq,
@@ -321,6 +340,9 @@ impl<'a> Builder<'a> {
         thread.epoch_seq += 1;
         if self.columns.bursts.len() == PAGE_ROWS {
             self.flush_bursts();
+        }
+        if self.samples.is_full() {
+            self.flush_samples();
         }
     }
 
@@ -448,6 +470,7 @@ impl<'a> Builder<'a> {
         if self.regions.is_full() {
             self.flush_regions();
         }
+        self.flush_samples();
         self.end_sends();
         self.requests.end_thread();
         self.findings.off_ns = self.findings.off_ns.max(self.thread.activity.off_ns());
@@ -477,6 +500,13 @@ impl<'a> Builder<'a> {
     #[inline(never)]
     pub fn flush_regions(&mut self) {
         if let Err(failure) = self.regions.flush(self.run, self.counters) {
+            self.failure.get_or_insert(failure);
+        }
+    }
+
+    #[inline(never)]
+    fn flush_samples(&mut self) {
+        if let Err(failure) = self.samples.flush(self.run, self.thread.id, self.counters) {
             self.failure.get_or_insert(failure);
         }
     }

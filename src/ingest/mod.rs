@@ -5,22 +5,27 @@ mod bodies;
 mod builder;
 mod collective_requests;
 mod columns;
+pub(crate) mod loops;
 mod messages;
 mod pack;
 mod partition_events;
+mod places;
 mod polls;
 mod profile;
 mod region_counters;
 mod regions;
+mod samples;
 pub(crate) mod source;
 mod tables;
 mod tally;
 mod transfers;
+mod weights;
 
 use std::path::Path;
 
 use self::builder::Findings;
 use self::pack::Unpacked;
+use self::places::Places;
 use self::source::{Content, Source};
 use crate::lake::{Lake, Manifest, PAGE_ROWS, Run, RunCounter, Table, Transaction, Unknown, column_name};
 use crate::model::{Counter, Definitions, ThreadKind};
@@ -122,7 +127,8 @@ fn read_run(
     assign_columns(&mut counters, manifest);
     let mut findings = Findings { set_aside: definitions.set_aside.clone(), is_cut: definitions.is_cut, off_ns: 0 };
     let workers = lake.settings.workers(WORKER_BYTES + COUNTER_BYTES * counters.len() as u64);
-    let files = tables::write(&transaction.staging, &source.name, &trace, &mut counters, workers, &mut findings)?;
+    let places = Places::of(&definitions.modules, trace.sampled_addresses()?);
+    let files = tables::write(&transaction.staging, &source.name, (&trace, &places), &mut counters, workers, &mut findings)?;
     let (checksum, duration_ns) = trace.checksum_and_duration_ns();
     let threads = threads_per_rank(definitions);
     let cpu_threads = definitions.threads.iter().filter(|thread| thread.kind == ThreadKind::Cpu).count();
@@ -154,7 +160,7 @@ fn read_run(
     let exported = run
         .was_exported
         .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
-    let found = [findings.set_aside.warning(), untraced_warning(findings.off_ns, duration_ns), is_empty, exported];
+    let found = [findings.set_aside.warning(), untraced_warning(findings.off_ns, duration_ns), is_empty, exported, places.warning()];
     let own = definitions.warnings.iter().cloned().chain(found.into_iter().flatten());
     warnings.extend(own.map(|finding| source.warning(finding)));
     warnings.extend(Run::unseen([&run]));

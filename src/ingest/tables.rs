@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, Findings};
 use super::messages::{self, Outbox};
+use super::places::Places;
 use super::tally::Presence;
 use crate::Result;
 use crate::columnar::{constant, ints, longs, texts};
@@ -25,7 +26,7 @@ const MAX_RANGE_BYTES: usize = 512 << 20;
 
 /// What was built from one range of threads.
 struct Built {
-    files: [(Table, Option<DataFile>); 5],
+    files: [(Table, Option<DataFile>); 6],
     /// For each counter.
     presence: Vec<Presence>,
     is_in_regions: Vec<bool>,
@@ -36,7 +37,7 @@ struct Built {
 pub(super) fn write(
     staging: &Staging,
     run: &str,
-    trace: &Trace,
+    (trace, places): (&Trace, &Places),
     counters: &mut Vec<RunCounter>,
     workers: usize,
     findings: &mut Findings,
@@ -47,7 +48,7 @@ pub(super) fn write(
     let bar = progress::bar(&format!("writing {run}"), Some(total_bytes as u64));
     let mut files = Files::default();
     let mut is_in_regions = vec![false; counters.len()];
-    for built in build(staging, run, trace, counters, &halves, workers, &bar)? {
+    for built in build(staging, run, (trace, places), counters, &halves, workers, &bar)? {
         for (table, file) in built.files {
             if let Some(file) = file {
                 files.of_mut(table).push(file);
@@ -70,6 +71,10 @@ pub(super) fn write(
     }
     files.of_mut(Table::Communicators).push(communicators(staging, run, definitions)?);
     files.of_mut(Table::Threads).push(threads(staging, run, definitions)?);
+    if !places.loops.is_empty() {
+        let columns = super::loops::columns(run, &Vec::from_iter(&places.loops));
+        files.of_mut(Table::Loops).push(staging.write(Table::Loops, &columns)?);
+    }
     if let Trace::Probe(recording) = trace
         && recording.is_profile
     {
@@ -82,7 +87,7 @@ pub(super) fn write(
 fn build(
     staging: &Staging,
     run: &str,
-    trace: &Trace,
+    (trace, places): (&Trace, &Places),
     counters: &[RunCounter],
     halves: &Mutex<Bins>,
     workers: usize,
@@ -93,7 +98,7 @@ fn build(
         definitions.communicators.iter().map(|(&id, ranks)| (id, hash_members(ranks))).collect();
     let sizes: Vec<usize> = (0..definitions.threads.len()).map(|thread| trace.size_bytes(thread)).collect();
     parallel_map(workers, &even_ranges(&sizes), |threads| {
-        let mut builder = Builder::new(staging, run, definitions, counters, &members, Outbox::new(halves))?;
+        let mut builder = Builder::new(staging, run, definitions, counters, &members, places, Outbox::new(halves))?;
         let mut replay = trace.replay();
         for thread in threads.clone() {
             builder.start_thread(&definitions.threads[thread]);
@@ -107,6 +112,7 @@ fn build(
             (Table::Bursts, Some(builder.bursts.finish()?)),
             (Table::MpiEvents, Some(builder.events.finish()?)),
             (Table::Regions, builder.regions.writer.finish_unless_empty()?),
+            (Table::Samples, builder.samples.writer.finish_unless_empty()?),
             (Table::CollectiveRequests, builder.requests.writer.finish_unless_empty()?),
             (Table::PartitionEvents, builder.partitions.writer.finish_unless_empty()?),
         ];

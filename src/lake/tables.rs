@@ -12,6 +12,8 @@ pub(crate) enum Table {
     Threads,
     Bursts,
     Regions,
+    Samples,
+    Loops,
     MpiEvents,
     Messages,
     Communicators,
@@ -26,12 +28,14 @@ pub(crate) enum Table {
 }
 
 impl Table {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 18] = [
         Self::Runs,
         Self::Counters,
         Self::Threads,
         Self::Bursts,
         Self::Regions,
+        Self::Samples,
+        Self::Loops,
         Self::MpiEvents,
         Self::Messages,
         Self::Communicators,
@@ -52,6 +56,8 @@ impl Table {
             Self::Threads => &THREADS,
             Self::Bursts => &BURSTS,
             Self::Regions => &REGIONS,
+            Self::Samples => &SAMPLES,
+            Self::Loops => &LOOPS,
             Self::MpiEvents => &MPI_EVENTS,
             Self::Messages => &MESSAGES,
             Self::Communicators => &COMMUNICATORS,
@@ -76,6 +82,7 @@ const LOOP_FILE: Column = optional("file", Utf8, "Its source file.");
 const LOOP_LINE: Column = optional("line", Int32, "The line of its last instruction, which is commonly its test.");
 const LOOP_MODULE: Column = optional("module", Utf8, "The executable or library.");
 const LOOP_ADDRESS: Column = required("address", Int64, "Where an iteration begins, as `objdump` counts.");
+const LOOP_DESCRIPTION: Column = optional("description", Utf8, "What its machine code shows, in words.");
 const BASE_SEQ: Column = required("seq", Int64, "The base's burst.");
 const RUN_SEQ: Column = optional("run_seq", Int64, "The twin's `seq`, if it is on the same rank and thread.");
 const TWIN_RANK: Column = optional("twin_rank", Int32, "The rank of the burst that gave the values.");
@@ -200,6 +207,56 @@ static REGIONS: Declaration = Declaration {
         optional("exclusive_ns", Int64, "Its time outside inner regions, calls, flushes and pauses of the tracer."),
     ],
     after_counters: Some(&[]),
+};
+
+static SAMPLES: Declaration = Declaration {
+    name: "samples",
+    owner: Owner::Run,
+    row: "sample",
+    columns: &[
+        RUN,
+        RANK,
+        THREAD,
+        optional("seq", Int64, "Its burst. NULL inside a call, a failed poll or the probe."),
+        required("time_ns", Int64, "When it was taken."),
+        required("event", Utf8, "`time`, or the column of the counter that overflowed."),
+        optional("weight", Int64, "The nanoseconds or the counts that it stands for: an estimate."),
+        required("function", Utf8, "By its symbol, or else as `module+offset`."),
+        optional("file", Utf8, "The source file of the instruction."),
+        optional("line", Int32, "Its line."),
+        optional("inlined", Utf8, "For inlined code, the path from there: `dot (vec.h:9) < solve (cg.cpp:40)`."),
+        optional("module", Utf8, "The executable or library."),
+        optional("address", Int64, "Of the instruction, as `objdump` counts."),
+        optional("loop_address", Int64, "The `address` in `loops` of the innermost loop that holds it."),
+    ],
+    after_counters: None,
+};
+
+static LOOPS: Declaration = Declaration {
+    name: "loops",
+    owner: Owner::Run,
+    row: "run and innermost loop that was sampled",
+    columns: &[
+        RUN,
+        LOOP_FUNCTION,
+        LOOP_FILE,
+        LOOP_LINE,
+        LOOP_MODULE,
+        LOOP_ADDRESS,
+        required("instructions", Int32, "On all paths through one pass, as are the counts below."),
+        required("loads", Int32, "The instructions that read memory."),
+        required("stores", Int32, "Those that write it."),
+        required("flops", Int32, "Floating-point operations. Each element counts, and a fused multiply-add twice."),
+        optional("vector_bits", Int32, "The width of its widest floating-point vectors."),
+        optional("scalar_share", Float64, "The share of its floating-point instructions that are scalar."),
+        required("divisions", Int32, "With square roots."),
+        required("gathers", Int32, "With scatters."),
+        required("branches", Int32, "The conditional ones, less the one that closes the loop."),
+        required("has_reduction", Boolean, "A pass waits for a sum of the one before."),
+        optional("callees", Utf8, "The functions that it can call."),
+        LOOP_DESCRIPTION,
+    ],
+    after_counters: None,
 };
 
 static MPI_EVENTS: Declaration = Declaration {
@@ -349,6 +406,7 @@ static BOTTLENECKS: Declaration = Declaration {
         ),
         required("verdict", Utf8, "`memory`, `compute`, `both`, `neither` or `unknown`."),
         required("reason", Utf8, "What the verdict rests on, or why there is none."),
+        LOOP_DESCRIPTION,
     ],
     after_counters: None,
 };

@@ -56,6 +56,14 @@ pub(crate) fn column_stem(counter: &str) -> String {
     words.join("_")
 }
 
+/// Whether it is one of PAPI's presets or the kernel's generic events for misses. A native name can count cycles of a miss.
+pub(crate) fn counts_misses(name: &str) -> bool {
+    const ENDINGS: [&str; 7] = ["cm", "_ldm", "_stm", "_tlb_dm", "_tlb_im", "_tlb_tl", "_br_msp"];
+    let column = column_stem(name);
+    let is_preset = column.starts_with("papi_") && ENDINGS.iter().any(|ending| column.ends_with(ending));
+    is_preset || (column.starts_with("perf_") && column.ends_with("_misses"))
+}
+
 /// Whether a counter of this name rises whenever a thread runs.
 pub(crate) fn always_rises(name: &str) -> bool {
     let column = column_stem(name);

@@ -7,6 +7,7 @@ pub(crate) mod nature;
 pub(crate) mod numbered;
 pub(crate) mod partitioned;
 mod regions;
+pub(crate) mod samples;
 mod threads;
 pub(crate) mod timeline;
 
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 pub(crate) use self::calls::{Call, CallKind, Flow, Operation, Phase, Requests, is_between_calls, openmp};
 use self::partitioned::Partitioned;
 pub(crate) use self::regions::{MAX_DEPTH, Region, RegionEntry, RegionKind, too_deep};
+use self::samples::{Module, Sample};
 pub(crate) use self::threads::{Thread, ThreadId, ThreadKind, number_readers};
 
 pub(crate) const MAX_THREADS: usize = 1 << 21;
@@ -45,6 +47,10 @@ pub(crate) struct Definitions {
     pub communicators: BTreeMap<i64, Vec<i32>>,
     /// For each inter-communicator, how many of its members, from the first, are on one side.
     pub first_sides: BTreeMap<i64, usize>,
+    /// The files that its samples have addresses in.
+    pub modules: Vec<Module>,
+    /// Some of its counters may leave samples when they overflow.
+    pub samples_counters: bool,
     /// It is known to begin in the middle of its run.
     pub is_cut: bool,
     /// Its last line or record was cut off, and is left out.
@@ -268,6 +274,8 @@ pub(crate) enum Record<'a> {
         request: Option<u64>,
     },
     Partitioned(&'a Partitioned),
+    /// It comes within its burst or its call, but its time may lie before that of the last record.
+    Sample(&'a Sample<'a>),
 }
 
 /// Counts what a trace holds that cannot be used, by reason.

@@ -41,6 +41,12 @@ const THREADS: &[Source] = sources!(
     "openmp/sharing.c", "openmp/sharing.h", "openmp/steering.h", "openmp/tasks.c", "openmp/tasks.h", "openmp/visits.c",
     "openmp/visits.h"
 );
+#[rustfmt::skip]
+const SAMPLER: &[Source] = sources!(
+    "sampling/helper.c", "sampling/helper.h", "sampling/pacing.c", "sampling/pacing.h", "sampling/ring.c",
+    "sampling/ring.h", "sampling/sampler.c", "sampling/sampler.h"
+);
+const SAMPLES: &[Source] = sources!("sampling/samples.c");
 const REPLAY: &[Source] =
     sources!("replay/steps.c", "replay/steps.h", "replay/teams.c", "replay/watchdog.c", "replay/watchdog.h");
 const REPLAY_OF_MPI: &[Source] =
@@ -50,8 +56,9 @@ const CLOCKS: &[Source] = sources!("replay/clocks.c", "replay/clocks.h");
 const CLOCK_OF_MPI: &[Source] = sources!("replay/wtime.c");
 #[rustfmt::skip]
 const VARY: &[Source] = sources!(
-    "vary/child.c", "vary/child.h", "vary/drafts.c", "vary/drafts.h", "vary/mappings.c", "vary/mappings.h",
-    "vary/pages.c", "vary/pages.h", "vary/sampler.c", "vary/sampler.h", "vary/samples.c", "vary/samples.h",
+    "vary/asking.c", "vary/asking.h", "vary/child.c", "vary/child.h", "vary/drafts.c", "vary/drafts.h", "vary/mappings.c", "vary/mappings.h",
+    "vary/pages.c", "vary/pages.h", "vary/rdma.c", "vary/rdma.h", "vary/rewinding.c", "vary/rewinding.h",
+    "vary/samples.c", "vary/samples.h",
     "vary/visits.c"
 );
 
@@ -83,10 +90,10 @@ impl Build {
     pub(super) fn sources(self, has_mpi: bool) -> impl Iterator<Item = &'static Source> {
         let (parts, with_mpi): (&[&[Source]], &[&[Source]]) = match self {
             Self::Summing => (&[CORE], &[MPI]),
-            Self::Tracing => (&[CORE, THREADS], &[MPI]),
-            Self::Counting => (&[CORE, THREADS, REPLAY, INPUTS], &[MPI, REPLAY_OF_MPI]),
-            Self::ReplayingClocks => (&[CORE, THREADS, REPLAY, INPUTS, CLOCKS], &[MPI, REPLAY_OF_MPI, CLOCK_OF_MPI]),
-            Self::VaryingLoops => (&[CORE, VARY], &[MPI]),
+            Self::Tracing => (&[CORE, THREADS, SAMPLER, SAMPLES], &[MPI]),
+            Self::Counting => (&[CORE, THREADS, SAMPLER, SAMPLES, REPLAY, INPUTS], &[MPI, REPLAY_OF_MPI]),
+            Self::ReplayingClocks => (&[CORE, THREADS, SAMPLER, SAMPLES, REPLAY, INPUTS, CLOCKS], &[MPI, REPLAY_OF_MPI, CLOCK_OF_MPI]),
+            Self::VaryingLoops => (&[CORE, THREADS, SAMPLER, VARY], &[MPI]),
         };
         parts.iter().chain(if has_mpi { with_mpi } else { &[WITHOUT_MPI] }).copied().flatten()
     }

@@ -45,9 +45,40 @@ pub(crate) fn counted(count: usize, thing: &str) -> String {
     if count == 1 { format!("1 {thing}") } else { format!("{count} {thing}s") }
 }
 
+/// A function's name for a table: without the arguments of its templates, and at last without its beginning.
+pub(crate) fn short_name(name: &str) -> String {
+    const MAX_LETTERS: usize = 60;
+    if name.chars().count() <= MAX_LETTERS {
+        return name.to_owned();
+    }
+    let mut depth = 0usize;
+    let mut letters = Vec::new();
+    for letter in name.chars() {
+        depth = depth.saturating_sub(usize::from(letter == '>'));
+        if depth == 0 {
+            letters.push(letter);
+            letters.extend((letter == '<').then_some('…'));
+        }
+        depth += usize::from(letter == '<');
+    }
+    if letters.len() > MAX_LETTERS {
+        letters.splice(..=letters.len() - MAX_LETTERS, ['…']);
+    }
+    letters.into_iter().collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_long_name_keeps_its_end() {
+        let arguments = "Grid<double, 3>, ".repeat(5);
+        assert_eq!(short_name(&format!("void solver::sweep<{arguments}int>")), "void solver::sweep<…>");
+        let nested = short_name(&format!("{}sweep", "outer::".repeat(20)));
+        assert!(nested.starts_with('…') && nested.ends_with("::sweep") && nested.chars().count() == 60, "{nested}");
+        assert_eq!(short_name("Tile<3>::sweep"), "Tile<3>::sweep");
+    }
 
     #[test]
     fn a_time_takes_the_unit_that_gives_it_three_digits() {

@@ -1,10 +1,12 @@
-//! Sums a run's time and counters by site, function, cluster, rank or node.
+//! Sums a run's time and counters by site, function, line, loop, cluster, rank or node.
 
 mod branches;
 mod ends;
 mod functions;
+mod leading;
 mod on_cpu;
 mod on_path;
+mod sampled;
 mod sites;
 
 use std::cmp::Reverse;
@@ -13,18 +15,21 @@ use datafusion::arrow::array::{Float64Array, RecordBatch, StringArray, UInt64Arr
 use datafusion::arrow::compute::take_record_batch;
 use rustc_hash::FxHashMap;
 
-use self::branches::{Branches, Unit};
+use self::branches::{Branches, Unit as Part};
 use self::ends::ENDS;
 pub(crate) use self::on_cpu::{LITTLE_ON_CPU, ON_CPU_SHARE};
+pub(crate) use self::leading::TOP_FUNCTIONS;
+pub(crate) use self::sampled::{Basis, MIN_SAMPLES, TOO_FEW, Unit, places, times_by_function, total_of};
 use super::clusters::Clusters;
 use super::critical_path::Stretch;
 use super::disputed_columns::DisputedColumns;
+use super::figures::{self, FIGURES};
 use super::rates::{IPC, Rate, Roles};
 use super::subject::Subject;
 use super::window::{self, Window, WindowOptions};
 use crate::columnar::BatchExt;
-use crate::engine::{Engine, Query, hash_rows, listed, module, quoted};
-use crate::lake::{Run, Snapshot};
+use crate::engine::{Engine, Query, hash_rows, if_it_fits, listed, module, quoted};
+use crate::lake::{Run, RunCounter, Snapshot, Table};
 use crate::{Error, Result, Warning, WarningKind};
 
 /// The planning of a query grows with the square of its aggregates.
@@ -40,8 +45,16 @@ pub(crate) struct Scope<'a> {
     path: Option<&'a [Stretch]>,
     /// With `subject`, `windowed` and `path`.
     pub engine: Engine,
+    /// The latest run of `bottlenecks`.
+    varied: Option<&'a Run>,
+    /// The runs that the others have outvoted.
+    outvoted: &'a [String],
+    /// Those that its rows can have.
+    pub counters: Vec<RunCounter>,
     pub roles: Roles,
     pub rates: Vec<Rate>,
+    /// Those of [`FIGURES`] that the counters give.
+    pub figures: Vec<Rate>,
     /// The measures of [`ON_CPU_SHARE`].
     on_cpu: Vec<Rate>,
     pub disputes: DisputedColumns,
@@ -56,21 +69,52 @@ enum Ranks {
 
 impl<'a> Scope<'a> {
     pub fn new(
-        snapshot: &Snapshot,
+        snapshot: &'a Snapshot,
         subject: &'a Subject<'a>,
         window: &'a Window,
         path: Option<&'a [Stretch]>,
     ) -> Result<Self> {
+        let roles = Roles::of(snapshot, &subject.counters);
+        let mut own = Self::with_counters(snapshot, (subject, window, path), subject.counters.clone(), roles)?;
+        own.engine.register_batch("path", &on_path::table(subject.lake, subject.run, path.unwrap_or_default())?)?;
+        own.on_cpu = on_cpu::measures(&own.engine, &subject.counters, own.roles.cycles)?;
+        own.on_cpu.iter().for_each(|measure| own.disputes.check(ON_CPU_SHARE, &[&measure.above]));
+        Ok(own)
+    }
+
+    /// For [`Self::by_samples`].
+    pub fn of_samples(
+        snapshot: &'a Snapshot,
+        subject: &'a Subject<'a>,
+        window: &'a Window,
+        path: Option<&'a [Stretch]>,
+        unit: Unit,
+    ) -> Result<Self> {
+        let mut counters = subject.counters.clone();
+        // A counter's interrupt comes some instructions late, which is often on another line.
+        counters.retain(|counter| unit != Unit::Line && sampled::can_be_attributed(counter));
+        let roles = Roles::of(snapshot, &counters);
+        let roles = Roles { work: roles.instructions.map(str::to_owned), ..roles };
+        let mut own = Self::with_counters(snapshot, (subject, window, path), counters, roles)?;
+        own.counters.iter().for_each(|RunCounter { column, .. }| own.disputes.check(&total_of(column), &[column]));
+        Ok(own)
+    }
+
+    fn with_counters(
+        snapshot: &'a Snapshot,
+        (subject, window, path): (&'a Subject<'a>, &'a Window, Option<&'a [Stretch]>),
+        counters: Vec<RunCounter>,
+        roles: Roles,
+    ) -> Result<Self> {
         let engine = subject.session(snapshot)?;
         window::apply(&engine, "subject", &[(subject.run, window)])?;
-        engine.register_batch("path", &on_path::table(subject.lake, subject.run, path.unwrap_or_default())?)?;
-        let roles = Roles::of(snapshot, &subject.counters);
-        let rates = roles.rates(&subject.counters);
-        let on_cpu = on_cpu::measures(&engine, &subject.counters, roles.cycles)?;
+        let rates = roles.rates(&counters);
+        let figures = figures::rates(&counters);
         let mut disputes = DisputedColumns::among(&snapshot.manifest, [subject.run]);
-        rates.iter().for_each(|rate| disputes.check(&rate.name, &[&rate.above, &rate.below]));
-        on_cpu.iter().for_each(|measure| disputes.check(ON_CPU_SHARE, &[&measure.above]));
-        Ok(Self { subject, window, path, engine, roles, rates, on_cpu, disputes })
+        rates.iter().chain(&figures).for_each(|rate| disputes.check(&rate.name, &[&rate.above, &rate.below]));
+        let varied = snapshot.manifest.runs.iter().rfind(|run| run.is_of_loops());
+        let outvoted = snapshot.manifest.merge.as_ref().map_or(&[][..], |merge| &merge.outvoted);
+        Ok(Self { subject, window, path, engine, varied, outvoted, counters, roles, rates, figures, on_cpu: Vec::new(), disputes })
     }
 
     pub fn by_site(&self) -> Result<RecordBatch> {
@@ -79,12 +123,15 @@ impl<'a> Scope<'a> {
         self.define_sited("subject")?;
         let branches = if ranks > 1 { Branches::find(&self.engine, ranks)? } else { Branches::default() };
         self.define_sited("windowed")?;
-        self.key_by_alias(&branches, Unit::Row)?;
+        self.key_by_alias(&branches, Part::Row)?;
         let mut rows = self.summed(&ENDS, Ranks::All)?;
+        let has_samples = self.subject.run.rows(Table::Samples) > 0;
+        let functions = if has_samples { if_it_fits(leading::find(self))? } else { None };
         if branches.has_split_stretch() {
             rows = rows.with("balance", self.balance_of_stretches(&rows, &branches)?)?;
         }
-        sites::named(&rows, &branches)
+        let rows = sites::named(&rows, &branches)?;
+        functions.map_or(Ok(rows.clone()), |found| leading::with_functions(&rows, &found))
     }
 
     /// Makes a table of bursts the view `sited`.
@@ -97,7 +144,7 @@ impl<'a> Scope<'a> {
         self.engine.define("sited", self.engine.plan(&query.fill("bursts", bursts))?)
     }
 
-    fn key_by_alias(&self, branches: &Branches, unit: Unit) -> Result<()> {
+    fn key_by_alias(&self, branches: &Branches, unit: Part) -> Result<()> {
         let aliases = branches.aliases(unit)?;
         if aliases.num_rows() == 0 {
             return self.key(&Query::new("SELECT * FROM sited"));
@@ -108,7 +155,7 @@ impl<'a> Scope<'a> {
 
     /// For each row, the balance of the stretch that it is a branch of.
     fn balance_of_stretches(&self, rows: &RecordBatch, branches: &Branches) -> Result<Float64Array> {
-        self.key_by_alias(branches, Unit::Stretch)?;
+        self.key_by_alias(branches, Part::Stretch)?;
         let stretches = self.summed_with(&ENDS, Ranks::All, &[])?;
         let ways_of = |rows: &RecordBatch| -> Result<Vec<u64>> { Ok(hash_rows(rows.select(&ENDS)?.columns())?) };
         let balances = stretches.floats("balance")?;
@@ -133,9 +180,19 @@ impl<'a> Scope<'a> {
 
     /// `others` are the runs that add their counters, each with its own window.
     pub fn by_function(&self, others: &[(&Run, Window)]) -> Result<RecordBatch> {
+        self.finished(&functions::table(self, others, self.useful_ns()?)?)
+    }
+
+    /// Likewise.
+    pub fn by_samples(&self, unit: Unit, others: &[(&Run, Window)]) -> Result<(RecordBatch, Basis)> {
+        let (rows, basis) = sampled::table(self, unit, others)?;
+        Ok((self.finished(&rows)?, basis))
+    }
+
+    fn useful_ns(&self) -> Result<f64> {
         let useful =
             self.engine.collect(&Query::new("SELECT sum(useful_ns * \"#part\") AS useful_ns FROM windowed"))?;
-        self.finished(&functions::table(self, others, useful.float("useful_ns")?.unwrap_or(0.0))?)
+        Ok(useful.float("useful_ns")?.unwrap_or(0.0))
     }
 
     fn key(&self, query: &Query) -> Result<()> {
@@ -186,15 +243,20 @@ impl<'a> Scope<'a> {
     }
 
     fn all_rates(&self) -> Vec<&Rate> {
-        self.rates.iter().chain(&self.on_cpu).collect()
+        self.rates.iter().chain(&self.figures).chain(&self.on_cpu).collect()
     }
 
-    /// With plain names for the keys, and with `per`, which names what the counters are divided by.
+    /// With plain names for the keys, and with `per`, which names what the counters are divided by. All figures follow.
     fn finished(&self, rows: &RecordBatch) -> Result<RecordBatch> {
         let rows = self.disputes.beside(&on_cpu::combined(rows, &self.on_cpu)?)?;
         let plain = rows.named_columns().into_iter().map(|(name, column)| (name.trim_start_matches('#'), column, true));
         let divisor = StringArray::from(vec![self.roles.divisor(); rows.num_rows()]);
-        RecordBatch::try_from_iter_with_nullable(plain)?.with("per", divisor)
+        let mut rows = RecordBatch::try_from_iter_with_nullable(plain)?.with("per", divisor)?;
+        for figure in &FIGURES {
+            let known = rows.column_by_name(figure.name).map(|_| rows.floats(figure.name)).transpose()?;
+            rows = rows.with(figure.name, known.unwrap_or(Float64Array::new_null(rows.num_rows())))?;
+        }
+        Ok(rows)
     }
 
     pub fn has_ipc(&self) -> bool {
@@ -205,6 +267,11 @@ impl<'a> Scope<'a> {
     fn path_ns(&self) -> f64 {
         self.path.map_or(0.0, |_| self.window.length_ns() as f64)
     }
+}
+
+/// Whether a run's functions are known from its samples. The times in `regions` are exact, so those come first.
+pub(crate) fn has_only_samples(run: &Run) -> bool {
+    run.rows(Table::Regions) == 0 && run.rows(Table::Samples) > 0
 }
 
 /// The other runs of the merge, each with the window that holds the same work.

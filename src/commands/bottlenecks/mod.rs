@@ -1,4 +1,4 @@
-//! `bottlenecks`: runs an MPI program, and finds what bounds its hottest loops.
+//! `bottlenecks`: runs a program, and finds what bounds its hottest loops.
 
 mod summary;
 
@@ -13,14 +13,14 @@ use crate::analysis::loop_gains;
 use crate::bottlenecks::{Study, tables};
 use crate::formats::probe::settings::Settings;
 use crate::lake::Lake;
-use crate::recording::{Build, Capture, Input, Job, program};
+use crate::recording::{Build, Capture, Input, Job, Subject, program};
 use crate::{Error, Result, Warning, binary, runtime};
 
 /// What to run, and which of its loops to vary.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct BottlenecksOptions {
-    /// The command, such as mpirun -n 4 ./app
+    /// The command, such as mpirun -n 4 ./app, or ./app for a program without MPI
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
     /// Take only the loops of this function [default: those of all, in the program and its libraries]
@@ -74,7 +74,7 @@ pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
     check_room(lake, &naming)?;
     let mut study = Study::new(&options.functions, options.top);
     let mut warnings = Vec::new();
-    let mut job = Job { build: Build::VaryingLoops, ..naming.job(Input::Shared) };
+    let mut job = Job { build: Build::VaryingLoops, subject: Subject::of(&options.command), ..naming.job(Input::Shared) };
     let capture = Capture::new(lake, &job, Settings { part: study.part(), ..Settings::default() })?;
     let status = study.run(&capture, &mut job, &mut warnings)?;
     // Any signal was for the program. What it showed is still to be stored.

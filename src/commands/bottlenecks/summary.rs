@@ -3,7 +3,6 @@
 use super::Bottlenecks;
 use crate::Result;
 use crate::columnar::{BatchExt, Cell, percent};
-use crate::engine::listed;
 use crate::output::Report;
 use crate::runtime::shell_word;
 
@@ -18,14 +17,14 @@ impl Bottlenecks {
     pub fn to_report(&self) -> Result<Report> {
         let judged_share: f64 = self.loops.floats("judged_share")?.iter().flatten().fold(0.0, |sum, share| sum + share);
         let heading = format!(
-            "Stored the hottest loops as {}. Those with a verdict hold {}% of the processor time between MPI calls.",
+            "Stored the hottest loops as {}. Those with a verdict hold {}% of the processor time between calls.",
             shell_word(&self.run.name),
             percent(judged_share),
         );
         let mut report = Report::saying(heading, &self.warnings);
         if self.loops.num_rows() > 0 {
             report.rows(&COLUMNS, self.rows()?)?;
-            report.lines(&self.reasons()?);
+            report.lines(&self.findings()?);
             report.text(LEGEND);
         }
         Ok(report)
@@ -47,15 +46,14 @@ impl Bottlenecks {
         Ok(rows)
     }
 
-    /// Each once, after the numbers of its loops.
-    fn reasons(&self) -> Result<Vec<String>> {
-        let mut groups: Vec<(String, Vec<usize>)> = Vec::new();
-        for (reason, number) in self.loops.texts("reason")?.into_iter().flatten().zip(1..) {
-            match groups.iter_mut().find(|(known, _)| *known == reason) {
-                Some((_, numbers)) => numbers.push(number),
-                None => groups.push((reason, vec![number])),
-            }
+    fn findings(&self) -> Result<Vec<String>> {
+        let [reasons, figures, descriptions] = ["reason", "figures", "description"].map(|name| self.loops.texts(name));
+        let mut lines = Vec::new();
+        for (number, ((reason, figures), description)) in (1..).zip(reasons?.into_iter().zip(figures?).zip(descriptions?)) {
+            lines.push(format!("{number}: {}.", reason.unwrap_or_default()));
+            lines.extend(figures.map(|figures| format!("   Measured: {figures}.")));
+            lines.extend(description.map(|description| format!("   Read from the code: {description}.")));
         }
-        Ok(groups.iter().map(|(reason, numbers)| format!("{}: {reason}.", listed(numbers, usize::to_string))).collect())
+        Ok(lines)
     }
 }

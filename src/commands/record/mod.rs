@@ -9,14 +9,18 @@ pub(super) mod store;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use datafusion::arrow::array::RecordBatch;
+
 pub(super) use self::series::of_other_experiments;
+use super::hotspots::add_top_functions;
 use super::{Merged, RunInfo};
+use crate::analysis::hotspots::times_by_function;
 use crate::formats::probe::PROFILE;
-use crate::lake::Lake;
+use crate::lake::{Lake, Run};
 use crate::output::Report;
 use crate::recording::{Build, Input, Job, Subject};
 use crate::runtime::{counted, shell_word};
-use crate::{Error, Result, Warning};
+use crate::{Error, Result, Warning, WarningKind};
 
 /// What to run, and what to keep of it.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -49,6 +53,9 @@ pub struct RecordOptions {
     /// Log every call of MPI and OpenMP [default: keep a count, a sum and a minimum for each call of MPI and size]
     #[arg(long)]
     pub trace: bool,
+    /// Take no samples [default: with --trace or --counters, sample every thread to name its functions]
+    #[arg(long)]
+    pub no_sampling: bool,
     /// The name of the run, or with --counters what their names begin with [default: the program's, with a number]
     #[arg(long, value_name = "RUN")]
     pub run: Option<String>,
@@ -81,6 +88,8 @@ pub struct RecordedRun {
     /// What the user should know.
     pub warnings: Vec<Warning>,
     partition_events: u64,
+    /// Those of the run, with their times.
+    functions: Option<RecordBatch>,
     /// As the user named it.
     lake: String,
 }
@@ -114,8 +123,22 @@ impl RecordOptions {
 }
 
 impl RecordedRun {
+    /// The run is stored by now, so a failure here is only a warning.
+    fn find_functions(&mut self, lake: &Lake, run: &Run) {
+        match times_by_function(lake, run) {
+            Ok(functions) => self.functions = Some(functions),
+            Err(failure) => self.warnings.push(WarningKind::Analysis.says(format!("the top functions are unknown: {failure}"))),
+        }
+    }
+
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
+        let mut report = self.what_was_stored()?;
+        self.functions.iter().try_for_each(|functions| add_top_functions(functions, &mut report))?;
+        Ok(report)
+    }
+
+    fn what_was_stored(&self) -> Result<Report> {
         if let Some(merged) = &self.merged {
             let mut merged = merged.clone();
             merged.warnings.clone_from(&self.warnings);

@@ -14,7 +14,7 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     check_room(lake, options)?;
     let warnings = leftovers::warnings();
     let mut job = options.job(Input::Shared);
-    let capture = Capture::new(lake, &job, Settings::default())?;
+    let capture = Capture::new(lake, &job, Settings { samples: job.traces && !options.no_sampling, ..Settings::default() })?;
     let status = capture.run_beside(&mut job, || {})?;
     // Any signal was for the program. What it recorded is still to be stored.
     runtime::interrupt(false);
@@ -50,13 +50,14 @@ fn add(
     warnings: Vec<Warning>,
 ) -> Result<RecordedRun> {
     let mut recorded =
-        RecordedRun { run: None, merged: None, warnings, partition_events: 0, lake: lake.root.to_string() };
+        RecordedRun { run: None, merged: None, warnings, partition_events: 0, functions: None, lake: lake.root.to_string() };
     if !capture.review(status, &mut recorded.warnings)? {
         return Ok(recorded);
     }
     let (run, info) = store_one(lake, options, capture, |_| Vec::new(), &mut recorded.warnings)?;
     recorded.run = Some(info);
     recorded.partition_events = run.rows(Table::PartitionEvents);
+    recorded.find_functions(lake, &run);
     Ok(recorded)
 }
 

@@ -83,7 +83,9 @@ pub(super) mod global {
     pub const METRIC_INSTANCE: u8 = 21;
     pub const COMM: u8 = 22;
     pub const PARAMETER: u8 = 23;
+    pub const SOURCE_LINE: u8 = 33;
     pub const CALLING_CONTEXT: u8 = 34;
+    pub const INTERRUPT_GENERATOR: u8 = 36;
     pub const INTER_COMM: u8 = 43;
 }
 
@@ -99,6 +101,7 @@ pub(super) mod mapping {
     pub const COMMUNICATORS: u8 = 6;
     pub const PARAMETERS: u8 = 7;
     pub const CALLING_CONTEXTS: u8 = 10;
+    pub const INTERRUPT_GENERATORS: u8 = 11;
 }
 
 /// The kinds of group. A record gives its kind twice, first in an old numbering that knows only MPI.
@@ -212,3 +215,6 @@ pub(super) const KIND_PREFIX: &str = "burstlake region: ";
 pub(super) const PARTITIONED_PREFIX: &str = "burstlake partitioned ";
 pub(super) const ORIGIN_METRIC: &str = "burstlake origin";
 pub(super) const CONFIDENCE_METRIC: &str = "burstlake confidence";
+
+/// The mode of an interrupt generator whose period is in seconds. That of any other is in counts.
+pub(super) const BY_TIME: u8 = 0;

@@ -180,6 +180,14 @@ impl<'a> Interpreter<'a> {
         let context = self.local.contexts.global(fields.number());
         let distance = if event == ContextEvent::Leave { 1 } else { fields.number() };
         self.follow_context(event, context, distance, emit);
+        if event != ContextEvent::Sample {
+            return;
+        }
+        let generator = self.local.generators.global(fields.number());
+        match self.trace.global.sampling.sample(self.time_ns, context, generator) {
+            Some(sample) => emit(Record::Sample(&sample)),
+            None => self.set_aside.count("samples that are not of time or of one of the trace's counters"),
+        }
     }
 
     fn parameter(&mut self, fields: &mut Fields, emit: &mut impl FnMut(Record)) {

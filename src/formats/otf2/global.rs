@@ -8,6 +8,7 @@ use super::codes::{self, group};
 use super::metrics::Classes;
 use super::raw::{Clock, Context, Group, Raw};
 use super::regions::{self, Region};
+use super::samples::Sampling;
 use super::threads;
 use crate::model::Definitions;
 use crate::model::partitioned::PARTS;
@@ -37,6 +38,7 @@ pub(super) struct Global {
     /// The id of [`codes::MARK_PARAMETER`], in an archive that we built from tables.
     pub mark: Option<u64>,
     pub classes: Classes,
+    pub sampling: Sampling,
     /// For each kind of definition, the id that the next would have.
     pub next_ids: FxHashMap<u8, u64>,
     /// Its ids have gaps or repeat, which OTF2's own tools object to.
@@ -61,11 +63,12 @@ pub(super) fn read(file: &Location, anchor: &Anchor) -> Result<(Global, Definiti
         threads: threads::add(&raw, &mut definitions).map_err(|cause| Error::file(file, cause))?,
         locations: raw.locations.iter().map(|location| location.id).collect(),
         regions: regions::classify(&raw, mark.is_some()),
-        contexts: std::mem::take(&mut raw.contexts),
         peers: FxHashMap::default(),
         parameters: parameters(&raw),
         mark,
         classes: Classes::new(&raw, &mut definitions).map_err(|cause| Error::file(file, cause))?,
+        sampling: Sampling::new(&raw, &mut definitions),
+        contexts: std::mem::take(&mut raw.contexts),
         next_ids: std::mem::take(&mut raw.next_ids),
         is_irregular: raw.is_irregular,
         checksum,

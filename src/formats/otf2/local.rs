@@ -32,6 +32,7 @@ pub(super) struct Local {
     pub communicators: Mapping,
     pub parameters: Mapping,
     pub contexts: Mapping,
+    pub generators: Mapping,
     /// In the order of time.
     offsets: Vec<ClockOffset>,
     pub checksum: u128,
@@ -68,6 +69,7 @@ impl Local {
             mapping::COMMUNICATORS => &mut self.communicators,
             mapping::PARAMETERS => &mut self.parameters,
             mapping::CALLING_CONTEXTS => &mut self.contexts,
+            mapping::INTERRUPT_GENERATORS => &mut self.generators,
             _ => return,
         };
         let count = fields.count();

@@ -15,6 +15,7 @@ mod nesting;
 mod raw;
 mod regions;
 mod runtimes;
+mod samples;
 mod stack;
 mod threads;
 pub(crate) mod write;

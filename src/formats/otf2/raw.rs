@@ -37,7 +37,21 @@ pub(super) struct Node {
 #[derive(Clone, Copy)]
 pub(super) struct Context {
     pub region: u64,
+    pub source_line: u64,
     pub parent: u64,
+}
+
+pub(super) struct SourceLine {
+    pub file: u64,
+    pub line: u64,
+}
+
+/// What takes samples.
+pub(super) struct Generator {
+    pub name: u64,
+    pub mode: u8,
+    /// In seconds or in counts.
+    pub period: f64,
 }
 
 pub(super) struct Region {
@@ -88,6 +102,8 @@ pub(super) struct Raw {
     pub location_groups: FxHashMap<u64, LocationGroup>,
     pub locations: Vec<Location>,
     pub contexts: FxHashMap<u64, Context>,
+    pub source_lines: FxHashMap<u64, SourceLine>,
+    pub generators: FxHashMap<u64, Generator>,
     pub regions: Vec<Region>,
     pub parameters: Vec<Parameter>,
     /// The location of each MPI rank.
@@ -132,9 +148,24 @@ impl Raw {
             global::CALLING_CONTEXT => {
                 let id = fields.number();
                 let region = fields.number();
-                let _source_line = fields.number();
+                let source_line = fields.number();
                 let parent = fields.number();
-                self.contexts.insert(id, Context { region, parent });
+                self.contexts.insert(id, Context { region, source_line, parent });
+            }
+            global::SOURCE_LINE => {
+                let id = fields.number();
+                let file = fields.number();
+                let line = fields.number();
+                self.source_lines.insert(id, SourceLine { file, line });
+            }
+            global::INTERRUPT_GENERATOR => {
+                let id = fields.number();
+                let name = fields.number();
+                let mode = fields.byte();
+                let base = fields.byte();
+                let exponent = fields.number() as i64;
+                let period = scale(base, exponent) * fields.number() as f64;
+                self.generators.insert(id, Generator { name, mode, period });
             }
             global::NODE => {
                 let id = fields.number();

@@ -34,8 +34,9 @@ pub(crate) const NULL: i64 = i64::MIN;
 pub(crate) const MILLION: f64 = 1e6;
 /// The tables that every pack has.
 pub(crate) const CORE_TABLES: [&str; 4] = ["bursts", "mpi_events", "messages", "communicators"];
-/// The other tables that a rounded pack can have. Their times are rounded too, or they have none.
-pub(crate) const ROUNDABLE_TABLES: [&str; 3] = [regions::TABLE, "threads", "collective_requests"];
+/// The other tables that a rounded pack can have. Their times are rounded too, or they have none. A sample keeps its time and
+/// its burst.
+pub(crate) const ROUNDABLE_TABLES: [&str; 5] = [regions::TABLE, "threads", "collective_requests", "samples", "loops"];
 
 fn damaged() -> Error {
     Error::Refused("this pack is damaged or cut short; copy it again".to_owned())
@@ -114,6 +115,7 @@ impl Role {
             | ("mpi_events", "polling_ns" | "missed_ns")
             | ("messages", "send_ns" | "recv_ns")
             | ("regions", "enter_ns" | "exit_ns" | "exclusive_ns")
+            | ("samples", "seq" | "time_ns" | "weight")
             | ("collective_requests", "post_seq" | "done_seq")
             | ("partition_events", "seq" | "time_ns" | "round") => Self::Measure,
             _ => Self::Shape,

@@ -36,6 +36,8 @@ pub(super) const OF_STREAM: Code = 18;
 /// Any of [`types::RUNTIMES`].
 pub(super) const RUNTIME: Code = 19;
 pub(super) const MISSED_TIME: Code = 20;
+pub(super) const SAMPLED_FUNCTION: Code = 21;
+pub(super) const SAMPLED_LINE: Code = 22;
 /// One for each of [`types::REGIONS`].
 pub(super) const REGION_LINE: Code = 24;
 /// The codes from here to `CALLER` enter and leave calls and regions, so their order counts.
@@ -91,6 +93,8 @@ pub(super) fn code_of(event_type: u64) -> Code {
         types::OMP_TASKWAIT | types::OMP_TASKYIELD => OMP_TASKWAIT,
         types::OMP_TASKGROUP => OMP_TASKGROUP,
         types::OMP_RUNTIME => OMP_RUNTIME,
+        types::SAMPLED_FUNCTION => SAMPLED_FUNCTION,
+        types::SAMPLED_LINE => SAMPLED_LINE,
         types::TRACING => TRACING,
         types::ORIGIN => ORIGIN,
         types::CONFIDENCE => CONFIDENCE,

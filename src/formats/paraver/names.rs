@@ -27,6 +27,7 @@ pub(super) struct Names<'a> {
     openmp_calls: [Call; openmp::ALL.len()],
     sites: FxHashMap<u64, Option<Label>>,
     regions: FxHashMap<(Code, u64, Option<u64>), NamedRegion>,
+    sampled: FxHashMap<(u64, Option<u64>), Region>,
     /// The site of the parallel region that was entered last.
     outlined: Option<Label>,
 }
@@ -42,6 +43,7 @@ impl<'a> Names<'a> {
             openmp_calls: openmp::ALL.map(Call::named),
             sites: FxHashMap::default(),
             regions: FxHashMap::default(),
+            sampled: FxHashMap::default(),
             outlined: None,
         }
     }
@@ -104,6 +106,14 @@ impl<'a> Names<'a> {
             self.outlined = named.site.clone();
         }
         named
+    }
+
+    /// Where a sample was taken.
+    pub fn sampled(&mut self, function: u64, line: Option<u64>) -> &Region {
+        if self.sampled.len() > MAX_CACHED {
+            self.sampled.clear();
+        }
+        self.sampled.entry((function, line)).or_insert_with(|| self.pcf.sampled(function, line))
     }
 
     pub fn start_thread(&mut self) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::types::{self, RegionType};
+use crate::model::samples::UNRESOLVED;
 use crate::model::{Counter, Label, Region};
 
 pub(super) const MAX_BYTES: u64 = 256 << 20;
@@ -105,12 +106,14 @@ impl Pcf {
         let name = name.filter(|name| is_verbatim || is_resolved(name));
         let place = line.and_then(|line| self.value(of_type.line, line));
         let place = if is_verbatim { place.map(str::to_owned) } else { place.and_then(file_and_line) };
-        let (file, line) = place.as_deref().and_then(|place| place.rsplit_once(':')).unwrap_or_default();
-        Region {
-            name: Label::new(name.map_or_else(|| format!("FUNCTION_{function}"), str::to_owned)),
-            file: (!file.is_empty()).then(|| Label::new(file)),
-            line: line.parse().ok().filter(|&line| line > 0),
-        }
+        placed(name.map_or_else(|| format!("FUNCTION_{function}"), str::to_owned), place.as_deref())
+    }
+
+    /// The function and the line of a sample.
+    pub fn sampled(&self, function: u64, line: Option<u64>) -> Region {
+        let name = self.value(types::SAMPLED_FUNCTION, function).and_then(function_name);
+        let place = line.and_then(|line| self.value(types::SAMPLED_LINE, line)).and_then(file_and_line);
+        placed(name.unwrap_or(UNRESOLVED).to_owned(), place.as_deref())
     }
 
     pub fn call_name(&self, event_type: u64, value: u64) -> String {
@@ -137,6 +140,16 @@ impl Pcf {
             (Some(function), Some(line)) => Some(format!("{function} ({line})")),
             (function, line) => function.map(str::to_owned).or(line),
         }
+    }
+}
+
+/// `place` is `file:line`.
+fn placed(name: String, place: Option<&str>) -> Region {
+    let (file, line) = place.and_then(|place| place.rsplit_once(':')).unwrap_or_default();
+    Region {
+        name: Label::new(name),
+        file: (!file.is_empty()).then(|| Label::new(file)),
+        line: line.parse().ok().filter(|&line| line > 0),
     }
 }
 

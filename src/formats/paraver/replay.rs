@@ -8,6 +8,7 @@ use super::names::Names;
 use super::scan::items_bin;
 use super::{Trace, types};
 use crate::model::counters::always_rises;
+use crate::model::samples::{Code, Sample};
 use crate::model::{Record, SetAside, Value, too_deep};
 use crate::{Error, Result, runtime};
 
@@ -250,7 +251,7 @@ impl<'a> Replay<'a> {
         emit(Record::Reading { time_ns: now.time_ns, group: GROUP, values });
     }
 
-    /// Emits polls, time that is untraced or in a runtime, and the totals of the bursts that end now, and follows the tracing mode.
+    /// Emits polls, samples, time that is untraced or in a runtime, and the totals of the bursts that end now, and follows the tracing mode.
     fn rare_events(&mut self, emit: &mut impl FnMut(Record)) {
         let time_ns = self.now.time_ns;
         let untraced = |begins: bool, is_flush: bool| Record::Untraced {
@@ -269,6 +270,10 @@ impl<'a> Replay<'a> {
                 (items::FLUSH, _) => emit(untraced(value != types::END, true)),
                 (items::TRACING, _) => emit(untraced(value == types::END, false)),
                 (items::RUNTIME, _) if self.trace.needs_inference() => self.thread.runtime_event(value, time_ns, emit),
+                (items::SAMPLED_FUNCTION, _) if value != types::END => {
+                    let code = Code::Named(self.names.sampled(value, self.now.other(items::SAMPLED_LINE)));
+                    emit(Record::Sample(&Sample { time_ns, counter: None, weight: None, is_in_call: false, code }));
+                }
                 (items::ORIGIN, _) => totals = Some(Vec::new()),
                 (items::COUNTER.., Some(values)) => values.push((code - items::COUNTER, value as i64)),
                 (items::CONFIDENCE, Some(values)) => {

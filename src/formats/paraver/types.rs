@@ -89,6 +89,10 @@ pub(super) fn runtime_call(value: u64) -> Option<&'static str> {
     }
 }
 
+/// The function and the line that a sample found. Those of its callers have the types after these.
+pub(super) const SAMPLED_FUNCTION: u64 = 30_000_000;
+pub(super) const SAMPLED_LINE: u64 = 30_000_100;
+
 pub(super) const USER_FUNCTION: u64 = 60_000_019;
 pub(super) const USER_FUNCTION_LINE: u64 = 60_000_119;
 

@@ -9,9 +9,10 @@ use super::faults::Fault;
 use super::limit::OFFSET_BITS;
 use super::records::{
     Choice, CounterFault, CpuTime, EndMark, Entry, InputFile, Lane, LoadedModule, LogLength, Members, ModuleFile,
-    OpenBurst, Site, TextPiece, ThreadCode, cause, is_event, kind, owner,
+    OpenBurst, Sampling, Site, TextPiece, ThreadCode, cause, is_event, kind, owner,
 };
-use super::sites::{Frame, Module};
+use super::sites::Frame;
+use crate::model::samples::Module;
 
 const RUNTIMES: [&str; 3] = ["libgomp", "libomp", "libiomp"];
 
@@ -67,8 +68,11 @@ pub(super) struct Catalog {
     /// The places in the settings of the optional counters for which others have left no room.
     pub left_out: Vec<usize>,
     pub choices: Vec<Choice>,
-    /// How many records each thread's log has.
-    pub log_lengths: HashMap<i32, i64>,
+    /// By the probe's numbers.
+    pub modules: HashMap<u64, Module>,
+    pub sampling: Option<Sampling>,
+    /// How many records each log has, by its thread and its content.
+    pub log_lengths: HashMap<(i32, i32), i64>,
     /// These two are by the probe's numbers for the threads too.
     pub lanes: HashMap<i32, Lane>,
     pub tails: HashMap<i32, Tail>,
@@ -113,9 +117,10 @@ impl Catalog {
                     catalog.inputs.push(Read { path: OsString::from_vec(bytes).into(), digest, changed_ns });
                 }
                 kind::LOG_LENGTH => {
-                    let LogLength { thread, records } = entry.into();
-                    catalog.log_lengths.insert(thread, records);
+                    let LogLength { thread, records, content } = entry.into();
+                    catalog.log_lengths.insert((thread, content), records);
                 }
+                kind::SAMPLING => catalog.sampling = Some(entry.into()),
                 kind::LANE => {
                     let lane = Lane::from(entry);
                     catalog.lanes.insert(lane.thread, lane);
@@ -138,7 +143,7 @@ impl Catalog {
         }
         // Other threads go on after the runtime has ended, and may define more.
         catalog.end_mark = entries.iter().rfind(|entry| entry.kind() == kind::END_MARK).map(EndMark::from);
-        catalog
+        Self { modules, ..catalog }
     }
 }
 

@@ -1,10 +1,10 @@
-//! A rank's question before a burst, and the answer that says which children to run. `src/recording/probe/vary/visits.c` is
+//! A rank's question before a burst, and the answer that says which children to run. `src/recording/probe/vary/asking.c` is
 //! the other side.
 
 use std::ops::Range;
 
 use super::limit::JUMP_BYTES;
-use super::samples::numbers;
+use super::sums::numbers;
 
 const WORD_BYTES: usize = size_of::<u64>();
 
@@ -30,13 +30,14 @@ pub(crate) struct Burst {
     pub ns: u64,
 }
 
-/// What a child measured, or why it did not come to the next MPI call.
+/// What a child measured, or why it did not come to the next call.
 pub(crate) type Child = Result<Measurement, Failure>;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Measurement {
-    /// Processor time.
+    /// Processor time: the median of its runs.
     pub ns: u64,
+    /// Of all its runs.
     pub samples: u64,
     pub samples_in_loop: u64,
     pub met_denormals: bool,
@@ -60,6 +61,8 @@ pub(crate) enum Failure {
     Signal(i32),
     TimedOut,
     Exited,
+    /// Its burst did other work when it was run again.
+    NotRepeatable,
 }
 
 impl Question {
@@ -98,6 +101,7 @@ fn child(line: &str) -> Option<Child> {
         5 => Err(Failure::SystemError(detail as i32)),
         6 => Err(Failure::Signal(detail as i32)),
         7 => Err(Failure::TimedOut),
+        9 => Err(Failure::NotRepeatable),
         _ => Err(Failure::Exited),
     })
 }
@@ -122,6 +126,8 @@ pub(crate) struct Errand {
     /// Between its samples.
     pub period_ns: u64,
     pub flushes_denormals: bool,
+    /// How often it times the burst after a first run that warms the caches. With 0 it times that first run.
+    pub warm_runs: u64,
 }
 
 pub(crate) enum Answer {
@@ -139,8 +145,8 @@ impl Answer {
             Self::GoOn { comes_again } => (&[][..], *comes_again),
         };
         let mut rest = words(&[errands.len() as u64, u64::from(comes_again)]);
-        for Errand { patch, limit_ns, period_ns, flushes_denormals } in errands {
-            rest.extend(words(&[*limit_ns, *period_ns, u64::from(*flushes_denormals)]));
+        for Errand { patch, limit_ns, period_ns, flushes_denormals, warm_runs } in errands {
+            rest.extend(words(&[*limit_ns, *period_ns, u64::from(*flushes_denormals), *warm_runs]));
             rest.extend(words(&[patch.image_address, patch.image.len() as u64]));
             rest.extend(words(&[patch.moved_loop.start, patch.moved_loop.end, patch.jump_address]));
             for bytes in [patch.original, patch.jump] {

@@ -8,6 +8,7 @@ use super::job::Rank;
 use super::records::{
     CallEntry, CallExit, CallReturn, CollectiveDetails, Counts, Entry, PollTime, ThreadEdge, Transfer, UNKNOWN, kind,
 };
+use super::samples::Waiting;
 use crate::model::partitioned::Partitioned;
 use crate::model::{Call, Collective, Done, Envelope, Label, MAX_NS, Record, SetAside, ThreadId, Value, is_countable};
 
@@ -27,11 +28,12 @@ pub(super) struct Interpreter<'a> {
     /// Of the open call, and of each non-blocking collective that is under way.
     details: Collective,
     collectives: HashMap<u64, Collective>,
+    samples: Waiting,
     pub set_aside: SetAside,
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(trace: &'a Trace, rank: &'a Rank, id: ThreadId, emit: &mut impl FnMut(Record)) -> Self {
+    pub fn new(trace: &'a Trace, rank: &'a Rank, id: ThreadId, samples: Waiting, emit: &mut impl FnMut(Record)) -> Self {
         let mut own = Self {
             trace,
             rank,
@@ -43,6 +45,7 @@ impl<'a> Interpreter<'a> {
             totals: Vec::new(),
             details: Collective::default(),
             collectives: HashMap::new(),
+            samples,
             set_aside: SetAside::default(),
         };
         if id.thread == 0 {
@@ -86,6 +89,10 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn entry(&mut self, entry: &Entry, emit: &mut impl FnMut(Record)) {
+        if matches!(entry.kind(), kind::ENTER_CALL | kind::LEAVE_CALL | kind::RETURN_AS..=kind::THREAD_STOPS) {
+            // All of these have their time in the same place.
+            self.samples.emit_until(CallExit::from(entry).time_ns, self.rank, &self.columns, emit);
+        }
         match entry.kind() {
             kind::ENTER_CALL => self.enter(&entry.into(), emit),
             kind::LEAVE_CALL => {
@@ -236,8 +243,11 @@ impl<'a> Interpreter<'a> {
 
     /// `end_ns` is when the thread is known to have run until, on its own clock.
     pub fn finish(&mut self, end_ns: Option<i64>, emit: &mut impl FnMut(Record)) {
+        let end_ns = end_ns.unwrap_or(i64::MIN);
+        self.samples.emit_until(end_ns, self.rank, &self.columns, emit);
         if self.is_running {
-            emit(Record::Pause { time_ns: self.now(end_ns.unwrap_or(i64::MIN)) });
+            emit(Record::Pause { time_ns: self.now(end_ns) });
         }
+        self.samples.emit_until(self.rank.header.end_ns, self.rank, &self.columns, emit);
     }
 }

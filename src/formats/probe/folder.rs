@@ -4,16 +4,23 @@ use std::collections::BTreeMap;
 
 use super::ALONE;
 use super::layout::RECORD_BYTES;
-use super::records::{self, Entry, kind};
+use super::records::{self, Entry, content, kind};
 use crate::Result;
 use crate::store::Location;
 
 #[derive(Clone)]
 pub(super) struct Log {
     pub file: Location,
+    /// With the samples.
     pub size_bytes: usize,
     /// The probe's number for its thread.
     pub thread: i32,
+    /// The log of that thread's samples.
+    pub sampled: Option<Location>,
+}
+
+fn name_of_log(rank: i32, thread: i32, own_content: i32) -> String {
+    format!("{rank}.{thread}.{}", if own_content == content::OF_SAMPLES { "sampled" } else { "log" })
 }
 
 pub(super) struct Folder {
@@ -64,8 +71,8 @@ impl Folder {
     }
 
     /// Whether a thread's log reaches as far as this many records.
-    pub fn has_log(&self, rank: i32, thread: i32, records: i64) -> Result<bool> {
-        let name = format!("{rank}.{thread}.log");
+    pub fn has_log(&self, rank: i32, thread: i32, own_content: i32, records: i64) -> Result<bool> {
+        let name = name_of_log(rank, thread, own_content);
         let end = (records.max(1) as u64).saturating_mul(RECORD_BYTES as u64);
         if self.sizes.get(&name).is_none_or(|&size| size < end) {
             return Ok(false);
@@ -80,7 +87,10 @@ impl Folder {
         let own = self.sizes.range(prefix.clone()..).take_while(|(name, _)| name.starts_with(&prefix));
         let log = |(name, &size): (&String, &u64)| {
             let thread = name.strip_prefix(&prefix)?.strip_suffix(".log")?.parse().ok()?;
-            Some(Log { file: self.file(name), size_bytes: size as usize, thread })
+            let of_samples = name_of_log(rank, thread, content::OF_SAMPLES);
+            let sampled_bytes = self.sizes.get(&of_samples);
+            let size_bytes = (size + sampled_bytes.unwrap_or(&0)) as usize;
+            Some(Log { file: self.file(name), size_bytes, thread, sampled: sampled_bytes.map(|_| self.file(&of_samples)) })
         };
         let mut logs: Vec<Log> = own.filter_map(log).collect();
         logs.sort_by_key(|log| log.thread);

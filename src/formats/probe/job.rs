@@ -9,6 +9,8 @@ use super::communicators::Communicators;
 use super::folder::{Folder, Log};
 use super::records::{self, CellSums, Entry, Header, flag, kind};
 use super::sites::Namer;
+use crate::model::numbered::Numbered;
+use crate::model::samples::Module;
 use crate::model::{Label, MAX_THREADS, ThreadId};
 use crate::{Error, Result};
 
@@ -23,6 +25,8 @@ pub(super) struct Rank {
     pub communicators: HashMap<i32, i64>,
     /// Empty until [`Job::name_sites`].
     pub sites: HashMap<i64, Arc<Label>>,
+    /// The run's number for each of the probe's. Empty until [`Job::number_modules`].
+    pub modules: HashMap<u64, u32>,
     pub catalog: Catalog,
     /// Its header says that it has ended, and its other files do not reach that end.
     pub is_cut_short: bool,
@@ -58,8 +62,8 @@ fn is_all_there(folder: &Folder, rank: i32, profile_records: usize, catalog: &Ca
     if catalog.end_mark.is_none_or(|mark| (profile_records as i64) < mark.profile_records) {
         return Ok(false);
     }
-    for (&thread, &records) in &catalog.log_lengths {
-        if !folder.has_log(rank, thread, records)? {
+    for (&(thread, content), &records) in &catalog.log_lengths {
+        if !folder.has_log(rank, thread, content, records)? {
             return Ok(false);
         }
     }
@@ -93,8 +97,8 @@ impl Job {
             let node = catalog.node.clone().unwrap_or_else(|| format!("host-{:016x}", header.host)).into();
             let has_mark = header.has(flag::FINALIZED) && header.version >= MARKED_VERSION;
             let is_cut_short = has_mark && !is_all_there(folder, rank, entries.len(), &catalog)?;
-            let sites = HashMap::new();
-            job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, catalog, is_cut_short });
+            let (sites, modules) = Default::default();
+            job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, modules, catalog, is_cut_short });
         }
         Ok(job)
     }
@@ -121,6 +125,16 @@ impl Job {
             let named = rank.catalog.sites.drain(..).filter(|(_, frames)| !frames.is_empty());
             rank.sites = named.map(|(key, frames)| (key, namer.label(frames))).collect();
         }
+    }
+
+    /// Gives those of all ranks, each once.
+    pub fn number_modules(&mut self) -> Vec<Module> {
+        let mut all = Numbered::default();
+        for rank in self.ranks.values_mut() {
+            let in_order = BTreeMap::from_iter(&rank.catalog.modules);
+            rank.modules = in_order.into_iter().map(|(&own, module)| (own, all.id(module.clone()) as u32)).collect();
+        }
+        all.things
     }
 
     pub fn is_slowed(&self) -> bool {

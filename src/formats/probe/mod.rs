@@ -1,4 +1,5 @@
-//! What our own probe writes: `NAME.probe` marks a folder with `RANK.rank`, `RANK.comms` and `RANK.THREAD.log`.
+//! What our own probe writes: `NAME.probe` marks a folder with `RANK.rank`, `RANK.comms`, `RANK.THREAD.log`
+//! and `RANK.THREAD.sampled`.
 //!
 //! The marker has the settings. A `.rank` file has a header and, in a profile, a cell for each call and size class. A
 //! `.comms` file has what the events refer to. The logs exist only in a trace.
@@ -14,9 +15,10 @@ mod folder;
 mod job;
 mod layout;
 mod records;
-pub(crate) mod samples;
+mod samples;
 pub(crate) mod settings;
 mod sites;
+pub(crate) mod sums;
 mod unseen;
 mod warnings;
 
@@ -29,8 +31,10 @@ use self::events::Interpreter;
 pub(crate) use self::findings::Findings;
 use self::folder::{Folder, Log};
 use self::job::{Job, Rank};
-use self::records::flag;
 pub(crate) use self::records::limit;
+use self::records::{content, flag};
+use self::samples::Waiting;
+use crate::model::samples::Address;
 use crate::model::{Definitions, MAX_NS, Record, SetAside, Thread, ThreadId, ThreadKind, hash};
 use crate::runtime::lock;
 use crate::store::Location;
@@ -80,6 +84,7 @@ impl Trace {
         };
         job.start_at_zero();
         job.name_sites();
+        let modules = job.number_modules();
         let (ids, logs): (Vec<_>, Vec<_>) = job.threads(&folder).into_iter().unzip();
         let node = |id: ThreadId| job.ranks.get(&id.rank).map(|rank| rank.node.clone());
         let threads = ids.into_iter().map(|id| Thread { id, kind: ThreadKind::Cpu, node: node(id) }).collect();
@@ -98,6 +103,7 @@ impl Trace {
             gaps.iter().map(|gap| format!("{gap}; all that was recorded is kept")).collect();
         warnings.extend(warnings::of_counters(&job.ranks, &counted));
         warnings.extend(warnings::of_strangers(&job.ranks));
+        warnings.extend(warnings::of_sampling(&job.ranks));
         let early_work = unseen::early_work(&job.ranks);
         warnings.extend(early_work.clone());
         let definitions = Definitions {
@@ -108,6 +114,8 @@ impl Trace {
             communicators: job.communicators.members,
             is_truncated: !gaps.is_empty(),
             counters: counted.counters(),
+            modules,
+            samples_counters: logs.iter().flatten().any(|log| log.sampled.is_some()),
             unseen_work,
             has_early_work: early_work.is_some(),
             replay_of: settings::leader(&settings),
@@ -130,7 +138,9 @@ impl Trace {
         let (Some(log), Some(rank)) = (&self.logs[thread], self.ranks.get(&id.rank)) else {
             return Ok(SetAside::default());
         };
-        let mut interpreter = Interpreter::new(self, rank, id, emit);
+        let samples = log.sampled.as_ref().map(Waiting::read).transpose()?.unwrap_or_default();
+        let of_samples = samples.checksum;
+        let mut interpreter = Interpreter::new(self, rank, id, samples, emit);
         let mut length = 0;
         let mut first_damaged = None;
         let checksum = records::read(&log.file, |entry| {
@@ -145,7 +155,8 @@ impl Trace {
             return Err(Error::file(&log.file, format!("it is damaged: record {place} is no event")));
         }
         let is_whole = rank.header.has(flag::FINALIZED) && !rank.header.has(flag::LOST) && !rank.is_cut_short;
-        if is_whole && rank.catalog.log_lengths.get(&log.thread).is_some_and(|&written| length < written) {
+        let written = rank.catalog.log_lengths.get(&(log.thread, content::OF_EVENTS));
+        if is_whole && written.is_some_and(|&written| length < written) {
             let cause =
                 format!("a part is missing after record {length}, which the file system may not have delivered yet");
             return Err(Error::file(&log.file, cause));
@@ -153,8 +164,20 @@ impl Trace {
         let tail = rank.catalog.tails.get(&log.thread).filter(|tail| tail.records == length);
         tail.into_iter().flat_map(|tail| &tail.events).for_each(|entry| interpreter.entry(entry, emit));
         interpreter.finish((is_whole && id.thread == 0).then_some(rank.header.end_ns), emit);
-        lock(&self.checksums)[1 + thread] = checksum;
+        lock(&self.checksums)[1 + thread] = checksum ^ of_samples;
         Ok(interpreter.set_aside)
+    }
+
+    /// Each address that has a sample, with whether any of those is outside calls.
+    pub fn sampled_addresses(&self) -> Result<BTreeMap<Address, bool>> {
+        let mut all = BTreeMap::new();
+        for (thread, log) in self.definitions.threads.iter().zip(&self.logs) {
+            let file = log.as_ref().and_then(|log| log.sampled.as_ref());
+            if let (Some(file), Some(rank)) = (file, self.ranks.get(&thread.id.rank)) {
+                Waiting::read(file)?.add_addresses(rank, &mut all);
+            }
+        }
+        Ok(all)
     }
 
     /// The checksum, once every thread has been replayed.

@@ -7,7 +7,8 @@ use super::layout::{Field, Text, constants, records};
 use crate::store::Location;
 use crate::{Error, Result, runtime};
 
-/// The first has no counters, sites or names of nodes, the second no end mark, and the third only threads that call MPI.
+/// The first has no counters, sites or names of nodes, the second no end mark, the third only threads that call MPI,
+/// and the fourth no samples.
 pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=limit::VERSION as i32;
 /// Among the values of a record.
 pub(super) const UNKNOWN: i64 = i64::MIN;
@@ -15,7 +16,7 @@ const BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) mod limit {
     super::constants! { usize:
-        VERSION = 4,
+        VERSION = 5,
         VALUES_IN_RECORD = 6,
         /// The counters of a run. The header has a bit for each.
         MAX_SET = 32,
@@ -25,6 +26,8 @@ pub(crate) mod limit {
         JUMP_BYTES = 5,
         /// A site's bursts that come before any child runs, and so are not slowed by one.
         BURSTS_BEFORE_VISIT = 3,
+        /// How often a child can time a short burst.
+        MAX_WARM_RUNS = 15,
     }
 }
 
@@ -97,6 +100,8 @@ pub(super) mod kind {
         LANE = 39,
         OPEN_BURST = 40,
         THREAD_CODE = 41,
+        SAMPLE = 42,
+        SAMPLING = 43,
     }
 }
 
@@ -141,9 +146,10 @@ pub(super) mod asked {
         DEFAULT_CYCLES = 3,
         OPTIONAL = 4,
         FALLBACK = 5,
-        /// Its traits: it happens in the kernel, and it rises whenever a thread runs.
+        /// Its traits: it happens in the kernel, it rises whenever a thread runs, and it counts misses, which are rare.
         NEEDS_KERNEL = 1,
         ALWAYS_RISES = 2,
+        COUNTS_MISSES = 4,
         /// How a function is found: by its place in a file, by the loader, or not at all in a file without symbols.
         BY_OFFSET = 0,
         BY_SYMBOL = 1,
@@ -168,6 +174,14 @@ pub(super) mod group {
         OTHER_THREADS = 2,
         /// Nobody was seen to create these, so only their first calls tell them apart.
         STRANGERS = 3,
+    }
+}
+
+pub(super) mod content {
+    super::constants! { i32:
+        /// What one of a thread's logs holds.
+        OF_EVENTS = 0,
+        OF_SAMPLES = 1,
     }
 }
 
@@ -372,9 +386,35 @@ records! {
         changed_ns: i64 = 16,
     }
 
+    /// Where a thread was. These have a log of their own, in which those of one burst are in no order.
+    Sample as sample_record {
+        /// Its place in the set, or -1 for time.
+        counter: i32 = 4,
+        time_ns: i64 = 8,
+        weight: i64 = 16,
+        /// As the module's file counts.
+        address: i64 = 24,
+        /// -1 for code that was made while the program ran.
+        module: i32 = 32,
+        /// The thread was in a call, a poll or the probe.
+        is_in_call: i32 = 36,
+    }
+
+    /// What has gone wrong with the rank's samples so far.
+    Sampling as sampling_record {
+        /// Why a thread is not sampled, as the system's number, or 0.
+        error: i32 = 4,
+        lost: i64 = 8,
+        /// How often the kernel has stopped an event.
+        throttled: i64 = 16,
+        /// The kernel would have stopped the processor's counters, so they leave no samples.
+        has_spared_processor: i32 = 24,
+    }
+
     LogLength as log_length_record {
         thread: i32 = 4,
         records: i64 = 8,
+        content: i32 = 16,
     }
 
     /// A whole RANK.comms has this record. The lengths of the logs come before it.
@@ -426,7 +466,7 @@ mod tests {
     #[test]
     fn the_header_of_the_probe_follows_from_these_definitions() {
         let modules =
-            [limit::in_c, flag::in_c, kind::in_c, cause::in_c, asked::in_c, scope::in_c, group::in_c, owner::in_c];
+            [limit::in_c, flag::in_c, kind::in_c, cause::in_c, asked::in_c, scope::in_c, group::in_c, content::in_c, owner::in_c];
         let constants = modules.map(|in_c| in_c()).join("\n");
         let expected = format!(
             "/* The records that the probe writes. This file follows from src/formats/probe/records.rs, whose test writes it. */

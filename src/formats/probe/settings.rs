@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::records::asked;
 use crate::model::Counter;
-use crate::model::counters::always_rises;
+use crate::model::counters::{always_rises, counts_misses};
 
 const COUNTER: &str = "counter ";
 const FOLLOW: &str = "follow ";
@@ -69,6 +69,8 @@ pub(crate) struct Settings {
     pub slots: Option<usize>,
     /// The run is to give the times, so it drops its breakpoints if they are hit too often.
     pub spares_time: bool,
+    /// Every thread of a trace is sampled.
+    pub samples: bool,
     pub part: Part,
     /// The executable that is expected to be the ranks'.
     pub program: Option<PathBuf>,
@@ -96,6 +98,7 @@ impl Settings {
         let mut lines: Vec<String> = self.counters.iter().map(Candidate::line).collect();
         lines.extend(self.slots.map(|slots| format!("slots {slots}")));
         lines.extend(self.spares_time.then(|| SPARE.to_owned()));
+        lines.extend(self.samples.then(|| "sample".to_owned()));
         lines.extend(self.program.as_deref().and_then(one_line).map(|path| format!("program {path}")));
         lines.extend(match &self.alone {
             Alone::None => None,
@@ -128,6 +131,9 @@ impl Candidate {
         let mut traits = if needs_kernel { asked::NEEDS_KERNEL } else { 0 };
         if always_rises(&self.name) {
             traits |= asked::ALWAYS_RISES;
+        }
+        if counts_misses(&self.name) {
+            traits |= asked::COUNTS_MISSES;
         }
         format!("{COUNTER}{} {source} {kind} {config} {traits} {}", self.role as i32, self.name)
     }

@@ -1,14 +1,14 @@
 //! Names the frames of call sites, from the debug information and the symbols of the files that ran.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use addr2line::{Loader, gimli};
 
 use crate::formats::without_arguments;
 use crate::model::Label;
+use crate::model::samples::Module;
 
 /// What lies outside these is the C library's.
 const OUTERMOST: [&str; 2] = ["main", "MAIN__"];
@@ -20,14 +20,6 @@ const FORTRAN: [gimli::DwLang; 6] = [
     gimli::DW_LANG_Fortran08,
     gimli::DW_LANG_Fortran18,
 ];
-
-/// An executable or a library, as it was when it ran.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Module {
-    pub path: PathBuf,
-    pub bytes: i64,
-    pub modified_s: i64,
-}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Frame {
@@ -72,9 +64,7 @@ impl Frame {
 }
 
 fn load(module: &Module) -> Option<Loader> {
-    let status = module.path.metadata().ok()?;
-    let is_unchanged = status.is_file() && status.size() == module.bytes as u64 && status.mtime() == module.modified_s;
-    is_unchanged.then(|| Loader::new(&module.path).ok())?
+    module.is_unchanged().then(|| Loader::new(&module.path).ok())?
 }
 
 fn base_name(path: &Path) -> String {

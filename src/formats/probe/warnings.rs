@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::counted::Counted;
 use super::job::Rank;
-use super::records::{flag, group};
+use super::records::{Sampling, flag, group};
 
 /// A warning names no more ranks than this.
 const MAX_LISTED_RANKS: usize = 8;
@@ -106,4 +106,46 @@ pub(super) fn of_strangers(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
             listed(&crowded)
         )
     })
+}
+
+/// Why a thread could not be sampled, and the cure.
+fn why_not_sampled(error: i32) -> String {
+    let cause = std::io::Error::from_raw_os_error(error);
+    let cure = match error {
+        libc::EMFILE => "raise the hard limit of `ulimit -n`",
+        libc::ENOMEM => "raise kernel.perf_event_mlock_kb or `ulimit -l`",
+        _ => "it needs kernel.perf_event_paranoid of 2 or less, and a container must allow perf_event_open",
+    };
+    format!("{cause}; {cure}")
+}
+
+pub(super) fn of_sampling(ranks: &BTreeMap<i32, Rank>) -> Vec<String> {
+    let all: Vec<(i32, Sampling)> =
+        ranks.iter().filter_map(|(&number, rank)| Some((number, rank.catalog.sampling?))).collect();
+    let total = |part: fn(&Sampling) -> i64| all.iter().map(|(_, own)| part(own)).fold(0, i64::saturating_add);
+    let mut by_error = BTreeMap::<i32, Vec<i32>>::new();
+    for (number, own) in all.iter().filter(|(_, own)| own.error != 0) {
+        by_error.entry(own.error).or_default().push(*number);
+    }
+    let refusal = |(error, ranks): (i32, Vec<i32>)| {
+        format!("threads of {} have no samples, and all else is recorded: {}", listed(&ranks), why_not_sampled(error))
+    };
+    let mut warnings: Vec<String> = by_error.into_iter().map(refusal).collect();
+    if let lost @ 1.. = total(|own| own.lost) {
+        warnings.push(format!("{lost} samples were lost, because the node was too busy to collect them"));
+    }
+    if let throttled @ 1.. = total(|own| own.throttled) {
+        warnings.push(format!(
+            "the kernel throttled sampling {throttled} times, and a burst whose counters it stopped has no values; raise \
+             kernel.perf_event_max_sample_rate, or pass --no-sampling"
+        ));
+    }
+    if all.iter().any(|(_, own)| own.has_spared_processor != 0) {
+        warnings.push(
+            "the processor's counters leave no samples, because the kernel would stop them; that needs \
+             kernel.perf_event_max_sample_rate of 2000 or more, and no cores with nohz_full"
+                .to_owned(),
+        );
+    }
+    warnings
 }

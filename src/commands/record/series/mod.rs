@@ -176,6 +176,7 @@ impl<'a> Series<'a> {
                 counters: planned.counters.clone(),
                 slots: Some(self.wish.slots),
                 spares_time: self.basis.is_none(),
+                samples: !self.options.no_sampling,
                 part,
                 ..Settings::default()
             };
@@ -205,13 +206,16 @@ impl<'a> Series<'a> {
             MergeOptions { base: base.as_ref().map(|run| run.name.clone()), force: true, ..MergeOptions::default() };
         let merged = merge::run_without(self.lake, &options, |run| !self.is_own(run))?;
         let manifest = self.lake.snapshot()?.manifest;
-        Ok(RecordedRun {
-            run: base.map(|run| RunInfo::of(&run, &manifest)),
+        let mut recorded = RecordedRun {
+            run: base.as_ref().map(|run| RunInfo::of(run, &manifest)),
             warnings: [self.warnings.clone(), merged.warnings.clone()].concat(),
             merged: Some(merged),
             partition_events: 0,
+            functions: None,
             lake: self.lake.root.to_string(),
-        })
+        };
+        base.inspect(|base| recorded.find_functions(self.lake, base));
+        Ok(recorded)
     }
 
     /// What to say after a failure.

@@ -27,6 +27,7 @@ static int64_t close_burst(int64_t time_ns) {
     if (polls.latest.kind) add_event(&polls.latest);
     if (idle_ns) EMIT(poll_time_record, .kind = POLL_TIME, .time_ns = time_ns, .total_ns = idle_ns, .since_ns = polls.since_ns);
     log_counts(time_ns);
+    NOTIFY(burst_is_logged);
     memset(&polls, 0, sizeof polls);
     return failures;
 }

@@ -86,7 +86,7 @@ void log_failure(const call *c, transfer_record event, int is_news);
 
 void end_call(const call *c);
 
-/* Only in a trace: the calls of a runtime that runs the program's code within them. They do not nest, because that code ends the
+/* The calls of a runtime that runs the program's code within them. They do not nest, because that code ends the
  * call, and no client is told of them. */
 
 /* After `pause_burst`, which gave this time: the burst has ended there. */

@@ -64,6 +64,7 @@ static void stop_counters(void) {
     meter *m = this_thread.meter;
     if (!m) return;
     define_gauges();
+    NOTIFY(counters_end);
     /* Another thread may be reading it. */
     lock_threads();
     this_thread.meter = NULL;
@@ -93,6 +94,7 @@ static meter *new_meter(pid_t thread) {
 
 void start_counters(void) {
     meter *m = this_thread.meter = new_meter(0);
+    NOTIFY(counters_start, &this_thread, 0, m);
     if (!m) return;
     find_costs(m);
     /* Nothing is known of the burst that has just ended. */
@@ -102,6 +104,7 @@ void start_counters(void) {
 void start_counters_of(thread_state *other, pid_t id) {
     const meter *own = this_thread.meter;
     meter *m = new_meter(id);
+    NOTIFY(counters_start, other, id, m);
     if (!m) return;
     /* It may sleep through its whole burst. */
     m->pulse = NONE;
@@ -170,7 +173,9 @@ int prctl(int option, ...) {
     for (int i = 0; i < PRCTL_ARGUMENTS; i++) values[i] = va_arg(rest, unsigned long);
     va_end(rest);
     int result = NEXT(prctl)(option, values[0], values[1], values[2], values[3]);
-    if (option == PR_TASK_PERF_EVENTS_DISABLE && this_thread.meter) start_perf(&this_thread.meter->perf);
+    if (option != PR_TASK_PERF_EVENTS_DISABLE) return result;
+    if (this_thread.meter) start_perf(&this_thread.meter->perf);
+    NOTIFY(events_were_disabled);
     return result;
 }
 
@@ -200,7 +205,8 @@ void log_counts(int64_t time_ns) {
     int has_missed_calls = follow_libraries();
     meter *m = this_thread.meter;
     if (!m) return;
-    if (has_missed_calls || !m->has_costs) set_sums(m, UNKNOWN);
+    const int is_spoiled = __atomic_exchange_n(&m->is_spoiled, 0, __ATOMIC_RELAXED);
+    if (has_missed_calls || is_spoiled || !m->has_costs) set_sums(m, UNKNOWN);
     log_values(m, time_ns, add_event);
     if (!m->has_costs) find_costs(m);
     set_sums(m, 0);
@@ -218,6 +224,7 @@ void define_counts(const meter *m, int is_paused, int64_t time_ns) {
     /* The kernel's clock for a group only ever rises, so it tells which reading came last. */
     if (!is_paused && copy.paused.perf.enabled_ns <= copy.resumed.perf.enabled_ns) pause_meter(&copy);
     renew_allowance(&copy.hits, &copy.perf, &copy.paused.perf, time_ns);
-    if (!copy.has_costs || (state_of_libraries() != copy.libraries && have_breakpoints_moved(&copy))) set_sums(&copy, UNKNOWN);
+    const int has_missed_calls = state_of_libraries() != copy.libraries && have_breakpoints_moved(&copy);
+    if (has_missed_calls || copy.is_spoiled || !copy.has_costs) set_sums(&copy, UNKNOWN);
     log_values(&copy, time_ns, define);
 }

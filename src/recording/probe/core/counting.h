@@ -2,6 +2,7 @@
  * those readings count themselves is taken off. So neither the runtime, nor a poll that fails, nor the probe is counted. */
 #pragma once
 #include "base.h"
+#include "hooks.h"
 #include "meter.h"
 #include "process.h"
 
@@ -22,10 +23,22 @@ void define_gauges(void);
 /* For a thread that ends. */
 void forget_counters(void);
 
-static inline void pause_counters(void) { if (this_thread.meter) pause_meter(this_thread.meter); }
-static inline void resume_counters(void) { if (this_thread.meter) resume_meter(this_thread.meter); }
+static inline void pause_counters(void) {
+    edges.program_stops();
+    if (this_thread.meter) pause_meter(this_thread.meter);
+    edges.counters_have_paused();
+}
+
+static inline void resume_counters(void) {
+    if (this_thread.meter) resume_meter(this_thread.meter);
+    edges.program_runs();
+}
+
 /* After a wait for other threads of the process. */
-static inline void resume_own_counters(void) { if (this_thread.meter) resume_own_part(this_thread.meter); }
+static inline void resume_own_counters(void) {
+    if (this_thread.meter) resume_own_part(this_thread.meter);
+    edges.program_runs();
+}
 
 /* Whether even a few instructions of a runtime would show in this thread's counters. */
 static inline int counts_instructions(void) { return this_thread.meter && this_thread.meter->is_fine_grained; }

@@ -108,7 +108,8 @@ void open_lane(lane *own) {
     own->number = own == lanes.first ? 0 : __atomic_add_fetch(&lanes.open_others, 1, __ATOMIC_SEQ_CST);
     unlock_threads();
     if (!process.is_tracing) return;
-    own->events = log_of_thread(own->number);
+    own->events = log_of_thread(own->number, OF_EVENTS);
+    own->samples = log_of_thread(own->number, OF_SAMPLES);
     lane_record entry = {.kind = LANE, .thread = own->number, .identity = (int64_t)own->identity, .index = own->index};
     entry.group = group_of(own);
     entry.depth = depth_of(own);

@@ -28,7 +28,8 @@ typedef struct lane {
     int is_open;
     /* That of its log. The first lane has 0, and the others' differ between runs. */
     int number;
-    logfile events;
+    logfile events, samples;
+    pthread_mutex_t samples_mutex;
     site_set sites;
     /* It has made a call that a replay follows, so it is no mere helper. */
     int has_called;
@@ -61,8 +62,8 @@ int count_of_open_lanes(void);
 
 static inline int is_on_first_lane(void) { return this_thread.lane && !this_thread.lane->number; }
 
-/* A `record` is any of the events in records.h. */
-static inline void add_event(const void *record) { append(&this_thread.lane->events, record); }
+/* A `record` is any of the events in records.h. Only a trace has them. */
+static inline void add_event(const void *record) { if (process.is_tracing) append(&this_thread.lane->events, record); }
 
 /* Logs an event of this type with these fields. A profile does not even build the record. */
 #define EMIT(type, ...) (process.is_tracing ? add_event(&(type){__VA_ARGS__}) : (void)0)

@@ -32,6 +32,7 @@ call begin_first_call(function *called) {
 static void stop_in_child(void) {
     process.is_on = 0;
     this_thread.meter = NULL;
+    this_thread.sampler = NULL;
 }
 
 int open_process(int rank, int ranks) {
@@ -96,6 +97,7 @@ void start_alone(void) {
 }
 
 static void stop_recording(int64_t time_ns) {
+    NOTIFY(threads_stop);
     end_threads(time_ns);
     define_gauges();
     if (settings.counter_count) define_loaded_modules();

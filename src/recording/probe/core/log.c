@@ -18,8 +18,8 @@ typedef struct ledger {
     struct ledger *next;
     file_name name;
     int64_t entries;
-    /* The thread whose events it has, or NONE. */
-    int thread;
+    /* The thread whose events or samples it has, or NONE. */
+    int thread, content;
 } ledger;
 
 /* The logs that the threads share. */
@@ -35,7 +35,7 @@ static int open_ledger(logfile *log) {
     ledger *own = log->ledger = malloc(sizeof *own);
     if (!own) return 0;
     lock_definitions();
-    *own = (ledger){.next = shared.ledgers, .name = log->name, .thread = log->has_events ? log->thread : NONE};
+    *own = (ledger){.next = shared.ledgers, .name = log->name, .thread = log->is_of_thread ? log->thread : NONE, .content = log->content};
     shared.ledgers = own;
     unlock_definitions();
     return 1;
@@ -137,8 +137,9 @@ void define_text(const void *record, const char *text) {
     unlock_definitions();
 }
 
-logfile log_of_thread(int thread) {
-    return (logfile){.name = name_for_thread((uint64_t)thread, "log"), .has_events = 1, .thread = thread};
+logfile log_of_thread(int thread, int content) {
+    const file_name name = name_for_thread((uint64_t)thread, content == OF_SAMPLES ? "sampled" : "log");
+    return (logfile){.name = name, .is_of_thread = 1, .thread = thread, .content = content};
 }
 
 int64_t length_of(const logfile *log) { return log->ledger ? log->ledger->entries : 0; }
@@ -155,8 +156,10 @@ static int64_t all_entries(void) {
 }
 
 static void define_lengths(void) {
-    for (const ledger *own = shared.ledgers; own; own = own->next)
-        if (own->thread != NONE) define(&(log_length_record){.kind = LOG_LENGTH, .thread = own->thread, .records = own->entries});
+    for (const ledger *own = shared.ledgers; own; own = own->next) {
+        if (own->thread == NONE) continue;
+        define(&(log_length_record){.kind = LOG_LENGTH, .thread = own->thread, .records = own->entries, .content = own->content});
+    }
     define(&(end_mark_record){.kind = END_MARK, .profile_records = shared.profile.ledger->entries});
 }
 

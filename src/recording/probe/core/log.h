@@ -13,8 +13,8 @@ typedef struct {
     file_name name;
     /* Its entries are updated in place, so what was mapped stays mapped. */
     int is_pinned;
-    /* It has the events of this thread. */
-    int has_events, thread;
+    /* It has the events or the samples of this thread. */
+    int is_of_thread, thread, content;
     char *window;
     size_t used, capacity;
     off_t offset;
@@ -44,8 +44,8 @@ void define_text(const void *record, const char *text);
 void lock_definitions(void);
 void unlock_definitions(void);
 
-/* Each thread of a trace has a log of its own, RANK.THREAD.log. */
-logfile log_of_thread(int thread);
+/* Each thread of a trace has logs of its own: RANK.THREAD.log for OF_EVENTS, and RANK.THREAD.sampled for OF_SAMPLES. */
+logfile log_of_thread(int thread, int content);
 int64_t length_of(const logfile *log);
 
 /* Syncs the definitions and the header, so that `record` can read them while the rank runs. */

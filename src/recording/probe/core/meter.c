@@ -16,7 +16,7 @@ static outcome_of_opening add_terms(meter *m, recipe *own, const term terms[], i
     outcome_of_opening outcome = OPENED;
     for (; own->term_count < count && !outcome.fault; own->term_count++) {
         own->weights[own->term_count] = terms[own->term_count].weight;
-        outcome = add_to_perf(&m->perf, &terms[own->term_count].event, &own->inputs[own->term_count]);
+        outcome = add_to_perf(&m->perf, &terms[own->term_count].event, own->sample_period, &own->inputs[own->term_count]);
     }
     return outcome;
 }
@@ -46,6 +46,7 @@ static outcome_of_opening add_counter(meter *m, recipe *own, const counter *want
         *own = (recipe){.term_count = 1, .inputs = {FIRST_OF_PAPI + m->papi_count}, .weights = {1}};
         return add_to_papi(&m->papi, wanted, m->papi_count++);
     }
+    own->sample_period = wanted->sample_period;
     outcome_of_opening outcome = add_terms(m, own, wanted->terms, wanted->term_count);
     m->is_fine_grained |= wanted->terms[0].event.type != PERF_TYPE_SOFTWARE;
     if (wanted->traits & ALWAYS_RISES) m->pulse = own->inputs[0];
@@ -137,6 +138,13 @@ int64_t value_of(const meter *m, int member) {
         value += (uint64_t)own->weights[i] * (uint64_t)m->sums[own->inputs[i]];
     }
     return own->term_count ? (int64_t)value : UNKNOWN;
+}
+
+int leaves_samples(const meter *m, int member) {
+    const recipe *own = &m->recipes[member];
+    int has_all = own->sample_period != 0;
+    for (int i = 0; i < own->term_count && has_all; i++) has_all = m->perf.periods[own->inputs[i]] != 0;
+    return has_all;
 }
 
 void set_sums(meter *m, int64_t value) {

@@ -24,6 +24,8 @@ typedef struct {
 /* How a counter follows from the inputs. Without terms it is unknown. */
 typedef struct {
     int term_count, inputs[MAX_TERMS];
+    /* What its events are to begin with, or 0. */
+    int64_t sample_period;
     int64_t weights[MAX_TERMS];
 } recipe;
 
@@ -42,6 +44,8 @@ typedef struct meter {
     int64_t costs[MAX_INPUTS];
     /* They cannot be found while another user has the counters. */
     int has_costs;
+    /* The kernel has stopped an event during the burst, for overflowing too often. */
+    int is_spoiled;
     /* The least time that resuming and pausing take together. */
     int64_t cost_ns;
     /* How often each of PAPI's counters has gone up and down. */
@@ -63,6 +67,8 @@ void pause_meter(meter *m);
 int scope_of(const counter *c);
 /* What a member has counted since the sums were set, or UNKNOWN. */
 int64_t value_of(const meter *m, int member);
+/* Whether all of a member's events leave samples. */
+int leaves_samples(const meter *m, int member);
 void set_sums(meter *m, int64_t value);
 /* Whether a member has fallen more often than a running count that wraps around would. */
 int is_falling(const meter *m, int member);

@@ -64,12 +64,24 @@ static int try_module(struct dl_phdr_info *loaded, size_t size, void *data) {
     return m->file != NULL;
 }
 
+static int is_same_module(const module *a, const module *b) { return a->start == b->start && a->end == b->end && !strcmp(a->file, b->file); }
+
+/* A library that is loaded again and again would otherwise use up the entries. */
+static module *known_as(const module *found) {
+    for (module *m = known.all; m < known.all + known.count; m++)
+        if (is_same_module(m, found)) return m;
+    return NULL;
+}
+
 static module *add_module_at(uintptr_t address) {
     module_search search = {.address = address};
-    module *added = NULL;
     if (!dl_iterate_phdr(try_module, &search)) return NULL;
     pthread_mutex_lock(&mutex);
-    if (known.count < MAX_MODULES) {
+    module *added = known_as(&search.found);
+    if (added) added->is_unloaded = 0;
+    if (added || known.count == MAX_MODULES) {
+        free((char *)search.found.file);
+    } else {
         added = &known.all[known.count];
         *added = search.found;
         added->number = known.count;
@@ -82,8 +94,20 @@ static module *add_module_at(uintptr_t address) {
 module *module_at(uintptr_t address) {
     int count = __atomic_load_n(&known.count, __ATOMIC_ACQUIRE);
     for (int i = 0; i < count; i++)
-        if (holds(&known.all[i], address)) return &known.all[i];
+        if (holds(&known.all[i], address) && !known.all[i].is_unloaded) return &known.all[i];
     return add_module_at(address);
+}
+
+static int is_loaded_as(struct dl_phdr_info *loaded, size_t size, void *data) {
+    const module *m = data;
+    (void)size;
+    return loaded->dlpi_addr == m->bias && !strcmp(file_of(loaded), m->file);
+}
+
+void forget_unloaded_modules(void) {
+    int count = __atomic_load_n(&known.count, __ATOMIC_ACQUIRE);
+    for (module *m = known.all; m < known.all + count; m++)
+        if (!m->is_unloaded && !dl_iterate_phdr(is_loaded_as, m)) m->is_unloaded = 1;
 }
 
 int is_in_probe(uintptr_t address) {

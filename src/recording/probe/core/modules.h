@@ -17,11 +17,13 @@ typedef struct {
     int position;
     /* Its place among those that have been met, by which the log knows it. */
     int number;
-    int is_binding, is_probe, is_defined, has_started_thread;
+    int is_binding, is_probe, is_defined, has_started_thread, is_unloaded;
 } module;
 
 /* NULL for code that was made while the program ran. */
 module *module_at(uintptr_t address);
+/* After a library has been closed, since another may get its addresses. */
+void forget_unloaded_modules(void);
 int is_in_probe(uintptr_t address);
 const char *file_of(const struct dl_phdr_info *loaded);
 int is_named(const char *file, const char *beginning);

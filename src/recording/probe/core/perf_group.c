@@ -7,25 +7,30 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 /* The probe takes one such part of the files that the program may open. If it cannot go above them, it leaves one. */
 enum { PARTS_OF_FILES = 4 };
 
-static int open_event_of(pid_t thread, struct perf_event_attr *attributes, int leader) {
+int open_event_of(pid_t thread, struct perf_event_attr *attributes, int leader) {
     attributes->size = sizeof *attributes;
     attributes->exclude_hv = 1;
     attributes->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attributes->use_clockid = 1;
+    attributes->clockid = CLOCK_MONOTONIC;
     /* Members that join a running leader read 0. */
     attributes->disabled = leader == NONE;
     return (int)syscall(SYS_perf_event_open, attributes, thread, NONE, leader, PERF_FLAG_FD_CLOEXEC);
 }
 
-int open_event(struct perf_event_attr *attributes, int leader) { return open_event_of(0, attributes, leader); }
+void ask_for_samples(struct perf_event_attr *attributes, int64_t period) {
+    /* Not PERF_SAMPLE_PERIOD, with which the kernel samples every one of its own events. */
+    attributes->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TIME;
+    attributes->sample_period = (uint64_t)period;
+}
 
-/* Hundreds of threads with a file for each counter would leave the program none. So most of ours lie above its limit. Gives
- * the file's new number, or closes it. */
-static int out_of_the_way(int file) {
+int out_of_the_way(int file) {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     struct rlimit limit;
     int moved = file;
@@ -46,7 +51,7 @@ static int is_refusal(int error) { return error == EACCES || error == EPERM; }
 
 /* Gives 0, or the number of the error. */
 static int try_event(unsigned type, unsigned config) {
-    int file = open_event(&(struct perf_event_attr){.type = type, .config = config, .exclude_kernel = 1}, NONE);
+    int file = open_event_of(0, &(struct perf_event_attr){.type = type, .config = config, .exclude_kernel = 1}, NONE);
     return file < 0 ? errno : close(file);
 }
 
@@ -65,15 +70,25 @@ static outcome_of_opening why_not_opened(const struct perf_event_attr *event, in
     return (outcome_of_opening){fault, strerror(error)};
 }
 
-outcome_of_opening add_to_perf(perf_group *group, const struct perf_event_attr *event, int *place) {
+static int open_member(const perf_group *group, struct perf_event_attr attributes, int64_t period) {
+    if (period) ask_for_samples(&attributes, period);
+    return open_event_of(group->thread, &attributes, group->count ? group->files[0] : NONE);
+}
+
+outcome_of_opening add_to_perf(perf_group *group, const struct perf_event_attr *event, int64_t period, int *place) {
     for (*place = 0; *place < group->count; ++*place)
         if (!memcmp(&group->events[*place], event, sizeof *event)) return OPENED;
     if (group->count == MAX_EVENTS) return (outcome_of_opening){NO_ROOM, ""};
-    struct perf_event_attr attributes = *event;
-    int file = open_event_of(group->thread, &attributes, group->count ? group->files[0] : NONE);
+    int file = open_member(group, *event, period);
+    /* Some counters cannot interrupt. */
+    if (file < 0 && period) {
+        period = 0;
+        file = open_member(group, *event, period);
+    }
     if (file >= 0) file = out_of_the_way(file);
     if (file < 0) return why_not_opened(event, errno);
     group->events[group->count] = *event;
+    group->periods[group->count] = period;
     group->files[group->count++] = file;
     return OPENED;
 }

@@ -19,6 +19,8 @@ typedef struct {
     int is_on;
     /* Each call is logged, or else summed. A client may turn the sums off. */
     int is_tracing, is_summing;
+    /* A client is to be told of each chunk of a loop, which is otherwise too costly. */
+    int visits_for_chunks;
     int rank;
     /* From the start. A child has another. */
     pid_t id;
@@ -30,13 +32,15 @@ typedef struct {
     header_record *header;
 } process_state;
 
-typedef struct {
+typedef struct thread_state {
     /* What the runtime and the probe call meanwhile is not the program's. */
     int is_in_call;
     /* Where its events go. It is NULL until the thread is recorded. */
     struct lane *lane;
     /* NULL if it has no counters. */
     struct meter *meter;
+    /* NULL if it is not sampled. */
+    struct sampler *sampler;
     /* It runs code that another thread may run next time, such as a task. */
     int is_adrift;
 

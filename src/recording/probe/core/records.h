@@ -6,7 +6,7 @@
 enum { RECORD_BYTES = 64 };
 
 enum {
-    VERSION = 4,
+    VERSION = 5,
     VALUES_IN_RECORD = 6,
     /* The counters of a run. The header has a bit for each. */
     MAX_SET = 32,
@@ -16,6 +16,8 @@ enum {
     JUMP_BYTES = 5,
     /* A site's bursts that come before any child runs, and so are not slowed by one. */
     BURSTS_BEFORE_VISIT = 3,
+    /* How often a child can time a short burst. */
+    MAX_WARM_RUNS = 15,
 };
 
 enum {
@@ -84,6 +86,8 @@ enum {
     LANE = 39,
     OPEN_BURST = 40,
     THREAD_CODE = 41,
+    SAMPLE = 42,
+    SAMPLING = 43,
 };
 
 enum {
@@ -123,9 +127,10 @@ enum {
     DEFAULT_CYCLES = 3,
     OPTIONAL = 4,
     FALLBACK = 5,
-    /* Its traits: it happens in the kernel, and it rises whenever a thread runs. */
+    /* Its traits: it happens in the kernel, it rises whenever a thread runs, and it counts misses, which are rare. */
     NEEDS_KERNEL = 1,
     ALWAYS_RISES = 2,
+    COUNTS_MISSES = 4,
     /* How a function is found: by its place in a file, by the loader, or not at all in a file without symbols. */
     BY_OFFSET = 0,
     BY_SYMBOL = 1,
@@ -146,6 +151,12 @@ enum {
     OTHER_THREADS = 2,
     /* Nobody was seen to create these, so only their first calls tell them apart. */
     STRANGERS = 3,
+};
+
+enum {
+    /* What one of a thread's logs holds. */
+    OF_EVENTS = 0,
+    OF_SAMPLES = 1,
 };
 
 enum {
@@ -423,11 +434,43 @@ typedef struct {
 } input_record;
 _Static_assert(sizeof(input_record) == RECORD_BYTES, "the compiler has added padding");
 
+/* Where a thread was. These have a log of their own, in which those of one burst are in no order. */
+typedef struct {
+    int32_t kind;
+    /* Its place in the set, or -1 for time. */
+    int32_t counter;
+    int64_t time_ns;
+    int64_t weight;
+    /* As the module's file counts. */
+    int64_t address;
+    /* -1 for code that was made while the program ran. */
+    int32_t module;
+    /* The thread was in a call, a poll or the probe. */
+    int32_t is_in_call;
+    char unused_40[24];
+} sample_record;
+_Static_assert(sizeof(sample_record) == RECORD_BYTES, "the compiler has added padding");
+
+/* What has gone wrong with the rank's samples so far. */
+typedef struct {
+    int32_t kind;
+    /* Why a thread is not sampled, as the system's number, or 0. */
+    int32_t error;
+    int64_t lost;
+    /* How often the kernel has stopped an event. */
+    int64_t throttled;
+    /* The kernel would have stopped the processor's counters, so they leave no samples. */
+    int32_t has_spared_processor;
+    char unused_28[36];
+} sampling_record;
+_Static_assert(sizeof(sampling_record) == RECORD_BYTES, "the compiler has added padding");
+
 typedef struct {
     int32_t kind;
     int32_t thread;
     int64_t records;
-    char unused_16[48];
+    int32_t content;
+    char unused_20[44];
 } log_length_record;
 _Static_assert(sizeof(log_length_record) == RECORD_BYTES, "the compiler has added padding");
 

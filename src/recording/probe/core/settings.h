@@ -35,6 +35,8 @@ typedef struct {
     int is_per_node;
     /* It is known to be a running count, however often it falls. */
     int wraps_around;
+    /* After so many events the first sample is taken. It is 0 if there are none. */
+    int64_t sample_period;
     /* Why its name leads to nothing that can be counted. */
     outcome_of_opening lookup;
 } counter;

@@ -77,6 +77,7 @@ static void end_thread(void *unused) {
     this_thread.is_in_call = 1;
     if (this_thread.meter) threads.past_hits += hits_in(&this_thread.meter->perf);
     forget_counters();
+    NOTIFY(thread_ends);
     leave_list();
     unlock_threads();
     this_thread = (thread_state){0};

@@ -40,7 +40,7 @@ void track_exchange(call *c, const MPI_Request *variable, transfer_record out, t
         c->bytes = out.bytes;
         out.request = next_serial();
         out.time_ns = c->enter_ns;
-        if (process.is_tracing) add_event(&out);
+        add_event(&out);
     }
     pending *p = track(c, variable, in, 0);
     if (!p) return;

@@ -22,7 +22,7 @@ void received_here(call *c, MPI_Comm comm, const MPI_Status *status);
 /* For the call that makes or starts a collective. */
 static inline void collected(call *c, collective_record details) {
     c->bytes = details.bytes_received;
-    if (process.is_tracing) add_event(&details);
+    add_event(&details);
 }
 
 /* For a call whose one request both sends and receives. */

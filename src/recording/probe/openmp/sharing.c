@@ -117,7 +117,7 @@ int next_chunk(const dealer *next, chunk *given) {
     if (!is_watching()) return next->deal(next, given);
     if (is_in_free_loop()) return next_free_chunk(next, given);
     loop *own = replayed_loop();
-    if (counts_instructions() || (own && team_steering.may_fault())) {
+    if (counts_instructions() || process.visits_for_chunks || (own && team_steering.may_fault())) {
         const visit pause = begin_visit(NULL, 0);
         const int is_dealt = deal_to_thread(next, own, given);
         end_visit(&pause);

@@ -17,6 +17,7 @@ static int is_barrier_of_one(const char *name) {
 
 visit begin_visit(const char *name, uintptr_t caller) {
     if (!is_watching()) return (visit){0};
+    NOTIFY(burst_ends);
     in_openmp.paused_ns = pause_burst();
     in_openmp.where = PAUSED;
     if (!this_thread.lane) start_thread();
@@ -31,11 +32,18 @@ void end_paused_burst(const char *name, int64_t site) {
     in_openmp.where = IN_CALL;
 }
 
+/* A site within a region does not reach the region's callers. */
+static uint64_t key_of_return(const char *name, int64_t site) {
+    const frame *own = in_openmp.innermost;
+    return site ? mix(mix(hash_of_text(name), (uint64_t)site), own ? (uint64_t)own->site : 0) : 0;
+}
+
 void back_to_program(const char *name, int64_t site) {
     const int has_only_paused = in_openmp.where == PAUSED;
     in_openmp.where = IN_PROGRAM;
     if (has_only_paused) continue_burst(in_openmp.paused_ns);
     else return_as(name, site, next_piece());
+    NOTIFY(visit_ends, key_of_return(name, site));
 }
 
 void end_visit(const visit *own) { if (own->is_watched) back_to_program(own->name, own->site); }

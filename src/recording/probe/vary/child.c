@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -17,9 +18,10 @@
 #include "../core/clock.h"
 #include "../core/records.h"
 #include "../core/sites.h"
+#include "../sampling/ring.h"
 #include "mappings.h"
 #include "pages.h"
-#include "sampler.h"
+#include "rewinding.h"
 
 /* A scout copies pages during its burst, and that is never slower than this. */
 enum { COPY_NS_PER_BYTE = 4 };
@@ -28,8 +30,8 @@ enum { COPY_NS_PER_BYTE = 4 };
 static child_result *findings;
 /* NULL in the rank itself. */
 static const errand *own_errand;
-static sampler child_sampler;
-static int64_t child_start_ns;
+static ring *own_ring;
+static int64_t warm_runs, child_start_ns;
 
 int prepare_children(void) {
     findings = mmap(NULL, sizeof *findings, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, NONE, 0);
@@ -47,14 +49,6 @@ __attribute__((noreturn)) static void end_child(int ending, int detail) {
 }
 
 static void require(int has_worked) { if (!has_worked) end_child(SYSTEM_ERROR, errno); }
-
-static void protect_shared_memory(void) {
-    FOR_EACH_MAPPING(m) {
-        if (!is_shared(m) || !is_writable(m) || m->start == (uintptr_t)findings) continue;
-        /* Some are not inherited at all. */
-        require(!mprotect((void *)m->start, m->end - m->start, PROT_READ) || errno == ENOMEM);
-    }
-}
 
 static void apply_patch(const errand *e) {
     char *head = (char *)e->jump_address;
@@ -132,32 +126,71 @@ static void ignore_values(const errand *e) {
     if (e->flushes_denormals) _mm_setcsr(_mm_getcsr() | _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON);
 }
 
-static void become_child(const errand *e, int is_scout) {
-    own_errand = e;
-    if (is_scout) open_pagemap();
-    die_quietly();
-    protect_shared_memory();
-    if (!is_scout) take_over_pages();
-    apply_patch(e);
-    require(start_sampler(&child_sampler, e->period_ns));
-    die_after(e->limit_ns + (is_scout ? bytes_of_copy() * COPY_NS_PER_BYTE : 0));
-    forbid_system_calls();
-    ignore_values(e);
-    /* Otherwise every child would be sampled at the same points of a short burst. */
-    int64_t start_ns = now_ns() + (int64_t)(mix(0, (uint64_t)now_ns()) % (uint64_t)e->period_ns);
-    while (now_ns() < start_ns || take_sample(&child_sampler, end_of_samples(&child_sampler))) {}
+static void start_clock(int64_t period_ns) {
+    const int file = open_clock(0, period_ns);
+    require(file >= 0 && (own_ring = map_ring(file)) && !ioctl(file, PERF_EVENT_IOC_ENABLE, 0));
+}
+
+static loop_counts *counts_of_loop(void) { return (loop_counts *)own_errand->image_address; }
+
+static void start_run(void) {
+    ring_entry unused;
+    *counts_of_loop() = (loop_counts){0};
+    /* Otherwise every run would be sampled at the same points of a short burst. */
+    int64_t start_ns = now_ns() + (int64_t)(mix(0, (uint64_t)now_ns()) % (uint64_t)own_errand->period_ns);
+    while (now_ns() < start_ns || take_entry(own_ring, end_of_ring(own_ring), &unused)) {}
     findings->ending = RUNNING;
     child_start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-void report_burst(void) {
-    findings->ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - child_start_ns;
-    for (uint64_t end = end_of_samples(&child_sampler), address; (address = take_sample(&child_sampler, end));) {
-        findings->samples++;
-        findings->samples_in_loop += own_errand->loop_begin <= address && address < own_errand->loop_end;
+static void become_child(const errand *e, int is_scout) {
+    own_errand = e;
+    warm_runs = is_scout ? 0 : e->warm_runs;
+    if (is_scout) open_pagemap();
+    require(protect_shared_memory((const void *[]){findings, page_list()}));
+    die_quietly();
+    if (!is_scout) take_over_pages();
+    apply_patch(e);
+    start_clock(e->period_ns);
+    die_after(e->limit_ns + (is_scout ? bytes_of_copy() * COPY_NS_PER_BYTE : 0));
+    forbid_system_calls();
+    ignore_values(e);
+    if (warm_runs) {
+        ucontext_t *start = prepare_rewinding();
+        require(start && !getcontext(start));
+        if (!findings->runs) require(save_memory());
     }
+    start_run();
+}
+
+static void count_samples(void) {
+    ring_entry entry;
+    for (const uint64_t end = end_of_ring(own_ring); take_entry(own_ring, end, &entry);) {
+        if (!is_sample_of_program(&entry)) continue;
+        findings->samples++;
+        findings->samples_in_loop += own_errand->loop_begin <= entry.sample.address && entry.sample.address < own_errand->loop_end;
+    }
+}
+
+/* To so many earlier ones. */
+static void add_time(int64_t ns, int count) {
+    int place = count;
+    for (; place && findings->times_ns[place - 1] > ns; place--) findings->times_ns[place] = findings->times_ns[place - 1];
+    findings->times_ns[place] = ns;
+    findings->ns = findings->times_ns[count / 2];
+}
+
+void report_burst(void) {
+    const int64_t ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - child_start_ns;
+    const int timed_before = findings->runs - (warm_runs > 0);
+    if (timed_before >= 0) {
+        count_samples();
+        add_time(ns, timed_before);
+    }
+    if (findings->runs++ && memcmp(&findings->counts, counts_of_loop(), sizeof findings->counts)) end_child(NOT_REPEATABLE, 0);
+    findings->counts = *counts_of_loop();
+    if (findings->runs <= warm_runs) rewind_child();
     findings->met_denormals = !!(_mm_getcsr() & (_MM_EXCEPT_DENORM | _MM_EXCEPT_UNDERFLOW));
-    findings->counts = *(const loop_counts *)own_errand->image_address;
     list_written_pages();
     findings->ending = REACHED_CALL;
     findings->end_site = site_key();

@@ -1,12 +1,17 @@
 #include "mappings.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #include "../core/files.h"
 
-enum { KIB = 1024 };
+enum { KIB = 1024, HEXADECIMAL = 16 };
+/* A line of the list begins with two addresses and the access. */
+enum { START_OF_LINE_BYTES = 48 };
 
 mapping_list mappings;
 
@@ -35,6 +40,34 @@ int list_mappings(FILE *out) {
     free(line);
     fclose(file);
     return has_all;
+}
+
+static int protect_if_shared(const char *line, const void *const spared[2]) {
+    char *rest;
+    mapping m = {.start = strtoul(line, &rest, HEXADECIMAL)};
+    m.end = strtoul(rest + 1, &rest, HEXADECIMAL);
+    memcpy(m.access, rest + 1, sizeof m.access - 1);
+    const int is_spared = m.start == (uintptr_t)spared[0] || m.start == (uintptr_t)spared[1];
+    return !is_shared(&m) || !is_writable(&m) || is_spared || !mprotect((void *)m.start, m.end - m.start, PROT_READ);
+}
+
+/* The rank's list will not do, because its other threads may have mapped more since. */
+int protect_shared_memory(const void *const spared[2]) {
+    char block[PATH_MAX], line[START_OF_LINE_BYTES + 1] = "";
+    size_t length = 0;
+    ssize_t bytes;
+    int has_worked = 1;
+    const int file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    while ((bytes = read(file, block, sizeof block)) > 0) {
+        for (const char *letter = block; letter < block + bytes; letter++) {
+            if (length < START_OF_LINE_BYTES) line[length++] = *letter;
+            if (*letter != '\n') continue;
+            has_worked &= protect_if_shared(line, spared);
+            length = 0;
+        }
+    }
+    if (file >= 0) close(file);
+    return has_worked && !bytes;
 }
 
 int64_t bytes_of_copy(void) {

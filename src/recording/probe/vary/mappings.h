@@ -26,6 +26,9 @@ extern mapping_list mappings;
 
 /* Fills `mappings`, and writes a line for each. Says whether it got all. */
 int list_mappings(FILE *out);
+/* Makes every shared mapping read-only, but those that begin at these addresses. It allocates nothing. Says whether it has
+ * worked. */
+int protect_shared_memory(const void *const spared[2]);
 int64_t bytes_of_copy(void);
 /* The least of what the node has and what the limits of the job's control groups leave. Below 0 if unknown. */
 int64_t free_bytes(void);

@@ -1,8 +1,10 @@
 #include "pages.h"
 
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "mappings.h"
@@ -14,7 +16,7 @@
 #define MADV_COLLAPSE 25
 #endif
 
-enum { PAGES_AT_ONCE = 4096 };
+enum { PAGES_AT_ONCE = 4096, KIB = 1024 };
 /* In an entry of /proc/PID/pagemap: no other process has the page, and it is a file's. */
 #define IS_EXCLUSIVE (UINT64_C(1) << 56)
 #define IS_OF_FILE (UINT64_C(1) << 61)
@@ -33,7 +35,10 @@ void open_pagemap(void) { pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOE
 static int has_own_pages(const mapping *m) { return !is_shared(m) && is_writable(m) && m->anonymous_kib; }
 
 int make_page_list(void) {
-    size_t capacity = (size_t)(bytes_of_copy() / getpagesize());
+    /* No page that is written was not resident, but for those that the burst is the first to use. */
+    struct rusage usage;
+    if (getrusage(RUSAGE_SELF, &usage)) return 0;
+    size_t capacity = (size_t)usage.ru_maxrss * KIB / (size_t)getpagesize();
     written_bytes = sizeof *written + capacity * sizeof written->pages[0];
     written = mmap(NULL, written_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, NONE, 0);
     if (written != MAP_FAILED) written->capacity = capacity;
@@ -41,6 +46,10 @@ int make_page_list(void) {
 }
 
 void drop_page_list(void) { munmap(written, written_bytes); }
+
+const void *page_list(void) { return written; }
+
+int has_written_pages(void) { return written->count > 0; }
 
 /* These set the lowest bit of `marks` for some pages from `start` on, and say whether they could. */
 typedef int (*page_finder)(char *start, size_t pages, unsigned char marks[]);
@@ -107,6 +116,19 @@ void take_over_pages(void) {
     /* Copying has split the huge pages. */
     FOR_EACH_MAPPING(m)
         if (has_own_pages(m) && m->huge_kib) madvise((void *)m->start, m->end - m->start, MADV_COLLAPSE);
+}
+
+char *save_written_pages(void) {
+    const size_t page_bytes = (size_t)getpagesize();
+    char *copies = mmap(NULL, written->count * page_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, NONE, 0);
+    if (copies == MAP_FAILED) return NULL;
+    for (size_t i = 0; i < written->count; i++) memcpy(copies + i * page_bytes, written->pages[i], page_bytes);
+    return copies;
+}
+
+void restore_written_pages(const char *copies) {
+    const size_t page_bytes = (size_t)getpagesize();
+    for (size_t i = 0; i < written->count; i++) memcpy(written->pages[i], copies + i * page_bytes, page_bytes);
 }
 
 /* The program's other threads may be running, so only the kernel can do this safely. */

@@ -1,29 +1,22 @@
 #include "samples.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <pthread.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "../core/clock.h"
 #include "../core/process.h"
+#include "../sampling/sampler.h"
 #include "drafts.h"
 #include "mappings.h"
-#include "sampler.h"
 
-/* A run begins with the short period, so that a brief one has samples too. Neither divides a round time. */
-enum { FIRST_PERIOD_NS = 97000, LATER_PERIOD_NS = 997000, FIRST_SAMPLES = 2000 };
+/* The loops must be known after three bursts. It divides no round time. */
+enum { BRIEF_PERIOD_NS = 97000 };
 
 static struct {
-    sampler sampler;
-    /* The ring is emptied by two threads, and this guards the next three. */
-    pthread_mutex_t mutex;
+    sampler *sampler;
     void *by_address;
-    int64_t count;
     /* Where the running burst began. NULL during a call. */
     site_history *running_site;
     void *by_site;
@@ -33,7 +26,7 @@ static struct {
     struct { FILE *file; char *text; size_t bytes; } pauses;
     /* What `write_entry` writes to. */
     FILE *file;
-} samples = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+} samples;
 
 int64_t date_ns(void) { return process.header->epoch_ns + now_ns(); }
 
@@ -54,16 +47,13 @@ static void *entry_in(void **tree, uint64_t site, uint64_t address, size_t bytes
     return tsearch(added, tree, compare_keys) ? added : NULL;
 }
 
-/* The caller holds the lock. */
-static void sum_samples(void) {
-    for (uint64_t end = end_of_samples(&samples.sampler), address; (address = take_sample(&samples.sampler, end));) {
-        const site_history *site = samples.running_site;
-        spent_time *sum = site ? entry_in(&samples.by_address, site->total.site, address, sizeof *sum) : NULL;
-        if (sum) sum->ns += samples.sampler.period_ns;
-        samples.count += sum != NULL;
+static void sum_samples(const sampler *unused, const sample taken[], size_t count) {
+    const site_history *site = samples.running_site;
+    (void)unused;
+    for (size_t i = 0; site && i < count; i++) {
+        spent_time *sum = entry_in(&samples.by_address, site->total.site, taken[i].address, sizeof *sum);
+        if (sum) sum->ns += taken[i].weight;
     }
-    if (samples.count >= FIRST_SAMPLES && samples.sampler.period_ns == FIRST_PERIOD_NS)
-        set_period(&samples.sampler, LATER_PERIOD_NS);
 }
 
 site_history *history_of(uint64_t site) { return entry_in(&samples.by_site, site, 0, sizeof(site_history)); }
@@ -71,33 +61,20 @@ site_history *history_of(uint64_t site) { return entry_in(&samples.by_site, site
 int is_in_burst(void) { return samples.running_site != NULL; }
 
 void switch_site(site_history *next) {
-    pthread_mutex_lock(&samples.mutex);
-    sum_samples();
+    collect_samples(samples.sampler);
+    take_samples(samples.sampler, sum_samples);
     samples.running_site = next;
-    pthread_mutex_unlock(&samples.mutex);
-}
-
-/* A long burst would overflow the ring. The kernel wakes this thread when that is half full. */
-static void *empty_ring(void *unused) {
-    struct pollfd ring = {.fd = samples.sampler.file, .events = POLLIN};
-    while (poll(&ring, 1, NONE) > 0 && ring.revents == POLLIN) {
-        pthread_mutex_lock(&samples.mutex);
-        sum_samples();
-        pthread_mutex_unlock(&samples.mutex);
-    }
-    return unused;
 }
 
 int start_summing(void) {
     samples.pauses.file = open_memstream(&samples.pauses.text, &samples.pauses.bytes);
-    if (!samples.pauses.file || !start_sampler(&samples.sampler, FIRST_PERIOD_NS)) return 0;
-    errno = start_own_thread(empty_ring);
+    if (samples.pauses.file) samples.sampler = start_sampler(0, BRIEF_PERIOD_NS, NULL);
     samples.start_ns = date_ns();
     samples.others_start_ns = other_threads_ns();
-    return !errno;
+    return samples.sampler != NULL;
 }
 
-void stop_summing(void) { ioctl(samples.sampler.file, PERF_EVENT_IOC_DISABLE, 0); }
+void stop_summing(void) { end_sampler(samples.sampler); }
 
 static void write_entry(const void *node, VISIT visit, int depth) {
     const spent_time *sum = *(spent_time *const *)node;

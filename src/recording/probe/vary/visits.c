@@ -1,13 +1,11 @@
 /* Before a burst that recurs, the rank visits `bottlenecks`, and runs the children that it is told to.
  *
- * It writes RANK.question, and waits for RANK.answer. src/formats/probe/dialogue.rs is the other side. */
+ * A burst ends at OpenMP's runtime too. So a child needs no other thread, and runs the first thread's part of a region alone. */
 #include "../core/base.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,28 +13,23 @@
 #include "../core/calls.h"
 #include "../core/settings.h"
 #include "../core/sites.h"
+#include "asking.h"
 #include "child.h"
 #include "drafts.h"
 #include "mappings.h"
 #include "pages.h"
+#include "rdma.h"
 #include "samples.h"
 
-enum { ANSWER_POLL_US = 2000, ANSWER_TIMEOUT_S = 120, PER_MILLE = 1000, TINY_BURST_NS = 5000 };
+enum { PER_MILLE = 1000, TINY_BURST_NS = 5000 };
 /* A visit takes about this long, so a site with more time is worth one whatever its share. */
 enum { VISIT_NS = 20000000 };
-
-typedef struct {
-    uint64_t bytes, errand_count;
-    /* Without errands: whether to come again before this site's next burst. */
-    uint64_t comes_again;
-} answer;
 
 /* From the settings: how long a site's bursts must be, and how much of the time they must have. */
 static long min_burst_ns, min_site_per_mille;
 
 static THREAD_LOCAL int is_sampled;
 static int64_t compute_ns;
-static int is_abandoned;
 
 /* The running burst, or during a call the one before it. */
 static struct {
@@ -46,12 +39,6 @@ static struct {
     /* Children ran before it, so its caches are cold. Its time is of use only if its pages are writable again. */
     int is_disturbed, is_mended;
 } burst;
-
-static void start_sampling(void) {
-    prepare_sites();
-    is_sampled = prepare_children() && start_summing();
-    if (!is_sampled) leave_note("no-sampling", strerror(errno));
-}
 
 /* What the rank itself took for the burst that its children ran. */
 static void write_own_time(void) {
@@ -63,28 +50,31 @@ static void write_own_time(void) {
     note_pause(start_ns);
 }
 
+static void remember_burst(void) {
+    if (burst.is_disturbed) return;
+    size_t place = (size_t)burst.history->undisturbed_bursts++ % REMEMBERED_BURSTS;
+    /* There can be billions of tiny ones, and no child runs those. */
+    burst.history->latest[place].end_site = burst.ns < TINY_BURST_NS ? 0 : site_key();
+    burst.history->latest[place].ns = burst.ns;
+}
+
 static void end_burst(void) {
     if (is_child()) report_burst();
-    if (!is_sampled) return;
+    if (!is_sampled || !is_in_burst()) return;
     burst.ns = clock_ns(burst.clock) - burst.start_ns;
+    const int program_errno = errno;
     switch_site(NULL);
     if (burst.is_mended) write_own_time();
-    if (!burst.history) return;
+    remember_burst();
     burst.history->bursts++;
     burst.history->total.ns += burst.ns;
     compute_ns += burst.ns;
-}
-
-static void remember_burst(uint64_t end_site) {
-    if (!burst.history || burst.is_disturbed) return;
-    size_t place = (size_t)burst.history->undisturbed_bursts++ % REMEMBERED_BURSTS;
-    burst.history->latest[place].end_site = end_site;
-    burst.history->latest[place].ns = burst.ns;
+    errno = program_errno;
 }
 
 static void stop_sampling(void) {
     if (!is_sampled) return;
-    if (is_in_burst()) end_burst();
+    end_burst();
     is_sampled = 0;
     stop_summing();
     write_samples();
@@ -106,32 +96,16 @@ static void write_findings(FILE *question) {
             f->samples_in_loop, f->end_site, f->counts.entries, f->counts.digest);
 }
 
-/* NULL if none comes. The file is made here and opened anew each time, because NFS is slow to show a new name. */
-static const answer *ask(FILE *question) {
-    path file = path_of_rank("answer");
-    int64_t deadline_ns = now_ns() + ANSWER_TIMEOUT_S * NS_PER_SECOND;
-    close(open(file.text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
-    if (!question || !publish(question, "question")) return NULL;
-    while (now_ns() < deadline_ns && !access(file.text, F_OK)) {
-        size_t bytes = 0;
-        const answer *reply = map_file(file.text, &bytes);
-        if (reply && bytes >= sizeof *reply && bytes == reply->bytes) return reply;
-        if (reply) munmap((void *)reply, bytes);
-        usleep(ANSWER_POLL_US);
-    }
-    return NULL;
-}
-
 /* Runs the children of one answer, and gives the question that reports on them. Returns in each child too. */
 static FILE *run_errands(const site_history *history, const answer *reply) {
     const errand *e = (const errand *)(reply + 1);
     FILE *question = start_question(history);
     if (!question) return NULL;
     for (uint64_t i = 0; i < reply->errand_count; i++) {
-        int needs_scout = !burst.is_disturbed;
         burst.is_disturbed = 1;
-        if (needs_scout) run_child(e, 1);
-        if (!is_child()) run_child(e, 0);
+        if (!has_written_pages()) run_child(e, 1);
+        /* If the scout has failed, its findings say why. */
+        if (!is_child() && has_written_pages()) run_child(e, 0);
         if (is_child()) return NULL;
         write_findings(question);
         e = (const errand *)((const char *)(e + 1) + e->image_bytes);
@@ -145,17 +119,13 @@ static void converse(site_history *history) {
     while (reply && reply->errand_count) {
         FILE *question = run_errands(history, reply);
         if (is_child()) return;
-        munmap((void *)reply, reply->bytes);
         reply = ask(question);
     }
-    is_abandoned = !reply;
-    if (!reply) return;
-    if (reply->comes_again) history->next_visit = history->bursts + 1;
-    munmap((void *)reply, reply->bytes);
+    if (reply && reply->comes_again) history->next_visit = history->bursts + 1;
 }
 
 static int is_visit_due(const site_history *history) {
-    if (is_abandoned || history->bursts < MAX(history->next_visit, BURSTS_BEFORE_VISIT)) return 0;
+    if (history->bursts < MAX(history->next_visit, BURSTS_BEFORE_VISIT)) return 0;
     int64_t needed_ns = MIN(compute_ns / PER_MILLE * min_site_per_mille, VISIT_NS);
     return history->total.ns >= history->bursts * min_burst_ns && history->total.ns >= needed_ns;
 }
@@ -175,11 +145,14 @@ static void visit(site_history *history) {
     path turn = path_of(name);
     history->next_visit = history->bursts + (history->bursts + 1) / 2;
     int64_t start_ns = date_ns();
+    if (is_abandoned()) return;
+    if (is_fork_unsafe()) return leave_mark("rdma");
     if (mkdir(turn.text, 0777)) return;
-    if (write_samples() && make_page_list()) {
+    /* The list is made first, lest it take the room that is chosen for a patch. */
+    if (make_page_list()) {
         cpu_set_t allowed;
         int is_pinned = pin_here(&allowed);
-        converse(history);
+        if (write_samples()) converse(history);
         if (is_child()) return;
         if (is_pinned) sched_setaffinity(0, sizeof allowed, &allowed);
         drop_page_list();
@@ -195,13 +168,9 @@ static clockid_t clock_for(const site_history *history) {
     return is_tiny ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
 }
 
-static void begin_burst(const call *before) {
-    if (!is_sampled) return;
-    int program_errno = errno;
-    int is_after_failed_poll = !before->is_entered;
-    /* There can be billions of quick polls, so they share one site. */
-    uint64_t site = is_after_failed_poll && burst.ns < TINY_BURST_NS ? 0 : site_key();
-    remember_burst(site);
+static void begin_burst(uint64_t site) {
+    const int program_errno = errno, was_in_call = this_thread.is_in_call;
+    this_thread.is_in_call = 1;
     burst.history = history_of(site);
     burst.is_disturbed = burst.is_mended = 0;
     if (burst.history && is_visit_due(burst.history)) visit(burst.history);
@@ -210,19 +179,37 @@ static void begin_burst(const call *before) {
         burst.clock = clock_for(burst.history);
         burst.start_ns = clock_ns(burst.clock);
     }
+    this_thread.is_in_call = was_in_call;
     errno = program_errno;
+}
+
+/* There can be billions of quick polls and chunks, so they share one site. */
+static uint64_t site_unless_quick(void) { return burst.ns < TINY_BURST_NS ? 0 : site_key(); }
+
+static void begin_after_call(const call *before) { if (is_sampled) begin_burst(before->is_entered ? site_key() : site_unless_quick()); }
+
+static void begin_after_openmp(uint64_t key) { if (is_sampled) begin_burst(key ? key : site_unless_quick()); }
+
+static void start_sampling(void) {
+    prepare_sites();
+    prepare_asking();
+    is_sampled = prepare_children() && start_summing();
+    if (!is_sampled) leave_note("no-sampling", strerror(errno));
+    if (is_sampled && process.is_alone) begin_burst(0);
 }
 
 LOADS(client, load_visits) {
     static client visits = {
         .process_starts = start_sampling,
         .burst_ends = end_burst,
-        .call_ends = begin_burst,
+        .call_ends = begin_after_call,
+        .visit_ends = begin_after_openmp,
         .work_ends = stop_sampling,
     };
     const char *limits = setting("vary");
     if (!limits || sscanf(limits, "%ld %ld", &min_burst_ns, &min_site_per_mille) != 2) return;
     /* Ranks wait for each other's children, so the times of their calls would mislead. */
     process.is_summing = 0;
+    process.visits_for_chunks = 1;
     add_client(&visits);
 }

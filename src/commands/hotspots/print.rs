@@ -1,137 +1,24 @@
-//! `hotspots`: says where the time goes, beside the merged counters.
+//! What `hotspots` prints.
 
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
 
-use crate::analysis::causality::Causality;
-use crate::analysis::clusters::{Axes, Clusters};
-use crate::analysis::critical_path::{self, Stretch};
-use crate::analysis::disputed_columns::DisputedColumns;
-use crate::analysis::hotspots::{LITTLE_ON_CPU, ON_CPU_SHARE, Scope, other_runs};
-use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
-use crate::analysis::subject::Subject;
-use crate::analysis::window::{Window, WindowOptions};
+use super::{Grouping, Hotspots};
+use crate::Result;
+use crate::analysis::figures::FIGURES;
+use crate::analysis::hotspots::{LITTLE_ON_CPU, ON_CPU_SHARE, TOP_FUNCTIONS};
+use crate::analysis::rates::{IPC, USEFUL_NS};
 use crate::columnar::{BatchExt, percent};
-use crate::engine::if_it_fits;
-use crate::lake::{Judgement, Lake, Run, Snapshot};
 use crate::output::Report;
-use crate::runtime::progress;
-use crate::{Result, Warning, WarningKind};
 
-const MAX_SHOWN: usize = 15;
+pub(super) const MAX_SHOWN: usize = 15;
 /// The footer accounts for what a column of shares lacks, from this much on.
-const NOTABLE_REST: f64 = 0.01;
+pub(super) const NOTABLE_REST: f64 = 0.01;
 /// A rate is printed with so many.
 const DIGITS: usize = 3;
 
-/// What to sum by, and over which part of which run.
-#[derive(clap::Args, Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct HotspotsOptions {
-    /// What a row is
-    #[arg(long, value_enum, default_value_t)]
-    pub by: Grouping,
-    /// Take this run alone [default: the merged run, or without a merge the first]
-    #[arg(long, value_name = "RUN")]
-    pub run: Option<String>,
-    /// The part of the run.
-    #[command(flatten)]
-    pub window: WindowOptions,
-}
-
-/// What a row of [`Hotspots`] is.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-#[non_exhaustive]
-pub enum Grouping {
-    /// The code between two calls
-    #[default]
-    Site,
-    /// A function or a region that the tracer recorded
-    Function,
-    /// Bursts that behave alike
-    Cluster,
-    /// A rank, with all its threads
-    Rank,
-    /// A node, with all its ranks
-    Node,
-}
-
-/// The result of [`Lake::hotspots`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Hotspots {
-    /// A row for each group, the one with the most time first. The first column names it.
-    pub rows: RecordBatch,
-    /// What the user should know.
-    pub warnings: Vec<Warning>,
-    by: Grouping,
-    window: Option<String>,
-    /// The column of each counter's rate, and that of the counter.
-    rates: Vec<(String, String)>,
-    divisor: String,
-    disputes: DisputedColumns,
-}
-
-pub(super) fn run(lake: &Lake, options: &HotspotsOptions) -> Result<Hotspots> {
-    lake.read(|snapshot| {
-        let _bar = progress::bar("finding hot spots", None);
-        let mut warnings = Vec::new();
-        let subject = Subject::current(snapshot, options.run.as_deref(), &mut warnings)?;
-        let window = Window::choose(lake, subject.run, &options.window, &mut warnings)?;
-        warnings.extend(Run::replays([subject.run]));
-        if subject.is_merged && options.by != Grouping::Function {
-            warnings.extend(WarningKind::Matching.each(lack_of_checks(snapshot)?));
-        }
-        let path = if_it_fits(path(lake, subject.run, &window, &mut warnings))?.unwrap_or_else(|| {
-            warnings.push(
-                WarningKind::Memory.says("the critical path is unknown, because it needs a higher --memory-limit"),
-            );
-            None
-        });
-        let scope = Scope::new(snapshot, &subject, &window, path.as_deref())?;
-        let rows = match options.by {
-            Grouping::Site => scope.by_site()?,
-            Grouping::Function => {
-                scope.by_function(&other_runs(snapshot, &subject, &options.window, &mut warnings)?)?
-            }
-            Grouping::Cluster => {
-                scope.by_cluster(&Clusters::find(&scope.engine, Axes::of(snapshot, &subject.counters))?)?
-            }
-            Grouping::Rank => scope.by_rank()?,
-            Grouping::Node => scope.by_node()?,
-        };
-        warnings.extend(scope.disputes.warning());
-        let of_counters = scope.rates.iter().filter(|rate| rate.name != IPC);
-        Ok(Hotspots {
-            rows,
-            warnings,
-            by: options.by,
-            window: window.description.clone(),
-            rates: of_counters.map(|Rate { name, above, .. }| (name.clone(), above.clone())).collect(),
-            divisor: scope.roles.divisor().to_owned(),
-            disputes: scope.disputes.clone(),
-        })
-    })
-}
-
-fn lack_of_checks(snapshot: &Snapshot) -> Result<Option<String>> {
-    let verdict = snapshot.manifest.merged()?.verdict();
-    let is_unchecked = verdict.judgement == Judgement::Unchecked;
-    Ok(is_unchecked.then(|| format!("the merge is unchecked: {}", verdict.reason)))
-}
-
-/// `None` if the run's waiting cannot be seen.
-fn path(lake: &Lake, run: &Run, window: &Window, warnings: &mut Vec<Warning>) -> Result<Option<Vec<Stretch>>> {
-    let causality = Causality::new(lake, run)?;
-    if run.cpu_threads() > 1 {
-        warnings.extend(causality.warnings());
-    }
-    if !causality.has_known_path() {
-        return Ok(None);
-    }
-    critical_path::find(&causality, &causality.wait_states()?, window, warnings).map(Some)
-}
+pub(super) type Shown = Vec<(String, ArrayRef)>;
 
 impl Hotspots {
     /// What the command prints.
@@ -139,23 +26,39 @@ impl Hotspots {
         let mut report = Report::with_warnings(&self.warnings);
         report.data = Some(self.rows.clone());
         report.lines(self.window.as_slice());
+        if let Some(basis) = &self.basis {
+            self.add_samples(basis, &mut report)?;
+            return Ok(report);
+        }
         if let Some(nothing) = self.nothing() {
             report.text(nothing);
             return Ok(report);
         }
-        let shown = self.rows.slice(0, self.rows.num_rows().min(MAX_SHOWN));
-        let places: ArrayRef = Arc::new(Int64Array::from_iter_values(1..=shown.num_rows() as i64));
+        let shown = self.shown();
         let (key, names) = shown.named_columns().swap_remove(0);
         // A long name is printed once, and then goes by its number.
         let has_long_names = matches!(self.by, Grouping::Site | Grouping::Function);
         let named = (key.to_owned(), names);
-        let mut times = vec![if has_long_names { ("#".to_owned(), places) } else { named.clone() }];
-        let mut counters = times.clone();
+        let first = if has_long_names { numbers(&shown) } else { named.clone() };
+        let mut times = vec![first.clone()];
+        times.extend(shown.column_by_name(TOP_FUNCTIONS).map(|names| (TOP_FUNCTIONS.to_owned(), names.clone())));
         times.extend(has_long_names.then_some(named));
-        times.extend(self.figures(&shown)?);
+        times.extend(self.times(&shown)?);
         report.table(RecordBatch::try_from_iter(times)?);
         report.lines(&self.footer()?);
+        self.add_rates(&first, &mut report)?;
+        self.add_figures(&first, &mut report)?;
+        Ok(report)
+    }
 
+    pub(super) fn shown(&self) -> RecordBatch {
+        self.rows.slice(0, self.rows.num_rows().min(MAX_SHOWN))
+    }
+
+    /// `first` is the column by which the rows are known.
+    pub(super) fn add_rates(&self, first: &(String, ArrayRef), report: &mut Report) -> Result<()> {
+        let shown = self.shown();
+        let mut counters = vec![first.clone()];
         counters.extend(known(&shown, IPC)?.map(|values| (self.disputes.heading(IPC, IPC), significant(&values))));
         for (rate, counter) in &self.rates {
             // Under the counter's name, a rate of nanoseconds would be printed as a time.
@@ -167,24 +70,32 @@ impl Hotspots {
             report.text(format!("The counters, for every 1,000 {divisor}:"));
             report.table(RecordBatch::try_from_iter(counters)?);
         }
-        Ok(report)
+        Ok(())
+    }
+
+    pub(super) fn add_figures(&self, first: &(String, ArrayRef), report: &mut Report) -> Result<()> {
+        let mut figures = vec![first.clone()];
+        for name in FIGURES.map(|figure| figure.name) {
+            figures.extend(known(&self.shown(), name)?.map(|own| (self.disputes.heading(name, name), significant(&own))));
+        }
+        if figures.len() > 1 {
+            report.text("What follows from them:");
+            report.table(RecordBatch::try_from_iter(figures)?);
+        }
+        Ok(())
     }
 
     fn nothing(&self) -> Option<&'static str> {
         let has_named_row = self.rows.column(0).null_count() < self.rows.num_rows();
         (!has_named_row).then_some(match self.by {
-            Grouping::Function => "The trace records no function here. `--by site` names code by the calls around it.",
+            Grouping::Function => "The trace records no function here, and has no samples. `--by site` names code by the calls around it.",
             _ if self.rows.num_rows() == 0 => "No burst lies here, so there is no hot spot.",
             Grouping::Cluster => "No bursts are alike enough to form a cluster.",
             _ => "The trace does not say on which nodes its threads ran.",
         })
     }
 
-    fn figures(&self, shown: &RecordBatch) -> Result<Vec<(String, ArrayRef)>> {
-        let percentages = |shares: Float64Array| -> ArrayRef {
-            let shown = |share: f64| (share * 1000.0).round() / 10.0;
-            Arc::new(shares.iter().map(|share| share.map(shown)).collect::<Float64Array>())
-        };
+    fn times(&self, shown: &RecordBatch) -> Result<Shown> {
         let times: &[&str] =
             if self.by == Grouping::Function { &["exclusive_ns", "inclusive_ns"] } else { &[USEFUL_NS] };
         let mut columns = vec![("time_%", percentages(shown.floats("time_share")?))];
@@ -250,22 +161,33 @@ impl Hotspots {
             rest_of("critical_path_share")?
                 .map(|rest| format!("{}% of the critical path lies {elsewhere}.", percent(rest))),
         );
-        let left_out = self.rows.num_rows().saturating_sub(MAX_SHOWN);
-        if left_out > 0 {
-            let share: f64 = self.rows.floats("time_share")?.iter().skip(MAX_SHOWN).flatten().sum();
-            lines.push(format!("{left_out} more hold {}% of the time. `--format csv` has all.", percent(share)));
-        }
+        lines.extend(self.left_out()?);
         Ok(lines)
+    }
+
+    pub(super) fn left_out(&self) -> Result<Option<String>> {
+        let count = self.rows.num_rows().saturating_sub(MAX_SHOWN);
+        let share: f64 = self.rows.floats("time_share")?.iter().skip(MAX_SHOWN).flatten().sum();
+        Ok((count > 0).then(|| format!("{count} more hold {}% of the time. `--format csv` has all.", percent(share))))
     }
 }
 
+pub(super) fn numbers(rows: &RecordBatch) -> (String, ArrayRef) {
+    ("#".to_owned(), Arc::new(Int64Array::from_iter_values(1..=rows.num_rows() as i64)))
+}
+
+pub(super) fn percentages(shares: Float64Array) -> ArrayRef {
+    let shown = |share: f64| (share * 1000.0).round() / 10.0;
+    Arc::new(shares.iter().map(|share| share.map(shown)).collect::<Float64Array>())
+}
+
 /// A column, if the rows have it and it has a value.
-fn known(rows: &RecordBatch, name: &str) -> Result<Option<Float64Array>> {
+pub(super) fn known(rows: &RecordBatch, name: &str) -> Result<Option<Float64Array>> {
     let values = rows.column_by_name(name).map(|_| rows.floats(name)).transpose()?;
     Ok(values.filter(|values| values.null_count() < values.len()))
 }
 
-fn significant(values: &Float64Array) -> ArrayRef {
+pub(super) fn significant(values: &Float64Array) -> ArrayRef {
     let rounded = |value: f64| format!("{value:.*e}", DIGITS - 1).parse().ok();
     Arc::new(values.iter().map(|value| value.and_then(rounded)).collect::<Float64Array>())
 }

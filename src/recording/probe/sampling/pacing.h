@@ -1,0 +1,34 @@
+/* How often an event is sampled. A short run needs many samples a second, and a long one must not fill the disk. */
+#pragma once
+#include "../core/base.h"
+#include "../core/settings.h"
+
+#pragma GCC visibility push(hidden)
+
+/* An event that is sampled. */
+typedef struct {
+    int file;
+    /* By which the kernel names it in a ring. */
+    uint64_t id;
+    /* What a sample stands for, and the least that this may be. */
+    int64_t period, least_period;
+    /* Its samples in all, and those since that time. */
+    int64_t count, recent_count, since_ns;
+} source;
+
+/* Whether the kernel would let a counter of the processor overflow without stopping it. */
+int may_sample_processor(void);
+/* The period with which a counter begins, or 0 if it cannot be sampled. */
+int64_t first_period_of(const counter *c);
+
+/* These change the period where that is due, so the ring must have no samples of the old one. They may run on the helper. */
+void pace_clock(source *clock);
+/* `sharers` is the number of the thread's counters that are sampled. */
+void pace_counter(source *counted, int sharers, int64_t time_ns);
+/* For an event that the kernel has stopped. This also starts it again. */
+void slow_down(source *throttled);
+
+/* The period with which a trace begins. It divides no round time. */
+enum { FIRST_PERIOD_NS = 251000 };
+
+#pragma GCC visibility pop
