@@ -17,6 +17,8 @@ pub(crate) struct Loop {
     pub(super) head_bytes: Option<[u8; JUMP_BYTES]>,
     /// The addresses of the loop's own instructions that [`Self::without_calls`] has left out.
     pub(super) detours: BTreeSet<u64>,
+    /// The places of the instructions whose results a variant takes from a [tape](super::tape).
+    pub(super) crossings: Vec<usize>,
 }
 
 impl Loop {
@@ -42,6 +44,7 @@ impl Loop {
                 head: body.range(..head).count(),
                 head_bytes: code[offset_of(head)..].first_chunk().copied().filter(|_| has_room),
                 detours: BTreeSet::new(),
+                crossings: Vec::new(),
             });
         }
         loops
@@ -70,6 +73,7 @@ impl Loop {
             head: kept.range(..self.head).count(),
             head_bytes: self.head_bytes,
             detours: left_out.map(|(_, instruction)| instruction.ip()).collect(),
+            crossings: Vec::new(),
         })
     }
 

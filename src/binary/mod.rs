@@ -11,6 +11,7 @@ mod reading;
 mod rewrite;
 mod slice;
 mod source;
+mod tape;
 #[cfg(all(test, target_arch = "x86_64", target_os = "linux"))]
 mod tests;
 mod variants;
@@ -18,4 +19,4 @@ mod variants;
 pub(crate) use self::file::is_for_another_processor;
 pub(crate) use self::module::{DescribedLoop, Module, Place, by_offset};
 pub(crate) use self::patch::{IMAGE_BYTES, patch};
-pub(crate) use self::variants::{Change, Variant, changes};
+pub(crate) use self::variants::{Change, Changes, Control, Variant, changes};

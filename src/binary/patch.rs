@@ -4,24 +4,29 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::ops::Range;
 
 use iced_x86::{
-    BlockEncoder, BlockEncoderOptions, Code, Encoder, Instruction, InstructionBlock, MemoryOperand, Register,
+    BlockEncoder, BlockEncoderOptions, Code, Encoder, IcedError, Instruction, InstructionBlock, MemoryOperand, Register,
 };
 
 use super::loops::{Loop, goes_on, target_of};
 use super::rewrite::fixed;
-use super::variants::{Analysis, Body, MAX_CONSTANTS, SLOT_BYTES, SLOTS, Variant, varied_part};
+use super::tape::{self, Cells};
+use super::variants::{Analysis, Body, Control, MAX_CONSTANTS, SLOT_BYTES, SLOTS, Variant, varied_part};
 use crate::formats::probe::dialogue::Patch;
 use crate::formats::probe::limit::JUMP_BYTES;
 use crate::model::hash;
 
-/// Where things are in the image. The probe reads the first two.
+/// Where things are in the image. The probe sets and reads the first three.
 const ENTRIES: u64 = 0;
 const DIGEST: u64 = 8;
-const SAVED_SCRATCH: u64 = 16;
+const TAPE_POSITION: u64 = 16;
+const SAVED_SCRATCH: u64 = 24;
+const OTHER_SCRATCH: u64 = 32;
 const CONSTANTS: u64 = SLOT_BYTES;
 const SAVED_VECTORS: u64 = CONSTANTS + MAX_CONSTANTS as u64 * SLOT_BYTES;
+const ZEROS: u64 = SAVED_VECTORS + MAX_CONSTANTS as u64 * SLOT_BYTES;
 const FIRST_SLOT: u64 = 1024;
 /// On a page of its own, because a store near running code stalls the processor.
 const CODE: u64 = FIRST_SLOT + SLOTS * SLOT_BYTES;
@@ -33,26 +38,45 @@ const GENERAL_REGISTERS: u32 = 16;
 type Encoded<T> = Result<T, Box<dyn Error>>;
 
 /// The variant for a process that has the loop's file `bias` above its own addresses, and room at `image_address`.
-pub(crate) fn patch(code: &Loop, variant: Variant, bias: u64, image_address: u64) -> Result<Patch, String> {
-    let code = varied_part(code)?.loaded_at(bias);
+pub(crate) fn patch(
+    code: &Loop,
+    (variant, control): (Variant, Control),
+    bias: u64,
+    image_address: u64,
+) -> Result<Patch, String> {
+    let code = varied_part(code, control)?.loaded_at(bias);
     let analysis = Analysis::of(&code)?;
-    let body = analysis.body(variant, image_address + FIRST_SLOT);
-    let layout = Layout { code: &code, analysis: &analysis, body: &body, variant, image_address, listing: Vec::new() };
-    layout.encode().map_err(|cause| format!("its variant {} cannot be encoded: {cause}", variant.name()))
+    let mut image = data(CODE as usize);
+    let mut add_copy = |variant: Variant, at_crossing: AtCrossing| {
+        let body = analysis.body(variant, image_address + FIRST_SLOT);
+        let (code, analysis, body) = (&code, &analysis, &body);
+        let layout = Layout { code, analysis, body, variant, at_crossing, image_address, listing: Vec::new() };
+        layout.encode(&mut image).map_err(|cause| format!("its variant {} cannot be encoded: {cause}", variant.name()))
+    };
+    let (moved_loop, jump) = add_copy(variant, tape::reading)?;
+    let first_jump = if control == Control::Taped { add_copy(Variant::Unchanged, tape::writing)?.1 } else { jump };
+    image.resize(IMAGE_BYTES as usize, 0);
+    let original = code.head_bytes.unwrap_or_default();
+    Ok(Patch { image_address, image, moved_loop, jump_address: code.address(), original, first_jump, jump })
 }
+
+/// Gives the steps that follow an instruction whose result is on the tape.
+type AtCrossing = fn(&Instruction, Cells) -> Result<Vec<Instruction>, IcedError>;
 
 struct Layout<'a> {
     code: &'a Loop,
     analysis: &'a Analysis<'a>,
     body: &'a Body,
     variant: Variant,
+    at_crossing: AtCrossing,
     image_address: u64,
     /// A jump to an address leads to the label of that address, if there is one.
     listing: Vec<Instruction>,
 }
 
 impl Layout<'_> {
-    fn encode(mut self) -> Encoded<Patch> {
+    /// Adds the code to the image. Gives where the loop then lies, and the jump from the original's head.
+    fn encode(mut self, image: &mut Vec<u8>) -> Encoded<(Range<u64>, [u8; JUMP_BYTES])> {
         let exits = self.add_loop()?;
         let loop_end = self.add_label(0);
         for (address, label) in exits {
@@ -61,28 +85,20 @@ impl Layout<'_> {
         let entry = self.add_label(0);
         self.add_entry()?;
 
-        let begin = self.image_address + CODE + self.code.instructions[0].ip() % LINE_BYTES;
+        let offset = (image.len() as u64).next_multiple_of(LINE_BYTES) + self.code.instructions[0].ip() % LINE_BYTES;
+        let begin = self.image_address + offset;
         let block = InstructionBlock::new(&self.listing, begin);
         let encoded = BlockEncoder::encode(64, block, BlockEncoderOptions::RETURN_NEW_INSTRUCTION_OFFSETS)?;
         let address_of = |label: usize| begin + u64::from(encoded.new_instruction_offsets[label]);
-        let mut image = data((begin - self.image_address) as usize);
+        image.resize(offset as usize, 0);
         image.extend(&encoded.code_buffer);
         if image.len() as u64 > IMAGE_BYTES {
             return Err("it is too long".into());
         }
-        image.resize(IMAGE_BYTES as usize, 0);
 
         let mut encoder = Encoder::new(64);
         encoder.encode(&Instruction::with_branch(Code::Jmp_rel32_64, address_of(entry))?, self.code.address())?;
-        let jump: [u8; JUMP_BYTES] = encoder.take_buffer().as_slice().try_into()?;
-        Ok(Patch {
-            image_address: self.image_address,
-            image,
-            moved_loop: begin..address_of(loop_end),
-            jump_address: self.code.address(),
-            original: self.code.head_bytes.unwrap_or_default(),
-            jump,
-        })
+        Ok((begin..address_of(loop_end), encoder.take_buffer().as_slice().try_into()?))
     }
 
     /// Gives its place in the listing. No jump leads to the label 0.
@@ -129,6 +145,12 @@ impl Layout<'_> {
                     step.set_near_branch64(label_of(target));
                 }
                 self.add(step);
+            }
+            if code.crossings.contains(&place) {
+                let saved = [SAVED_SCRATCH, OTHER_SCRATCH].map(|offset| self.image_address + offset);
+                let [position, zeros] = [TAPE_POSITION, ZEROS].map(|offset| self.image_address + offset);
+                let cells = Cells { position, saved, zeros, entry_bytes: tape::entry_bytes(code) };
+                (self.at_crossing)(original, cells)?.into_iter().for_each(|step| self.add(step));
             }
             if goes_on(original) && !code.contains(original.next_ip()) {
                 self.add_jump(label_of(original.next_ip()))?;
@@ -194,5 +216,6 @@ fn data(bytes: usize) -> Vec<u8> {
     let numbers = (1..).map(|word| EXPONENTS | hash::add(EXPONENTS, word) & DIGITS);
     let mut data: Vec<u8> = numbers.flat_map(u64::to_le_bytes).take(bytes).collect();
     data[..CONSTANTS as usize].fill(0);
+    data[ZEROS as usize..][..SLOT_BYTES as usize].fill(0);
     data
 }

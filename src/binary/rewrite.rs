@@ -1,6 +1,6 @@
 //! What can stand in for one instruction.
 
-use iced_x86::{Code, Encoder, EncodingKind, Instruction, MemoryOperand, OpCodeOperandKind, OpKind, Register};
+use iced_x86::{Code, Encoder, EncodingKind, IcedError, Instruction, MemoryOperand, OpCodeOperandKind, OpKind, Register};
 
 use super::effects::{is_named, memory_operand};
 
@@ -63,13 +63,35 @@ impl Style {
     }
 
     pub fn store(self, address: u64, from: Register) -> Option<Instruction> {
-        let code = match (self, from.size()) {
+        self.store_to(fixed(address), from).ok()
+    }
+
+    pub fn store_to(self, place: MemoryOperand, from: Register) -> Result<Instruction, IcedError> {
+        let code = match (self.reaching(from), from.size()) {
             (Self::Sse, _) => Code::Movups_xmmm128_xmm,
-            (_, XMM_BYTES) => Code::VEX_Vmovups_xmmm128_xmm,
-            (_, YMM_BYTES) => Code::VEX_Vmovups_ymmm256_ymm,
-            _ => Code::EVEX_Vmovups_zmmm512_k1z_zmm,
+            (Self::Avx, XMM_BYTES) => Code::VEX_Vmovups_xmmm128_xmm,
+            (Self::Avx, _) => Code::VEX_Vmovups_ymmm256_ymm,
+            (Self::Avx512, XMM_BYTES) => Code::EVEX_Vmovups_xmmm128_k1z_xmm,
+            (Self::Avx512, YMM_BYTES) => Code::EVEX_Vmovups_ymmm256_k1z_ymm,
+            (Self::Avx512, _) => Code::EVEX_Vmovups_zmmm512_k1z_zmm,
         };
-        Instruction::with2(code, fixed(address), from).ok()
+        Instruction::with2(code, place, from)
+    }
+
+    /// A load that waits for the register's old value: an `and` with zeros, and an `or` with the new one.
+    pub fn overwrite(self, to: Register, zeros: MemoryOperand, from: MemoryOperand) -> Result<[Instruction; 2], IcedError> {
+        let [and, or] = match (self.reaching(to), to.size()) {
+            (Self::Sse, _) => {
+                let and = Instruction::with2(Code::Andps_xmm_xmmm128, to, zeros)?;
+                return Ok([and, Instruction::with2(Code::Orps_xmm_xmmm128, to, from)?]);
+            }
+            (Self::Avx, XMM_BYTES) => [Code::VEX_Vandps_xmm_xmm_xmmm128, Code::VEX_Vorps_xmm_xmm_xmmm128],
+            (Self::Avx, _) => [Code::VEX_Vandps_ymm_ymm_ymmm256, Code::VEX_Vorps_ymm_ymm_ymmm256],
+            (Self::Avx512, XMM_BYTES) => [Code::EVEX_Vpandd_xmm_k1z_xmm_xmmm128b32, Code::EVEX_Vpord_xmm_k1z_xmm_xmmm128b32],
+            (Self::Avx512, YMM_BYTES) => [Code::EVEX_Vpandd_ymm_k1z_ymm_ymmm256b32, Code::EVEX_Vpord_ymm_k1z_ymm_ymmm256b32],
+            (Self::Avx512, _) => [Code::EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32, Code::EVEX_Vpord_zmm_k1z_zmm_zmmm512b32],
+        };
+        Ok([Instruction::with3(and, to, to, zeros)?, Instruction::with3(or, to, to, from)?])
     }
 
     /// Processors know that this does not depend on the old value.

@@ -6,6 +6,7 @@ use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use object::{Object, ObjectSection};
 use proptest::prelude::*;
 
+use super::Control::{Kept, Taped};
 use super::Variant::{InL1, NoArithmetic, NoDivision, NoMemory, NoReduction, Unchanged};
 use super::loops::Loop;
 use super::*;
@@ -45,7 +46,7 @@ fn listing(code: &[u8], address: u64) -> Vec<String> {
 
 /// The moved loop, less its counting and its jumps.
 fn variant(code: &Loop, variant: Variant) -> String {
-    let patch = patch(code, variant, BIAS, IMAGE).unwrap();
+    let patch = patch(code, (variant, Kept), BIAS, IMAGE).unwrap();
     let moved = &patch.image[(patch.moved_loop.start - IMAGE) as usize..(patch.moved_loop.end - IMAGE) as usize];
     let mut lines = listing(moved, patch.moved_loop.start);
     lines.retain(|line| !line.starts_with('j') && line != "add rax,8" && line != "cmp rax,rdi");
@@ -53,7 +54,7 @@ fn variant(code: &Loop, variant: Variant) -> String {
 }
 
 fn change(code: &Loop, variant: Variant) -> (usize, usize) {
-    let Change { changed, kept } = changes(code).unwrap()[variant as usize];
+    let Change { changed, kept } = changes(code, Kept).unwrap()[variant as usize];
     (changed, kept)
 }
 
@@ -120,7 +121,7 @@ fn what_addresses_and_branches_depend_on_stays() {
     let gather =
         counted("vmovdqu xmm1,[rdx+rax]; vmovapd ymm2,ymm4; vgatherdpd ymm3,[rsi+xmm1*8],ymm2; vaddpd ymm0,ymm0,ymm3");
     assert!(variant(&gather, NoMemory).starts_with("vmovdqu xmm1,[rdx+rax]; vmovapd ymm2,ymm4; vmovups ymm3,ymm15;"));
-    assert!(changes(&gather).unwrap()[InL1 as usize].is_impossible());
+    assert!(changes(&gather, Kept).unwrap()[InL1 as usize].is_impossible());
 
     // The same register holds first what decides the branch, and then what does not.
     let branching = counted(
@@ -166,11 +167,11 @@ fn a_loop_that_cannot_be_varied_soundly_says_why() {
         ("imul rcx,rcx", "no floating-point arithmetic"),
     ];
     for (body, reason) in cases {
-        let said = changes(&loops_of(&format!("1: {body}; {COUNTING}; 9: nop"))[0]).unwrap_err();
+        let said = changes(&loops_of(&format!("1: {body}; {COUNTING}; 9: nop"))[0], Kept).unwrap_err();
         assert!(said.contains(reason), "{body}: {said}");
     }
     let entered_within = loops_of(&format!("1: inc ecx; 2: addsd xmm0,[rsi+rax]; {COUNTING}; ret; jmp 2b"));
-    assert!(changes(&entered_within[0]).unwrap_err().contains("no room for a jump"));
+    assert!(changes(&entered_within[0], Kept).unwrap_err().contains("no room for a jump"));
 }
 
 #[test]
@@ -187,7 +188,7 @@ fn only_innermost_loops_are_found_with_the_parts_that_lie_elsewhere() {
 #[test]
 fn a_patch_counts_its_entries_and_gives_back_the_registers_that_it_borrows() {
     let code = counted("addsd xmm0,[rsi+rax]; mulsd xmm0,[rip+0x100]");
-    let patch = patch(&code, NoMemory, BIAS, IMAGE).unwrap();
+    let patch = patch(&code, (NoMemory, Kept), BIAS, IMAGE).unwrap();
     let after_loop = listing(&patch.image[(patch.moved_loop.end - IMAGE) as usize..][..256], patch.moved_loop.end);
     assert_eq!(after_loop[..2], ["movups xmm15,[140h]", "movups xmm14,[180h]"]);
     assert_eq!(after_loop[4], format!("jmp {:X}h", BIAS + ADDRESS + 22 - IMAGE));
@@ -208,8 +209,8 @@ proptest! {
     fn any_bytes_in_a_loop_give_a_patch_or_a_reason(body in prop::collection::vec(any::<u8>(), 0..24)) {
         let back = [0x75, 0u8.wrapping_sub(body.len() as u8 + 2)];
         for code in Loop::innermost(&[&body[..], &back].concat(), ADDRESS) {
-            for own in Variant::ALL {
-                match patch(&code, own, BIAS, IMAGE) {
+            for (own, control) in Variant::ALL.into_iter().flat_map(|own| [(own, Kept), (own, Taped)]) {
+                match patch(&code, (own, control), BIAS, IMAGE) {
                     Ok(patch) => prop_assert!(patch.moved_loop.end < IMAGE + IMAGE_BYTES && code.head_bytes.is_some()),
                     Err(reason) => prop_assert!(!reason.is_empty()),
                 }

@@ -6,6 +6,7 @@ use super::effects::{self, Effects, Variables, is_arithmetic, is_division, is_pr
 use super::loops::Loop;
 use super::rewrite::{self, AVX_REGISTERS, Style, XMM_BYTES};
 use super::slice::Slice;
+use super::tape;
 
 /// A divider is quicker with equal operands, so the loads share several constants.
 pub(super) const MAX_CONSTANTS: usize = 4;
@@ -55,9 +56,22 @@ impl Change {
     }
 }
 
-/// The change of each of [`Variant::ALL`], or why the loop cannot be varied soundly.
-pub(crate) fn changes(code: &Loop) -> Result<[Change; Variant::ALL.len()], String> {
-    let code = &varied_part(code)?;
+/// For each of [`Variant::ALL`].
+pub(crate) type Changes = [Change; Variant::ALL.len()];
+
+/// How a variant's branches and addresses stay the program's.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Control {
+    /// It keeps all that they depend on.
+    #[default]
+    Kept,
+    /// Where they depend on arithmetic, it takes them from a [tape](super::tape).
+    Taped,
+}
+
+/// Or why the loop cannot be varied soundly.
+pub(crate) fn changes(code: &Loop, control: Control) -> Result<Changes, String> {
+    let code = &varied_part(code, control)?;
     let analysis = Analysis::of(code)?;
     let changes = Variant::ALL.map(|variant| analysis.body(variant, code.address()).change);
     let arithmetic = changes[Variant::NoArithmetic as usize];
@@ -75,8 +89,12 @@ pub(crate) fn changes(code: &Loop) -> Result<[Change; Variant::ALL.len()], Strin
 }
 
 /// A call on a path that is never taken can stay as it is. The unchanged child finds out whether that is so.
-pub(super) fn varied_part(code: &Loop) -> Result<Loop, String> {
-    code.without_calls().ok_or_else(|| "it makes a call in every pass".to_owned())
+pub(super) fn varied_part(code: &Loop, control: Control) -> Result<Loop, String> {
+    let code = code.without_calls().ok_or("it makes a call in every pass")?;
+    match control {
+        Control::Kept => Ok(code),
+        Control::Taped => tape::with_crossings(&code).ok_or_else(|| "a tape is of no use for it".to_owned()),
+    }
 }
 
 /// Whether a pass waits for a sum, a product or an extreme of the one before.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::binary::{self, Change, DescribedLoop, Module, Variant};
+use crate::binary::{self, Changes, Control, DescribedLoop, Module};
 use crate::formats::probe::sums::Samples;
 
 /// A loop's place in [`Catalog::loops`].
@@ -11,8 +11,25 @@ pub(super) type LoopId = usize;
 
 pub(crate) struct KnownLoop {
     pub described: DescribedLoop,
-    /// For each variant, or why there can be none.
-    pub changes: Result<[Change; Variant::ALL.len()], String>,
+    kept: Result<Changes, String>,
+    taped: Result<Changes, String>,
+}
+
+impl KnownLoop {
+    fn new(described: DescribedLoop) -> Self {
+        let [kept, taped] = [Control::Kept, Control::Taped].map(|control| binary::changes(&described.code, control));
+        Self { described, kept, taped }
+    }
+
+    /// Or why there can be no variants.
+    pub fn changes(&self, control: Control) -> &Result<Changes, String> {
+        if control == Control::Taped { &self.taped } else { &self.kept }
+    }
+
+    /// A tape lets a variant take out more.
+    pub fn best_control(&self) -> Control {
+        if self.taped.is_ok() { Control::Taped } else { Control::Kept }
+    }
 }
 
 #[derive(Default)]
@@ -83,7 +100,7 @@ impl Catalog {
         if !self.ids.contains_key(&key) {
             let Some(described) = module.describe_loop_at(address) else { return Ok(None) };
             self.ids.insert(key.clone(), self.loops.len());
-            self.loops.push(KnownLoop { changes: binary::changes(&described.code), described });
+            self.loops.push(KnownLoop::new(described));
         }
         Ok(Some((self.ids[&key], address)))
     }

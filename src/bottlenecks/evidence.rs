@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::reference::{Reference, TOLERANCE, ratio};
 use super::saturation::{Estimate, Hits, MIN_ROUNDS, saturation};
-use crate::binary::Variant;
+use crate::binary::{Control, Variant};
 use crate::formats::probe::dialogue::Measurement;
 use crate::formats::probe::limit::MAX_WARM_RUNS;
 
@@ -21,17 +21,35 @@ const OUTGROWN: u64 = 2;
 
 /// A shorter burst is run several times by each child, until it has been timed for about so long.
 const SHORT_BURST_NS: u64 = 4_000_000;
+/// With a tape, the variant's own code is still cold in the first run that is timed.
+const MIN_RUNS_WITH_TAPE: u64 = 3;
 
-/// In which state the children find the caches.
+/// How the children run. Where one way proves unlike the program, the next is tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Caches {
-    /// As a fork leaves them.
+pub(super) enum Setup {
+    /// A first run writes a tape, and warms the caches too.
+    Taped,
+    /// A first run only warms them.
+    Warm,
+    /// The caches are as a fork leaves them.
     #[default]
     Cold,
-    /// As an earlier run of the same burst leaves them.
-    Warm,
-    /// Cold, because warm children have been clearly faster than the program.
+    /// The same, after warm children have been clearly faster than the program.
     AsColdAsProgram,
+}
+
+impl Setup {
+    pub fn control(self) -> Control {
+        if self == Self::Taped { Control::Taped } else { Control::Kept }
+    }
+
+    fn first(control: Control, burst_ns: u64) -> Self {
+        match control {
+            Control::Taped => Self::Taped,
+            Control::Kept if burst_ns < SHORT_BURST_NS => Self::Warm,
+            Control::Kept => Self::Cold,
+        }
+    }
 }
 
 /// One child of each variant, all from the same state of the program.
@@ -54,34 +72,54 @@ pub(super) struct Evidence {
     pub spent: Duration,
     /// How long the bursts were when the first was tried.
     pub burst_ns: u64,
-    pub caches: Caches,
-    /// What warm children showed, if cold ones have taken over.
-    pub of_warm: Option<Box<Evidence>>,
+    pub setup: Setup,
+    /// What the children of an earlier setup have shown.
+    pub earlier: Option<Box<Evidence>>,
 }
 
 impl Evidence {
     /// Starts again if the program's bursts have become much longer, since those now hold most of the time.
-    pub fn keep_up_with(&mut self, burst_ns: u64) {
+    pub fn keep_up_with(&mut self, burst_ns: u64, control: Control) {
         if burst_ns > OUTGROWN * self.burst_ns {
-            let caches = if burst_ns < SHORT_BURST_NS { Caches::Warm } else { Caches::Cold };
-            *self = Self { burst_ns, caches, ..Self::default() };
+            *self = Self { burst_ns, setup: Setup::first(control, burst_ns), ..Self::default() };
         }
     }
 
     pub fn warm_runs(&self) -> u64 {
-        let runs = (SHORT_BURST_NS / self.burst_ns.max(1)).clamp(1, MAX_WARM_RUNS as u64);
-        if self.caches == Caches::Warm { runs } else { 0 }
+        let runs = |least: u64| (SHORT_BURST_NS / self.burst_ns.max(1)).clamp(least, MAX_WARM_RUNS as u64);
+        match self.setup {
+            Setup::Taped => runs(MIN_RUNS_WITH_TAPE),
+            Setup::Warm => runs(1),
+            Setup::Cold | Setup::AsColdAsProgram => 0,
+        }
     }
 
-    /// Starts again with cold children.
-    pub fn cool(&mut self, caches: Caches) {
-        let fresh = Self { burst_ns: self.burst_ns, caches, ..Self::default() };
-        let of_warm = std::mem::replace(self, fresh);
-        self.of_warm = Some(Box::new(of_warm)).filter(|own| own.rounds.len() >= MIN_ROUNDS);
+    fn start_again(&mut self, setup: Setup) {
+        let fresh = Self { burst_ns: self.burst_ns, setup, ..Self::default() };
+        let earlier = std::mem::replace(self, fresh);
+        self.earlier = if earlier.rounds.len() >= MIN_ROUNDS { Some(Box::new(earlier)) } else { earlier.earlier };
     }
 
-    pub fn is_faster_than_program(&self) -> bool {
-        self.saturation(Variant::Unchanged).is_some_and(|unchanged| unchanged.high < 1.0 - TOLERANCE)
+    /// After a child has failed in a way that may be the fault of running its burst twice. Says whether it had to.
+    pub fn stop_rewinding(&mut self) -> bool {
+        let was_rewinding = self.warm_runs() > 0;
+        if was_rewinding {
+            self.start_again(Setup::Cold);
+        }
+        was_rewinding
+    }
+
+    /// For a loop without a verdict: starts again if the unchanged child is clearly unlike the program, and another setup may
+    /// not be. Says whether it has.
+    pub fn try_other_setup(&mut self) -> bool {
+        let Some(unchanged) = self.saturation(Variant::Unchanged) else { return false };
+        let (is_faster, is_slower) = (unchanged.high < 1.0 - TOLERANCE, unchanged.low > 1.0 + TOLERANCE);
+        match self.setup {
+            Setup::Taped if is_slower || is_faster => self.start_again(Setup::first(Control::Kept, self.burst_ns)),
+            Setup::Warm if is_faster => self.start_again(Setup::AsColdAsProgram),
+            _ => return false,
+        }
+        true
     }
 
     /// Without one of these there is no verdict.

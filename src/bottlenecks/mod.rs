@@ -131,8 +131,9 @@ impl<'a> Study<'a> {
             let needed_ns = (NEAR_THE_MAIN_SITE * most_ns as f64).max(MIN_PART_OF_LOOP * ns as f64);
             let is_hot = ns as f64 >= NEAR_THE_TOP * last_top_ns as f64;
             if is_hot && here_ns as f64 >= needed_ns {
-                self.evidence.entry(id).or_default().keep_up_with(question.typical_burst_ns());
-                let trial = Trial::new(&self.catalog.loops[id], heat.bias, samples, visit.own_time.clone());
+                let known = &self.catalog.loops[id];
+                self.evidence.entry(id).or_default().keep_up_with(question.typical_burst_ns(), known.best_control());
+                let trial = Trial::new(known, heat.bias, samples, visit.own_time.clone());
                 visit.trials.push((id, trial));
             }
         }

@@ -49,7 +49,7 @@ fn verdicts(run: &str, hottest: &[HotLoop]) -> Columns {
 fn variants(run: &str, hottest: &[HotLoop]) -> Columns {
     let rows: Vec<(&HotLoop, Variant)> = hottest.iter().flat_map(|hot| Variant::ALL.map(|own| (hot, own))).collect();
     let saturations: Vec<_> = rows.iter().map(|&(hot, variant)| hot.judgement.saturations[variant as usize]).collect();
-    let change = |&(hot, variant): &(&HotLoop, Variant)| Some(hot.known.changes.as_ref().ok()?[variant as usize]);
+    let change = |&(hot, variant): &(&HotLoop, Variant)| Some(hot.judgement.changes?[variant as usize]);
     let changes: Vec<Option<Change>> = rows.iter().map(change).collect();
     let mut columns = loops::identities(run, &described(rows.iter().map(|&(hot, _)| hot)));
     columns.extend([

@@ -6,20 +6,18 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 
 use super::catalog::KnownLoop;
-use super::evidence::{Caches, Evidence, Round};
+use super::evidence::{Evidence, Round};
 use super::reference::{OwnTime, Reference};
 use super::saturation::MIN_ROUNDS;
 use super::verdict::Judgement;
-use crate::binary::{self, IMAGE_BYTES, Variant};
+use crate::binary::{self, Control, IMAGE_BYTES, Variant};
 use crate::formats::probe::dialogue::{Child, Errand, Failure, Measurement, Question, Work};
+use crate::formats::probe::limit::TAPE_BYTES;
 use crate::formats::probe::sums::Samples;
 
 /// A child is ended after this many times its burst's length, and this much more.
 const LIMIT_FACTOR: u64 = 3;
 const LIMIT_MARGIN_NS: u64 = 50_000_000;
-/// A child's ring must hold all its samples. More frequent ones would slow it.
-const SAMPLES_IN_BURST: u64 = 1000;
-const MIN_PERIOD_NS: u64 = 97_000;
 /// Beyond [`MIN_ROUNDS`], one burst gets more rounds only while they are this cheap. So several bursts take part.
 const MAX_ROUNDS_AT_ONCE: usize = 8;
 const CHEAP: Duration = Duration::from_secs(1);
@@ -42,6 +40,7 @@ pub(super) struct Trial {
     /// What the rank was last told to run.
     asked: Vec<Variant>,
     warm_runs: u64,
+    control: Control,
 }
 
 impl Trial {
@@ -58,6 +57,7 @@ impl Trial {
             open: None,
             asked: Vec::new(),
             warm_runs: 0,
+            control: Control::Kept,
         }
     }
 
@@ -83,10 +83,9 @@ impl Trial {
         let children: Vec<(Variant, Child)> = self.asked.drain(..).zip(question.children.iter().copied()).collect();
         if let [(Variant::Unchanged, unchanged)] = children[..] {
             let fails_when_rewound = matches!(unchanged, Err(Failure::NotRepeatable | Failure::Signal(libc::SIGSEGV)));
-            if !(fails_when_rewound && evidence.caches == Caches::Warm) {
+            if !(fails_when_rewound && evidence.stop_rewinding()) {
                 return self.open_round(known, evidence, question, unchanged);
             }
-            evidence.cool(Caches::Cold);
         }
         if let Some(round) = self.open.take() {
             // That says nothing about the variant.
@@ -97,8 +96,7 @@ impl Trial {
             }
             close_round(round, children, evidence);
             self.rounds += 1;
-            if evidence.caches == Caches::Warm && evidence.is_faster_than_program() && !is_decided(known, evidence) {
-                evidence.cool(Caches::AsColdAsProgram);
+            if !is_decided(known, evidence) && evidence.try_other_setup() {
                 self.rounds = 0;
             }
         }
@@ -106,11 +104,26 @@ impl Trial {
         if !(self.rounds < MIN_ROUNDS || is_cheap) || !wants_round(known, evidence, question.node) {
             return Ok(Vec::new());
         }
-        check_memory(question)?;
         self.warm_runs = evidence.warm_runs();
+        self.control = evidence.setup.control();
+        self.check_memory(question)?;
         let longest_ns = longest_burst_ns(question);
-        Ok(vec![self.errand(known, Variant::Unchanged, longest_ns, period_ns(question), false)?])
+        Ok(vec![self.errand(known, Variant::Unchanged, longest_ns, question.period_ns.max(1), false)?])
     }
+
+fn check_memory(&self, question: &Question) -> Result<(), String> {
+    let copies = if self.warm_runs > 0 { 2 } else { 1 };
+    let tape_bytes = if self.control == Control::Taped { TAPE_BYTES as u64 } else { 0 };
+    let needed = ((copies * question.copy_bytes) as f64 * MEMORY_MARGIN) as u64 + tape_bytes;
+    match question.free_bytes {
+        Some(free) if free < needed => Err(format!(
+            "too little free memory: a child needs {}, and {} is free; use fewer ranks on a node or a smaller input",
+            HumanBytes(needed),
+            HumanBytes(free)
+        )),
+        _ => Ok(()),
+    }
+}
 
     fn open_round(
         &mut self,
@@ -132,9 +145,9 @@ impl Trial {
         let reference = Reference::new(alike.map(|burst| burst.ns).collect(), self.own_time.clone());
         let reference = reference.ok_or("no earlier burst ended where the child's did")?;
 
-        let period_ns = period_ns(question);
+        let period_ns = question.period_ns.max(1);
         let mut errands = Vec::new();
-        for (variant, change) in Variant::ALL.into_iter().zip(known.changes.clone()?) {
+        for (variant, change) in Variant::ALL.into_iter().zip(known.changes(self.control).clone()?) {
             if change.changed > 0 && !evidence.failures.contains_key(&variant) {
                 errands.push(self.errand(known, variant, unchanged.ns, period_ns, !unchanged.met_denormals)?);
             }
@@ -153,7 +166,7 @@ impl Trial {
         flushes_denormals: bool,
     ) -> Result<Errand, String> {
         let image_address = self.image_address.ok_or("there is no free memory within a jump's reach of it")?;
-        let patch = binary::patch(&known.described.code, variant, self.bias, image_address)?;
+        let patch = binary::patch(&known.described.code, (variant, self.control), self.bias, image_address)?;
         self.asked.push(variant);
         let limit_ns = LIMIT_FACTOR * burst_ns * (1 + self.warm_runs) + LIMIT_MARGIN_NS;
         Ok(Errand { patch, limit_ns, period_ns, flushes_denormals, warm_runs: self.warm_runs })
@@ -161,31 +174,15 @@ impl Trial {
 }
 
 fn is_decided(known: &KnownLoop, evidence: &Evidence) -> bool {
-    known.changes.as_ref().is_ok_and(|changes| Judgement::of(evidence, changes).bound.is_some())
+    Judgement::of(evidence, known).bound.is_some()
 }
 
 pub(super) fn wants_round(known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
-    known.changes.is_ok() && evidence.wants_round(node, is_decided(known, evidence))
+    known.changes(evidence.setup.control()).is_ok() && evidence.wants_round(node, is_decided(known, evidence))
 }
 
 fn longest_burst_ns(question: &Question) -> u64 {
     question.earlier.iter().map(|burst| burst.ns).max().unwrap_or(0)
-}
-
-fn period_ns(question: &Question) -> u64 {
-    (longest_burst_ns(question) / SAMPLES_IN_BURST).max(MIN_PERIOD_NS)
-}
-
-fn check_memory(question: &Question) -> Result<(), String> {
-    let needed = (question.copy_bytes as f64 * MEMORY_MARGIN) as u64;
-    match question.free_bytes {
-        Some(free) if free < needed => Err(format!(
-            "too little free memory: a child needs {}, and {} is free; use fewer ranks on a node or a smaller input",
-            HumanBytes(needed),
-            HumanBytes(free)
-        )),
-        _ => Ok(()),
-    }
 }
 
 fn close_round(mut round: Round, children: Vec<(Variant, Child)>, evidence: &mut Evidence) {

@@ -1,9 +1,10 @@
 //! Says what bounds a loop, if its saturations allow that.
 
-use super::evidence::{Caches, Evidence};
+use super::catalog::KnownLoop;
+use super::evidence::{Evidence, Setup};
 use super::reference::TOLERANCE;
 use super::saturation::{Estimate, MIN_ROUNDS};
-use crate::binary::{Change, Variant};
+use crate::binary::{Change, Changes, Variant};
 
 /// The rule of `sql/analysis/verdicts.sql`: if removing a group saves under a fifth, the other group sets the pace.
 const SATURATED: f64 = 0.8;
@@ -40,27 +41,37 @@ impl Bound {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Judgement {
     /// `None` where that is unknown.
     pub bound: Option<Bound>,
     pub reason: String,
     /// For each of [`Variant::ALL`].
     pub saturations: [Option<Estimate>; Variant::ALL.len()],
+    pub changes: Option<Changes>,
 }
 
 impl Judgement {
     pub(super) fn unknown(reason: impl Into<String>) -> Self {
-        Self { bound: None, reason: reason.into(), saturations: Default::default() }
+        Self { reason: reason.into(), ..Self::default() }
     }
 
-    pub(super) fn of(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
-        let own = Self::of_rounds(evidence, changes);
-        let of_warm = evidence.of_warm.as_deref().filter(|_| own.bound.is_none());
-        of_warm.map_or(own, |of_warm| Self::of_rounds(of_warm, changes))
+    /// Without a verdict, the setup whose unchanged child was most like the program counts.
+    pub(super) fn of(evidence: &Evidence, known: &KnownLoop) -> Self {
+        let own = match known.changes(evidence.setup.control()) {
+            Ok(changes) => Self { changes: Some(*changes), ..Self::of_rounds(evidence, changes) },
+            Err(reason) => Self::unknown(reason),
+        };
+        let earlier = evidence.earlier.as_deref().filter(|_| own.bound.is_none());
+        let earlier = earlier.map(|earlier| Self::of(earlier, known));
+        earlier.filter(|earlier| earlier.distance_from_program() < own.distance_from_program()).unwrap_or(own)
     }
 
-    fn of_rounds(evidence: &Evidence, changes: &[Change; Variant::ALL.len()]) -> Self {
+    fn distance_from_program(&self) -> f64 {
+        self.saturations[Variant::Unchanged as usize].map_or(f64::INFINITY, |unchanged| unchanged.value.ln().abs())
+    }
+
+    fn of_rounds(evidence: &Evidence, changes: &Changes) -> Self {
         if let Some(failure) = evidence.fatal_failure() {
             return Self::unknown(failure);
         }
@@ -70,8 +81,8 @@ impl Judgement {
         });
         let [Some(unchanged), Some(no_arithmetic), Some(no_memory), ..] = saturations else {
             if evidence.rounds.len() >= MIN_ROUNDS {
-                let reason = "a variant changes the time of the rest of its burst too".to_owned();
-                return Self { bound: None, reason, saturations };
+                let reason = "a variant changes the time of the rest of its burst too";
+                return Self { saturations, ..Self::unknown(reason) };
             }
             let too_few = format!("its burst did not come again before {MIN_ROUNDS} rounds of children had run");
             return Self::unknown(evidence.obstacle.clone().unwrap_or(too_few));
@@ -85,18 +96,18 @@ impl Judgement {
             let cause = "as with cold caches, very short passes or bursts that vary";
             let reason =
                 format!("the unchanged child takes {:.2} times as long as the program, {cause}", unchanged.value);
-            return Self { bound: None, reason, saturations };
+            return Self { saturations, ..Self::unknown(reason) };
         }
         let is_short = evidence.shortest_burst_ns().is_some_and(|ns| ns < MIN_WARM_BURST_NS);
-        let is_cold = is_short && evidence.caches == Caches::Cold;
+        let is_cold = is_short && evidence.setup == Setup::Cold;
         match figures.bound() {
             Ok(bound) if is_cold && bound != Bound::Compute => {
                 let reason =
                     "its loads and stores cost time, but in so short a burst that may be a child's cold caches";
-                Self { bound: None, reason: reason.to_owned(), saturations }
+                Self { saturations, ..Self::unknown(reason) }
             }
-            Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations },
-            Err(reason) => Self { bound: None, reason, saturations },
+            Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations, changes: None },
+            Err(reason) => Self { saturations, ..Self::unknown(reason) },
         }
     }
 }
@@ -108,7 +119,7 @@ struct Figures<'a> {
     in_l1: Option<Estimate>,
     /// Each iteration seems to wait for what an earlier one stored.
     is_chained: bool,
-    changes: &'a [Change; Variant::ALL.len()],
+    changes: &'a Changes,
 }
 
 impl Figures<'_> {
@@ -243,7 +254,7 @@ mod tests {
         let round = |_| Round { node: 0, reference: reference(), period_ns, warm_runs: 0, children: children() };
         let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
         let in_l1 = if CHILDREN > Variant::InL1 as usize { SOME } else { NONE };
-        Judgement::of(&evidence, &[NONE, SOME, memory, in_l1, NONE, Change { changed: 0, kept: 1 }])
+        Judgement::of_rounds(&evidence, &[NONE, SOME, memory, in_l1, NONE, Change { changed: 0, kept: 1 }])
     }
 
     #[test]

@@ -18,6 +18,8 @@ pub(crate) struct Question {
     pub free_bytes: Option<u64>,
     /// Where the rank waits for the answer.
     pub processor: Option<u64>,
+    /// Between the samples of this site's bursts.
+    pub period_ns: u64,
     /// The rank's latest bursts from there that no child slowed.
     pub earlier: Vec<Burst>,
     /// Those of the last answer. None at the beginning of a visit.
@@ -75,6 +77,8 @@ impl Question {
                 question.free_bytes = Some(bytes);
             } else if let Some([processor]) = numbers(line, "processor") {
                 question.processor = Some(processor);
+            } else if let Some([period_ns]) = numbers(line, "period") {
+                question.period_ns = period_ns;
             } else if let Some([end_site, ns]) = numbers(line, "burst") {
                 question.earlier.push(Burst { end_site, ns });
             } else {
@@ -115,6 +119,8 @@ pub(crate) struct Patch {
     /// Where the jump to the image goes in, and what it overwrites.
     pub jump_address: u64,
     pub original: [u8; JUMP_BYTES],
+    /// For a child's first run, and for the later ones. They differ if the first writes a tape.
+    pub first_jump: [u8; JUMP_BYTES],
     pub jump: [u8; JUMP_BYTES],
 }
 
@@ -149,7 +155,7 @@ impl Answer {
             rest.extend(words(&[*limit_ns, *period_ns, u64::from(*flushes_denormals), *warm_runs]));
             rest.extend(words(&[patch.image_address, patch.image.len() as u64]));
             rest.extend(words(&[patch.moved_loop.start, patch.moved_loop.end, patch.jump_address]));
-            for bytes in [patch.original, patch.jump] {
+            for bytes in [patch.original, patch.first_jump, patch.jump] {
                 rest.extend(bytes);
                 rest.extend([0; WORD_BYTES - JUMP_BYTES]);
             }

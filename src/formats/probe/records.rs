@@ -28,6 +28,8 @@ pub(crate) mod limit {
         BURSTS_BEFORE_VISIT = 3,
         /// How often a child can time a short burst.
         MAX_WARM_RUNS = 15,
+        /// The most that its tape holds.
+        TAPE_BYTES = 268435456,
     }
 }
 

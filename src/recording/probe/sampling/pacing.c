@@ -7,8 +7,8 @@
 #include "../core/clock.h"
 #include "helper.h"
 
-/* After the first samples the gap is about a millisecond. It then doubles after each stage, up to 64 of those. */
-enum { FIRST_SAMPLES = 2000, LATER_PERIOD_NS = 997000, SAMPLES_IN_STAGE = 16000, MAX_DOUBLINGS = 6 };
+/* A sample takes up to 16 microseconds in a virtual machine, so this gap costs under 3%. It doubles after each stage. */
+enum { LATER_PERIOD_NS = 701000, SAMPLES_IN_STAGE = 16000, MAX_DOUBLINGS = 6 };
 /* A counter's rate is judged by so many samples. Its period falls only after so long, lest the next busy phase flood the ring. */
 enum { SAMPLES_FOR_RATE = 32 };
 #define QUIET_NS NS_PER_SECOND
@@ -74,15 +74,20 @@ static void set_period(source *s, int64_t period) {
     if (!system_call(SYS_ioctl, s->file, PERF_EVENT_IOC_PERIOD, &period)) s->period = period;
 }
 
-/* The time that should lie between the samples of an event that has had so many. */
-static int64_t gap_ns_after(int64_t count) {
-    if (count < FIRST_SAMPLES) return FIRST_PERIOD_NS;
-    return (int64_t)LATER_PERIOD_NS << MIN(count / SAMPLES_IN_STAGE, MAX_DOUBLINGS);
+/* The time that should lie between its next samples. */
+static int64_t gap_ns_of(const source *s) {
+    if (s->count < s->brisk_count) return FIRST_PERIOD_NS;
+    return (int64_t)LATER_PERIOD_NS << MIN(s->count / SAMPLES_IN_STAGE, MAX_DOUBLINGS);
 }
 
 void pace_clock(source *clock) {
-    const int64_t period_ns = gap_ns_after(clock->count);
-    if (clock->count >= FIRST_SAMPLES && period_ns > clock->period) set_period(clock, period_ns);
+    if (clock->count >= clock->brisk_count && gap_ns_of(clock) > clock->period) set_period(clock, gap_ns_of(clock));
+}
+
+void restart_clock(source *clock, int64_t period_ns, int64_t brisk_count) {
+    clock->count = 0;
+    clock->brisk_count = brisk_count;
+    if (MAX(period_ns, clock->least_period) != clock->period) set_period(clock, MAX(period_ns, clock->least_period));
 }
 
 void pace_counter(source *counted, int sharers, int64_t time_ns) {
@@ -90,7 +95,7 @@ void pace_counter(source *counted, int sharers, int64_t time_ns) {
     const int is_quiet = elapsed_ns > QUIET_NS;
     if (elapsed_ns <= 0 || (counted->recent_count < SAMPLES_FOR_RATE && !is_quiet)) return;
     /* All counters together get twice as many samples as the time. */
-    const double gap_ns = (double)gap_ns_after(counted->count) * MAX(sharers, 2) / 2;
+    const double gap_ns = (double)gap_ns_of(counted) * MAX(sharers, 2) / 2;
     const double excess = (double)counted->recent_count * gap_ns / (double)elapsed_ns;
     if (excess > 2) {
         set_period(counted, prime_from((int64_t)((double)counted->period * excess)));

@@ -14,6 +14,8 @@ typedef struct {
     int64_t period, least_period;
     /* Its samples in all, and those since that time. */
     int64_t count, recent_count, since_ns;
+    /* It is slowed down only after so many. */
+    int64_t brisk_count;
 } source;
 
 /* Whether the kernel would let a counter of the processor overflow without stopping it. */
@@ -25,10 +27,12 @@ int64_t first_period_of(const counter *c);
 void pace_clock(source *clock);
 /* `sharers` is the number of the thread's counters that are sampled. */
 void pace_counter(source *counted, int sharers, int64_t time_ns);
+/* The clock's pacing begins anew. */
+void restart_clock(source *clock, int64_t period_ns, int64_t brisk_count);
 /* For an event that the kernel has stopped. This also starts it again. */
 void slow_down(source *throttled);
 
-/* The period with which a trace begins. It divides no round time. */
-enum { FIRST_PERIOD_NS = 251000 };
+/* How the events of a trace begin. The period divides no round time. */
+enum { FIRST_PERIOD_NS = 251000, BRISK_SAMPLES_OF_TIME = 100, BRISK_SAMPLES_OF_COUNTER = 500 };
 
 #pragma GCC visibility pop

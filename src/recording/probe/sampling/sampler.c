@@ -110,6 +110,12 @@ void collect_samples(sampler *s) {
     errno = program_errno;
 }
 
+void keep_period(sampler *s, int64_t period_ns, int64_t count) {
+    take(&s->lock);
+    restart_clock(&s->time.sources[0], period_ns, count);
+    release(&s->lock);
+}
+
 static void hand_over(sampler *s, sample_taker *taker) {
     if (s->count) taker(s, s->collected, s->count);
     s->count = 0;
@@ -134,8 +140,9 @@ void take_all_samples(sample_taker *taker) {
 }
 
 /* Says whether it has worked. */
-static int add_source(feed *f, int place, int file, int64_t period, int ring_file) {
+static int add_source(feed *f, int place, int file, int64_t period, int64_t brisk_count, int ring_file) {
     source added = {.file = file, .period = period, .least_period = period, .since_ns = now_ns()};
+    added.brisk_count = brisk_count;
     if (ioctl(file, PERF_EVENT_IOC_ID, &added.id)) return 0;
     f->sources[place] = added;
     if (file != ring_file) return !ioctl(file, PERF_EVENT_IOC_SET_OUTPUT, ring_file);
@@ -177,7 +184,7 @@ static int start_clock(sampler *s, pid_t thread, int64_t period_ns) {
     if (file < 0) return 0;
     s->time.source_count = 1;
     if (!has_helper()) return close(file), 0;
-    return add_source(&s->time, 0, file, period_ns, file) && !ioctl(file, PERF_EVENT_IOC_ENABLE, 0);
+    return add_source(&s->time, 0, file, period_ns, BRISK_SAMPLES_OF_TIME, file) && !ioctl(file, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 sampler *start_sampler(pid_t thread, int64_t first_period_ns, void *owner) {
@@ -203,7 +210,7 @@ int follow_meter(sampler *s, meter *m) {
     for (int place = 0; place < group->count && has_worked; place++) {
         if (!group->periods[place]) continue;
         if (ring_file == NONE) ring_file = group->files[place];
-        has_worked = add_source(&s->counts, place, group->files[place], group->periods[place], ring_file);
+        has_worked = add_source(&s->counts, place, group->files[place], group->periods[place], BRISK_SAMPLES_OF_COUNTER, ring_file);
     }
     if (!has_worked) empty_out(&s->counts);
     release(&s->lock);

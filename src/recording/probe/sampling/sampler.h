@@ -74,6 +74,9 @@ static inline void mark_stop(sampler *s) {
 /* Empties the rings. This must come between a stop and the next run, which would overwrite the marks. */
 void collect_samples(sampler *s);
 
+/* After that: the next so many samples of time have this period. */
+void keep_period(sampler *s, int64_t period_ns, int64_t count);
+
 /* It is given samples that are in no order, while their sampler is locked. */
 typedef void sample_taker(const sampler *s, const sample samples[], size_t count);
 /* Hands over those that have been collected. */

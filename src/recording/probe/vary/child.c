@@ -31,6 +31,8 @@ static child_result *findings;
 /* NULL in the rank itself. */
 static const errand *own_errand;
 static ring *own_ring;
+/* src/binary/tape.rs says what that is. */
+static char *tape;
 static int64_t warm_runs, child_start_ns;
 
 int prepare_children(void) {
@@ -60,17 +62,27 @@ static void apply_patch(const errand *e) {
     if (image != (void *)e->image_address) end_child(SYSTEM_ERROR, EADDRINUSE);
     memcpy(image, e + 1, e->image_bytes);
     require(!mprotect(page, (size_t)(head + JUMP_BYTES - page), any_access));
-    memcpy(head, e->jump, JUMP_BYTES);
+}
+
+/* A page after it ends a child whose burst needs more. */
+static void make_tape(void) {
+    const size_t bytes = TAPE_BYTES + (size_t)getpagesize();
+    tape = mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, NONE, 0);
+    require(tape != MAP_FAILED && !mprotect(tape, TAPE_BYTES, PROT_READ | PROT_WRITE));
+    madvise(tape, TAPE_BYTES, MADV_HUGEPAGE);
 }
 
 /* What the burst writes is thrown away, so that it can print its progress. Any other system call ends the child. */
 static void on_system_call(int signal_number, siginfo_t *call, void *context) {
     greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     (void)signal_number;
-    if (findings->ending == REACHED_CALL) _exit(0);
+    /* At the end, libunwind may try an address by passing it through a pipe. */
+    const int is_unwinding = findings->ending == REACHED_CALL;
     int asks_position = call->si_syscall == SYS_lseek && registers[REG_RSI] == 0 && registers[REG_RDX] == SEEK_CUR;
     if (call->si_syscall == SYS_write) registers[REG_RAX] = registers[REG_RDX];
     else if (asks_position) registers[REG_RAX] = -ESPIPE;
+    else if (is_unwinding && call->si_syscall == SYS_read) registers[REG_RAX] = -EAGAIN;
+    else if (is_unwinding) _exit(0);
     else end_child(MADE_SYSTEM_CALL, call->si_syscall);
 }
 
@@ -135,7 +147,8 @@ static loop_counts *counts_of_loop(void) { return (loop_counts *)own_errand->ima
 
 static void start_run(void) {
     ring_entry unused;
-    *counts_of_loop() = (loop_counts){0};
+    memcpy((char *)own_errand->jump_address, findings->runs ? own_errand->jump : own_errand->first_jump, JUMP_BYTES);
+    *counts_of_loop() = (loop_counts){.tape_position = tape};
     /* Otherwise every run would be sampled at the same points of a short burst. */
     int64_t start_ns = now_ns() + (int64_t)(mix(0, (uint64_t)now_ns()) % (uint64_t)own_errand->period_ns);
     while (now_ns() < start_ns || take_entry(own_ring, end_of_ring(own_ring), &unused)) {}
@@ -151,6 +164,7 @@ static void become_child(const errand *e, int is_scout) {
     die_quietly();
     if (!is_scout) take_over_pages();
     apply_patch(e);
+    if (memcmp(e->first_jump, e->jump, JUMP_BYTES)) make_tape();
     start_clock(e->period_ns);
     die_after(e->limit_ns + (is_scout ? bytes_of_copy() * COPY_NS_PER_BYTE : 0));
     forbid_system_calls();

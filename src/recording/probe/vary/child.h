@@ -13,13 +13,16 @@ typedef struct {
     /* How often the burst is timed after a first run that warms the caches. With 0 that first run is timed. */
     int64_t warm_runs;
     uint64_t image_address, image_bytes, loop_begin, loop_end;
-    /* Where the jump to the image goes in, with the bytes that must be there, and its own. */
+    /* Where the jump to the image goes in, with the bytes that must be there, and its own for the first run and the later ones. */
     uint64_t jump_address;
-    uint8_t original[8], jump[8];
+    uint8_t original[8], first_jump[8], jump[8];
 } errand;
 
-/* The image begins with these, which its code updates whenever the loop is entered. */
-typedef struct { uint64_t entries, digest; } loop_counts;
+/* The image begins with these, which its code updates whenever the loop is entered, and as it writes or reads the tape. */
+typedef struct {
+    uint64_t entries, digest;
+    char *tape_position;
+} loop_counts;
 
 enum { PREPARING, RUNNING, REACHED_CALL, MADE_SYSTEM_CALL, OTHER_CODE, SYSTEM_ERROR, CRASHED, TIMED_OUT, EXITED, NOT_REPEATABLE };
 

@@ -11,8 +11,10 @@
 #include "drafts.h"
 #include "mappings.h"
 
-/* The loops must be known after three bursts. It divides no round time. */
-enum { BRIEF_PERIOD_NS = 97000 };
+/* The loops must be known after three bursts. The period divides no round time. A child's ring must hold a burst's samples. */
+enum { BRIEF_PERIOD_NS = 97000, MAX_SAMPLES_IN_BURST = 1000 };
+/* A burst that outlasts so many of its periods is thinned out. */
+enum { MAX_SAMPLES_OF_PERIOD = 4 * MAX_SAMPLES_IN_BURST };
 
 static struct {
     sampler *sampler;
@@ -60,10 +62,17 @@ site_history *history_of(uint64_t site) { return entry_in(&samples.by_site, site
 
 int is_in_burst(void) { return samples.running_site != NULL; }
 
+int64_t period_for(const site_history *site) {
+    int64_t period_ns = BRIEF_PERIOD_NS;
+    while (period_ns * MAX_SAMPLES_IN_BURST < site->longest_ns) period_ns *= 2;
+    return period_ns;
+}
+
 void switch_site(site_history *next) {
     collect_samples(samples.sampler);
     take_samples(samples.sampler, sum_samples);
     samples.running_site = next;
+    if (next) keep_period(samples.sampler, period_for(next), MAX_SAMPLES_OF_PERIOD);
 }
 
 int start_summing(void) {

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     spent_time total;
-    int64_t bursts, undisturbed_bursts, next_visit;
+    int64_t bursts, undisturbed_bursts, next_visit, longest_ns;
     struct { uint64_t end_site; int64_t ns; } latest[REMEMBERED_BURSTS];
 } site_history;
 
@@ -23,6 +23,8 @@ int start_summing(void);
 void stop_summing(void);
 /* Made at first use. NULL without memory. */
 site_history *history_of(uint64_t site);
+/* With which its bursts are sampled. Its children have the same, since each sample takes some of their time. */
+int64_t period_for(const site_history *site);
 /* Gives the samples so far to the running burst. The next begins at this site, which is NULL for a call. */
 void switch_site(site_history *next);
 int is_in_burst(void);

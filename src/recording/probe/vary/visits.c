@@ -67,6 +67,7 @@ static void end_burst(void) {
     if (burst.is_mended) write_own_time();
     remember_burst();
     burst.history->bursts++;
+    burst.history->longest_ns = MAX(burst.history->longest_ns, burst.ns);
     burst.history->total.ns += burst.ns;
     compute_ns += burst.ns;
     errno = program_errno;
@@ -84,7 +85,7 @@ static FILE *start_question(const site_history *history) {
     FILE *question = start_draft();
     if (!question) return NULL;
     fprintf(question, "visit %lu %lu %ld\n", (uint64_t)process.header->host, history->total.site, bytes_of_copy());
-    fprintf(question, "free %ld\nprocessor %d\n", free_bytes(), sched_getcpu());
+    fprintf(question, "free %ld\nprocessor %d\nperiod %ld\n", free_bytes(), sched_getcpu(), period_for(history));
     for (int i = 0; i < MIN(history->undisturbed_bursts, REMEMBERED_BURSTS); i++)
         fprintf(question, "burst %lu %ld\n", history->latest[i].end_site, history->latest[i].ns);
     return question;
@@ -186,7 +187,12 @@ static void begin_burst(uint64_t site) {
 /* There can be billions of quick polls and chunks, so they share one site. */
 static uint64_t site_unless_quick(void) { return burst.ns < TINY_BURST_NS ? 0 : site_key(); }
 
-static void begin_after_call(const call *before) { if (is_sampled) begin_burst(before->is_entered ? site_key() : site_unless_quick()); }
+/* The levels of a multigrid cycle share their sites, and only the size of their messages tells them apart. */
+static uint64_t size_class(int64_t bytes) { return bytes > 0 ? (uint64_t)__builtin_clzll((uint64_t)bytes) / 2 : 0; }
+
+static void begin_after_call(const call *before) {
+    if (is_sampled) begin_burst(before->is_entered ? mix(site_key(), size_class(before->bytes)) : site_unless_quick());
+}
 
 static void begin_after_openmp(uint64_t key) { if (is_sampled) begin_burst(key ? key : site_unless_quick()); }
 
