@@ -174,6 +174,37 @@ class Inputs:
 
         return self.made(f"functions-{events}.otf2", make)
 
+    def samples(self, count: int) -> Path:
+        """As Extrae takes them, on 16 ranks: a hundred to a burst, in 200 functions of 20 lines."""
+        ranks, functions, lines, gap_ns = 16, 200, 20, 1_000_000
+        ticks = count // ranks
+
+        def records() -> Iterator[str]:
+            chance = random.Random(1)
+            for tick in range(ticks):
+                now = tick * gap_ns
+                for rank in range(1, ranks + 1):
+                    thread = f"{rank}:1:{rank}:1"
+                    if tick % 100 == 0:
+                        yield f"2:{thread}:{now}:50000002:0\n1:{thread}:{now}:{now + 100 * gap_ns - 10}:1\n"
+                    line = int(functions * lines * chance.random() ** 4)
+                    yield f"2:{thread}:{now + 5}:30000000:{3 + line // lines}:30000100:{3 + line}\n"
+                    if tick % 100 == 99:
+                        yield f"2:{thread}:{now + gap_ns - 10}:50000002:8\n"
+
+        def make(target: Path) -> None:
+            with open(target, "w") as trace:
+                tasks = ",".join(["1:1"] * ranks)
+                trace.write(f"#Paraver (01/01/2026 at 00:00):{ticks * gap_ns}_ns:1({ranks}):1:{ranks}({tasks})\n")
+                trace.writelines(records())
+            labels = ["EVENT_TYPE", "0 30000000 Sampled functions", "VALUES"]
+            labels += [f"{3 + own} solver::kernel_{own}" for own in range(functions)]
+            labels += ["", "EVENT_TYPE", "0 30000100 Sampled lines", "VALUES"]
+            labels += [f"{3 + own} {1 + own} (kernel_{own // lines}.cpp, app)" for own in range(functions * lines)]
+            target.with_suffix(".pcf").write_text("\n".join(labels) + "\n")
+
+        return self.made(f"samples-{count}.prv", make)
+
 
 CHUNK = 256 << 10
 ENTER, LEAVE = 12, 13

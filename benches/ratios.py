@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inputs import Inputs
+from lammps import sampled_and_plain_seconds
 from project_tools import exit_on_error
 from recorder import FOUR_COUNTERS, Recorder
 from teams import gromacs_seconds, team_costs
@@ -167,6 +168,18 @@ class Bench:
         else:
             print("skipped: GROMACS, because it or its input is missing")
 
+    def samples(self) -> None:
+        ingest = self.afresh("ingest", self.inputs.samples(10_000_000))
+        self.require("count(seq) = 10000000", "samples")
+        hotspots = self.on_lake("hotspots", "--by", "function", "--memory-limit", f"{LIMIT_MIB}M")
+        self.ratio("hotspots of ten million samples / ingest", hotspots, ingest, 1)
+        self.memory(f"the same under {LIMIT_MIB}M", hotspots, LIMIT_MIB)
+        recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
+        if recorder and (seconds := sampled_and_plain_seconds(recorder)):
+            self.show("LAMMPS sampled / not", seconds[0] / seconds[1], 1.03, "{:.3f} s / {:.3f} s".format(*seconds))
+        else:
+            print("skipped: LAMMPS, because it or its input is missing")
+
     def ingest(self) -> None:
         trace, gzipped = self.inputs.tiled("kripke", 1), self.inputs.gzipped("kripke", 1)
         md5, one, two = (
@@ -311,7 +324,7 @@ class Bench:
 
 
 CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "length", "width", "counters"]
-CASES += ["one_signature", "otf2", "probe", "threads"]
+CASES += ["one_signature", "otf2", "probe", "threads", "samples"]
 
 
 @exit_on_error()

@@ -68,8 +68,18 @@ pub(crate) const FIGURES: [Figure; 12] = [
     figure("sp_gflops", "single-precision GFLOP/s a thread", 1.0, &[[&["papi_sp_ops"], TIME]]),
     figure("missed_gb_per_s", "GB/s a thread that miss the last cache", LINE_BYTES, &[[L3_MISSES, TIME]]),
     figure("flops_per_byte", "flops a missed byte", 1.0 / LINE_BYTES, &[[&["papi_fp_ops"], L3_MISSES]]),
-    figure("dp_flops_per_byte", "double-precision flops a missed byte", 1.0 / LINE_BYTES, &[[&["papi_dp_ops"], L3_MISSES]]),
-    figure("sp_flops_per_byte", "single-precision flops a missed byte", 1.0 / LINE_BYTES, &[[&["papi_sp_ops"], L3_MISSES]]),
+    figure(
+        "dp_flops_per_byte",
+        "double-precision flops a missed byte",
+        1.0 / LINE_BYTES,
+        &[[&["papi_dp_ops"], L3_MISSES]],
+    ),
+    figure(
+        "sp_flops_per_byte",
+        "single-precision flops a missed byte",
+        1.0 / LINE_BYTES,
+        &[[&["papi_sp_ops"], L3_MISSES]],
+    ),
 ];
 
 /// Those of the figures that these counters give.

@@ -19,5 +19,8 @@ pub(crate) fn of(lake: &Lake, run: &Run) -> Result<RecordBatch> {
         Some(function) => Some(format!("{} ({})", short_name(&function), location?)),
         None => location,
     };
-    rows.with("place", rows.texts("function")?.into_iter().zip(rows.texts("location")?).map(place).collect::<StringArray>())
+    rows.with(
+        "place",
+        rows.texts("function")?.into_iter().zip(rows.texts("location")?).map(place).collect::<StringArray>(),
+    )
 }

@@ -98,7 +98,8 @@ impl Reading {
         let mut counts = vec![counted(self.loads, "load"), counted(self.stores, "store")];
         let rarer = [(self.flops, "flop"), (self.gathers, "gather")];
         counts.extend(rarer.into_iter().filter(|(count, _)| *count > 0).map(|(count, what)| counted(count, what)));
-        let plurals = [(self.divisions, "division or root", "divisions or roots"), (self.branches, "branch", "branches")];
+        let plurals =
+            [(self.divisions, "division or root", "divisions or roots"), (self.branches, "branch", "branches")];
         for (count, one, several) in plurals.into_iter().filter(|(count, ..)| *count > 0) {
             counts.push(format!("{count} {}", if count == 1 { one } else { several }));
         }

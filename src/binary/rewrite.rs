@@ -1,6 +1,8 @@
 //! What can stand in for one instruction.
 
-use iced_x86::{Code, Encoder, EncodingKind, IcedError, Instruction, MemoryOperand, OpCodeOperandKind, OpKind, Register};
+use iced_x86::{
+    Code, Encoder, EncodingKind, IcedError, Instruction, MemoryOperand, OpCodeOperandKind, OpKind, Register,
+};
 
 use super::effects::{is_named, memory_operand};
 
@@ -79,7 +81,12 @@ impl Style {
     }
 
     /// A load that waits for the register's old value: an `and` with zeros, and an `or` with the new one.
-    pub fn overwrite(self, to: Register, zeros: MemoryOperand, from: MemoryOperand) -> Result<[Instruction; 2], IcedError> {
+    pub fn overwrite(
+        self,
+        to: Register,
+        zeros: MemoryOperand,
+        from: MemoryOperand,
+    ) -> Result<[Instruction; 2], IcedError> {
         let [and, or] = match (self.reaching(to), to.size()) {
             (Self::Sse, _) => {
                 let and = Instruction::with2(Code::Andps_xmm_xmmm128, to, zeros)?;
@@ -87,8 +94,12 @@ impl Style {
             }
             (Self::Avx, XMM_BYTES) => [Code::VEX_Vandps_xmm_xmm_xmmm128, Code::VEX_Vorps_xmm_xmm_xmmm128],
             (Self::Avx, _) => [Code::VEX_Vandps_ymm_ymm_ymmm256, Code::VEX_Vorps_ymm_ymm_ymmm256],
-            (Self::Avx512, XMM_BYTES) => [Code::EVEX_Vpandd_xmm_k1z_xmm_xmmm128b32, Code::EVEX_Vpord_xmm_k1z_xmm_xmmm128b32],
-            (Self::Avx512, YMM_BYTES) => [Code::EVEX_Vpandd_ymm_k1z_ymm_ymmm256b32, Code::EVEX_Vpord_ymm_k1z_ymm_ymmm256b32],
+            (Self::Avx512, XMM_BYTES) => {
+                [Code::EVEX_Vpandd_xmm_k1z_xmm_xmmm128b32, Code::EVEX_Vpord_xmm_k1z_xmm_xmmm128b32]
+            }
+            (Self::Avx512, YMM_BYTES) => {
+                [Code::EVEX_Vpandd_ymm_k1z_ymm_ymmm256b32, Code::EVEX_Vpord_ymm_k1z_ymm_ymmm256b32]
+            }
             (Self::Avx512, _) => [Code::EVEX_Vpandd_zmm_k1z_zmm_zmmm512b32, Code::EVEX_Vpord_zmm_k1z_zmm_zmmm512b32],
         };
         Ok([Instruction::with3(and, to, to, zeros)?, Instruction::with3(or, to, to, from)?])

@@ -25,7 +25,8 @@ pub(super) fn with_crossings(code: &Loop) -> Option<Loop> {
             let inputs = Slice::of_instruction(&marked, &effects, place);
             code.instructions.iter().zip(inputs.is_needed).any(|(own, is_needed)| is_needed && is_arithmetic(own))
         };
-        let places = (0..effects.len()).filter(|&place| control.is_needed[place] && can_cross(&code.instructions[place]));
+        let places =
+            (0..effects.len()).filter(|&place| control.is_needed[place] && can_cross(&code.instructions[place]));
         let found: Vec<usize> = places.filter(rests_on_arithmetic).collect();
         marked.crossings.extend(found);
     }
@@ -34,7 +35,8 @@ pub(super) fn with_crossings(code: &Loop) -> Option<Loop> {
 
 /// All entries of a loop's tape have this length, so that each is aligned.
 pub(super) fn entry_bytes(code: &Loop) -> i64 {
-    let vectors = code.crossings.iter().map(|&place| &code.instructions[place]).filter(|own| makes_vector_of_integers(own));
+    let vectors =
+        code.crossings.iter().map(|&place| &code.instructions[place]).filter(|own| makes_vector_of_integers(own));
     vectors.map(|own| own.op0_register().size()).max().unwrap_or(size_of::<u64>()) as i64
 }
 

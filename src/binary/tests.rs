@@ -9,6 +9,7 @@ use proptest::prelude::*;
 use super::Control::{Kept, Taped};
 use super::Variant::{InL1, NoArithmetic, NoDivision, NoMemory, NoReduction, Unchanged};
 use super::loops::Loop;
+use super::reading::Reading;
 use super::*;
 
 const ADDRESS: u64 = 0x1000;
@@ -175,6 +176,58 @@ fn a_loop_that_cannot_be_varied_soundly_says_why() {
 }
 
 #[test]
+fn a_variant_leaves_out_the_branch_to_a_call_and_the_unchanged_loop_traps_there() {
+    let root =
+        "movsd xmm0,[rsi+rax]; mulsd xmm0,xmm2; ucomisd xmm1,xmm0; ja 8f; sqrtsd xmm0,xmm0; 7: movsd [rdx+rax],xmm0";
+    let code = loops_of(&format!("1: {root}; {COUNTING}; ret; 8: push rax; call rbx; pop rax; jmp 7b")).remove(0);
+    assert_eq!(change(&code, NoArithmetic), (2, 0));
+    let has_branch = |variant| {
+        let patch = patch(&code, (variant, Kept), BIAS, IMAGE).unwrap();
+        let lines = listing(&patch.image[(patch.moved_loop.start - IMAGE) as usize..][..64], patch.moved_loop.start);
+        lines.iter().any(|line| line.starts_with("ja "))
+    };
+    assert_eq!([Unchanged, NoArithmetic].map(has_branch), [true, false]);
+}
+
+#[test]
+fn a_tape_frees_the_arithmetic_that_branches_and_addresses_depend_on_but_not_an_exit() {
+    let filler = "addsd xmm5,[rdx+rax]; ".repeat(6);
+    let bodies = [
+        "movsd xmm0,[rsi+rax]; mulsd xmm0,xmm1; comisd xmm0,xmm2; jb 2f; addsd xmm3,xmm0; 2: nop",
+        "movsd xmm0,[rsi+rax]; mulsd xmm0,xmm1; cvttsd2si ecx,xmm0; addsd xmm3,[rdx+rcx*8]",
+        "vmulps ymm0,ymm1,[rsi+rax]; vcvttps2dq ymm0,ymm0; vmovd ecx,xmm0; vpextrd r8d,xmm0,1; add rcx,r8; vaddss xmm3,xmm3,[rdx+rcx*4]",
+    ];
+    for body in bodies {
+        let code = counted(&format!("{filler}{body}"));
+        let kept = |control| changes(&code, control).unwrap()[NoArithmetic as usize].kept;
+        assert!(kept(Kept) > 0 && kept(Taped) == 0, "{body}");
+        let patch = patch(&code, (NoArithmetic, Taped), BIAS, IMAGE).unwrap();
+        assert_ne!(patch.first_jump, patch.jump);
+    }
+    let escaping = loops_of(&format!("1: {filler} mulsd xmm0,xmm0; comisd xmm0,xmm1; ja 9f; {COUNTING}; 9: nop"));
+    assert!(changes(&escaping[0], Taped).unwrap_err().contains("its exit depends on its arithmetic"));
+}
+
+#[test]
+fn the_code_shows_its_width_its_traffic_and_its_chains() {
+    let described = |body: &str| Reading::of(&counted(body), Vec::new()).description();
+    assert_eq!(
+        described("vmovupd ymm0,[rsi+rax]; vfmadd231pd ymm1,ymm0,[rdx+rax]"),
+        "256-bit vectors; 2 loads, 0 stores, 8 flops in 5 instructions; each pass waits for the sum of the one before"
+    );
+    assert_eq!(
+        described(
+            "vgatherdps zmm0{k1},[rsi+zmm2*4]; vdivps zmm0,zmm3,zmm0; vmulss xmm4,xmm0,xmm0; vmovups [rdx+rax],zmm0"
+        ),
+        "50% scalar arithmetic, and 512-bit vectors; 1 load, 1 store, 17 flops, 1 gather, 1 division or root in 7 instructions"
+    );
+    assert!(
+        described("fld QWORD PTR [rsi+rax]; fmul st,st(1); fstp QWORD PTR [rdx+rax]").starts_with("scalar arithmetic")
+    );
+    assert!(described("paddd xmm0,[rsi+rax]").starts_with("no floating-point arithmetic; 1 load"));
+}
+
+#[test]
 fn only_innermost_loops_are_found_with_the_parts_that_lie_elsewhere() {
     let loops = loops_of(&format!(
         "3: xor eax,eax; jmp 2f; 1: addsd xmm0,[rsi+rax]; 2: test al,64; jnz 4f; 5: {COUNTING}; dec r8; jnz 3b; ret; \
@@ -194,8 +247,8 @@ fn a_patch_counts_its_entries_and_gives_back_the_registers_that_it_borrows() {
     assert_eq!(after_loop[4], format!("jmp {:X}h", BIAS + ADDRESS + 22 - IMAGE));
     assert_eq!(
         after_loop[5..17].join("; "),
-        "mov [10h],rcx; mov rcx,[0]; lea rcx,[rcx+1]; mov [0],rcx; mov rcx,[8]; lea rcx,[rcx+rax]; lea rcx,[rcx+rsi]; \
-         lea rcx,[rcx+rdi]; mov [8],rcx; mov rcx,[10h]; movups [140h],xmm15; movups xmm15,[40h]"
+        "mov [18h],rcx; mov rcx,[0]; lea rcx,[rcx+1]; mov [0],rcx; mov rcx,[8]; lea rcx,[rcx+rax]; lea rcx,[rcx+rsi]; \
+         lea rcx,[rcx+rdi]; mov [8],rcx; mov rcx,[18h]; movups [140h],xmm15; movups xmm15,[40h]"
     );
     assert_eq!((patch.jump_address, patch.original), (BIAS + ADDRESS, [0xf2, 0x0f, 0x58, 0x04, 0x06]));
     let constant = BIAS + ADDRESS + 13 + 0x100 - IMAGE;

@@ -23,8 +23,8 @@ pub(crate) use self::summary::HotLoop;
 use self::trial::Trial;
 use crate::formats::probe::dialogue::{Answer, Question};
 use crate::formats::probe::limit;
-use crate::formats::probe::sums::Samples;
 use crate::formats::probe::settings::Part;
+use crate::formats::probe::sums::Samples;
 use crate::recording::{Capture, Job};
 use crate::{Error, Result, Warning, WarningKind};
 

@@ -144,9 +144,13 @@ impl Study<'_> {
     }
 
     fn judge(&self, id: LoopId, bursts: Bursts, has_rdma: bool) -> Judgement {
-        let tried = self.evidence.get(&id).filter(|own| !own.rounds.is_empty() || own.obstacle.is_some() || own.earlier.is_some());
+        let tried = self
+            .evidence
+            .get(&id)
+            .filter(|own| !own.rounds.is_empty() || own.obstacle.is_some() || own.earlier.is_some());
         let known = &self.catalog.loops[id];
-        let untried = |changes: &Changes, reason: String| Judgement { changes: Some(*changes), ..Judgement::unknown(reason) };
+        let untried =
+            |changes: &Changes, reason: String| Judgement { changes: Some(*changes), ..Judgement::unknown(reason) };
         match (known.changes(known.best_control()), tried) {
             (Err(reason), _) => Judgement::unknown(reason),
             (Ok(_), Some(evidence)) => Judgement::of(evidence, known),

@@ -9,7 +9,11 @@ use crate::lake::{Table, percent};
 
 pub(crate) fn of(run: &str, hottest: &[HotLoop]) -> Vec<(Table, Columns)> {
     let described = loops::columns(run, &described(hottest.iter()));
-    vec![(Table::Bottlenecks, verdicts(run, hottest)), (Table::LoopVariants, variants(run, hottest)), (Table::Loops, described)]
+    vec![
+        (Table::Bottlenecks, verdicts(run, hottest)),
+        (Table::LoopVariants, variants(run, hottest)),
+        (Table::Loops, described),
+    ]
 }
 
 /// What the tables would hold, for when they cannot be stored.

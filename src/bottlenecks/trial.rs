@@ -111,19 +111,19 @@ impl Trial {
         Ok(vec![self.errand(known, Variant::Unchanged, longest_ns, question.period_ns.max(1), false)?])
     }
 
-fn check_memory(&self, question: &Question) -> Result<(), String> {
-    let copies = if self.warm_runs > 0 { 2 } else { 1 };
-    let tape_bytes = if self.control == Control::Taped { TAPE_BYTES as u64 } else { 0 };
-    let needed = ((copies * question.copy_bytes) as f64 * MEMORY_MARGIN) as u64 + tape_bytes;
-    match question.free_bytes {
-        Some(free) if free < needed => Err(format!(
-            "too little free memory: a child needs {}, and {} is free; use fewer ranks on a node or a smaller input",
-            HumanBytes(needed),
-            HumanBytes(free)
-        )),
-        _ => Ok(()),
+    fn check_memory(&self, question: &Question) -> Result<(), String> {
+        let copies = if self.warm_runs > 0 { 2 } else { 1 };
+        let tape_bytes = if self.control == Control::Taped { TAPE_BYTES as u64 } else { 0 };
+        let needed = ((copies * question.copy_bytes) as f64 * MEMORY_MARGIN) as u64 + tape_bytes;
+        match question.free_bytes {
+            Some(free) if free < needed => Err(format!(
+                "too little free memory: a child needs {}, and {} is free; use fewer ranks on a node or a smaller input",
+                HumanBytes(needed),
+                HumanBytes(free)
+            )),
+            _ => Ok(()),
+        }
     }
-}
 
     fn open_round(
         &mut self,

@@ -106,7 +106,9 @@ impl Judgement {
                     "its loads and stores cost time, but in so short a burst that may be a child's cold caches";
                 Self { saturations, ..Self::unknown(reason) }
             }
-            Ok(bound) => Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations, changes: None },
+            Ok(bound) => {
+                Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations, changes: None }
+            }
             Err(reason) => Self { saturations, ..Self::unknown(reason) },
         }
     }

@@ -128,7 +128,8 @@ fn read_run(
     let mut findings = Findings { set_aside: definitions.set_aside.clone(), is_cut: definitions.is_cut, off_ns: 0 };
     let workers = lake.settings.workers(WORKER_BYTES + COUNTER_BYTES * counters.len() as u64);
     let places = Places::of(&definitions.modules, trace.sampled_addresses()?);
-    let files = tables::write(&transaction.staging, &source.name, (&trace, &places), &mut counters, workers, &mut findings)?;
+    let files =
+        tables::write(&transaction.staging, &source.name, (&trace, &places), &mut counters, workers, &mut findings)?;
     let (checksum, duration_ns) = trace.checksum_and_duration_ns();
     let threads = threads_per_rank(definitions);
     let cpu_threads = definitions.threads.iter().filter(|thread| thread.kind == ThreadKind::Cpu).count();
@@ -160,7 +161,13 @@ fn read_run(
     let exported = run
         .was_exported
         .then(|| "`export` wrote it, so counters that were estimated will now pass for measured".to_owned());
-    let found = [findings.set_aside.warning(), untraced_warning(findings.off_ns, duration_ns), is_empty, exported, places.warning()];
+    let found = [
+        findings.set_aside.warning(),
+        untraced_warning(findings.off_ns, duration_ns),
+        is_empty,
+        exported,
+        places.warning(),
+    ];
     let own = definitions.warnings.iter().cloned().chain(found.into_iter().flatten());
     warnings.extend(own.map(|finding| source.warning(finding)));
     warnings.extend(Run::unseen([&run]));

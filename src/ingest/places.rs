@@ -69,6 +69,8 @@ impl Places {
 
     pub fn warning(&self) -> Option<String> {
         let files = self.unreadable.join(", ");
-        (!files.is_empty()).then(|| format!("the samples in {files} have only addresses, because that is gone or has changed since it ran"))
+        (!files.is_empty()).then(|| {
+            format!("the samples in {files} have only addresses, because that is gone or has changed since it ran")
+        })
     }
 }

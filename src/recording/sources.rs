@@ -92,7 +92,9 @@ impl Build {
             Self::Summing => (&[CORE], &[MPI]),
             Self::Tracing => (&[CORE, THREADS, SAMPLER, SAMPLES], &[MPI]),
             Self::Counting => (&[CORE, THREADS, SAMPLER, SAMPLES, REPLAY, INPUTS], &[MPI, REPLAY_OF_MPI]),
-            Self::ReplayingClocks => (&[CORE, THREADS, SAMPLER, SAMPLES, REPLAY, INPUTS, CLOCKS], &[MPI, REPLAY_OF_MPI, CLOCK_OF_MPI]),
+            Self::ReplayingClocks => {
+                (&[CORE, THREADS, SAMPLER, SAMPLES, REPLAY, INPUTS, CLOCKS], &[MPI, REPLAY_OF_MPI, CLOCK_OF_MPI])
+            }
             Self::VaryingLoops => (&[CORE, THREADS, SAMPLER, VARY], &[MPI]),
         };
         parts.iter().chain(if has_mpi { with_mpi } else { &[WITHOUT_MPI] }).copied().flatten()

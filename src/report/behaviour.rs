@@ -4,12 +4,11 @@ use datafusion::arrow::array::RecordBatch;
 use serde_json::{Value, json};
 
 use super::absence::{Shown, nothing, or_why};
-use super::{Page, objects, path, some_objects};
+use super::{MAX_SPOTS, Page, functions, objects, path, some_objects};
 use crate::analysis::causality::Causality;
 use crate::analysis::critical_path::{self, Stretch};
 use crate::analysis::efficiency::{self, Measured, Scaling};
 use crate::analysis::hotspots::{LITTLE_ON_CPU, Scope, other_runs};
-use crate::analysis::rates::IPC;
 use crate::analysis::waits::{self, Waiting};
 use crate::analysis::window::Window;
 use crate::columnar::BatchExt;
@@ -17,7 +16,6 @@ use crate::engine::{Engine, module};
 use crate::lake::{Run, Table};
 use crate::{Warning, WarningKind};
 
-const MAX_SPOTS: usize = 12;
 const MAX_UNANALYSED: usize = 5;
 
 pub(super) fn section(page: &Page) -> Shown<Value> {
@@ -40,6 +38,7 @@ pub(super) fn section(page: &Page) -> Shown<Value> {
         "path": path.as_deref().map(|path| path::legs(path, &page.window)),
     });
     data["hotspots"] = or_why(hotspots(page, path.as_deref(), &others))?;
+    data["functions"] = or_why(functions::section(page, path.as_deref(), &others))?;
     Ok(data)
 }
 
@@ -69,17 +68,12 @@ fn hotspots(page: &Page, path: Option<&[Stretch]>, others: &[(&Run, Window)]) ->
     if page.subject.run.rows(Table::Regions) > 0 {
         functions = objects(&first(scope.by_function(others)?))?;
     }
-    let rates = scope
-        .rates
-        .iter()
-        .filter(|rate| rate.name != IPC)
-        .map(|rate| json!({"column": rate.name, "name": page.label(&rate.above)}));
     Ok(json!({
         "sites": sites,
         "functions": functions,
         "little_on_cpu": LITTLE_ON_CPU,
         "has_ipc": scope.has_ipc(),
-        "rates": rates.collect::<Value>(),
+        "rates": super::functions::columns(page, &scope),
         "divisor": page.label(scope.roles.divisor()),
     }))
 }

@@ -3,6 +3,8 @@
 mod absence;
 mod behaviour;
 mod correlation;
+mod findings;
+mod functions;
 mod html;
 mod loops;
 mod path;
@@ -28,6 +30,8 @@ use crate::{Result, Warning};
 
 /// No picture has more rows or columns of ranks than this. Beyond it, neighbouring ranks are grouped.
 const MAX_RANK_GROUPS: usize = 64;
+/// A table of hot spots has so many rows.
+const MAX_SPOTS: usize = 12;
 /// What the making of a section can need.
 const SECTION_BYTES: u64 = 1 << 30;
 /// Below this a float holds every whole number exactly.
@@ -128,6 +132,7 @@ impl<'a> Page<'a> {
         for ((name, _), data) in SECTIONS.into_iter().zip(sections) {
             content[name] = data;
         }
+        content["findings"] = json!(findings::sentences(self, &content["behaviour"])?);
         Ok(content)
     }
 

@@ -6,7 +6,7 @@ use crate::sandbox::{BINARY, Outcome, sample};
 const OUTPUT: &str = "0.020874751491053677, 0 signals\n";
 
 fn rig(mpi: Mpi, flags: &[&str]) -> Rig {
-    let flags = [&["-O2", "-D_GNU_SOURCE", "-rdynamic"], flags].concat();
+    let flags = [&["-O2", "-D_GNU_SOURCE", "-rdynamic", "-lm"], flags].concat();
     let rig = mpi.rig();
     rig.compile("mpicc", "loops.c", &flags);
     rig
@@ -31,8 +31,8 @@ fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
     let outcome = vary(&rig, "prints", "--function kernel --function kernal");
     assert_eq!((outcome.status, outcome.out), (Some(0), format!("........{OUTPUT}")), "{}", outcome.err);
     assert_eq!(rig.read("log"), "01234567");
-    assert!(outcome.err.contains("kernel (loops.c:22)") && outcome.err.contains("'kernal'; the nearest: kernel"));
-    assert_eq!(rig.rows("SELECT function, file, line, module FROM bottlenecks"), "kernel,loops.c,22,loops");
+    assert!(outcome.err.contains("kernel (loops.c:27)") && outcome.err.contains("'kernal'; the nearest: kernel"));
+    assert_eq!(rig.rows("SELECT function, file, line, module FROM bottlenecks"), "kernel,loops.c,27,loops");
     assert_eq!(
         rig.rows("SELECT variant, changed, kept FROM loop_variants ORDER BY 1"),
         "in_l1,2,0 no_arithmetic,1,0 no_division,1,0 no_memory,2,0 no_reduction,0,0 unchanged,0,0"
@@ -49,7 +49,7 @@ fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
     rig.ok(&["report", "-o", "beside.html"]);
     for (page, has_timeline) in [("alone.html", false), ("beside.html", true)] {
         let page = rig.read(page);
-        assert!(page.contains(">kernel (loops.c:22)<") && page.contains("<h2>Timeline") == has_timeline);
+        assert!(page.contains(">kernel (loops.c:27)<") && page.contains("<h2>Timeline") == has_timeline);
     }
     assert_eq!(rig.ok(&["efficiency", "--format", "csv"]).out.lines().count(), 2);
 }
@@ -59,6 +59,8 @@ fn a_loop_is_named_and_varied_and_the_program_runs_once_with_its_own_output() {
 fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
     let rig = rig(Mpi::Mpich, &[]);
     assert!(why_unknown(&rig, "maps").contains("writes to shared memory"));
+    assert_eq!(std::fs::read(rig.path("log")).unwrap(), [8]);
+    assert!(why_unknown(&rig, "remaps").contains("writes to shared memory"));
     assert_eq!(std::fs::read(rig.path("log")).unwrap(), [8]);
     assert!(why_unknown(&rig, "renames").contains("makes system call 82"));
     assert!(rig.path("log").exists() && !rig.path("moved").exists());
@@ -73,16 +75,50 @@ fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
 
 #[test]
 #[ignore = "needs MPI"]
-fn a_loop_of_openmp_has_no_verdict_with_or_without_symbols() {
-    for flags in [&["-fopenmp"][..], &["-fopenmp", "-s"]] {
+fn a_threads_part_of_a_region_is_varied_with_or_without_symbols() {
+    for flags in [&["-fopenmp", "-DCELLS=200000"][..], &["-fopenmp", "-DCELLS=200000", "-s"]] {
         let mut rig = rig(Mpi::Mpich, flags);
-        let threads = [("OMP_NUM_THREADS", "2"), ("OMP_WAIT_POLICY", "passive")];
-        rig.sandbox.variables.extend(threads.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        assert_eq!(vary(&rig, "plain", "").out, OUTPUT);
-        let reason =
-            rig.rows("SELECT verdict, reason FROM bottlenecks WHERE module = 'loops' ORDER BY time_share DESC");
-        assert!(reason.starts_with("unknown") && reason.contains("OpenMP"), "{reason}");
+        rig.set_variable("OMP_NUM_THREADS", "2");
+        rig.set_variable("OMP_WAIT_POLICY", "passive");
+        let alone = rig.shell("MODE=plain MPIEXEC -n 1 ./loops").out;
+        assert_eq!(vary(&rig, "plain", "--top 1").out, alone);
+        let varied = "SELECT count(saturation) FROM loop_variants WHERE module = 'loops' AND variant = 'unchanged'";
+        assert_eq!(rig.rows(varied), "1", "{}", rig.rows("SELECT reason FROM bottlenecks"));
     }
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn a_call_that_is_never_made_and_a_branch_on_arithmetic_are_no_obstacle() {
+    let rig = rig(Mpi::Mpich, &[]);
+    assert_eq!(vary(&rig, "roots", "--function roots").out, OUTPUT);
+    assert_eq!(rig.rows("SELECT callees, divisions, vector_bits FROM loops"), "sqrt,1,");
+    // Only with a tape can the root go, on which a branch depends.
+    let of_root = "SELECT changed, kept, saturation IS NOT NULL FROM loop_variants WHERE variant = 'no_division'";
+    assert_eq!(rig.rows(of_root), "1,0,true", "{}", rig.rows("SELECT reason FROM bottlenecks"));
+
+    vary(&rig, "negative", "--function roots");
+    let reason = rig.rows("SELECT reason FROM bottlenecks WHERE run = 'negative'");
+    assert!(reason.contains("a call inside that is made: sqrt"), "{reason}");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn nothing_is_forked_while_an_rdma_card_is_open() {
+    let rig = rig(Mpi::Mpich, &[]);
+    rig.write("infiniband/uverbs0", "");
+    assert!(why_unknown(&rig, "rdma").contains("RDMAV_FORK_SAFE=1"));
+    assert_eq!(rig.rows("SELECT count(saturation) FROM loop_variants"), "0");
+    assert_eq!(rig.rows("SELECT count(description) FROM bottlenecks"), "1");
+}
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_program_goes_on_at_once_if_burstlake_is_killed() {
+    let rig = rig(Mpi::Mpich, &[]);
+    // The rank kills it after its start. The limit is far below the time that a rank waits for an answer.
+    let line = "MODE=kills timeout 100 sh -c 'sh -c \"export VICTIM=\\$\\$; exec $0 bottlenecks -- MPIEXEC -n 1 ./loops\" | cat' \"$0\"";
+    assert_eq!(rig.shell(line).out, OUTPUT);
 }
 
 #[test]
@@ -91,9 +127,9 @@ fn a_stripped_program_needs_its_unwind_tables_and_another_architecture_is_refuse
     let hidden = ["-s", "-fvisibility=hidden"];
     let rig = rig(Mpi::Mpich, &hidden);
     vary(&rig, "stripped", "--top 1");
-    assert_eq!(rig.rows("SELECT function IS NULL AND line IS NULL, module FROM bottlenecks"), "true,loops");
+    assert_eq!(rig.rows("SELECT function LIKE 'loops+0x%' AND line IS NULL, module FROM bottlenecks"), "true,loops");
 
-    rig.compile("mpicc", "loops.c", &["-O2", "-D_GNU_SOURCE", "-s", "-fno-asynchronous-unwind-tables"]);
+    rig.compile("mpicc", "loops.c", &["-O2", "-D_GNU_SOURCE", "-lm", "-s", "-fno-asynchronous-unwind-tables"]);
     let said = vary(&rig, "boundless", "").err;
     assert!(said.contains("loops: neither a symbol nor .eh_frame gives the bounds of its functions"), "{said}");
 

@@ -44,6 +44,8 @@ mod remote;
 mod repeats;
 mod replay;
 mod report;
+mod sampled_traces;
+mod samples;
 mod sandbox;
 mod series;
 mod sql;

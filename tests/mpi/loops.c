@@ -1,7 +1,9 @@
 /* Runs `kernel` in every burst, beside something that a forked child must not get away with. MODE says what. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <math.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +12,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { CELLS = 1000, PASSES = 500, STEPS = 8 };
+#ifndef CELLS
+#define CELLS 1000
+#endif
+enum { PASSES = 500000 / CELLS, STEPS = 8 };
 
 static double from[CELLS], to[CELLS];
 static int signals;
@@ -20,6 +25,28 @@ static int is(const char *mode) { return !strcmp(getenv("MODE"), mode); }
 __attribute__((noipa)) void kernel(long n, double *restrict to, const double *from) {
 #pragma omp parallel for
     for (long i = 0; i < n; i++) to[i] = 3 / from[i];
+}
+
+/* The compiler calls `sqrt` for a negative number, to set errno. */
+__attribute__((noipa)) double roots(long n, const double *from, double shift) {
+    double sum = 0;
+    for (long i = 0; i < n; i++) {
+        double root = sqrt(from[i] + shift);
+        if (root >= 11) continue;
+        sum += root * root + 3 * root;
+        __asm__ volatile("");
+    }
+    return sum;
+}
+
+static int file;
+static char *volatile mapped;
+
+static void map_file(void) { mapped = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0); }
+
+/* As a thread for output does that moves its window. */
+static void *map_again_and_again(void *unused) {
+    for (;; usleep(5000)) map_file();
 }
 
 /* The probe reads how much memory is free through this. */
@@ -32,10 +59,13 @@ FILE *fopen(const char *name, const char *access) {
 static void count_signal(int number) { signals++; }
 
 int main(int count, char **words) {
-    int file = open("log", O_RDWR | O_CREAT | O_TRUNC, 0666);
+    file = open("log", O_RDWR | O_CREAT | O_TRUNC, 0666);
     ftruncate(file, 1);
-    char *mapped = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    map_file();
     MPI_Init(&count, &words);
+    if (is("remaps")) pthread_create(&(pthread_t){0}, NULL, map_again_and_again, NULL);
+    if (is("rdma")) open("infiniband/uverbs0", O_RDONLY);
+    if (is("kills")) kill(atoi(getenv("VICTIM")), SIGKILL);
     signal(SIGCHLD, count_signal);
     signal(SIGILL, count_signal);
     for (int i = 0; i < CELLS; i++) from[i] = 1 + i / 7.0;
@@ -48,7 +78,8 @@ int main(int count, char **words) {
         for (int pass = 0; pass < PASSES; pass++) kernel(CELLS, to, from);
         if (is("prints")) dprintf(file, "%d", step), dprintf(STDOUT_FILENO, ".");
         if (is("sleeps")) MPI_Barrier(MPI_COMM_WORLD), usleep(100000);
-        if (is("maps")) ++*mapped;
+        for (int pass = 0; pass < PASSES && (is("roots") || is("negative")); pass++) roots(CELLS, from, is("roots") ? 0 : -2);
+        if (is("maps") || is("remaps")) ++*mapped;
         if (is("renames")) rename(step % 2 ? "moved" : "log", step % 2 ? "log" : "moved");
         if (is("crashes") && to[0] != 3) __builtin_trap();
         if (is("hangs")) while (*(volatile double *)to != 3) {}

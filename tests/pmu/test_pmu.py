@@ -22,14 +22,14 @@ class Machine:
     def __init__(self, work, folder):
         self.work, self.folder = work, folder
 
-    def record(self, counters, mode, ranks=2, before=(), status=0):
-        tools = self.work / "bin"
-        return self.record_command(counters, [*before, "mpirun.mpich", "-n", str(ranks), tools / "known", mode], status)
+    def record(self, counters, mode, ranks=2, before=(), status=0, flags=()):
+        command = [*before, "mpirun.mpich", "-n", str(ranks), self.work / "bin" / "known", mode]
+        return self.record_command(counters, command, status, flags)
 
-    def record_command(self, counters, command, status=0):
+    def record_command(self, counters, command, status=0, flags=()):
         tools = self.work / "bin"
         environment = os.environ | {"XDG_CACHE_HOME": str(self.work / "cache"), "MPICC": str(tools / "mpicc")}
-        words = [BINARY, "record", "--replace", "--counters", counters, "--", tools / "guest", *command]
+        words = [BINARY, "record", "--replace", *flags, "--counters", counters, "--", tools / "guest", *command]
         done = subprocess.run(
             words,
             cwd=self.folder,
@@ -107,3 +107,28 @@ def test_counters_that_are_taken_are_named_as_the_cause(machine, counters):
     assert "other users hold the processor's counters" in said
     assert "virtual" not in said
     assert os.listdir(machine.folder) == []
+
+
+@pytest.mark.parametrize(
+    ("counter", "column"), [("PAPI_TOT_INS", "papi_tot_ins"), ("perf:instructions", "perf_instructions")]
+)
+def test_two_functions_get_their_own_instructions_and_sampling_changes_no_count(machine, counter, column):
+    for name, flags in [("sampled", []), ("plain", ["--no-sampling"])]:
+        machine.record(counter, "functions", ranks=1, flags=["--run", name, "--anchor", "none", *flags])
+    words = [BINARY, "hotspots", "--by", "function", "--run", "sampled-1", "--format", "json"]
+    rows = json.loads(subprocess.check_output(words, cwd=machine.folder))
+    found = {row["function"]: row[f"{column}_total"] for row in rows[:2]}
+    assert found == pytest.approx({"heavy": 60e6, "light": 20e6}, rel=0.05)
+    changes = f"""SELECT max({column})::DOUBLE / min({column}) - 1 FROM bursts WHERE next_call = 'MPI_Barrier'
+                  GROUP BY seq HAVING count({column}) = 2"""
+    assert len(machine.column(changes)) == 20
+    assert max(machine.column(changes)) <= 0.001
+
+
+@pytest.mark.parametrize("rate", [1000, 2000])
+def test_a_kernel_that_allows_few_overflows_costs_no_count(machine, monkeypatch, rate):
+    monkeypatch.setenv("GUEST_ARGS", f"quiet sysctl.kernel.perf_event_max_sample_rate={rate}")
+    said = machine.record("PAPI_TOT_INS", "functions", ranks=1)
+    assert ("kernel.perf_event_max_sample_rate of 2000" in said) == (rate < 2000)
+    counts = machine.column("SELECT papi_tot_ins FROM bursts WHERE next_call = 'MPI_Barrier'")
+    assert counts == pytest.approx([4e6] * 20, rel=0.001)

@@ -1,5 +1,6 @@
 """OTF2 against its reference figures and its official tools, and exports of real runs in both formats."""
 
+import gzip
 import json
 import os
 import subprocess
@@ -133,3 +134,19 @@ def test_archives_survive_export(lake, tmp_path, archives):
     lake.run("merge", *(OTF2 / archive for archive in archives))
     assert_round_trip(lake, tmp_path / "out.otf2")
     assert_round_trip(lake, tmp_path / "out.prv")
+
+
+def test_the_samples_of_score_p_have_their_period_and_their_lines(lake, tmp_path):
+    subprocess.run(["/usr/bin/python3", Path(__file__).with_name("sampled_archive.py"), tmp_path / "t"], check=True)
+    assert "3 samples that are not of time" in lake.run("ingest", tmp_path / "t" / "traces.otf2").stderr
+    query = """SELECT function, file, line, count(*), count(DISTINCT seq), sum(weight) FROM samples
+               WHERE event = 'time' GROUP BY 1, 2, 3 ORDER BY 1"""
+    assert lake.rows(query) == [("MPI_Barrier", None, None, 3, 0, 6_000_000), ("solve", "cg.c", 12, 12, 3, 24_000_000)]
+
+
+def test_the_samples_of_extrae_are_all_read_and_stand_for_the_time_that_they_span(lake):
+    trace = PARAVER / "folding-bt" / "folding-bt.prv.gz"
+    lake.run("ingest", trace)
+    assert lake.value("SELECT count(*) FROM samples") == gzip.decompress(trace.read_bytes()).count(b":30000000:")
+    sampled_ns, span_ns = lake.rows("SELECT sum(weight), max(time_ns) - min(time_ns) FROM samples")[0]
+    assert sampled_ns == pytest.approx(span_ns, rel=0.01)

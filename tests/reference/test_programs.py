@@ -1,5 +1,6 @@
-"""The main loop and the threads of real programs, recorded here. They are Debian's, and take a few seconds each."""
+"""The main loop, the threads and the functions of real programs, recorded here. They are Debian's, and take a few seconds each."""
 
+import json
 import os
 import re
 import shutil
@@ -91,3 +92,31 @@ def test_gromacs_has_all_its_threads_and_computes_what_it_does_alone(lake, tmp_p
     assert lake.rows("SELECT count(*) - count(replay_of) FROM runs") == [(1,)]
     ((column,),) = lake.rows("SELECT DISTINCT column_name FROM counters WHERE name LIKE 'calls:%'")
     assert lake.rows(f"SELECT sum({column}) FROM merged GROUP BY rank, thread") == [(calls / 4,)] * 4
+
+
+def shares_by_perf(folder, run, command):
+    """Each function's share of the program's own samples, which are those outside MPI and the kernel."""
+    run(["perf", "record", "-q", "-N", "-e", "cpu-clock:u", "-F", "1000", "-o", "perf.data", *LAUNCHER, *command])
+    lines = run(
+        ["perf", "report", "-i", "perf.data", "--stdio", "-q", "-n", "--dsos", "liblammps.so.0", "--sort", "sym"]
+    )
+    (folder / "perf.data").unlink()
+    samples = {name: int(count) for count, name in re.findall(r"% +(\d+) +\[\.\] (\S+)", lines)}
+    return {name: count / sum(samples.values()) for name, count in samples.items()}
+
+
+def test_lammps_has_the_top_functions_that_perf_finds(lake, tmp_path):
+    folder, run = runner(tmp_path, "lammps")
+    script = folder / "in.eam"
+    script.write_text(re.sub(r"(?m)^run\s.*", "run 1000", script.read_text()))
+    command = ["lmp", "-in", "in.eam", "-log", "none"]
+    theirs = shares_by_perf(folder, run, command)
+    said = run([BINARY, "record", "--trace", "--lake", lake.path, "--", *LAUNCHER, *command])
+    rows = json.loads(lake.run("hotspots", "--by", "function", "--format", "json").stdout)
+    ours = {row["function"]: row["time_share"] for row in rows}
+    top = sorted(theirs, key=theirs.get, reverse=True)[:3]
+    # The third has under 1%, like several after it, so chance decides its place.
+    assert list(ours)[:2] == top[:2]
+    assert top[0] in said
+    for name in {*top, *list(ours)[:3]}:
+        assert ours.get(name, 0) == pytest.approx(theirs.get(name, 0), abs=0.05)

@@ -4,7 +4,7 @@ use datafusion::arrow::array::RecordBatch;
 use rustc_hash::FxHashMap;
 
 use super::ends::ENDS;
-use super::{MIN_SAMPLES, Scope, sampled};
+use super::{MIN_SAMPLES, Scope};
 use crate::Result;
 use crate::columnar::{BatchExt, texts};
 use crate::engine::{hash_rows, module};
@@ -26,13 +26,14 @@ pub(super) fn with_functions(rows: &RecordBatch, found: &RecordBatch) -> Result<
         }
     }
     let lists: Vec<Option<String>> = sites_of(rows)?.iter().map(|site| Some(by_site.get(site)?.join(", "))).collect();
-    let added = RecordBatch::try_from_iter_with_nullable([(TOP_FUNCTIONS, texts(&lists, |list| list.as_deref()), true)])?;
+    let added =
+        RecordBatch::try_from_iter_with_nullable([(TOP_FUNCTIONS, texts(&lists, |list| list.as_deref()), true)])?;
     rows.beside(&added)
 }
 
 /// Of the view `keyed`, as it is now.
 pub(super) fn find(scope: &Scope) -> Result<RecordBatch> {
-    sampled::define_thinned(scope)?;
+    scope.define_thinned()?;
     scope.engine.collect(&module!("analysis/site_functions"))
 }
 

@@ -17,8 +17,8 @@ use rustc_hash::FxHashMap;
 
 use self::branches::{Branches, Unit as Part};
 use self::ends::ENDS;
-pub(crate) use self::on_cpu::{LITTLE_ON_CPU, ON_CPU_SHARE};
 pub(crate) use self::leading::TOP_FUNCTIONS;
+pub(crate) use self::on_cpu::{LITTLE_ON_CPU, ON_CPU_SHARE};
 pub(crate) use self::sampled::{Basis, MIN_SAMPLES, TOO_FEW, Unit, places, times_by_function, total_of};
 use super::clusters::Clusters;
 use super::critical_path::Stretch;
@@ -34,6 +34,8 @@ use crate::{Error, Result, Warning, WarningKind};
 
 /// The planning of a query grows with the square of its aggregates.
 const RATES_PER_QUERY: usize = 100;
+/// A join with the bursts takes about so many samples at most.
+const JOINED_SAMPLES: u64 = 200_000;
 /// The last columns of `hotspots.sql`.
 const AFTER_RATES: [&str; 2] = ["estimated_share", "missing_share"];
 
@@ -114,7 +116,20 @@ impl<'a> Scope<'a> {
         rates.iter().chain(&figures).for_each(|rate| disputes.check(&rate.name, &[&rate.above, &rate.below]));
         let varied = snapshot.manifest.runs.iter().rfind(|run| run.is_of_loops());
         let outvoted = snapshot.manifest.merge.as_ref().map_or(&[][..], |merge| &merge.outvoted);
-        Ok(Self { subject, window, path, engine, varied, outvoted, counters, roles, rates, figures, on_cpu: Vec::new(), disputes })
+        Ok(Self {
+            subject,
+            window,
+            path,
+            engine,
+            varied,
+            outvoted,
+            counters,
+            roles,
+            rates,
+            figures,
+            on_cpu: Vec::new(),
+            disputes,
+        })
     }
 
     pub fn by_site(&self) -> Result<RecordBatch> {
@@ -187,6 +202,18 @@ impl<'a> Scope<'a> {
     pub fn by_samples(&self, unit: Unit, others: &[(&Run, Window)]) -> Result<(RecordBatch, Basis)> {
         let (rows, basis) = sampled::table(self, unit, others)?;
         Ok((self.finished(&rows)?, basis))
+    }
+
+    /// Adds the view `thinned`, of the samples.
+    pub fn define_thinned(&self) -> Result<()> {
+        let samples = self.subject.run.table(Table::Samples);
+        self.engine.attach("own_samples", self.subject.lake, &samples)?;
+        let Window { from_ns, to_ns, .. } = *self.window;
+        let in_window = samples.rows() as f64 * (to_ns - from_ns) as f64 / self.subject.run.duration_ns.max(1) as f64;
+        let every = (in_window as u64).div_ceil(JOINED_SAMPLES).max(1) as i64;
+        let query =
+            module!("analysis/thinned_samples").bind("every", every).bind("from_ns", from_ns).bind("to_ns", to_ns);
+        self.engine.define("thinned", self.engine.plan(&query)?)
     }
 
     fn useful_ns(&self) -> Result<f64> {

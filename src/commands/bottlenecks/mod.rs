@@ -74,7 +74,8 @@ pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
     check_room(lake, &naming)?;
     let mut study = Study::new(&options.functions, options.top);
     let mut warnings = Vec::new();
-    let mut job = Job { build: Build::VaryingLoops, subject: Subject::of(&options.command), ..naming.job(Input::Shared) };
+    let mut job =
+        Job { build: Build::VaryingLoops, subject: Subject::of(&options.command), ..naming.job(Input::Shared) };
     let capture = Capture::new(lake, &job, Settings { part: study.part(), ..Settings::default() })?;
     let status = study.run(&capture, &mut job, &mut warnings)?;
     // Any signal was for the program. What it showed is still to be stored.

@@ -49,7 +49,9 @@ impl Bottlenecks {
     fn findings(&self) -> Result<Vec<String>> {
         let [reasons, figures, descriptions] = ["reason", "figures", "description"].map(|name| self.loops.texts(name));
         let mut lines = Vec::new();
-        for (number, ((reason, figures), description)) in (1..).zip(reasons?.into_iter().zip(figures?).zip(descriptions?)) {
+        for (number, ((reason, figures), description)) in
+            (1..).zip(reasons?.into_iter().zip(figures?).zip(descriptions?))
+        {
             lines.push(format!("{number}: {}.", reason.unwrap_or_default()));
             lines.extend(figures.map(|figures| format!("   Measured: {figures}.")));
             lines.extend(description.map(|description| format!("   Read from the code: {description}.")));

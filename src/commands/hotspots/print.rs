@@ -76,7 +76,8 @@ impl Hotspots {
     pub(super) fn add_figures(&self, first: &(String, ArrayRef), report: &mut Report) -> Result<()> {
         let mut figures = vec![first.clone()];
         for name in FIGURES.map(|figure| figure.name) {
-            figures.extend(known(&self.shown(), name)?.map(|own| (self.disputes.heading(name, name), significant(&own))));
+            figures
+                .extend(known(&self.shown(), name)?.map(|own| (self.disputes.heading(name, name), significant(&own))));
         }
         if figures.len() > 1 {
             report.text("What follows from them:");
@@ -88,7 +89,9 @@ impl Hotspots {
     fn nothing(&self) -> Option<&'static str> {
         let has_named_row = self.rows.column(0).null_count() < self.rows.num_rows();
         (!has_named_row).then_some(match self.by {
-            Grouping::Function => "The trace records no function here, and has no samples. `--by site` names code by the calls around it.",
+            Grouping::Function => {
+                "The trace records no function here, and has no samples. `--by site` names code by the calls around it."
+            }
             _ if self.rows.num_rows() == 0 => "No burst lies here, so there is no hot spot.",
             Grouping::Cluster => "No bursts are alike enough to form a cluster.",
             _ => "The trace does not say on which nodes its threads ran.",

@@ -91,17 +91,23 @@ impl Hotspots {
     fn footer_of_samples(&self, basis: &Basis) -> Result<Vec<String>> {
         let shown = self.shown();
         let samples = counted(basis.samples as usize, "sample");
-        let mut lines = vec![format!("All is estimated from {samples} between calls. ± is the 95% interval of a share.")];
+        let mut lines =
+            vec![format!("All is estimated from {samples} between calls. ± is the 95% interval of a share.")];
         lines.extend(basis.gap());
         let is_rough = |samples: Option<i64>| (samples.unwrap_or(0) as u64) < MIN_SAMPLES;
         if let Some(row) = shown.integers("samples")?.iter().position(is_rough) {
-            lines.push(format!("From row {} on there are under {MIN_SAMPLES} samples, so the times are rough.", row + 1));
+            lines.push(format!(
+                "From row {} on there are under {MIN_SAMPLES} samples, so the times are rough.",
+                row + 1
+            ));
         }
         if self.by == Grouping::Line && shown.get("line")?.null_count() > 0 {
             lines.push(NO_LINES.to_owned());
         }
         let rest = 1.0 - self.rows.floats("time_share")?.iter().flatten().sum::<f64>();
-        lines.extend((rest >= NOTABLE_REST).then(|| format!("{}% of the time lies in no innermost loop.", percent(rest))));
+        lines.extend(
+            (rest >= NOTABLE_REST).then(|| format!("{}% of the time lies in no innermost loop.", percent(rest))),
+        );
         lines.extend(self.left_out()?);
         Ok(lines)
     }
@@ -111,7 +117,8 @@ fn descriptions(loops: &RecordBatch) -> Result<Vec<String>> {
     let mut lines = vec!["Read from the machine code, for one pass:".to_owned()];
     let verdicts = loops.texts("verdict")?.into_iter().zip(loops.texts("reason")?);
     for (number, (description, (verdict, reason))) in (1..).zip(loops.texts("description")?.into_iter().zip(verdicts)) {
-        let measured = verdict.zip(reason).map(|(verdict, reason)| format!(" Measured by `bottlenecks`: {verdict}; {reason}."));
+        let measured =
+            verdict.zip(reason).map(|(verdict, reason)| format!(" Measured by `bottlenecks`: {verdict}; {reason}."));
         lines.push(format!("{number}: {}.{}", description.unwrap_or_default(), measured.unwrap_or_default()));
     }
     Ok(lines)

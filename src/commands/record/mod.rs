@@ -127,7 +127,9 @@ impl RecordedRun {
     fn find_functions(&mut self, lake: &Lake, run: &Run) {
         match times_by_function(lake, run) {
             Ok(functions) => self.functions = Some(functions),
-            Err(failure) => self.warnings.push(WarningKind::Analysis.says(format!("the top functions are unknown: {failure}"))),
+            Err(failure) => {
+                self.warnings.push(WarningKind::Analysis.says(format!("the top functions are unknown: {failure}")))
+            }
         }
     }
 

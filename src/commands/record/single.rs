@@ -14,7 +14,8 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     check_room(lake, options)?;
     let warnings = leftovers::warnings();
     let mut job = options.job(Input::Shared);
-    let capture = Capture::new(lake, &job, Settings { samples: job.traces && !options.no_sampling, ..Settings::default() })?;
+    let capture =
+        Capture::new(lake, &job, Settings { samples: job.traces && !options.no_sampling, ..Settings::default() })?;
     let status = capture.run_beside(&mut job, || {})?;
     // Any signal was for the program. What it recorded is still to be stored.
     runtime::interrupt(false);
@@ -49,8 +50,14 @@ fn add(
     status: u8,
     warnings: Vec<Warning>,
 ) -> Result<RecordedRun> {
-    let mut recorded =
-        RecordedRun { run: None, merged: None, warnings, partition_events: 0, functions: None, lake: lake.root.to_string() };
+    let mut recorded = RecordedRun {
+        run: None,
+        merged: None,
+        warnings,
+        partition_events: 0,
+        functions: None,
+        lake: lake.root.to_string(),
+    };
     if !capture.review(status, &mut recorded.warnings)? {
         return Ok(recorded);
     }

@@ -33,7 +33,13 @@ pub(super) struct Interpreter<'a> {
 }
 
 impl<'a> Interpreter<'a> {
-    pub fn new(trace: &'a Trace, rank: &'a Rank, id: ThreadId, samples: Waiting, emit: &mut impl FnMut(Record)) -> Self {
+    pub fn new(
+        trace: &'a Trace,
+        rank: &'a Rank,
+        id: ThreadId,
+        samples: Waiting,
+        emit: &mut impl FnMut(Record),
+    ) -> Self {
         let mut own = Self {
             trace,
             rank,

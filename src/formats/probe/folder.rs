@@ -90,7 +90,12 @@ impl Folder {
             let of_samples = name_of_log(rank, thread, content::OF_SAMPLES);
             let sampled_bytes = self.sizes.get(&of_samples);
             let size_bytes = (size + sampled_bytes.unwrap_or(&0)) as usize;
-            Some(Log { file: self.file(name), size_bytes, thread, sampled: sampled_bytes.map(|_| self.file(&of_samples)) })
+            Some(Log {
+                file: self.file(name),
+                size_bytes,
+                thread,
+                sampled: sampled_bytes.map(|_| self.file(&of_samples)),
+            })
         };
         let mut logs: Vec<Log> = own.filter_map(log).collect();
         logs.sort_by_key(|log| log.thread);

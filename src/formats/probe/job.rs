@@ -98,7 +98,8 @@ impl Job {
             let has_mark = header.has(flag::FINALIZED) && header.version >= MARKED_VERSION;
             let is_cut_short = has_mark && !is_all_there(folder, rank, entries.len(), &catalog)?;
             let (sites, modules) = Default::default();
-            job.ranks.insert(rank, Rank { header, shift_ns, node, communicators, sites, modules, catalog, is_cut_short });
+            job.ranks
+                .insert(rank, Rank { header, shift_ns, node, communicators, sites, modules, catalog, is_cut_short });
         }
         Ok(job)
     }

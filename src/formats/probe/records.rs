@@ -467,8 +467,17 @@ mod tests {
 
     #[test]
     fn the_header_of_the_probe_follows_from_these_definitions() {
-        let modules =
-            [limit::in_c, flag::in_c, kind::in_c, cause::in_c, asked::in_c, scope::in_c, group::in_c, content::in_c, owner::in_c];
+        let modules = [
+            limit::in_c,
+            flag::in_c,
+            kind::in_c,
+            cause::in_c,
+            asked::in_c,
+            scope::in_c,
+            group::in_c,
+            content::in_c,
+            owner::in_c,
+        ];
         let constants = modules.map(|in_c| in_c()).join("\n");
         let expected = format!(
             "/* The records that the probe writes. This file follows from src/formats/probe/records.rs, whose test writes it. */

@@ -61,6 +61,26 @@ function drawTrend({ edges, spans_ns, whole_ns, useful_ns, rates }) {
   });
 }
 
+function drawShares({ from_ns, slice_ns, slices, shares }) {
+  const [size, unit] = timeUnit(from_ns + slices * slice_ns);
+  const starts = Array.from({ length: slices }, (_, slice) => number((from_ns + slice * slice_ns) / size));
+  const series = [...new Set(shares.map((row) => row.function))].map((name) => {
+    const rows = shares.filter((row) => row.function === name);
+    const data = starts.map((_, slice) => 100 * (rows.find((row) => row.slice === slice)?.share ?? 0));
+    return { type: "bar", stack: "all", barCategoryGap: 0, name: rows[0].short_name, data };
+  });
+  const describe = ([{ dataIndex }]) => tooltip(`From ${starts[dataIndex]} ${unit}`, series.map(({ name, data }) => [name, `${number(data[dataIndex])}%`]));
+  chart("shares", 280).setOption({
+    color: SERIES,
+    legend: { top: 8, type: "scroll" },
+    grid: { left: 70, right: 20, top: 40, bottom: 44 },
+    xAxis: axis(`Time (${unit})`, 26, { type: "category", data: starts }),
+    yAxis: axis("% of the sampled time", 46, { max: 100 }),
+    tooltip: { trigger: "axis", formatter: describe },
+    series,
+  });
+}
+
 function drawWaits({ by_kind, by_rank }) {
   const groups = rankGroups(page.rank_group);
   const ranksIn = (group) => Math.min(page.rank_group, page.ranks - group * page.rank_group);

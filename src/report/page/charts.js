@@ -85,6 +85,7 @@ function drawCorrelation({ size, pairs }) {
 const drawings = {
   coverage: () => drawCoverage(page.trust.coverage),
   clusters: () => drawClusters(page.clusters),
+  shares: () => drawShares(page.behaviour.functions.over_time),
   trend: () => drawTrend(page.trend),
   timeline: () => drawTimeline(page.timeline),
   agreement: () => drawAgreement(page.trust.agreement),

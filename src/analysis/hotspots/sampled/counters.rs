@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::tally::{self, Key, Tally};
-use super::{MIN_SAMPLES, Unit, define_thinned};
+use super::{MIN_SAMPLES, Unit};
 use crate::Result;
 use crate::analysis::hotspots::{RATES_PER_QUERY, Scope};
 use crate::analysis::window::{self, Window};
@@ -66,7 +66,11 @@ impl Counters {
         own.add_run(scope, scope.subject.run, scope.window, base)?;
         for (run, window) in others {
             let adds_one = own.unsampled.iter().any(|column| run.counter(column).is_some());
-            if adds_one && !scope.outvoted.contains(&run.name) && run.changed_input.is_none() && run.rows(Table::Samples) > 0 {
+            if adds_one
+                && !scope.outvoted.contains(&run.name)
+                && run.changed_input.is_none()
+                && run.rows(Table::Samples) > 0
+            {
                 own.add_run(scope, run, window, tally::of_run(scope.subject.lake, run, window, &[], unit)?)?;
             }
         }
@@ -95,7 +99,7 @@ impl Counters {
     }
 
     fn find_dominated(&mut self, scope: &Scope, unit: Unit) -> Result<()> {
-        define_thinned(scope)?;
+        scope.define_thinned()?;
         for columns in self.unsampled.chunks(RATES_PER_QUERY) {
             let of_site = |(place, column): (usize, &String)| format!("{} AS \"#{place}\"", whole_sum(column));
             let of_row = |place: usize| {
@@ -111,9 +115,13 @@ impl Counters {
             let rows = scope.engine.collect(&query)?;
             let (functions, modules) = (rows.texts("function")?, rows.texts("module")?);
             let loop_addresses = rows.integers("loop_address")?;
-            let keys = functions.into_iter().zip(modules).zip(&loop_addresses).map(|((function, module), loop_address)| {
-                Key { function: function.unwrap_or_default(), module, loop_address, ..Key::default() }
-            });
+            let keys =
+                functions.into_iter().zip(modules).zip(&loop_addresses).map(|((function, module), loop_address)| Key {
+                    function: function.unwrap_or_default(),
+                    module,
+                    loop_address,
+                    ..Key::default()
+                });
             let keys: Vec<Key> = keys.collect();
             for (place, column) in columns.iter().enumerate() {
                 for (key, value) in keys.iter().zip(&rows.floats(&format!("#{place}"))?) {

@@ -16,7 +16,7 @@ use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
 use crate::analysis::window::Window;
 use crate::columnar::{BatchExt, Columns, floats, longs, numbered, texts};
 use crate::engine::module;
-use crate::lake::{Lake, Run, Table};
+use crate::lake::{Lake, Run};
 use crate::model::samples::TIME_EVENT;
 
 /// With so many, a sum is within 40% in 19 cases of 20.
@@ -25,8 +25,6 @@ pub(crate) const MIN_SAMPLES: u64 = 25;
 const Z: f64 = 1.96;
 /// A balance is given if chance alone would lower it by no more than this.
 const MAX_NOISE_OF_BALANCE: f64 = 0.15;
-/// A join with the bursts takes about so many samples at most.
-const JOINED_SAMPLES: u64 = 200_000;
 pub(crate) const TOO_FEW: &str = "too_few_samples";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,7 +53,9 @@ pub(crate) fn total_of(column: &str) -> String {
 fn ranked(tally: &Tally, unit: Unit) -> Vec<(&Key, &Row)> {
     let is_row = |(key, row): &(&Key, &Row)| row.time.samples > 0 && (unit != Unit::Loop || key.loop_address.is_some());
     let mut rows: Vec<(&Key, &Row)> = tally.iter().filter(is_row).collect();
-    rows.sort_by(|(key, one), (other_key, other)| other.time.weight.total_cmp(&one.time.weight).then(key.cmp(other_key)));
+    rows.sort_by(|(key, one), (other_key, other)| {
+        other.time.weight.total_cmp(&one.time.weight).then(key.cmp(other_key))
+    });
     rows
 }
 
@@ -108,19 +108,6 @@ fn places_and_times(rows: &[(&Key, &Row)], all: Sum) -> Columns {
 pub(crate) fn times_by_function(lake: &Lake, run: &Run) -> Result<RecordBatch> {
     let tally = tally::of_run(lake, run, &Window::whole(run), &[], Unit::Function)?;
     Ok(RecordBatch::try_from_iter(places_and_times(&ranked(&tally, Unit::Function), all_time(&tally)))?)
-}
-
-/// Adds the view `thinned`.
-pub(super) fn define_thinned(scope: &Scope) -> Result<()> {
-    let Scope { subject, window, engine, .. } = scope;
-    let samples = subject.run.table(Table::Samples);
-    engine.attach("own_samples", subject.lake, &samples)?;
-    let in_window = samples.rows() as f64 * window.length_ns() as f64 / subject.run.duration_ns.max(1) as f64;
-    let query = module!("analysis/thinned_samples")
-        .bind("every", (in_window as u64).div_ceil(JOINED_SAMPLES).max(1) as i64)
-        .bind("from_ns", window.from_ns)
-        .bind("to_ns", window.to_ns);
-    engine.define("thinned", engine.plan(&query)?)
 }
 
 struct Rows<'a> {

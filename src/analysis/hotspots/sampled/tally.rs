@@ -135,7 +135,8 @@ fn of_thread(pieces: Pieces, window: &Window, stays: &[Range<i64>], unit: Unit) 
 }
 
 fn add_piece(piece: &RecordBatch, window: &Window, stays: &[Range<i64>], unit: Unit, tally: &mut Tally) -> Result<()> {
-    let [event, function, module, file, inlined] = ["event", "function", "module", "file", "inlined"].map(|name| piece.get(name));
+    let [event, function, module, file, inlined] =
+        ["event", "function", "module", "file", "inlined"].map(|name| piece.get(name));
     let texts = [event?, function?, module?, file?, inlined?].map(Texts::of);
     let [seq, time_ns, weight, line, loop_address] =
         ["seq", "time_ns", "weight", "line", "loop_address"].map(|name| piece.integers(name));
