@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use super::symbols::Symbols;
-use crate::formats::probe::settings::Alone;
+use crate::formats::probe::settings::Subject;
 
 /// `has_mark` says whether the probe has left a file of this name. `program` is what the command is taken to start.
-pub(super) fn explain(program: &Path, alone: &Alone, status: u8, has_mark: impl Fn(&str) -> bool) -> String {
+pub(super) fn explain(program: &Path, subject: &Subject, status: u8, has_mark: impl Fn(&str) -> bool) -> String {
     let name = program.display();
     let symbols = Symbols::of(program);
     let is = |holds: fn(&Symbols) -> bool| symbols.as_ref().is_some_and(holds);
@@ -14,13 +14,13 @@ pub(super) fn explain(program: &Path, alone: &Alone, status: u8, has_mark: impl 
         "the ranks could not write in the working directory; record in one that has room".to_owned()
     } else if has_mark("starting") {
         "MPI_Init failed, or never returned".to_owned()
-    } else if *alone != Alone::None && is(|own| own.is_static) {
+    } else if *subject != Subject::Ranks && is(|own| own.is_static) {
         format!("{name} is linked statically, so the probe cannot be loaded into it; link it with the shared C library")
-    } else if let Alone::Program(_) = alone {
+    } else if let Subject::Program(_) = subject {
         format!("{name} did not run with the probe, or ran as several processes that never called MPI_Init")
     } else if is(|own| own.is_static || own.defines("PMPI_Comm_rank")) {
         format!("{name} is linked statically, so the probe cannot see its calls; link it with a shared MPI library")
-    } else if *alone == Alone::First && status == 0 {
+    } else if *subject == Subject::FirstProgram && status == 0 {
         "the command never called MPI_Init, and ran only the system's own programs; to record one of those, name it as the command"
             .to_owned()
     } else if status != 0 {

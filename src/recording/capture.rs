@@ -12,7 +12,7 @@ use super::leftovers::{MARKER, PREFIX};
 use super::watch::{Stop, Watch};
 use super::{Job, Subject, absence, basis, cache, outcomes, program};
 use crate::formats::probe::ALONE;
-use crate::formats::probe::settings::{Alone, Settings};
+use crate::formats::probe::settings::Settings;
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
 use crate::store::Location;
 use crate::{Error, Result, Warning, WarningKind};
@@ -37,12 +37,11 @@ impl Capture {
         let in_place = std::env::current_dir().and_then(|parent| builder.tempdir_in(parent));
         let folder = in_place.or_else(|_| builder.tempdir());
         let folder = folder.map_err(|cause| Error::file("the working directory", cause))?;
-        let (program, alone) = match &job.subject {
-            Subject::Ranks => (program::path(job.words), Alone::None),
-            Subject::Program(path) => (path.clone(), Alone::Program(path.clone())),
-            Subject::FirstProgram => (program::path(job.words), Alone::First),
+        let program = match &job.subject {
+            Subject::Program(path) => path.clone(),
+            Subject::Ranks | Subject::FirstProgram => program::path(job.words),
         };
-        let settings = Settings { program: program.canonicalize().ok(), alone, ..settings };
+        let settings = Settings { program: program.canonicalize().ok(), subject: job.subject.clone(), ..settings };
         let marker = folder.path().join(MARKER);
         let (lock, began_ns) =
             write_marker(&marker, &settings).map_err(|cause| Error::file(marker.display(), cause))?;
@@ -104,7 +103,7 @@ impl Capture {
                 "a program ran without the probe, because it uses another MPI; name that one's C compiler with --mpicc",
             );
         } else if !has_record {
-            let cause = absence::explain(&self.program, &self.settings.alone, status, has_mark);
+            let cause = absence::explain(&self.program, &self.settings.subject, status, has_mark);
             warn(&format!("nothing was recorded: {cause}"));
         }
         if has_mark("another-job") {

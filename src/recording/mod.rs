@@ -26,8 +26,9 @@ use std::path::Path;
 pub(crate) use self::capture::Capture;
 pub(crate) use self::input::Input;
 pub(crate) use self::sources::Build;
-pub(crate) use self::subject::Subject;
+pub(crate) use self::subject::subject_of;
 pub(crate) use self::watch::Stop;
+pub(crate) use crate::formats::probe::settings::Subject;
 use crate::store::with_home;
 use crate::{Error, Result};
 

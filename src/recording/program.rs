@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::Subject;
+use super::{Subject, subject_of};
 
 /// These are programs too, although an interpreter runs them.
 const SCRIPT_ENDINGS: [&str; 2] = ["py", "sh"];
@@ -32,7 +32,7 @@ pub(crate) fn path(command: &[OsString]) -> PathBuf {
 /// An argument of a program without a launcher may happen to be an executable too.
 pub(crate) fn name(command: &[OsString]) -> String {
     let first = find(command[0].as_ref());
-    let subject = Subject::of(command);
+    let subject = subject_of(command);
     let is_subject = |path: &PathBuf| path.canonicalize().is_ok_and(|file| Subject::Program(file) == subject);
     let program = first.filter(is_subject).unwrap_or_else(|| path(command));
     program.file_name().map_or("run".into(), |name| name.to_string_lossy()).into_owned()

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::program;
 use super::symbols::Symbols;
+use crate::formats::probe::settings::Subject;
 
 /// The names of MPI's launchers begin with these.
 const LAUNCHERS: [&str; 8] = ["mpirun", "mpiexec", "orterun", "prterun", "aprun", "jsrun", "ibrun", "oshrun"];
@@ -17,16 +18,6 @@ const WRAPPERS: &str = "env time timeout nice ionice chrt nohup stdbuf setarch s
 const SHELLS: &str = "sh bash dash zsh ksh ksh93 csh tcsh fish busybox make gmake xargs";
 const MAX_SCRIPT_BYTES: u64 = 1 << 20;
 const ELF: &[u8] = b"\x7fELF";
-
-/// An MPI job is always recorded, if the command starts one after all.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Subject {
-    Ranks,
-    /// The first process that runs this executable.
-    Program(PathBuf),
-    /// The first process that is no mere tool of the system.
-    FirstProgram,
-}
 
 /// `None` for a file that is no script.
 fn text_of(path: &Path) -> Option<String> {
@@ -91,7 +82,7 @@ fn first_in(words: &[OsString], is_of_script: bool) -> Subject {
     let programs: Vec<(usize, PathBuf)> = found.filter(|(_, path)| !is_among(WRAPPERS, path)).collect();
     let is_binary_by_path = |(place, path): &&(usize, PathBuf)| is_path(&words[*place]) && text_of(path).is_none();
     let is_doubtful = programs.first().is_some_and(|(place, _)| could_be_value(words, *place));
-    let surer = programs.iter().find(is_binary_by_path).filter(|_| is_doubtful);
+    let surer = if is_doubtful { programs.iter().find(is_binary_by_path) } else { None };
     let Some((_, first)) = surer.or(programs.first()) else { return Subject::FirstProgram };
     match text_of(first) {
         Some(script) if !is_of_script => first_in(&interpreter_of(&script), true),
@@ -100,8 +91,6 @@ fn first_in(words: &[OsString], is_of_script: bool) -> Subject {
     }
 }
 
-impl Subject {
-    pub fn of(command: &[OsString]) -> Self {
-        if shows_mpi(command) { Self::Ranks } else { first_in(command, false) }
-    }
+pub(crate) fn subject_of(command: &[OsString]) -> Subject {
+    if shows_mpi(command) { Subject::Ranks } else { first_in(command, false) }
 }

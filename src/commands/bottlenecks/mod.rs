@@ -13,7 +13,7 @@ use crate::analysis::loop_gains;
 use crate::bottlenecks::{Study, tables};
 use crate::formats::probe::settings::Settings;
 use crate::lake::Lake;
-use crate::recording::{Build, Capture, Input, Job, Subject, program};
+use crate::recording::{Build, Capture, Input, Job, program, subject_of};
 use crate::{Error, Result, Warning, binary, runtime};
 
 /// What to run, and which of its loops to vary.
@@ -75,7 +75,7 @@ pub(super) fn run(lake: &Lake, options: &BottlenecksOptions) -> Result<Varied> {
     let mut study = Study::new(&options.functions, options.top);
     let mut warnings = Vec::new();
     let mut job =
-        Job { build: Build::VaryingLoops, subject: Subject::of(&options.command), ..naming.job(Input::Shared) };
+        Job { build: Build::VaryingLoops, subject: subject_of(&options.command), ..naming.job(Input::Shared) };
     let capture = Capture::new(lake, &job, Settings { part: study.part(), ..Settings::default() })?;
     let status = study.run(&capture, &mut job, &mut warnings)?;
     // Any signal was for the program. What it showed is still to be stored.

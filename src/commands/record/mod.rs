@@ -18,7 +18,7 @@ use crate::analysis::hotspots::times_by_function;
 use crate::formats::probe::PROFILE;
 use crate::lake::{Lake, Run};
 use crate::output::Report;
-use crate::recording::{Build, Input, Job, Subject};
+use crate::recording::{Build, Input, Job, Subject, subject_of};
 use crate::runtime::{counted, shell_word};
 use crate::{Error, Result, Warning, WarningKind};
 
@@ -113,7 +113,7 @@ impl RecordOptions {
         let traces = self.trace || has_counters;
         Job {
             words: &self.command,
-            subject: if traces { Subject::of(&self.command) } else { Subject::Ranks },
+            subject: if traces { subject_of(&self.command) } else { Subject::Ranks },
             mpicc: self.mpicc.as_deref().unwrap_or("mpicc".as_ref()),
             traces,
             build,

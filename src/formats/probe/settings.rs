@@ -74,18 +74,18 @@ pub(crate) struct Settings {
     pub part: Part,
     /// The executable that is expected to be the ranks'.
     pub program: Option<PathBuf>,
-    /// Which process is recorded although it starts no MPI.
-    pub alone: Alone,
+    pub subject: Subject,
 }
 
+/// What is recorded. An MPI job always is, if the command starts one after all.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Alone {
+pub(crate) enum Subject {
     #[default]
-    None,
-    /// The first that runs this executable.
+    Ranks,
+    /// The first process that runs this executable.
     Program(PathBuf),
-    /// The first that is no mere tool of the system.
-    First,
+    /// The first process that is no mere tool of the system.
+    FirstProgram,
 }
 
 /// `None` if no line can hold it.
@@ -100,10 +100,10 @@ impl Settings {
         lines.extend(self.spares_time.then(|| SPARE.to_owned()));
         lines.extend(self.samples.then(|| "sample".to_owned()));
         lines.extend(self.program.as_deref().and_then(one_line).map(|path| format!("program {path}")));
-        lines.extend(match &self.alone {
-            Alone::None => None,
-            Alone::Program(path) => Some(format!("alone {}", one_line(path).unwrap_or_default())),
-            Alone::First => Some("alone".to_owned()),
+        lines.extend(match &self.subject {
+            Subject::Ranks => None,
+            Subject::Program(path) => Some(format!("alone {}", one_line(path).unwrap_or_default())),
+            Subject::FirstProgram => Some("alone".to_owned()),
         });
         lines.extend(match &self.part {
             Part::Free => None,

@@ -54,12 +54,13 @@ static void leave_lane(void) {
 
 static void leave_list(void) {
     lock_threads();
+    const int64_t cpu_ns = cpu_time_of(&self);
     if (threads.is_recording) {
-        threads.past_cpu_ns += cpu_time_of(&self) + EXIT_NS;
+        threads.past_cpu_ns += cpu_ns + EXIT_NS;
         threads.past_work_ns += this_thread.work_ns;
-        threads.past_created_cpu_ns += is_created(&self) ? cpu_time_of(&self) : 0;
+        threads.past_created_cpu_ns += is_created(&self) ? cpu_ns : 0;
     } else if (self.born_lane) {
-        threads.early_work_ns += cpu_time_of(&self);
+        threads.early_work_ns += cpu_ns;
     }
     if (self.next) self.next->previous = self.previous;
     *(self.previous ? &self.previous->next : &threads.first) = self.next;

@@ -7,16 +7,17 @@
 THREAD_LOCAL openmp_thread in_openmp;
 openmp_steering team_steering;
 
-void push_frame(frame *own) {
-    own->outer = in_openmp.innermost;
+static void make_innermost(frame *own) {
     in_openmp.innermost = own;
-    this_thread.is_adrift = own->is_in_task || !own->identity;
+    this_thread.is_adrift = own && (own->is_in_task || !own->identity);
 }
 
-void pop_frame(const frame *own) {
-    const frame *outer = in_openmp.innermost = own->outer;
-    this_thread.is_adrift = outer && (outer->is_in_task || !outer->identity);
+void push_frame(frame *own) {
+    own->outer = in_openmp.innermost;
+    make_innermost(own);
 }
+
+void pop_frame(const frame *own) { make_innermost(own->outer); }
 
 uintptr_t code_of_caller(uintptr_t caller) {
     const frame *own = in_openmp.innermost;
