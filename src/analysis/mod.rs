@@ -34,9 +34,10 @@ pub(crate) mod window;
 use datafusion::prelude::DataFrame;
 
 use crate::Result;
-use crate::engine::{Engine, module};
+use crate::columnar::BatchExt;
+use crate::engine::{Engine, Query, module};
 use crate::formats::probe;
-use crate::lake::{DataFile, Lake, Run, Table, TableFiles};
+use crate::lake::{DataFile, Lake, Run, Snapshot, Table, TableFiles};
 
 /// A session whose tables hold one run without its counters, or with `None` no rows.
 fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
@@ -58,9 +59,34 @@ fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
 
 /// Adds `recorded_threads` to a session that has the lake's tables, for the sake of these runs.
 fn define_recorded_threads<'a>(engine: &Engine, mut runs: impl Iterator<Item = &'a Run>) -> Result<()> {
-    let has_workers = runs.any(|run| run.format == probe::TRACE && run.has_workers());
+    let has_workers = runs.any(is_recorded_with_workers);
     let threads = engine.collect(&module!("analysis/recorded_threads").bind("has_workers", has_workers))?;
     engine.register_batch("recorded_threads", &threads)
+}
+
+fn is_recorded_with_workers(run: &Run) -> bool {
+    run.format == probe::TRACE && run.has_workers()
+}
+
+/// A run's threads without the idle ones.
+pub(crate) struct BusyThreads {
+    pub at_once: usize,
+    pub in_all: usize,
+}
+
+impl BusyThreads {
+    pub fn of(snapshot: &Snapshot, run: &Run) -> Result<Self> {
+        let all = run.cpu_threads().max(1) as usize;
+        if !is_recorded_with_workers(run) {
+            return Ok(Self { at_once: all, in_all: all });
+        }
+        let engine = Engine::over(snapshot)?;
+        define_recorded_threads(&engine, [run].into_iter())?;
+        let query = "SELECT max(cores) AS cores, max(workers) AS workers FROM recorded_threads WHERE run = $run";
+        let counts = engine.collect(&Query::new(query).bind("run", run.name.as_str()))?;
+        let count = |column: &str| -> Result<usize> { Ok(counts.float(column)?.map_or(all, |count| count as usize)) };
+        Ok(Self { at_once: count("cores")?, in_all: count("workers")? })
+    }
 }
 
 fn files_of(run: Option<&Run>, table: Table) -> Vec<DataFile> {

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::absence::{Shown, nothing};
 use super::{Page, rounded};
 use crate::Result;
+use crate::analysis::BusyThreads;
 use crate::analysis::by_thread::map_threads;
 use crate::analysis::main_loop::{MainLoop, Start};
 use crate::analysis::rates::{IPC, Rate, Roles, USEFUL_NS};
@@ -34,7 +35,7 @@ pub(super) fn section(page: &Page) -> Shown<Value> {
     rates.truncate(MAX_RATES);
     let sums = sums(page, main_loop, &edges, &rates)?;
 
-    let threads = f64::from(page.subject.run.cpu_threads().max(1));
+    let threads = BusyThreads::of(page.snapshot, page.subject.run)?.at_once as f64;
     let mut whole_ns = Vec::new();
     let mut useful_ns = Vec::new();
     for (pair, sums) in edges.windows(2).zip(&sums) {

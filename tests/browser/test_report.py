@@ -410,3 +410,25 @@ def test_a_hot_spot_says_so_if_the_processor_time_covers_little_of_it(chromium, 
     hottest = chromium.find_element(By.CSS_SELECTOR, "#hotspots .spot")
     assert [doubt.text for doubt in hottest.find_elements(By.CLASS_NAME, "doubt")] == ([mark] if mark else [])
     assert bool(chromium.find_elements(By.ID, "off-cpu")) == bool(mark)
+
+
+def test_the_shares_over_time_follow_the_samples_and_their_names_stay_text(chromium, tmp_path):
+    # One function has the first quarter of the run, and another the rest.
+    lines = ["#Paraver (01/01/26 at 00:00):4000000000_ns:0:1:1(1:1)"]
+    for step in range(40):
+        now = step * 10**8
+        lines += [f"2:0:1:1:1:{now}:50000002:0", f"1:0:1:1:1:{now}:{now + 10**8 - 10}:1"]
+        lines += [f"2:0:1:1:1:{now + tick * 10**6 + 5}:30000000:{3 if step < 10 else 4}" for tick in range(100)]
+        lines.append(f"2:0:1:1:1:{now + 10**8 - 10}:50000002:8")
+    (tmp_path / "t.prv").write_text("\n".join(lines) + "\n")
+    (tmp_path / "t.pcf").write_text("EVENT_TYPE\n0 30000000 Sampled functions\nVALUES\n3 <b>early</b>\n4 late\n")
+    open_report(chromium, tmp_path, "ingest", "t.prv")
+    assert "The function late has the most time: 75%" in chromium.find_element(By.TAG_NAME, "body").text
+
+    series = chromium.execute_script("return echarts.getInstanceByDom(element('shares')).getOption().series")
+    shares = {own["name"]: own["data"] for own in series}
+    assert shares["<b>early</b>"][0] == shares["late"][-1] == 100
+    assert sum(shares["late"]) / len(shares["late"]) == pytest.approx(75, abs=3)
+    point_at(chromium, "shares", [1, 50]).perform()
+    assert "<b>early</b>" in WebDriverWait(chromium, 10).until(lambda _: text_of(chromium, "shares"))
+    assert chromium.get_log("browser") == []

@@ -6,7 +6,7 @@ use crate::prv::*;
 use crate::sandbox::{Sandbox, sample};
 
 /// The page, and the data that its charts are drawn from.
-fn page(sandbox: &Sandbox, args: &[&str]) -> (String, Value) {
+pub fn page(sandbox: &Sandbox, args: &[&str]) -> (String, Value) {
     sandbox.ok(&[&["report", "-o", "report.html", "--force"], args].concat());
     let html = sandbox.read("report.html");
     let data = html.split_once(r#"type="application/json">"#).unwrap().1.split_once("</script>").unwrap().0;

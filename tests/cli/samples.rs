@@ -26,7 +26,7 @@ fn assert_near(value: &Value, expected: f64, margin: f64) {
 fn every_thread_names_its_functions_lines_and_loops() {
     let rig = rig("");
     rig.record("--trace -- ./app two")
-        .says(0, &["The top functions", "| hot ", "sampled.c:20, inlined at sampled.c:25"]);
+        .says(0, &["The top functions", "| hot ", "sampled.c:23, inlined at sampled.c:28"]);
     assert_eq!(rig.rows("SELECT count(DISTINCT thread) FROM samples WHERE function = 'cold'"), "3");
     let misplaced = "SELECT count(*) FROM samples s LEFT JOIN bursts b USING (run, rank, thread, seq)
                      WHERE function = 'hot' AND NOT coalesce(time_ns BETWEEN begin_ns AND end_ns AND next_call = 'OMP_Barrier', false)";
@@ -42,7 +42,7 @@ fn every_thread_names_its_functions_lines_and_loops() {
     assert!(one_step[0]["samples"].as_u64().unwrap() * 8 < functions[0]["samples"].as_u64().unwrap());
 
     let line = &hotspots(&rig, "--by line")[0];
-    assert_eq!([&line["file"], &line["inlined"]], ["sampled.c", "spin (sampled.c:20) < hot (sampled.c:25)"]);
+    assert_eq!([&line["file"], &line["inlined"]], ["sampled.c", "spin (sampled.c:23) < hot (sampled.c:28)"]);
     assert!(hotspots(&rig, "")[0]["top_functions"].as_str().unwrap().starts_with("hot "));
     if cfg!(target_arch = "x86_64") {
         let description = hotspots(&rig, "--by loop")[0]["description"].to_string();
@@ -52,7 +52,7 @@ fn every_thread_names_its_functions_lines_and_loops() {
     rig.ok(&["report", "-o", "page.html"]);
     let page = rig.read("page.html");
     let opening = &page[..page.find("<h2>").unwrap()];
-    for words in ["The function hot has the most time", "hottest line is sampled.c:20", "of the critical path"] {
+    for words in ["The function hot has the most time", "hottest line is sampled.c:23", "of the critical path"] {
         assert!(opening.contains(words), "{words}");
     }
 
@@ -60,6 +60,19 @@ fn every_thread_names_its_functions_lines_and_loops() {
     rig.ok(&["ingest", "copy=app.pack"]);
     let sums = "SELECT count(*) FROM (SELECT DISTINCT count(*), sum(weight), sum(seq), count(inlined) FROM samples GROUP BY run)";
     assert_eq!(rig.rows(sums), "1");
+}
+
+#[test]
+#[ignore = "needs perf_event_open"]
+fn threads_that_only_sleep_lower_no_balance_and_no_mean() {
+    let rig = rig("");
+    rig.record("--trace -- ./app idle").says(0, &["8 threads"]);
+    assert_near(&hotspots(&rig, "--by function")[0]["thread_balance"], 1.0, 0.15);
+
+    let trend = &crate::report::page(&rig, &[]).1["trend"];
+    let plotted_ns: f64 = trend["useful_ns"].as_array().unwrap().iter().filter_map(Value::as_f64).sum();
+    let mean_ns: f64 = rig.rows("SELECT sum(useful_ns) / 3 FROM bursts").parse().unwrap();
+    assert_near(&(plotted_ns / mean_ns).into(), 1.0, 0.15);
 }
 
 #[test]

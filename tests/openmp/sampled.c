@@ -2,17 +2,20 @@
  *
  *   turns    `toucher` makes every page fault and `spinner` has most of the time. They take turns far faster than any sampler.
  *   two      In each step, each thread of a team runs `hot` four times as long as `cold`.
+ *   idle     The same, beside five threads that only sleep.
  *   long     One burst whose samples overflow any ring. It prints whether the C library has ever seen a second thread.
  *   plugins  Spins in one library, closes that, and spins in another.
  */
 #include <dlfcn.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/single_threaded.h>
 #include <time.h>
+#include <unistd.h>
 
-enum { STEPS = 20, TURNS = 500, PAGES = 4, PAGE_BYTES = 4096, SPINS = 2000000 };
+enum { STEPS = 20, TURNS = 500, PAGES = 4, PAGE_BYTES = 4096, SPINS = 2000000, SLEEPERS = 5 };
 static volatile double sink;
 
 static inline __attribute__((always_inline)) void spin(long turns) {
@@ -49,9 +52,16 @@ static void spin_in(const char *file, const char *function) {
     dlclose(library);
 }
 
+static void *sleep_on(void *unused) {
+    pause();
+    return unused;
+}
+
 int main(int count, char **words) {
+    const int has_sleepers = !strcmp(words[1], "idle");
+    for (int i = 0; i < SLEEPERS && has_sleepers; i++) pthread_create(&(pthread_t){0}, NULL, sleep_on, NULL);
     for (int step = 0; step < STEPS && !strcmp(words[1], "turns"); step++) take_turns();
-    for (int step = 0; step < STEPS && !strcmp(words[1], "two"); step++) {
+    for (int step = 0; step < STEPS && (has_sleepers || !strcmp(words[1], "two")); step++) {
 #pragma omp parallel
         {
             hot();

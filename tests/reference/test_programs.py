@@ -1,4 +1,4 @@
-"""The main loop, the threads and the functions of real programs, recorded here. They are Debian's, and take a few seconds each."""
+"""The main loop, the threads and the functions of real programs. They are Debian's, and take a few seconds each."""
 
 import json
 import os

@@ -41,6 +41,7 @@ const AFTER_RATES: [&str; 2] = ["estimated_share", "missing_share"];
 
 /// A subject within a window.
 pub(crate) struct Scope<'a> {
+    snapshot: &'a Snapshot,
     subject: &'a Subject<'a>,
     window: &'a Window,
     /// `None` if the waiting cannot be seen, so that the path would be a guess.
@@ -117,6 +118,7 @@ impl<'a> Scope<'a> {
         let varied = snapshot.manifest.runs.iter().rfind(|run| run.is_of_loops());
         let outvoted = snapshot.manifest.merge.as_ref().map_or(&[][..], |merge| &merge.outvoted);
         Ok(Self {
+            snapshot,
             subject,
             window,
             path,

@@ -12,6 +12,7 @@ use self::tally::{Key, Line, Row, Sum, Tally};
 pub(crate) use self::words::places;
 use super::Scope;
 use crate::Result;
+use crate::analysis::BusyThreads;
 use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
 use crate::analysis::window::Window;
 use crate::columnar::{BatchExt, Columns, floats, longs, numbered, texts};
@@ -138,12 +139,13 @@ impl Rows<'_> {
     fn table(&self, unit: Unit, all: Sum) -> Result<RecordBatch> {
         let Self { scope, rows, counters } = self;
         let run = scope.subject.run;
+        let threads = BusyThreads::of(scope.snapshot, run)?.in_all;
         let totals: Vec<String> = scope.counters.iter().map(|counter| total_of(&counter.column)).collect();
         let too_few: Vec<String> = rows.iter().map(|row| self.too_few(row)).collect();
         let mut columns: Vec<(&str, _)> = places_and_times(rows, all);
         columns.extend([
             ("balance", floats(rows, |(_, row)| balance_of_ranks(row, run))),
-            ("thread_balance", floats(rows, |(_, row)| balance(row, row.longest_thread, run.cpu_threads() as usize))),
+            ("thread_balance", floats(rows, |(_, row)| balance(row, row.longest_thread, threads))),
             ("critical_path_share", floats(rows, |(_, row)| ratio(row.time.on_path, scope.path_ns()))),
         ]);
         columns.extend((!scope.has_ipc()).then(|| (IPC, floats(rows, |_| None))));

@@ -144,12 +144,15 @@ fn add_piece(piece: &RecordBatch, window: &Window, stays: &[Range<i64>], unit: U
     let number = |column: &Int64Array, row| column.is_valid(row).then(|| column.value(row));
 
     // The rows that are alike are summed by their keys, and the first of them stands for all.
-    let mut alike = FxHashMap::<([i32; 5], Option<i64>, Option<i64>), (usize, Sum)>::default();
+    // A tuple of plain numbers hashes much faster than an array or an option.
+    let mut alike = FxHashMap::<_, (usize, Sum)>::default();
     for (row, &time_ns) in time_ns.values().iter().enumerate() {
         if seq.is_null(row) || weight.is_null(row) || time_ns < window.from_ns || time_ns > window.to_ns {
             continue;
         }
-        let key = (texts.each_ref().map(|column| column.key(row)), number(&line, row), number(&loop_address, row));
+        let [event, function, module, file, inlined] = texts.each_ref().map(|column| column.key(row));
+        let [line, loop_address] = [&line, &loop_address].map(|column| number(column, row).unwrap_or(-1));
+        let key = (event, function, module, file, inlined, line, loop_address);
         let weight = weight.value(row) as f64;
         let stay = stays.get(stays.partition_point(|stay| stay.end <= time_ns));
         let on_path = if stay.is_some_and(|stay| stay.contains(&time_ns)) { weight } else { 0.0 };
