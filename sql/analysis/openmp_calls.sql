@@ -1,4 +1,4 @@
--- The calls of OpenMP, which are the gaps between a thread's bursts. Without $has_workers there are none.
+-- The calls of OpenMP, which are the gaps between a thread's bursts.
 --
 -- Input:  `bursts` of one run.
 -- Result: rank, thread, call, enter_ns and exit_ns, which is NULL if the thread never comes back.
@@ -8,10 +8,9 @@ WITH gaps AS (
     rank, thread, seq, prev_call, next_call AS call, end_ns AS enter_ns,
     lead(begin_ns) OVER (PARTITION BY rank, thread ORDER BY seq) AS exit_ns
   FROM bursts
-  WHERE $has_workers
 )
 SELECT * FROM gaps WHERE starts_with(call, 'OMP_')
 UNION ALL
 SELECT rank, thread, NULL, NULL, 'OMP_Join', 0, begin_ns
 FROM bursts
-WHERE $has_workers AND thread > 0 AND seq = 0 AND prev_call = 'OMP_Fork'
+WHERE thread > 0 AND seq = 0 AND prev_call = 'OMP_Fork'

@@ -6,7 +6,7 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::prelude::{DataFrame, lit};
 
 use super::by_thread::thread_ids;
-use super::clocks::{Correction, keep, pair_and_correct};
+use super::clocks::{Correction, define_empty, keep, pair_and_correct};
 use super::window::Window;
 use super::{message_ends, over_run, united};
 use crate::columnar::BatchExt;
@@ -34,25 +34,24 @@ fn session(lake: &Lake, run: Option<&Run>) -> Result<(Engine, Correction)> {
     let engine = over_run(lake, run)?;
     let correction = pair_and_correct(&engine, run)?;
     engine.define("message_ends", message_ends::table(&engine, lake, run)?)?;
-    keep(&engine, run, "transfers", &module!("analysis/transfers"))?;
+    keep(&engine, run.filter(|run| run.rows(Table::Messages) > 0), "transfers", &module!("analysis/transfers"))?;
     engine.context.deregister_table("message_ends")?;
     // Most runs never poll, and that saves two passes over them.
     let polls = Query::new("SELECT bytes FROM transfers WHERE is_found_by_poll AND polling_ns > 0 LIMIT 1");
     let has_polls = engine.collect(&polls)?.num_rows() > 0;
     keep(&engine, run.filter(|_| has_polls), "polling", &module!("analysis/polling"))?;
     let has_partitions = run.is_some_and(|run| run.rows(Table::PartitionEvents) > 0);
-    engine.define("partitions", engine.plan(&module!("analysis/partitions"))?)?;
+    let define = |name: &str, query: Query, has_rows: bool| {
+        if has_rows { engine.define(name, engine.plan(&query)?) } else { define_empty(&engine, name, &query) }
+    };
+    define("partitions", module!("analysis/partitions"), has_partitions)?;
     keep(&engine, run.filter(|_| has_partitions), "late_partitions", &module!("analysis/late_partitions"))?;
     let has_workers = run.is_some_and(Run::has_workers);
     let openmp_waits = module!("analysis/openmp_waits").bind("duration_ns", run.map_or(0, |run| run.duration_ns));
-    for (name, query) in [
-        ("collective_waits", module!("analysis/collective_waits")),
-        ("openmp_calls", module!("analysis/openmp_calls").bind("has_workers", has_workers)),
-        ("crowded_ranks", module!("analysis/crowded_ranks").bind("has_workers", has_workers)),
-        ("openmp_waits", openmp_waits),
-    ] {
-        engine.define(name, engine.plan(&query)?)?;
-    }
+    define("collective_waits", module!("analysis/collective_waits"), true)?;
+    define("openmp_calls", module!("analysis/openmp_calls"), has_workers)?;
+    define("crowded_ranks", module!("analysis/crowded_ranks"), has_workers)?;
+    define("openmp_waits", openmp_waits, has_workers)?;
     Ok((engine, correction))
 }
 

@@ -30,9 +30,13 @@ struct Attempt {
 pub(super) fn keep(engine: &Engine, run: Option<&Run>, name: &str, query: &Query) -> Result<()> {
     match run {
         Some(_) => engine.define(name, engine.keep(engine.plan(query)?)?),
-        // Only the columns are needed, and optimising these queries takes long even for no rows.
-        None => engine.register_batch(name, &RecordBatch::new_empty(engine.plan(query)?.schema().inner().clone())),
+        None => define_empty(engine, name, query),
     }
+}
+
+/// A table with only the columns of a query, since optimising these takes long even for no rows.
+pub(super) fn define_empty(engine: &Engine, name: &str, query: &Query) -> Result<()> {
+    engine.register_batch(name, &RecordBatch::new_empty(engine.plan(query)?.schema().inner().clone()))
 }
 
 /// Registers `collectives`, and the `clocks` that fit them.
