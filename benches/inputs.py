@@ -190,12 +190,13 @@ class Inputs:
                     line = int(functions * lines * chance.random() ** 4)
                     yield f"2:{thread}:{now + 5}:30000000:{3 + line // lines}:30000100:{3 + line}\n"
                     if tick % 100 == 99:
-                        yield f"2:{thread}:{now + gap_ns - 10}:50000002:8\n"
+                        yield f"2:{thread}:{now + gap_ns - 10}:50000002:8:50100004:1\n"
 
         def make(target: Path) -> None:
             with open(target, "w") as trace:
                 tasks = ",".join(["1:1"] * ranks)
-                trace.write(f"#Paraver (01/01/2026 at 00:00):{ticks * gap_ns}_ns:1({ranks}):1:{ranks}({tasks})\n")
+                trace.write(f"#Paraver (01/01/2026 at 00:00):{ticks * gap_ns}_ns:1({ranks}):1:{ranks}({tasks}),1\n")
+                trace.write(f"c:1:1:{ranks}:{':'.join(map(str, range(1, ranks + 1)))}\n")
                 trace.writelines(records())
             labels = ["EVENT_TYPE", "0 30000000 Sampled functions", "VALUES"]
             labels += [f"{3 + own} solver::kernel_{own}" for own in range(functions)]

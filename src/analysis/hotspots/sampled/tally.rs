@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch};
 use datafusion::arrow::datatypes::Int32Type;
 use rustc_hash::FxHashMap;
 
 use super::Unit;
 use crate::Result;
-use crate::analysis::by_thread::{Pieces, map_threads};
+use crate::analysis::by_thread::map_threads;
 use crate::analysis::critical_path::Stretch;
 use crate::analysis::window::Window;
 use crate::columnar::BatchExt;
@@ -94,7 +94,11 @@ pub(super) fn of_run(lake: &Lake, run: &Run, window: &Window, path: &[Stretch], 
     }
     let all = Mutex::new(Tally::default());
     map_threads(lake, &run.table(Table::Samples), &COLUMNS, |id, pieces| {
-        let own = of_thread(pieces, window, stays.get(&id).map_or(&[], Vec::as_slice), unit)?;
+        let mut sums = Sums::default();
+        for piece in pieces {
+            sums.add(&piece?, window, stays.get(&id).map_or(&[], Vec::as_slice))?;
+        }
+        let own = sums.by(unit);
         let mut all = lock(&all);
         own.into_iter().for_each(|(key, row)| all.entry(key).or_default().absorb(row, id.rank));
         Ok(())
@@ -102,80 +106,124 @@ pub(super) fn of_run(lake: &Lake, run: &Run, window: &Window, path: &[Stretch], 
     Ok(std::mem::take(&mut *lock(&all)))
 }
 
-/// A column of text, as it is read.
-struct Texts<'a> {
-    keys: &'a Int32Array,
-    texts: &'a StringArray,
+/// Stands for NULL among numbers.
+const NONE: i64 = -1;
+
+/// Numbers the texts of a thread, since each piece has a dictionary of its own.
+#[derive(Default)]
+struct Texts {
+    numbers: FxHashMap<String, i32>,
+    texts: Vec<String>,
 }
 
-impl<'a> Texts<'a> {
-    fn of(column: &'a ArrayRef) -> Self {
+impl Texts {
+    fn number(&mut self, text: &str) -> i32 {
+        self.numbers.get(text).copied().unwrap_or_else(|| {
+            let number = self.texts.len() as i32;
+            self.numbers.insert(text.to_owned(), number);
+            self.texts.push(text.to_owned());
+            number
+        })
+    }
+
+    fn numbers(&mut self, column: &ArrayRef) -> Vec<i32> {
         let column = column.as_dictionary::<Int32Type>();
-        Self { keys: column.keys(), texts: column.values().as_string() }
-    }
-
-    /// The same for rows with the same text, unless they come from different row groups.
-    #[inline]
-    fn key(&self, row: usize) -> i32 {
-        if self.keys.is_valid(row) { self.keys.value(row) } else { -1 }
-    }
-
-    fn text(&self, row: usize) -> Option<String> {
-        self.keys.is_valid(row).then(|| self.texts.value(self.keys.value(row) as usize).to_owned())
-    }
-}
-
-/// `stays` are the thread's times on the critical path, in order.
-fn of_thread(pieces: Pieces, window: &Window, stays: &[Range<i64>], unit: Unit) -> Result<Tally> {
-    let mut tally = Tally::default();
-    for piece in pieces {
-        add_piece(&piece?, window, stays, unit, &mut tally)?;
-    }
-    Ok(tally)
-}
-
-fn add_piece(piece: &RecordBatch, window: &Window, stays: &[Range<i64>], unit: Unit, tally: &mut Tally) -> Result<()> {
-    let [event, function, module, file, inlined] =
-        ["event", "function", "module", "file", "inlined"].map(|name| piece.get(name));
-    let texts = [event?, function?, module?, file?, inlined?].map(Texts::of);
-    let [seq, time_ns, weight, line, loop_address] =
-        ["seq", "time_ns", "weight", "line", "loop_address"].map(|name| piece.integers(name));
-    let (seq, time_ns, weight, line, loop_address) = (seq?, time_ns?, weight?, line?, loop_address?);
-    let number = |column: &Int64Array, row| column.is_valid(row).then(|| column.value(row));
-
-    // The rows that are alike are summed by their keys, and the first of them stands for all.
-    // A tuple of plain numbers hashes much faster than an array or an option.
-    let mut alike = FxHashMap::<_, (usize, Sum)>::default();
-    for (row, &time_ns) in time_ns.values().iter().enumerate() {
-        if seq.is_null(row) || weight.is_null(row) || time_ns < window.from_ns || time_ns > window.to_ns {
-            continue;
+        let texts = column.values().as_string::<i32>();
+        let numbers: Vec<i32> = texts.iter().map(|text| text.map_or(NONE as i32, |text| self.number(text))).collect();
+        let mut by_row = vec![NONE as i32; column.len()];
+        let all_rows = vec![(0, column.len())];
+        for (start, end) in column.nulls().map_or(all_rows, |nulls| nulls.valid_slices().collect()) {
+            let keys = &column.keys().values()[start..end];
+            by_row[start..end].iter_mut().zip(keys).for_each(|(number, &key)| *number = numbers[key as usize]);
         }
-        let [event, function, module, file, inlined] = texts.each_ref().map(|column| column.key(row));
-        let [line, loop_address] = [&line, &loop_address].map(|column| number(column, row).unwrap_or(-1));
-        let key = (event, function, module, file, inlined, line, loop_address);
-        let weight = weight.value(row) as f64;
-        let stay = stays.get(stays.partition_point(|stay| stay.end <= time_ns));
-        let on_path = if stay.is_some_and(|stay| stay.contains(&time_ns)) { weight } else { 0.0 };
-        let (_, sum) = alike.entry(key).or_insert((row, Sum::default()));
-        sum.absorb(Sum { samples: 1, weight, squares: weight * weight, on_path });
+        by_row
     }
-    for (row, sum) in alike.into_values() {
-        let [event, function, module, file, inlined] = texts.each_ref().map(|column| column.text(row));
-        let line = Line { file, line: number(&line, row), inlined };
-        let key = Key { function: function.unwrap_or_default(), module, ..Key::default() };
-        let key = match unit {
-            Unit::Function => key,
-            Unit::Line => Key { file: line.file.clone(), line: line.line, ..key },
-            Unit::Loop => Key { loop_address: number(&loop_address, row), ..key },
-        };
-        let own = tally.entry(key).or_default();
-        match event.filter(|event| event != TIME_EVENT) {
-            Some(counter) => own.counters.entry(counter).or_default().absorb(sum),
-            None => {
-                own.time.absorb(sum);
-                *own.ns_by_line.entry(line).or_default() += sum.weight;
+
+    fn text(&self, number: i32) -> Option<String> {
+        self.texts.get(usize::try_from(number).ok()?).cloned()
+    }
+}
+
+/// What samples must share to be summed. Plain numbers hash much faster than texts or options.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    event: i32,
+    function: i32,
+    module: i32,
+    file: i32,
+    inlined: i32,
+    line: i64,
+    loop_address: i64,
+}
+
+/// One thread's samples so far.
+#[derive(Default)]
+struct Sums {
+    texts: Texts,
+    by_kind: FxHashMap<Kind, Sum>,
+}
+
+impl Sums {
+    /// `stays` are the thread's times on the critical path, in order.
+    fn add(&mut self, piece: &RecordBatch, window: &Window, stays: &[Range<i64>]) -> Result<()> {
+        let [event, function, module, file, inlined] = ["event", "function", "module", "file", "inlined"]
+            .map(|name| piece.get(name).map(|column| self.texts.numbers(column)));
+        let (event, function, module, file, inlined) = (event?, function?, module?, file?, inlined?);
+        let [time_ns, weight, line, loop_address] =
+            ["time_ns", "weight", "line", "loop_address"].map(|name| piece.integers(name));
+        let (seq, time_ns, weight, line, loop_address) = (piece.get("seq")?, time_ns?, weight?, line?, loop_address?);
+        let outside_bursts = seq.nulls();
+        let number = |column: &Int64Array, row| if column.is_valid(row) { column.value(row) } else { NONE };
+
+        for (row, &time_ns) in time_ns.values().iter().enumerate() {
+            let is_in_call = outside_bursts.is_some_and(|nulls| nulls.is_null(row));
+            if is_in_call || weight.is_null(row) || time_ns < window.from_ns || time_ns > window.to_ns {
+                continue;
+            }
+            let kind = Kind {
+                event: event[row],
+                function: function[row],
+                module: module[row],
+                file: file[row],
+                inlined: inlined[row],
+                line: number(&line, row),
+                loop_address: number(&loop_address, row),
+            };
+            let weight = weight.value(row) as f64;
+            let stay = stays.get(stays.partition_point(|stay| stay.end <= time_ns));
+            let on_path = if stay.is_some_and(|stay| stay.contains(&time_ns)) { weight } else { 0.0 };
+            let sum = Sum { samples: 1, weight, squares: weight * weight, on_path };
+            // This is faster than `entry`, where nearly every key is there.
+            match self.by_kind.get_mut(&kind) {
+                Some(known) => known.absorb(sum),
+                None => _ = self.by_kind.insert(kind, sum),
             }
         }
+        Ok(())
     }
-    Ok(())
+
+    fn by(self, unit: Unit) -> Tally {
+        let Self { texts, by_kind } = self;
+        let known = |number: i64| Some(number).filter(|&number| number != NONE);
+        let mut tally = Tally::default();
+        for (kind, sum) in by_kind {
+            let line = Line { file: texts.text(kind.file), line: known(kind.line), inlined: texts.text(kind.inlined) };
+            let function = texts.text(kind.function).unwrap_or_default();
+            let key = Key { function, module: texts.text(kind.module), ..Key::default() };
+            let key = match unit {
+                Unit::Function => key,
+                Unit::Line => Key { file: line.file.clone(), line: line.line, ..key },
+                Unit::Loop => Key { loop_address: known(kind.loop_address), ..key },
+            };
+            let own = tally.entry(key).or_default();
+            match texts.text(kind.event).filter(|event| event != TIME_EVENT) {
+                Some(counter) => own.counters.entry(counter).or_default().absorb(sum),
+                None => {
+                    own.time.absorb(sum);
+                    *own.ns_by_line.entry(line).or_default() += sum.weight;
+                }
+            }
+        }
+        tally
+    }
 }
