@@ -54,5 +54,6 @@ mod terminal;
 mod threads;
 mod training;
 mod unnoticed;
+mod unruly;
 mod windows;
 mod work;

@@ -76,22 +76,37 @@ static void *advance(logfile *log) {
     return window;
 }
 
+/* Opening and closing a file are points at which a thread can be cancelled, and it may hold a lock now. */
+static int has_room(logfile *log) {
+    int cancel_state;
+    if (!process.is_on) return 0;
+    if (log->used < log->capacity) return 1;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    const int has_advanced = advance(log) != NULL;
+    pthread_setcancelstate(cancel_state, NULL);
+    return has_advanced;
+}
+
 void *claim(logfile *log, size_t bytes) {
-    if (!process.is_on || (log->used == log->capacity && !advance(log))) return NULL;
+    if (!has_room(log)) return NULL;
     void *place = log->window + log->used;
     log->used += bytes;
     log->ledger->entries++;
     return place;
 }
 
-/* The kind is written last, so that a killed rank leaves no half record. */
+/* The kind is written last, so that a killed rank leaves no half record. The place is claimed only then, so that a handler of a
+ * signal that ends the program leaves no hole. */
 void *append(logfile *log, const void *record) {
     int32_t kind;
-    char *place = claim(log, RECORD_BYTES);
-    if (!place) return NULL;
+    if (!has_room(log)) return NULL;
+    char *place = log->window + log->used;
     memcpy(&kind, record, sizeof kind);
     memcpy(place + sizeof kind, (const char *)record + sizeof kind, RECORD_BYTES - sizeof kind);
     __atomic_store_n((int32_t *)place, kind, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    log->used += RECORD_BYTES;
+    log->ledger->entries++;
     return place;
 }
 

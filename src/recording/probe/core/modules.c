@@ -1,6 +1,8 @@
 #include "modules.h"
 
+#include <inttypes.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -135,15 +137,32 @@ void touch_own_code(void) {
     if (probe) dl_iterate_phdr(touch_if_own, probe);
 }
 
+/* The file of a library that was opened by a relative path, since the program may have changed its directory. */
+static int find_mapped_file(const module *m, char file[PATH_MAX]) {
+    char line[2 * PATH_MAX];
+    uintptr_t start, end;
+    int is_found = 0;
+    FILE *list = fopen("/proc/self/maps", "re");
+    if (!list) return 0;
+    while (!is_found && fgets(line, sizeof line, list)) {
+        const char *path = strchr(line, '/');
+        is_found = path && sscanf(line, "%" SCNxPTR "-%" SCNxPTR, &start, &end) == 2 && start <= m->start && m->start < end;
+        if (is_found) snprintf(file, PATH_MAX, "%.*s", (int)strcspn(path, "\n"), path);
+    }
+    fclose(list);
+    return is_found;
+}
+
 void define_module(module *m) {
     char full[PATH_MAX];
     struct stat status = {0};
     lock_definitions();
     if (!m->is_defined) {
         m->is_defined = 1;
-        stat(m->file, &status);
+        const int has_path = m->file[0] == '/' ? realpath(m->file, full) != NULL : find_mapped_file(m, full);
+        stat(m->file[0] == '/' || !has_path ? m->file : full, &status);
         module_record entry = {.kind = MODULE, .number = m->number, .file_bytes = status.st_size, .modified_s = status.st_mtime};
-        define_text(&entry, realpath(m->file, full) ? full : m->file);
+        define_text(&entry, has_path ? full : m->file);
     }
     unlock_definitions();
 }

@@ -19,12 +19,14 @@ int start_helper(void (*empty_rings)(void));
 int watch_ring_of(int file);
 
 /* The C library's locks do nothing while it knows of one thread only. */
-typedef struct { char is_taken; } spinlock;
+typedef struct {
+    char is_taken;
+    /* Those that its holder had blocked before. */
+    uint64_t blocked_signals;
+} spinlock;
 
-static inline void take(spinlock *lock) {
-    while (__atomic_test_and_set(&lock->is_taken, __ATOMIC_ACQUIRE)) system_call(SYS_sched_yield);
-}
-
-static inline void release(spinlock *lock) { __atomic_clear(&lock->is_taken, __ATOMIC_RELEASE); }
+/* Signals wait until it is released. A handler that calls `exit`, or a thread's cancellation, would otherwise want it again. */
+void take(spinlock *lock);
+void release(spinlock *lock);
 
 #pragma GCC visibility pop

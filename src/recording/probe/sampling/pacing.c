@@ -21,6 +21,8 @@ enum { SLOWDOWN_IF_THROTTLED = 16 };
 enum { LEAST_PERIOD_OF_FAULTS = 13 };
 /* The kernel counts overflows by its tick, and below this a single one can be too many. */
 enum { MIN_OVERFLOWS_PER_SECOND = 2000 };
+/* A clock stays this far below the rate that the kernel allows. */
+enum { MARGIN_OF_RATE = 2 };
 
 /* On a core without a tick the kernel never forgets an overflow, and so stops every event sooner or later. */
 static int has_tickless_cores(void) {
@@ -42,6 +44,12 @@ static long overflows_per_second(void) {
 }
 
 int may_sample_processor(void) { return overflows_per_second() >= MIN_OVERFLOWS_PER_SECOND && !has_tickless_cores(); }
+
+int64_t allowed_period_ns(int64_t period_ns) {
+    static _Atomic long rate = NONE;
+    if (rate == NONE) rate = overflows_per_second();
+    return rate > 0 ? MAX(period_ns, MARGIN_OF_RATE * NS_PER_SECOND / rate) : period_ns;
+}
 
 static int is_prime(int64_t number) {
     for (int64_t divisor = 2; divisor * divisor <= number; divisor++)
@@ -108,6 +116,7 @@ void pace_counter(source *counted, int sharers, int64_t time_ns) {
 }
 
 void slow_down(source *throttled) {
-    throttled->least_period = prime_from(throttled->least_period * SLOWDOWN_IF_THROTTLED);
+    throttled->is_throttled = 0;
+    throttled->least_period = prime_from(MIN(throttled->least_period * SLOWDOWN_IF_THROTTLED, MAX_EVENTS_PER_SECOND));
     set_period(throttled, MAX(throttled->period, throttled->least_period));
 }

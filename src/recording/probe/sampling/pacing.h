@@ -16,10 +16,14 @@ typedef struct {
     int64_t count, recent_count, since_ns;
     /* It is slowed down only after so many. */
     int64_t brisk_count;
+    /* The kernel has stopped it, for overflowing too often. */
+    int is_throttled;
 } source;
 
 /* Whether the kernel would let a counter of the processor overflow without stopping it. */
 int may_sample_processor(void);
+/* This period of a clock, or a longer one if the kernel would stop that. */
+int64_t allowed_period_ns(int64_t period_ns);
 /* The period with which a counter begins, or 0 if it cannot be sampled. */
 int64_t first_period_of(const counter *c);
 

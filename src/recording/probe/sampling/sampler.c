@@ -55,7 +55,7 @@ static void note_throttling(sampler *s, feed *f, const ring_entry *entry) {
     source *own = source_with(f, entry->throttled.id);
     count_mishaps(&sampling_mishaps.throttled, 1);
     if (f == &s->counts) s->meter->is_spoiled = 1;
-    if (own) slow_down(own);
+    if (own) own->is_throttled = 1;
 }
 
 /* Gives the time of the last sample, or 0. */
@@ -72,6 +72,9 @@ static int64_t empty_feed(sampler *s, feed *f) {
         keep_sample(s, f, &entry, runs_from <= position && position < runs_until);
         last_ns = (int64_t)entry.sample.time_ns;
     }
+    /* Not before, because all of those samples had the old period. */
+    for (source *own = f->sources; own < f->sources + f->source_count; own++)
+        if (own->is_throttled) slow_down(own);
     return last_ns;
 }
 
@@ -192,13 +195,22 @@ sampler *start_sampler(pid_t thread, int64_t first_period_ns, void *owner) {
     if (!s) return NULL;
     *s = (sampler){.owner = owner, .time.ring = &no_ring, .counts.ring = &no_ring, .capacity = FIRST_CAPACITY};
     s->collected = mmap(NULL, s->capacity * sizeof *s->collected, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, NONE, 0);
-    if (s->collected == MAP_FAILED || !start_clock(s, thread, first_period_ns)) return free_sampler(s), NULL;
+    if (s->collected == MAP_FAILED || !start_clock(s, thread, allowed_period_ns(first_period_ns))) return free_sampler(s), NULL;
     take(&all.lock);
     s->next = all.first;
     if (s->next) s->next->previous = s;
     all.first = s;
     release(&all.lock);
     return s;
+}
+
+/* Without a ring it would not show if the kernel throttled them. */
+static void stop_overflows(const perf_group *group) {
+    const int error = errno;
+    const int64_t never = INT64_MAX;
+    for (int place = 0; place < group->count; place++)
+        if (group->periods[place]) ioctl(group->files[place], PERF_EVENT_IOC_PERIOD, &never);
+    errno = error;
 }
 
 int follow_meter(sampler *s, meter *m) {
@@ -212,7 +224,10 @@ int follow_meter(sampler *s, meter *m) {
         if (ring_file == NONE) ring_file = group->files[place];
         has_worked = add_source(&s->counts, place, group->files[place], group->periods[place], BRISK_SAMPLES_OF_COUNTER, ring_file);
     }
-    if (!has_worked) empty_out(&s->counts);
+    if (!has_worked) {
+        empty_out(&s->counts);
+        stop_overflows(group);
+    }
     release(&s->lock);
     return has_worked;
 }

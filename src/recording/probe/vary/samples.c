@@ -63,7 +63,7 @@ site_history *history_of(uint64_t site) { return entry_in(&samples.by_site, site
 int is_in_burst(void) { return samples.running_site != NULL; }
 
 int64_t period_for(const site_history *site) {
-    int64_t period_ns = BRIEF_PERIOD_NS;
+    int64_t period_ns = allowed_period_ns(BRIEF_PERIOD_NS);
     while (period_ns * MAX_SAMPLES_IN_BURST < site->longest_ns) period_ns *= 2;
     return period_ns;
 }
