@@ -8,7 +8,6 @@ use super::catalog::{KnownLoop, LoopId};
 use super::reference::ratio;
 use super::verdict::Judgement;
 use super::{BURSTS_BEFORE_VISIT, MIN_BURST_NS, Study, files_in, read};
-use crate::binary::Changes;
 use crate::columnar::percent;
 use crate::formats::probe::sums::{Bursts, Samples};
 use crate::runtime::{readable_time, unknown_name};
@@ -149,13 +148,11 @@ impl Study<'_> {
             .get(&id)
             .filter(|own| !own.rounds.is_empty() || own.obstacle.is_some() || own.earlier.is_some());
         let known = &self.catalog.loops[id];
-        let untried =
-            |changes: &Changes, reason: String| Judgement { changes: Some(*changes), ..Judgement::unknown(reason) };
         match (known.changes(known.best_control()), tried) {
             (Err(reason), _) => Judgement::unknown(reason),
             (Ok(_), Some(evidence)) => Judgement::of(evidence, known),
-            (Ok(changes), None) if has_rdma => untried(changes, UNDER_RDMA.to_owned()),
-            (Ok(changes), None) => untried(changes, why_not_tried(bursts)),
+            (Ok(changes), None) if has_rdma => Judgement::untried(UNDER_RDMA.to_owned(), *changes),
+            (Ok(changes), None) => Judgement::untried(why_not_tried(bursts), *changes),
         }
     }
 }

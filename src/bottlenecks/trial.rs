@@ -18,6 +18,14 @@ use crate::formats::probe::sums::Samples;
 /// A child is ended after this many times its burst's length, and this much more.
 const LIMIT_FACTOR: u64 = 3;
 const LIMIT_MARGIN_NS: u64 = 50_000_000;
+const COMMON_CALLS: [(libc::c_long, &str); 6] = [
+    (libc::SYS_read, "read"),
+    (libc::SYS_openat, "openat"),
+    (libc::SYS_close, "close"),
+    (libc::SYS_lseek, "lseek"),
+    (libc::SYS_clock_nanosleep, "clock_nanosleep"),
+    (libc::SYS_clone, "clone"),
+];
 /// Beyond [`MIN_ROUNDS`], one burst gets more rounds only while they are this cheap. So several bursts take part.
 const MAX_ROUNDS_AT_ONCE: usize = 8;
 const CHEAP: Duration = Duration::from_secs(1);
@@ -223,12 +231,16 @@ fn describe(failure: Failure) -> String {
         Failure::SystemCall(number) if [libc::SYS_futex, libc::SYS_sched_yield].contains(&number.into()) => {
             "lacks the other threads that its burst works with".to_owned()
         }
-        Failure::SystemCall(number) => format!("makes system call {number}, which could reach outside it"),
+        Failure::SystemCall(number) => {
+            let known = COMMON_CALLS.iter().find(|(own, _)| *own == libc::c_long::from(number));
+            let name = known.map_or(number.to_string(), |(_, name)| name.to_string());
+            format!("makes system call {name}, which could reach outside it")
+        }
         Failure::OtherCode => "finds other code than the file has".to_owned(),
         Failure::SystemError(number) => format!("cannot be made: {}", std::io::Error::from_raw_os_error(number)),
         Failure::Signal(libc::SIGSEGV) => "writes to shared memory, or to a wrong address".to_owned(),
         Failure::Signal(number) => format!("ends by signal {number}"),
-        Failure::TimedOut => "does not come to an MPI call in time".to_owned(),
+        Failure::TimedOut => "does not come to the next call in time".to_owned(),
         Failure::NotRepeatable => "does other work when it runs the burst again".to_owned(),
         Failure::Exited => "ends the program".to_owned(),
     }

@@ -49,6 +49,8 @@ pub(crate) struct Judgement {
     /// For each of [`Variant::ALL`].
     pub saturations: [Option<Estimate>; Variant::ALL.len()],
     pub changes: Option<Changes>,
+    /// It would be `compute`, but its children were warm and faster than the program, which may miss its caches.
+    if_caches_are_warm: Option<String>,
 }
 
 impl Judgement {
@@ -56,19 +58,52 @@ impl Judgement {
         Self { reason: reason.into(), ..Self::default() }
     }
 
-    /// Without a verdict, the setup whose unchanged child was most like the program counts.
+    pub(super) fn untried(reason: String, changes: Changes) -> Self {
+        Self { changes: Some(changes), ..Self::unknown(reason) }
+    }
+
     pub(super) fn of(evidence: &Evidence, known: &KnownLoop) -> Self {
-        let own = match known.changes(evidence.setup.control()) {
-            Ok(changes) => Self { changes: Some(*changes), ..Self::of_rounds(evidence, changes) },
+        let of_setup = |own: &Evidence| match known.changes(own.setup.control()) {
+            Ok(changes) => Self { changes: Some(*changes), ..Self::of_rounds(own, changes) },
             Err(reason) => Self::unknown(reason),
         };
-        let earlier = evidence.earlier.as_deref().filter(|_| own.bound.is_none());
-        let earlier = earlier.map(|earlier| Self::of(earlier, known));
-        earlier.filter(|earlier| earlier.distance_from_program() < own.distance_from_program()).unwrap_or(own)
+        let earlier = std::iter::successors(evidence.earlier.as_deref(), |own| own.earlier.as_deref());
+        of_setup(evidence).after(earlier.map(of_setup).collect(), evidence.setup)
+    }
+
+    /// What this judgement and those of earlier setups say together.
+    fn after(self, mut earlier: Vec<Self>, setup: Setup) -> Self {
+        let warm = earlier.iter().position(|own| own.if_caches_are_warm.is_some());
+        if let Some(place) = warm.filter(|_| matches!(setup, Setup::Cold | Setup::AsColdAsProgram)) {
+            let is_as_fast = |(cold, warm): (f64, f64)| cold <= warm * (1.0 + TOLERANCE);
+            if self.bound.is_none() && self.unchanged().zip(earlier[place].unchanged()).is_some_and(is_as_fast) {
+                let mut warm = earlier.swap_remove(place);
+                return Self {
+                    bound: Some(Bound::Compute),
+                    reason: warm.if_caches_are_warm.take().unwrap_or_default(),
+                    ..warm
+                };
+            }
+            if setup == Setup::AsColdAsProgram && self.bound.is_some_and(|bound| bound != Bound::Compute) {
+                let reason = "its arithmetic bounds it with warm caches and not with cold ones, and the program is slower than a warm child";
+                return Self { bound: None, reason: reason.to_owned(), ..self };
+            }
+        }
+        if self.bound.is_some() {
+            return self;
+        }
+        let nearer = |best: Self, other: Self| {
+            if other.distance_from_program() < best.distance_from_program() { other } else { best }
+        };
+        earlier.into_iter().fold(self, nearer)
+    }
+
+    fn unchanged(&self) -> Option<f64> {
+        self.saturations[Variant::Unchanged as usize].map(|unchanged| unchanged.value)
     }
 
     fn distance_from_program(&self) -> f64 {
-        self.saturations[Variant::Unchanged as usize].map_or(f64::INFINITY, |unchanged| unchanged.value.ln().abs())
+        self.unchanged().map_or(f64::INFINITY, |unchanged| unchanged.ln().abs())
     }
 
     fn of_rounds(evidence: &Evidence, changes: &Changes) -> Self {
@@ -90,6 +125,8 @@ impl Judgement {
         // A fixed address also cuts a chain through memory. Misses alone cannot cost more than `no_arithmetic` takes.
         let has_chain = |in_l1: &mut Estimate| in_l1.high + no_arithmetic.high < SATURATED;
         let is_chained = saturations[Variant::InL1 as usize].take_if(has_chain).is_some();
+        let may_lack_misses = evidence.warm_runs() > 0 && unchanged.high < 1.0 - TOLERANCE;
+        saturations[Variant::InL1 as usize].take_if(|_| may_lack_misses);
         let in_l1 = saturations[Variant::InL1 as usize];
         let figures = Figures { unchanged, no_arithmetic, no_memory, in_l1, is_chained, changes };
         if !figures.bears_excess() {
@@ -106,9 +143,13 @@ impl Judgement {
                     "its loads and stores cost time, but in so short a burst that may be a child's cold caches";
                 Self { saturations, ..Self::unknown(reason) }
             }
-            Ok(bound) => {
-                Self { bound: Some(bound), reason: figures.explain(bound, evidence), saturations, changes: None }
+            Ok(Bound::Compute) if may_lack_misses => {
+                let reason =
+                    format!("a child with warm caches takes only {:.2} of the program's time", unchanged.value);
+                let if_caches_are_warm = Some(figures.explain(Bound::Compute, evidence));
+                Self { saturations, if_caches_are_warm, ..Self::unknown(reason) }
             }
+            Ok(bound) => Self { bound: Some(bound), saturations, ..Self::unknown(figures.explain(bound, evidence)) },
             Err(reason) => Self { saturations, ..Self::unknown(reason) },
         }
     }
@@ -236,7 +277,7 @@ mod tests {
 
     /// Five equal rounds. The times are in ms: the program's burst, then the loop's in the first variants, and the rest's.
     fn judge<const CHILDREN: usize>(program: u64, loops: [u64; CHILDREN], outside: u64, memory: Change) -> Judgement {
-        judge_in(PERIOD_NS, program, loops, outside, memory)
+        judge_in(PERIOD_NS, program, loops, outside, memory, Setup::Cold)
     }
 
     /// The same with times in thousands of this period.
@@ -246,6 +287,7 @@ mod tests {
         loops: [u64; CHILDREN],
         outside: u64,
         memory: Change,
+        setup: Setup,
     ) -> Judgement {
         let child = |in_loop: u64| {
             let samples = (in_loop + outside) * 1000;
@@ -254,7 +296,7 @@ mod tests {
         let children = || Variant::ALL.into_iter().zip(loops.map(child)).collect();
         let reference = || Reference::new(vec![program * 1000 * period_ns], Default::default()).unwrap();
         let round = |_| Round { node: 0, reference: reference(), period_ns, warm_runs: 0, children: children() };
-        let evidence = Evidence { rounds: (0..5).map(round).collect(), ..Default::default() };
+        let evidence = Evidence { rounds: (0..5).map(round).collect(), setup, ..Default::default() };
         let in_l1 = if CHILDREN > Variant::InL1 as usize { SOME } else { NONE };
         Judgement::of_rounds(&evidence, &[NONE, SOME, memory, in_l1, NONE, Change { changed: 0, kept: 1 }])
     }
@@ -271,7 +313,8 @@ mod tests {
 
     #[test]
     fn in_a_short_burst_cold_caches_are_not_taken_for_a_need_of_memory() {
-        let bound = |no_arithmetic, no_memory| judge_in(1, 100, [100, no_arithmetic, no_memory], 0, SOME).bound;
+        let bound =
+            |no_arithmetic, no_memory| judge_in(1, 100, [100, no_arithmetic, no_memory], 0, SOME, Setup::Cold).bound;
         assert_eq!([bound(95, 20), bound(50, 60), bound(20, 95)], [None, None, Some(Bound::Compute)]);
     }
 
@@ -321,5 +364,19 @@ mod tests {
             let judgement = judge(200, loops, 0, SOME);
             assert!(judgement.bound == Some(bound) && judgement.reason.contains("2.00 times"), "{judgement:?}");
         }
+    }
+
+    #[test]
+    fn a_warm_child_that_outruns_the_program_needs_a_cold_one_to_agree() {
+        let warm = || judge_in(PERIOD_NS, 100, [50, 5, 50], 0, SOME, Setup::Warm);
+        assert_eq!(warm().bound, None);
+        let after_cold = |loops| {
+            let setup = Setup::AsColdAsProgram;
+            judge_in(PERIOD_NS, 100, loops, 0, SOME, setup).after(vec![warm()], setup).bound
+        };
+        // The program misses its caches, as the cold child does.
+        assert_eq!(after_cold([100, 60, 50]), None);
+        // Something else slows it, and the cold child has no verdict of its own.
+        assert_eq!(after_cold([55, 44, 50]), Some(Bound::Compute));
     }
 }
