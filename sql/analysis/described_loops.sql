@@ -1,6 +1,6 @@
 -- What the machine code shows of each hot loop, and what `bottlenecks` has measured.
 --
--- Input:  `hot_loops` of $run, and the lake's tables. $varied is the latest run of `bottlenecks`. Another build can have
+-- Input:  `hot_loops` of $run, and the lake's tables. $varied is a run of `bottlenecks`. Another build can have
 --         another loop at the same address, so the code must agree too.
 -- Result: a row for each, in order
 --   file, line, description, vector_bits, scalar_share, verdict, reason

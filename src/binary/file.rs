@@ -9,12 +9,11 @@ use object::{
     Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind,
 };
 
+use super::names::Fortran;
 use crate::{Error, Result};
 
 /// Where distributions put what they strip from their files.
 const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
-/// How the symbols begin that the Fortran compilers of GNU, Intel and LLVM use.
-const OF_FORTRAN: [&str; 4] = ["_gfortran_", "for_write_", "_FortranA", "MAIN__"];
 
 pub(crate) struct Binary {
     bytes: Vec<u8>,
@@ -24,7 +23,7 @@ pub(crate) struct Binary {
     /// The symbol whose address the loader puts at each address.
     imports: HashMap<u64, String>,
     pub is_x86_64: bool,
-    pub has_fortran: bool,
+    pub(super) fortran: Fortran,
     /// The file with its debug information, which may be itself.
     pub debug_file: PathBuf,
 }
@@ -53,13 +52,13 @@ impl Binary {
         let stripped = object::File::parse(stripped_bytes.as_slice()).ok();
         let named = stripped.iter().chain([&file]).flat_map(named_functions);
         let all = unwound_functions(&file).into_iter().chain(named);
-        let mut symbols = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| symbol.name().ok());
+        let symbols = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| symbol.name().ok());
         Ok(Self {
             segments: file.segments().map(segment).collect(),
             functions: all.map(|function| (function.addresses.start, function)).collect(),
             imports: imports(&file),
             is_x86_64: file.architecture() == Architecture::X86_64,
-            has_fortran: symbols.any(|name| OF_FORTRAN.iter().any(|beginning| name.starts_with(beginning))),
+            fortran: Fortran::among(&Vec::from_iter(symbols)),
             debug_file: stripped_part.unwrap_or(path.to_owned()),
             bytes,
         })

@@ -65,7 +65,7 @@ impl Module {
     }
 
     fn debug_info(&self) -> &DebugInfo {
-        self.debug_info.get_or_init(|| DebugInfo::of(&self.binary.debug_file, self.binary.has_fortran))
+        self.debug_info.get_or_init(|| DebugInfo::of(&self.binary.debug_file, self.binary.fortran))
     }
 
     /// It is never empty.
@@ -76,7 +76,7 @@ impl Module {
         let name = || {
             let place = by_offset(&self.name, addresses.start);
             let Some(symbol) = symbol.as_deref().filter(|symbol| !symbol.is_empty()) else { return place };
-            let name = names::of_symbol(symbol, self.binary.has_fortran);
+            let name = names::of_symbol(symbol, self.binary.fortran);
             if self.binary.is_ambiguous(symbol) { format!("{name} ({place})") } else { name }
         };
         self.names.entry(addresses.start).or_insert_with(name).clone()
@@ -120,7 +120,7 @@ impl Module {
         let through = target.and_then(|target| self.jump_of_stub(target)).unwrap_or(*call);
         let slot = through.is_ip_rel_memory_operand().then(|| through.ip_rel_memory_address());
         match (slot.and_then(|slot| self.binary.import_at(slot)), target) {
-            (Some(symbol), _) => names::of_symbol(symbol, self.binary.has_fortran),
+            (Some(symbol), _) => names::of_symbol(symbol, self.binary.fortran),
             (None, Some(target)) => self.function_at(target),
             (None, None) => "a function by its pointer".to_owned(),
         }

@@ -9,7 +9,7 @@ use crate::runtime::counted;
 
 const BITS_PER_BYTE: usize = 8;
 /// How the names of the instructions begin that do one operation on each element, and of those that do two.
-const SINGLE: [&str; 7] = ["add", "sub", "mul", "div", "sqrt", "hadd", "hsub"];
+const SINGLE: [&str; 11] = ["add", "sub", "mul", "div", "sqrt", "hadd", "hsub", "min", "max", "rcp", "rsqrt"];
 const FUSED: [&str; 4] = ["fmadd", "fmsub", "fnmadd", "fnmsub"];
 const OF_X87: [&str; 5] = ["fadd", "fsub", "fmul", "fdiv", "fsqrt"];
 /// The bits of an element, by the last letter of an instruction's name.
@@ -104,7 +104,9 @@ impl Reading {
             counts.push(format!("{count} {}", if count == 1 { one } else { several }));
         }
         let mut parts = vec![width, format!("{} in {}", counts.join(", "), counted(self.instructions, "instruction"))];
-        parts.extend(self.has_reduction.then(|| "each pass waits for the sum of the one before".to_owned()));
+        parts.extend(
+            self.has_reduction.then(|| "each pass waits for the sum or the extreme of the one before".to_owned()),
+        );
         parts.extend((!self.callees.is_empty()).then(|| format!("it can call {}", self.callees.join(", "))));
         parts.join("; ")
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use addr2line::Loader;
 
 use super::loops::Loop;
-use super::names;
+use super::names::{self, Fortran};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Source {
@@ -18,7 +18,7 @@ pub(crate) struct Source {
 impl Source {
     /// A name may lack its namespace, its module and its template's arguments. Fortran's may be in any case.
     pub fn is_in(&self, wanted: &str) -> bool {
-        let spellings = [wanted.to_owned(), wanted.to_lowercase(), names::of_symbol(wanted, true)];
+        let spellings = [wanted.to_owned(), wanted.to_lowercase(), names::of_symbol(wanted, Fortran::OfAnother)];
         let ends_so = |name: &str| {
             let mut rests = spellings.iter().filter_map(|spelling| name.strip_suffix(spelling));
             rests.any(|rest| rest.is_empty() || rest.ends_with([':', ' ']))
@@ -29,7 +29,7 @@ impl Source {
 
 pub(super) struct DebugInfo {
     loader: Option<Loader>,
-    has_fortran: bool,
+    fortran: Fortran,
 }
 
 /// A function, and the place in it.
@@ -40,8 +40,8 @@ pub(super) struct Frame {
 }
 
 impl DebugInfo {
-    pub fn of(path: &Path, has_fortran: bool) -> Self {
-        Self { loader: Loader::new(path).ok(), has_fortran }
+    pub fn of(path: &Path, fortran: Fortran) -> Self {
+        Self { loader: Loader::new(path).ok(), fortran }
     }
 
     /// The innermost function that holds all of the loop, and there the line of its last instruction, which is
@@ -70,7 +70,7 @@ impl DebugInfo {
             let path = frame.location.as_ref().and_then(|location| location.file);
             let symbol = frame.function.as_ref().and_then(|function| function.raw_name().ok());
             frames.push(Frame {
-                function: names::of_symbol(&symbol.unwrap_or_default(), self.has_fortran),
+                function: names::of_symbol(&symbol.unwrap_or_default(), self.fortran),
                 file: path.and_then(|path| path.rsplit('/').next()).map(str::to_owned),
                 line: frame.location.and_then(|location| location.line).filter(|&line| line > 0),
             });

@@ -213,7 +213,7 @@ fn the_code_shows_its_width_its_traffic_and_its_chains() {
     let described = |body: &str| Reading::of(&counted(body), Vec::new()).description();
     assert_eq!(
         described("vmovupd ymm0,[rsi+rax]; vfmadd231pd ymm1,ymm0,[rdx+rax]"),
-        "256-bit vectors; 2 loads, 0 stores, 8 flops in 5 instructions; each pass waits for the sum of the one before"
+        "256-bit vectors; 2 loads, 0 stores, 8 flops in 5 instructions; each pass waits for the sum or the extreme of the one before"
     );
     assert_eq!(
         described(
@@ -224,6 +224,7 @@ fn the_code_shows_its_width_its_traffic_and_its_chains() {
     assert!(
         described("fld QWORD PTR [rsi+rax]; fmul st,st(1); fstp QWORD PTR [rdx+rax]").starts_with("scalar arithmetic")
     );
+    assert!(described("vmaxpd ymm0,ymm0,[rsi+rax]").starts_with("256-bit vectors; 1 load, 0 stores, 4 flops"));
     assert!(described("paddd xmm0,[rsi+rax]").starts_with("no floating-point arithmetic; 1 load"));
 }
 

@@ -101,7 +101,8 @@ impl Replay<'_> {
     }
 }
 
-/// A function's name up to its list of arguments. A bracket within a template's arguments does not begin that.
+/// A function's name up to its list of arguments. A bracket within a template's arguments, a lambda or a
+/// `decltype` does not begin that.
 pub(crate) fn without_arguments(name: &str) -> &str {
     let mut depth = 0usize;
     for (at, letter) in name.char_indices() {
@@ -109,6 +110,11 @@ pub(crate) fn without_arguments(name: &str) -> &str {
         match letter {
             '<' if !is_of_operator => depth += 1,
             '>' if !is_of_operator => depth = depth.saturating_sub(1),
+            '{' => depth += 1,
+            '}' => depth = depth.saturating_sub(1),
+            '(' if depth == 0 && name[..at].ends_with("decltype ") => {
+                return without_arguments(after_brackets(&name[at..]));
+            }
             '(' if depth == 0 && !name[at..].starts_with("(anonymous") && !name[..at].ends_with("operator") => {
                 return name[..at].trim();
             }
@@ -116,4 +122,28 @@ pub(crate) fn without_arguments(name: &str) -> &str {
         }
     }
     name.trim()
+}
+
+/// What follows the bracket that closes the first one.
+fn after_brackets(text: &str) -> &str {
+    let mut depth = 0;
+    let closes_all = |letter: char| {
+        depth += i32::from(letter == '(') - i32::from(letter == ')');
+        depth == 0
+    };
+    text.split_once(closes_all).map_or("", |(_, rest)| rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_arguments;
+
+    #[test]
+    fn only_the_list_of_arguments_ends_a_name() {
+        assert_eq!(without_arguments("decltype (({parm#1}.f)()) norm<A>(A)"), "norm<A>");
+        assert_eq!(
+            without_arguments("main::{lambda(long)#1}::operator()(long) const"),
+            "main::{lambda(long)#1}::operator()"
+        );
+    }
 }

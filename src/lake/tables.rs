@@ -252,7 +252,11 @@ static LOOPS: Declaration = Declaration {
         required("divisions", Int32, "With square roots."),
         required("gathers", Int32, "With scatters."),
         required("branches", Int32, "The conditional ones, less the one that closes the loop."),
-        required("has_reduction", Boolean, "A pass waits for a sum of the one before."),
+        required(
+            "has_reduction",
+            Boolean,
+            "A pass waits for a sum or an extreme in a vector register. Other chains are not sought.",
+        ),
         optional("callees", Utf8, "The functions that it can call."),
         LOOP_DESCRIPTION,
     ],

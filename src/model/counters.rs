@@ -64,6 +64,16 @@ pub(crate) fn counts_misses(name: &str) -> bool {
     is_preset || (column.starts_with("perf_") && column.ends_with("_misses"))
 }
 
+/// Whether only the kernel's code makes this event, so that it reads 0 unless the kernel is counted too.
+pub(crate) fn happens_in_kernel(name: &str) -> bool {
+    ["perf_context_switches", "perf_cs", "perf_cpu_migrations", "perf_migrations"].contains(&column_stem(name).as_str())
+}
+
+/// Whether it counts the nanoseconds for which a thread runs.
+pub(crate) fn is_clock(name: &str) -> bool {
+    ["perf_task_clock", "perf_cpu_clock"].contains(&column_stem(name).as_str())
+}
+
 /// Whether a counter of this name rises whenever a thread runs.
 pub(crate) fn always_rises(name: &str) -> bool {
     let column = column_stem(name);

@@ -2,7 +2,7 @@
 
 use crate::formats::counter_names::{check_count, spelled};
 use crate::formats::probe::settings::{Candidate, Role, Source};
-use crate::model::counters::presets;
+use crate::model::counters::{happens_in_kernel, presets};
 use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
@@ -40,8 +40,6 @@ const SOFTWARE_EVENTS: [&[&str]; 9] = [
     &["alignment-faults"],
     &["emulation-faults"],
 ];
-/// These happen in the kernel, so they read 0 unless that is counted too.
-const KERNEL_EVENTS: [&str; 2] = ["context-switches", "cpu-migrations"];
 /// The `config` of a cache's event has a byte for the cache, one for the operation, and one for whether it missed.
 const CACHES: [&str; 7] = ["L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch", "node"];
 const OPERATIONS: [[&str; 2]; 3] =
@@ -58,7 +56,8 @@ fn perf_events() -> Vec<(String, Source)> {
     let mut events = Vec::new();
     for (kind, list) in [(HARDWARE, &HARDWARE_EVENTS[..]), (SOFTWARE, &SOFTWARE_EVENTS[..])] {
         for (names, config) in list.iter().zip(0..) {
-            let source = Source::Perf { kind, config, needs_kernel: KERNEL_EVENTS.contains(&names[0]) };
+            let source =
+                Source::Perf { kind, config, needs_kernel: happens_in_kernel(&format!("{PERF_PREFIX}{}", names[0])) };
             events.extend(names.iter().map(|name| (format!("{PERF_PREFIX}{name}"), source)));
         }
     }

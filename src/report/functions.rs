@@ -82,11 +82,18 @@ fn over_time(scope: &Scope, window: &Window, samples: u64) -> Result<Value> {
     if slices < 2 {
         return Ok(Value::Null);
     }
-    let slice_ns = window.length_ns() / slices + 1;
+    let slice_ns = round_up(window.length_ns() / slices + 1);
+    let slices = window.length_ns() / slice_ns + 1;
     scope.define_thinned()?;
     let query = module!("report/function_shares").bind("from_ns", window.from_ns).bind("slice_ns", slice_ns);
     let shares = scope.engine.collect(&query)?;
     let names: StringArray = shares.texts("function")?.iter().map(|name| name.as_deref().map(short_name)).collect();
     let shares = objects(&shares.with("short_name", names)?)?;
     Ok(json!({"from_ns": window.from_ns, "slice_ns": slice_ns, "slices": slices, "shares": shares}))
+}
+
+/// The next number with a single digit before its zeros.
+fn round_up(number: i64) -> i64 {
+    let unit = 10i64.pow(number.max(1).ilog10());
+    (number + unit - 1) / unit * unit
 }

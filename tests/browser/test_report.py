@@ -423,7 +423,7 @@ def test_the_shares_over_time_follow_the_samples_and_their_names_stay_text(chrom
     (tmp_path / "t.prv").write_text("\n".join(lines) + "\n")
     (tmp_path / "t.pcf").write_text("EVENT_TYPE\n0 30000000 Sampled functions\nVALUES\n3 <b>early</b>\n4 late\n")
     open_report(chromium, tmp_path, "ingest", "t.prv")
-    assert "The function late has the most time: 75%" in chromium.find_element(By.TAG_NAME, "body").text
+    assert "function late has the most time: 75%" in chromium.find_element(By.TAG_NAME, "body").text
 
     series = chromium.execute_script("return echarts.getInstanceByDom(element('shares')).getOption().series")
     shares = {own["name"]: own["data"] for own in series}

@@ -17,7 +17,7 @@ pub fn hotspots(sandbox: &Sandbox, words: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-fn assert_near(value: &Value, expected: f64, margin: f64) {
+pub fn assert_near(value: &Value, expected: f64, margin: f64) {
     assert!((value.as_f64().unwrap() - expected).abs() <= margin, "{value} is not {expected}");
 }
 
@@ -52,7 +52,7 @@ fn every_thread_names_its_functions_lines_and_loops() {
     rig.ok(&["report", "-o", "page.html"]);
     let page = rig.read("page.html");
     let opening = &page[..page.find("<h2>").unwrap()];
-    for words in ["The function hot has the most time", "hottest line is sampled.c:23", "of the critical path"] {
+    for words in ["function hot has the most time", "hottest line is sampled.c:23", "of the critical path"] {
         assert!(opening.contains(words), "{words}");
     }
 
@@ -152,7 +152,7 @@ fn where_sampling_is_forbidden_or_declined_the_rest_is_recorded() {
     Outcome::of(rig.program("cc").args(["-shared", "-fPIC", &project("tests/mpi/no_perf.c"), "-o", "no_perf.so"]))
         .says(0, &[]);
     rig.set_variable("LD_PRELOAD", rig.path("no_perf.so").to_str().unwrap().to_owned().as_str());
-    rig.record("--trace --run forbidden -- ./app two").says(0, &["have no samples", "kernel.perf_event_paranoid"]);
+    rig.record("--trace --run forbidden -- ./app two").says(0, &["lack samples", "kernel.perf_event_paranoid"]);
     assert_eq!(rig.rows("SELECT count(*) FROM samples"), "0");
     assert_eq!(rig.rows("SELECT DISTINCT count(*) FROM bursts WHERE next_call = 'OMP_Barrier' GROUP BY run"), "60");
     assert!(rig.ok(&["hotspots", "--by", "line"]).out.contains("No sample lies in a burst"));

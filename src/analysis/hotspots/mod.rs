@@ -19,6 +19,7 @@ use self::branches::{Branches, Unit as Part};
 use self::ends::ENDS;
 pub(crate) use self::leading::TOP_FUNCTIONS;
 pub(crate) use self::on_cpu::{LITTLE_ON_CPU, ON_CPU_SHARE};
+use self::sampled::GOOD_COVERAGE;
 pub(crate) use self::sampled::{Basis, MIN_SAMPLES, TOO_FEW, Unit, places, times_by_function, total_of};
 use super::clusters::Clusters;
 use super::critical_path::Stretch;
@@ -48,7 +49,7 @@ pub(crate) struct Scope<'a> {
     path: Option<&'a [Stretch]>,
     /// With `subject`, `windowed` and `path`.
     pub engine: Engine,
-    /// The latest run of `bottlenecks`.
+    /// The latest run of `bottlenecks` on the same command. With another input a loop can have another bound.
     varied: Option<&'a Run>,
     /// The runs that the others have outvoted.
     outvoted: &'a [String],
@@ -115,7 +116,7 @@ impl<'a> Scope<'a> {
         let figures = figures::rates(&counters);
         let mut disputes = DisputedColumns::among(&snapshot.manifest, [subject.run]);
         rates.iter().chain(&figures).for_each(|rate| disputes.check(&rate.name, &[&rate.above, &rate.below]));
-        let varied = snapshot.manifest.runs.iter().rfind(|run| run.is_of_loops());
+        let varied = snapshot.manifest.runs.iter().rfind(|run| run.is_of_loops() && run.source == subject.run.source);
         let outvoted = snapshot.manifest.merge.as_ref().map_or(&[][..], |merge| &merge.outvoted);
         Ok(Self {
             snapshot,
@@ -197,7 +198,7 @@ impl<'a> Scope<'a> {
 
     /// `others` are the runs that add their counters, each with its own window.
     pub fn by_function(&self, others: &[(&Run, Window)]) -> Result<RecordBatch> {
-        self.finished(&functions::table(self, others, self.useful_ns()?)?)
+        self.finished(&functions::table(self, others, useful_ns(&self.engine)?)?)
     }
 
     /// Likewise.
@@ -216,12 +217,6 @@ impl<'a> Scope<'a> {
         let query =
             module!("analysis/thinned_samples").bind("every", every).bind("from_ns", from_ns).bind("to_ns", to_ns);
         self.engine.define("thinned", self.engine.plan(&query)?)
-    }
-
-    fn useful_ns(&self) -> Result<f64> {
-        let useful =
-            self.engine.collect(&Query::new("SELECT sum(useful_ns * \"#part\") AS useful_ns FROM windowed"))?;
-        Ok(useful.float("useful_ns")?.unwrap_or(0.0))
     }
 
     fn key(&self, query: &Query) -> Result<()> {
@@ -296,6 +291,12 @@ impl<'a> Scope<'a> {
     fn path_ns(&self) -> f64 {
         self.path.map_or(0.0, |_| self.window.length_ns() as f64)
     }
+}
+
+/// Of a session's `windowed`.
+fn useful_ns(engine: &Engine) -> Result<f64> {
+    let useful = engine.collect(&Query::new("SELECT sum(useful_ns * \"#part\") AS useful_ns FROM windowed"))?;
+    Ok(useful.float("useful_ns")?.unwrap_or(0.0))
 }
 
 /// Whether a run's functions are known from its samples. The times in `regions` are exact, so those come first.

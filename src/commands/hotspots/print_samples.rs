@@ -12,7 +12,8 @@ use crate::output::Report;
 use crate::runtime::{counted, short_name};
 
 const TOP_FUNCTIONS: usize = 5;
-const NO_SAMPLES: &str = "No sample lies in a burst here. `record` takes samples with --trace or --counters.";
+const NO_SAMPLES: &str =
+    "No sample lies in a burst here. Widen the window, or if the run has none, `record` it with --trace.";
 const NO_LOOPS: &str = "No sample lies in an innermost loop. Only `record` finds loops, and only in x86-64 code.";
 const NO_LINES: &str = "Code without a line is summed by its function. Compile it with -g.";
 
@@ -30,14 +31,15 @@ fn named(rows: &RecordBatch, place_heading: &str) -> Result<Shown> {
 }
 
 /// `functions` are those of a run, with their times.
-pub(crate) fn add_top_functions(functions: &RecordBatch, report: &mut Report) -> Result<()> {
-    let samples: i64 = functions.integers("samples")?.iter().flatten().sum();
-    if (samples as u64) < MIN_SAMPLES {
+pub(crate) fn add_top_functions((functions, basis): &(RecordBatch, Basis), report: &mut Report) -> Result<()> {
+    let samples = basis.samples;
+    if samples < MIN_SAMPLES {
         return Ok(());
     }
     let first = functions.slice(0, functions.num_rows().min(TOP_FUNCTIONS));
     report.text(format!("The top functions, by {samples} samples between calls. `hotspots --by function` says more."));
     report.table(RecordBatch::try_from_iter(named(&first, "hottest_line")?)?);
+    report.lines(basis.gap().as_slice());
     Ok(())
 }
 

@@ -14,9 +14,10 @@ use datafusion::arrow::array::RecordBatch;
 pub(super) use self::series::of_other_experiments;
 use super::hotspots::add_top_functions;
 use super::{Merged, RunInfo};
-use crate::analysis::hotspots::times_by_function;
+use crate::analysis::hotspots::{Basis, times_by_function};
+use crate::analysis::window::Window;
 use crate::formats::probe::PROFILE;
-use crate::lake::{Lake, Run};
+use crate::lake::{Lake, Run, Table};
 use crate::output::Report;
 use crate::recording::{Build, Input, Job, Subject, subject_of};
 use crate::runtime::{counted, shell_word};
@@ -89,7 +90,7 @@ pub struct RecordedRun {
     pub warnings: Vec<Warning>,
     partition_events: u64,
     /// Those of the run, with their times.
-    functions: Option<RecordBatch>,
+    functions: Option<(RecordBatch, Basis)>,
     /// As the user named it.
     lake: String,
 }
@@ -125,7 +126,10 @@ impl RecordOptions {
 impl RecordedRun {
     /// The run is stored by now, so a failure here is only a warning.
     fn find_functions(&mut self, lake: &Lake, run: &Run) {
-        match times_by_function(lake, run) {
+        if run.rows(Table::Samples) == 0 {
+            return;
+        }
+        match times_by_function(lake, run, &Window::whole(run)) {
             Ok(functions) => self.functions = Some(functions),
             Err(failure) => {
                 self.warnings.push(WarningKind::Analysis.says(format!("the top functions are unknown: {failure}")))

@@ -128,7 +128,7 @@ pub(super) fn of_sampling(ranks: &BTreeMap<i32, Rank>) -> Vec<String> {
         by_error.entry(own.error).or_default().push(*number);
     }
     let refusal = |(error, ranks): (i32, Vec<i32>)| {
-        format!("threads of {} have no samples, and all else is recorded: {}", listed(&ranks), why_not_sampled(error))
+        format!("threads of {} lack samples, and all else is recorded: {}", listed(&ranks), why_not_sampled(error))
     };
     let mut warnings: Vec<String> = by_error.into_iter().map(refusal).collect();
     if let lost @ 1.. = total(|own| own.lost) {

@@ -5,19 +5,20 @@ mod tally;
 mod words;
 
 use datafusion::arrow::array::RecordBatch;
+use rustc_hash::FxHashSet;
 
 pub(super) use self::counters::can_be_attributed;
 use self::counters::{Counters, Value};
 use self::tally::{Key, Line, Row, Sum, Tally};
-pub(crate) use self::words::places;
-use super::Scope;
+pub(crate) use self::words::{GOOD_COVERAGE, places};
+use super::{Scope, useful_ns};
 use crate::Result;
 use crate::analysis::BusyThreads;
 use crate::analysis::rates::{IPC, Rate, USEFUL_NS};
-use crate::analysis::window::Window;
+use crate::analysis::window::{self, Window};
 use crate::columnar::{BatchExt, Columns, floats, longs, numbered, texts};
-use crate::engine::module;
-use crate::lake::{Lake, Run};
+use crate::engine::{Engine, module};
+use crate::lake::{Lake, Run, Table};
 use crate::model::samples::TIME_EVENT;
 
 /// With so many, a sum is within 40% in 19 cases of 20.
@@ -53,7 +54,7 @@ pub(crate) fn total_of(column: &str) -> String {
 /// The rows that have time, the one with the most first.
 fn ranked(tally: &Tally, unit: Unit) -> Vec<(&Key, &Row)> {
     let is_row = |(key, row): &(&Key, &Row)| row.time.samples > 0 && (unit != Unit::Loop || key.loop_address.is_some());
-    let mut rows: Vec<(&Key, &Row)> = tally.iter().filter(is_row).collect();
+    let mut rows: Vec<(&Key, &Row)> = tally.rows.iter().filter(is_row).collect();
     rows.sort_by(|(key, one), (other_key, other)| {
         other.time.weight.total_cmp(&one.time.weight).then(key.cmp(other_key))
     });
@@ -62,7 +63,7 @@ fn ranked(tally: &Tally, unit: Unit) -> Vec<(&Key, &Row)> {
 
 fn all_time(tally: &Tally) -> Sum {
     let mut all = Sum::default();
-    tally.values().for_each(|row| all.absorb(row.time));
+    tally.rows.values().for_each(|row| all.absorb(row.time));
     all
 }
 
@@ -105,10 +106,21 @@ fn places_and_times(rows: &[(&Key, &Row)], all: Sum) -> Columns {
     ]
 }
 
-/// The functions of a whole run with their times alone, which is quick.
-pub(crate) fn times_by_function(lake: &Lake, run: &Run) -> Result<RecordBatch> {
-    let tally = tally::of_run(lake, run, &Window::whole(run), &[], Unit::Function)?;
-    Ok(RecordBatch::try_from_iter(places_and_times(&ranked(&tally, Unit::Function), all_time(&tally)))?)
+/// A session whose `windowed` has the run's own bursts.
+fn with_windowed(lake: &Lake, run: &Run, window: &Window) -> Result<Engine> {
+    let engine = Engine::new(lake)?.with_small_sides_left(lake);
+    engine.attach("bursts", lake, &run.table(Table::Bursts))?;
+    window::apply(&engine, "bursts", &[(run, window)])?;
+    Ok(engine)
+}
+
+/// The functions with their times alone, which is quick.
+pub(crate) fn times_by_function(lake: &Lake, run: &Run, window: &Window) -> Result<(RecordBatch, Basis)> {
+    let tally = tally::of_run(lake, run, window, &[], Unit::Function)?;
+    let all = all_time(&tally);
+    let rows = RecordBatch::try_from_iter(places_and_times(&ranked(&tally, Unit::Function), all))?;
+    let coverage = ratio(all.weight, useful_ns(&with_windowed(lake, run, window)?)?);
+    Ok((rows, Basis { samples: all.samples, coverage, unsampled: Vec::new() }))
 }
 
 struct Rows<'a> {
@@ -142,11 +154,21 @@ impl Rows<'_> {
         let threads = BusyThreads::of(scope.snapshot, run)?.in_all;
         let totals: Vec<String> = scope.counters.iter().map(|counter| total_of(&counter.column)).collect();
         let too_few: Vec<String> = rows.iter().map(|row| self.too_few(row)).collect();
+        // A thread that could not be sampled must not pass for one without work.
+        let sampled = &counters.base().threads;
+        let has_all_ranks = FxHashSet::from_iter(sampled.iter().map(|id| id.rank)).len() >= run.traced_ranks();
+        let has_all_threads = has_all_ranks && sampled.len() >= threads;
         let mut columns: Vec<(&str, _)> = places_and_times(rows, all);
         columns.extend([
-            ("balance", floats(rows, |(_, row)| balance_of_ranks(row, run))),
-            ("thread_balance", floats(rows, |(_, row)| balance(row, row.longest_thread, threads))),
-            ("critical_path_share", floats(rows, |(_, row)| ratio(row.time.on_path, scope.path_ns()))),
+            ("balance", floats(rows, |(_, row)| balance_of_ranks(row, run).filter(|_| has_all_ranks))),
+            (
+                "thread_balance",
+                floats(rows, |(_, row)| balance(row, row.longest_thread, threads).filter(|_| has_all_threads)),
+            ),
+            (
+                "critical_path_share",
+                floats(rows, |(_, row)| ratio(row.time.on_path, scope.path_ns()).filter(|_| has_all_ranks)),
+            ),
         ]);
         columns.extend((!scope.has_ipc()).then(|| (IPC, floats(rows, |_| None))));
         for rate in scope.all_rates() {
@@ -177,7 +199,7 @@ pub(super) fn table(scope: &Scope, unit: Unit, others: &[(&Run, Window)]) -> Res
     if unit == Unit::Loop {
         table = with_descriptions(scope, &table)?;
     }
-    let coverage = ratio(all.weight, scope.useful_ns()?);
+    let coverage = ratio(all.weight, useful_ns(&scope.engine)?);
     Ok((table, Basis { samples: all.samples, coverage, unsampled: counters.unsampled }))
 }
 

@@ -85,7 +85,23 @@ impl Row {
 }
 
 /// Of the samples that lie in bursts.
-pub(super) type Tally = FxHashMap<Key, Row>;
+#[derive(Default)]
+pub(super) struct Tally {
+    /// Of those in the window.
+    pub rows: FxHashMap<Key, Row>,
+    /// What each counter's samples stand for in the whole run, by its column.
+    pub counted: FxHashMap<String, f64>,
+    /// The threads that have any sample at all.
+    pub threads: Vec<ThreadId>,
+}
+
+impl Tally {
+    fn absorb(&mut self, other: Self, id: ThreadId) {
+        other.rows.into_iter().for_each(|(key, row)| self.rows.entry(key).or_default().absorb(row, id.rank));
+        other.counted.into_iter().for_each(|(column, count)| *self.counted.entry(column).or_default() += count);
+        self.threads.push(id);
+    }
+}
 
 pub(super) fn of_run(lake: &Lake, run: &Run, window: &Window, path: &[Stretch], unit: Unit) -> Result<Tally> {
     let mut stays = FxHashMap::<ThreadId, Vec<Range<i64>>>::default();
@@ -99,8 +115,7 @@ pub(super) fn of_run(lake: &Lake, run: &Run, window: &Window, path: &[Stretch], 
             sums.add(&piece?, window, stays.get(&id).map_or(&[], Vec::as_slice))?;
         }
         let own = sums.by(unit);
-        let mut all = lock(&all);
-        own.into_iter().for_each(|(key, row)| all.entry(key).or_default().absorb(row, id.rank));
+        lock(&all).absorb(own, id);
         Ok(())
     })?;
     Ok(std::mem::take(&mut *lock(&all)))
@@ -154,6 +169,7 @@ struct Kind {
     inlined: i32,
     line: i64,
     loop_address: i64,
+    is_in_window: bool,
 }
 
 /// One thread's samples so far.
@@ -177,7 +193,7 @@ impl Sums {
 
         for (row, &time_ns) in time_ns.values().iter().enumerate() {
             let is_in_call = outside_bursts.is_some_and(|nulls| nulls.is_null(row));
-            if is_in_call || weight.is_null(row) || time_ns < window.from_ns || time_ns > window.to_ns {
+            if is_in_call || weight.is_null(row) {
                 continue;
             }
             let kind = Kind {
@@ -188,6 +204,7 @@ impl Sums {
                 inlined: inlined[row],
                 line: number(&line, row),
                 loop_address: number(&loop_address, row),
+                is_in_window: (window.from_ns..=window.to_ns).contains(&time_ns),
             };
             let weight = weight.value(row) as f64;
             let stay = stays.get(stays.partition_point(|stay| stay.end <= time_ns));
@@ -207,6 +224,13 @@ impl Sums {
         let known = |number: i64| Some(number).filter(|&number| number != NONE);
         let mut tally = Tally::default();
         for (kind, sum) in by_kind {
+            let counter = texts.text(kind.event).filter(|event| event != TIME_EVENT);
+            if let Some(counter) = &counter {
+                *tally.counted.entry(counter.clone()).or_default() += sum.weight;
+            }
+            if !kind.is_in_window {
+                continue;
+            }
             let line = Line { file: texts.text(kind.file), line: known(kind.line), inlined: texts.text(kind.inlined) };
             let function = texts.text(kind.function).unwrap_or_default();
             let key = Key { function, module: texts.text(kind.module), ..Key::default() };
@@ -215,8 +239,8 @@ impl Sums {
                 Unit::Line => Key { file: line.file.clone(), line: line.line, ..key },
                 Unit::Loop => Key { loop_address: known(kind.loop_address), ..key },
             };
-            let own = tally.entry(key).or_default();
-            match texts.text(kind.event).filter(|event| event != TIME_EVENT) {
+            let own = tally.rows.entry(key).or_default();
+            match counter {
                 Some(counter) => own.counters.entry(counter).or_default().absorb(sum),
                 None => {
                     own.time.absorb(sum);

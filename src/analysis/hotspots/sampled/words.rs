@@ -9,7 +9,7 @@ use crate::columnar::BatchExt;
 use crate::model::timeline::frames;
 
 /// With less of the useful time in samples than this, the rest is worth a sentence.
-const GOOD_COVERAGE: f64 = 0.85;
+pub(crate) const GOOD_COVERAGE: f64 = 0.85;
 
 /// Each row's `file:line`, with the line that it was inlined at. A loop without one has its module and its offset.
 pub(crate) fn places(rows: &RecordBatch) -> Result<Vec<Option<String>>> {
@@ -40,7 +40,9 @@ impl Basis {
     pub fn lack(&self) -> Option<String> {
         let columns = self.unsampled.join(", ");
         (!columns.is_empty()).then(|| {
-            format!("There are no samples of {columns}, so only code that has the time between two calls to itself gets a value.")
+            format!(
+                "There are no samples of {columns}, so only code that clearly has its bursts to itself can get a value."
+            )
         })
     }
 }
