@@ -149,3 +149,16 @@ fn what_was_measured_is_printed_if_the_lake_cannot_take_it() {
     rig.write("job.sh", format!("MODE=plain {} -n 1 ./loops; mkdir lake; touch lake/other", rig.launcher));
     rig.run(&["bottlenecks", "--top", "1", "--", "sh", "job.sh"]).says(1, &["Nothing was stored", "kernel ("]);
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn hotspots_show_a_verdict_only_for_the_command_that_it_was_measured_on() {
+    let mut rig = rig(Mpi::Mpich, &[]);
+    vary(&rig, "prints", "--top 1").says(0, &[]);
+    rig.set_variable("MODE", "prints");
+    let has_verdict = |arguments: &str| {
+        rig.record(&format!("--trace --run traced --replace -- MPIEXEC -n 1 ./loops{arguments}")).says(0, &[]);
+        crate::samples::hotspots(&rig, "--by loop --run traced")[0]["verdict"].is_string()
+    };
+    assert_eq!([has_verdict(""), has_verdict(" larger")], [true, false]);
+}
