@@ -164,7 +164,9 @@ class Bench:
             ]:
                 self.show(f"{compiler}, ns added to {what}", ours - theirs, target, f"{ours:.0f} ns - {theirs:.0f} ns")
         if seconds := gromacs_seconds(recorder):
-            self.show("GROMACS traced / alone", seconds[0] / seconds[1], 1.1, "{:.2f} s / {:.2f} s".format(*seconds))
+            sampled, unsampled, alone = seconds
+            for what, own in [("traced", sampled), ("traced without samples", unsampled)]:
+                self.show(f"GROMACS {what} / alone", own / alone, 1.1, f"{own:.2f} s / {alone:.2f} s")
         else:
             print("skipped: GROMACS, because it or its input is missing")
 

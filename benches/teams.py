@@ -34,8 +34,8 @@ def team_costs(recorder: Recorder, compiler: str, *words: str) -> TeamCost:
     return TeamCost(*(min(max(map(float, printed[place::2])) for printed in tries) for place in range(2)))
 
 
-def gromacs_seconds(recorder: Recorder) -> tuple[float, float] | None:
-    """Its own time for its steps on two ranks of two threads, traced and alone, in turns."""
+def gromacs_seconds(recorder: Recorder) -> tuple[float, float, float] | None:
+    """Its own time for its steps on two ranks of two threads, traced with and without samples, and alone, in turns."""
     inputs = Path(os.environ.get("BURSTLAKE_SHARED", "")) / "programs" / "real" / "gromacs"
     if not inputs.is_dir() or not shutil.which("gmx_mpi"):
         return None
@@ -53,6 +53,9 @@ def gromacs_seconds(recorder: Recorder) -> tuple[float, float] | None:
 
     for command in GROMACS_SET_UP:
         run(*command.split())
-    record = [recorder.binary, "record", "--trace", "--replace", "--mpicc", "mpicc.openmpi", "--"]
-    turns = [(seconds(*record), seconds()) for _ in range(recorder.repeats)]
-    return min(traced for traced, _ in turns), min(alone for _, alone in turns)
+    record = [recorder.binary, "record", "--trace", "--replace", "--mpicc", "mpicc.openmpi"]
+    turns = [
+        (seconds(*record, "--"), seconds(*record, "--no-sampling", "--"), seconds()) for _ in range(recorder.repeats)
+    ]
+    sampled, traced, alone = map(min, zip(*turns, strict=True))
+    return sampled, traced, alone
