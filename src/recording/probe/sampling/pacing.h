@@ -37,6 +37,6 @@ void restart_clock(source *clock, int64_t period_ns, int64_t brisk_count);
 void slow_down(source *throttled);
 
 /* How the events of a trace begin. The period divides no round time. */
-enum { FIRST_PERIOD_NS = 251000, BRISK_SAMPLES_OF_TIME = 100, BRISK_SAMPLES_OF_COUNTER = 500 };
+enum { FIRST_PERIOD_NS = 251000, BRISK_SAMPLES_OF_TIME = 100, BRISK_SAMPLES_OF_COUNTER = 1000 };
 
 #pragma GCC visibility pop

@@ -222,6 +222,8 @@ int follow_meter(sampler *s, meter *m) {
     for (int place = 0; place < group->count && has_worked; place++) {
         if (!group->periods[place]) continue;
         if (ring_file == NONE) ring_file = group->files[place];
+        /* A count for each second is only as exact as its time. */
+        if (m->is_fine_grained) s->time.sources[0].brisk_count = BRISK_SAMPLES_OF_COUNTER;
         has_worked = add_source(&s->counts, place, group->files[place], group->periods[place], BRISK_SAMPLES_OF_COUNTER, ring_file);
     }
     if (!has_worked) {
