@@ -8,6 +8,14 @@ const LABELS: &str = "EVENT_TYPE\n0 30000000 Sampled functions\nVALUES\n1 Unreso
                       EVENT_TYPE\n7 42000046 PAPI_BR_MSP [a]\n7 42000055 PAPI_BR_INS [b]\n7 42000102 PAPI_FP_OPS [c]\n7 42000008 PAPI_L3_TCM [d]\n";
 const MS: i64 = 1_000_000;
 
+fn ingested(lines: &[String]) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.prv", lines.join("\n") + "\n");
+    sandbox.write("t.pcf", LABELS);
+    sandbox.ok(&["ingest", "t.prv"]);
+    sandbox
+}
+
 /// One rank with twenty steps, sampled each millisecond: 30 ms in `solve`, a call, 10 ms mostly in `pack`, and a long call.
 fn sandbox() -> Sandbox {
     let mut lines = vec![format!("#Paraver (01/01/2026 at 00:00):{}_ns:1(1):1:1(1:1)", 2000 * MS)];
@@ -27,11 +35,7 @@ fn sandbox() -> Sandbox {
         event(100, 0, &format!("50000002:0:{}", counts(1)));
         lines.extend([(0, 30), (31, 41)].map(|(from, to)| format!("1:1:1:1:1:{}:{}:1", at(from), at(to))));
     }
-    let sandbox = Sandbox::new();
-    sandbox.write("t.prv", lines.join("\n") + "\n");
-    sandbox.write("t.pcf", LABELS);
-    sandbox.ok(&["ingest", "t.prv"]);
-    sandbox
+    ingested(&lines)
 }
 
 #[test]
@@ -78,11 +82,7 @@ fn uneven(sampled_ranks: usize) -> Sandbox {
             lines.push(format!("2:{thread}:{}:50000002:0", at(100)));
         }
     }
-    let sandbox = Sandbox::new();
-    sandbox.write("t.prv", lines.join("\n") + "\n");
-    sandbox.write("t.pcf", LABELS);
-    sandbox.ok(&["ingest", "t.prv"]);
-    sandbox
+    ingested(&lines)
 }
 
 #[test]

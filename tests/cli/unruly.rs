@@ -41,7 +41,7 @@ fn lost_samples_are_counted() {
 fn throttling_is_counted_and_lengthens_the_period_once_and_only_for_later_samples() {
     let rig = Rig::without_mpi();
     rig.build("cc -O2 -ffunction-sections -Wl,--gc-sections", "throttled.c");
-    assert_eq!(rig.shell("./app").out, "251000 251000 16 12");
+    assert_eq!(rig.shell("./app").out, "261803 261803 16 12");
 }
 
 #[test]

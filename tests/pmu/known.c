@@ -19,12 +19,12 @@ enum { TASKS = 40, STOP = 0, SLOTS = 6 };
 __attribute__((noinline)) void spin(long turns) { __asm__ volatile("nop\n 1: subs %0, %0, #1\n b.ne 1b" : "+r"(turns) : : "cc"); }
 
 #define TURNS(count) long turns = count; __asm__ volatile("1: subs %0, %0, #1\n b.ne 1b" : "+r"(turns) : : "cc")
-__attribute__((noipa)) void light(void) { TURNS(500000); }
-__attribute__((noipa)) void heavy(void) { TURNS(1500000); }
+__attribute__((noipa)) void light(void) { TURNS(2500000); }
+__attribute__((noipa)) void heavy(void) { TURNS(7500000); }
 
 static void functions(void) {
     for (int step = 0; step < 20; step++) {
-        for (int turn = 0; turn < 10; turn++) light(), heavy();
+        for (int turn = 0; turn < 2; turn++) light(), heavy();
         MPI_Barrier(MPI_COMM_WORLD);
     }
 }

@@ -131,4 +131,4 @@ def test_a_kernel_that_allows_few_overflows_costs_no_count(machine, monkeypatch,
     said = machine.record("PAPI_TOT_INS", "functions", ranks=1)
     assert ("kernel.perf_event_max_sample_rate of 2000" in said) == (rate < 2000)
     counts = machine.column("SELECT papi_tot_ins FROM bursts WHERE next_call = 'MPI_Barrier'")
-    assert counts == pytest.approx([4e6] * 20, rel=0.001)
+    assert counts == pytest.approx([40e6] * 20, rel=0.001)

@@ -8,7 +8,7 @@
 #include "helper.h"
 
 /* A sample takes up to 25 microseconds in a virtual machine, so this gap costs under 3%. It doubles after each stage. */
-enum { LATER_PERIOD_NS = 997000, SAMPLES_IN_STAGE = 16000, MAX_DOUBLINGS = 6 };
+enum { LATER_PERIOD_NS = 4 * FIRST_PERIOD_NS, SAMPLES_IN_STAGE = 16000, MAX_DOUBLINGS = 6 };
 /* A counter's rate is judged by so many samples. Its period falls only after so long, lest the next busy phase flood the ring. */
 enum { SAMPLES_FOR_RATE = 32 };
 #define QUIET_NS NS_PER_SECOND

@@ -36,7 +36,7 @@ void restart_clock(source *clock, int64_t period_ns, int64_t brisk_count);
 /* For an event that the kernel has stopped. This also starts it again. */
 void slow_down(source *throttled);
 
-/* How the events of a trace begin. The period divides no round time. */
-enum { FIRST_PERIOD_NS = 251000, BRISK_SAMPLES_OF_TIME = 100, BRISK_SAMPLES_OF_COUNTER = 1000 };
+/* How the events of a trace begin. The period is near no simple fraction of a round time, with which it would keep in step. */
+enum { FIRST_PERIOD_NS = 261803, BRISK_SAMPLES_OF_TIME = 100, BRISK_SAMPLES_OF_COUNTER = 1000 };
 
 #pragma GCC visibility pop
