@@ -4,7 +4,7 @@
  *   known polls            Bursts with 0, 1, 10, 100 and 1000 failed polls and no other work, each ended by MPI_Barrier.
  *   known farm             A master polls for any worker. The tag of a task is its number of turns over 1000.
  *   known conflict         Ten bursts of 1000 turns. Another user has all counters from the fourth to the sixth. Needs one rank.
- *   known functions        Steps in which `light` and `heavy` take turns. They execute 200 and 600 million instructions in all.
+ *   known functions        Steps in which `light` and `heavy` take turns. They execute 800 and 2,400 million instructions in all.
  */
 #include <linux/perf_event.h>
 #include <mpi.h>
@@ -24,7 +24,7 @@ __attribute__((noipa)) void heavy(void) { TURNS(7500000); }
 
 static void functions(void) {
     for (int step = 0; step < 20; step++) {
-        for (int turn = 0; turn < 2; turn++) light(), heavy();
+        for (int turn = 0; turn < 8; turn++) light(), heavy();
         MPI_Barrier(MPI_COMM_WORLD);
     }
 }

@@ -118,7 +118,7 @@ def test_two_functions_get_their_own_instructions_and_sampling_changes_no_count(
     words = [BINARY, "hotspots", "--by", "function", "--run", "sampled-1", "--format", "json"]
     rows = json.loads(subprocess.check_output(words, cwd=machine.folder))
     found = {row["function"]: row[f"{column}_total"] for row in rows[:2]}
-    assert found == pytest.approx({"heavy": 600e6, "light": 200e6}, rel=0.05)
+    assert found == pytest.approx({"heavy": 2400e6, "light": 800e6}, rel=0.05)
     changes = f"""SELECT max({column})::DOUBLE / min({column}) - 1 FROM bursts WHERE next_call = 'MPI_Barrier'
                   GROUP BY seq HAVING count({column}) = 2"""
     assert len(machine.column(changes)) == 20
@@ -131,4 +131,4 @@ def test_a_kernel_that_allows_few_overflows_costs_no_count(machine, monkeypatch,
     said = machine.record("PAPI_TOT_INS", "functions", ranks=1)
     assert ("kernel.perf_event_max_sample_rate of 2000" in said) == (rate < 2000)
     counts = machine.column("SELECT papi_tot_ins FROM bursts WHERE next_call = 'MPI_Barrier'")
-    assert counts == pytest.approx([40e6] * 20, rel=0.001)
+    assert counts == pytest.approx([160e6] * 20, rel=0.001)
