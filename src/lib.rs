@@ -47,13 +47,14 @@ pub use analysis::window::WindowOptions;
 pub use cluster::{ExecutorOptions, SchedulerOptions, executor, scheduler};
 pub use commands::{
     Bottlenecks, BottlenecksOptions, Cleaned, CounterInfo, DiffOptions, Differences, Efficiency, EfficiencyOptions,
-    Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions, Ingested, MergeOptions, Merged,
-    PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried, RecordOptions, RecordedRun,
-    Recording, Removed, Rows, RunInfo, RunOptions, SqlOptions, TableInfo, Validation, Varied, Waits, WaitsOptions,
+    Exported, Grouping, Hotspots, HotspotsOptions, Info, InfoOptions, IngestOptions, Ingested, LabelOptions, Labelled,
+    MergeOptions, Merged, PackOptions, Packed, Patterns, Pictured, Plan, PlanFormat, PlanOptions, Queried,
+    RecordOptions, RecordedRun, Recording, Removed, Rows, RunInfo, RunOptions, SqlOptions, TableInfo, Validation,
+    Varied, Waits, WaitsOptions, copy_file,
 };
 /// The version of Arrow that results come in.
 pub use datafusion::arrow;
-pub use dataset::{DatasetOptions, Split, TrainingSet};
+pub use dataset::{DatasetOptions, Row, Split, TrainingSet};
 pub use export::ExportOptions;
 pub use ingest::Outcome;
 pub use lake::{Judgement, Lake, Verdict};

@@ -4,7 +4,7 @@
 -- Input:  `windowed`: the candidates inside the window. $min_duration_ns, $min_confidence, $keep_estimated, and
 --         $has_target, which is false for a lake whose target is yet to be predicted.
 -- Result: rank, thread, seq, next_site, origin, confidence, target, weight, dropped_by
---   begin_ns, useful_ns, iteration, is_main, cluster, prev_call, next_call
+--   begin_ns, useful_ns, iteration, is_main, cluster, prev_call, next_call, prev_site
 --
 -- `weight` is the useful time inside the window. docs/training.md lists the values of `dropped_by`.
 SELECT
@@ -23,6 +23,7 @@ SELECT
   "#cluster" AS cluster,
   prev_call::VARCHAR AS prev_call,
   next_call::VARCHAR AS next_call,
+  prev_site::VARCHAR AS prev_site,
   CASE
     WHEN NOT is_between_calls(prev_call, next_call) OR is_init(next_call) OR is_finalize(prev_call) THEN 'startup_shutdown'
     WHEN duration_ns < $min_duration_ns THEN 'min_duration'

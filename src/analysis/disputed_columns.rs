@@ -7,7 +7,7 @@ use crate::lake::{Disputes, Manifest, Run};
 use crate::{Result, Warning};
 
 /// The column that lists the others.
-const DISPUTED: &str = "disputed";
+pub(super) const DISPUTED: &str = "disputed";
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct DisputedColumns {

@@ -4,6 +4,8 @@ use datafusion::arrow::array::RecordBatch;
 
 use super::causality::Causality;
 use super::disputed_columns::DisputedColumns;
+use super::programs::Program;
+use super::scaling::Contender;
 use super::window::{self, Window};
 use super::{define_recorded_threads, ideal_network, scaling};
 use crate::columnar::{BatchExt, flags, ints, longs, texts};
@@ -109,6 +111,34 @@ pub(crate) fn factors(
     scaling: Scaling,
     warnings: &mut Vec<Warning>,
 ) -> Result<RecordBatch> {
+    let rows = unscaled(snapshot, runs, runs.len() > 1, warnings)?.scaled(&snapshot.lake, scaling, warnings)?;
+    let disputes = disputes(snapshot, runs);
+    warnings.extend(disputes.warning());
+    disputes.beside(&rows)
+}
+
+/// The factors that need no other run.
+pub(super) struct Unscaled {
+    pub factors: RecordBatch,
+    pub contenders: Vec<Contender>,
+}
+
+impl Unscaled {
+    pub fn scaled(self, lake: &Lake, scaling: Scaling, warnings: &mut Vec<Warning>) -> Result<RecordBatch> {
+        let engine = Engine::new(lake)?;
+        engine.register_batch("factors", &self.factors)?;
+        engine.register_batch("pairs", &scaling::pairs(self.contenders, scaling, warnings)?)?;
+        engine.collect(&module!("analysis/efficiency").bind("is_weak", scaling == Scaling::Weak))
+    }
+}
+
+/// With `has_rivals` it also finds out what program each run is of.
+pub(super) fn unscaled(
+    snapshot: &Snapshot,
+    runs: &[Measured],
+    has_rivals: bool,
+    warnings: &mut Vec<Warning>,
+) -> Result<Unscaled> {
     let mut only = snapshot.clone();
     only.manifest.runs = runs.iter().map(|each| each.run.clone()).collect();
     let engine = Engine::over(&only)?.with_small_sides_left(&snapshot.lake);
@@ -139,12 +169,18 @@ pub(crate) fn factors(
         warnings
             .push(WarningKind::Analysis.says(format!("{} has no efficiency as a whole, because {cause}", run.name)));
     }
-    engine.register_batch("factors", &factors)?;
-    engine.register_batch("pairs", &scaling::pairs(&engine, &busy, scaling, warnings)?)?;
-    let rows = engine.collect(&module!("analysis/efficiency").bind("is_weak", scaling == Scaling::Weak))?;
-    let disputes = disputes(snapshot, runs);
-    warnings.extend(disputes.warning());
-    disputes.beside(&rows)
+    let timed: Vec<&Measured> = busy.into_iter().filter(|each| each.run.replay_of.is_none()).collect();
+    let timed_runs: Vec<&Run> = timed.iter().map(|each| each.run).collect();
+    let programs = if has_rivals { Program::of_each(&engine, &timed_runs)? } else { vec![Program::default()] };
+    let contender = |(Measured { run, window, .. }, program): (&Measured, Program)| Contender {
+        name: run.name.clone(),
+        threads: run.cpu_threads(),
+        iterations: window.iterations,
+        is_truncated: run.is_truncated,
+        program,
+        labelled_lake: None,
+    };
+    Ok(Unscaled { factors, contenders: timed.into_iter().zip(programs).map(contender).collect() })
 }
 
 /// Which factors of these runs rest on disputed counters.

@@ -1,6 +1,7 @@
 //! What can be computed from a lake: its views, and the analyses behind them. See `docs/analyses.md`.
 
 pub(crate) mod by_thread;
+pub(crate) mod campaign;
 pub(crate) mod causality;
 mod clocks;
 pub(crate) mod clusters;
@@ -13,6 +14,7 @@ pub(crate) mod figures;
 mod held_out;
 pub(crate) mod hotspots;
 mod ideal_network;
+pub(crate) mod lakes;
 pub(crate) mod loop_gains;
 mod loops;
 pub(crate) mod main_loop;
@@ -27,6 +29,7 @@ pub(crate) mod subject;
 mod totals;
 mod twins;
 pub(crate) mod validation;
+pub(crate) mod view_columns;
 pub(crate) mod views;
 pub(crate) mod waits;
 pub(crate) mod window;

@@ -40,9 +40,6 @@ impl Program {
     /// That of each run. `engine` has their tables.
     pub fn of_each(engine: &Engine, runs: &[&Run]) -> Result<Vec<Self>> {
         let mut programs: Vec<Self> = runs.iter().map(|run| Self { ranks: run.ranks, ..Self::default() }).collect();
-        if runs.len() < 2 {
-            return Ok(programs);
-        }
         let rows = engine.collect(&module!("analysis/program_calls"))?;
         let owners = rows.texts("run")?;
         let times = rows.integers("times")?;
@@ -75,6 +72,11 @@ impl Program {
         if frames(&site).any(|frame| frame.place.is_some() || !is_common(frame.function)) {
             self.sites.insert((call, site));
         }
+    }
+
+    /// Whether nothing speaks against a label that gives both one name.
+    pub fn may_be_same(&self, other: &Self) -> bool {
+        self.sites.is_empty() || other.sites.is_empty() || self.is_same(other)
     }
 
     pub fn is_same(&self, other: &Self) -> bool {

@@ -2,45 +2,57 @@
 
 use datafusion::arrow::array::RecordBatch;
 
-use super::efficiency::{Measured, Scaling};
+use super::efficiency::Scaling;
 use super::programs::Program;
 use crate::columnar::{flags, texts};
-use crate::engine::Engine;
-use crate::lake::Run;
 use crate::{Result, Warning, WarningKind};
 
-/// The table `pairs` of `efficiency.sql`. Warnings say which runs have no scaling, and why. `engine` has the runs' tables.
-pub(super) fn pairs(
-    engine: &Engine,
-    runs: &[&Measured],
-    scaling: Scaling,
-    warnings: &mut Vec<Warning>,
-) -> Result<RecordBatch> {
-    // A replay was made to keep the pace of another run, so its times are not the program's own.
-    let mut runs: Vec<&Measured> = runs.iter().copied().filter(|each| each.run.replay_of.is_none()).collect();
-    runs.sort_by_key(|each| (each.run.cpu_threads(), &each.run.name));
-    let programs = Program::of_each(engine, &runs.iter().map(|each| each.run).collect::<Vec<&Run>>())?;
+/// A run that has times of its own. A replay was made to keep the pace of another.
+pub(super) struct Contender {
+    /// Among all that are compared.
+    pub name: String,
+    pub threads: i32,
+    /// Those in its window.
+    pub iterations: Option<usize>,
+    pub is_truncated: bool,
+    pub program: Program,
+    /// Its lake, if that has a label which names the program.
+    pub labelled_lake: Option<String>,
+}
+
+impl Contender {
+    fn is_same_program(&self, other: &Self) -> bool {
+        match self.labelled_lake.as_ref().zip(other.labelled_lake.as_ref()) {
+            Some((own, theirs)) if own != theirs => self.program.may_be_same(&other.program),
+            _ => self.program.is_same(&other.program),
+        }
+    }
+}
+
+/// The table `pairs` of `efficiency.sql`. Warnings say which runs have no scaling, and why.
+pub(super) fn pairs(mut runs: Vec<Contender>, scaling: Scaling, warnings: &mut Vec<Warning>) -> Result<RecordBatch> {
+    runs.sort_by(|one, other| (one.threads, &one.name).cmp(&(other.threads, &other.name)));
     let mut smallest: Vec<usize> = Vec::new();
-    for (place, program) in programs.iter().enumerate() {
-        let same = (0..place).find(|&other| programs[other].is_same(program));
+    for (place, run) in runs.iter().enumerate() {
+        let same = (0..place).find(|&other| runs[other].is_same_program(run));
         smallest.push(same.map_or(place, |other| smallest[other]));
     }
 
     let mut rows = Vec::new();
     let mut strangers = Vec::new();
     for (place, &reference) in smallest.iter().enumerate() {
-        let (own, reference_run) = (runs[place], runs[reference]);
+        let (own, reference_run) = (&runs[place], &runs[reference]);
         if place > 0 && reference == place {
-            strangers.push(own.run.name.as_str());
+            strangers.push(own.name.as_str());
         }
         let is_alone = place > 0 && smallest.iter().filter(|&&other| other == reference).count() == 1;
         if is_alone {
             continue;
         }
         let difference = other_work(own, reference_run).filter(|_| place != reference && scaling != Scaling::Unknown);
-        rows.push((own.run, reference_run.run, scaling != Scaling::Unknown && difference.is_none()));
+        rows.push((own, reference_run, scaling != Scaling::Unknown && difference.is_none()));
         warnings.extend(WarningKind::Analysis.each(difference.map(|reason| {
-            let (own, other) = (&own.run.name, &reference_run.run.name);
+            let (own, other) = (&own.name, &reference_run.name);
             format!("the totals of {own} and {other} are not compared: {reason}; --iterations can choose the same work")
         })));
     }
@@ -48,7 +60,7 @@ pub(super) fn pairs(
         warnings.push(WarningKind::Analysis.says(format!(
             "there is no scaling against {} for {}: by its calls and sites it is a different program, or nothing shows \
              that it is the same",
-            runs[0].run.name,
+            runs[0].name,
             strangers.join(", ")
         )));
     }
@@ -60,10 +72,9 @@ pub(super) fn pairs(
 }
 
 /// Why the windows of two runs of one program hold different work, if they do.
-fn other_work(one: &Measured, other: &Measured) -> Option<&'static str> {
-    if one.window.iterations != other.window.iterations {
+fn other_work(one: &Contender, other: &Contender) -> Option<&'static str> {
+    if one.iterations != other.iterations {
         return Some("the windows hold different numbers of iterations");
     }
-    let is_truncated = one.run.is_truncated || other.run.is_truncated;
-    (is_truncated && one.window.iterations.is_none()).then_some("a trace is truncated")
+    ((one.is_truncated || other.is_truncated) && one.iterations.is_none()).then_some("a trace is truncated")
 }

@@ -4,7 +4,7 @@ use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
 use datafusion::execution::context::SQLOptions;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan};
-use datafusion::prelude::{DataFrame, col, lit};
+use datafusion::prelude::DataFrame;
 use datafusion::sql::parser::{DFParser, DFParserBuilder, Statement};
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
@@ -12,10 +12,10 @@ use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
 
-use super::disputed_reads;
 use super::views::{self, View};
+use super::{campaign, disputed_reads};
 use crate::engine::{Batches, Engine, check_nesting};
-use crate::lake::{Run, Snapshot, Table};
+use crate::lake::{Holding, Manifest, Run, Snapshot, Table, by_lake};
 use crate::runtime::{self, unknown_name};
 use crate::{Error, Result, Warning};
 
@@ -49,6 +49,36 @@ fn parser(text: &str) -> Result<DFParser<'static>> {
 }
 
 /// The statements of one script, of which later ones see the views and settings of earlier ones.
+pub(crate) enum Script<'a> {
+    OnLake(Session<'a>),
+    OnCampaign(campaign::Session<'a>),
+}
+
+impl<'a> Script<'a> {
+    pub fn new(holding: &'a Holding) -> Result<Self> {
+        match holding {
+            Holding::Lake(snapshot) => Session::new(snapshot).map(Self::OnLake),
+            Holding::Campaign(campaign) => campaign::Session::new(campaign).map(Self::OnCampaign),
+        }
+    }
+
+    /// `None` for a statement that gives no rows.
+    pub fn execute(&mut self, statement: &Statement) -> Result<Option<Batches>> {
+        match self {
+            Self::OnLake(session) => session.execute(statement),
+            Self::OnCampaign(session) => session.execute(statement),
+        }
+    }
+
+    pub fn warnings(self) -> Vec<Warning> {
+        match self {
+            Self::OnLake(session) => session.warnings,
+            Self::OnCampaign(session) => by_lake(session.warnings),
+        }
+    }
+}
+
+/// For one lake.
 pub(crate) struct Session<'a> {
     snapshot: &'a Snapshot,
     engine: Engine,
@@ -62,23 +92,17 @@ pub(crate) struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Result<Self> {
         let engine = Engine::over(snapshot)?;
-        mark_disputed_counters(&engine, snapshot)?;
+        if let Some(counters) = views::with_disputes(&engine, snapshot)? {
+            engine.define(Table::Counters.name(), counters)?;
+        }
         Ok(Self { snapshot, engine, tables: Vec::new(), other_columns: Vec::new(), warnings: Vec::new() })
     }
 
-    /// `None` for a statement that gives no rows.
-    pub fn execute(&mut self, statement: &Statement) -> Result<Option<Batches>> {
-        let frame = self.frame(statement)?;
-        let is_query = matches!(statement, Statement::Statement(inner) if matches!(**inner, ast::Statement::Query(_)));
-        match frame.schema().fields().is_empty() {
-            true if is_query => Err(Error::Query("the query selects no columns; begin it with SELECT *".to_owned())),
-            true => Ok(None),
-            false => {
-                let disputes = disputed_reads::of(&frame, &self.snapshot.manifest)?;
-                self.warnings.extend(disputes.warning().filter(|warning| !self.warnings.contains(warning)));
-                Batches::of(frame).map(Some)
-            }
-        }
+    fn execute(&mut self, statement: &Statement) -> Result<Option<Batches>> {
+        let Some(frame) = with_rows(self.frame(statement)?, statement)? else { return Ok(None) };
+        let disputes = disputed_reads::of(&frame, &self.snapshot.manifest)?;
+        self.warnings.extend(disputes.warning().filter(|warning| !self.warnings.contains(warning)));
+        Batches::of(frame).map(Some)
     }
 
     /// Lets later statements read these rows by a name.
@@ -95,31 +119,17 @@ impl<'a> Session<'a> {
                 self.provide(table.table())?;
             }
         }
-        let state = self.engine.context.state();
-        let suggest = |error| with_suggestions(error, &self.other_columns);
-        let plan = runtime::run(async { state.statement_to_plan(statement.clone()).await.map_err(suggest) })?;
-        let defines_view = matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::DropView(_)));
-        let read_only = SQLOptions::new().with_allow_ddl(defines_view).with_allow_dml(false);
-        if read_only.verify_plan(&plan).is_err() {
-            let cause = "`sql` only reads the lake and defines views; to keep a result, pass -o FILE";
-            return Err(Error::Refused(cause.to_owned()));
-        }
+        let plan = plan(&self.engine, statement, &self.other_columns)?;
         runtime::run(self.engine.context.execute_logical_plan(plan))
     }
 
     /// Readies the table or view of this name, if the lake has one.
     fn provide(&mut self, name: &str) -> Result<()> {
         let (view, table) = (View::named(name), Table::named(name));
-        let mut warnings = Vec::new();
-        if view.is_some_and(View::needs_merge) || table.is_some_and(Table::comes_from_merge) {
-            self.snapshot.manifest.merged()?;
-            warnings.extend(self.snapshot.manifest.merge_warnings());
-        } else if view.is_some() || table == Some(Table::Bursts) {
-            warnings.extend(Run::unseen(&self.snapshot.manifest.runs));
-        }
+        let mut warnings = caveats(&self.snapshot.manifest, name)?;
         self.tables.extend(table);
         if let Some(view) = view {
-            views::define(&self.engine, self.snapshot, view, &mut warnings)?;
+            self.engine.define(name, views::rows(self.snapshot, view, &self.snapshot.manifest.runs, &mut warnings)?)?;
             self.tables.extend(Table::ALL);
         }
         for warning in warnings {
@@ -138,16 +148,48 @@ impl<'a> Session<'a> {
     }
 }
 
-/// The file of `counters` may be from a version that did not store `is_disputed`.
-fn mark_disputed_counters(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
-    let disputes = snapshot.manifest.disputes();
-    if disputes.is_empty() {
-        return Ok(());
+/// Whether the table or view of this name exists only after a merge.
+pub(super) fn needs_merge(name: &str) -> bool {
+    View::named(name).is_some_and(View::needs_merge) || Table::named(name).is_some_and(Table::comes_from_merge)
+}
+
+/// What a reader of the table or view of this name must know.
+pub(super) fn caveats(manifest: &Manifest, name: &str) -> Result<Vec<Warning>> {
+    if needs_merge(name) {
+        manifest.merged()?;
+        return Ok(manifest.merge_warnings());
     }
-    let name = Table::Counters.name();
-    let is_disputed = col("column_name").in_list(disputes.columns().map(lit).collect(), false);
-    let stored = runtime::run(engine.context.table(name))?;
-    engine.define(name, stored.with_column("is_disputed", is_disputed)?)
+    let has_sums = View::named(name).is_some_and(|view| view != View::Lakes) || name == Table::Bursts.name();
+    Ok(if has_sums { Run::unseen(&manifest.runs) } else { Vec::new() })
+}
+
+/// It refuses a statement that would write. `other_columns` are names to suggest for a mistyped one.
+pub(super) fn plan(engine: &Engine, statement: &Statement, other_columns: &[String]) -> Result<LogicalPlan> {
+    let state = engine.context.state();
+    let suggest = |error| with_suggestions(error, other_columns);
+    let plan = runtime::run(async { state.statement_to_plan(statement.clone()).await.map_err(suggest) })?;
+    let defines_view = matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateView(_) | DdlStatement::DropView(_)));
+    let read_only = SQLOptions::new().with_allow_ddl(defines_view).with_allow_dml(false);
+    if read_only.verify_plan(&plan).is_err() {
+        let cause = "`sql` only reads the lake and defines views; to keep a result, pass -o FILE";
+        return Err(Error::Refused(cause.to_owned()));
+    }
+    Ok(plan)
+}
+
+pub(super) fn is_query(statement: &Statement) -> bool {
+    matches!(statement, Statement::Statement(inner) if matches!(**inner, ast::Statement::Query(_)))
+}
+
+/// `None` for a statement that gives no rows.
+pub(super) fn with_rows(frame: DataFrame, statement: &Statement) -> Result<Option<DataFrame>> {
+    match frame.schema().fields().is_empty() {
+        true if is_query(statement) => {
+            Err(Error::Query("the query selects no columns; begin it with SELECT *".to_owned()))
+        }
+        true => Ok(None),
+        false => Ok(Some(frame)),
+    }
 }
 
 /// Replaces DataFusion's list of every column, or its silence on tables, by the nearest names.

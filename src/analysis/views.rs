@@ -1,16 +1,18 @@
 //! The views of a lake. Each is defined only when a query names it, because some cost a pass over the data.
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::prelude::{DataFrame, col, lit};
 
 use super::patterns::Loops;
-use super::{causality, clusters, critical_path, differences, efficiency, rates, repeats, validation};
+use super::{causality, clusters, critical_path, differences, efficiency, lakes, rates, repeats, validation};
 use crate::columnar::{Cell, table_of};
 use crate::engine::{Engine, module};
-use crate::lake::{Manifest, Run, Snapshot};
-use crate::{Result, Warning};
+use crate::lake::{Manifest, Run, Snapshot, Table};
+use crate::{Result, Warning, runtime};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum View {
+    Lakes,
     Provenance,
     Readings,
     Consensus,
@@ -30,7 +32,8 @@ pub(crate) enum View {
 }
 
 impl View {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 17] = [
+        Self::Lakes,
         Self::Provenance,
         Self::Readings,
         Self::Consensus,
@@ -51,6 +54,7 @@ impl View {
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Lakes => "lakes",
             Self::Provenance => "provenance",
             Self::Readings => "readings",
             Self::Consensus => "consensus",
@@ -78,7 +82,12 @@ impl View {
         matches!(self, Self::Provenance | Self::Readings | Self::Consensus | Self::Verdict | Self::Validation)
     }
 
-    fn is_in(self, manifest: &Manifest) -> bool {
+    /// Whether each run's rows are the same without the other runs.
+    pub(super) fn is_of_single_runs(self) -> bool {
+        matches!(self, Self::WaitStates | Self::ClockOffsets | Self::CriticalPath | Self::Patterns | Self::Iterations)
+    }
+
+    pub(super) fn is_in(self, manifest: &Manifest) -> bool {
         match self {
             Self::Metrics | Self::Clusters => manifest.base().is_some_and(|base| !base.is_profile()),
             _ => manifest.merge.is_some() || !self.needs_merge(),
@@ -93,27 +102,44 @@ enum Need {
     Columns,
 }
 
-/// Adds a view to `engine`, which holds the lake's tables. Warnings say what the view leaves out.
-pub(super) fn define(engine: &Engine, snapshot: &Snapshot, view: View, warnings: &mut Vec<Warning>) -> Result<()> {
-    add(engine, snapshot, view, Need::Rows, warnings)
+/// The view, with only these of the lake's runs if it is of single ones. Warnings say what it leaves out.
+pub(super) fn rows(snapshot: &Snapshot, view: View, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<DataFrame> {
+    frame(snapshot, view, Need::Rows, runs, warnings)
+}
+
+/// The view for its columns alone. This reads no file.
+pub(super) fn columns(snapshot: &Snapshot, view: View) -> Result<DataFrame> {
+    frame(snapshot, view, Need::Columns, &[], &mut Vec::new())
 }
 
 /// Adds the views that are not there yet, for their columns alone.
 pub(crate) fn declare_all(engine: &Engine, snapshot: &Snapshot) -> Result<()> {
     for view in View::ALL.into_iter().filter(|view| view.is_in(&snapshot.manifest)) {
         if !engine.context.table_exist(view.name())? {
-            add(engine, snapshot, view, Need::Columns, &mut Vec::new())?;
+            engine.define(view.name(), columns(snapshot, view)?)?;
         }
     }
     Ok(())
 }
 
-fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &mut Vec<Warning>) -> Result<()> {
+/// The table `counters` of `engine` as it should be, if the lake has disputes. Its file may be from a version that did not
+/// store those.
+pub(super) fn with_disputes(engine: &Engine, snapshot: &Snapshot) -> Result<Option<DataFrame>> {
+    let disputes = snapshot.manifest.disputes();
+    if disputes.is_empty() {
+        return Ok(None);
+    }
+    let is_disputed = col("column_name").in_list(disputes.columns().map(lit).collect(), false);
+    let stored = runtime::run(engine.context.table(Table::Counters.name()))?;
+    Ok(Some(stored.with_column("is_disputed", is_disputed)?))
+}
+
+fn frame(snapshot: &Snapshot, view: View, need: Need, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<DataFrame> {
     // A view keeps the tables that it is made of, so its helpers can live in a session that users never see.
     let (inner, lake) = (Engine::over(snapshot)?.with_functions(), &snapshot.lake);
-    let runs = if need == Need::Rows { snapshot.manifest.runs.as_slice() } else { &[] };
     let each_run: Vec<&Run> = runs.iter().collect();
-    let frame = match view {
+    match view {
+        View::Lakes => Ok(inner.context.read_batch(lakes::table(&[(lake.root.name(), Some(&snapshot.manifest))])?)?),
         View::Provenance => {
             inner.register_batch("families", &families(snapshot)?)?;
             inner.plan(&module!("views/provenance"))
@@ -133,8 +159,7 @@ fn add(engine: &Engine, snapshot: &Snapshot, view: View, need: Need, warnings: &
         View::Differences => differences::view(snapshot, runs, warnings),
         View::Patterns => Ok(inner.context.read_batch(Loops::of(lake, &each_run, None)?.patterns()?)?),
         View::Iterations => Loops::of(lake, &each_run, None)?.iterations(&inner),
-    };
-    engine.define(view.name(), frame?)
+    }
 }
 
 fn families(snapshot: &Snapshot) -> Result<RecordBatch> {

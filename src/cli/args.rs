@@ -2,8 +2,8 @@
 
 use burstlake::{
     BottlenecksOptions, DatasetOptions, DiffOptions, EfficiencyOptions, Error, ExportOptions, Format, HotspotsOptions,
-    InfoOptions, IngestOptions, MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions, Result,
-    RunOptions, Settings, SqlOptions, WaitsOptions,
+    InfoOptions, IngestOptions, LabelOptions, MergeOptions, PackOptions, PlanOptions, RecordOptions, ReportOptions,
+    Result, RunOptions, Settings, SqlOptions, WaitsOptions,
 };
 use clap::error::ContextKind;
 use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -16,7 +16,7 @@ use super::messages;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// The lake: a folder or an s3:// URL
+    /// The lake: a folder or an s3:// URL. For sql, info, dataset and efficiency it can be a campaign of many
     #[arg(long, global = true, value_name = "PATH|URL", env = "BURSTLAKE_LAKE", default_value = "lake")]
     #[arg(hide_env_values = true, help_heading = "Common options")]
     pub lake: Vec<String>,
@@ -75,7 +75,7 @@ pub struct PatternsArgs {
 /// Only here can several lakes follow one flag. Elsewhere they could not be told from traces or a query.
 #[derive(Args)]
 pub struct DatasetArgs {
-    /// The lakes: folders or s3:// URLs
+    /// The lakes, or campaigns of them: folders or s3:// URLs
     #[arg(long, value_name = "PATH|URL", num_args = 1.., env = "BURSTLAKE_LAKE", default_value = "lake")]
     #[arg(hide_env_values = true)]
     lake: Vec<String>,
@@ -146,6 +146,9 @@ pub enum Command {
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  burstlake executor --cluster df://10.0.0.1:50050 --listen 10.0.0.2:50051")]
     Executor(burstlake::ExecutorOptions),
+    /// Show or set the labels by which a campaign knows the lake
+    #[command(after_help = "Example:\n  burstlake label program=lulesh input=s30")]
+    Label(Printing<LabelOptions>),
     /// Take runs out of the lake
     #[command(after_help = "Example:\n  burstlake remove run3")]
     Remove {
@@ -167,4 +170,10 @@ pub enum Command {
     /// Print the manual page
     #[command(after_help = "Example:\n  burstlake man | man -l -")]
     Man,
+    /// Copy a file to standard output. The Python package reads training sets on S3 this way
+    #[command(hide = true)]
+    Cat {
+        /// A path or a URL
+        file: String,
+    },
 }

@@ -75,6 +75,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         }
         Command::Report(options) => (lake()?.report(&options)?.to_report()?, Format::Table),
         Command::Info(args) => (lake()?.info(&args.options)?.to_report()?, args.format),
+        Command::Label(args) => (lake()?.label(&args.options)?.to_report()?, args.format),
+        Command::Cat { file } => return burstlake::copy_file(&file, &cli.settings, &mut stdout()).map(succeed),
         Command::Remove { runs } => (lake()?.remove(&runs)?.to_report()?, Format::Table),
         #[cfg(feature = "cluster")]
         Command::Scheduler(options) => return burstlake::scheduler(&cli.settings, &options).map(succeed),

@@ -1,16 +1,19 @@
 //! `efficiency`: gives POP's factors for each run.
 
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{RecordBatch, StringArray};
 
 use super::RunOptions;
+use crate::analysis::campaign::efficiency::OfLake;
+use crate::analysis::campaign::{self, LAKE};
 use crate::analysis::disputed_columns::DisputedColumns;
 use crate::analysis::efficiency::{self, Measured, Scaling};
 use crate::analysis::window::{Window, WindowOptions};
 use crate::columnar::{BatchExt, Cell};
-use crate::lake::Lake;
+use crate::lake::labels::PROGRAM;
+use crate::lake::{Campaign, Holding, Lake, Merge, Snapshot, by_lake};
 use crate::output::Report;
-use crate::runtime::{progress, readable_time};
-use crate::{Result, Warning, WarningKind};
+use crate::runtime::{progress, readable_time, unknown_name};
+use crate::{Error, Result, Warning, WarningKind};
 
 const DECIMALS: usize = 4;
 /// In the order in which they are printed.
@@ -30,6 +33,7 @@ const OF_EACH_RUN: [&str; 12] = [
 ];
 const AGAINST_SMALLEST: [&str; 6] =
     ["speedup", "global_efficiency", "computation_scaling", "instruction_scaling", "ipc_scaling", "frequency_scaling"];
+const OF_CAMPAIGNS: [&str; 3] = ["parallel_efficiency", "speedup", "global_efficiency"];
 const SCALED_AGAINST: &str = "scaled_against";
 const OF_HYBRID_RUNS: [&str; 2] = ["mpi_efficiency", "openmp_efficiency"];
 
@@ -52,7 +56,7 @@ pub struct EfficiencyOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Efficiency {
-    /// With the columns of the view `efficiency`, the smallest run first.
+    /// With the columns of the view `efficiency`, the smallest run first. A campaign's have `lake` and `program` too.
     pub rows: RecordBatch,
     /// What the user should know.
     pub warnings: Vec<Warning>,
@@ -61,32 +65,79 @@ pub struct Efficiency {
 }
 
 pub(super) fn run(lake: &Lake, options: &EfficiencyOptions) -> Result<Efficiency> {
-    lake.read(|snapshot| {
+    lake.read_any(|holding| {
         let _bar = progress::bar("summing useful time", None);
-        let mut warnings = Vec::new();
-        let mut runs = Vec::new();
-        for run in snapshot.manifest.chosen_runs(&options.runs.runs)? {
-            let window = if run.is_profile() {
-                Window::whole(run)
-            } else {
-                Window::choose(lake, run, &options.window, &mut warnings)?
-            };
-            runs.push(Measured::new(lake, run, window, &mut warnings)?);
+        match holding {
+            Holding::Lake(snapshot) => of_lake(snapshot, options),
+            Holding::Campaign(campaign) => of_campaign(campaign, options),
         }
-        let scaling = scaling(options, &runs, &mut warnings);
-        let rows = efficiency::factors(snapshot, &runs, scaling, &mut warnings)?;
-        Ok(Efficiency {
-            rows,
-            warnings,
-            disputes: efficiency::disputes(snapshot, &runs),
-            windows: runs.into_iter().filter_map(|each| each.window.description).collect(),
-        })
     })
 }
 
-fn scaling(options: &EfficiencyOptions, runs: &[Measured], warnings: &mut Vec<Warning>) -> Scaling {
-    let traced = runs.iter().filter(|each| !each.run.is_profile());
-    if options.window.is_by_time() && traced.count() > 1 {
+fn of_lake(snapshot: &Snapshot, options: &EfficiencyOptions) -> Result<Efficiency> {
+    let mut warnings = Vec::new();
+    let runs = measured(snapshot, &options.runs.runs, options, &mut warnings)?;
+    let scaling = scaling(options, traces_among(&runs), &mut warnings);
+    let rows = efficiency::factors(snapshot, &runs, scaling, &mut warnings)?;
+    Ok(Efficiency {
+        rows,
+        warnings,
+        disputes: efficiency::disputes(snapshot, &runs),
+        windows: runs.into_iter().filter_map(|each| each.window.description).collect(),
+    })
+}
+
+fn of_campaign(campaign: &Campaign, options: &EfficiencyOptions) -> Result<Efficiency> {
+    let snapshots = campaign.snapshots(&campaign.all(), false)?;
+    let all_runs = || snapshots.iter().flat_map(|(_, snapshot)| &snapshot.manifest.runs).map(|run| run.name.as_str());
+    if let Some(unknown) = options.runs.runs.iter().find(|name| all_runs().all(|run| run != *name)) {
+        return Err(unknown_name("run", unknown, all_runs()));
+    }
+    let (mut lakes, mut of_lakes, mut traces) = (Vec::new(), Vec::new(), 0);
+    for &(name, snapshot) in &snapshots {
+        let mut names = options.runs.runs.clone();
+        names.retain(|run| snapshot.manifest.run(run).is_ok());
+        if names.is_empty() && !options.runs.runs.is_empty() {
+            continue;
+        }
+        let mut own = Vec::new();
+        let in_lake = |cause: Error| cause.in_lake(&snapshot.lake.root);
+        let runs = measured(snapshot, &names, options, &mut own).map_err(in_lake)?;
+        traces += traces_among(&runs);
+        lakes.push(OfLake::new(name, snapshot, &runs, &mut own).map_err(in_lake)?);
+        own.extend(snapshot.manifest.merge.as_ref().and_then(Merge::unreliability));
+        of_lakes.extend(own.into_iter().map(|warning| (name, warning)));
+    }
+    let mut warnings = by_lake(of_lakes);
+    let scaling = scaling(options, traces, &mut warnings);
+    let rows = campaign::efficiency::rows(&campaign.root, lakes, scaling, &mut warnings)?;
+    Ok(Efficiency { rows, warnings, disputes: DisputedColumns::default(), windows: Vec::new() })
+}
+
+fn measured<'a>(
+    snapshot: &'a Snapshot,
+    names: &[String],
+    options: &EfficiencyOptions,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<Measured<'a>>> {
+    let mut runs = Vec::new();
+    for run in snapshot.manifest.chosen_runs(names)? {
+        let window = if run.is_profile() {
+            Window::whole(run)
+        } else {
+            Window::choose(&snapshot.lake, run, &options.window, warnings)?
+        };
+        runs.push(Measured::new(&snapshot.lake, run, window, warnings)?);
+    }
+    Ok(runs)
+}
+
+fn traces_among(runs: &[Measured]) -> usize {
+    runs.iter().filter(|each| !each.run.is_profile()).count()
+}
+
+fn scaling(options: &EfficiencyOptions, traces: usize, warnings: &mut Vec<Warning>) -> Scaling {
+    if options.window.is_by_time() && traces > 1 {
         let reason = "the same span of time holds other work in each run";
         warnings.push(
             WarningKind::Window
@@ -106,6 +157,11 @@ impl Efficiency {
         let runs: Vec<String> = self.rows.texts("run")?.into_iter().flatten().collect();
         if runs.is_empty() {
             report.text("No run has useful time, so there is no efficiency to show.");
+            return Ok(report);
+        }
+        if self.rows.column_by_name(LAKE).is_some() {
+            report.table(self.by_run()?);
+            report.text("`--format csv` has all factors.");
             return Ok(report);
         }
         let mut lines = Vec::new();
@@ -132,5 +188,16 @@ impl Efficiency {
         headings.extend(runs.iter().map(String::as_str));
         report.rows(&headings, lines)?;
         Ok(report)
+    }
+
+    /// A campaign has too many runs for a column each.
+    fn by_run(&self) -> Result<RecordBatch> {
+        let mut rows = self.rows.select(&[PROGRAM, LAKE, "run", "threads", "runtime_ns"])?;
+        for factor in OF_CAMPAIGNS {
+            let rounded = |value: f64| format!("{value:.DECIMALS$}");
+            let values: StringArray = self.rows.floats(factor)?.iter().map(|value| value.map(rounded)).collect();
+            rows = rows.with(factor, values)?;
+        }
+        rows.beside(&self.rows.select(&[SCALED_AGAINST])?)
     }
 }

@@ -1,17 +1,20 @@
-//! `info`: says what a lake holds.
+//! `info`: says what a lake or a campaign holds.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 
 use super::RunInfo;
+use crate::analysis::campaign::{self, LAKE, Source};
+use crate::analysis::lakes;
 use crate::analysis::views::{self, View};
 use crate::engine::Engine;
-use crate::lake::{Disputes, Lake, Manifest, Run, Snapshot, Table};
+use crate::lake::{Campaign, Holding, Lake, Manifest, Run, Snapshot, by_lake};
 use crate::output::Report;
 use crate::runtime::unknown_name;
-use crate::{Result, Warning, runtime};
+use crate::{Result, Warning, WarningKind, runtime};
 
 /// How many of a table's columns are listed on one line.
 const COLUMNS_PER_LINE: usize = 8;
@@ -33,6 +36,8 @@ pub struct InfoOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Info {
+    /// For a campaign, the rows of `lakes`. It then has no `runs`.
+    pub lakes: Option<RecordBatch>,
     /// In the order in which they were added.
     pub runs: Vec<RunInfo>,
     /// Those of all runs, each once.
@@ -41,6 +46,7 @@ pub struct Info {
     pub tables: Vec<TableInfo>,
     /// What the user should know.
     pub warnings: Vec<Warning>,
+    labels: Vec<String>,
     is_verified: bool,
     /// The user asked for one table, which is all that `tables` holds.
     is_of_one_table: bool,
@@ -56,7 +62,7 @@ pub struct CounterInfo {
     pub name: String,
     /// As the tracer gives it, or empty.
     pub description: String,
-    /// The runs that recorded it.
+    /// The runs that recorded it, or in a campaign the lakes.
     pub runs: Vec<String>,
     /// The merged runs disagree on it even in sums.
     pub is_disputed: bool,
@@ -70,29 +76,82 @@ pub struct TableInfo {
     pub name: String,
     /// `None` for a view, which is computed when it is queried.
     pub rows: Option<u64>,
-    /// Its columns. A stored table has what each row and column means in the metadata, as `description`.
+    /// Its columns. What each row and column means is in the metadata, as `description`.
     pub schema: SchemaRef,
 }
 
 pub(super) fn run(lake: &Lake, options: &InfoOptions) -> Result<Info> {
-    lake.read(|snapshot| {
-        let manifest = &snapshot.manifest;
+    lake.read_any(|holding| {
+        let mut info = match holding {
+            Holding::Lake(snapshot) => of_lake(snapshot, options)?,
+            Holding::Campaign(campaign) => of_campaign(campaign, options)?,
+        };
         if options.verify {
-            snapshot.verify()?;
+            holding.snapshots().into_iter().try_for_each(Snapshot::verify)?;
         }
-        let mut tables = tables(snapshot)?;
         if let Some(name) = &options.table {
-            let unknown = unknown_name("table", name, tables.iter().map(|table| table.name.as_str()));
-            tables = vec![tables.into_iter().find(|table| table.name == *name).ok_or(unknown)?];
+            let unknown = unknown_name("table", name, info.tables.iter().map(|table| table.name.as_str()));
+            info.tables = vec![info.tables.into_iter().find(|table| table.name == *name).ok_or(unknown)?];
         }
-        Ok(Info {
-            runs: RunInfo::all(manifest),
-            counters: counters(manifest),
-            tables,
-            warnings: warnings(manifest),
-            is_verified: options.verify,
-            is_of_one_table: options.table.is_some(),
-        })
+        Ok(info)
+    })
+}
+
+fn of_lake(snapshot: &Snapshot, options: &InfoOptions) -> Result<Info> {
+    let manifest = &snapshot.manifest;
+    Ok(Info {
+        lakes: None,
+        runs: RunInfo::all(manifest),
+        counters: counters(manifest),
+        tables: tables(snapshot)?,
+        warnings: warnings(manifest),
+        labels: manifest.labels.iter().map(|(key, value)| format!("{key}={value}")).collect(),
+        is_verified: options.verify,
+        is_of_one_table: options.table.is_some(),
+    })
+}
+
+fn of_campaign(campaign: &Campaign, options: &InfoOptions) -> Result<Info> {
+    let members = campaign.all();
+    campaign.open(&members)?;
+    if options.verify {
+        campaign.snapshots(&members, false)?;
+    }
+    let manifests: Vec<_> =
+        members.iter().map(|own| (own.name.as_str(), own.snapshot().map(|own| &own.manifest))).collect();
+    let readable: Vec<(&str, &Manifest)> = manifests.iter().filter_map(|&(name, own)| Some((name, own?))).collect();
+    let mut all_counters: Vec<CounterInfo> = Vec::new();
+    let mut of_lakes = Vec::new();
+    for &(name, manifest) in &readable {
+        let unmerged = manifest.merged().err().map(|cause| WarningKind::Lake.says(cause.to_string()));
+        of_lakes.extend(warnings(manifest).into_iter().chain(unmerged).map(|warning| (name, warning)));
+        for counter in counters(manifest) {
+            match all_counters.iter_mut().find(|known| known.column == counter.column) {
+                Some(known) => {
+                    known.runs.push(name.to_owned());
+                    known.is_disputed |= counter.is_disputed;
+                }
+                None => all_counters.push(CounterInfo { runs: vec![name.to_owned()], ..counter }),
+            }
+        }
+    }
+    let faults = members.iter().filter_map(|own| Some(format!("{} is not counted here: {}", own.name, own.fault()?)));
+    let mut tables = Vec::new();
+    for source in Source::all() {
+        let of_table = |table| readable.iter().map(|(_, manifest)| manifest.table(table).rows()).sum();
+        let rows = if let Source::Table(table) = source { Some(of_table(table)) } else { None };
+        let is_disputed = |column: &str| all_counters.iter().any(|own| own.is_disputed && own.column == column);
+        tables.push(described(source, rows, &*campaign::columns(campaign, &members, source)?, is_disputed));
+    }
+    Ok(Info {
+        lakes: Some(lakes::table(&manifests)?),
+        runs: Vec::new(),
+        counters: all_counters,
+        tables,
+        warnings: WarningKind::Lake.each(faults).chain(by_lake(of_lakes)).collect(),
+        labels: Vec::new(),
+        is_verified: options.verify,
+        is_of_one_table: options.table.is_some(),
     })
 }
 
@@ -122,39 +181,45 @@ fn counters(manifest: &Manifest) -> Vec<CounterInfo> {
 fn tables(snapshot: &Snapshot) -> Result<Vec<TableInfo>> {
     let manifest = &snapshot.manifest;
     let disputes = manifest.disputes();
+    let is_disputed = |column: &str| disputes.contains(column);
     let mut tables = Vec::new();
     for table in manifest.tables() {
         let stored = manifest.table(table);
-        let schema = described(table, &stored.schema, &disputes);
-        tables.push(TableInfo { name: table.name().to_owned(), rows: Some(stored.rows()), schema });
+        tables.push(described(Source::Table(table), Some(stored.rows()), &stored.schema, is_disputed));
     }
     let engine = Engine::over(snapshot)?;
     views::declare_all(&engine, snapshot)?;
-    for name in View::ALL.map(View::name) {
-        if engine.context.table_exist(name)? {
-            let schema = runtime::run(engine.context.table_provider(name))?.schema();
-            tables.push(TableInfo { name: name.to_owned(), rows: None, schema });
+    for view in View::ALL {
+        if engine.context.table_exist(view.name())? {
+            let schema = runtime::run(engine.context.table_provider(view.name()))?.schema();
+            tables.push(described(Source::View(view), None, &schema, is_disputed));
         }
     }
     Ok(tables)
 }
 
-fn described(table: Table, schema: &Schema, disputes: &Disputes) -> SchemaRef {
-    let declaration = table.declaration();
+fn described(source: Source, rows: Option<u64>, schema: &Schema, is_disputed: impl Fn(&str) -> bool) -> TableInfo {
     let metadata = |text: &str| HashMap::from([(DESCRIPTION.to_owned(), text.to_owned())]);
-    let with_meaning = |field: &Arc<Field>| {
-        let column = declaration.fixed_columns().find(|column| column.name == field.name());
-        let meaning = match column {
-            Some(column) => column.meaning,
-            None if disputes.contains(field.name()) => {
-                "What the burst counted. It is disputed: the runs disagree even in sums."
+    let meaning = |name: &str| match source {
+        _ if name == LAKE => View::Lakes.meaning(name),
+        Source::View(view) => view.meaning(name),
+        Source::Table(table) => match table.declaration().fixed_columns().find(|column| column.name == name) {
+            Some(column) => Some(column.meaning),
+            None if is_disputed(name) => {
+                Some("What the burst counted. It is disputed: the runs disagree even in sums.")
             }
-            None => "What the burst counted.",
-        };
-        field.as_ref().clone().with_metadata(metadata(meaning))
+            None => Some("What the burst counted."),
+        },
     };
+    let with_meaning =
+        |field: &Arc<Field>| field.as_ref().clone().with_metadata(metadata(meaning(field.name()).unwrap_or_default()));
     let fields: Vec<Field> = schema.fields().iter().map(with_meaning).collect();
-    Arc::new(Schema::new_with_metadata(fields, metadata(&format!("One row for each {}.", declaration.row))))
+    let row = match source {
+        Source::Table(table) => table.declaration().row,
+        Source::View(view) => view.row(),
+    };
+    let schema = Arc::new(Schema::new_with_metadata(fields, metadata(&format!("One row for each {row}."))));
+    TableInfo { name: source.name().to_owned(), rows, schema }
 }
 
 impl Info {
@@ -164,6 +229,28 @@ impl Info {
         if let (true, [table]) = (self.is_of_one_table, self.tables.as_slice()) {
             table.describe(&mut report)?;
             return Ok(report);
+        }
+        match &self.lakes {
+            Some(lakes) => report.table(lakes.clone()),
+            None => self.add_runs(&mut report)?,
+        }
+        let counters = self.counters.iter().map(|CounterInfo { column, name, description, runs, is_disputed }| {
+            let name = if *is_disputed { format!("{name} (disputed)") } else { name.clone() };
+            let holders = if self.lakes.is_some() { runs.len().to_string() } else { runs.join(" ") };
+            [column, &name, &holders, description].map(|text| text.as_str().into()).into()
+        });
+        let holders = if self.lakes.is_some() { "lakes" } else { "runs" };
+        report.rows(&["column", "counter", holders, "description"], counters)?;
+        report.text(self.tables.iter().map(TableInfo::text).collect::<Vec<_>>().join("\n"));
+        if self.is_verified {
+            report.text("Every file matches its checksum.");
+        }
+        Ok(report)
+    }
+
+    fn add_runs(&self, report: &mut Report) -> Result<()> {
+        if !self.labels.is_empty() {
+            report.text(format!("Labels: {}", self.labels.join(", ")));
         }
         let runs = self.runs.iter().map(|run| {
             vec![
@@ -177,17 +264,7 @@ impl Info {
                 run.source.as_str().into(),
             ]
         });
-        report.rows(&["run", "role", "format", "ranks", "threads", "duration_ns", "bursts", "source"], runs)?;
-        let counters = self.counters.iter().map(|CounterInfo { column, name, description, runs, is_disputed }| {
-            let name = if *is_disputed { format!("{name} (disputed)") } else { name.clone() };
-            [column, &name, &runs.join(" "), description].map(|text| text.as_str().into()).into()
-        });
-        report.rows(&["column", "counter", "runs", "description"], counters)?;
-        report.text(self.tables.iter().map(TableInfo::text).collect::<Vec<_>>().join("\n"));
-        if self.is_verified {
-            report.text("Every file matches its checksum.");
-        }
-        Ok(report)
+        report.rows(&["run", "role", "format", "ranks", "threads", "duration_ns", "bursts", "source"], runs)
     }
 }
 
@@ -200,8 +277,7 @@ impl TableInfo {
             let meaning = field.metadata().get(DESCRIPTION).cloned().unwrap_or_default();
             vec![field.name().as_str().into(), sql_type(field.data_type()).into(), meaning.into()]
         };
-        let shown = if self.rows.is_some() { &["column", "type", "meaning"][..] } else { &["column", "type"] };
-        report.rows(shown, self.schema.fields().iter().map(row))
+        report.rows(&["column", "type", "meaning"], self.schema.fields().iter().map(row))
     }
 
     fn text(&self) -> String {

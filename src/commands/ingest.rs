@@ -3,6 +3,7 @@
 use super::RunInfo;
 use crate::ingest::{self, Allowed, Outcome};
 use crate::lake::Lake;
+use crate::lake::labels::Relabelling;
 use crate::output::Report;
 use crate::{Error, Result, Warning};
 
@@ -19,6 +20,9 @@ pub struct IngestOptions {
     /// Keep the whole records of a trace that is cut off
     #[arg(long)]
     pub allow_truncated: bool,
+    /// Label the lake, as in program=lulesh; may be repeated
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    pub labels: Vec<String>,
 }
 
 impl IngestOptions {
@@ -41,8 +45,12 @@ pub(super) fn run(lake: &Lake, options: &IngestOptions) -> Result<Ingested> {
     if options.traces.is_empty() {
         return Err(Error::Usage("name at least one trace to ingest".to_owned()));
     }
+    let labels = Relabelling::parse(&options.labels)?;
     let (mut transaction, staged) = ingest::stage(lake, &options.traces, options.allowed())?;
-    let committed = transaction.commit(|manifest| staged.apply(manifest))?;
+    let committed = transaction.commit(|manifest| {
+        labels.apply(manifest);
+        staged.apply(manifest)
+    })?;
     let runs = staged.runs.iter().map(|(run, outcome)| (RunInfo::of(run, &committed.snapshot.manifest), *outcome));
     Ok(Ingested { runs: runs.collect(), warnings: committed.warnings_after(staged.warnings) })
 }

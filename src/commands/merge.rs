@@ -3,6 +3,7 @@
 use super::{IngestOptions, record};
 use crate::columnar::Cell;
 use crate::ingest;
+use crate::lake::labels::Relabelling;
 use crate::lake::{Lake, Manifest, Run, Table, Verdict};
 use crate::matching::{self, MergedRun, Request};
 use crate::output::Report;
@@ -77,6 +78,7 @@ pub(super) fn run_without(lake: &Lake, options: &MergeOptions, is_stranger: impl
     if let Some(base) = options.base.as_ref().filter(|base| options.exclude.contains(base)) {
         return Err(Error::Usage(format!("{base} cannot be both the base and left out")));
     }
+    let labels = Relabelling::parse(&options.ingest.labels)?;
     if options.ingest.traces.is_empty() {
         lake.snapshot()?.require_lake()?;
     }
@@ -102,6 +104,7 @@ pub(super) fn run_without(lake: &Lake, options: &MergeOptions, is_stranger: impl
         let added: Vec<String> = excluded(manifest).into_iter().filter(|name| !merge.excluded.contains(name)).collect();
         merge.excluded.extend(added);
         manifest.merge = Some(merge);
+        labels.apply(manifest);
         staged.apply(manifest)
     })?;
     let of_merge = WarningKind::Matching.each(&merge.warnings).chain(merge.unreliability());

@@ -10,6 +10,7 @@ mod faults;
 mod hotspots;
 mod info;
 mod ingest;
+mod label;
 mod maintenance;
 mod merge;
 mod pack;
@@ -32,6 +33,7 @@ pub use self::export::Exported;
 pub use self::hotspots::{Grouping, Hotspots, HotspotsOptions};
 pub use self::info::{CounterInfo, Info, InfoOptions, TableInfo};
 pub use self::ingest::{IngestOptions, Ingested};
+pub use self::label::{LabelOptions, Labelled};
 pub use self::maintenance::{Cleaned, Removed};
 pub use self::merge::{MergeOptions, Merged};
 pub use self::pack::{PackOptions, Packed};
@@ -49,6 +51,7 @@ use crate::export::ExportOptions;
 use crate::lake::{Cluster, Lake};
 use crate::report::ReportOptions;
 use crate::runtime::{Settings, on_own_thread};
+use crate::store::Location;
 use crate::{Error, Result};
 
 #[cfg(feature = "cluster")]
@@ -56,8 +59,18 @@ const CLUSTER: Option<Cluster> = Some(crate::cluster::BALLISTA);
 #[cfg(not(feature = "cluster"))]
 const CLUSTER: Option<Cluster> = None;
 
+/// Copies the file at a path or a URL to `out`, with the credentials that a lake would be read with.
+pub fn copy_file(location: &str, settings: &Settings, out: &mut (dyn Write + Send)) -> Result<()> {
+    on_own_thread(|| {
+        let file = Location::parse(location, settings)?;
+        let (mut content, _) = file.open()?;
+        std::io::copy(&mut content, out).map_err(|cause| Error::reading(&file, cause))?;
+        out.flush().map_err(Error::Output)
+    })
+}
+
 impl Lake {
-    /// Names the lake at a path or an `s3://` URL. Nothing is read or created until an operation needs it.
+    /// Names the lake or the campaign at a path or an `s3://` URL. Nothing is read or created until an operation needs it.
     pub fn open(location: &str, settings: &Settings) -> Result<Self> {
         if settings.cluster.is_some() && CLUSTER.is_none() {
             let cause = "--cluster needs a burstlake that was built with `--features cluster`";
@@ -76,7 +89,7 @@ impl Lake {
         on_own_thread(|| query::run(self, sql))
     }
 
-    /// Writes a Parquet file for each split, and `card.json`, from one or more merged lakes.
+    /// Writes a Parquet file for each split, and `card.json`, from merged lakes or campaigns of them.
     pub fn dataset(lakes: &[Self], options: &DatasetOptions) -> Result<TrainingSet> {
         on_own_thread(|| dataset::run(lakes, options))
     }
@@ -166,6 +179,11 @@ impl Lake {
     /// means that it was not started.
     pub fn bottlenecks(&self, options: &BottlenecksOptions) -> Result<Varied> {
         on_own_thread(|| bottlenecks::run(self, options))
+    }
+
+    /// Sets the labels that are given, and gives all that the lake has.
+    pub fn label(&self, options: &LabelOptions) -> Result<Labelled> {
+        on_own_thread(|| label::run(self, options))
     }
 
     /// Takes runs out of the lake: all of them, or on a failure none.

@@ -3,9 +3,9 @@
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 
-use crate::analysis::statements::{self, Session};
+use crate::analysis::statements::{self, Script};
 use crate::engine::Batches;
-use crate::lake::{Lake, Snapshot};
+use crate::lake::{Holding, Lake};
 use crate::runtime::on_own_thread;
 use crate::{Error, Result, Warning};
 
@@ -13,7 +13,7 @@ use crate::{Error, Result, Warning};
 pub struct Rows {
     schema: SchemaRef,
     warnings: Vec<Warning>,
-    snapshot: Snapshot,
+    holding: Holding,
     /// It was computed to show that the query can run.
     first: Option<RecordBatch>,
     rest: Option<Batches>,
@@ -25,8 +25,8 @@ pub(super) fn changed_underway() -> Error {
 
 pub(super) fn run(lake: &Lake, script: &str) -> Result<Rows> {
     let statements = statements::parse(script)?;
-    lake.read(|snapshot| {
-        let mut session = Session::new(snapshot)?;
+    lake.read_any(|holding| {
+        let mut session = Script::new(holding)?;
         let mut results = Vec::new();
         for statement in &statements {
             results.extend(session.execute(statement)?);
@@ -37,7 +37,7 @@ pub(super) fn run(lake: &Lake, script: &str) -> Result<Rows> {
         let schema = batches.schema();
         let first = batches.next().transpose()?;
         let rest = first.is_some().then_some(batches);
-        Ok(Rows { schema, warnings: session.warnings, snapshot: snapshot.clone(), first, rest })
+        Ok(Rows { schema, warnings: session.warnings(), holding: holding.clone(), first, rest })
     })
 }
 
@@ -66,7 +66,9 @@ impl Iterator for Rows {
                 self.rest = Some(batches);
                 Ok(Some(batch))
             }
-            Some(Err(failure)) => Err(self.snapshot.cause_of(failure).unwrap_or_else(changed_underway)),
+            Some(Err(failure)) => {
+                Err(Holding::cause_of(std::slice::from_ref(&self.holding), failure).unwrap_or_else(changed_underway))
+            }
             None => Ok(None),
         });
         next.transpose()

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use datafusion::sql::parser::Statement;
 
-use crate::analysis::statements::{self, Session};
+use crate::analysis::statements::{self, Script};
 use crate::lake::Lake;
 use crate::output::{Format, Report, RowWriter};
 use crate::runtime::progress;
@@ -63,16 +63,16 @@ pub(super) fn run(lake: &Lake, options: &SqlOptions, out: &mut (dyn Write + Send
     };
     let format = options.format.or_else(|| format_of(output.as_ref()?)).unwrap_or_default();
     let mut out = Watched { out, was_written: false };
-    lake.read(|snapshot| {
+    lake.read_any(|holding| {
         if out.was_written {
             return Err(super::query::changed_underway());
         }
-        let mut session = Session::new(snapshot)?;
+        let mut session = Script::new(holding)?;
         let Some(file) = &output else {
             let rows = write_rows(&mut session, &statements, format, options.width, &mut out)?;
-            return Ok(Queried { rows, warnings: session.warnings });
+            return Ok(Queried { rows, warnings: session.warnings() });
         };
-        snapshot.check_output(file, options.force)?;
+        holding.check_output(file, options.force)?;
         if script_file.as_ref().is_some_and(|script| script.is_same_file(file)) {
             return Err(file.is_an_input());
         }
@@ -80,7 +80,7 @@ pub(super) fn run(lake: &Lake, options: &SqlOptions, out: &mut (dyn Write + Send
         let mut upload = file.upload();
         let rows = write_rows(&mut session, &statements, format, None, &mut upload)?;
         upload.finish()?;
-        Ok(Queried { rows, warnings: session.warnings })
+        Ok(Queried { rows, warnings: session.warnings() })
     })
 }
 
@@ -94,7 +94,7 @@ fn format_of(file: &Location) -> Option<Format> {
 }
 
 fn write_rows(
-    session: &mut Session,
+    session: &mut Script,
     statements: &[Statement],
     format: Format,
     width: Option<usize>,

@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use datafusion::prelude::DataFrame;
+use datafusion::arrow::array::{Float64Array, Int64Array, RecordBatch};
+use datafusion::prelude::{DataFrame, ident};
 
-use super::DatasetOptions;
 use super::expression::{Expression, placed_in};
+use super::features::DURATION;
 use super::recipe::Recipe;
 use super::values::LARGEST;
+use super::{DatasetOptions, Row};
 use crate::analysis::clusters::{Axes, Clusters};
 use crate::analysis::patterns::Loops;
-use crate::analysis::rates::{IPC, Rate, Roles};
+use crate::analysis::rates::{IPC, Rate, Roles, USEFUL_NS};
 use crate::analysis::repeats;
 use crate::analysis::statements::Session;
 use crate::analysis::subject::Subject;
 use crate::analysis::window::{self, Window};
+use crate::columnar::BatchExt;
 use crate::engine::{Batches, Engine, Query, listed, module, quoted};
 use crate::lake::{RunCounter, Snapshot, Table, TableFiles};
 use crate::{Error, Result, Warning};
@@ -32,6 +35,7 @@ pub(super) struct Candidates {
     /// Those that `--where` reads.
     pub condition_inputs: Vec<String>,
     pub warnings: Vec<Warning>,
+    target: Expression,
 }
 
 impl Candidates {
@@ -44,13 +48,17 @@ impl Candidates {
             condition_inputs: Vec::new(),
             warnings: snapshot.manifest.merge_warnings(),
             snapshot,
+            target: target.cloned().map_or_else(|| Expression::parse("NULL"), Ok)?,
         };
         candidates.target_inputs = target.map(|target| candidates.inputs(&target.columns())).transpose()?;
         candidates.condition_inputs = candidates.inputs(&condition.columns())?;
-        let target = target.cloned().map_or_else(|| Expression::parse("NULL"), Ok)?;
+        let target = candidates.target.clone();
         let names = &target.columns() | &condition.columns();
         let described = candidates.described(&names, &recipe.options)?;
         candidates.define(described, &target, condition)?;
+        if recipe.row() == Row::Site {
+            candidates.require_target_of_sums()?;
+        }
         Ok(candidates)
     }
 
@@ -92,14 +100,48 @@ impl Candidates {
             let cast = if is_quantity { "::DOUBLE" } else { "" };
             columns.push(format!("{0}{cast} AS {0}", quoted(name)));
         }
-        for Rate { name, above, below, factor } in self.rates().iter().filter(|rate| names.contains(&rate.name)) {
-            let [name, above, below] = [name, above, below].map(|column| quoted(column));
-            columns.push(format!("{factor:?} * {above} / nullif({below}::DOUBLE, 0) AS {name}"));
-        }
+        columns.extend(self.rate_columns(names));
         for label in LABELS.into_iter().filter(|label| !self.is_counter(label)) {
             columns.push(format!("\"#{label}\" AS \"{label}\""));
         }
         self.engine.plan(&module!("dataset/described").fill("columns", columns.join(", ")))
+    }
+
+    /// The SQL for those of the rates that are among `names`.
+    fn rate_columns(&self, names: &BTreeSet<String>) -> Vec<String> {
+        let in_sql = |Rate { name, above, below, factor }: &Rate| {
+            let [name, above, below] = [name, above, below].map(|column| quoted(column));
+            format!("{factor:?} * {above} / nullif({below}::DOUBLE, 0) AS {name}")
+        };
+        self.rates().iter().filter(|rate| names.contains(&rate.name)).map(in_sql).collect()
+    }
+
+    fn require_target_of_sums(&self) -> Result<()> {
+        let rates = self.rates();
+        let has_sum = |name: &String| {
+            self.is_counter(name)
+                || [DURATION, USEFUL_NS].contains(&name.as_str())
+                || rates.iter().any(|rate| rate.name == *name)
+        };
+        match self.target.columns().into_iter().find(|name| !has_sum(name)) {
+            Some(name) => {
+                Err(Error::Usage(format!("with --rows site the target is computed from sums, and {name} has none")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The target for each row of sums of the columns of `merged`.
+    pub fn targets_of(&self, sums: &RecordBatch) -> Result<Float64Array> {
+        let places = Int64Array::from_iter_values(0..sums.num_rows() as i64);
+        self.engine.register_batch("sums", &sums.with("#place", places)?)?;
+        let columns = ["*".to_owned()].into_iter().chain(self.rate_columns(&self.target.columns()));
+        let described = Query::new(format!("SELECT {} FROM sums", listed(columns, String::from)));
+        let mut session = Session::new(&self.snapshot)?;
+        session.define("described", self.engine.plan(&described)?)?;
+        let expressions = [("$target", &self.target), ("$condition", &Expression::parse("TRUE")?)];
+        let rows = session.frame(&placed_in(&module!("dataset/candidates"), &expressions)?)?;
+        Batches::of(rows.sort_by(vec![ident("#place")])?)?.concatenated()?.floats("#target")
     }
 
     /// Adds `labelled`, and gives its counters: those among `inputs`, and those that place a burst in a cluster.

@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::Split;
-use super::contribution::{Contribution, Filter, IDENTITY, Tally, context};
+use super::contribution::{Contribution, Filter, Tally, context, identity};
 use super::features::{DURATION, IS_INPUT, Selection};
-use super::set::Set;
+use super::set::{GROUP, Set};
 use super::split::Part;
 use super::summary::dead_features;
 use crate::Result;
-use crate::lake::{Merge, Verdict};
+use crate::lake::{Merge, RunCounter, Verdict};
 use crate::model::nature::measures_time;
 
 pub(super) fn json(set: &Set) -> Result<Value> {
@@ -21,7 +21,7 @@ pub(super) fn json(set: &Set) -> Result<Value> {
         "options": options(set),
         "features": features.collect::<Value>(),
         "columns": columns(set),
-        "counters": counters(set)?,
+        "counters": counters(set),
         "left_out": left_out.collect::<Value>(),
         "filters": filters(&Tally::of_all(&set.contributions)),
         "splits": splits(set),
@@ -36,6 +36,8 @@ fn source(set: &Set, lake: usize) -> Result<Value> {
     let split = set.part_of(lake).map_or("time", Part::name);
     Ok(json!({
         "lake": snapshot.lake.root.to_string(),
+        "labels": snapshot.manifest.labels,
+        "group": set.groups.names[lake],
         "base": merge.base,
         "runs": merge.runs,
         "verdict": verdict(&merge.verdict()),
@@ -43,11 +45,12 @@ fn source(set: &Set, lake: usize) -> Result<Value> {
         "excluded": merge.excluded,
         "stale": snapshot.manifest.staleness(),
         "window": window.as_ref().map(|window| json!({"from_ns": window.from_ns, "to_ns": window.to_ns})),
-        "rows": tally.kept.rows,
+        "rows": contribution.row_count(),
         "split": (tally.kept.rows > 0).then_some(split),
-        "is_test_lake": lake >= set.first_tested,
+        "is_test_lake": lake >= set.groups.first_tested,
         "filters": filters(tally),
         "kept_share_between_calls": tally.share_between_calls(tally.kept),
+        "lacking": contribution.lacking,
         "dead_features": dead.iter().map(|(name, reason)| json!({"name": name, "reason": reason})).collect::<Value>(),
         "feature_runs": feature_runs(merge, &set.selection),
         "run_counters": run_counters(merge),
@@ -76,10 +79,11 @@ fn run_counters(merge: &Merge) -> Map<String, Value> {
 }
 
 /// The counters behind the features and the target, by their columns.
-fn counters(set: &Set) -> Result<Map<String, Value>> {
+fn counters(set: &Set) -> Map<String, Value> {
     let feature_inputs = set.selection.feature_inputs();
     let mut counters = Map::new();
-    for counter in set.contributions[0].snapshot.manifest.merged()?.counters() {
+    let merges = set.contributions.iter().filter_map(|each| each.snapshot.manifest.merge.as_ref());
+    for counter in RunCounter::united(merges.flat_map(Merge::counters)) {
         let column = &counter.column;
         let is_in_target = set.selection.left_out.iter().any(|(name, reason)| name == column && reason == IS_INPUT);
         if is_in_target || feature_inputs.contains(&column.as_str()) {
@@ -87,7 +91,7 @@ fn counters(set: &Set) -> Result<Map<String, Value>> {
             counters.insert(column.clone(), entry);
         }
     }
-    Ok(counters)
+    counters
 }
 
 /// The row of the view `verdict`, and the lines that `merge` printed.
@@ -111,6 +115,9 @@ fn options(set: &Set) -> Value {
     json!({
         "target": set.target,
         "features": options.features,
+        "keep_missing": options.keep_missing,
+        "rows": set.recipe.row(),
+        "group_by": set.groups.label,
         "per": set.selection.per,
         "min_duration_ns": set.recipe.min_duration_ns(),
         "min_confidence": options.min_confidence,
@@ -138,7 +145,7 @@ fn options(set: &Set) -> Value {
 fn columns(set: &Set) -> Vec<Value> {
     let column = |name: &str, role: &str, unit: Option<&str>| json!({"name": name, "role": role, "unit": unit});
     let mut columns = Vec::new();
-    for name in ["lake"].into_iter().chain(IDENTITY) {
+    for name in ["lake"].into_iter().chain(identity(set.recipe.row()).iter().copied()) {
         columns.push(column(name, "identity", None));
     }
     for feature in &set.selection.features {
@@ -149,11 +156,14 @@ fn columns(set: &Set) -> Vec<Value> {
     columns.push(column("target", "target", Some(&set.target)));
     let weight = if set.recipe.options.equal_lakes {
         "useful time, scaled so that every lake has the same sum"
+    } else if set.groups.label.is_some() {
+        "useful time, scaled so that every group has the same sum"
     } else {
         "useful time over its lake's mean"
     };
     columns.push(column("weight", "weight", Some(weight)));
-    columns.extend(context(&set.selection).into_iter().map(|name| column(name, "identity", None)));
+    let last_columns = context(&set.selection, set.recipe.row()).into_iter().chain(set.names_groups().then_some(GROUP));
+    columns.extend(last_columns.map(|name| column(name, "identity", None)));
     columns
 }
 

@@ -9,6 +9,8 @@ use crate::runtime::unknown_name;
 use crate::{Error, Result};
 
 pub(super) const DURATION: &str = "duration_ns";
+/// The feature that says how much work a burst does, where the counter of that is a part of the target.
+pub(super) const SIZE: &str = "size";
 /// `--like` knows the target's counters by this reason, in the cards of every release.
 pub(super) const IS_INPUT: &str = "the target is computed from it";
 
@@ -45,16 +47,25 @@ impl Feature {
         Self { name, column: column.to_owned(), unit }
     }
 
+    pub fn size(per: &str) -> Self {
+        Self { name: SIZE.to_owned(), column: per.to_owned(), unit: format!("{per} in a burst") }
+    }
+
+    pub fn is_size(&self) -> bool {
+        self.name == SIZE && self.column != SIZE
+    }
+
     /// Whether it is divided by [`Selection::per`].
     pub fn is_rate(&self) -> bool {
-        self.name != self.column
+        self.name != self.column && !self.is_size()
     }
 }
 
 impl Selection {
     /// The columns of `merged` that the features are computed from.
     pub fn feature_inputs(&self) -> Vec<&str> {
-        let mut inputs: Vec<&str> = self.features.iter().map(|feature| feature.column.as_str()).collect();
+        let of_counters = self.features.iter().filter(|feature| !feature.is_size());
+        let mut inputs: Vec<&str> = of_counters.map(|feature| feature.column.as_str()).collect();
         inputs.extend(self.per.as_deref().filter(|per| !inputs.contains(per)));
         inputs
     }
@@ -114,19 +125,25 @@ fn is_named(counter: &RunCounter, name: &str) -> bool {
 }
 
 /// The columns that `--features` names, each by its counter, its column or its rate.
-fn asked_columns(lakes: &[Stock], inputs: &[String], names: &[String], per: Option<&str>) -> Result<Vec<String>> {
+fn asked_columns(
+    lakes: &[Stock],
+    inputs: &[String],
+    options: &DatasetOptions,
+    per: Option<&str>,
+) -> Result<Vec<String>> {
     let counters = || lakes.iter().flat_map(|lake| lake.counters);
     let mut columns = Vec::new();
-    for name in names.iter().map(|name| name.trim()) {
+    for name in options.features.iter().map(|name| name.trim()) {
         let is_meant = |counter: &&RunCounter| {
             is_named(counter, name) || Feature::new(&counter.column, per).name.eq_ignore_ascii_case(name)
         };
         let column = match counters().find(is_meant) {
-            Some(counter) => match lack(lakes, counter) {
+            Some(counter) => match lack(lakes, counter, options.keep_missing) {
                 Some(reason) => return Err(Error::Refused(format!("{name} cannot be a feature, because {reason}"))),
                 None => counter.column.as_str(),
             },
             None if name.eq_ignore_ascii_case(DURATION) => DURATION,
+            None if name.eq_ignore_ascii_case(SIZE) && per.is_some() => SIZE,
             None => {
                 let known = counters().map(|counter| counter.column.as_str()).chain([DURATION]);
                 return Err(unknown_name("counter", name, known));
@@ -140,10 +157,17 @@ fn asked_columns(lakes: &[Stock], inputs: &[String], names: &[String], per: Opti
     Ok(columns)
 }
 
-/// Why a counter is not in all lakes, if it is not.
-fn lack(lakes: &[Stock], counter: &RunCounter) -> Option<String> {
-    let names = listed(lakes.iter().filter(|lake| !lake.has(counter)), |lake| lake.lake.clone());
-    (!names.is_empty()).then(|| format!("it is missing, or in another unit, in {names}"))
+/// Why a counter cannot be taken from all lakes, if it cannot. With `keep_missing`, only another unit is a reason.
+fn lack(lakes: &[Stock], counter: &RunCounter, keep_missing: bool) -> Option<String> {
+    let has_column = |lake: &Stock| lake.counters.iter().any(|own| own.column == counter.column);
+    let (others, lacking): (Vec<_>, Vec<_>) =
+        lakes.iter().filter(|lake| !lake.has(counter)).partition(|lake| has_column(lake));
+    let names = |lakes: &[&Stock]| listed(lakes, |lake| lake.lake.clone());
+    if !others.is_empty() {
+        return Some(format!("it is in another unit in {}", names(&others)));
+    }
+    (!keep_missing && !lacking.is_empty())
+        .then(|| format!("it is missing in {} (--keep-missing keeps it)", names(&lacking)))
 }
 
 /// Why a column is left out unless it is asked for, if any lake disputes it.
@@ -161,14 +185,16 @@ pub(super) fn shared(lakes: &[Stock]) -> Vec<RunCounter> {
 pub(super) fn select(lakes: &[Stock], inputs: &[String], options: &DatasetOptions) -> Result<Selection> {
     let shared = shared(lakes);
     let mut per = divisor(&shared, inputs, options.per.as_deref())?;
-    let asked = asked_columns(lakes, inputs, &options.features, per)?;
+    let asked = asked_columns(lakes, inputs, options, per)?;
     let is_asked = |column: &str| asked.iter().any(|own| own == column);
     // A disputed denominator would pass its error on to every rate.
     if options.per.is_none() {
         per = per.filter(|column| is_asked(column) || dispute(lakes, column).is_none());
     }
     let mut selection = Selection { features: Vec::new(), left_out: Vec::new(), per: per.map(str::to_owned) };
-    for column in shared.iter().map(|counter| counter.column.as_str()).chain([DURATION]) {
+    let all = RunCounter::united(lakes.iter().flat_map(|lake| lake.counters));
+    let usable = all.iter().filter(|counter| lack(lakes, counter, options.keep_missing).is_none());
+    for column in usable.map(|counter| counter.column.as_str()).chain([DURATION]) {
         let objection = match leak(column, inputs) {
             Some(reason) => Some(reason.to_owned()),
             None if is_asked(column) => None,
@@ -179,9 +205,8 @@ pub(super) fn select(lakes: &[Stock], inputs: &[String], options: &DatasetOption
             None => selection.features.push(Feature::new(column, per)),
         }
     }
-    for counter in lakes.iter().flat_map(|lake| lake.counters) {
-        let is_listed = selection.left_out.iter().any(|(column, _)| *column == counter.column);
-        let Some(reason) = lack(lakes, counter).filter(|_| !is_listed) else { continue };
+    for counter in &all {
+        let Some(reason) = lack(lakes, counter, options.keep_missing) else { continue };
         if inputs.contains(&counter.column) {
             return Err(Error::Refused(format!(
                 "the lakes count {}, a part of the target, in different units",
@@ -190,8 +215,13 @@ pub(super) fn select(lakes: &[Stock], inputs: &[String], options: &DatasetOption
         }
         selection.left_out.push((counter.column.clone(), reason));
     }
-    if selection.features.is_empty() {
+    if selection.features.is_empty() && !is_asked(SIZE) {
         return Err(Error::Refused(format!("no feature is left: {}", why_none_is_left(lakes, inputs))));
+    }
+    // Rates hide it, and a small burst's time is mostly overhead.
+    let lacks_size = asked.is_empty() && per.is_some_and(|per| leak(per, inputs).is_some());
+    if (lacks_size || is_asked(SIZE)) && all.iter().all(|counter| counter.column != SIZE) {
+        selection.features.extend(per.map(Feature::size));
     }
     Ok(selection)
 }

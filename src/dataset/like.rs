@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::features::{Feature, IS_INPUT, Selection, feature_suffix};
-use super::{CARD, DatasetOptions, Split};
+use super::features::{Feature, IS_INPUT, SIZE, Selection, feature_suffix};
+use super::{CARD, DatasetOptions, Row, Split};
 use crate::analysis::rates::{IPC, Roles};
 use crate::analysis::window::WindowOptions;
 use crate::engine::listed;
@@ -43,6 +43,10 @@ struct Options {
     condition: Option<String>,
     #[serde(default)]
     consensus: bool,
+    #[serde(default)]
+    keep_missing: bool,
+    #[serde(default)]
+    rows: Row,
     #[serde(default)]
     window: Window,
 }
@@ -90,6 +94,8 @@ impl Like {
         Ok(DatasetOptions {
             target: own.target.clone(),
             consensus: given.consensus || own.consensus,
+            keep_missing: given.keep_missing || own.keep_missing,
+            rows: given.rows.or(Some(own.rows)),
             min_duration_ns: given.min_duration_ns.or(Some(own.min_duration_ns)),
             min_confidence: if given.min_confidence == 0.0 { own.min_confidence } else { given.min_confidence },
             no_estimated: given.no_estimated || own.no_estimated,
@@ -119,13 +125,16 @@ impl Like {
         Err(Error::Usage(format!("--like takes the target, {}, and --per {per} from the card", own.target)))
     }
 
-    /// The card's features. It fails if a lake lacks a counter for one.
-    pub fn selection(&self, snapshots: &[Snapshot]) -> Result<Selection> {
+    /// The card's features. It fails if a lake lacks a counter for one, or with `keep_missing` the one that divides them.
+    pub fn selection(&self, snapshots: &[Snapshot], keep_missing: bool) -> Result<Selection> {
         let per = self.card.options.per.as_deref();
         let suffix = per.map(feature_suffix).unwrap_or_default();
         let mut features = Vec::new();
         for name in &self.card.features {
-            let feature = Feature::new(name.strip_suffix(&suffix).unwrap_or(name), per);
+            let feature = match per {
+                Some(per) if name == SIZE => Feature::size(per),
+                _ => Feature::new(name.strip_suffix(&suffix).unwrap_or(name), per),
+            };
             if feature.name != *name || features.iter().any(|other: &Feature| other.name == *name) {
                 return Err(Error::file(&self.file, format!("its feature {name} is none that `dataset` makes")));
             }
@@ -137,7 +146,12 @@ impl Like {
         let left_out = self.card.left_out.iter().map(|each| (each.name.clone(), each.reason.clone()));
         let selection = Selection { features, left_out: left_out.collect(), per: per.map(str::to_owned) };
         for snapshot in snapshots {
-            if let Some(lack) = self.lack(snapshot, &selection.feature_inputs(), "features")? {
+            let counters = snapshot.manifest.merged()?.all_counters();
+            let mut needed = selection.feature_inputs();
+            needed.retain(|&column| {
+                !keep_missing || Some(column) == per || counters.iter().any(|own| own.column == column)
+            });
+            if let Some(lack) = self.lack(snapshot, &needed, "features")? {
                 return Err(Error::Refused(lack));
             }
         }

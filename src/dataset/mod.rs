@@ -5,14 +5,17 @@ mod card;
 mod contribution;
 mod expression;
 mod features;
+mod groups;
 mod like;
 mod limits;
 mod recipe;
 mod set;
+mod sites;
 mod split;
 mod summary;
 mod values;
 
+use self::groups::Groups;
 pub(crate) use self::recipe::Recipe;
 use self::set::Set;
 use self::split::Part;
@@ -42,9 +45,15 @@ pub struct DatasetOptions {
     /// Take each burst's values from `consensus`, the median of its repeated readings
     #[arg(long)]
     pub consensus: bool,
-    /// Take only these counters, or duration_ns, as features [default: all but the disputed, and those that give the target away]
+    /// Take only these counters, duration_ns or size as features [default: all but the disputed, and those that give the target away]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub features: Vec<String>,
+    /// Keep a counter that only some lakes have, and the bursts that lack a feature, with NULLs
+    #[arg(long)]
+    pub keep_missing: bool,
+    /// What a row is [default: burst]
+    #[arg(long, value_enum)]
+    pub rows: Option<Row>,
     /// Divide the other counters by this one, or by none [default: instructions, if they were recorded and are not disputed]
     #[arg(long, value_name = "COUNTER")]
     pub per: Option<String>,
@@ -60,13 +69,16 @@ pub struct DatasetOptions {
     /// Keep only rows for which this SQL condition holds; a subquery in it may read any table or view
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub condition: Option<String>,
-    /// What goes whole into a split [default: lake if there are three or more, or else time; with --like, none]
+    /// What goes whole into a split [default: lake if there are three or more, or two programs, or else time; with --like, none]
     #[arg(long, value_enum)]
     pub split: Option<Split>,
+    /// Lakes with the same value of this label stay in one split and one fold; with lake, each is on its own [default: program]
+    #[arg(long, value_name = "LABEL")]
+    pub group_by: Option<String>,
     /// Test on these lakes, whole, and on nothing else
     #[arg(long = "test-lake", value_name = "LAKE", num_args = 1..)]
     pub test_lakes: Vec<String>,
-    /// Give every lake the same total weight [default: in proportion to its rows]
+    /// Give every lake the same total weight [default: every program the same, or without labels by its rows]
     #[arg(long)]
     pub equal_lakes: bool,
     /// The seed of the split
@@ -86,15 +98,28 @@ pub struct DatasetOptions {
 pub enum Split {
     /// A block of time, on all ranks
     Time,
-    /// A lake
+    /// A lake, with the others of its program
     Lake,
     /// Everything, in all.parquet
     None,
 }
 
-/// The lakes from `first_tested` on are the test lakes.
-pub(crate) fn write(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &Recipe) -> Result<TrainingSet> {
+/// What a row of a training set is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum, serde::Deserialize, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Row {
+    /// One burst
+    #[default]
+    Burst,
+    /// The sums of a lake's bursts between the same two calls
+    Site,
+}
+
+/// There must be a lake to learn from.
+pub(crate) fn write(learnt: Vec<Snapshot>, tested: Vec<Snapshot>, recipe: &Recipe) -> Result<TrainingSet> {
     let options = &recipe.options;
+    let (snapshots, groups) = Groups::of(learnt, tested, options.group_by.as_deref())?;
     let folder = Location::parse(&options.output, &snapshots[0].lake.settings)?;
     let file_of = |part: &Part| folder.child(&format!("{}.parquet", part.name()));
     let card_file = folder.child(CARD);
@@ -109,7 +134,7 @@ pub(crate) fn write(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &Reci
     }
 
     let _bar = progress::bar("writing the training set", None);
-    let set = Set::new(snapshots, first_tested, recipe)?;
+    let set = Set::new(snapshots, groups, recipe)?;
     let mut uploads = Vec::new();
     for part in parts {
         uploads.push(set.write(*part, &file_of(part))?);

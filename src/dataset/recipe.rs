@@ -1,7 +1,7 @@
 //! Settles the options of a training set, which under `--like` come from a card.
 
 use super::like::Like;
-use super::{DatasetOptions, Split};
+use super::{DatasetOptions, Row, Split};
 use crate::runtime::Settings;
 use crate::{Error, Result, Warning, WarningKind};
 
@@ -38,6 +38,10 @@ impl Recipe {
             );
         }
         Ok(Self { options, like, warnings })
+    }
+
+    pub fn row(&self) -> Row {
+        self.options.rows.unwrap_or_default()
     }
 
     pub fn min_duration_ns(&self) -> u64 {

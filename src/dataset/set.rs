@@ -1,5 +1,6 @@
 //! Puts a training set together from what each lake contributes, and writes its files.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
@@ -11,16 +12,23 @@ use super::candidates::{Candidates, no_ipc};
 use super::contribution::{Contribution, Filter, Tally};
 use super::expression::Expression;
 use super::features::{self, Selection, Stock};
+use super::groups::Groups;
 use super::recipe::Recipe;
 use super::split::{self, Block, Part};
 use crate::analysis::rates::IPC;
 use crate::columnar::BatchExt;
 use crate::engine::listed;
+use crate::lake::labels::METADATA_KEY;
 use crate::lake::{RunCounter, Snapshot};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
 use crate::output::{Format, RowWriter};
 use crate::store::{Location, Upload};
 use crate::{Error, Result, Warning, WarningKind};
+
+/// The last column: what its lake was kept together with.
+pub(super) const GROUP: &str = "group";
+/// Large, so that rounding to whole rows does not blur the parts' shares.
+const GROUP_SIZE: u64 = 1000;
 
 /// A training set that is ready to be written.
 pub(super) struct Set<'a> {
@@ -29,8 +37,7 @@ pub(super) struct Set<'a> {
     pub selection: Selection,
     /// One for each lake.
     pub contributions: Vec<Contribution>,
-    /// The place of the first test lake. They come last.
-    pub first_tested: usize,
+    pub groups: Groups,
     pub split: Split,
     /// Those that are not of one lake.
     pub warnings: Vec<Warning>,
@@ -39,14 +46,15 @@ pub(super) struct Set<'a> {
 }
 
 impl<'a> Set<'a> {
-    pub fn new(snapshots: Vec<Snapshot>, first_tested: usize, recipe: &'a Recipe) -> Result<Self> {
+    pub fn new(snapshots: Vec<Snapshot>, groups: Groups, recipe: &'a Recipe) -> Result<Self> {
         let lakes: Vec<String> = snapshots.iter().map(|snapshot| snapshot.lake.root.to_string()).collect();
         let of_lake = |lake: usize, error: Error| if lakes.len() > 1 { error.in_lake(&lakes[lake]) } else { error };
-        let of_card = recipe.like.as_ref().map(|like| like.selection(&snapshots)).transpose()?;
+        let of_card =
+            recipe.like.as_ref().map(|like| like.selection(&snapshots, recipe.options.keep_missing)).transpose()?;
         let target = target_sql(&recipe.options.target, &snapshots)?;
         let expression = Expression::parse(&target)?;
 
-        let mut warnings = recipe.warnings.clone();
+        let mut warnings = [recipe.warnings.clone(), groups.warnings.clone()].concat();
         let mut candidates = Vec::new();
         for (lake, snapshot) in snapshots.into_iter().enumerate() {
             let lack = recipe.like.as_ref().map_or(Ok(None), |like| like.lack_of_target(&snapshot))?;
@@ -64,10 +72,20 @@ impl<'a> Set<'a> {
                 .push(Contribution::new(candidates, &selection, recipe).map_err(|error| of_lake(lake, error))?);
         }
 
-        require_rows(&contributions, first_tested)?;
-        let split = choose_split(&contributions, first_tested, recipe.options.split)?;
-        let blocks = deal(&contributions, first_tested, split, recipe.options.seed);
-        Ok(Self { recipe, target, selection, contributions, first_tested, split, warnings, blocks })
+        require_rows(&contributions, groups.first_tested)?;
+        let split = choose_split(&contributions, &groups, recipe.options.split)?;
+        let blocks = deal(&contributions, &groups, split, recipe.options.seed);
+        Ok(Self { recipe, target, selection, contributions, groups, split, warnings, blocks })
+    }
+
+    /// In all files together.
+    pub fn rows(&self) -> u64 {
+        self.contributions.iter().map(Contribution::row_count).sum()
+    }
+
+    /// Whether the files have the column [`GROUP`]. A feature can have its name.
+    pub fn names_groups(&self) -> bool {
+        self.contributions[0].schema.index_of(GROUP).is_err()
     }
 
     pub fn parts(&self) -> &'static [Part] {
@@ -96,20 +114,28 @@ impl<'a> Set<'a> {
 
     /// The useful time that has a weight of 1 in a lake.
     fn unit_ns(&self, lake: usize) -> f64 {
-        let kept = self.contributions[lake].tally.kept;
-        let mut total_weight = kept.rows as f64;
-        if self.recipe.options.equal_lakes {
-            let lakes = self.contributions.iter().filter(|each| each.tally.kept.rows > 0).count();
-            total_weight = Tally::of_all(&self.contributions).kept.rows as f64 / lakes as f64;
-        }
-        (kept.useful_ns / total_weight.max(1.0)).max(f64::MIN_POSITIVE)
+        let contribution = &self.contributions[lake];
+        let filled = (0..self.contributions.len()).filter(|&lake| self.contributions[lake].row_count() > 0);
+        let names: Vec<&String> = filled.map(|lake| &self.groups.names[lake]).collect();
+        let total_weight = if self.recipe.options.equal_lakes {
+            self.rows() as f64 / names.len() as f64
+        } else if self.groups.label.is_some() {
+            // By rows, one program with many short bursts would decide every model and every score.
+            let siblings = names.iter().filter(|name| ***name == self.groups.names[lake]).count();
+            self.rows() as f64 / (BTreeSet::from_iter(&names).len() * siblings) as f64
+        } else {
+            contribution.row_count() as f64
+        };
+        (contribution.tally.kept.useful_ns / total_weight.max(1.0)).max(f64::MIN_POSITIVE)
     }
 
     pub fn write(&self, part: Part, file: &Location) -> Result<Upload> {
         let mut fields = vec![Arc::new(Field::new("lake", DataType::Utf8, false))];
         fields.extend_from_slice(self.contributions[0].schema.fields());
+        fields.extend(self.names_groups().then(|| Arc::new(Field::new(GROUP, DataType::Utf8, false))));
         let schema = Arc::new(Schema::new(fields));
         let mut writer = RowWriter::new(Format::Parquet, schema.clone(), file.upload())?;
+        let mut labels = BTreeMap::new();
         for (lake, contribution) in self.contributions.iter().enumerate() {
             let blocks: Vec<&Block> = self.blocks.iter().filter(|block| block.lake == lake).collect();
             if blocks.iter().all(|block| block.part != part) {
@@ -118,9 +144,15 @@ impl<'a> Set<'a> {
             let name = contribution.snapshot.lake.root.to_string();
             for rows in contribution.rows.read()? {
                 let rows = in_part(&rows?, &blocks, part)?;
-                writer.write(&RecordBatch::try_new(schema.clone(), finished(&rows, &name, self.unit_ns(lake))?)?)?;
+                let mut columns = finished(&rows, &name, self.unit_ns(lake))?;
+                if self.names_groups() {
+                    columns.push(Arc::new(StringArray::new_repeated(&self.groups.names[lake], rows.num_rows())));
+                }
+                writer.write(&RecordBatch::try_new(schema.clone(), columns)?)?;
             }
+            labels.insert(name, &contribution.snapshot.manifest.labels);
         }
+        writer.add_metadata(METADATA_KEY, serde_json::json!(labels).to_string());
         writer.finish()
     }
 }
@@ -171,8 +203,11 @@ fn select(candidates: &[Candidates], recipe: &Recipe, warnings: &mut Vec<Warning
     inputs.dedup();
     let selection = features::select(&lakes, &inputs, &recipe.options)?;
     warnings.extend(
-        WarningKind::TrainingSet
-            .each(features::spoilers(&lakes, &inputs).map(|cause| format!("no counter is a feature: {cause}"))),
+        WarningKind::TrainingSet.each(
+            features::spoilers(&lakes, &inputs)
+                .filter(|_| !recipe.options.keep_missing)
+                .map(|cause| format!("no counter is a feature: {cause}")),
+        ),
     );
     Ok(selection)
 }
@@ -188,38 +223,57 @@ fn require_rows(contributions: &[Contribution], first_tested: usize) -> Result<(
     Err(Error::Refused(format!("the filters leave no rows{purpose}{within}; they dropped: {counts}")))
 }
 
-fn choose_split(contributions: &[Contribution], first_tested: usize, wanted: Option<Split>) -> Result<Split> {
-    let lakes_with_rows = contributions[..first_tested].iter().filter(|each| each.tally.kept.rows > 0).count();
-    let has_lake_for_each_part = lakes_with_rows >= Part::to_deal(first_tested < contributions.len()).len();
+/// The groups to learn from that have rows, in order. Each is a block whose `lake` is its first.
+fn whole_groups(contributions: &[Contribution], groups: &Groups) -> Vec<Block> {
+    let mut blocks: Vec<Block> = Vec::new();
+    for (lake, own) in contributions[..groups.first_tested].iter().enumerate().filter(|(_, own)| own.row_count() > 0) {
+        match blocks.iter_mut().find(|block| groups.names[block.lake] == groups.names[lake]) {
+            Some(block) => block.rows += own.row_count(),
+            None => blocks.push(Block::whole(lake, &own.begins_ns, Part::All)),
+        }
+    }
+    blocks
+}
+
+fn choose_split(contributions: &[Contribution], groups: &Groups, wanted: Option<Split>) -> Result<Split> {
+    let parts = Part::to_deal(groups.first_tested < contributions.len());
+    // Labelled groups stay whole even if that leaves a part empty.
+    let can_stay_whole = groups.label.is_some() || whole_groups(contributions, groups).len() >= parts.len();
     match wanted {
-        Some(Split::Lake) if !has_lake_for_each_part => {
+        Some(Split::Lake) if !can_stay_whole => {
             Err(Error::Refused("a split by lake needs three lakes with rows; use --split time".to_owned()))
         }
         Some(split) => Ok(split),
-        None if has_lake_for_each_part => Ok(Split::Lake),
+        None if can_stay_whole => Ok(Split::Lake),
         None => Ok(Split::Time),
     }
 }
 
 /// Cuts the rows that stay into blocks, and gives each block to a part.
-fn deal(contributions: &[Contribution], first_tested: usize, split: Split, seed: u64) -> Vec<Block> {
-    let parts = Part::to_deal(first_tested < contributions.len());
-    let times = contributions.iter().map(|contribution| contribution.begins_ns.as_slice()).enumerate();
-    let (dealt, tested): (Vec<_>, Vec<_>) =
-        times.filter(|(_, begins_ns)| !begins_ns.is_empty()).partition(|(lake, _)| *lake < first_tested);
+fn deal(contributions: &[Contribution], groups: &Groups, split: Split, seed: u64) -> Vec<Block> {
+    let parts = Part::to_deal(groups.first_tested < contributions.len());
+    let mut whole = whole_groups(contributions, groups);
+    if split == Split::Lake {
+        if groups.label.is_some() {
+            // Labelled groups weigh the same, so they are dealt by their number.
+            whole.iter_mut().for_each(|group| group.rows = GROUP_SIZE);
+        }
+        let filled = &parts[..parts.len().min(whole.len())];
+        split::balance(&mut whole, filled, seed);
+    }
     let mut blocks = Vec::new();
-    for (lake, begins_ns) in dealt {
-        if split == Split::Time {
-            let mut own = split::blocks(lake, begins_ns);
-            split::deal(&mut own, parts, seed);
-            blocks.extend(own);
-        } else {
-            blocks.push(Block::whole(lake, begins_ns, Part::All));
+    for (lake, Contribution { begins_ns, .. }) in
+        contributions.iter().enumerate().filter(|(_, own)| own.row_count() > 0)
+    {
+        match whole.iter().find(|group| groups.names[group.lake] == groups.names[lake]) {
+            None => blocks.push(Block::whole(lake, begins_ns, Part::Test)),
+            Some(group) if split != Split::Time => blocks.push(Block::whole(lake, begins_ns, group.part)),
+            Some(_) => {
+                let mut own = split::blocks(lake, begins_ns);
+                split::deal(&mut own, parts, seed);
+                blocks.extend(own);
+            }
         }
     }
-    if split == Split::Lake {
-        split::balance(&mut blocks, parts, seed);
-    }
-    blocks.extend(tested.into_iter().map(|(lake, begins_ns)| Block::whole(lake, begins_ns, Part::Test)));
     blocks
 }

@@ -6,7 +6,7 @@ use super::features::Selection;
 use super::set::Set;
 use crate::columnar::Cell;
 use crate::engine::listed;
-use crate::lake::percent;
+use crate::lake::{by_lake, percent};
 use crate::output::Report;
 use crate::store::Location;
 use crate::{Result, Warning, WarningKind};
@@ -44,13 +44,16 @@ impl TrainingSet {
         let splits: Vec<(String, u64)> =
             set.parts().iter().map(|part| (part.name().to_owned(), set.rows_in(*part))).collect();
         let mut warnings = set.warnings.clone();
-        for contribution in &set.contributions {
-            let lake = &contribution.snapshot.lake.root;
-            let of_lake = |doubt: Warning| doubt.kind.says(format!("{lake}: {doubt}"));
-            warnings.extend(doubts(contribution, &set.selection).into_iter().map(of_lake));
-        }
+        let lakes: Vec<String> = set.contributions.iter().map(|each| each.snapshot.lake.root.to_string()).collect();
+        let of_lakes = lakes.iter().zip(&set.contributions);
+        warnings
+            .extend(by_lake(of_lakes.flat_map(|(lake, each)| {
+                doubts(each, &set.selection).into_iter().map(|doubt| (lake.as_str(), doubt))
+            })));
         for (name, _) in splits.iter().filter(|(_, rows)| *rows == 0) {
-            warnings.push(WarningKind::TrainingSet.says(format!("there are too few rows to give {name}.parquet any")));
+            let scarce = if set.split == Split::Lake { "groups of lakes" } else { "rows" };
+            warnings
+                .push(WarningKind::TrainingSet.says(format!("there are too few {scarce} to give {name}.parquet any")));
         }
         let mut notes = split_note(set);
         notes.extend(set.contributions.iter().filter_map(|each| each.window.clone()?.description));
@@ -94,8 +97,12 @@ fn split_note(set: &Set) -> Vec<String> {
     if set.contributions.len() == 1 || set.split == Split::None {
         return Vec::new();
     }
-    let all_rows = Tally::of_all(&set.contributions).kept.rows as f64;
-    let mut lines = Vec::new();
+    let all_rows = set.rows() as f64;
+    let mut lines = vec![match &set.groups.label {
+        Some(label) if set.split == Split::Lake => format!("Lakes with the same {label} stay together."),
+        Some(label) => format!("In folds, lakes with the same {label} stay together."),
+        None => "Every lake is a group of its own. Lakes with the same label `program` would stay together.".to_owned(),
+    }];
     for &part in set.parts().iter().filter(|part| set.rows_in(**part) > 0) {
         let mut lakes: Vec<usize> = set.blocks_in(part).map(|(block, _)| block.lake).collect();
         lakes.dedup();
@@ -130,6 +137,10 @@ fn doubts(contribution: &Contribution, selection: &Selection) -> Vec<Warning> {
     if tally.kept.rows == 0 {
         doubts.push(WarningKind::TrainingSet.says("the filters leave none of its rows"));
     }
+    if !contribution.lacking.is_empty() {
+        let columns = contribution.lacking.join(", ");
+        doubts.push(WarningKind::TrainingSet.says(format!("it lacks {columns}, so its rows have NULL there")));
+    }
     let dead = dead_features(contribution, selection);
     if !dead.is_empty() {
         let dead = listed(dead, |(name, reason)| format!("{name} ({reason})"));
@@ -140,7 +151,7 @@ fn doubts(contribution: &Contribution, selection: &Selection) -> Vec<Warning> {
 
 /// The features that hardly vary in a lake, each with the reason.
 pub(super) fn dead_features<'a>(contribution: &Contribution, selection: &'a Selection) -> Vec<(&'a str, String)> {
-    let rows = contribution.tally.kept.rows;
+    let rows = contribution.row_count();
     let mut dead = Vec::new();
     if rows < MIN_ROWS {
         return dead;

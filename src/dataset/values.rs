@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
 use datafusion::arrow::compute::kernels::numeric::div;
 use datafusion::arrow::compute::take_record_batch;
 use datafusion::arrow::datatypes::Float64Type;
 
 use super::contribution::Filter;
-use super::features::{DURATION, Selection};
+use super::features::{DURATION, Feature, Selection};
 use super::limits::{Extent, Limit};
+use super::sites::BURSTS;
 use crate::columnar::BatchExt;
 use crate::lake::{Disputes, RunCounter};
 use crate::model::counters::{CYCLES, INSTRUCTIONS};
@@ -18,7 +19,7 @@ use crate::{Error, Result};
 
 /// A value above this counts as infinite, because sums of such would be.
 pub(super) const LARGEST: f64 = 1e300;
-const KEY: [&str; 3] = ["rank", "thread", "seq"];
+pub(super) const KEY: [&str; 3] = ["rank", "thread", "seq"];
 
 /// Finds bursts among rows of counters. Both come in the order of rank, thread and seq.
 pub(super) struct Cursor<'a> {
@@ -69,6 +70,9 @@ fn keys(rows: &RecordBatch) -> Result<Vec<[i64; 3]>> {
 /// How one lake's features are computed.
 pub(super) struct Formulas<'a> {
     selection: &'a Selection,
+    /// The counters of features that the lake lacks.
+    pub lacking: Vec<&'a str>,
+    keeps_missing: bool,
     instructions: Option<&'static str>,
     undisputed_instructions: Option<&'static str>,
     cycles: Option<&'static str>,
@@ -93,13 +97,18 @@ impl<'a> Formulas<'a> {
         counters: &'a [RunCounter],
         target_inputs: &[String],
         disputes: &Disputes,
+        keeps_missing: bool,
     ) -> Self {
         let mut used = BTreeSet::from_iter(selection.feature_inputs());
         used.extend(target_inputs.iter().map(String::as_str));
         let checked = counters.iter().filter(|counter| counter.has_scale(Some(1.0)) && used.contains(&*counter.column));
         let instructions = RunCounter::first_of(counters, &INSTRUCTIONS);
+        let mut lacking = selection.feature_inputs();
+        lacking.retain(|&column| column != DURATION && counters.iter().all(|counter| counter.column != column));
         Self {
             selection,
+            lacking,
+            keeps_missing,
             instructions,
             undisputed_instructions: instructions.filter(|column| !disputes.contains(column)),
             cycles: RunCounter::first_of(counters, &CYCLES),
@@ -112,7 +121,7 @@ impl<'a> Formulas<'a> {
         let mut columns = BTreeSet::from_iter(self.selection.feature_inputs());
         columns.extend(KEY.into_iter().chain([DURATION]).chain(self.instructions).chain(self.cycles));
         columns.extend(self.limits.iter().map(|(column, _)| column));
-        columns.into_iter().collect()
+        columns.into_iter().filter(|column| !self.lacking.contains(column)).collect()
     }
 
     /// `dropped_by` holds what the filters have found so far.
@@ -128,10 +137,11 @@ impl<'a> Formulas<'a> {
             dropped_by,
         };
         for feature in &self.selection.features {
-            let counts = rows.floats(&feature.column)?;
+            let counts = or_null(Some(feature.column.as_str()).filter(|column| !self.lacking.contains(column)))?;
             let column = if feature.is_rate() { div(&counts, &values.work)? } else { Arc::new(counts) };
             for (row, value) in column.as_primitive::<Float64Type>().iter().enumerate() {
                 match value {
+                    None if self.keeps_missing && (self.selection.per.is_none() || values.work.is_valid(row)) => {}
                     None => values.drop_by(row, Filter::Missing),
                     Some(value) if value.is_nan() || value.abs() > LARGEST => values.drop_by(row, Filter::NotFinite),
                     Some(_) => {}
@@ -157,6 +167,18 @@ impl<'a> Formulas<'a> {
 }
 
 impl Values {
+    pub fn stays(&self) -> Vec<bool> {
+        self.dropped_by.iter().map(Option::is_none).collect()
+    }
+
+    /// For the sums of these sites: the size is still that of one burst.
+    pub fn of_mean_burst(mut self, selection: &Selection, sites: &RecordBatch) -> Result<Self> {
+        if let Some(place) = selection.features.iter().position(Feature::is_size) {
+            self.features[place] = div(&self.work, &sites.floats(BURSTS)?)?;
+        }
+        Ok(self)
+    }
+
     fn drop_by(&mut self, row: usize, filter: Filter) {
         self.dropped_by[row] = Some(self.dropped_by[row].map_or(filter, |known| known.min(filter)));
     }

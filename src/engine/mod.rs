@@ -33,8 +33,7 @@ pub(crate) use errors::if_it_fits;
 pub(crate) use functions::{RIGHT_SHARE, hash_rows, is_right};
 pub(crate) use module::{Query, listed, module, quoted, ratio};
 pub(crate) use nesting::check_nesting;
-#[cfg(feature = "cluster")]
-pub(crate) use provider::Files;
+pub(crate) use provider::{Files, as_queried};
 pub(crate) use workspace::Workspace;
 
 use crate::Result;
@@ -137,7 +136,7 @@ impl Engine {
         self.replace(name, Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows.clone()]])?))
     }
 
-    fn replace(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<()> {
+    pub fn replace(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<()> {
         self.context.deregister_table(name)?;
         self.context.register_table(name, table)?;
         Ok(())
@@ -155,10 +154,16 @@ impl Engine {
 
     /// Makes files of a lake the table `name`, in place of any other of that name.
     pub fn attach(&self, name: &str, lake: &Lake, table: &TableFiles) -> Result<()> {
+        self.prepare_for(lake, table.schema.fields().len())?;
+        self.replace(name, Arc::new(provider::Files::new(lake, table)))
+    }
+
+    /// Readies it to read so many columns from the store that a lake is in.
+    pub fn prepare_for(&self, lake: &Lake, columns: usize) -> Result<()> {
         let store = ObjectStoreUrl::parse(lake.root.store_url())?;
         self.context.register_object_store(store.as_ref(), CheckedStore::around(&lake.root));
-        self.fit_batches(table.schema.fields().len());
-        self.replace(name, Arc::new(provider::Files::new(lake, table)))
+        self.fit_batches(columns);
+        Ok(())
     }
 
     /// Shortens the batches, if those of so many columns would be too large for the pool.

@@ -8,6 +8,7 @@ mod walk;
 
 use crate::analysis::subject::Subject;
 use crate::ingest::source;
+use crate::lake::labels;
 use crate::lake::{Disputes, Run, Snapshot};
 use crate::output::{Format, RowWriter};
 use crate::runtime::progress;
@@ -139,6 +140,9 @@ impl Job<'_> {
     fn table(&self, format: Format) -> Result<()> {
         let columns = self.subject.table.column_names();
         let mut writer = RowWriter::new(format, self.subject.read(&(0..0), &columns)?.schema(), self.output.upload())?;
+        if let Some(labels) = self.snapshot.manifest.labels_as_json() {
+            writer.add_metadata(labels::METADATA_KEY, labels);
+        }
         for rows in
             progress::bar("exporting", Some(self.subject.pieces().len() as u64)).wrap_iter(self.subject.pieces().iter())
         {

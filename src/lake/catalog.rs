@@ -1,15 +1,39 @@
-//! The `runs` and `counters` tables, which follow from the manifest.
+//! The tables `runs`, `counters` and `labels`, which follow from the manifest.
 
+use datafusion::arrow::array::ArrayRef;
+
+use super::labels::METADATA_KEY;
 use super::{DataFile, Manifest, Staging, Table};
 use crate::Result;
 use crate::columnar::{flags, floats, ints, longs, texts};
 
 impl Manifest {
-    /// Writes both tables anew, and names their files.
+    /// Writes them anew, and names their files.
     pub(super) fn write_catalog(&mut self, staging: &Staging) -> Result<()> {
         *self.files.of_mut(Table::Runs) = vec![self.write_runs(staging)?];
         *self.files.of_mut(Table::Counters) = vec![self.write_counters(staging)?];
+        self.files.0.remove(Table::Labels.name());
+        if !self.labels.is_empty() {
+            *self.files.of_mut(Table::Labels) = vec![self.write_labels(staging)?];
+        }
         Ok(())
+    }
+
+    /// Only these files have the labels in their metadata. Any other outlives a change of them.
+    fn write(&self, staging: &Staging, table: Table, columns: &[(&str, ArrayRef)]) -> Result<DataFile> {
+        let mut writer = staging.writer(table.schema([]))?;
+        writer.write(columns)?;
+        if let Some(labels) = self.labels_as_json() {
+            writer.add_metadata(METADATA_KEY, labels);
+        }
+        writer.finish()
+    }
+
+    fn write_labels(&self, staging: &Staging) -> Result<DataFile> {
+        let rows = Vec::from_iter(&self.labels);
+        let columns =
+            [("label", texts(&rows, |(key, _)| Some(key))), ("value", texts(&rows, |(_, value)| Some(value)))];
+        self.write(staging, Table::Labels, &columns)
     }
 
     fn write_runs(&self, staging: &Staging) -> Result<DataFile> {
@@ -26,7 +50,7 @@ impl Manifest {
             ("replay_of", texts(runs, |run| run.replay_of.as_deref())),
             ("unseen_work", texts(runs, |run| run.unseen_work.as_deref())),
         ];
-        staging.write(Table::Runs, &columns)
+        self.write(staging, Table::Runs, &columns)
     }
 
     fn write_counters(&self, staging: &Staging) -> Result<DataFile> {
@@ -44,6 +68,6 @@ impl Manifest {
             ("is_per_rank", flags(&rows, |(_, counter)| counter.is_per_rank)),
             ("is_disputed", flags(&rows, |(_, counter)| disputes.contains(&counter.column))),
         ];
-        staging.write(Table::Counters, &columns)
+        self.write(staging, Table::Counters, &columns)
     }
 }

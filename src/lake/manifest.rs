@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use datafusion::arrow::datatypes::DataType;
 use serde::{Deserialize, Serialize};
 
+use super::labels::Labels;
 use super::{Table, TableFiles};
 use crate::formats::probe;
 use crate::model::Counter;
@@ -34,11 +35,16 @@ pub(crate) struct Manifest {
     pub(super) transaction: String,
     #[serde(default)]
     pub(super) seal: String,
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub labels: Labels,
+    /// The values that `record` has given. A label that differs from its value here is the user's.
+    #[serde(default, skip_serializing_if = "Labels::is_empty")]
+    pub(super) suggested_labels: Labels,
     pub runs: Vec<Run>,
     /// The key must be there, or a damaged one would read as a lake without a merge.
     #[serde(deserialize_with = "Option::deserialize")]
     pub merge: Option<Merge>,
-    /// `runs` and `counters`, which restate this file for readers of Parquet.
+    /// `runs`, `counters` and `labels`, which restate this file for readers of Parquet.
     pub(super) files: Files,
     #[serde(flatten)]
     unknown: Unknown,
@@ -295,6 +301,18 @@ impl Run {
 }
 
 impl RunCounter {
+    /// Each column once. One that any holds as a float is a float.
+    pub fn united<'a>(all: impl IntoIterator<Item = &'a Self>) -> Vec<Self> {
+        let mut counters: Vec<Self> = Vec::new();
+        for counter in all {
+            match counters.iter_mut().find(|known| known.column == counter.column) {
+                Some(known) => known.is_float |= counter.is_float,
+                None => counters.push(counter.clone()),
+            }
+        }
+        counters
+    }
+
     /// The first of these columns that is among the counters, and counts in whole units.
     pub fn first_of(counters: &[Self], columns: &[&'static str]) -> Option<&'static str> {
         let unscaled = counters.iter().filter(|counter| counter.scale.is_none_or(|scale| scale == 1.0));
@@ -374,16 +392,9 @@ impl Manifest {
         self.merge.as_ref().ok_or(Error::NotMerged)
     }
 
-    /// The counters of all runs, each once. One that any run holds as a float is a float.
+    /// Those of all runs.
     pub fn counters(&self) -> Vec<RunCounter> {
-        let mut counters: Vec<RunCounter> = Vec::new();
-        for counter in self.runs.iter().flat_map(|run| &run.counters) {
-            match counters.iter_mut().find(|known| known.column == counter.column) {
-                Some(known) => known.is_float |= counter.is_float,
-                None => counters.push(counter.clone()),
-            }
-        }
-        counters
+        RunCounter::united(self.runs.iter().flat_map(|run| &run.counters))
     }
 
     /// The runs that have events.
@@ -464,12 +475,17 @@ impl Manifest {
         Table::ALL.into_iter().filter(|table| self.merge.is_some() || !table.comes_from_merge())
     }
 
+    /// Those that the table has, if it takes any.
+    pub fn counters_in(&self, table: Table) -> Vec<RunCounter> {
+        match &self.merge {
+            Some(merge) if table.comes_from_merge() => merge.all_counters(),
+            _ => self.counters(),
+        }
+    }
+
     /// The whole of a table.
     pub fn table(&self, table: Table) -> TableFiles {
-        let schema = match &self.merge {
-            Some(merge) if table.comes_from_merge() => table.schema(merge.counters()),
-            _ => table.schema(&self.counters()),
-        };
+        let schema = table.schema(&self.counters_in(table));
         TableFiles { schema, files: self.file_lists().flat_map(|files| files.of(table)).cloned().collect() }
     }
 }

@@ -1,14 +1,17 @@
 //! A lake: folders of Parquet files, and a numbered manifest that says which files count. See `docs/lake.md`.
 
 mod blocks;
+mod campaign;
 mod catalog;
 mod checked;
 mod checked_store;
 mod chunk;
 mod damage;
 mod dictionary;
+mod discovery;
 mod disputes;
 mod encoding;
+pub(crate) mod labels;
 mod loss;
 mod manifest;
 mod outputs;
@@ -24,6 +27,7 @@ mod writer;
 
 use datafusion::prelude::SessionContext;
 
+pub(crate) use self::campaign::{Campaign, Holding, Member, by_lake};
 pub(crate) use self::checked_store::CheckedStore;
 pub(crate) use self::disputes::Disputes;
 pub(crate) use self::manifest::{BASIS, DataFile, Family, Files, Manifest, Merge, OUTCOMES, Run, RunCounter, Unknown};
@@ -42,7 +46,7 @@ const HOME: &str = "_burstlake";
 /// How often a reader starts, if each time a writer deletes files under it.
 const MAX_STARTS: usize = 100;
 
-/// A folder or an S3 prefix that holds runs as Parquet tables, or will.
+/// A folder or an S3 prefix that holds runs as Parquet tables, or will. For reading, it can be a campaign of many lakes.
 #[derive(Clone, Debug)]
 pub struct Lake {
     pub(crate) root: Location,
@@ -103,7 +107,11 @@ impl Lake {
                 return Err(cause);
             }
         }
-        Err(Error::file(&self.root, "other writers keep replacing the files that are being read; try again later"))
+        Err(self.keeps_changing())
+    }
+
+    fn keeps_changing(&self) -> Error {
+        Error::file(&self.root, "other writers keep replacing the files that are being read; try again later")
     }
 }
 
@@ -113,6 +121,7 @@ impl Snapshot {
         if self.version > 0 {
             return Ok(());
         }
+        self.lake.refuse_campaign()?;
         Err(Error::file(&self.lake.root, "no lake is here; make one with `burstlake ingest TRACE`, or pass --lake"))
     }
 }

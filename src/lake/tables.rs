@@ -9,6 +9,7 @@ use super::schema::{Column, Declaration, Owner, optional, required};
 pub(crate) enum Table {
     Runs,
     Counters,
+    Labels,
     Threads,
     Bursts,
     Regions,
@@ -28,9 +29,10 @@ pub(crate) enum Table {
 }
 
 impl Table {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::Runs,
         Self::Counters,
+        Self::Labels,
         Self::Threads,
         Self::Bursts,
         Self::Regions,
@@ -53,6 +55,7 @@ impl Table {
         match self {
             Self::Runs => &RUNS,
             Self::Counters => &COUNTERS,
+            Self::Labels => &LABELS,
             Self::Threads => &THREADS,
             Self::Bursts => &BURSTS,
             Self::Regions => &REGIONS,
@@ -162,6 +165,14 @@ static COUNTERS: Declaration = Declaration {
             "It may count for a whole process, so of each rank's threads only the first has it.",
         ),
     ],
+    after_counters: None,
+};
+
+static LABELS: Declaration = Declaration {
+    name: "labels",
+    owner: Owner::Catalog,
+    row: "label of the lake",
+    columns: &[required("label", Utf8, "Its key, such as `program`."), required("value", Utf8, "Its text.")],
     after_counters: None,
 };
 

@@ -40,6 +40,7 @@ impl Lake {
         // Some S3 tools mark an empty folder with an object of its own name.
         let holds_files = entries.objects.iter().any(|object| object.location != self.root.path);
         if !is_ours && (holds_files || !entries.common_prefixes.is_empty()) {
+            self.refuse_campaign()?;
             return Err(Error::file(
                 &self.root,
                 "this folder holds other things and no lake; give --lake a new or empty one",

@@ -12,6 +12,7 @@ use datafusion::arrow::{compute, csv, json};
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::arrow::arrow_writer::ArrowWriterOptions;
 use datafusion::parquet::basic::Compression;
+use datafusion::parquet::file::metadata::KeyValue;
 use datafusion::parquet::file::properties::WriterProperties;
 
 use super::cells;
@@ -97,6 +98,13 @@ pub(crate) enum RowWriter<W: Write + Send> {
 impl<W: Write + Send> RowWriter<W> {
     pub fn new(format: Format, schema: SchemaRef, out: W) -> Result<Self> {
         Self::within(None, format, schema, out)
+    }
+
+    /// Only Parquet has room for that.
+    pub fn add_metadata(&mut self, key: &str, value: String) {
+        if let Self::Parquet(writer) = self {
+            writer.append_key_value_metadata(KeyValue::new(key.to_owned(), value));
+        }
     }
 
     /// What is written for people then has no more than `width` characters in a line.

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::functions::Functions;
 use super::leftovers::{MARKER, PREFIX};
 use super::watch::{Stop, Watch};
-use super::{Job, Subject, absence, basis, cache, outcomes, program};
+use super::{Job, Subject, absence, basis, cache, outcomes, processor, program};
 use crate::formats::probe::ALONE;
 use crate::formats::probe::settings::Settings;
 use crate::lake::{DataFile, Lake, OUTCOMES, Run, Staging};
@@ -79,6 +79,12 @@ impl Capture {
 
     pub fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// That of the first rank, or of a program without MPI.
+    pub fn processor(&self) -> Option<String> {
+        let facts_of = |stem: &&str| std::fs::read_to_string(self.folder().join(format!("{stem}.processor"))).ok();
+        processor::name_in(&["0", ALONE].iter().find_map(facts_of)?)
     }
 
     pub fn save_outcomes(&self, staging: &Staging) -> Result<DataFile> {

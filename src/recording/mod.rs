@@ -13,6 +13,7 @@ mod input;
 mod launch;
 pub(crate) mod leftovers;
 mod outcomes;
+mod processor;
 pub(crate) mod program;
 pub(crate) mod secrets;
 mod sources;

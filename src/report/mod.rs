@@ -154,6 +154,7 @@ impl<'a> Page<'a> {
             "version": env!("CARGO_PKG_VERSION"),
             "run": run.name,
             "is_merged": self.subject.is_merged,
+            "labels": Vec::from_iter(self.snapshot.manifest.labels.iter().map(|(key, value)| format!("{key}: {value}"))),
             "runs": runs.iter().map(|run| &run.name).collect::<Vec<_>>(),
             "counters": counters.collect::<Vec<_>>(),
             "ipc_label": self.ipc_label(),

@@ -4,6 +4,7 @@ use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
+use crate::campaigns::{BY_PROGRAM, three_lakes};
 use crate::prv::*;
 use crate::remote::Bucket;
 use crate::sandbox::{Sandbox, sample};
@@ -94,6 +95,18 @@ fn an_executor_checks_what_it_reads() {
         sandbox.run(&on_cluster).says(1, &[&format!("{file}: this file of the lake is damaged")]);
         std::fs::write(&path, intact).unwrap();
         assert_eq!(sandbox.ok(&on_cluster).out, sandbox.ok(&query).out);
+    }
+}
+
+#[test]
+fn a_cluster_queries_a_campaign() {
+    let sandbox = Sandbox::new();
+    three_lakes(&sandbox, "lake");
+    let (_scheduler, address) = start(&sandbox, &["scheduler"]);
+    let _executor = start(&sandbox, &["executor", "--cluster", &address]);
+    let of_view = "SELECT lake, count(*) FROM provenance WHERE lake <> 'p/2' GROUP BY 1 ORDER BY 1";
+    for command in [&["sql", BY_PROGRAM][..], &["sql", of_view], &["efficiency"]] {
+        assert_eq!(sandbox.ok(&[command, &["--cluster", &address]].concat()).out, sandbox.ok(command).out);
     }
 }
 

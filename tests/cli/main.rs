@@ -5,6 +5,8 @@ mod analyses;
 mod bindings;
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
 mod bottlenecks;
+mod campaign_sets;
+mod campaigns;
 mod cases;
 mod causality;
 #[cfg(feature = "cluster")]
@@ -21,6 +23,7 @@ mod hosts;
 mod hotspots;
 mod ingest;
 mod inputs;
+mod labels;
 mod lake;
 mod layers;
 mod library;

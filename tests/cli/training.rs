@@ -10,10 +10,10 @@ use crate::prv::*;
 use crate::remote::Bucket;
 use crate::sandbox::{Outcome, Sandbox, seeded};
 
-const PAPI: [&str; 4] = ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_L2_DCM", "PAPI_BR_INS"];
+pub const PAPI: [&str; 4] = ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_L2_DCM", "PAPI_BR_INS"];
 
 /// A lake of one rank, with a start-up burst and then so many of 20 µs. Their counters' values come from their number.
-fn lake_of(sandbox: &Sandbox, lake: &str, counters: &[&str], bursts: u64, values: impl Fn(u64) -> Vec<u64>) {
+pub fn lake_of(sandbox: &Sandbox, lake: &str, counters: &[&str], bursts: u64, values: impl Fn(u64) -> Vec<u64>) {
     let mut prv = Prv::new(1, counters);
     prv.burst(0, &vec![9; counters.len()], INIT, 1);
     for burst in 0..bursts {
@@ -24,24 +24,24 @@ fn lake_of(sandbox: &Sandbox, lake: &str, counters: &[&str], bursts: u64, values
 }
 
 /// Its IPC is 1 and 2 in turn.
-fn papi_lake(sandbox: &Sandbox, lake: &str, bursts: u64) {
+pub fn papi_lake(sandbox: &Sandbox, lake: &str, bursts: u64) {
     lake_of(sandbox, lake, &PAPI, bursts, |burst| vec![2000, 2000 / (1 + burst % 2), burst, 100 + burst]);
 }
 
 /// Writes the folder `set`.
-fn dataset(sandbox: &Sandbox, args: &[&str]) -> Outcome {
+pub fn dataset(sandbox: &Sandbox, args: &[&str]) -> Outcome {
     sandbox.ok(&[&["dataset", "-o", "set", "--force"], args].concat())
 }
 
-fn card(sandbox: &Sandbox) -> Value {
+pub fn card(sandbox: &Sandbox) -> Value {
     serde_json::from_str(&sandbox.read("set/card.json")).unwrap()
 }
 
-fn of_sources(sandbox: &Sandbox, key: &str) -> Value {
+pub fn of_sources(sandbox: &Sandbox, key: &str) -> Value {
     card(sandbox)["sources"].as_array().unwrap().iter().map(|source| source[key].clone()).collect()
 }
 
-fn all(sandbox: &Sandbox, name: &str) -> String {
+pub fn all(sandbox: &Sandbox, name: &str) -> String {
     column(sandbox, "set/all.parquet", name).join(" ")
 }
 
@@ -63,7 +63,7 @@ fn a_training_set_has_no_leak_and_splits_by_time_across_ranks() {
     training_lake(&sandbox, "lake");
     insta::assert_snapshot!("dataset", sandbox.ok(&["dataset", "-o", "set", "--target", "ipc"]).out);
     let card: Value = serde_json::from_str(&sandbox.read("set/card.json")).unwrap();
-    assert_eq!(card["features"], json!(["papi_l2_dcm_per_ins"]));
+    assert_eq!(card["features"], json!(["papi_l2_dcm_per_ins", "size"]));
     let splits = |set: &str| {
         ["train", "validation", "test"].map(|split| column(&sandbox, &format!("{set}/{split}.parquet"), "seq"))
     };
@@ -175,7 +175,7 @@ fn expressions_use_ipc_and_every_view_and_rows_say_where_they_lie() {
     };
     assert_eq!(kept("ipc > 1.5 AND metrics.papi_l2_dcm_pki < 2 -- a comment"), "2 4");
     assert_eq!(all(&sandbox, "target"), "21.0 21.0");
-    assert_eq!(card(&sandbox)["features"], json!(["papi_l2_dcm_per_ins", "papi_br_ins_per_ins"]));
+    assert_eq!(card(&sandbox)["features"], json!(["papi_l2_dcm_per_ins", "papi_br_ins_per_ins", "size"]));
     let context = ["begin_ns", "useful_ns", "prev_call", "work"].map(|name| all(&sandbox, name));
     assert_eq!(context, ["20120 60140", "20000.0 20000.0", r#""MPI_Allreduce" "MPI_Allreduce""#, "2000.0 2000.0"]);
     for (view, name) in [("iterations", "iteration"), ("clusters", "cluster")] {
@@ -238,7 +238,8 @@ fn impossible_rates_are_dropped_and_dead_features_and_costly_filters_are_named()
     let said = dataset(&sandbox, &["--target", "ipc"]).err;
     assert!(said.contains("no processor reaches in 2 of its bursts"), "{said}");
     assert!(
-        said.contains("there: papi_l2_dcm_per_ins (0 in 199 of 200 rows)\n") && !said.contains("the filter"),
+        said.contains("there: papi_l2_dcm_per_ins (0 in 199 of 200 rows), size (2000 in every row)\n")
+            && !said.contains("the filter"),
         "{said}"
     );
     let impossible = &of_sources(&sandbox, "filters")[0][7];
@@ -270,7 +271,7 @@ fn a_lake_that_lacks_a_card_s_counter_gets_a_plan_and_one_that_lacks_the_target_
 
     lake_of(&sandbox, "new", &["PAPI_BR_INS", "PAPI_L3_TCM", "PAPI_L2_DCM", "PAPI_TOT_INS"], 2, |_| vec![5, 7, 2, 20]);
     assert!(dataset(&sandbox, &["--like", "first/card.json", "--lake", "new"]).err.contains("new lacks PAPI_TOT_CYC"));
-    assert_eq!(card(&sandbox)["features"], json!(["papi_l2_dcm_per_ins", "papi_br_ins_per_ins"]));
+    assert_eq!(card(&sandbox)["features"], json!(["papi_l2_dcm_per_ins", "papi_br_ins_per_ins", "size"]));
     assert_eq!(["papi_l2_dcm_per_ins", "target"].map(|name| all(&sandbox, name)), ["0.1 0.1", "null null"]);
 
     sandbox.refuses(&["dataset", "-o", "first", "--like", "first", "--force"], "first/card.json");

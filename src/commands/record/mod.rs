@@ -17,6 +17,7 @@ use super::{Merged, RunInfo};
 use crate::analysis::hotspots::{Basis, times_by_function};
 use crate::analysis::window::Window;
 use crate::formats::probe::PROFILE;
+use crate::lake::labels::Relabelling;
 use crate::lake::{Lake, Run, Table};
 use crate::output::Report;
 use crate::recording::{Build, Input, Job, Subject, subject_of};
@@ -57,6 +58,9 @@ pub struct RecordOptions {
     /// Take no samples [default: with --trace or --counters, sample every thread to name its functions]
     #[arg(long)]
     pub no_sampling: bool,
+    /// Label the lake, as in program=lulesh; may be repeated [default: its program and its processor]
+    #[arg(long = "label", value_name = "KEY=VALUE")]
+    pub labels: Vec<String>,
     /// The name of the run, or with --counters what their names begin with [default: the program's, with a number]
     #[arg(long, value_name = "RUN")]
     pub run: Option<String>,
@@ -99,6 +103,7 @@ pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
     if options.command.is_empty() {
         return Err(Error::Usage("name the command to run, as in `record -- mpirun -n 4 ./app`".to_owned()));
     }
+    Relabelling::parse(&options.labels)?;
     if options.counters.is_empty() { single::run(lake, options) } else { series::run(lake, options) }
 }
 

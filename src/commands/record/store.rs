@@ -4,9 +4,10 @@ use super::RecordOptions;
 use crate::columnar::Columns;
 use crate::ingest::source::Source;
 use crate::ingest::{self, Allowed};
+use crate::lake::labels::{PROCESSOR, PROGRAM, Relabelling};
 use crate::lake::{BASIS, Lake, Manifest, OUTCOMES, Table};
 use crate::recording::basis::Basis;
-use crate::recording::{Capture, secrets};
+use crate::recording::{Capture, program, secrets};
 use crate::runtime::shell_word;
 use crate::{Error, Result, Warning};
 
@@ -75,9 +76,18 @@ fn add_as(
     for (table, columns) in tables {
         run.files.of_mut(*table).push(transaction.staging.write(*table, columns)?);
     }
+    let found = [(PROGRAM, Some(program::name(&options.command))), (PROCESSOR, capture.processor())];
+    let labels = Relabelling::parse(&options.labels)?;
     let committed = transaction.commit(|manifest| {
         manifest.runs.retain(|run| run.name == name || !new.replaces.contains(&run.name));
-        staged.apply(manifest)
+        staged.apply(manifest)?;
+        // A series is about to become the merge.
+        let is_base = new.series.is_some() || manifest.base().is_none_or(|base| base.name == name);
+        for (key, value) in &found {
+            value.iter().for_each(|value| manifest.suggest_label(key, value, is_base));
+        }
+        labels.apply(manifest);
+        Ok(())
     })?;
     let warnings = committed.warnings_after(staged.warnings);
     Ok(Stored { name: name.to_owned(), manifest: committed.snapshot.manifest, warnings })

@@ -1,5 +1,6 @@
 #include "life.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -10,7 +11,7 @@
 #include "sets.h"
 #include "sites.h"
 
-enum { HOST_BYTES = 256 };
+enum { HOST_BYTES = 256, PROCESSOR_BYTES = 1024 };
 
 /* The time that the logs took to reach the disk, which is not the program's. */
 static int64_t sealing_ns;
@@ -35,6 +36,14 @@ static void stop_in_child(void) {
     this_thread.sampler = NULL;
 }
 
+static void note_processor(void) {
+    char facts[PROCESSOR_BYTES] = "";
+    const int file = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    if (read(file, facts, sizeof facts - 1) > 0) leave_note(name_for_rank("processor").text, facts);
+    close(file);
+}
+
 int open_process(int rank, int ranks) {
     header_record header = {.kind = HEADER, .version = VERSION, .start_ns = process.start_ns, .ranks = ranks};
     char host[HOST_BYTES] = "";
@@ -49,6 +58,7 @@ int open_process(int rank, int ranks) {
     process.header = add_to_profile(&header);
     define_text(&(text_piece_record){.kind = NODE}, host);
     if (!process.header) leave_mark("no-room");
+    else if (!rank) note_processor();
     return process.header != NULL;
 }
 
