@@ -13,7 +13,10 @@ from ._messages import Error, UsageError, warn
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Value: TypeAlias = str | int | float | os.PathLike[str]
-Option: TypeAlias = Value | Iterable[Value] | None
+Texts: TypeAlias = str | Iterable[str]
+Pairs: TypeAlias = Texts | Mapping[str, Value | None]
+"""`KEY=VALUE`, a list of those, or a dictionary."""
+Option: TypeAlias = Value | Iterable[Value] | Pairs | None
 
 NAME = "burstlake"
 USAGE_STATUS = 2
@@ -34,6 +37,13 @@ def word(value: Value) -> str:
     return os.fspath(value) if isinstance(value, os.PathLike) else str(value)
 
 
+def pairs(values: Mapping[str, Value | None]) -> list[str]:
+    for key in values:
+        if "=" in key:
+            raise UsageError(f"the key {key!r} holds a '='", USAGE_STATUS)
+    return [f"{key}={'' if value is None else word(value)}" for key, value in values.items()]
+
+
 def flags(options: Mapping[str, Option]) -> list[str]:
     """`from_="1ms"` gives `--from=1ms`. True gives the bare flag, False and None nothing, and a list one flag each."""
     words = []
@@ -45,6 +55,8 @@ def flags(options: Mapping[str, Option]) -> list[str]:
             if given.step != 1 or not given:
                 raise UsageError(f"{name} must be a range with a step of 1 that is not empty", USAGE_STATUS)
             words.append(f"{flag}={given[0]}..{given[-1]}")
+        elif isinstance(given, Mapping):
+            words.extend(f"{flag}={pair}" for pair in pairs(given))
         elif isinstance(given, Iterable) and not isinstance(given, str):
             words.extend(f"{flag}={word(value)}" for value in given)
         elif given is not False and given is not None:

@@ -147,10 +147,11 @@ impl Like {
         let selection = Selection { features, left_out: left_out.collect(), per: per.map(str::to_owned) };
         for snapshot in snapshots {
             let counters = snapshot.manifest.merged()?.all_counters();
+            let has = |column: &str| counters.iter().any(|own| own.column == column);
             let mut needed = selection.feature_inputs();
-            needed.retain(|&column| {
-                !keep_missing || Some(column) == per || counters.iter().any(|own| own.column == column)
-            });
+            if keep_missing && per.is_none_or(has) {
+                needed.retain(|column| has(column));
+            }
             if let Some(lack) = self.lack(snapshot, &needed, "features")? {
                 return Err(Error::Refused(lack));
             }

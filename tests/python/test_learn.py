@@ -10,40 +10,10 @@ import pandas
 import pytest
 from burstlake import learn
 from burstlake.learn._regression import Regression
+from programs import BURSTS, ONE_RUN, program
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-
-BURSTS = 400
-SETS = {"a": ["PAPI_L1_DCM"], "b": ["PAPI_L2_DCM"], "c": ["PAPI_BR_MSP"]}
-
-
-def program(folder, seed, size=1, with_cycles=True, miss_rate=0.01, miss_cycles=50, runs=SETS):
-    """A merged lake. Both kinds of miss cost cycles, each as much, and a wrong branch costs none."""
-    draw = random.Random(seed)
-    bursts = []
-    for _ in range(BURSTS):
-        work = size * draw.randrange(100_000, 200_000)
-        counts = {name: draw.randrange(round(work * miss_rate)) for [name] in SETS.values()}
-        cycles = work // 2 + miss_cycles * (counts["PAPI_L1_DCM"] + counts["PAPI_L2_DCM"])
-        bursts.append({"PAPI_TOT_INS": work, "PAPI_TOT_CYC": cycles, **counts})
-    folder.mkdir()
-    for run, own in runs.items():
-        types = dict(enumerate(["PAPI_TOT_INS", *["PAPI_TOT_CYC"] * with_cycles, *own], 42000001))
-        zeros = "".join(f":{type}:0" for type in types)
-        lines = ["#Paraver (01/01/2026 at 00:00):1_ns:0:1:1(1:1),1", "c:1:1:1:1"]
-        now = 0
-        for burst in [bursts[0], *bursts]:
-            enter = now + burst["PAPI_TOT_CYC"] // 2
-            values = "".join(f":{type}:{burst[name]}" for type, name in types.items())
-            lines += [f"1:0:1:1:1:{now}:{enter}:1", f"2:0:1:1:1:{enter}:50000002:10:50100004:1{values}"]
-            now = enter + 10
-            lines.append(f"2:0:1:1:1:{now}:50000002:0{zeros}")
-        (folder / f"{run}.prv").write_text("\n".join(lines) + "\n")
-        (folder / f"{run}.pcf").write_text("EVENT_TYPE\n" + "".join(f"7 {t} {name}\n" for t, name in types.items()))
-    lake = burstlake.Lake(folder / "lake")
-    lake.merge(*sorted(folder.glob("*.prv")))
-    return lake
 
 
 @pytest.fixture(scope="module")
@@ -78,9 +48,10 @@ def test_folds_are_programs_and_a_test_lake_is_in_none(lakes, tmp_path):
 
 def test_the_counter_without_effect_ranks_last_and_its_run_is_spared(training, tmp_path):
     ranking = learn.importance(training, model=LinearRegression())
-    assert ranking.counter[2] == "PAPI_BR_MSP" and abs(ranking.importance[2]) < 1e-4 < 0.1 < ranking.importance[1]
+    assert set(ranking.feature[2:]) == {"papi_br_msp_per_ins", "size"} and "PAPI_BR_MSP" in set(ranking.counter[2:])
+    assert ranking.importance[2:].abs().max() < 1e-4 < 0.1 < ranking.importance[1]
     choice = learn.fewest_runs(training)
-    assert (choice.runs, choice.features) == (2, ["papi_l1_dcm_per_ins", "papi_l2_dcm_per_ins"])
+    assert (choice.runs, choice.features) == (2, ["papi_l1_dcm_per_ins", "papi_l2_dcm_per_ins", "size"])
     burstlake.Lake(tmp_path / "new").plan(*choice.counters, slots=choice.slots, anchor=choice.anchors, output=tmp_path)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["run1.xml", "run2.xml"]
 
@@ -99,9 +70,6 @@ def test_the_predicted_time_of_the_training_rows_is_their_own_without_a_measure_
     sample.dataset(tmp_path, target="sim_l1_miss / sw_loads", per="none", split="none")
     prediction = learn.fit(tmp_path).predict(sample)
     assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.02)
-
-
-ONE_RUN = {"all": [name for [name] in SETS.values()]}
 
 
 @pytest.fixture(scope="module")
@@ -179,13 +147,13 @@ def test_a_card_s_window_is_named_and_coverage_is_of_the_whole_lake(lakes, tmp_p
     with pytest.warns(burstlake.BurstlakeWarning, match="the card's window"):
         prediction = model.predict(lakes[0])
     assert prediction.coverage == pytest.approx(len(prediction.bursts) / BURSTS, abs=0.03) and prediction.coverage < 0.5
-    with pytest.raises(burstlake.UsageError, match="takes no test_lake"):
+    with pytest.raises(TypeError, match="test_lake"):
         model.predict(lakes[0], test_lake=lakes[1])
     with pytest.raises(burstlake.UsageError, match="after the output"):
         lakes[0].dataset(tmp_path, lake=lakes, target="ipc")
 
 
-def test_the_baseline_of_a_sum_is_a_constant_too(sample, tmp_path):
+def test_the_baseline_of_a_sum_does_not_depend_on_its_spelling(sample, tmp_path):
     baselines = []
     for target in ["cpu_time_ns", "merged.cpu_time_ns", "cpu_time_ns + 0"]:
         sample.dataset(tmp_path, target=target, per="sw_blocks", force=True)

@@ -4,30 +4,33 @@ from functools import cache
 
 import pandas
 
-from .._binary import PathLike
 from .._messages import warn
 from ._folds import Folds
 from ._regression import Floats, Regressor, mae, r2
-from ._set import TrainingSet
+from ._set import GROUP, SPLIT, Source, TrainingSet
 
 MERGED = "merged"
 
 
-def compare(folder: PathLike, *, by_fold: bool = False, model: Regressor | None = None) -> pandas.DataFrame:
+def compare(
+    folder: Source, *, by_fold: bool = False, model: Regressor | None = None, progress: bool | None = None
+) -> pandas.DataFrame:
     """Cross-validates all features, and then those of each run, on the same rows and folds.
 
     The frame has a row for each, with these columns:
 
     - `features`: `merged`, or the name of a run
     - `mae`, `r2`: the mean absolute error and R² over all rows
-    - `baseline_mae`: the error of the best constant, which a model must beat to be of use
+    - `baseline_mae`: the error of the best constant, or constant for each unit of work, which a model must beat
     - `folds`, and `merged_wins`: in how many of them `merged` has the lower error, unless it has the same features
     - `test_mae`: if `--test-lake` named any, the error there of a model of all other rows
 
-    With `by_fold` it has a row for each `fold` too, and only `mae`, `r2` and `baseline_mae`.
+    With `by_fold` it has a row for each `fold` too, and only `mae`, `r2` and `baseline_mae`. A fold is a program.
+
+    >>> learn.compare("training", by_fold=True, model="linear")
     """
-    training = TrainingSet.read_to_learn(folder)
-    folds = Folds(training, model)
+    training = TrainingSet.to_learn(folder)
+    folds = Folds(training, model, progress)
     predict = cache(folds.predict)
     sets = feature_sets(training)
     baseline = predict(())
@@ -46,6 +49,25 @@ def compare(folder: PathLike, *, by_fold: bool = False, model: Regressor | None 
             result["test_mae"] = mae(tested, folds.fit(folds.rows, features).predict(tested))
         results.append(result)
     return pandas.DataFrame(results).astype({"merged_wins": "Int64"})
+
+
+def held_out(folder: Source, *, model: Regressor | None = None, progress: bool | None = None) -> pandas.DataFrame:
+    """The set's rows, with what was `predicted` for each by a model that had not seen its `fold`, and the `baseline`.
+
+    The rows of test lakes are predicted from all others, and their fold is `test`.
+
+    >>> rows = learn.held_out("training")
+    >>> learn.plot_predictions(rows)
+    """
+    training = TrainingSet.to_learn(folder)
+    folds = Folds(training, model, progress)
+    rows = folds.rows.assign(fold=folds.names, predicted=folds.predict(training.features), baseline=folds.predict([]))
+    tested = training.rows[training.is_of_test_lake()]
+    if not tested.empty:
+        predicted = folds.fit(folds.rows, training.features).predict(tested)
+        baseline = folds.fit(folds.rows, []).predict(tested)
+        rows = pandas.concat([rows, tested.assign(fold="test", predicted=predicted, baseline=baseline)])
+    return rows.drop(columns=[SPLIT, GROUP]).reset_index(drop=True)
 
 
 def scores(rows: pandas.DataFrame, predicted: Floats, baseline: Floats) -> dict[str, float]:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy
 import pandas
 
-from .._binary import USAGE_STATUS, PathLike
+from .._binary import USAGE_STATUS
+from .._display import facts_html
 from .._messages import Error, UsageError, warn
 from ._folds import Folds
 from ._regression import Regressor, floats, mae
-from ._set import TrainingSet
+from ._set import Source, TrainingSet
 
 SHUFFLES = 3
 
@@ -32,15 +33,20 @@ class Choice:
     merged_mae: float
     """With all features."""
 
+    def _repr_html_(self) -> str:
+        return facts_html(asdict(self))
 
-def importance(folder: PathLike, *, model: Regressor | None = None) -> pandas.DataFrame:
+
+def importance(folder: Source, *, model: Regressor | None = None, progress: bool | None = None) -> pandas.DataFrame:
     """Ranks the features by how much the error on unseen rows rises when one is shuffled.
 
     The columns are `feature`, `counter`, that rise as `importance`, and its `lowest` and `highest` in any fold. Two
     counters that say the same share their importance, so both can look needless when only one is.
+
+    >>> learn.plot_importance(learn.importance("training"))
     """
-    training = TrainingSet.read_to_learn(folder)
-    _, ranking = ranked(Folds(training, model), training.features)
+    training = TrainingSet.to_learn(folder)
+    _, ranking = ranked(Folds(training, model, progress), training.features)
     origins = training.origins
     ranking.insert(1, "counter", [training.counter_name(origins.get(name, "")) for name in ranking["feature"]])
     return ranking
@@ -67,16 +73,23 @@ def ranked(folds: Folds, features: Sequence[str]) -> tuple[float, pandas.DataFra
 
 
 def fewest_runs(
-    folder: PathLike, *, slots: int | None = None, tolerance: float = 0.05, model: Regressor | None = None
+    folder: Source,
+    *,
+    slots: int | None = None,
+    tolerance: float = 0.05,
+    model: Regressor | None = None,
+    progress: bool | None = None,
 ) -> Choice:
     """Drops the least important counters, a run's worth at a time, while the error stays within `tolerance` of that
     with all. `slots` is how many counters a run records, by default as many as the largest run so far.
+
+    >>> learn.fewest_runs("training", slots=4).counters
     """
-    training = TrainingSet.read_to_learn(folder)
+    training = TrainingSet.to_learn(folder)
     budget = Budget.of(training, slots)
     if not tolerance >= 0:
         raise UsageError("the tolerance must be a share of 0 or more", USAGE_STATUS)
-    folds = Folds(training, model)
+    folds = Folds(training, model, progress)
     features = training.features
     merged_mae, ranking = ranked(folds, features)
     if merged_mae >= mae(folds.rows, folds.predict([])):

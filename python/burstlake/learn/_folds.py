@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy
 import pandas
 
 from .._messages import Error, warn
-from ._regression import Floats, Regression, Regressor
-from ._set import TrainingSet
+from ._progress import shown
+from ._regression import Floats, Regressor, mae
+from ._set import GROUP, TrainingSet
+from ._target import Baseline, Predictor, Unit, chosen, fit_target, units_of
 
 TIME_FOLDS = 4
 # The default model splits no group of fewer than 40 rows.
@@ -19,18 +22,19 @@ FEW_ROWS = 200
 class Fold:
     name: str
     held_out: pandas.DataFrame
-    regression: Regression
+    regression: Predictor
 
 
 class Folds:
-    """Each lake is left out in turn, or if there is only one, each block of time. Test lakes take no part."""
+    """Each program is left out in turn, or if there is only one, each block of time. Test lakes take no part."""
 
-    def __init__(self, training: TrainingSet, model: Regressor | None) -> None:
+    def __init__(self, training: TrainingSet, model: Regressor | None, progress: bool | None) -> None:
         self.training = training
-        self.model = model
+        self.model = chosen(model)
+        self.progress = progress
         self.rows = training.rows[~training.is_of_test_lake()].reset_index(drop=True)
-        has_programs = self.rows["lake"].nunique() > 1
-        self.names = self.rows["lake"] if has_programs else blocks_of_time(self.rows)
+        has_programs = self.rows[GROUP].nunique() > 1
+        self.names = self.rows[GROUP] if has_programs else blocks_of_time(self.rows)
         if self.names.nunique() < 2 or not (self.rows["weight"].groupby(self.names).sum() > 0).all():
             raise Error(
                 f"{len(self.rows)} rows are too few, or hold too little time, to learn from some and score others"
@@ -38,11 +42,24 @@ class Folds:
         if len(self.rows) < FEW_ROWS:
             warn(f"{len(self.rows)} rows are too few for the scores to mean much")
 
-    def fit(self, rows: pandas.DataFrame, features: Sequence[str]) -> Regression:
-        return Regression(rows, features, "target", self.training.is_target_a_sum, self.model)
+    def fit(self, rows: pandas.DataFrame, features: Sequence[str]) -> Predictor:
+        """Without features it is the baseline."""
+        return fit_target(self.training, rows, features, self.model) if features else Baseline(self.best_unit, rows)
+
+    @cached_property
+    def best_unit(self) -> Unit:
+        def error(unit: Unit) -> float:
+            predicted = numpy.empty(len(self.rows))
+            for _, held_out in self.rows.groupby(self.names):
+                predicted[held_out.index] = Baseline(unit, self.rows.drop(held_out.index)).predict(held_out)
+            return mae(self.rows, predicted)
+
+        return min(units_of(self.training), key=error)
 
     def each(self, features: Sequence[str]) -> Iterator[Fold]:
-        for name, held_out in self.rows.groupby(self.names):
+        title = f"{len(features)} features" if features else "baseline"
+        for name in shown(sorted(self.names.unique()), title, self.progress):
+            held_out = self.rows[self.names == name]
             yield Fold(str(name), held_out, self.fit(self.rows.drop(held_out.index), features))
 
     def predict(self, features: Sequence[str]) -> Floats:

@@ -1,6 +1,6 @@
 """Fits one model to some columns, and scores predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
@@ -8,7 +8,6 @@ import numpy
 import numpy.typing
 import pandas
 from sklearn.base import clone
-from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.metrics import mean_absolute_error, r2_score
 from sklearn.pipeline import Pipeline
@@ -16,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 Floats: TypeAlias = numpy.typing.NDArray[numpy.float64]
 Regressor: TypeAlias = Any
-"""One of scikit-learn's, or any other whose `fit` takes `sample_weight`."""
+"""`"boosting"`, `"linear"`, one of scikit-learn's, or any other whose `fit` takes `sample_weight`."""
 
 # OpenMP's threads spin while they wait for each other. On a busy machine that makes a small fit many times slower.
 ROWS_WORTH_THREADS = 200_000
@@ -45,27 +44,31 @@ def fitted(model: Regressor, inputs: Floats, values: Floats, weights: Floats) ->
 
 
 class Regression:
-    """Without features it is the best constant.
-
-    With `is_a_sum` it learns the target for each unit of `work`, and multiplies by a burst's own. A tree cannot
+    """With `is_a_sum` it learns the target for each unit of `work`, and multiplies by a burst's own. A tree cannot
     predict a larger value than it has seen, and this lets it predict larger bursts.
+
+    The features in `sizes` are given as logarithms. Beside rates, their values would drown a linear model's others.
     """
 
     def __init__(
-        self, rows: pandas.DataFrame, features: Sequence[str], target: str, is_a_sum: bool, model: Regressor | None
+        self,
+        rows: pandas.DataFrame,
+        features: Sequence[str],
+        target: str,
+        is_a_sum: bool,
+        model: Regressor | None,
+        sizes: Collection[str] = (),
     ) -> None:
         self.features = list(features)
-        is_a_sum = is_a_sum and bool(features)
+        self.is_size = numpy.array([name in sizes for name in features])
         self.is_per_work = is_a_sum and "work" in rows and bool((rows["work"] > 0).all())
         work = floats(rows, "work") if self.is_per_work else numpy.ones(len(rows))
         values = floats(rows, target) / work
         # Weights by time would favour slow bursts, and so overstate a total.
         weights = shares(rows, work) if is_a_sum else floats(rows, "weight")
-        inputs = floats(rows, self.features)
+        inputs = self.inputs(rows)
         self.bounds = (-numpy.inf, numpy.inf)
-        if not self.features:
-            self.model = fitted(DummyRegressor(strategy="median"), inputs, values, weights)
-        elif model is not None:
+        if model is not None:
             self.model = fitted(model, inputs, values, weights)
         elif is_a_sum and values.min() >= 0 and values.max() > 0:
             self.bounds = (0.0, MAX_OVERSHOOT * values.max())
@@ -73,8 +76,12 @@ class Regression:
         else:
             self.model = fitted(trees("squared_error"), inputs, values, weights)
 
+    def inputs(self, rows: pandas.DataFrame) -> Floats:
+        values = floats(rows, self.features)
+        return numpy.where(self.is_size, numpy.log(numpy.maximum(values, 1)), values)
+
     def predict(self, rows: pandas.DataFrame) -> Floats:
-        values = numpy.clip(predictions(self.model, floats(rows, self.features)), *self.bounds)
+        values = numpy.clip(predictions(self.model, self.inputs(rows)), *self.bounds)
         return values * floats(rows, "work") if self.is_per_work else values
 
 

@@ -1,17 +1,34 @@
 """Reads a training set and its card, as any release wrote them."""
 
+import io
 import json
 import os
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas
 
-from .._binary import PathLike
+from .. import _binary
+from .._binary import Option, PathLike
 from .._messages import Error, warn
 
 CARD = "card.json"
+SPLIT = "#split"
+GROUP = "#group"
+SIZE = "size"
+PROGRAM = "program"
+PROCESSOR = "processor"
+TIMES = ("useful_ns", "duration_ns")
+
+
+def contents(folder: str, name: str, access: Mapping[str, Option]) -> bytes:
+    """The program reads a URL, so that the credentials are those of every command."""
+    if "://" not in folder:
+        return Path(folder, name).read_bytes()
+    return _binary.run(["cat", *_binary.flags(access), "--", f"{folder.rstrip('/')}/{name}"])
 
 
 def disputed_by_verdict(source: dict[str, Any]) -> set[str]:
@@ -19,30 +36,23 @@ def disputed_by_verdict(source: dict[str, Any]) -> set[str]:
     return set(listed.split(", ")) if listed else set()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class TrainingSet:
+    """What `read` gives."""
+
     card: dict[str, Any]
     rows: pandas.DataFrame
-    """Of all files, each with its file's name as `#split`."""
+    """Of all files, each with its file's name as `#split`, and as `#group` its program, or else its lake."""
+    ignored: frozenset[str] = frozenset()
+    """Features that are not to be learnt from."""
+
+    def __repr__(self) -> str:
+        return f"<TrainingSet of {len(self.rows):,} rows for {self.card['options']['target']}>"
 
     @classmethod
-    def read(cls, folder: PathLike) -> "TrainingSet":
-        path = Path(os.path.expanduser(folder))
-        try:
-            card = json.loads((path / CARD).read_text(encoding="utf-8-sig"))
-            files = {name: pandas.read_parquet(path / f"{name}.parquet") for name in card["splits"]}
-            for name, rows in files.items():
-                if len(rows) != card["splits"][name]["rows"]:
-                    raise ValueError(f"{name}.parquet does not have the rows that the card lists")
-            filled = [rows.assign(**{"#split": name}) for name, rows in files.items() if len(rows) > 0]
-            return cls(card, pandas.concat(filled, ignore_index=True))
-        except (OSError, ValueError, KeyError, TypeError) as cause:
-            raise Error(f"{path} is no training set that `dataset` wrote: {cause}") from cause
-
-    @classmethod
-    def read_to_learn(cls, folder: PathLike) -> "TrainingSet":
+    def to_learn(cls, folder: "Source") -> "TrainingSet":
         """With only the rows whose target is known. Warns of what the card says against them."""
-        whole = cls.read(folder)
+        whole = folder if isinstance(folder, TrainingSet) else read(folder)
         for doubt in whole.doubts():
             warn(doubt)
         if not whole.features:
@@ -51,6 +61,14 @@ class TrainingSet:
         if known.empty:
             raise Error(f"no row of {folder} has a target, so there is nothing to learn from")
         return cls(whole.card, known.reset_index(drop=True))
+
+    def without(self, features: Collection[str]) -> "TrainingSet":
+        return TrainingSet(self.card, self.rows, self.ignored.union(features))
+
+    def labels(self, key: str) -> dict[str, str]:
+        """By lake, for those that have the label."""
+        sources = self.card["sources"]
+        return {source["lake"]: source["labels"][key] for source in sources if key in source.get("labels", {})}
 
     def doubts(self) -> list[str]:
         doubts = []
@@ -64,6 +82,8 @@ class TrainingSet:
                 doubts.append(f"{source['lake']}: the runs disagree even in the sums of {', '.join(disputed)}")
         if self.dropped_features:
             doubts.append(f"left out, because the runs disagree even in their sums: {', '.join(self.dropped_features)}")
+        if len(processors := set(self.labels(PROCESSOR).values())) > 1:
+            doubts.append(f"no feature tells the lakes' processors apart: {', '.join(sorted(processors))}")
         return doubts
 
     @property
@@ -88,7 +108,7 @@ class TrainingSet:
 
     @property
     def features(self) -> list[str]:
-        dropped = self.dropped_features
+        dropped = self.ignored.union(self.dropped_features)
         return [name for name in self.card["features"] if name not in dropped]
 
     @property
@@ -98,6 +118,11 @@ class TrainingSet:
         return {
             each["name"]: each["from"] for each in self.card["columns"] if "from" in each and each["name"] in features
         }
+
+    @property
+    def counted(self) -> dict[str, str]:
+        """The same without the burst's size."""
+        return {name: origin for name, origin in self.origins.items() if name != SIZE or origin == SIZE}
 
     def counter_name(self, column: str) -> str | None:
         """As the tracer knows it. None for a column that is no counter."""
@@ -114,7 +139,39 @@ class TrainingSet:
         return self.rows["lake"].isin([source["lake"] for source in self.card["sources"] if source.get("is_test_lake")])
 
     @property
+    def target(self) -> str:
+        """The expression without spaces, brackets, quotes or the table's name."""
+        return re.sub(r'[\s()"]|\bmerged"?\.', "", self.card["options"]["target"].lower())
+
+    @property
     def is_target_a_sum(self) -> bool:
         """The target is one counter or time, which grows with a burst's work."""
-        column = self.card["options"]["target"].strip().replace('"', "").lower().removeprefix("merged.")
-        return column in {"useful_ns", "duration_ns", *self.card.get("counters", {})}
+        return self.target in {*TIMES, *self.card.get("counters", {})}
+
+
+Source: TypeAlias = PathLike | TrainingSet
+
+
+def read(folder: PathLike, *, anonymous: bool = False, instance_credentials: bool = False) -> TrainingSet:
+    """Reads a training set from a folder or an `s3://` URL. Every function here takes it in place of a path.
+
+    >>> training = learn.read("s3://public-bucket/training", anonymous=True)
+    >>> learn.compare(training)
+    """
+    path = os.path.expanduser(folder)
+    access = {"anonymous": anonymous, "instance_credentials": instance_credentials}
+    try:
+        card = json.loads(contents(path, CARD, access).decode("utf-8-sig"))
+        filled = []
+        for name, split in card["splits"].items():
+            rows = pandas.read_parquet(io.BytesIO(contents(path, f"{name}.parquet", access)))
+            if len(rows) != split["rows"]:
+                raise ValueError(f"{name}.parquet does not have the rows that the card lists")
+            if len(rows) > 0:
+                filled.append(rows.assign(**{SPLIT: name}))
+        rows = pandas.concat(filled, ignore_index=True)
+        groups = {source["lake"]: source.get("group", source["lake"]) for source in card["sources"]}
+        rows[GROUP] = rows["lake"].map(groups)
+        return TrainingSet(card, rows)
+    except (OSError, ValueError, KeyError, TypeError) as cause:
+        raise Error(f"{path} is no training set that `dataset` wrote: {cause}") from cause
