@@ -5,6 +5,7 @@ import multiprocessing
 import random
 import shutil
 import struct
+import subprocess
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -71,6 +72,17 @@ class Inputs:
             return self.made(f"{program}-{gigabytes}-set{run}.prv", lambda to: tile(cut, to, copies))
 
         return [one(run) for run in (1, 2, 3)]
+
+    def campaign(self, binary: str, lakes: int) -> Path:
+        """So many copies of LULESH's merged lake, which are named by their numbers."""
+
+        def make(target: Path) -> None:
+            traces = [self.recorded("lulesh", run) for run in (1, 2, 3)]
+            subprocess.run([binary, "merge", "--lake", target / "0", *traces], check=True, capture_output=True)
+            for number in range(1, lakes):
+                shutil.copytree(target / "0", target / str(number))
+
+        return self.made(f"campaign-{lakes}", make)
 
     def synthetic(self, name: str, ranks: int, run: int, lines: Iterable[str], more_types: str = "") -> Path:
         def make(target: Path) -> None:

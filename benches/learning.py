@@ -1,12 +1,13 @@
-"""Prints the tables of docs/python.md: whether merged counters predict better than those of one run.
+"""Prints the tables of docs/python.md: whether merged counters help, and how well an unseen program is predicted.
 
-usage: python3 benches/learning.py
+usage: python3 benches/learning.py [--place FOLDER|URL]
 
 It needs the package `burstlake`, and the traces in $BURSTLAKE_SHARED. The variable BURSTLAKE can name another binary
 than the package's.
 """
 
 import argparse
+import math
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,7 +15,6 @@ from pathlib import Path
 import burstlake
 import pandas
 from burstlake import learn
-from inputs import SETS
 from project_tools import exit_on_error, outside_folder, split_counters
 
 POISSON_SETS = {
@@ -22,7 +22,6 @@ POISSON_SETS = {
     "b": ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_L3_TCM", "PAPI_BR_MSP"],
     "c": ["PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_BR_INS", "RESOURCE_STALLS"],
 }
-PROGRAMS = ["lulesh", "miniamr", "hpl", "kripke", "quicksilver"]
 
 
 def merged(folder: Path, runs: Mapping[str, tuple[Path, Sequence[str]]]) -> burstlake.Lake:
@@ -48,29 +47,46 @@ def poisson(work: Path) -> None:
         show(f"Poisson, consensus={consensus}", learn.compare(work / "set"))
 
 
-def programs(work: Path) -> None:
-    lakes = []
-    for program in PROGRAMS:
-        traces = outside_folder("traces/recorded") / program
-        runs = {f"run{number}": (traces / f"run{number}.prv.gz", own) for number, own in enumerate(SETS, 1)}
-        lakes.append(merged(work / program, runs))
-    folder = work / "programs"
-    lakes[0].dataset(folder, *lakes[1:], target="cpu_time_ns / sw_blocks", per="sw_blocks", equal_lakes=True)
-    scores = learn.compare(folder, by_fold=True)
-    scores["program"] = [Path(lake).stem for lake in scores["fold"]]
-    errors = scores.pivot(index="program", columns="features", values="mae")
-    errors["constant"] = scores.groupby("program")["baseline_mae"].first()
-    show("Each program left out: mean error", errors)
-    show("All five", learn.compare(folder))
+def real_campaign(place: str) -> burstlake.Lake:
+    """Five programs in two variants each, and a Poisson solver, all from one cluster."""
+    traces = [*outside_folder("traces/public-campaign").glob("*/*.prv.gz")]
+    traces += outside_folder("traces/public-paraver").glob("poisson-v1-a/*.prv.gz")
+    for trace in sorted(traces):
+        name = trace.parent.name
+        burstlake.Lake(f"{place}/{name}").merge(trace, label={"program": name.split("-")[0]})
+    return burstlake.Lake(place)
+
+
+def unseen_programs(place: str) -> pandas.DataFrame:
+    """A row for each lake. Each figure is from a model that has seen no lake of its program."""
+    campaign, folder = real_campaign(f"{place}/campaign"), f"{place}/set"
+    campaign.dataset(folder, target="ipc", force=True)
+    folds = learn.compare(folder, by_fold=True).query("features == 'merged'").set_index("fold")
+    linear = learn.compare(folder, by_fold=True, model="linear").query("features == 'merged'").set_index("fold")
+    results = []
+    for program, lakes in campaign.sql("SELECT lake, program FROM lakes").to_pandas().groupby("program"):
+        paths = [f"{campaign.path}/{name}" for name in sorted(lakes["lake"])]
+        campaign.dataset(folder, target="ipc", test_lake=paths, force=True)
+        model = learn.fit(folder)
+        for path in paths:
+            prediction = model.predict(path)
+            times_ns = {"total": prediction.total_ns, "low": prediction.total_low_ns, "high": prediction.total_high_ns}
+            ratios = {name: (ns or math.nan) / prediction.measured_ns for name, ns in times_ns.items()}
+            results.append({"program": program, "lake": path.rpartition("/")[2], **ratios})
+    errors = pandas.DataFrame({"boosting": folds["mae"], "linear": linear["mae"], "constant": folds["baseline_mae"]})
+    return pandas.DataFrame(results).join(errors, on="program")
 
 
 @exit_on_error()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.parse_args()
+    parser.add_argument("--place", help="where the campaign is written [default: a temporary folder]")
+    args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
         poisson(Path(work))
-        programs(Path(work))
+        results = unseen_programs(args.place or work)
+        show("Each program left out: its time over the measured, and its IPC's error", results)
+        show("All programs", results.groupby("program")[["boosting", "linear", "constant"]].first().mean().to_frame())
 
 
 if __name__ == "__main__":

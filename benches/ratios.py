@@ -301,6 +301,37 @@ class Bench:
         self.ratio("validate of 1,000 counters / 100", costs[1000][0], costs[100][0], 12)
         self.ratio("report of 1,000 counters / 100", costs[1000][1], costs[100][1], 12)
 
+    def campaign(self) -> None:
+        many, few = (self.inputs.campaign(self.binary, lakes) for lakes in (200, 20))
+        limit = ("--memory-limit", f"{LIMIT_MIB}M")
+
+        def query(lake: Path, text: str) -> Cost:
+            costs = [self.time(self.binary, "sql", "--lake", lake, *limit, text) for _ in range(GROUPING_ROUNDS)]
+            return Cost(min(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs))
+
+        grouping = "SELECT next_call, sum(sw_loads), sum(useful_ns) FROM {} GROUP BY 1"
+        whole = query(many, grouping.format("merged"))
+        self.ratio("GROUP BY over 200 lakes / 20", whole, query(few, grouping.format("merged")), 12)
+        self.memory(f"the same under {LIMIT_MIB}M", whole, LIMIT_MIB)
+        filtered = query(many, grouping.format("merged WHERE lake = '7'"))
+        self.ratio("one lake of 200 / that lake alone", filtered, query(many / "7", grouping.format("merged")), 2)
+        self.within_limit("a view of 200 lakes", "sql", "SELECT lake, max(ipc) FROM metrics GROUP BY 1", lake=many)
+        self.within_limit("efficiency of 200 lakes", "efficiency", "--format", "csv", lake=many)
+        if not importlib.util.find_spec("duckdb"):
+            print("skipped: DuckDB, because it is not installed")
+            return
+        # DuckDB's time is without its start, and ours is with it.
+        script = (
+            "import duckdb, sys, time\n"
+            "start = time.perf_counter()\n"
+            "duckdb.execute(sys.argv[1], [sys.argv[2]]).fetchall()\n"
+            "print(time.perf_counter() - start)"
+        )
+        files = grouping.format("read_parquet(?, union_by_name = true)")
+        command = [sys.executable, "-c", script, files, f"{many}/*/merged/*.parquet"]
+        seconds = min(float(subprocess.check_output(command)) for _ in range(GROUPING_ROUNDS * self.repeats))
+        self.ratio("GROUP BY over 200 lakes / DuckDB", whole, Cost(seconds, 0), 1.5)
+
     def one_signature(self) -> None:
         merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
         self.require("count(*) = 1000001 AND bool_and(abs(set_2 - set_1) <= 0.01 * set_1)")
@@ -326,7 +357,7 @@ class Bench:
 
 
 CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "length", "width", "counters"]
-CASES += ["one_signature", "otf2", "probe", "threads", "samples"]
+CASES += ["one_signature", "otf2", "probe", "threads", "samples", "campaign"]
 
 
 @exit_on_error()
