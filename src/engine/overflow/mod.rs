@@ -69,13 +69,11 @@ fn checked(mut expression: Expr, schema: &DFSchema) -> Result<Transformed<Expr>>
         }
         Expr::AggregateFunction(call) if let Some(sum) = sum_of(call.func.name(), &call.params.args) => {
             call.func = Arc::new(sum.into());
-            sum::widen(&mut call.params.args);
         }
         // DataFusion has no sum of distinct decimals over a window.
         Expr::WindowFunction(call) if call.params.distinct => return Ok(Transformed::no(expression)),
         Expr::WindowFunction(call) if let Some(sum) = sum_of(call.fun.name(), &call.params.args) => {
             call.fun = WindowFunctionDefinition::AggregateUDF(Arc::new(sum.into()));
-            sum::widen(&mut call.params.args);
         }
         _ => return Ok(Transformed::no(expression)),
     }

@@ -2,25 +2,32 @@
 
 use std::sync::{Arc, LazyLock};
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray};
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray, Decimal128Array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, UInt64Type};
+use datafusion::common::cast::as_int64_array;
 use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate::sum::sum_udaf;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{
-    Accumulator, AggregateUDFImpl, EmitTo, Expr, GroupsAccumulator, ReversedUDAF, Signature, Volatility, cast,
+    Accumulator, AggregateUDFImpl, EmitTo, GroupsAccumulator, ReversedUDAF, Signature, Volatility,
 };
 
 const WIDE: DataType = DataType::Decimal128(38, 0);
-static SIGNATURE: LazyLock<Signature> = LazyLock::new(|| Signature::exact(vec![WIDE], Volatility::Immutable));
+static SIGNATURE: LazyLock<Signature> =
+    LazyLock::new(|| Signature::uniform(1, vec![DataType::Int64, DataType::UInt64], Volatility::Immutable));
 
-/// Turns the arguments of a `sum` into those of a [`CheckedSum`].
-pub(super) fn widen(arguments: &mut [Expr]) {
-    for argument in arguments {
-        *argument = cast(std::mem::take(argument), WIDE);
-    }
+/// Arrow's own cast checks every value's digits, which takes longer than the sum.
+fn in_128_bits(values: &[ArrayRef]) -> Result<Vec<ArrayRef>> {
+    let widen = |column: &ArrayRef| {
+        let wide: Decimal128Array = match column.as_primitive_opt::<UInt64Type>() {
+            Some(unsigned) => unsigned.unary(i128::from),
+            None => as_int64_array(column)?.unary(i128::from),
+        };
+        Ok(Arc::new(wide.with_data_type(WIDE)) as ArrayRef)
+    };
+    values.iter().map(widen).collect()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,7 +103,7 @@ impl AggregateUDFImpl for CheckedSum {
     }
 }
 
-/// Passes everything on to the accumulator of a wide sum, and narrows its result.
+/// Widens the values for the accumulator of a wide sum, and narrows its result.
 #[derive(Debug)]
 struct Narrowing<T> {
     sum: CheckedSum,
@@ -116,11 +123,11 @@ impl Accumulator for Narrowing<Box<dyn Accumulator>> {
     }
 
     fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.wide.update_batch(values)
+        self.wide.update_batch(&in_128_bits(values)?)
     }
 
     fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
-        self.wide.retract_batch(values)
+        self.wide.retract_batch(&in_128_bits(values)?)
     }
 
     fn supports_retract_batch(&self) -> bool {
@@ -152,7 +159,7 @@ impl GroupsAccumulator for Narrowing<Box<dyn GroupsAccumulator>> {
         filter: Option<&BooleanArray>,
         group_count: usize,
     ) -> Result<()> {
-        self.wide.update_batch(values, groups, filter, group_count)
+        self.wide.update_batch(&in_128_bits(values)?, groups, filter, group_count)
     }
 
     fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {
@@ -164,7 +171,7 @@ impl GroupsAccumulator for Narrowing<Box<dyn GroupsAccumulator>> {
     }
 
     fn convert_to_state(&self, values: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
-        self.wide.convert_to_state(values, filter)
+        self.wide.convert_to_state(&in_128_bits(values)?, filter)
     }
 
     fn size(&self) -> usize {
