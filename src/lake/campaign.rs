@@ -8,6 +8,9 @@ use crate::runtime::parallel_map;
 use crate::store::Location;
 use crate::{Error, Result, Warning};
 
+/// A thread that reads a manifest from a disk mostly waits for the store's own threads.
+const READS_IN_FLIGHT: usize = 8;
+
 pub(crate) struct Member {
     /// Its path within the campaign.
     pub name: String,
@@ -59,7 +62,7 @@ impl Campaign {
             return Ok(());
         }
         let is_on_disk = self.root.root.disk_path().is_some();
-        let workers = if is_on_disk { self.root.settings.thread_count() } else { REQUESTS_IN_FLIGHT };
+        let workers = if is_on_disk { READS_IN_FLIGHT } else { REQUESTS_IN_FLIGHT };
         parallel_map(workers, &unopened, |member| member.open()).map(drop)
     }
 

@@ -127,6 +127,31 @@ fn a_lake_that_cannot_be_summed_is_named_unless_a_filter_leaves_it_out() {
 }
 
 #[test]
+fn no_lake_is_missed_or_counted_twice_for_where_it_lies() {
+    let (sandbox, all) = (campaign(), "SELECT lake FROM lakes ORDER BY 1");
+    let shell = |line: &str| assert!(sandbox.program("sh").args(["-ec", line]).status().unwrap().success());
+    shell("cp -R lake/p/2 lake/.backup; cp -R lake/p/2 lake/p/4/inner; ln -s p/2 lake/again");
+    assert_eq!(sandbox.rows(all), "it's q p/2 p/4 p/4/inner");
+    for (damage, lake) in [
+        ("ln -s /nowhere lake/unmounted", "unmounted"),
+        ("mkdir lake/half; cp -R lake/p/2/bursts lake/p/2/merged lake/half", "half"),
+    ] {
+        shell(damage);
+        sandbox.run(&["sql", "SELECT sum(a) FROM merged"]).says(1, &[lake]);
+    }
+}
+
+#[test]
+fn views_and_prepared_statements_work_as_on_one_lake() {
+    let sandbox = campaign();
+    let view = "CREATE OR REPLACE VIEW merged AS SELECT * FROM merged WHERE rank = 0";
+    assert_eq!(sandbox.rows(&format!("{view}; SELECT sum(a) FROM merged")), "3000");
+    assert_eq!(sandbox.rows(&format!("{view}; SELECT sum(a) FROM merged WHERE lake = 'p/4'")), "1000");
+    let prepared = "PREPARE total(TEXT) AS SELECT sum(a) FROM merged WHERE lake = $1; EXECUTE total('p/4')";
+    assert_eq!(sandbox.rows(prepared), "4000");
+}
+
+#[test]
 fn an_unreliable_lake_warns_where_it_is_read() {
     let sandbox = campaign();
     for (run, counter, call) in [("x", "A", SEND), ("y", "B", ALLREDUCE)] {

@@ -68,6 +68,9 @@ def test_the_costs_are_those_of_the_law(unseen, tmp_path):
     assert costs.cycles[list(law)].to_dict() == pytest.approx(law, rel=0.25)
     assert costs.cycles["PAPI_BR_MSP"] < 2 and costs.ns["PAPI_L1_DCM"] == pytest.approx(26, rel=0.25)
     assert (costs.lowest_ns <= costs.ns).all() and (costs.ns <= costs.highest_ns).all()
+    unseen.dataset(tmp_path, target="useful_ns", split="none", force=True)
+    of_time = learn.fit(tmp_path, model="linear").costs.set_index("event")
+    assert of_time.ns.to_dict() == pytest.approx(costs.ns.to_dict(), rel=0.05, abs=0.01)
     bursts = model.predict(unseen).bursts
     assert (bursts.predicted / bursts.target - 1).abs().median() < 0.05
     unseen.dataset(tmp_path, target="papi_l1_dcm", force=True)
@@ -126,7 +129,11 @@ def test_a_missing_counter_widens_the_prediction_and_does_not_stop_it(campaign, 
     campaign.dataset(tmp_path / "set", poor, target="ipc", keep_missing=True, split="none")
     for kind in ["boosting", "linear"]:
         assert learn.held_out(tmp_path / "set", model=kind).predicted.notna().all()
-    assert learn.fit(tmp_path / "set").predict(poor).bursts.predicted.notna().all()
+    with pytest.warns(burstlake.BurstlakeWarning, match="leaves out the features with gaps: papi_l2_dcm_per_ins"):
+        assert "PAPI_L2_DCM" not in set(learn.importance(tmp_path / "set", model="linear").counter)
+    with_gaps = learn.fit(tmp_path / "set")
+    assert with_gaps.predict(poor).bursts.predicted.notna().all()
+    assert with_gaps.costs.set_index("event").ns.isna().to_dict()["PAPI_L2_DCM"]
     with pytest.raises(burstlake.UsageError, match="is a campaign"):
         model.predict(campaign)
 
@@ -136,6 +143,20 @@ def test_rows_by_site_predict_the_same_total(campaign, unseen, tmp_path):
     prediction = learn.fit(tmp_path).predict(unseen)
     assert prediction.bursts.bursts.sum() == BURSTS
     assert prediction.total_ns == pytest.approx(prediction.measured_ns, rel=0.1)
+
+
+def test_a_site_is_predicted_from_those_of_its_bursts_that_have_the_features(sample, tmp_path):
+    lake = burstlake.Lake(shutil.copytree(sample, tmp_path / "lake"))
+    lake.merge(no_estimate=True)
+    lake.dataset(tmp_path / "set", target="useful_ns", per="none", rows="site", min_duration=0, split="none")
+    training = learn.read(tmp_path / "set")
+    assert learn.fit(training).predict(lake).measured_ns == training.rows.useful_ns.sum()
+
+
+def test_lakes_without_labels_are_not_taken_for_different_programs(unseen, tmp_path):
+    copies = [shutil.copytree(unseen, tmp_path / "all" / str(number)) for number in range(4)]
+    burstlake.Lake(tmp_path / "all").dataset(tmp_path / "set", target="ipc", split="none")
+    assert "with its program" in learn.fit(tmp_path / "set", model="linear").predict(copies[0]).why_no_interval
 
 
 def test_a_saved_model_predicts_the_same_and_a_damaged_one_is_named(model, unseen, tmp_path):

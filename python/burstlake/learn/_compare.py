@@ -8,6 +8,7 @@ from .._messages import warn
 from ._folds import Folds
 from ._regression import Floats, Regressor, mae, r2
 from ._set import GROUP, SPLIT, Source, TrainingSet
+from ._target import to_learn
 
 MERGED = "merged"
 
@@ -29,7 +30,7 @@ def compare(
 
     >>> learn.compare("training", by_fold=True, model="linear")
     """
-    training = TrainingSet.to_learn(folder)
+    training = to_learn(folder, model)
     folds = Folds(training, model, progress)
     predict = cache(folds.predict)
     sets = feature_sets(training)
@@ -59,7 +60,7 @@ def held_out(folder: Source, *, model: Regressor | None = None, progress: bool |
     >>> rows = learn.held_out("training")
     >>> learn.plot_predictions(rows)
     """
-    training = TrainingSet.to_learn(folder)
+    training = to_learn(folder, model)
     folds = Folds(training, model, progress)
     rows = folds.rows.assign(fold=folds.names, predicted=folds.predict(training.features), baseline=folds.predict([]))
     tested = training.rows[training.is_of_test_lake()]

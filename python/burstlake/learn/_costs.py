@@ -119,14 +119,22 @@ def cost_table(training: TrainingSet, in_folds_ns: list[Floats]) -> pandas.DataF
     rows = training.rows[training.rows[SPLIT] != "test"]
     per = training.card["options"]["per"]
     unit = per if counts.unit == WORK else counts.unit or "any event"
-    columns = [unit, *(training.origins[name] for name in counts.events)]
+    # The unit of work can be a feature too. Its two costs are then one.
+    is_unit = numpy.array([numpy.allclose(rates, 1) for rates in counts.rates(rows).T])
+
+    def listed(costs: Floats) -> Floats:
+        of_events = costs[2:]
+        return numpy.array([costs[0], costs[1] + of_events[is_unit].sum(), *of_events[~is_unit]])
+
+    columns = [unit, *(training.origins[name] for name, own in zip(counts.events, is_unit, strict=True) if not own)]
     frame = pandas.DataFrame({"event": ["burst", *(training.counter_name(name) or name for name in columns)]})
-    costs_ns = Costs(counts, rows, counts.paces_ns(rows)).each
-    frame["ns"] = costs_ns
-    frame["lowest_ns"] = numpy.min([costs_ns, *in_folds_ns], axis=0)
-    frame["highest_ns"] = numpy.max([costs_ns, *in_folds_ns], axis=0)
+    all_ns = [listed(costs) for costs in [Costs(counts, rows, counts.paces_ns(rows)).each, *in_folds_ns]]
+    frame["ns"] = all_ns[0]
+    frame["lowest_ns"] = numpy.min(all_ns, axis=0)
+    frame["highest_ns"] = numpy.max(all_ns, axis=0)
     parts = training.target.split("/")
     is_in_cycles = any("cyc" in part for part in parts) and (is_speed(training) or is_pace(training))
     if is_in_cycles and per in parts and rows[WORK].equals(rows[counts.unit or WORK]):
-        frame["cycles"] = LinearTarget(training, rows, training.features).costs.each
-    return frame
+        frame["cycles"] = listed(LinearTarget(training, rows, training.features).costs.each)
+    with_gaps = [training.counter_name(training.origins[name]) for name in training.with_gaps]
+    return pandas.concat([frame, pandas.DataFrame({"event": with_gaps})], ignore_index=True) if with_gaps else frame

@@ -13,6 +13,7 @@ from .._messages import Error, UsageError, warn
 from ._folds import Folds
 from ._regression import Regressor, floats, mae
 from ._set import Source, TrainingSet
+from ._target import to_learn
 
 SHUFFLES = 3
 
@@ -45,7 +46,7 @@ def importance(folder: Source, *, model: Regressor | None = None, progress: bool
 
     >>> learn.plot_importance(learn.importance("training"))
     """
-    training = TrainingSet.to_learn(folder)
+    training = to_learn(folder, model)
     _, ranking = ranked(Folds(training, model, progress), training.features)
     origins = training.origins
     ranking.insert(1, "counter", [training.counter_name(origins.get(name, "")) for name in ranking["feature"]])
@@ -85,7 +86,7 @@ def fewest_runs(
 
     >>> learn.fewest_runs("training", slots=4).counters
     """
-    training = TrainingSet.to_learn(folder)
+    training = to_learn(folder, model)
     budget = Budget.of(training, slots)
     if not tolerance >= 0:
         raise UsageError("the tolerance must be a share of 0 or more", USAGE_STATUS)

@@ -78,8 +78,8 @@ def counts_in(training: TrainingSet) -> Counts | None:
     """None if the set has no times, or nothing to predict them from but clocks. A feature with gaps is left out."""
     rows = training.rows
     clocks = {"duration_ns", *training.clocks}
-    origins = {name: origin for name, origin in training.counted.items() if origin not in clocks}
-    origins = {name: origin for name, origin in origins.items() if rows[name].notna().all()}
+    counted = training.without(training.with_gaps).counted
+    origins = {name: origin for name, origin in counted.items() if origin not in clocks}
     is_by_site = training.card["options"].get("rows") == "site"
     if not origins or "useful_ns" not in rows:
         return None

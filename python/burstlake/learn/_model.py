@@ -19,7 +19,7 @@ from ._new_lake import NewLake
 from ._prediction import Prediction
 from ._regression import Floats, Regressor, mae
 from ._set import GROUP, SPLIT, Source, TrainingSet
-from ._target import Baseline, chosen, fit_target, units_of
+from ._target import Baseline, chosen, fit_target, to_learn, units_of
 from ._time import NoTime, TimeModel
 
 # A prediction gets a warning if bursts unlike all training rows hold this share of its time.
@@ -96,8 +96,9 @@ class Model:
 
         `ns` comes with its `lowest_ns` and `highest_ns` in any fold. If those are far apart, the programs disagree on
         it, or other counters rise with it and share its cost. For a target such as `ipc`, `cycles` has the same.
+        A counter that some rows lack has no cost. It raises `Error` if the time model fails on held-out rows.
         """
-        if not self._time.scores:
+        if self._time.fit is None or not self._time.scores:
             raise Error(f"there are no costs: {self._time.objection}")
         return cost_table(self._training, [score.costs_ns for score in self._time.scores])
 
@@ -208,4 +209,4 @@ def fit(folder: Source, *, model: Regressor | None = None, progress: bool | None
 
     >>> model = learn.fit("s3://bucket/training", model="linear")
     """
-    return Model(TrainingSet.to_learn(folder), chosen(model), progress)
+    return Model(to_learn(folder, model), chosen(model), progress)

@@ -21,33 +21,37 @@ TIME_BETWEEN_CALLS = "SELECT sum(useful_ns::DOUBLE) FROM merged WHERE prev_call 
 class NewLake:
     rows: TrainingSet
     lacking: list[str]
-    """The features that no burst has."""
+    """The features whose counters it has not recorded."""
     coverage: float
     """The rows' share of the whole lake's time between calls."""
 
     @classmethod
     def read(cls, lake: Lake, training: TrainingSet, filters: Mapping[str, Any]) -> "NewLake":
-        new = like(training, lake, keep_missing=True, **filters)
+        columns = set(lake.info("merged")["column"].to_pylist())
+        lacking = [name for name, origin in training.origins.items() if origin not in columns]
+        per = training.card["options"]["per"]
+        if not training.without(lacking).counted or (per is not None and per not in columns):
+            # So `dataset` refuses the lake, with the plan that records all that it lacks.
+            lacking = []
+        features = training.without(lacking).features
+        new = like({**training.card, "features": features}, lake, filters)
         if len(new.card["sources"]) > 1:
             raise UsageError(f"{lake.path} is a campaign; predict one of its lakes at a time", USAGE_STATUS)
-        lacking = [name for name in training.features if new.rows[name].isna().all()]
-        needed = [name for name in training.features if name not in lacking and training.rows[name].notna().all()]
-        whole = new.rows.dropna(subset=needed).reset_index(drop=True)
-        if whole.empty or (lacking and not training.without(lacking).counted):
-            # This refuses the lake, with the plan that records what it lacks.
-            like(training, lake, **filters)
+        # With --keep-missing, bursts can have gaps where the training rows had none.
+        whole = new.rows.dropna(subset=[name for name in features if name not in training.with_gaps])
+        if whole.empty:
             raise UsageError(f"no burst of {lake.path} has the counters that the model rests on", USAGE_STATUS)
         kept_share = float(whole["useful_ns"].sum()) / max(float(new.rows["useful_ns"].sum()), 1)
-        if 1 - kept_share > MUCH_MISSING:
-            warn(f"{1 - kept_share:.0%} of the time is in bursts that lack a feature, and are not predicted")
-        return cls(TrainingSet(new.card, whole), lacking, kept_share * coverage(new, lake))
+        if len(whole) < len(new.rows) and 1 - kept_share > MUCH_MISSING:
+            warn(f"{1 - kept_share:.0%} of the time is in rows that lack a feature, and are not predicted")
+        return cls(TrainingSet(new.card, whole.reset_index(drop=True)), lacking, kept_share * coverage(new, lake))
 
 
-def like(training: TrainingSet, lake: Lake, **options: Any) -> TrainingSet:
+def like(card: Mapping[str, Any], lake: Lake, filters: Mapping[str, Any]) -> TrainingSet:
     with tempfile.TemporaryDirectory() as folder:
-        card = Path(folder, CARD)
-        card.write_text(json.dumps(training.card), encoding="utf-8")
-        lake.dataset(Path(folder, "new"), like=card, **options)
+        file = Path(folder, CARD)
+        file.write_text(json.dumps(card), encoding="utf-8")
+        lake.dataset(Path(folder, "new"), like=file, **filters)
         return read(Path(folder, "new"))
 
 

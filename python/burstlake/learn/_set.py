@@ -124,6 +124,11 @@ class TrainingSet:
         """The same without the burst's size."""
         return {name: origin for name, origin in self.origins.items() if name != SIZE or origin == SIZE}
 
+    @property
+    def with_gaps(self) -> list[str]:
+        """The features that some rows lack."""
+        return [name for name in self.features if self.rows[name].isna().any()]
+
     def counter_name(self, column: str) -> str | None:
         """As the tracer knows it. None for a column that is no counter."""
         counter = self.card.get("counters", {}).get(column)

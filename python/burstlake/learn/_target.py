@@ -8,11 +8,11 @@ import pandas
 from sklearn.dummy import DummyRegressor
 
 from .._binary import USAGE_STATUS
-from .._messages import UsageError
+from .._messages import UsageError, warn
 from ._costs import LINEAR, LinearTarget
 from ._counts import WORK, counts_in
 from ._regression import Floats, Regression, Regressor, fitted, floats
-from ._set import TrainingSet
+from ._set import Source, TrainingSet
 
 BOOSTING = "boosting"
 Unit: TypeAlias = Callable[[pandas.DataFrame], Floats]
@@ -69,6 +69,17 @@ def chosen(model: Regressor | None) -> Regressor | None:
     if model != BOOSTING:
         raise UsageError(f'model is "{BOOSTING}", "{LINEAR}" or a regressor, and not {model!r}', USAGE_STATUS)
     return None
+
+
+def to_learn(folder: Source, model: Regressor | None) -> TrainingSet:
+    """The set, with the features that this model can use."""
+    training = TrainingSet.to_learn(folder)
+    if model != LINEAR or not training.with_gaps:
+        return training
+    if training.with_gaps == training.features:
+        raise UsageError("the linear model takes no feature with gaps, and all have some", USAGE_STATUS)
+    warn(f"the linear model leaves out the features with gaps: {', '.join(training.with_gaps)}")
+    return training.without(training.with_gaps)
 
 
 def fit_target(

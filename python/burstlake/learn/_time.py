@@ -144,7 +144,7 @@ class TimeModel:
         """It learns from `rows`, and is scored across all of `training`."""
         self.error: float | None = None
         self.baseline_error: float | None = None
-        self.objection = "the training set has no times, or no feature but those that measure time"
+        self.objection = "the training set has no times, or no feature but those that have gaps or measure time"
         self.fit: tuple[TimeRegression, Experience] | None = None
         self.columns = {*training.origins.values(), training.card["options"]["per"]} - training.clocks
         """Those of `merged` that it rests on."""

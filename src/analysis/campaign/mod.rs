@@ -9,11 +9,12 @@ mod needs;
 mod placeholder;
 mod rows;
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use datafusion::common::tree_node::Transformed;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{DdlStatement, LogicalPlan};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, visit_expressions};
 
@@ -56,7 +57,7 @@ impl<'a> Session<'a> {
         self.declare(statement, &self.campaign.all(), None)?;
         let plan = statements::plan(&self.engine, statement, &[])?;
         // A view keeps its placeholders, so that each query of it is judged anew.
-        if matches!(plan, LogicalPlan::Ddl(_) | LogicalPlan::Statement(_)) {
+        if matches!(plan, LogicalPlan::Ddl(DdlStatement::CreateView(_))) {
             return Ok(plan);
         }
         let needs = self.needs(&plan)?;
@@ -92,6 +93,11 @@ impl<'a> Session<'a> {
     /// Adds a placeholder for each table of the statement, with the columns of these lakes and perhaps one more.
     fn declare(&self, statement: &Statement, members: &[&Member], extra: Option<&str>) -> Result<()> {
         for source in self.tables_in(statement)?.unwrap_or_else(Source::all) {
+            let known = runtime::run(self.engine.context.table_provider(source.name())).ok();
+            let is_users = known.is_some_and(|table| !(table.as_ref() as &dyn Any).is::<Placeholder>());
+            if is_users {
+                continue;
+            }
             self.campaign.open(members)?;
             let placeholder = Placeholder::new(source, &*columns(self.campaign, members, source)?, extra);
             self.engine.prepare_for(&self.campaign.root, placeholder.schema.fields().len())?;

@@ -40,6 +40,10 @@ pub(super) fn of<'a>(
     let plan = match plan {
         LogicalPlan::Explain(explain) => &explain.plan,
         LogicalPlan::Analyze(analyze) => &analyze.input,
+        LogicalPlan::Ddl(_) | LogicalPlan::Statement(_) => match plan.inputs().first() {
+            Some(query) => *query,
+            None => return Ok(Needs::new()),
+        },
         other => other,
     };
     let narrow = |step| match step {
