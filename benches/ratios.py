@@ -315,8 +315,6 @@ class Bench:
         self.memory(f"the same under {LIMIT_MIB}M", whole, LIMIT_MIB)
         filtered = query(many, grouping.format("merged WHERE lake = '7'"))
         self.ratio("one lake of 200 / that lake alone", filtered, query(many / "7", grouping.format("merged")), 2)
-        self.within_limit("a view of 200 lakes", "sql", "SELECT lake, max(ipc) FROM metrics GROUP BY 1", lake=many)
-        self.within_limit("efficiency of 200 lakes", "efficiency", "--format", "csv", lake=many)
         if not importlib.util.find_spec("duckdb"):
             print("skipped: DuckDB, because it is not installed")
             return
@@ -331,6 +329,11 @@ class Bench:
         command = [sys.executable, "-c", script, files, f"{many}/*/merged/*.parquet"]
         seconds = min(float(subprocess.check_output(command)) for _ in range(GROUPING_ROUNDS * self.repeats))
         self.ratio("GROUP BY over 200 lakes / DuckDB", whole, Cost(seconds, 0), 1.5)
+
+    def campaign_views(self) -> None:
+        many = self.inputs.campaign(self.binary, 200)
+        self.within_limit("a view of 200 lakes", "sql", "SELECT lake, max(ipc) FROM metrics GROUP BY 1", lake=many)
+        self.within_limit("efficiency of 200 lakes", "efficiency", "--format", "csv", lake=many)
 
     def one_signature(self) -> None:
         merge = self.afresh("merge", *self.inputs.monotone(1_000_000))
@@ -357,7 +360,7 @@ class Bench:
 
 
 CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "length", "width", "counters"]
-CASES += ["one_signature", "otf2", "probe", "threads", "samples", "campaign"]
+CASES += ["one_signature", "otf2", "probe", "threads", "samples", "campaign", "campaign_views"]
 
 
 @exit_on_error()

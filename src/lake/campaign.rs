@@ -37,6 +37,9 @@ impl Member {
     fn open(&self) -> Result<()> {
         let state = match self.lake.snapshot().and_then(|snapshot| snapshot.require_lake().map(|()| snapshot)) {
             Err(failure @ (Error::Unreachable { .. } | Error::Interrupted)) => return Err(failure),
+            Err(_) if self.lake.root.disk_path().is_some_and(|path| path.is_symlink() && !path.exists()) => {
+                Err(format!("{}: this link leads nowhere; restore what it led to, or remove it", self.lake.root))
+            }
             state => state.map_err(|failure| failure.to_string()),
         };
         self.state.get_or_init(|| state);

@@ -91,14 +91,14 @@ impl Lake {
             for (path, mut content) in std::mem::take(&mut level).into_iter().zip(contents) {
                 if content.is_lake() {
                     content.folders.retain(|name| name != HOME && Table::named(name).is_none());
-                    content.lost.clear();
                     lakes.push(path.clone());
                 }
                 level.extend(content.folders.iter().map(|name| format!("{path}/{name}")));
                 lost.extend(content.lost.iter().map(|name| format!("{path}/{name}")));
             }
         }
-        // Among lakes, such a link may well have been one. It is then named as one that cannot be read.
+        // Beside lakes, such a link may well have been one. It is then named as one that cannot be read.
+        lost.retain(|link| !lakes.iter().any(|lake| Path::new(link).starts_with(lake)));
         if !lakes.is_empty() {
             lakes.extend(lost);
         }

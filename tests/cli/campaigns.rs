@@ -131,9 +131,10 @@ fn no_lake_is_missed_or_counted_twice_for_where_it_lies() {
     let (sandbox, all) = (campaign(), "SELECT lake FROM lakes ORDER BY 1");
     let shell = |line: &str| assert!(sandbox.program("sh").args(["-ec", line]).status().unwrap().success());
     shell("cp -R lake/p/2 lake/.backup; cp -R lake/p/2 lake/p/4/inner; ln -s p/2 lake/again");
+    shell("mkdir lake/p/2/notes; ln -s /nowhere lake/p/2/notes/run.prv");
     assert_eq!(sandbox.rows(all), "it's q p/2 p/4 p/4/inner");
     for (damage, lake) in [
-        ("ln -s /nowhere lake/unmounted", "unmounted"),
+        ("ln -s /nowhere lake/unmounted", "unmounted: this link leads nowhere"),
         ("mkdir lake/half; cp -R lake/p/2/bursts lake/p/2/merged lake/half", "half"),
     ] {
         shell(damage);

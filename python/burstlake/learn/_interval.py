@@ -42,7 +42,7 @@ def interval_factor(training: TrainingSet, scores: Sequence[Score], new: Trainin
         worst[score.group] = max(error, worst.get(score.group, 0))
     if len(worst) < FEWEST_PROGRAMS:
         raise NoInterval(f"it takes {FEWEST_PROGRAMS} programs to learn from, and there are {len(worst)}")
-    if unknown := [score.lake for score in scores if score.group == score.lake and score.lake not in programs]:
+    if unknown := [score.lake for score in scores if score.lake not in programs]:
         raise NoInterval(f"nothing says that the lakes are of different programs; label {unknown[0]} with its program")
     place = math.ceil((len(worst) + 1) * COVERAGE)
     return math.exp(sorted(worst.values())[place - 1])

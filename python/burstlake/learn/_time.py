@@ -146,7 +146,8 @@ class TimeModel:
         self.baseline_error: float | None = None
         self.objection = "the training set has no times, or no feature but those that have gaps or measure time"
         self.fit: tuple[TimeRegression, Experience] | None = None
-        self.columns = {*training.origins.values(), training.card["options"]["per"]} - training.clocks
+        origins = training.without(training.with_gaps).origins
+        self.columns = {*origins.values(), training.card["options"]["per"]} - training.clocks
         """Those of `merged` that it rests on."""
         self.scores: list[Score] = []
         """Those of `rows` alone, so that nothing in the test split vouches for its own prediction."""
