@@ -65,7 +65,7 @@ fn nothing_that_a_child_does_reaches_the_program_or_its_files() {
     assert!(why_unknown(&rig, "renames").contains("makes system call 82"));
     assert!(rig.path("log").exists() && !rig.path("moved").exists());
     assert!(why_unknown(&rig, "crashes").contains("no_arithmetic a child ends by signal 4"));
-    assert!(why_unknown(&rig, "hangs").contains("no_arithmetic a child does not come to an MPI call in time"));
+    assert!(why_unknown(&rig, "hangs").contains("no_arithmetic a child does not come to the next call in time"));
     assert!(why_unknown(&rig, "full").contains("too little free memory: a child needs"));
     assert_eq!(vary(&rig, "reads", "--function kernel").out, format!("small, {OUTPUT}"));
     vary(&rig, "sleeps", "--function kernel");

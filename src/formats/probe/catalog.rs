@@ -78,7 +78,7 @@ pub(super) struct Catalog {
     pub tails: HashMap<i32, Tail>,
     /// The files whose code the program's own threads began in.
     pub thread_code: Vec<PathBuf>,
-    pub end_mark: Option<EndMark>,
+    pub end_marks: Vec<EndMark>,
 }
 
 impl Catalog {
@@ -142,7 +142,7 @@ impl Catalog {
             }
         }
         // Other threads go on after the runtime has ended, and may define more.
-        catalog.end_mark = entries.iter().rfind(|entry| entry.kind() == kind::END_MARK).map(EndMark::from);
+        catalog.end_marks = entries.iter().filter(|entry| entry.kind() == kind::END_MARK).map(EndMark::from).collect();
         Self { modules, ..catalog }
     }
 }

@@ -59,7 +59,7 @@ pub(super) struct Job {
 
 /// Whether all that a rank wrote has arrived. On a network's file system its header can arrive first.
 fn is_all_there(folder: &Folder, rank: i32, profile_records: usize, catalog: &Catalog) -> Result<bool> {
-    if catalog.end_mark.is_none_or(|mark| (profile_records as i64) < mark.profile_records) {
+    if catalog.end_marks.last().is_none_or(|mark| (profile_records as i64) < mark.profile_records) {
         return Ok(false);
     }
     for (&(thread, content), &records) in &catalog.log_lengths {
@@ -96,7 +96,8 @@ impl Job {
             // The first version of the probe kept only a hash of the host's name.
             let node = catalog.node.clone().unwrap_or_else(|| format!("host-{:016x}", header.host)).into();
             let has_mark = header.has(flag::FINALIZED) && header.version >= MARKED_VERSION;
-            let is_cut_short = has_mark && !is_all_there(folder, rank, entries.len(), &catalog)?;
+            let lacks_mark = (catalog.end_marks.len() as i64) < i64::from(header.end_marks);
+            let is_cut_short = has_mark && (lacks_mark || !is_all_there(folder, rank, entries.len(), &catalog)?);
             let (sites, modules) = Default::default();
             job.ranks
                 .insert(rank, Rank { header, shift_ns, node, communicators, sites, modules, catalog, is_cut_short });

@@ -213,6 +213,8 @@ records! {
         risen_counters: u32 = 44,
         /// From the host's clock to the calendar.
         epoch_ns: i64 = 48,
+        /// How many RANK.comms has. It gets another if the process goes on after MPI_Finalize.
+        end_marks: i32 = 56,
     }
 
     /// Calls of one name and class, in a profile. A rank can have two such.

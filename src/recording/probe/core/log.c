@@ -184,6 +184,7 @@ void seal_logs(void) {
         define_lengths();
         shared.sealed_entries = all_entries();
         for (const ledger *own = shared.ledgers; own; own = own->next) sync_file(own->name.text);
+        process.header->end_marks++;
     }
     if (process.has_ended_well) process.header->flags |= FINALIZED;
     sync_file(shared.profile.name.text);

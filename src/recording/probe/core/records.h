@@ -185,7 +185,9 @@ typedef struct {
     uint32_t risen_counters;
     /* From the host's clock to the calendar. */
     int64_t epoch_ns;
-    char unused_56[8];
+    /* How many RANK.comms has. It gets another if the process goes on after MPI_Finalize. */
+    int32_t end_marks;
+    char unused_60[4];
 } header_record;
 _Static_assert(sizeof(header_record) == RECORD_BYTES, "the compiler has added padding");
 
