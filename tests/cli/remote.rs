@@ -77,7 +77,9 @@ fn a_merge_on_s3_gives_the_rows_of_one_on_disk() {
     let rows = format!("{}/rows.csv", bucket.url);
     sandbox.ok(&["sql", "--lake", &lake, query, "-o", &rows]);
     sandbox.refuses(&["sql", "--lake", &lake, query, "-o", &rows], "--force");
-    sandbox.refuses(&["ingest", &sample(1), "--lake", &bucket.url], "holds other things");
+    sandbox.refuses(&["ingest", &sample(1), "--lake", &bucket.url], "this is a campaign");
+    bucket.put("notes/a.txt", Vec::from("a"));
+    sandbox.refuses(&["ingest", &sample(1), "--lake", &format!("{}/notes", bucket.url)], "holds other things");
 }
 
 #[test]
