@@ -24,7 +24,8 @@ function besidePointer(id) {
     const { clientWidth, clientHeight } = document.documentElement;
     const place = (pointer, size, offset, room) => {
       const after = offset + pointer + TOOLTIP_GAP;
-      return Math.max(0, after + size <= room ? after : after - 2 * TOOLTIP_GAP - size) - offset;
+      // ECharts rounds to whole pixels, which must not push it over the edge.
+      return Math.ceil(Math.max(0, after + size <= room ? after : after - 2 * TOOLTIP_GAP - size) - offset);
     };
     return [place(x, width, left, clientWidth), place(y, height, top, clientHeight)];
   };
