@@ -23,19 +23,19 @@ const BACKWARD: &str = "the window ends before it begins";
 #[command(next_help_heading = "Window")]
 #[non_exhaustive]
 pub struct WindowOptions {
-    /// Leave out what comes before this time; a number with ns, us, ms, s, min or h, or a whole number of ns
+    /// Start at this time, such as 1.5s. The units are ns, us, ms, s, min and h; a bare integer is ns
     #[arg(long = "from", value_name = "TIME", value_parser = parse_duration)]
     pub from_ns: Option<u64>,
-    /// Leave out what comes after this time
+    /// End at this time
     #[arg(long = "to", value_name = "TIME", value_parser = parse_duration)]
     pub to_ns: Option<u64>,
-    /// Only these iterations of the main loop, counted from 0, both included; either end may be left out
+    /// Only these iterations of the main loop, such as 5..20, 5.. or ..20. They count from 0, and both ends are included
     #[arg(long, value_name = "A..B", value_parser = parse_iterations)]
     pub iterations: Option<RangeInclusive<u64>>,
-    /// The main loop less its first and last iteration, or without one from MPI_Init to MPI_Finalize
+    /// Only the main loop, without its first and last iteration. If there is no main loop, from MPI_Init to MPI_Finalize
     #[arg(long)]
     pub steady: bool,
-    /// The function, call or place, such as app.c:12, that marks one step of the main loop [default: the likeliest]
+    /// The function, call or place, such as app.c:12, that marks one iteration of the main loop [default: detected from the trace]
     #[arg(long, value_name = "TEXT")]
     pub step: Option<String>,
 }

@@ -10,13 +10,24 @@ use clap::{Arg, Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::messages;
 
-/// Merges traces of one MPI program, each with other hardware counters, into one table of computation bursts.
+const TERMS_AND_EXAMPLE: &str = "\
+Terms:
+  lake    The folder that holds your runs as tables
+  burst   What one thread computes between two calls of MPI or OpenMP
+  base    The run whose bursts become the rows of the table `merged`
+  twin    The burst of another run that did the same work as a burst of the base
+  anchor  A counter that two runs both recorded, by which twins are checked
+
+Example:
+  burstlake merge run1.prv run2.prv run3.prv";
+
+/// Merges runs of one program, each with different hardware counters, into one table of computation bursts.
 #[derive(Parser)]
-#[command(name = "burstlake", version, after_help = "Example:\n  burstlake merge run1.prv run2.prv run3.prv")]
+#[command(name = "burstlake", version, after_help = TERMS_AND_EXAMPLE)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// The lake: a folder or an s3:// URL. For sql, info, dataset and efficiency it can be a campaign of many
+    /// The lake: a folder or an s3:// URL. sql, info, dataset and efficiency also take a campaign (a folder of lakes)
     #[arg(long, global = true, value_name = "PATH|URL", env = "BURSTLAKE_LAKE", default_value = "lake")]
     #[arg(hide_env_values = true, help_heading = "Common options")]
     pub lake: Vec<String>,
@@ -55,7 +66,7 @@ fn with_choices_in_any_case(command: clap::Command) -> clap::Command {
 pub struct Printing<T: Args> {
     #[command(flatten)]
     pub options: T,
-    /// How to print; formats other than table give the main table alone
+    /// The output format; every format but table prints only the main table
     #[arg(long, value_enum, default_value_t, help_heading = None::<&str>)]
     pub format: Format,
 }
@@ -67,7 +78,7 @@ pub struct NoOptions {}
 pub struct PatternsArgs {
     #[command(flatten)]
     pub runs: RunOptions,
-    /// The function, call or place, such as app.c:12, that marks one step of the main loop [default: the likeliest]
+    /// The function, call or place, such as app.c:12, that marks one iteration of the main loop [default: detected from the trace]
     #[arg(long, value_name = "TEXT")]
     pub step: Option<String>,
 }
@@ -88,7 +99,7 @@ pub enum Command {
     /// Add traces to the lake as runs
     #[command(after_help = "Example:\n  burstlake ingest cache=traces/l2.prv.gz branches=traces/br.prv")]
     Ingest(Printing<IngestOptions>),
-    /// Ingest the traces given, match every run to the base, and write `merged`
+    /// Add any traces given, and combine the counters of all runs in the table `merged`
     #[command(after_help = "Example:\n  burstlake merge run1.prv run2.prv run3.prv")]
     Merge(Printing<MergeOptions>),
     /// Query the lake with SQL
@@ -100,7 +111,7 @@ pub enum Command {
     /// Say how far the merged counters can be trusted
     #[command(after_help = "Example:\n  burstlake validate")]
     Validate(Printing<NoOptions>),
-    /// Picture the merge on one page, which opens offline
+    /// Write an HTML report of a run or a merge, which opens offline
     #[command(after_help = "Example:\n  burstlake report -o report.html")]
     Report(ReportOptions),
     /// Write a training set from one or more merged lakes
@@ -117,13 +128,13 @@ pub enum Command {
     /// Find the time that calls spent waiting for other ranks, and who caused it
     #[command(after_help = "Example:\n  burstlake waits --run run1 --estimate")]
     Waits(Printing<WaitsOptions>),
-    /// Give POP's efficiency factors, and their scaling across runs
+    /// Compute the POP efficiency metrics, such as load balance, and the scaling across runs
     #[command(after_help = "Example:\n  burstlake efficiency --steady")]
     Efficiency(Printing<EfficiencyOptions>),
-    /// Say where the time goes, beside the merged counters
+    /// Show where the time goes, with the counters of each hot spot
     #[command(after_help = "Example:\n  burstlake hotspots --steady --by site")]
     Hotspots(Printing<HotspotsOptions>),
-    /// Compare variants of a program with a reference, region by region
+    /// Compare variants of a program with a reference run, call site by call site
     #[command(after_help = "Example:\n  burstlake diff before after")]
     Diff(Printing<DiffOptions>),
     /// Find the nested loops of each thread
@@ -132,10 +143,10 @@ pub enum Command {
     /// Write a run as one compact file, which ingest reads
     #[command(after_help = "Example:\n  burstlake pack --run run1 -o run1.pack")]
     Pack(PackOptions),
-    /// Run an MPI, OpenMP or serial program for a profile or a trace, or several times to record and merge any number of counters
+    /// Profile or trace an MPI, OpenMP or serial program. With --counters, run it several times and merge the runs
     #[command(after_help = "Example:\n  burstlake record --counters PAPI_L1_DCM,PAPI_BR_MSP -- mpirun -n 4 ./app")]
     Record(RecordOptions),
-    /// Run an MPI program, and say whether memory or arithmetic bounds each of its hottest loops
+    /// Run a program, and measure whether its hottest loops are memory-bound or compute-bound
     #[command(after_help = "Example:\n  burstlake bottlenecks -- mpirun -n 4 ./app")]
     Bottlenecks(BottlenecksOptions),
     /// Start a Ballista scheduler
@@ -146,7 +157,7 @@ pub enum Command {
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  burstlake executor --cluster df://10.0.0.1:50050 --listen 10.0.0.2:50051")]
     Executor(burstlake::ExecutorOptions),
-    /// Show or set the labels by which a campaign knows the lake
+    /// Show or set the lake's labels, which identify it in a campaign (a folder of lakes)
     #[command(after_help = "Example:\n  burstlake label program=lulesh input=s30")]
     Label(Printing<LabelOptions>),
     /// Take runs out of the lake

@@ -1,4 +1,4 @@
-//! `diff`: compares variants of a program with a reference, region by region.
+//! `diff`: compares variants of a program with a reference run, call site by call site.
 
 use datafusion::arrow::array::RecordBatch;
 
@@ -15,18 +15,18 @@ use crate::{Error, Result, Warning};
 #[derive(clap::Args, Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct DiffOptions {
-    /// The run of the program as it is
+    /// The run of the unchanged program
     pub reference: String,
     /// The runs of its variants
     #[arg(value_name = "VARIANT")]
     pub variants: Vec<String>,
-    /// The variant whose arithmetic was removed; adds a verdict
+    /// The run of a variant without arithmetic; adds a table of what bounds each site
     #[arg(long, value_name = "RUN")]
     pub without_arithmetic: Option<String>,
-    /// The variant whose memory accesses were removed; adds a verdict
+    /// The run of a variant without memory accesses; adds a table of what bounds each site
     #[arg(long, value_name = "RUN")]
     pub without_memory: Option<String>,
-    /// The part of the reference. The variants count with the twins of its bursts.
+    /// The window refers to the reference run. Each variant contributes the twins of the bursts in it.
     #[command(flatten)]
     pub window: WindowOptions,
 }
@@ -37,7 +37,7 @@ pub struct DiffOptions {
 pub struct Differences {
     /// With the columns of the view `differences`, the largest gain first.
     pub rows: RecordBatch,
-    /// What bounds each region, if a variant without arithmetic or without memory accesses was named.
+    /// What bounds each site, if a variant without arithmetic or without memory accesses was named.
     pub verdicts: Option<RecordBatch>,
     /// What the user should know.
     pub warnings: Vec<Warning>,

@@ -44,7 +44,7 @@ pub struct EfficiencyOptions {
     /// The runs.
     #[command(flatten)]
     pub runs: RunOptions,
-    /// The problem grows with the number of threads [default: it stays the same]
+    /// Weak scaling: the problem grows with the number of threads [default: strong scaling]
     #[arg(long)]
     pub weak: bool,
     /// The part of each run.

@@ -17,19 +17,19 @@ pub struct MergeOptions {
     /// The traces to ingest first.
     #[command(flatten)]
     pub ingest: IngestOptions,
-    /// The run whose bursts become the rows [default: the last merge's base, or the first run]
+    /// The run whose bursts become the rows of `merged` [default: the last merge's base, or the first run]
     #[arg(long, value_name = "RUN")]
     pub base: Option<String>,
-    /// Match by this shared counter [default: the one that repeats best]
+    /// Match bursts by this counter, which the runs must share [default: the most reproducible one]
     #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
     pub anchor: Vec<String>,
-    /// Leave this run in the lake and out of the merge
+    /// Do not merge this run; it stays in the lake
     #[arg(long, value_name = "RUN")]
     pub exclude: Vec<String>,
-    /// Leave NULL where a burst has no twin
+    /// Write NULL instead of an estimate where a burst has no match in another run
     #[arg(long)]
     pub no_estimate: bool,
-    /// Merge runs that seem to be of different programs, or that were recorded from another build or input
+    /// Merge even if the runs seem to come from different programs, builds or inputs
     #[arg(long)]
     pub force: bool,
 }

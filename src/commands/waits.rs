@@ -20,7 +20,7 @@ pub struct WaitsOptions {
     /// The runs.
     #[command(flatten)]
     pub runs: RunOptions,
-    /// Add the estimate that needs only each call's count, sum and minimum
+    /// Also estimate the waiting as for a profile: the time of each call beyond the shortest of its kind and size
     #[arg(long)]
     pub estimate: bool,
     /// The part of each run.

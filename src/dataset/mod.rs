@@ -35,7 +35,7 @@ pub struct DatasetOptions {
     /// The folder to write to
     #[arg(short, long, value_name = "DIR")]
     pub output: String,
-    /// What to predict: a SQL expression over `merged`, in which ipc may stand
+    /// What to predict: a SQL expression over the columns of `merged`, which may also use `ipc`
     #[arg(long, value_name = "EXPR", allow_hyphen_values = true, required_unless_present = "like")]
     #[arg(default_value = "", hide_default_value = true)]
     pub target: String,
@@ -45,22 +45,22 @@ pub struct DatasetOptions {
     /// Take each burst's values from `consensus`, the median of its repeated readings
     #[arg(long)]
     pub consensus: bool,
-    /// Take only these counters, duration_ns or size as features [default: all but the disputed, and those that give the target away]
+    /// The features: counters, duration_ns or size [default: all, except counters on which the runs disagree and those that leak the target]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub features: Vec<String>,
-    /// Keep a counter that only some lakes have, and the bursts that lack a feature, with NULLs
+    /// Keep counters that only some lakes have, and bursts that lack a feature. The gaps are NULL
     #[arg(long)]
     pub keep_missing: bool,
     /// What a row is [default: burst]
     #[arg(long, value_enum)]
     pub rows: Option<Row>,
-    /// Divide the other counters by this one, or by none [default: instructions, if they were recorded and are not disputed]
+    /// Divide the other counters by this one; `none` keeps the raw counts [default: instructions, if they were recorded and are not disputed]
     #[arg(long, value_name = "COUNTER")]
     pub per: Option<String>,
     /// Drop shorter bursts; a number of ns, or one with us, ms or s [default: 10us]
     #[arg(long = "min-duration", value_name = "TIME", value_parser = parse_duration)]
     pub min_duration_ns: Option<u64>,
-    /// Drop rows that are less sure than this, from 0 to 1
+    /// Drop rows whose confidence is below this, from 0 to 1
     #[arg(long, value_name = "CHANCE", default_value_t)]
     pub min_confidence: f64,
     /// Drop rows with estimated values
@@ -69,16 +69,16 @@ pub struct DatasetOptions {
     /// Keep only rows for which this SQL condition holds; a subquery in it may read any table or view
     #[arg(long = "where", value_name = "EXPR", allow_hyphen_values = true)]
     pub condition: Option<String>,
-    /// What goes whole into a split [default: lake if there are three or more, or two programs, or else time; with --like, none]
+    /// How to split the rows into train, validation and test [default: lake if there are at least three lakes or two programs, otherwise time; none with --like]
     #[arg(long, value_enum)]
     pub split: Option<Split>,
-    /// Lakes with the same value of this label stay in one split and one fold; with lake, each is on its own [default: program]
+    /// Lakes with the same value of this label stay in one split and one fold; `lake` makes each lake its own group [default: program]
     #[arg(long, value_name = "LABEL")]
     pub group_by: Option<String>,
-    /// Test on these lakes, whole, and on nothing else
+    /// Make the test set from exactly these lakes
     #[arg(long = "test-lake", value_name = "LAKE", num_args = 1..)]
     pub test_lakes: Vec<String>,
-    /// Give every lake the same total weight [default: every program the same, or without labels by its rows]
+    /// Give every lake the same total weight [default: every program weighs the same; without labels, a lake's weight follows its row count]
     #[arg(long)]
     pub equal_lakes: bool,
     /// The seed of the split
@@ -96,11 +96,11 @@ pub struct DatasetOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Split {
-    /// A block of time, on all ranks
+    /// By blocks of time, each with all ranks
     Time,
-    /// A lake, with the others of its program
+    /// By whole lakes; those of one program stay together
     Lake,
-    /// Everything, in all.parquet
+    /// No split: all rows go into all.parquet
     None,
 }
 

@@ -44,7 +44,7 @@ pub struct ReportOptions {
     /// The HTML file to write
     #[arg(short, long, value_name = "FILE")]
     pub output: String,
-    /// Picture this run alone [default: the merged run, or without a merge the first]
+    /// Report on only this run [default: the merged run, or the first run if there is no merge]
     #[arg(long, value_name = "RUN")]
     pub run: Option<String>,
     /// Overwrite the output if it exists

@@ -23,13 +23,13 @@ pub struct BottlenecksOptions {
     /// The command, such as mpirun -n 4 ./app, or ./app for a program without MPI
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
-    /// Take only the loops of this function [default: those of all, in the program and its libraries]
+    /// Analyse only the loops of this function [default: all functions of the program and its libraries]
     #[arg(long = "function", value_name = "NAME")]
     pub functions: Vec<String>,
-    /// Take so many of the hottest loops [default: 10, of those with 0.1% of the time]
+    /// Analyse the N hottest loops [default: 10, among those with at least 0.1% of the time]
     #[arg(long, value_name = "N")]
     pub top: Option<usize>,
-    /// The name of the run [default: the program's, with a number]
+    /// The name of the run [default: the program's name and a number]
     #[arg(long, value_name = "RUN")]
     pub run: Option<String>,
     /// Replace the run of that name

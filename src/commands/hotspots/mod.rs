@@ -23,10 +23,10 @@ use crate::{Result, Warning, WarningKind};
 #[derive(clap::Args, Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct HotspotsOptions {
-    /// What a row is
+    /// What to group the time by
     #[arg(long, value_enum, default_value_t)]
     pub by: Grouping,
-    /// Take this run alone [default: the merged run, or without a merge the first]
+    /// Analyse only this run [default: the merged run, or the first run if there is no merge]
     #[arg(long, value_name = "RUN")]
     pub run: Option<String>,
     /// The part of the run.

@@ -20,7 +20,7 @@ pub struct PlanOptions {
     /// How many counters one run can record, its anchors included
     #[arg(long, value_name = "N")]
     pub slots: usize,
-    /// The counters to put in every run, or none [default: PAPI_TOT_INS,PAPI_TOT_CYC]
+    /// The counters to record in every run, so that the merge can check its matches; or `none` [default: PAPI_TOT_INS,PAPI_TOT_CYC]
     #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
     pub anchor: Vec<String>,
     /// Counters that must be in one run, as A,B; may be repeated
@@ -32,7 +32,7 @@ pub struct PlanOptions {
     /// A counter that takes several slots, as COUNTER=N; may be repeated
     #[arg(long, value_name = "COUNTER=N", value_delimiter = ',')]
     pub takes: Vec<String>,
-    /// Whose configuration to write
+    /// The tracer to write a configuration for
     #[arg(long, value_enum, default_value_t)]
     pub format: PlanFormat,
     /// Write a whole configuration file for each run into this folder
@@ -52,7 +52,7 @@ pub enum PlanFormat {
     Extrae,
     /// A SCOREP_METRIC_PAPI line for each run
     Scorep,
-    /// For programs
+    /// The plan as JSON, for scripts
     Json,
 }
 

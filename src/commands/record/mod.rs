@@ -31,28 +31,28 @@ pub struct RecordOptions {
     /// The command, such as mpirun -n 4 ./app, or ./app for a program without MPI
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     pub command: Vec<OsString>,
-    /// Record these counters, or all, and merge. The program runs SEVERAL TIMES: once for each set that fits
+    /// Record these counters (or `all`) and merge the runs. The program runs SEVERAL TIMES: once for each set of counters that can be counted together
     #[arg(long, value_name = "COUNTER", value_delimiter = ',')]
     pub counters: Vec<String>,
-    /// The counters to put in every run, or none [default: instructions and cycles, where they can be counted]
+    /// The counters to record in every run, so that the merge can check its matches; or `none` [default: instructions and cycles, where they can be counted]
     #[arg(long, value_name = "COUNTER", value_delimiter = ',', requires = "counters")]
     pub anchor: Vec<String>,
     /// Put at most this many counters in a run, its anchors included [default: as many as fit]
     #[arg(long, value_name = "N", requires = "counters")]
     pub slots: Option<usize>,
-    /// Record each set this many times [default: 1]
+    /// Record each set of counters this many times [default: 1]
     #[arg(long, value_name = "N", requires = "counters")]
     pub repeats: Option<usize>,
-    /// Let every run go its own way [default: the others follow the first run's messages, polls and chunks]
+    /// Do not replay the first run [default: later runs repeat its message order, poll results and OpenMP chunks]
     #[arg(long, requires = "counters")]
     pub no_replay: bool,
-    /// Also give the other runs the times that the first read from its clocks
+    /// Replay clocks too: later runs read the same times as the first run did
     #[arg(long, requires = "counters", conflicts_with = "no_replay")]
     pub replay_clocks: bool,
-    /// Record only what this command's last series lacks, if its programs and inputs are unchanged [default: record anew]
+    /// Keep this command's earlier runs and record only the missing ones. Its programs and inputs must be unchanged [default: start again]
     #[arg(long, requires = "counters", conflicts_with = "replace")]
     pub resume: bool,
-    /// Log every call of MPI and OpenMP [default: keep a count, a sum and a minimum for each call of MPI and size]
+    /// Trace every MPI and OpenMP call [default: a profile, with the count, total time and minimum time per MPI function and message size]
     #[arg(long)]
     pub trace: bool,
     /// Take no samples [default: with --trace or --counters, sample every thread to name its functions]
@@ -61,10 +61,10 @@ pub struct RecordOptions {
     /// Label the lake, as in program=lulesh; may be repeated [default: its program and its processor]
     #[arg(long = "label", value_name = "KEY=VALUE")]
     pub labels: Vec<String>,
-    /// The name of the run, or with --counters what their names begin with [default: the program's, with a number]
+    /// The name of the run; with --counters, the prefix of the runs' names [default: the program's name and a number]
     #[arg(long, value_name = "RUN")]
     pub run: Option<String>,
-    /// Replace the run of that name, or with --counters all that this command has recorded
+    /// Replace the run of that name; with --counters, all earlier runs of this command
     #[arg(long)]
     pub replace: bool,
     /// The C compiler of the program's MPI [default: mpicc]
