@@ -12,6 +12,21 @@ use crate::columnar::{flags, texts};
 use crate::engine::{Engine, Query, module};
 use crate::lake::{Run, Snapshot};
 
+/// Each `kind` of `wait_states` in plain words, for the terminal and the report.
+pub(crate) const KINDS: [(&str, &str); 11] = [
+    ("late_sender", "a receive waits for the send to start"),
+    ("late_receiver", "a send waits for the receive to be posted"),
+    ("wait_at_barrier", "a barrier waits for the last rank"),
+    ("wait_at_nxn", "an all-to-all collective, such as MPI_Allreduce, waits for the last rank"),
+    ("early_reduce", "the root of a reduce or gather waits for the last rank"),
+    ("late_broadcast", "a broadcast or scatter waits for its root"),
+    ("early_scan", "a scan waits for a lower rank"),
+    ("late_partition", "a partitioned receive waits for the sender to mark a partition ready"),
+    ("wait_at_omp_barrier", "a thread waits for its team at an OpenMP barrier or the end of a parallel region"),
+    ("wait_for_omp_lock", "a thread waits for an OpenMP lock"),
+    ("idle_worker", "an OpenMP worker is idle outside parallel regions"),
+];
+
 /// What is known of one run's waiting.
 pub(crate) struct Waiting<'a> {
     pub run: &'a Run,

@@ -11,6 +11,9 @@ use crate::output::Report;
 use crate::runtime::progress;
 use crate::{Error, Result, Warning};
 
+const LEGEND: &str = "saturation: the variant's time / the reference's time. low and high are its 95% interval.\n\
+                      gain_ns: the reference's time − the variant's time, summed over all ranks.";
+
 /// The runs to compare.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[non_exhaustive]
@@ -101,6 +104,7 @@ impl Differences {
             report.text("No burst in the window has a twin, so there is nothing to compare.");
         } else {
             report.table(self.shown.clone());
+            report.text(LEGEND);
         }
         if let Some(verdicts) = &self.verdicts {
             report.table(verdicts.clone());

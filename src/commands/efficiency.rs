@@ -36,6 +36,13 @@ const AGAINST_SMALLEST: [&str; 6] =
 const OF_CAMPAIGNS: [&str; 3] = ["parallel_efficiency", "speedup", "global_efficiency"];
 const SCALED_AGAINST: &str = "scaled_against";
 const OF_HYBRID_RUNS: [&str; 2] = ["mpi_efficiency", "openmp_efficiency"];
+const FORMULAS: [(&str, &str); 5] = [
+    ("parallel_efficiency", "load_balance × communication_efficiency"),
+    ("load_balance", "the mean useful time of a thread / the maximum"),
+    ("communication_efficiency", "the maximum useful time of a thread / the runtime"),
+    ("serialisation_efficiency", "the maximum useful time of a thread / the runtime on an ideal network"),
+    ("transfer_efficiency", "the runtime on an ideal network / the real runtime"),
+];
 
 /// Whose efficiency to give.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -187,6 +194,7 @@ impl Efficiency {
         let mut headings = vec![""];
         headings.extend(runs.iter().map(String::as_str));
         report.rows(&headings, lines)?;
+        report.legend(&FORMULAS, |_| true);
         Ok(report)
     }
 

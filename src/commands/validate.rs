@@ -3,15 +3,31 @@
 use datafusion::arrow::array::RecordBatch;
 
 use crate::analysis::validation;
+use crate::columnar::BatchExt;
 use crate::engine::{Query, module};
 use crate::lake::{Lake, Verdict};
 use crate::output::Report;
 use crate::runtime::progress;
 use crate::{Result, Warning, WarningKind};
 
-const LEGEND: &str = "held_out_error: how far two runs' readings differ when the counter is left out of the matching.\n\
-                      floor: the same in pairs with high confidence.\n\
-                      drift: the total in `merged` against the total in that run.";
+const LEGEND: &str = "held_out_error: how far two runs' readings differ when the bursts are matched without this counter.\n\
+                      floor: the same error in matches of high confidence, which is the counter's own noise.\n\
+                      drift: (the total in `merged` / the total in that run) − 1.";
+/// The origins of a merged row, and then the methods of matching.
+const METHODS: [(&str, &str); 12] = [
+    ("measured", "all values were read in the base run"),
+    ("matched", "some values come from the same burst in another run, and none is estimated or missing"),
+    ("estimated", "some values are estimated from similar bursts"),
+    ("missing", "some values are NULL"),
+    ("moved", "matched across threads and positions, because the work moves between them"),
+    ("position", "matched by its position after a collective"),
+    ("context", "matched by its calls and messages, and those of its two neighbours"),
+    ("signature", "matched by its calls and messages"),
+    ("previous", "matched by its calls and the messages of the call before it"),
+    ("nearest", "matched to the most similar unmatched burst of the same call site"),
+    ("estimate", "no match in this run, so the values are estimated"),
+    ("none", "no match in this run, and no estimate"),
+];
 
 /// The result of [`Lake::validate`].
 #[derive(Clone, Debug)]
@@ -52,6 +68,8 @@ impl Validation {
     pub fn to_report(&self) -> Result<Report> {
         let mut report = Report::saying(self.verdict.lines().join("\n"), &self.warnings);
         report.table(self.coverage.clone());
+        let methods = self.coverage.texts("method")?;
+        report.legend(&METHODS, |method| methods.iter().flatten().any(|own| own == method));
         if self.counters.num_rows() > 0 {
             report.table(self.counters.clone());
             report.text(LEGEND);

@@ -124,14 +124,17 @@ impl Waits {
             (0, false) => report.text("Nothing in the trace shows whether a call waited."),
             _ => report.table(RecordBatch::try_from_iter(shown)?),
         }
+        let kinds = self.by_kind.texts("kind")?;
+        report.legend(&waits::KINDS, |kind| kinds.iter().flatten().any(|own| own == kind));
         if has_polling {
-            report.text("`polled_ns` of it went by inside failed polls. The time between them is useful.");
+            report
+                .text("polled_ns: the part of wait_ns spent inside failed polls. Time between polls counts as useful.");
         }
         let details = [
             ("Who waits longest, and for whom:", &self.by_rank),
             ("Where:", &self.by_site),
             ("For which partitions:", &self.by_partition),
-            ("Overlap that is possible, from the first partition ready to the last:", &self.overlap),
+            ("Possible overlap (the time from the first partition being ready to the last):", &self.overlap),
             ("A profile has only estimates. The largest:", &self.estimates),
         ];
         for (title, rows) in details.into_iter().filter(|(_, rows)| rows.num_rows() > 0) {

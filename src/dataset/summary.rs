@@ -18,6 +18,15 @@ const DEAD_ZEROS: f64 = 0.99;
 /// Fewer rows show neither.
 const MIN_ROWS: u64 = 20;
 
+/// What the filters drop, where a name does not say it.
+const FILTERS: [(&str, &str); 5] = [
+    ("startup_shutdown", "each thread's first and last burst, and those before MPI_Init or after MPI_Finalize"),
+    ("min_duration", "bursts shorter than --min-duration"),
+    ("missing", "rows with a NULL in a feature or the target"),
+    ("not_finite", "rows with a NaN or an infinity, as from a division by 0"),
+    ("impossible", "rows with a counter rate that no processor reaches"),
+];
+
 /// The result of [`Lake::dataset`](crate::Lake::dataset). Its `card.json` says more.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -88,6 +97,8 @@ impl TrainingSet {
         let rows = amounts
             .map(|(name, amount)| vec![name.into(), amount.rows.into(), Cell::percent(Some(self.tally.share(amount)))]);
         report.rows(&["filter", "rows", "time_%"], rows)?;
+        let has_dropped = |filter: Filter| self.tally.dropped_by(filter).rows > 0;
+        report.legend(&FILTERS, |name| Filter::ALL.into_iter().any(|own| own.name() == name && has_dropped(own)));
         Ok(report)
     }
 }

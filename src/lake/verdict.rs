@@ -125,8 +125,8 @@ impl Verdict {
 
     /// For each kind of counter: its column in the view, its heading, and which counters are of it.
     const KINDS: [(&str, &str, IsOfKind); 4] = [
-        ("repeating_counters", "Repeat burst by burst", |repeats| *repeats == Repeats::ByBurst),
-        ("noisy_counters", "Noisy, so good only in sums", |repeats| matches!(repeats, Repeats::InSums { .. })),
+        ("repeating_counters", "Reproducible per burst", |repeats| *repeats == Repeats::ByBurst),
+        ("noisy_counters", "Noisy, so reproducible only in sums", |repeats| matches!(repeats, Repeats::InSums { .. })),
         ("disputed_counters", "Disputed, as the runs disagree even in sums", |repeats| {
             matches!(repeats, Repeats::Disputed { .. })
         }),
@@ -134,14 +134,16 @@ impl Verdict {
     ];
 
     pub(crate) fn lines(&self) -> Vec<String> {
-        let mut lines = vec![format!("Verdict: {}, because {}.", self.judgement.name(), self.reason)];
+        // The other judgements are plain words.
+        let gloss = if self.judgement == Judgement::SumsOnly { " (rely on totals, not on every burst)" } else { "" };
+        let mut lines = vec![format!("Verdict: {}{gloss}, because {}.", self.judgement.name(), self.reason)];
         match self.shares {
             Some(Shares { missing: 0.0, .. }) if self.judgement == Judgement::Measured => {}
             Some(Shares { missing, .. }) if self.judgement == Judgement::Measured => {
                 lines.push(format!("{} of the compute time lacks a value.", percent(missing)));
             }
             Some(Shares { right, estimated, missing }) => lines.push(format!(
-                "About {} of the compute time is paired or estimated correctly. {} has estimates, and {} lacks a value.",
+                "About {} of the compute time is matched or estimated correctly. {} has estimates, and {} lacks a value.",
                 percent(right),
                 percent(estimated),
                 percent(missing)

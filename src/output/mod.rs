@@ -91,6 +91,13 @@ impl Report {
         }
     }
 
+    /// Explains the codes or the columns that were printed, each on a line.
+    pub(crate) fn legend(&mut self, meanings: &[(&str, &str)], is_shown: impl Fn(&str) -> bool) {
+        let shown = meanings.iter().filter(|(name, _)| is_shown(name));
+        let lines: Vec<String> = shown.map(|(name, meaning)| format!("{name}: {meaning}.")).collect();
+        self.lines(&lines);
+    }
+
     pub(crate) fn table(&mut self, batch: RecordBatch) {
         self.blocks.push(Block::Table(batch));
     }

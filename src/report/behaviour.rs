@@ -1,5 +1,7 @@
 //! The sections that rest on who waited for whom: efficiency, hot spots, the critical path, and waiting.
 
+use std::collections::BTreeMap;
+
 use datafusion::arrow::array::RecordBatch;
 use serde_json::{Value, json};
 
@@ -95,6 +97,7 @@ fn waits(page: &Page, engine: &Engine, causality: &Causality, waiting: &Waiting)
     Ok(json!({
         "by_rank": by_rank,
         "by_kind": objects(&by_kind)?,
+        "meanings": BTreeMap::from(waits::KINDS),
         "polled_ns": by_kind.integers("polled_ns")?.iter().flatten().sum::<i64>(),
         "longest": objects(&engine.collect(&module!("report/longest_waiter"))?)?.first(),
         "unanalysed": unanalysed,

@@ -187,7 +187,8 @@ fn everything_states_the_verdict_in_the_same_words() {
     let view: Value =
         serde_json::from_str(&sandbox.ok(&["sql", "--format", "json", "SELECT * FROM verdict"]).out).unwrap();
     assert!(in_card.iter().all(|(column, value)| view[0][column] == *value));
-    assert_eq!(lines[0], format!("Verdict: sums_only, because {}.", view[0]["reason"].as_str().unwrap()));
+    let reason = view[0]["reason"].as_str().unwrap();
+    assert_eq!(lines[0], format!("Verdict: sums_only (rely on totals, not on every burst), because {reason}."));
 }
 
 #[test]

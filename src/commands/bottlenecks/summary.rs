@@ -9,7 +9,10 @@ use crate::runtime::shell_word;
 const COLUMNS: [&str; 7] = ["#", "loop", "time_%", "verdict", "blocking_%", "divisions_%", "reduction_%"];
 const GAINS: [&str; 3] = ["blocking_gain", "division_gain", "reduction_gain"];
 const LEGEND: &str = "\
-    The last three columns are the most of the whole run that blocking, fewer divisions or a split reduction could save.\n\
+    verdict: what bounds the loop: memory, compute, both, or neither alone.\n\
+    blocking_%, divisions_%, reduction_%: the most that cache blocking, removing divisions or splitting the reduction \
+    could save, as a share of the whole run.\n\
+    A variant is the loop with some instructions removed or changed. A child is a forked copy of a rank that times it.\n\
     The tables `bottlenecks` and `loop_variants` have the figures.";
 
 impl Bottlenecks {
@@ -17,7 +20,7 @@ impl Bottlenecks {
     pub fn to_report(&self) -> Result<Report> {
         let judged_share: f64 = self.loops.floats("judged_share")?.iter().flatten().fold(0.0, |sum, share| sum + share);
         let heading = format!(
-            "Stored the hottest loops as {}. Those with a verdict hold {}% of the processor time between calls.",
+            "Stored the hottest loops as {}. Those whose bound is known take {}% of the CPU time between calls.",
             shell_word(&self.run.name),
             percent(judged_share),
         );

@@ -17,6 +17,13 @@ pub(super) const MAX_SHOWN: usize = 15;
 pub(super) const NOTABLE_REST: f64 = 0.01;
 /// A rate is printed with so many.
 const DIGITS: usize = 3;
+const LEGEND: [(&str, &str); 5] = [
+    ("balance", "the mean time of a rank / the maximum; 1 is perfect"),
+    ("thread_balance", "the same for threads"),
+    ("estimated_%", "the share of the row's time whose counters include estimates"),
+    ("missing_%", "the share of the row's time that lacks a counter's value"),
+    ("on_cpu_%", "the share of the row's time that the cycles or the CPU time account for"),
+];
 
 pub(super) type Shown = Vec<(String, ArrayRef)>;
 
@@ -44,7 +51,7 @@ impl Hotspots {
         times.extend(shown.column_by_name(TOP_FUNCTIONS).map(|names| (TOP_FUNCTIONS.to_owned(), names.clone())));
         times.extend(has_long_names.then_some(named));
         times.extend(self.times(&shown)?);
-        report.table(RecordBatch::try_from_iter(times)?);
+        add_times(times, &mut report)?;
         report.lines(&self.footer()?);
         self.add_rates(&first, &mut report)?;
         self.add_figures(&first, &mut report)?;
@@ -173,6 +180,14 @@ impl Hotspots {
         let share: f64 = self.rows.floats("time_share")?.iter().skip(MAX_SHOWN).flatten().sum();
         Ok((count > 0).then(|| format!("{count} more hold {}% of the time. `--format csv` has all.", percent(share))))
     }
+}
+
+/// The first table, and what its columns mean.
+pub(super) fn add_times(times: Shown, report: &mut Report) -> Result<()> {
+    let table = RecordBatch::try_from_iter(times)?;
+    report.table(table.clone());
+    report.legend(&LEGEND, |name| table.column_by_name(name).is_some());
+    Ok(())
 }
 
 pub(super) fn numbers(rows: &RecordBatch) -> (String, ArrayRef) {

@@ -2,7 +2,7 @@
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 
-use super::print::{NOTABLE_REST, Shown, known, numbers, percentages, significant};
+use super::print::{NOTABLE_REST, Shown, add_times, known, numbers, percentages, significant};
 use super::{Grouping, Hotspots};
 use crate::Result;
 use crate::analysis::hotspots::{Basis, MIN_SAMPLES, TOO_FEW, places, total_of};
@@ -59,7 +59,7 @@ impl Hotspots {
         let of_threads = known(&shown, "thread_balance")?.filter(|of_threads| *of_threads != balances);
         times.extend(of_threads.map(|own| ("thread_balance".to_owned(), significant(&own))));
         times.push(("critical_path_%".to_owned(), percentages(shown.floats("critical_path_share")?)));
-        report.table(RecordBatch::try_from_iter(times)?);
+        add_times(times, report)?;
         report.lines(&self.footer_of_samples(basis)?);
         if self.by == Grouping::Loop {
             report.lines(&descriptions(&shown)?);
