@@ -150,7 +150,7 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
                 "unfinished" => "the trace ends before every member has entered",
                 "rootless" => "the trace does not show their roots",
                 "uncompleted" => "the trace does not show which call completes them",
-                _ => "not every member made as many",
+                _ => "the members of their communicator made different numbers of them",
             };
             format!("{count} collective calls are left out, because {reason}")
         }
@@ -158,11 +158,11 @@ fn left_out(kind: Option<&str>, fault: &str, count: i64) -> String {
             format!("{count} partitioned transfers are left out, because the trace lacks one of their sides")
         }
         (Some("polling"), "useful") => format!(
-            "{count}% of the useful time lies inside failed polls, which Extrae calls Running; \
+            "{count}% of the useful time lies inside failed polls, which Extrae records as Running; \
              `mpi_events.missed_ns` has that time"
         ),
         (Some("polling"), _) => format!(
-            "the polling for {count} late messages is left out, because the trace counts failed polls as useful time"
+            "polling for {count} late messages is not counted as waiting, because the trace counts failed polls as useful time"
         ),
         (Some("openmp"), _) => format!(
             "the barriers of OpenMP are left out on {}, because a team is nested or has another master than thread 0, \

@@ -115,7 +115,7 @@ impl Correction {
     pub fn note(&self) -> Option<String> {
         let Self { violations_before: before, violations_after: after, largest_offset_ns: by } = self;
         (*before > 0).then(|| {
-            format!("{before} collective calls ended before another rank entered; {after} still do with clocks moved by up to {by} ns")
+            format!("the ranks' clocks disagree: {before} collective calls ended before another rank entered; {after} still do after shifting the clocks by up to {by} ns")
         })
     }
 }

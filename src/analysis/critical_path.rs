@@ -86,7 +86,7 @@ pub(crate) fn find(
     if useful_ns as f64 > MUCH_POLLING * window.length_ns() as f64 {
         let polled = readable_time(useful_ns as f64);
         warnings.push(WarningKind::Analysis.says(format!(
-            "{}: the critical path takes {polled} of tight polling for waiting, which the trace counts as useful",
+            "{}: the critical path treats {polled} of tight polling as waiting, although the trace counts it as useful time",
             causality.run.name
         )));
     }

@@ -84,7 +84,7 @@ impl<'a> Measured<'a> {
 }
 
 fn lack_of_memory(run: &Run) -> Warning {
-    WarningKind::Memory.says(not_split(run, "its replay needs a higher --memory-limit"))
+    WarningKind::Memory.says(not_split(run, "simulating an ideal network needs a higher --memory-limit"))
 }
 
 fn not_split(run: &Run, reason: &str) -> String {

@@ -58,7 +58,7 @@ pub(super) fn pairs(mut runs: Vec<Contender>, scaling: Scaling, warnings: &mut V
     }
     if !strangers.is_empty() {
         warnings.push(WarningKind::Analysis.says(format!(
-            "there is no scaling against {} for {}: by its calls and sites it is a different program, or nothing shows \
+            "there is no scaling against {} for {}: its calls and call sites suggest a different program, or do not show \
              that it is the same",
             runs[0].name,
             strangers.join(", ")

@@ -61,7 +61,7 @@ impl<'a> Subject<'a> {
         let base = manifest.base().ok_or_else(|| Error::Refused("the lake has no traced run".to_owned()))?;
         if manifest.merge.is_none() && manifest.traced_runs().count() > 1 {
             warnings.push(
-                WarningKind::NotMerged.says(format!("the lake has not been merged, so this is of {} alone", base.name)),
+                WarningKind::NotMerged.says(format!("the lake has not been merged, so this shows only {}", base.name)),
             );
         }
         warnings.extend(staleness);

@@ -145,7 +145,7 @@ fn traces_among(runs: &[Measured]) -> usize {
 
 fn scaling(options: &EfficiencyOptions, traces: usize, warnings: &mut Vec<Warning>) -> Scaling {
     if options.window.is_by_time() && traces > 1 {
-        let reason = "the same span of time holds other work in each run";
+        let reason = "a time window covers different work in each run";
         warnings.push(
             WarningKind::Window
                 .says(format!("{reason}, so their totals are not compared; --iterations can choose the same work")),

@@ -49,7 +49,7 @@ fn summary(run: &Run, main_loop: Option<&MainLoop>) -> String {
     let MainLoop { marker, iterations, .. } = main_loop;
     let length_ns = (main_loop.end_ns(iterations - 1) - main_loop.begin_ns(0)) as f64;
     format!(
-        "{} has a main loop of {iterations} iterations, of {} on average and {}% of the run. Each is marked by {marker}; --step names another marker.",
+        "{} has a main loop of {iterations} iterations. They take {} on average, and {}% of the run in total. Each is marked by {marker}; --step names another marker.",
         run.name,
         readable_time(length_ns / *iterations as f64),
         percent(length_ns / run.duration_ns.max(1) as f64),
@@ -65,7 +65,7 @@ impl Patterns {
             report.text("No thread repeats a series of calls, so there is no loop to show.");
         } else {
             report.text(
-                "Each thread's main loop, or else its longest. `length` is the mean of the bursts in an iteration.",
+                "Each thread's main loop, or else its longest loop. Threads with equal loops share a row. `length` is the mean number of bursts per iteration.",
             );
             report.table(self.longest.clone());
         }

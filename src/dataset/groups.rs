@@ -72,7 +72,8 @@ fn telling_label(lakes: &[&Snapshot], asked: Option<&str>, warnings: &mut Vec<St
     }
     let values: BTreeSet<_> = labelled.iter().map(|lake| lake.manifest.label(&label)).collect();
     if values.len() == 1 && lakes.len() > 1 {
-        warnings.push(format!("all lakes have the same {label}, so a score from them says nothing of another"));
+        warnings
+            .push(format!("all lakes have the same {label}, so a test score says nothing about a different {label}"));
     }
     Ok((values.len() > 1).then_some(label))
 }

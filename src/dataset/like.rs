@@ -79,7 +79,7 @@ impl Like {
         let bytes = file.read(MAX_CARD_BYTES)?.ok_or_else(|| Error::file(&file, "no such file"))?;
         let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let card = serde_json::from_slice(text)
-            .map_err(|cause| Error::file(&file, format!("this is no card of a training set: {cause}")))?;
+            .map_err(|cause| Error::file(&file, format!("this is not the card.json of a training set: {cause}")))?;
         Ok(Self { file, card })
     }
 
@@ -136,7 +136,7 @@ impl Like {
                 _ => Feature::new(name.strip_suffix(&suffix).unwrap_or(name), per),
             };
             if feature.name != *name || features.iter().any(|other: &Feature| other.name == *name) {
-                return Err(Error::file(&self.file, format!("its feature {name} is none that `dataset` makes")));
+                return Err(Error::file(&self.file, format!("`dataset` cannot make its feature {name}")));
             }
             features.push(feature);
         }

@@ -32,10 +32,9 @@ impl Recipe {
         }
         let mut warnings = Vec::new();
         if options.window.is_given() && !given.window.is_given() {
-            warnings.push(
-                WarningKind::TrainingSet
-                    .says("the card's window applies, so the rows are of a part of the run; --from 0 takes all"),
-            );
+            warnings.push(WarningKind::TrainingSet.says(
+                "the card's window applies, so the rows cover only a part of the run; --from 0 takes the whole run",
+            ));
         }
         Ok(Self { options, like, warnings })
     }

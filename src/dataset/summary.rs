@@ -61,8 +61,9 @@ impl TrainingSet {
             })));
         for (name, _) in splits.iter().filter(|(_, rows)| *rows == 0) {
             let scarce = if set.split == Split::Lake { "groups of lakes" } else { "rows" };
-            warnings
-                .push(WarningKind::TrainingSet.says(format!("there are too few {scarce} to give {name}.parquet any")));
+            warnings.push(
+                WarningKind::TrainingSet.says(format!("{name}.parquet is empty, because there are too few {scarce}")),
+            );
         }
         let mut notes = split_note(set);
         notes.extend(set.contributions.iter().filter_map(|each| each.window.clone()?.description));
@@ -155,7 +156,7 @@ fn doubts(contribution: &Contribution, selection: &Selection) -> Vec<Warning> {
     let dead = dead_features(contribution, selection);
     if !dead.is_empty() {
         let dead = listed(dead, |(name, reason)| format!("{name} ({reason})"));
-        doubts.push(WarningKind::TrainingSet.says(format!("dead features, which hardly vary there: {dead}")));
+        doubts.push(WarningKind::TrainingSet.says(format!("these features hardly vary in it: {dead}")));
     }
     doubts
 }

@@ -243,12 +243,13 @@ impl Run {
         let mut findings = Vec::new();
         if !replays.is_empty() {
             findings.push(format!(
-                "{}. The waiting in a replay is not the program's own, so judge times by the run that it follows",
+                "{}. A replay distorts the waiting, so take times from the run that was replayed",
                 replays.join(", ")
             ));
         }
         if !slowed.is_empty() {
-            findings.push(format!("calls: counters have slowed {}, whose times are too long", slowed.join(", ")));
+            findings
+                .push(format!("calls: counters have slowed {}, so the times there are too long", slowed.join(", ")));
         }
         (!findings.is_empty()).then(|| WarningKind::Replay.says(findings.join("; ")))
     }

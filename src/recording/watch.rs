@@ -137,7 +137,7 @@ impl Notes {
         let written = |path: &Path| path.metadata().and_then(|status| status.modified()).ok();
         let (rank, path) = self.of("left").iter().min_by_key(|(_, path)| written(path))?;
         let (call, count) = place_and_word(path)?;
-        Some(format!("rank {rank} left the log at {call}, after {count} calls"))
+        Some(format!("rank {rank} diverged from the first run at {call}, after {count} calls"))
     }
 
     /// It names a rank that is at work, if there is one, because the others wait for that. `probe/replay/watchdog.c` writes these.

@@ -156,7 +156,12 @@ fn a_killed_run_keeps_its_whole_collectives_and_counts_the_rest() {
 fn a_member_that_finalized_with_fewer_calls_spoils_their_pairing() {
     let (waits, said) = waits_of("1:10:C:8:W 1:50:C:0 1:60:C:8:W 1:95:C:0  2:90:C:8:W 2:95:C:0 2:96:O:32 2:97:O:0");
     assert_eq!(waits, "");
-    assert!(said.contains("3 collective calls are left out, because not every member made as many"), "{said}");
+    assert!(
+        said.contains(
+            "3 collective calls are left out, because the members of their communicator made different numbers"
+        ),
+        "{said}"
+    );
 }
 
 #[test]

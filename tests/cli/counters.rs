@@ -175,7 +175,7 @@ fn the_times_of_the_merge_are_from_a_run_without_hot_breakpoints() {
     let mut rig = Mpi::Mpich.with("inputs");
     rig.set_variable("SIZE", "2000");
     let said = rig.record("--counters calls:one,perf:task-clock -- MPIEXEC -n 1 ./inputs same");
-    assert!(!said.says(0, &["has only taken its times", "Verdict: trusted"]).err.contains("times as long"));
+    assert!(!said.says(0, &["has only measured its times", "Verdict: trusted"]).err.contains("times as long"));
     let of_base = "SELECT name FROM counters JOIN runs USING (run) WHERE is_base AND name NOT IN ('perf:instructions', 'perf:cycles')";
     assert_eq!(rig.rows(of_base), "perf:task-clock");
     assert_eq!(

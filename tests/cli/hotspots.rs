@@ -160,7 +160,7 @@ fn a_row_says_how_much_of_its_time_the_cycles_or_the_processor_time_cover() {
             .for_each(|_| _ = prv.timed(0, (50_000, 10), &[busy], SEND, 1).timed(0, (100_000, 10), &[sleepy], SEND, 2));
         let sandbox = prv.ingested();
         assert!(sandbox.columns(&["hotspots"], "on_cpu_share").starts_with("0.1 1 "), "{counter}");
-        assert!(sandbox.ok(&["hotspots"]).out.contains("cover little of the time: 10% of row 1. "));
+        assert!(sandbox.ok(&["hotspots"]).out.contains("CPU time account for only 10% of row 1. "));
     }
     let unknown = Prv::new(1, &["A"]).burst(0, &[1], SEND, 1).ingested();
     assert_eq!(unknown.columns(&["hotspots"], "bursts on_cpu_share"), "1,");

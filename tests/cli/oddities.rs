@@ -77,7 +77,12 @@ fn watching_a_window_is_polling() {
 fn threads_that_leave_a_replay_together_are_named_as_the_cause() {
     let rig = Mpi::Mpich.with("odd");
     let said = rig.record(&format!("{TWICE} -n 1 ./odd threads"));
-    assert!(!said.says(0, &["left the log at MPI_Sendrecv", "A rank has several threads"]).err.contains("clock"));
+    assert!(
+        !said
+            .says(0, &["diverged from the first run at MPI_Sendrecv", "A rank has several threads"])
+            .err
+            .contains("clock")
+    );
 }
 
 #[test]

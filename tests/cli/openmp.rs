@@ -106,7 +106,9 @@ fn a_loop_with_other_bounds_ends_the_replay_and_not_the_recording() {
     for build in BUILDS {
         let rig = built(build, "constructs.c");
         let alone = rig.shell("./app astray").out;
-        let recorded = rig.record(&format!("{APART} -- ./app astray")).says(0, &["left the log at a loop", "Verdict"]);
+        let recorded = rig
+            .record(&format!("{APART} -- ./app astray"))
+            .says(0, &["diverged from the first run at a loop", "Verdict"]);
         assert!(!recorded.err.contains("clock"), "{}", recorded.err);
         assert!(recorded.out.lines().all(|line| line == alone.trim()), "{}", recorded.out);
     }

@@ -74,7 +74,7 @@ fn papi_gives_exact_values_too_and_a_misspelt_name_a_warning() {
         ["first", "second", "third", "fourth", "fifth", "idle", "idel"].map(|name| format!("sde:::races::{name}"));
     let flags = format!("--slots 4 --anchor sde:::races::unit --counters {},calls:unit", names.join(","));
     let outcome = rig.record_unprivileged(&format!("{flags} -- MPIEXEC -n 3 ./races testany"));
-    outcome.says(0, &["The counters take 3 runs", "warning: sde:::races::idel never rose above 0"]);
+    outcome.says(0, &["The counters take 3 runs", "warning: sde:::races::idel was 0 throughout"]);
     let prefix =
         rig.rows("SELECT DISTINCT replace(column_name, '_unit', '') FROM counters WHERE name = 'sde:::races::unit'");
     assert!(matches!(score(&rig, "lake", &prefix), [bursts, 0, 0] if bursts > 160));
@@ -132,7 +132,7 @@ fn assert_falls_back(mpi: Mpi, how: &str, cause: &str) {
 #[ignore = "needs MPI"]
 fn a_run_that_leaves_the_log_is_repeated_without_replay() {
     for mpi in [Mpi::Mpich, Mpi::Open] {
-        assert_falls_back(mpi, "leaves", "rank 1 left the log at MPI_Barrier, after 3 calls");
+        assert_falls_back(mpi, "leaves", "rank 1 diverged from the first run at MPI_Barrier, after 3 calls");
     }
 }
 

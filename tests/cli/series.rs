@@ -147,7 +147,7 @@ fn every_run_reads_the_same_standard_input() {
 fn a_thread_that_never_calls_mpi_is_counted_and_a_counter_that_stays_0_gets_a_warning() {
     let rig = Mpi::Open.with("fickle");
     let command = "--counters calls:one,calls:never -- MPIEXEC -n 2 ./fickle threads";
-    rig.record(command).says(0, &["calls:never never rose"]);
+    rig.record(command).says(0, &["calls:never was 0 throughout"]);
     assert_eq!(rig.rows("SELECT rank, calls_one, useful_ns > 1e8 FROM merged WHERE thread = 1"), "0,0,true");
     assert_eq!(rig.rows("SELECT count(unseen_work) FROM runs"), "0");
 }

@@ -275,7 +275,7 @@ fn a_lake_that_lacks_a_card_s_counter_gets_a_plan_and_one_that_lacks_the_target_
     assert_eq!(["papi_l2_dcm_per_ins", "target"].map(|name| all(&sandbox, name)), ["0.1 0.1", "null null"]);
 
     sandbox.refuses(&["dataset", "-o", "first", "--like", "first", "--force"], "first/card.json");
-    sandbox.refuses(&["dataset", "-o", "no", "--like", "few.pcf"], "this is no card");
+    sandbox.refuses(&["dataset", "-o", "no", "--like", "few.pcf"], "this is not the card.json");
     sandbox.run(&["dataset", "-o", "no", "--like", "first", "--target", "rank"]).says(2, &["takes the target"]);
 }
 

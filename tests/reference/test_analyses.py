@@ -123,7 +123,7 @@ def test_the_cycles_cover_a_ninth_of_poisson_s_hot_spot(lake):
     lake.run("ingest", PARAVER / "poisson-v1-a")
     costliest = json.loads(lake.run("hotspots", "--steady", "--format", "json").stdout)[0]
     assert costliest["on_cpu_share"] == pytest.approx(0.11, abs=0.02)
-    assert "cover little of the time" in lake.run("hotspots", "--steady").stdout
+    assert "CPU time account for only" in lake.run("hotspots", "--steady").stdout
 
 
 def test_the_critical_path_runs_through_each_planted_delay(lake):

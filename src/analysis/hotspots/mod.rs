@@ -314,7 +314,7 @@ pub(crate) fn other_runs<'a>(
     let mut others = snapshot.manifest.merged_runs();
     others.retain(|run| subject.is_merged && run.name != subject.run.name);
     if options.is_by_time() && !others.is_empty() {
-        warnings.push(WarningKind::Window.says("the same span of time holds other work in each run, so only the base adds its counters; --iterations takes all"));
+        warnings.push(WarningKind::Window.says("a time window covers different work in each run, so only the base run's counters are used; --iterations uses those of all runs"));
         others.clear();
     }
     if !options.is_given() {

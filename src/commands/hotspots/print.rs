@@ -87,7 +87,7 @@ impl Hotspots {
                 .extend(known(&self.shown(), name)?.map(|own| (self.disputes.heading(name, name), significant(&own))));
         }
         if figures.len() > 1 {
-            report.text("What follows from them:");
+            report.text("Derived metrics:");
             report.table(RecordBatch::try_from_iter(figures)?);
         }
         Ok(())
@@ -99,7 +99,7 @@ impl Hotspots {
             Grouping::Function => {
                 "The trace records no function here, and has no samples. `--by site` names code by the calls around it."
             }
-            _ if self.rows.num_rows() == 0 => "No burst lies here, so there is no hot spot.",
+            _ if self.rows.num_rows() == 0 => "There is no burst in this run or window, so there is no hot spot.",
             Grouping::Cluster => "No bursts are alike enough to form a cluster.",
             _ => "The trace does not say on which nodes its threads ran.",
         })
@@ -143,7 +143,7 @@ impl Hotspots {
         }
         Ok((!rows.is_empty()).then(|| {
             format!(
-                "The counters and the processor time cover little of the time: {}. \
+                "Cycles or CPU time account for only {}. \
                  In the rest a thread slept, waited for a core, or ran the kernel or the tracer.",
                 rows.join(", ")
             )
@@ -178,7 +178,9 @@ impl Hotspots {
     pub(super) fn left_out(&self) -> Result<Option<String>> {
         let count = self.rows.num_rows().saturating_sub(MAX_SHOWN);
         let share: f64 = self.rows.floats("time_share")?.iter().skip(MAX_SHOWN).flatten().sum();
-        Ok((count > 0).then(|| format!("{count} more hold {}% of the time. `--format csv` has all.", percent(share))))
+        Ok((count > 0).then(|| {
+            format!("Not shown: {count} more, with {}% of the time. `--format csv` prints all rows.", percent(share))
+        }))
     }
 }
 

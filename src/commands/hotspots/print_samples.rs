@@ -37,7 +37,9 @@ pub(crate) fn add_top_functions((functions, basis): &(RecordBatch, Basis), repor
         return Ok(());
     }
     let first = functions.slice(0, functions.num_rows().min(TOP_FUNCTIONS));
-    report.text(format!("The top functions, by {samples} samples between calls. `hotspots --by function` says more."));
+    report.text(format!(
+        "The top functions, from {samples} samples taken between calls. `hotspots --by function` says more."
+    ));
     report.table(RecordBatch::try_from_iter(named(&first, "hottest_line")?)?);
     report.lines(basis.gap().as_slice());
     Ok(())
@@ -71,7 +73,8 @@ impl Hotspots {
         }
         self.add_figures(&first, report)?;
         let has_too_few = shown.texts(TOO_FEW)?.iter().any(Option::is_some);
-        let too_few = format!("NULL can mean too few samples for a figure: the column `{TOO_FEW}` says of what.");
+        let too_few =
+            format!("NULL can mean too few samples. In `--format csv`, the column `{TOO_FEW}` says for which values.");
         report.lines(&Vec::from_iter(has_too_few.then_some(too_few).into_iter().chain(basis.lack())));
         Ok(())
     }
@@ -94,7 +97,7 @@ impl Hotspots {
         let shown = self.shown();
         let samples = counted(basis.samples as usize, "sample");
         let mut lines =
-            vec![format!("All is estimated from {samples} between calls. ± is the 95% interval of a share.")];
+            vec![format!("Estimated from {samples} taken between calls. ± is the 95% confidence interval of time_%.")];
         lines.extend(basis.gap());
         let is_rough = |samples: Option<i64>| (samples.unwrap_or(0) as u64) < MIN_SAMPLES;
         if let Some(row) = shown.integers("samples")?.iter().position(is_rough) {
@@ -116,7 +119,7 @@ impl Hotspots {
 }
 
 fn descriptions(loops: &RecordBatch) -> Result<Vec<String>> {
-    let mut lines = vec!["Read from the machine code, for one pass:".to_owned()];
+    let mut lines = vec!["Read from the machine code, per iteration:".to_owned()];
     let verdicts = loops.texts("verdict")?.into_iter().zip(loops.texts("reason")?);
     for (number, (description, (verdict, reason))) in (1..).zip(loops.texts("description")?.into_iter().zip(verdicts)) {
         let measured =

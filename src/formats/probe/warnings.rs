@@ -24,10 +24,10 @@ pub(super) fn gaps(ranks: &BTreeMap<i32, Rank>, count: i32) -> Vec<String> {
     for rank in 0..count {
         let cause = match ranks.get(&rank) {
             None => {
-                "left no record, as on a host that does not get LD_PRELOAD and BURSTLAKE_PROBE or lacks this folder"
+                "left no record; check that every host gets LD_PRELOAD and BURSTLAKE_PROBE, and can see this folder"
             }
             Some(own) if own.header.has(flag::LOST) => {
-                "could not go on recording, for lack of memory or of a disk with room for twice the logs"
+                "could not go on recording: memory ran out, or the disk lacks room for twice the size of the logs"
             }
             Some(own) if own.header.has(flag::ESCAPED) => {
                 "left a call through an error handler that never returned, and no later call was seen"
@@ -93,7 +93,13 @@ fn always_zero(ranks: &BTreeMap<i32, Rank>, counted: &Counted) -> Vec<String> {
     for name in counted.places.iter().filter(|place| !risen.contains(place)).map(|&place| counted.name(place)) {
         by_cause.entry(cause_of_zero(name)).or_default().push(name);
     }
-    by_cause.into_iter().map(|(cause, names)| format!("{} never rose above 0{cause}", names.join(", "))).collect()
+    by_cause
+        .into_iter()
+        .map(|(cause, names)| {
+            let verb = if names.len() == 1 { "was" } else { "were" };
+            format!("{} {verb} 0 throughout{cause}", names.join(", "))
+        })
+        .collect()
 }
 
 pub(super) fn of_strangers(ranks: &BTreeMap<i32, Rank>) -> Option<String> {
@@ -128,7 +134,7 @@ pub(super) fn of_sampling(ranks: &BTreeMap<i32, Rank>) -> Vec<String> {
         by_error.entry(own.error).or_default().push(*number);
     }
     let refusal = |(error, ranks): (i32, Vec<i32>)| {
-        format!("threads of {} lack samples, and all else is recorded: {}", listed(&ranks), why_not_sampled(error))
+        format!("threads of {} lack samples (everything else was recorded): {}", listed(&ranks), why_not_sampled(error))
     };
     let mut warnings: Vec<String> = by_error.into_iter().map(refusal).collect();
     if let lost @ 1.. = total(|own| own.lost) {
@@ -142,7 +148,7 @@ pub(super) fn of_sampling(ranks: &BTreeMap<i32, Rank>) -> Vec<String> {
     }
     if all.iter().any(|(_, own)| own.has_spared_processor != 0) {
         warnings.push(
-            "the processor's counters leave no samples, because the kernel would stop them; that needs \
+            "hardware counters were not sampled, because the kernel would stop them; sampling them needs \
              kernel.perf_event_max_sample_rate of 2000 or more, and no cores with nohz_full"
                 .to_owned(),
         );

@@ -173,7 +173,7 @@ impl Votes {
         let evidence = factor_of(column, high_name, high.level() / low.level(), low_name);
         self.is_lent_value_disputed |= is_lent;
         self.warnings.push(format!(
-            "{low_name} and {high_name} disagree: {evidence}; record it once more to settle that, or leave one out with --exclude"
+            "{low_name} and {high_name} disagree: {evidence}; record that counter in one more run to decide, or leave one out with --exclude"
         ));
     }
 

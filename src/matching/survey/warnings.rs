@@ -47,7 +47,9 @@ pub(crate) fn of_pair(
     }
     let mut warnings = Vec::new();
     if survey.overlap.sites_differ {
-        warnings.push(format!("{both} have different call sites, as different builds do; they are matched without"));
+        warnings.push(format!(
+            "{both} have different call sites, as different builds do; they are matched without call sites"
+        ));
     }
     let other_threads = (base.threads != other.threads).then(|| {
         let [own, theirs] = [base, other].map(|run| run.cpu_threads());

@@ -41,7 +41,7 @@ impl Basis {
         let columns = self.unsampled.join(", ");
         (!columns.is_empty()).then(|| {
             format!(
-                "There are no samples of {columns}, so only code that clearly has its bursts to itself can get a value."
+                "There are no samples of {columns}, so only code that clearly runs alone in its bursts gets a value."
             )
         })
     }

@@ -24,7 +24,7 @@ use crate::{Error, Result, Warning, WarningKind};
 
 /// As a shell gives it for Ctrl-C.
 const STATUS_OF_INTERRUPTION: u8 = 130;
-const ENDED: &str = "The command was ended there. A job script has run none of its later steps, and no trap.";
+const ENDED: &str = "The command was ended there. If it is a job script, its later steps and its traps did not run.";
 
 struct Series<'a> {
     lake: &'a Lake,
@@ -144,7 +144,7 @@ impl<'a> Series<'a> {
         let kind = if is_resumed { "more run" } else { "run" };
         progress::say(&format!("The counters take {}.", counted(runs, kind)));
         if self.progress.is_hot && !is_resumed {
-            progress::say("Counting calls would slow this program, so the first run has only taken its times.");
+            progress::say("Counting calls would slow this program, so the first run has only measured its times.");
         }
         let mut countable = self.progress.sets.iter().flatten().flatten();
         let has_anchor = countable.any(|name| always_rises(name));
