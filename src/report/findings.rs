@@ -85,7 +85,7 @@ fn limit(page: &Page, window: &Window, when: &str, coverage: Option<f64>) -> Res
     } else if balance < communication {
         let (mean, saved) = (percent(balance), percent(communication * (1.0 - balance)));
         format!(
-            "{when} imbalance limits the run: the mean thread has {mean} of the busiest one's work. Even shares would save {saved} of the time."
+            "{when} imbalance limits the run: the mean thread has {mean} of the busiest one's work. Perfect balance would save {saved} of the time."
         )
     } else {
         let lost = percent(1.0 - communication);
@@ -105,7 +105,7 @@ fn most_uneven(functions: &[&Value]) -> Option<String> {
 fn most_critical(functions: &[&Value]) -> Option<String> {
     let share = |row: &Value| row["critical_path_share"].as_f64();
     let row = leader_after_first(functions, share)?;
-    Some(format!("The most of the critical path is in {}: {}.", name_and_place(row)?, percent(share(row)?)))
+    Some(format!("The largest share of the critical path is in {}: {}.", name_and_place(row)?, percent(share(row)?)))
 }
 
 /// The row with the greatest figure, unless that is the first row.
@@ -143,7 +143,7 @@ fn of_sampled(function: &Value, article: &str, sampled: &Value) -> Option<String
     let (share, error) = (percent(function["time_share"].as_f64()?), percent(function["time_share_error"].as_f64()?));
     let line = function["place"].as_str().map(|place| format!(" Its hottest line is {place}.")).unwrap_or_default();
     Some(format!(
-        "{article} function {name} has the most time: {share} ± {error}, by {} samples.{line}",
+        "{article} function {name} has the most time: {share} ± {error}, from {} samples.{line}",
         sampled["samples"]
     ))
 }
@@ -168,7 +168,7 @@ fn hottest_loop(function: &Value, loops: &Value) -> Option<String> {
         hottest["description"].as_str()?
     );
     if let Some((verdict, reason)) = hottest["verdict"].as_str().zip(hottest["reason"].as_str()) {
-        text += &format!(" On the same command, the measured verdict was {verdict}: {reason}.");
+        text += &format!(" What bounds it, as measured on the same command: {verdict} ({reason}).");
     }
     Some(text)
 }
