@@ -11,7 +11,7 @@ const IS_MAIN: (&str, &str) = ("is_main", "The loop is the program's main loop."
 
 const LAKES: Meanings = &[
     ("lake", "The lake's path within its campaign."),
-    ("verdict", "That of its merge. NULL if it is not merged."),
+    ("verdict", "How far its merge can be trusted, as in the view `verdict`. NULL if it is not merged."),
     ("ranks", "The MPI processes of its base run."),
     ("threads", "The CPU threads of its base run, over all ranks."),
 ];
@@ -35,19 +35,22 @@ const READINGS: Meanings = &[
 ];
 
 const VERDICT: Meanings = &[
-    ("verdict", "How far the merge can be trusted."),
+    (
+        "verdict",
+        "How far the merge can be trusted: `trusted`, `sums_only` (rely on totals, not on every burst), `unchecked`, `unreliable`, or `measured` (no value is from another run or estimated).",
+    ),
     ("reason", "Why."),
-    ("repeating_counters", "The counters that are reproducible burst by burst."),
+    ("repeating_counters", "The counters that are reproducible per burst."),
     ("noisy_counters", "Those that are reproducible only in sums."),
     ("disputed_counters", "Those on which the runs disagree even in sums."),
     ("unchecked_counters", "Those with no reliable second reading."),
-    ("right_share", "The share of the compute time that is expected to be paired or estimated correctly."),
+    ("right_share", "The share of the compute time that is expected to be matched or estimated correctly."),
     ("estimated_share", "The share that has an estimated value."),
     ("missing_share", "The share that lacks a value."),
 ];
 
 const VALIDATION: Meanings = &[
-    ("kind", "What the row is of: an `origin`, a run's `method` of matching, or a run's `counter`."),
+    ("kind", "What the row describes: an `origin`, a run's `method` of matching, or a run's `counter`."),
     ("method", "The origin or the method."),
     ("burst_share", "The share of the bursts that it covers."),
     ("time_share", "The share of their time."),
@@ -56,14 +59,14 @@ const VALIDATION: Meanings = &[
     ("held_out_error", "How far two runs' readings differ, when the bursts are matched without this counter."),
     ("correlation", "Pearson's r of those readings."),
     ("within_5_percent", "The share of them that agree within 5%."),
-    ("floor", "The same error in reliable pairs, which is the counter's own noise."),
-    ("drift", "How far its total in `merged` is from its total in the run."),
+    ("floor", "`held_out_error` in matches of high confidence, which is the counter's own noise."),
+    ("drift", "(The counter's total in `merged` / its total in the run) − 1."),
     ("verdict", "What those figures say of the counter."),
 ];
 
 const WAIT_STATES: Meanings = &[
     ("seq", "The call that waited, in `mpi_events`. NULL for OpenMP."),
-    ("kind", "What it waited for, such as `late_sender`."),
+    ("kind", "Why it waited, such as `late_sender`. `waits` explains each kind that it finds."),
     ("wait_ns", "How long."),
     ("cause_rank", "The rank of the burst that ended too late."),
     ("cause_thread", "Its thread."),
@@ -76,7 +79,7 @@ const WAIT_STATES: Meanings = &[
 
 const WAIT_PROFILE: Meanings = &[
     ("call", "The MPI function."),
-    ("size_class", "The bytes' logarithm to base 2, rounded down."),
+    ("size_class", "The floor of log2 of the bytes."),
     ("kind", "What such a call waits for. NULL if the estimate does not cover it."),
     ("calls", "How many there were."),
     ("total_ns", "Their time."),
@@ -98,21 +101,21 @@ const PARTITION_OVERLAP: Meanings = &[
 const EFFICIENCY: Meanings = &[
     ("ranks", "Its MPI processes."),
     ("threads", "Its threads that work at once."),
-    ("load_balance", "The mean thread's useful time over the longest."),
-    ("communication_efficiency", "The longest useful time over the runtime."),
+    ("load_balance", "The mean useful time of a thread / the maximum."),
+    ("communication_efficiency", "The maximum useful time of a thread / the runtime."),
     ("parallel_efficiency", "load_balance × communication_efficiency."),
     ("ipc", "Instructions per cycle."),
     ("frequency_ghz", "Cycles per nanosecond of useful time."),
-    ("computation_scaling", "The useful time of `scaled_against` over this run's."),
+    ("computation_scaling", "The total useful time of `scaled_against` / that of this run."),
     ("instruction_scaling", "The same for instructions."),
-    ("ipc_scaling", "This run's IPC over that of `scaled_against`."),
+    ("ipc_scaling", "This run's IPC / that of `scaled_against`."),
     ("frequency_scaling", "The same for the frequency."),
     ("global_efficiency", "parallel_efficiency × computation_scaling."),
     ("runtime_ns", "The length of the run."),
-    ("speedup", "The runtime of `scaled_against` over this run's."),
-    ("serialisation_efficiency", "The longest useful time over the runtime on an ideal network."),
-    ("transfer_efficiency", "The runtime on an ideal network over the real one."),
-    ("mpi_efficiency", "With threads: the masters' mean share of time outside MPI."),
+    ("speedup", "The runtime of `scaled_against` / that of this run."),
+    ("serialisation_efficiency", "The maximum useful time of a thread / the runtime on an ideal network."),
+    ("transfer_efficiency", "The runtime on an ideal network / the real runtime."),
+    ("mpi_efficiency", "With threads: the mean share of a master thread's time that is spent outside MPI."),
     ("openmp_efficiency", "parallel_efficiency / mpi_efficiency."),
     ("scaled_against", "The run of the same program with the fewest threads."),
     DISPUTED,
@@ -121,7 +124,7 @@ const EFFICIENCY: Meanings = &[
 const DIFFERENCES: Meanings = &[
     ("reference", "The base run."),
     ("run", "The variant."),
-    ("site", "The code between two calls."),
+    ("site", "The call site at which the compared bursts end."),
     ("bursts", "How many were compared."),
     ("reference_ns", "Their useful time in the reference, over all ranks."),
     ("variant_ns", "The same in the variant."),

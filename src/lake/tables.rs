@@ -77,16 +77,17 @@ impl Table {
 }
 
 const RUN: Column = required("run", Utf8, "The run's name.");
-const RANK: Column = required("rank", Int32, "The rank in the world.");
+const RANK: Column = required("rank", Int32, "The rank in `MPI_COMM_WORLD`.");
 const THREAD: Column = required("thread", Int32, "The thread within its rank.");
 const COMMUNICATOR: Column = optional("communicator", Int64, "Its id in `communicators`.");
 const LOOP_FUNCTION: Column = optional("function", Utf8, "The function that the loop was written in.");
 const LOOP_FILE: Column = optional("file", Utf8, "Its source file.");
 const LOOP_LINE: Column = optional("line", Int32, "The line of its last instruction, which is commonly its test.");
 const LOOP_MODULE: Column = optional("module", Utf8, "The executable or library.");
-const LOOP_ADDRESS: Column = required("address", Int64, "Where an iteration begins, as `objdump` counts.");
+const LOOP_ADDRESS: Column =
+    required("address", Int64, "The address at which an iteration begins, as `objdump` prints it.");
 const LOOP_DESCRIPTION: Column = optional("description", Utf8, "What its machine code shows, in words.");
-const BASE_SEQ: Column = required("seq", Int64, "The base's burst.");
+const BASE_SEQ: Column = required("seq", Int64, "The `seq` of the burst in the base run.");
 const RUN_SEQ: Column = optional("run_seq", Int64, "The twin's `seq`, if it is on the same rank and thread.");
 const TWIN_RANK: Column = optional("twin_rank", Int32, "The rank of the burst that gave the values.");
 const TWIN_THREAD: Column = optional("twin_thread", Int32, "Its thread.");
@@ -96,32 +97,44 @@ const BURST_COLUMNS: &[Column] = &[
     RUN,
     RANK,
     THREAD,
-    required("seq", Int64, "The burst's place in its thread."),
+    required("seq", Int64, "The burst's sequence number in its thread."),
     required("begin_ns", Int64, "The exit of the call before it."),
     required("end_ns", Int64, "The entry of the call after it."),
-    required("duration_ns", Int64, "From the one to the other."),
+    required("duration_ns", Int64, "`end_ns` − `begin_ns`."),
     required(
         "useful_ns",
         Int64,
-        "The part spent Running. Its sum is Paraver's useful time. `record` leaves out failed polls, and some sleep.",
+        "The part spent computing (Paraver's state Running). Its sum is Paraver's useful time. `record` leaves out failed polls, and some sleep.",
     ),
-    optional("prev_call", Utf8, "Such as `MPI_Isend`, or one of [OpenMP's](traces.md#what-is-computation)."),
+    optional(
+        "prev_call",
+        Utf8,
+        "The call before it, such as `MPI_Isend`, or one of [OpenMP's](traces.md#what-is-computation).",
+    ),
     optional("next_call", Utf8, "The same for the call after it."),
     optional("prev_site", Utf8, "The call path, innermost first: `post (comm.c:89) < main (app.c:12)`."),
-    optional("next_site", Utf8, "The same for the call after it. Both are NULL without labels."),
+    optional(
+        "next_site",
+        Utf8,
+        "The same for the call after it. Both are NULL if the trace does not name its call sites.",
+    ),
     optional("next_call_seq", Int64, "The `seq` of the next call in `mpi_events`. NULL for OpenMP."),
     required("epoch", Int64, "How many blocking collectives came before."),
-    required("epoch_seq", Int64, "The burst's place since the last of those."),
+    required("epoch_seq", Int64, "The burst's sequence number since the last of those collectives."),
     required("signature", Int64, "A hash of both calls with their sites, peers and bytes, the same in every run."),
     required(
         "prev_peers",
         Int32,
-        "A hash of that call's peers and tags, or of its communicator's members. In a task or an `ordered` chunk of `record`, of that and the place in it.",
+        "A hash of the previous call's peers and tags, or of its communicator's members. In a task or an `ordered` chunk that `record` traced, it identifies the task or chunk and the position in it.",
     ),
     required("next_peers", Int32, "The same for the call after it. Both are 0 where there are none."),
     optional("prev_bytes", Int64, "What the call before it sent and received."),
     optional("next_bytes", Int64, "The same for the call after it."),
-    required("failed_polls", Int64, "A series' first failure counts where it happened, the rest where it ended."),
+    required(
+        "failed_polls",
+        Int64,
+        "How many polls failed. Of consecutive failures, the first counts in its own burst, and the rest in the burst where they end.",
+    ),
 ];
 
 static RUNS: Declaration = Declaration {
@@ -134,14 +147,18 @@ static RUNS: Declaration = Declaration {
         required(
             "format",
             Utf8,
-            "`paraver` or `otf2`, from `record` `probe` or `profile`, and from `bottlenecks` `loops`.",
+            "`paraver` or `otf2` for a trace file. `record` gives `probe` or `profile`, and `bottlenecks` gives `loops`.",
         ),
         required("ranks", Int32, "How many MPI processes it had."),
         required("threads", Int32, "Its CPU threads, over all ranks."),
         required("duration_ns", Int64, "The length of the trace."),
-        required("is_base", Boolean, "Its bursts are the rows of `merged`, or would be."),
-        optional("replay_of", Utf8, "The run whose outcomes `record` made it follow."),
-        optional("unseen_work", Utf8, "Why its sums are not the program's, as when threads escaped `record`."),
+        required("is_base", Boolean, "Its bursts are the rows of `merged`, or will be after a merge."),
+        optional("replay_of", Utf8, "The run that `record` replayed to make this one."),
+        optional(
+            "unseen_work",
+            Utf8,
+            "Why its totals are not the program's true ones, such as threads that `record` could not follow.",
+        ),
     ],
     after_counters: None,
 };
@@ -206,7 +223,7 @@ static REGIONS: Declaration = Declaration {
         RUN,
         RANK,
         THREAD,
-        required("seq", Int64, "The entry's place in its thread."),
+        required("seq", Int64, "The entry's sequence number in its thread."),
         required("name", Utf8, "As the tracer calls it."),
         optional("file", Utf8, "Its source file."),
         optional("line", Int32, "Its first line."),
@@ -232,12 +249,12 @@ static SAMPLES: Declaration = Declaration {
         required("time_ns", Int64, "When it was taken."),
         required("event", Utf8, "`time`, or the column of the counter that overflowed."),
         optional("weight", Int64, "The nanoseconds or the counts that it stands for: an estimate."),
-        required("function", Utf8, "By its symbol, or else as `module+offset`."),
+        required("function", Utf8, "The function's symbol, or else `module+offset`."),
         optional("file", Utf8, "The source file of the instruction."),
         optional("line", Int32, "Its line."),
         optional("inlined", Utf8, "For inlined code, the path from there: `dot (vec.h:9) < solve (cg.cpp:40)`."),
         optional("module", Utf8, "The executable or library."),
-        optional("address", Int64, "Of the instruction, as `objdump` counts."),
+        optional("address", Int64, "The instruction's address, as `objdump` prints it."),
         optional("loop_address", Int64, "The `address` in `loops` of the innermost loop that holds it."),
     ],
     after_counters: None,
@@ -254,19 +271,23 @@ static LOOPS: Declaration = Declaration {
         LOOP_LINE,
         LOOP_MODULE,
         LOOP_ADDRESS,
-        required("instructions", Int32, "On all paths through one pass, as are the counts below."),
+        required(
+            "instructions",
+            Int32,
+            "The instructions of one iteration. This and the counts below include all paths through the loop.",
+        ),
         required("loads", Int32, "The instructions that read memory."),
         required("stores", Int32, "Those that write it."),
         required("flops", Int32, "Floating-point operations. Each element counts, and a fused multiply-add twice."),
         optional("vector_bits", Int32, "The width of its widest floating-point vectors."),
         optional("scalar_share", Float64, "The share of its floating-point instructions that are scalar."),
-        required("divisions", Int32, "With square roots."),
-        required("gathers", Int32, "With scatters."),
-        required("branches", Int32, "The conditional ones, less the one that closes the loop."),
+        required("divisions", Int32, "Divisions and square roots."),
+        required("gathers", Int32, "Gathers and scatters."),
+        required("branches", Int32, "Conditional branches, without the one that closes the loop."),
         required(
             "has_reduction",
             Boolean,
-            "A pass waits for a sum or an extreme in a vector register. Other chains are not sought.",
+            "Each iteration depends on the previous one's sum, product, minimum or maximum in a vector register. Other dependencies are not detected.",
         ),
         optional("callees", Utf8, "The functions that it can call."),
         LOOP_DESCRIPTION,
@@ -282,14 +303,14 @@ static MPI_EVENTS: Declaration = Declaration {
         RUN,
         RANK,
         THREAD,
-        required("seq", Int64, "The call's place in its thread."),
+        required("seq", Int64, "The call's sequence number in its thread."),
         required("call", Utf8, "Its name, such as `MPI_Isend`."),
         required("kind", Utf8, "`point_to_point`, `collective`, `completion`, `one_sided`, `io` or `other`."),
         required("enter_ns", Int64, "When it was entered."),
         optional("exit_ns", Int64, "When it returned, if it did."),
         optional("site", Utf8, "The call path, innermost first."),
         COMMUNICATOR,
-        optional("root", Int32, "Of a collective, as a rank of the world."),
+        optional("root", Int32, "Of a collective, as a rank of `MPI_COMM_WORLD`."),
         optional("bytes_sent", Int64, "By this call."),
         optional("bytes_received", Int64, "A message's bytes count at the call that completes it."),
         required("failed_polls", Int64, "The failures in the series of polls that this call ends."),
@@ -301,7 +322,7 @@ static MPI_EVENTS: Declaration = Declaration {
         optional(
             "missed_ns",
             Int64,
-            "The part of that inside failed polls, where the trace gives it and yet calls it Running.",
+            "The part of `polling_ns` spent inside failed polls, if the trace records it but counts it as useful time.",
         ),
     ],
     after_counters: None,
@@ -355,9 +376,9 @@ static COLLECTIVE_REQUESTS: Declaration = Declaration {
         required("post_seq", Int64, "The `seq` in `mpi_events` of the call that starts it."),
         required("done_seq", Int64, "Of the call that completes it."),
         COMMUNICATOR,
-        optional("root", Int32, "As a rank of the world."),
+        optional("root", Int32, "The root, as a rank of `MPI_COMM_WORLD`."),
         optional("bytes_sent", Int64, "By this rank."),
-        optional("bytes_received", Int64, "Likewise."),
+        optional("bytes_received", Int64, "Received by this rank."),
     ],
     after_counters: None,
 };
@@ -376,7 +397,7 @@ static PARTITION_EVENTS: Declaration = Declaration {
         optional("request", Int64, "The request's number on its rank."),
         optional("round", Int64, "How often the request was started before."),
         optional("partition", Int64, "The partition that it is about."),
-        optional("peer", Int64, "The other side, as a rank of the world."),
+        optional("peer", Int64, "The other side, as a rank of `MPI_COMM_WORLD`."),
         COMMUNICATOR,
         optional("tag", Int64, "MPI's tag."),
         optional("partitions", Int64, "How many this side has."),
@@ -413,13 +434,13 @@ static BOTTLENECKS: Declaration = Declaration {
         LOOP_LINE,
         LOOP_MODULE,
         LOOP_ADDRESS,
-        required("time_share", Float64, "Of the main threads' processor time between calls, by sampling."),
+        required("time_share", Float64, "The loop's share of the main threads' CPU time between calls, from samples."),
         required(
             "run_share",
             Float64,
-            "The most that one rank spends in it, over the run's time without the children.",
+            "The longest time that any rank spends in the loop / the runtime, without the pauses for timing variants.",
         ),
-        required("verdict", Utf8, "`memory`, `compute`, `both`, `neither` or `unknown`."),
+        required("verdict", Utf8, "What bounds the loop: `memory`, `compute`, `both`, `neither` or `unknown`."),
         required("reason", Utf8, "What the verdict rests on, or why there is none."),
         LOOP_DESCRIPTION,
     ],
@@ -441,12 +462,12 @@ static LOOP_VARIANTS: Declaration = Declaration {
         optional(
             "saturation",
             Float64,
-            "Its time in the loop over that of `unchanged`, whose own is over the program's.",
+            "The variant's time in the loop / that of `unchanged`. For `unchanged` itself, its burst's time / the program's. It is 1 if the loop has no such instructions, and NULL if none can be removed.",
         ),
         optional("saturation_low", Float64, "The lower end of an interval of about 90%."),
         optional("saturation_high", Float64, "The upper end."),
         optional("changed", Int32, "How many instructions it changes."),
-        optional("kept", Int32, "How many of that kind it has to leave."),
+        optional("kept", Int32, "How many instructions of that kind it could not change."),
     ],
     after_counters: None,
 };
@@ -476,7 +497,11 @@ static MERGED: Declaration = Declaration {
     row: "base burst",
     columns: BURST_COLUMNS,
     after_counters: Some(&[
-        required("origin", Utf8, "The weakest source of the row's values."),
+        required(
+            "origin",
+            Utf8,
+            "`measured`, `matched`, `estimated` or `missing`: the last of these that applies to any of the row's values.",
+        ),
         required("confidence", Float64, "The chance that all of the row's values describe this burst."),
     ]),
 };
@@ -489,11 +514,11 @@ static SUBSTITUTES: Declaration = Declaration {
         RANK,
         THREAD,
         BASE_SEQ,
-        required("family", Int32, "The place in the manifest of the counters that come from one source."),
+        required("family", Int32, "The index, in the manifest, of a group of counters that come from one source."),
         optional("run", Utf8, "The run that gave their values."),
         RUN_SEQ,
         required("origin", Utf8, "As in `merged`, for these counters."),
-        required("confidence", Float64, "Likewise."),
+        required("confidence", Float64, "As in `merged`, for these counters."),
         TWIN_RANK,
         TWIN_THREAD,
         TWIN_SEQ,
