@@ -86,18 +86,24 @@ fn a_log_without_its_end_is_never_read_as_whole() {
     rig.write("job.sh", format!("{} -n 2 ./waits; cp -r ${{BURSTLAKE_PROBE#*:}} whole", rig.launcher));
     rig.record("--trace -- sh job.sh").says(0, &[]);
     // A page that has not arrived reads as zeros.
-    let ingest_without = |file: &str, from_end: usize| {
+    let ingest_without = |file: &str, from_end: usize, length: usize| {
         rig.shell("rm -rf copy cut; cp -r whole cut").says(0, &[]);
         let bytes = std::fs::read(rig.path(&format!("whole/{file}"))).unwrap();
-        let records = bytes.chunks(RECORD_BYTES).take_while(|record| record[0] != 0).count();
+        let last = bytes.iter().rposition(|&byte| byte != 0).unwrap();
         let cut = std::fs::File::options().write(true).open(rig.path(&format!("cut/{file}"))).unwrap();
-        cut.write_all_at(&[0; RECORD_BYTES], ((records - from_end) * RECORD_BYTES) as u64).unwrap();
+        cut.write_all_at(&vec![0; length], (last + 1 - from_end) as u64).unwrap();
         rig.run(&["ingest", "--lake", "copy", "cut"])
     };
-    assert_eq!(ingest_without("1.0.log", 0).says(0, &[]).err, "");
-    ingest_without("1.0.log", 1).says(0, &["rank 1 ended well, but the file system has not delivered"]);
-    ingest_without("0.comms", 1).says(0, &["rank 0 ended well, but the file system has not delivered"]);
-    ingest_without("1.0.log", 50).says(1, &["a part is missing"]);
-    rig.shell("cp whole/1.comms whole/1.0.log").says(0, &[]);
+    assert_eq!(ingest_without("1.0.log", 0, 1).says(0, &[]).err, "");
+    for bytes in [1, 2, 3, 50] {
+        ingest_without("1.0.log", bytes, bytes).says(0, &["rank 1 ended well, but the file system has not delivered"]);
+    }
+    let of_comms = ingest_without("0.comms", RECORD_BYTES, RECORD_BYTES);
+    of_comms.says(0, &["rank 0 ended well, but the file system has not delivered"]);
+    ingest_without("1.0.log", 300, 64).says(1, &["a part is missing"]);
+    let mut log = std::fs::read(rig.path("whole/1.0.log")).unwrap();
+    // It is in the time of the first record, from which all later times follow.
+    log[4] ^= 0x10;
+    rig.write("whole/1.0.log", log);
     rig.run(&["ingest", "--lake", "damaged", "whole"]).says(1, &["1.0.log", "it is damaged"]);
 }

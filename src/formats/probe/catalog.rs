@@ -71,8 +71,8 @@ pub(super) struct Catalog {
     /// By the probe's numbers.
     pub modules: HashMap<u64, Module>,
     pub sampling: Option<Sampling>,
-    /// How many records each log has, by its thread and its content.
-    pub log_lengths: HashMap<(i32, i32), i64>,
+    /// Of each log, by its thread and its content.
+    pub log_lengths: HashMap<(i32, i32), LogLength>,
     /// These two are by the probe's numbers for the threads too.
     pub lanes: HashMap<i32, Lane>,
     pub tails: HashMap<i32, Tail>,
@@ -117,8 +117,8 @@ impl Catalog {
                     catalog.inputs.push(Read { path: OsString::from_vec(bytes).into(), digest, changed_ns });
                 }
                 kind::LOG_LENGTH => {
-                    let LogLength { thread, records, content } = entry.into();
-                    catalog.log_lengths.insert((thread, content), records);
+                    let length = LogLength::from(entry);
+                    catalog.log_lengths.insert((length.thread, length.content), length);
                 }
                 kind::SAMPLING => catalog.sampling = Some(entry.into()),
                 kind::LANE => {

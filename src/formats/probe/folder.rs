@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::ALONE;
-use super::layout::RECORD_BYTES;
-use super::records::{self, Entry, content, kind};
+use super::records::{self, Entry, LogLength, content};
+use super::{ALONE, packing};
 use crate::Result;
 use crate::store::Location;
 
@@ -70,15 +69,14 @@ impl Folder {
         Ok(entries)
     }
 
-    /// Whether a thread's log reaches as far as this many records.
-    pub fn has_log(&self, rank: i32, thread: i32, own_content: i32, records: i64) -> Result<bool> {
-        let name = name_of_log(rank, thread, own_content);
-        let end = (records.max(1) as u64).saturating_mul(RECORD_BYTES as u64);
-        if self.sizes.get(&name).is_none_or(|&size| size < end) {
+    /// Whether a thread's log reaches as far as this version of the probe said that it does.
+    pub fn has_log(&self, rank: i32, length: &LogLength, version: i32) -> Result<bool> {
+        let name = name_of_log(rank, length.thread, length.content);
+        let last = packing::last_bytes(length, version);
+        if self.sizes.get(&name).is_none_or(|&size| size < last.end) {
             return Ok(false);
         }
-        let last = self.file(&name).read_range(end - RECORD_BYTES as u64..end)?;
-        Ok(last.as_chunks().0.first().is_some_and(|&bytes| Entry(bytes).kind() != kind::END))
+        Ok(self.file(&name).read_range(last)?.iter().any(|&byte| byte != 0))
     }
 
     /// A rank's logs, in the order of the probe's numbers.

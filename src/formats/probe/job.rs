@@ -58,12 +58,12 @@ pub(super) struct Job {
 }
 
 /// Whether all that a rank wrote has arrived. On a network's file system its header can arrive first.
-fn is_all_there(folder: &Folder, rank: i32, profile_records: usize, catalog: &Catalog) -> Result<bool> {
+fn is_all_there(folder: &Folder, rank: i32, version: i32, profile_records: usize, catalog: &Catalog) -> Result<bool> {
     if catalog.end_marks.last().is_none_or(|mark| (profile_records as i64) < mark.profile_records) {
         return Ok(false);
     }
-    for (&(thread, content), &records) in &catalog.log_lengths {
-        if !folder.has_log(rank, thread, content, records)? {
+    for length in catalog.log_lengths.values() {
+        if !folder.has_log(rank, length, version)? {
             return Ok(false);
         }
     }
@@ -97,7 +97,8 @@ impl Job {
             let node = catalog.node.clone().unwrap_or_else(|| format!("host-{:016x}", header.host)).into();
             let has_mark = header.has(flag::FINALIZED) && header.version >= MARKED_VERSION;
             let lacks_mark = (catalog.end_marks.len() as i64) < i64::from(header.end_marks);
-            let is_cut_short = has_mark && (lacks_mark || !is_all_there(folder, rank, entries.len(), &catalog)?);
+            let is_cut_short =
+                has_mark && (lacks_mark || !is_all_there(folder, rank, header.version, entries.len(), &catalog)?);
             let (sites, modules) = Default::default();
             job.ranks
                 .insert(rank, Rank { header, shift_ns, node, communicators, sites, modules, catalog, is_cut_short });

@@ -14,6 +14,7 @@ mod findings;
 mod folder;
 mod job;
 mod layout;
+mod packing;
 mod records;
 mod samples;
 pub(crate) mod settings;
@@ -138,12 +139,12 @@ impl Trace {
         let (Some(log), Some(rank)) = (&self.logs[thread], self.ranks.get(&id.rank)) else {
             return Ok(SetAside::default());
         };
-        let samples = log.sampled.as_ref().map(Waiting::read).transpose()?.unwrap_or_default();
+        let samples = log.sampled.as_ref().map(|file| Waiting::read(file, rank)).transpose()?.unwrap_or_default();
         let of_samples = samples.checksum;
         let mut interpreter = Interpreter::new(self, rank, id, samples, emit);
         let mut length = 0;
         let mut first_damaged = None;
-        let checksum = records::read(&log.file, |entry| {
+        let checksum = packing::read_log(&log.file, rank.header.version, |entry| {
             length += 1;
             if records::is_event(entry.kind()) {
                 interpreter.entry(&entry, emit);
@@ -156,7 +157,7 @@ impl Trace {
         }
         let is_whole = rank.header.has(flag::FINALIZED) && !rank.header.has(flag::LOST) && !rank.is_cut_short;
         let written = rank.catalog.log_lengths.get(&(log.thread, content::OF_EVENTS));
-        if is_whole && written.is_some_and(|&written| length < written) {
+        if is_whole && written.is_some_and(|written| length < written.records) {
             let cause =
                 format!("a part is missing after record {length}, which the file system may not have delivered yet");
             return Err(Error::file(&log.file, cause));
@@ -174,7 +175,7 @@ impl Trace {
         for (thread, log) in self.definitions.threads.iter().zip(&self.logs) {
             let file = log.as_ref().and_then(|log| log.sampled.as_ref());
             if let (Some(file), Some(rank)) = (file, self.ranks.get(&thread.id.rank)) {
-                Waiting::read(file)?.add_addresses(rank, &mut all);
+                Waiting::read(file, rank)?.add_addresses(rank, &mut all);
             }
         }
         Ok(all)

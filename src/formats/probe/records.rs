@@ -8,7 +8,7 @@ use crate::store::Location;
 use crate::{Error, Result, runtime};
 
 /// The first has no counters, sites or names of nodes, the second no end mark, the third only threads that call MPI,
-/// and the fourth no samples.
+/// the fourth no samples, and the fifth whole records in its threads' logs.
 pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=limit::VERSION as i32;
 /// Among the values of a record.
 pub(super) const UNKNOWN: i64 = i64::MIN;
@@ -16,7 +16,9 @@ const BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) mod limit {
     super::constants! { usize:
-        VERSION = 5,
+        VERSION = 6,
+        /// In a packed log, this byte in place of a slot empties all slots.
+        FORGET = 255,
         VALUES_IN_RECORD = 6,
         /// The counters of a run. The header has a bit for each.
         MAX_SET = 32,
@@ -419,6 +421,8 @@ records! {
         thread: i32 = 4,
         records: i64 = 8,
         content: i32 = 16,
+        /// Where the last of them ends.
+        bytes: i64 = 24,
     }
 
     /// A whole RANK.comms has this record. The lengths of the logs come before it.
@@ -438,8 +442,21 @@ pub(super) fn is_event(own_kind: i32) -> bool {
     matches!(own_kind, kind::ENTER_CALL..=kind::POLL_TIME | kind::RETURN_AS..=kind::THREAD_STOPS)
 }
 
-/// Visits a file's records, and returns their checksum. The rest of the file was claimed and never written.
+/// Visits a file's whole records, and returns their checksum. The rest of the file was claimed and never written.
 pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128> {
+    read_blocks(file, |block| {
+        for entry in block.as_chunks().0.iter().copied().map(Entry) {
+            if entry.kind() == kind::END {
+                return Ok(false);
+            }
+            visit(entry);
+        }
+        Ok(true)
+    })
+}
+
+/// Gives `visit` a file block by block, for as long as it says that more may follow. Returns the blocks' checksum.
+pub(super) fn read_blocks(file: &Location, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<u128> {
     let (mut input, _size) = file.open()?;
     let mut block = Vec::new();
     let mut checksum = xxhash_rust::xxh3::Xxh3::new();
@@ -448,13 +465,7 @@ pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128
         block.clear();
         input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(|cause| Error::reading(file, cause))?;
         checksum.update(&block);
-        for entry in block.as_chunks().0.iter().copied().map(Entry) {
-            if entry.kind() == kind::END {
-                return Ok(checksum.digest128());
-            }
-            visit(entry);
-        }
-        if block.len() < BLOCK_BYTES {
+        if !visit(&block)? || block.len() < BLOCK_BYTES {
             return Ok(checksum.digest128());
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::job::Rank;
+use super::packing;
 use super::records::{self, kind};
 use crate::model::samples::{Address, Code, Sample};
 use crate::model::{MAX_NS, Record};
@@ -18,10 +19,10 @@ pub(super) struct Waiting {
 }
 
 impl Waiting {
-    pub fn read(file: &Location) -> Result<Self> {
+    pub fn read(file: &Location, rank: &Rank) -> Result<Self> {
         let mut samples = Vec::new();
         let mut is_damaged = false;
-        let checksum = records::read(file, |entry| {
+        let checksum = packing::read_log(file, rank.header.version, |entry| {
             is_damaged |= entry.kind() != kind::SAMPLE;
             samples.push(records::Sample::from(&entry));
         })?;

@@ -10,6 +10,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "packing.h"
+
 /* 64 KiB is a whole number of pages on every machine. */
 enum { FIRST_WINDOW_BYTES = 64 << 10, MAX_WINDOW_BYTES = 1 << 20 };
 
@@ -18,6 +20,8 @@ typedef struct ledger {
     struct ledger *next;
     file_name name;
     int64_t entries;
+    /* Where the last event or sample ends. */
+    int64_t bytes;
     /* The thread whose events or samples it has, or NONE. */
     int thread, content;
 } ledger;
@@ -97,7 +101,7 @@ void *claim(logfile *log, size_t bytes) {
 
 /* The kind is written last, so that a killed rank leaves no half record. The place is claimed only then, so that a handler of a
  * signal that ends the program leaves no hole. */
-void *append(logfile *log, const void *record) {
+static void *append_whole(logfile *log, const void *record) {
     int32_t kind;
     if (!has_room(log)) return NULL;
     char *place = log->window + log->used;
@@ -108,6 +112,41 @@ void *append(logfile *log, const void *record) {
     log->used += RECORD_BYTES;
     log->ledger->entries++;
     return place;
+}
+
+/* Fills so many bytes, and starts the history afresh. */
+static void forget(logfile *log, size_t bytes) {
+    memset(log->window + log->used, FORGET, bytes);
+    memset(log->past, 0, sizeof *log->past);
+    log->used += bytes;
+}
+
+static void set_packing(logfile *log, int is_packing) {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    log->is_packing = is_packing;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* No record straddles two windows. And a handler of a signal that ends the program may have cut one short, which is overwritten. */
+static int has_room_to_pack(logfile *log) {
+    if (!process.is_on) return 0;
+    if (!log->past && !(log->past = calloc(1, sizeof *log->past))) return give_up() != NULL;
+    const size_t left = log->capacity - log->used;
+    const int was_cut_short = log->is_packing;
+    set_packing(log, 1);
+    if (left && left <= 2 * MAX_PACKED_BYTES) forget(log, left);
+    else if (left && was_cut_short) forget(log, MAX_PACKED_BYTES);
+    return has_room(log);
+}
+
+void append(logfile *log, const void *record) {
+    if (has_room_to_pack(log)) {
+        log->used += pack(log->past, record, (uint8_t *)log->window + log->used);
+        __atomic_signal_fence(__ATOMIC_SEQ_CST);
+        log->ledger->bytes = log->offset + (int64_t)log->used;
+        log->ledger->entries++;
+    }
+    set_packing(log, 0);
 }
 
 int open_rank_logs(void) {
@@ -124,14 +163,14 @@ void unlock_definitions(void) { pthread_mutex_unlock(&shared.mutex); }
 
 void *add_to_profile(const void *record) {
     lock_definitions();
-    void *place = append(&shared.profile, record);
+    void *place = append_whole(&shared.profile, record);
     unlock_definitions();
     return place;
 }
 
 void define(const void *record) {
     lock_definitions();
-    append(&shared.definitions, record);
+    append_whole(&shared.definitions, record);
     unlock_definitions();
 }
 
@@ -173,7 +212,10 @@ static int64_t all_entries(void) {
 static void define_lengths(void) {
     for (const ledger *own = shared.ledgers; own; own = own->next) {
         if (own->thread == NONE) continue;
-        define(&(log_length_record){.kind = LOG_LENGTH, .thread = own->thread, .records = own->entries, .content = own->content});
+        log_length_record length = {.kind = LOG_LENGTH, .thread = own->thread, .content = own->content};
+        length.records = own->entries;
+        length.bytes = own->bytes;
+        define(&length);
     }
     define(&(end_mark_record){.kind = END_MARK, .profile_records = shared.profile.ledger->entries});
 }

@@ -20,6 +20,9 @@ typedef struct {
     off_t offset;
     /* It outlives the thread that writes the log. */
     struct ledger *ledger;
+    /* These two are for `append`. */
+    struct history *past;
+    int is_packing;
 } logfile;
 
 /* Room for one more entry, whose size must divide 64 KiB. NULL once the record has ended. */
@@ -30,8 +33,8 @@ int open_rank_logs(void);
 
 /* A `record` below is any of those in records.h. */
 
-/* Gives the record's place, or NULL once the record of the process has ended. */
-void *append(logfile *log, const void *record);
+/* Adds an event or a sample to a thread's log, unless the record of the process has ended. */
+void append(logfile *log, const void *record);
 
 /* Adds the header or a cell to RANK.rank, and gives its place, where it may be updated. */
 void *add_to_profile(const void *record);

@@ -6,7 +6,9 @@
 enum { RECORD_BYTES = 64 };
 
 enum {
-    VERSION = 5,
+    VERSION = 6,
+    /* In a packed log, this byte in place of a slot empties all slots. */
+    FORGET = 255,
     VALUES_IN_RECORD = 6,
     /* The counters of a run. The header has a bit for each. */
     MAX_SET = 32,
@@ -474,7 +476,10 @@ typedef struct {
     int32_t thread;
     int64_t records;
     int32_t content;
-    char unused_20[44];
+    char unused_20[4];
+    /* Where the last of them ends. */
+    int64_t bytes;
+    char unused_32[32];
 } log_length_record;
 _Static_assert(sizeof(log_length_record) == RECORD_BYTES, "the compiler has added padding");
 
