@@ -25,7 +25,7 @@ pub(crate) struct HotLoop<'a> {
     pub known: &'a KnownLoop,
     /// Of the main threads' processor time between calls.
     pub time_share: f64,
-    /// The most that one rank spends in it, over the length of the run.
+    /// The most that one rank spends in it, with its waits for a core, over the length of the run.
     pub run_share: f64,
     pub judgement: Judgement,
 }
@@ -123,7 +123,7 @@ impl Study<'_> {
                 let total = totals.loops.entry(id).or_default();
                 let (site, ns) = heat.main_site();
                 total.ns += heat.ns;
-                total.longest_ns = total.longest_ns.max(heat.ns);
+                total.longest_ns = total.longest_ns.max(samples.elapsed_ns(heat.ns));
                 if ns > total.most_ns {
                     total.most_ns = ns;
                     total.bursts = samples.sites.get(&site).copied().unwrap_or_default();

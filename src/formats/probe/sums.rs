@@ -19,6 +19,9 @@ pub(crate) struct Samples {
     pub pauses_ns: Vec<Range<u64>>,
     /// The processor time of the threads that are not sampled.
     pub other_threads_ns: u64,
+    /// How long the sampled thread has run, and how long it has waited for a core.
+    running_ns: u64,
+    queued_ns: u64,
 }
 
 pub(crate) struct Mapping {
@@ -53,6 +56,9 @@ impl Samples {
             } else if let Some([start, end, other_threads_ns]) = numbers(line, "run") {
                 samples.span_ns = start..end;
                 samples.other_threads_ns = other_threads_ns;
+            } else if let Some([running_ns, queued_ns]) = numbers(line, "schedule") {
+                samples.running_ns = running_ns;
+                samples.queued_ns = queued_ns;
             } else if let Some([start, end]) = numbers(line, "pause") {
                 samples.pauses_ns.push(start..end);
             } else {
@@ -65,6 +71,12 @@ impl Samples {
     /// The processor time between calls.
     pub fn compute_ns(&self) -> u64 {
         self.sites.values().map(|bursts| bursts.ns).sum()
+    }
+
+    /// The time on the clock that some processor time has taken, with its share of the waits for a core.
+    pub fn elapsed_ns(&self, cpu_ns: u64) -> u64 {
+        let slowdown = 1.0 + self.queued_ns as f64 / self.running_ns.max(1) as f64;
+        (cpu_ns as f64 * slowdown) as u64
     }
 
     pub fn mapping_at(&self, address: u64) -> Option<&Mapping> {

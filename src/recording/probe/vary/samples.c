@@ -16,6 +16,9 @@ enum { BRIEF_PERIOD_NS = 97000, MAX_SAMPLES_IN_BURST = 1000 };
 /* A burst that outlasts so many of its periods is thinned out. */
 enum { MAX_SAMPLES_OF_PERIOD = 4 * MAX_SAMPLES_IN_BURST };
 
+/* How long this thread has run, and how long it has waited for a core. */
+typedef struct { int64_t running_ns, queued_ns; } schedule;
+
 static struct {
     sampler *sampler;
     void *by_address;
@@ -24,6 +27,7 @@ static struct {
     void *by_site;
     /* When the sampling began, and what the other threads had used by then. */
     int64_t start_ns, others_start_ns;
+    schedule at_start;
     /* A line for each time that the rank stood still. */
     struct { FILE *file; char *text; size_t bytes; } pauses;
     /* What `write_entry` writes to. */
@@ -33,6 +37,16 @@ static struct {
 int64_t date_ns(void) { return process.header->epoch_ns + now_ns(); }
 
 static int64_t other_threads_ns(void) { return clock_ns(CLOCK_PROCESS_CPUTIME_ID) - clock_ns(CLOCK_THREAD_CPUTIME_ID); }
+
+/* Zeros where the kernel keeps no such account. */
+static schedule schedule_so_far(void) {
+    schedule own = {0};
+    FILE *file = fopen("/proc/thread-self/schedstat", "re");
+    if (!file) return own;
+    if (fscanf(file, "%ld %ld", &own.running_ns, &own.queued_ns) != 2) own = (schedule){0};
+    fclose(file);
+    return own;
+}
 
 void note_pause(int64_t start_ns) { fprintf(samples.pauses.file, "pause %ld %ld\n", start_ns, date_ns()); }
 
@@ -80,6 +94,7 @@ int start_summing(void) {
     if (samples.pauses.file) samples.sampler = start_sampler(0, BRIEF_PERIOD_NS, NULL);
     samples.start_ns = date_ns();
     samples.others_start_ns = other_threads_ns();
+    samples.at_start = schedule_so_far();
     return samples.sampler != NULL;
 }
 
@@ -99,6 +114,8 @@ int write_samples(void) {
     if (!samples.file) return 0;
     int64_t others_ns = MAX(other_threads_ns() - samples.others_start_ns, 0);
     fprintf(samples.file, "run %ld %ld %ld\n", samples.start_ns, end_ns, others_ns);
+    const schedule now = schedule_so_far(), start = samples.at_start;
+    fprintf(samples.file, "schedule %ld %ld\n", now.running_ns - start.running_ns, now.queued_ns - start.queued_ns);
     fflush(samples.pauses.file);
     fwrite(samples.pauses.text, 1, samples.pauses.bytes, samples.file);
     int has_mappings = list_mappings(samples.file);
