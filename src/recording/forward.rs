@@ -53,8 +53,10 @@ pub(super) fn for_open_mpi(command: &mut Command, names: &[&str], version: Optio
 
 /// The list and its delimiter, if the user's or the site's file of Open MPI's parameters has one.
 fn list_in_files() -> Option<(String, String)> {
-    let output =
-        Command::new("ompi_info").args(["--parsable", "--level", "9", "--param", "mca", "base"]).output().ok()?;
+    let mut command = Command::new("ompi_info");
+    // It would spend a fifth of a second on loading components, none of which has a say in these settings.
+    command.env("OMPI_MCA_mca_base_component_path", "/dev/null");
+    let output = command.args(["--parsable", "--level", "9", "--param", "mca", "base"]).output().ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
     let value = |setting: &str| {
         let prefix = format!("mca:mca:base:param:{setting}:value:");
