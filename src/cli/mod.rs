@@ -6,6 +6,8 @@ mod completion;
 mod manual;
 mod messages;
 mod prompt;
+#[cfg(all(test, not(feature = "cluster")))]
+mod reference;
 
 use std::io::{BufWriter, ErrorKind, Write};
 use std::process::ExitCode;

@@ -544,20 +544,26 @@ mod tests {
         format!("| `{}` | {data_type}{null} | {} |\n", column.name, column.meaning)
     }
 
+    /// The manual, with the rows of a table's section as its declaration has them.
+    fn with_columns_of(manual: String, table: Table) -> String {
+        let Declaration { name, row, .. } = table.declaration();
+        let shared = if table == Table::Merged { BURST_COLUMNS.len() } else { 0 };
+        let columns: String = table.declaration().fixed_columns().skip(shared).map(documented).collect();
+        let heading = format!("\n### `{name}`\n\nOne row for each {row}.");
+        let (before, section) = manual.split_once(&heading).unwrap_or_else(|| panic!("the manual lacks:{heading}"));
+        let (introduction, rows) = section.split_once("|---|\n").unwrap();
+        let after: String = rows.split_inclusive('\n').skip_while(|line| line.starts_with('|')).collect();
+        format!("{before}{heading}{introduction}|---|\n{columns}{after}")
+    }
+
     #[test]
     fn the_manual_says_of_each_table_what_its_declaration_does() {
-        let manual = include_str!("../../docs/tables.md");
-        for table in Table::ALL {
-            let Declaration { name, row, .. } = table.declaration();
-            let shared = if table == Table::Merged { BURST_COLUMNS.len() } else { 0 };
-            let columns: String = table.declaration().fixed_columns().skip(shared).map(documented).collect();
-            let section = manual.split("\n### ").find(|section| section.starts_with(&format!("`{name}`\n")));
-            for text in [format!("One row for each {row}."), format!("|---|\n{columns}\n")] {
-                assert!(
-                    section.is_some_and(|section| format!("{section}\n").contains(&text)),
-                    "`{name}` lacks:\n{text}"
-                );
-            }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/tables.md");
+        let read = || std::fs::read_to_string(path).unwrap();
+        let expected = Table::ALL.into_iter().fold(read(), with_columns_of);
+        if std::env::var_os("BURSTLAKE_WRITE_DOCS").is_some() {
+            std::fs::write(path, &expected).unwrap();
         }
+        assert!(read() == expected, "{path} is outdated; run this test with BURSTLAKE_WRITE_DOCS=1");
     }
 }
