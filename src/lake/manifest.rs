@@ -1,4 +1,4 @@
-//! The JSON file that says what a lake holds. `docs/lake.md` describes it.
+//! The JSON file that says what a lake holds. `docs/method/format.md` describes it.
 //!
 //! A later version may add keys to any object, and tables to any `files`. Each struct keeps those in `unknown`.
 

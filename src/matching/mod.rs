@@ -1,4 +1,4 @@
-//! Matches every run to the base, and writes `matches` and `merged`. `docs/matching.md` explains the method.
+//! Matches every run to the base, and writes `matches` and `merged`. `docs/method/matching.md` explains the method.
 //!
 //! A merge has four steps, and their SQL is in `sql/survey/`, `sql/match/` and `sql/verdict/`:
 //!

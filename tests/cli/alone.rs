@@ -1,5 +1,9 @@
-//! Tests that need the machine to themselves: planted delays are held against what is found, and hpcc spins on four ranks.
+//! Tests that need the machine to themselves: planted delays and the walks are held against what is found, and hpcc
+//! spins on four ranks.
 
+use serde_json::Value;
+
+use crate::docs::{Page, pages_that_need_tools};
 use crate::mpi::{Mpi, Rig};
 
 #[track_caller]
@@ -73,4 +77,51 @@ fn hpcc_replays_call_for_call_with_its_clocks_and_falls_back_without() {
     let first = calls("hpcc-1");
     assert!(first.len() > 10_000 && first == calls("hpcc-2"));
     rig.record(&format!("--lake free {command}")).says(0, &["could not replay", "--replay-clocks", "Verdict"]);
+}
+
+#[test]
+#[ignore = "needs MPI, Python with .ci/requirements.txt, and two idle cores"]
+fn the_measured_examples_in_the_docs_print_what_is_shown() {
+    let pages = pages_that_need_tools();
+    assert!(pages.len() >= 5);
+    for page in pages {
+        page.follow_with_tools();
+    }
+}
+
+#[test]
+#[ignore = "needs MPI and two idle cores"]
+fn the_first_walk_finds_a_function_and_mends_it() {
+    let (sandbox, _) = Page::at("docs/walk.md").follow_with_tools();
+    let of_function = |lake: &str, function: &str, column: &str| {
+        let printed = sandbox.ok(&["hotspots", "--lake", lake, "--by", "function", "--steady", "--format", "json"]);
+        let rows: Vec<Value> = serde_json::from_str(&printed.out).unwrap();
+        rows.iter().find(|row| row["function"] == function).unwrap()[column].as_f64().unwrap()
+    };
+    assert!(of_function("before", "sweep", "time_share") > 0.8);
+    assert!(of_function("after", "sweep", "exclusive_ns") < 0.8 * of_function("before", "sweep", "exclusive_ns"));
+    // Two ranks touch a mebibyte in each step.
+    let faults = of_function("before", "checkpoint", "perf_page_faults");
+    assert!((faults / (2.0 * 98.0 * 256.0) - 1.0).abs() < 0.1, "{faults}");
+}
+
+#[test]
+#[ignore = "needs MPI, Python with .ci/requirements.txt, and two idle cores"]
+fn the_third_walk_predicts_the_time_of_another_program() {
+    let (_sandbox, printed) = Page::at("docs/walk-campaign.md").follow_with_tools();
+    let milliseconds = |label: &str| -> f64 {
+        let line = printed.lines().find_map(|line| line.strip_prefix(label)).unwrap();
+        line.trim_end_matches(" ms").parse().unwrap()
+    };
+    assert!((0.5..2.0).contains(&(milliseconds("predicted: ") / milliseconds("measured: "))), "{printed}");
+}
+
+#[test]
+#[ignore = "needs MPI and two idle cores"]
+fn a_loop_has_the_same_share_of_the_run_if_two_ranks_share_a_core() {
+    let rig = Mpi::Open.rig();
+    rig.compile("mpicc", "../../examples/relax.c", &["-O2"]);
+    rig.shell("taskset -c 0 $0 bottlenecks --top 1 -- MPIEXEC --bind-to none -n 2 ./relax").says(0, &["sweep"]);
+    let share: f64 = rig.rows("SELECT run_share FROM bottlenecks").parse().unwrap();
+    assert!(share > 0.6, "{share}");
 }

@@ -56,6 +56,7 @@ mod steps;
 mod terminal;
 mod threads;
 mod training;
+mod transcript;
 mod unnoticed;
 mod unruly;
 mod windows;

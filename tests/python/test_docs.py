@@ -1,4 +1,4 @@
-"""The Python of the docs runs, and so does the whole walk. Each gives what its page says."""
+"""The Python of the docs runs, and gives what its page says."""
 
 import os
 import re
@@ -6,21 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import burstlake
 import pytest
 from conftest import ROOT
-
-# Either MPI may be the default. Its ranks talk through shared memory, and its launcher on loopback.
-MPI = {
-    "UCX_TLS": "self,posix",
-    "HYDRA_IFACE": "lo",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_pml": "ob1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-}
 
 
 def blocks(page, language):
@@ -42,11 +29,10 @@ def checkout(tmp_path, monkeypatch):
 
 
 def test_no_page_that_imports_the_package_is_left_out():
-    pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]
     assert {page.name for page in pages if "import burstlake\n" in page.read_text()} == {
         "campaigns.md",
         "python.md",
-        "walk.md",
     }
 
 
@@ -58,7 +44,8 @@ def test_the_model_of_the_sample_scores_what_the_page_says(checkout):
 
 def test_duckdb_polars_and_pandas_read_a_campaign_as_burstlake_does(checkout):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", blocks("docs/campaigns.md", "sh")], env={**os.environ, "PATH": path}, check=True)
+    commands = re.findall(r"^\$ (.*)", blocks("docs/campaigns.md", "console").replace("\\\n", " "), re.MULTILINE)
+    subprocess.run(["sh", "-ec", "\n".join(commands)], env={**os.environ, "PATH": path}, check=True)
     names = run_python("docs/campaigns.md")
     query = "SELECT program, count(*), count(sw_loads), count(sw_stores) FROM {} GROUP BY 1 ORDER BY 1"
     ours = names["campaign"].sql(query.format("merged JOIN lakes USING (lake)"))
@@ -69,20 +56,3 @@ def test_duckdb_polars_and_pandas_read_a_campaign_as_burstlake_does(checkout):
         frame = rows if reader == "pandas" else rows.df() if reader == "duckdb" else rows.collect().to_pandas()
         counts = frame.groupby("program").agg({"seq": "size", "sw_loads": "count", "sw_stores": "count"})
         assert list(counts.itertuples()) == expected, reader
-
-
-def test_the_walk_leads_from_a_program_to_its_hot_spot_and_a_prediction(checkout):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    variables = {**os.environ, **MPI, "PATH": path, "XDG_CACHE_HOME": str(checkout / "cache")}
-    subprocess.run(["sh", "-ec", blocks("docs/walk.md", "sh")], env=variables, check=True, timeout=600)
-    lake = burstlake.Lake("walk")
-    assert lake.sql("SELECT verdict FROM verdict").to_pylist() == [{"verdict": "trusted"}]
-    hottest = lake.hotspots(steady=True).to_pylist()[0]
-    assert re.fullmatch(r"advance: MPI_Irecv at flame.c:\d+ → MPI_Send at flame.c:\d+", hottest["site"])
-    assert hottest["calls_react_tile_per_1000"] > 0 and hottest["calls_radiate_tile_per_1000"] > 0
-
-    names = run_python("docs/walk.md")
-    scores = names["scores"].set_index("features")
-    assert scores.mae.idxmin() == "merged" and scores.mae["merged"] < scores.baseline_mae["merged"]
-    # The times vary with the machine's load.
-    assert 0.5 < names["prediction"].total_ns / names["prediction"].measured_ns < 2

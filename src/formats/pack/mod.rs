@@ -1,4 +1,4 @@
-//! A run's tables as one compact file, which stores each repeated structure once. `docs/analyses.md` has the format.
+//! A run's tables as one compact file, which stores each repeated structure once. `docs/method/format.md` has the format.
 //!
 //! A pack lists its own tables and columns, so it is decoded the same whatever the lake's tables have become since.
 
