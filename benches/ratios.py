@@ -1,6 +1,6 @@
 """Measures burstlake against md5sum, gzip and otf2-print, as ratios of wall time in one run.
 
-usage: python3 benches/ratios.py [--bin BINARY] [--unchecked BINARY] [--work DIR] [--repeats N] [CASE...]
+usage: python3 benches/ratios.py [--bin BINARY] [--released BINARY] [--work DIR] [--repeats N] [CASE...]
 
 It makes its inputs once, from the traces in $BURSTLAKE_SHARED, and keeps them in the work folder. They take
 about 25 GB. Each figure is the best of the repeats, with the inputs in the page cache. docs/performance.md has results.
@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inputs import Inputs
-from lammps import sampled_and_plain_seconds
+from lammps import Lammps
 from project_tools import exit_on_error
 from recorder import FOUR_COUNTERS, Recorder
 from teams import gromacs_seconds, team_costs
@@ -41,6 +41,8 @@ GROUPINGS = {
 }
 # These queries are so short that the best of a few is mostly noise.
 GROUPING_ROUNDS = 5
+# So many that the room which a log claims ahead hardly counts.
+LOGGED_CALLS = 2_000_000
 
 
 @dataclass
@@ -50,9 +52,9 @@ class Cost:
 
 
 class Bench:
-    def __init__(self, binary: str, inputs: Inputs, repeats: int, unchecked: str | None) -> None:
+    def __init__(self, binary: str, inputs: Inputs, repeats: int, released: str | None) -> None:
         self.binary, self.inputs, self.repeats = binary, inputs, repeats
-        self.unchecked = unchecked
+        self.released = released
         self.lake = inputs.folder / "lake"
         self.missed = 0
 
@@ -72,9 +74,9 @@ class Bench:
     def on_lake(self, *args: str | Path) -> Cost:
         return self.time(self.binary, *args, "--lake", self.lake)
 
-    def afresh(self, *args: str | Path, threads: int = 2) -> Cost:
-        command = (self.binary, *args, "--lake", self.lake, "--threads", str(threads))
-        return self.time(*command, before=lambda: shutil.rmtree(self.lake, ignore_errors=True))
+    def afresh(self, *args: str | Path, threads: int = 2, binary: str | None = None, once: bool = False) -> Cost:
+        command = (binary or self.binary, *args, "--lake", self.lake, "--threads", str(threads))
+        return self.time(*command, before=lambda: shutil.rmtree(self.lake, ignore_errors=True), once=once)
 
     def show(self, what: str, value: float, target: float, detail: str, at_least: bool = False) -> None:
         is_met = value >= target if at_least else value <= target
@@ -148,6 +150,23 @@ class Bench:
             replayed, free = recorder.replayed_and_free_seconds(command)
             self.show(f"replayed run of {name} / free run", replayed / free, 1.5, f"{replayed:.2f} s / {free:.2f} s")
 
+    def record(self) -> None:
+        recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
+        if not recorder:
+            print("skipped: record, because mpicc is not installed")
+            return
+        counters = ["--counters", FOUR_COUNTERS, "--anchor", "none"]
+        for what, flags in [("--trace", ["--trace"]), ("with four counters", counters)]:
+            self.show(
+                f"log of record {what}, bytes a call", recorder.log_bytes(LOGGED_CALLS, *flags) / LOGGED_CALLS, 64, ""
+            )
+        if not (lammps := Lammps.find(recorder)):
+            print("skipped: LAMMPS, because it or its input is missing")
+            return
+        bare, traced, counted = lammps.bare_traced_and_counted()
+        self.ratio("record --trace of LAMMPS / a bare run", Cost(traced, 0), Cost(bare, 0), 1.1)
+        self.ratio("two runs of it and their merge / two bare runs", Cost(counted, 0), Cost(2 * bare, 0), 1.25)
+
     def threads(self) -> None:
         recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
         if not recorder:
@@ -177,7 +196,8 @@ class Bench:
         self.ratio("hotspots of ten million samples / ingest", hotspots, ingest, 1)
         self.memory(f"the same under {LIMIT_MIB}M", hotspots, LIMIT_MIB)
         recorder = Recorder.find(self.binary, self.inputs.folder / "probe", self.repeats)
-        if recorder and (seconds := sampled_and_plain_seconds(recorder)):
+        if recorder and (lammps := Lammps.find(recorder)):
+            seconds = lammps.sampled_and_plain_steps()
             self.show("LAMMPS sampled / not", seconds[0] / seconds[1], 1.03, "{:.3f} s / {:.3f} s".format(*seconds))
         else:
             print("skipped: LAMMPS, because it or its input is missing")
@@ -210,11 +230,12 @@ class Bench:
         )
 
     def merge(self) -> None:
-        for program, target in [("lulesh", 1.5), ("kripke", 2.5)]:
+        for program, target in [("lulesh", 1.5), ("kripke", 2.0)]:
             traces = self.inputs.three_sets(program, 1)
             md5, merge = self.time("md5sum", *traces), self.afresh("merge", *traces)
             self.ratio(f"merge {program} / md5sum", merge, md5, target)
             self.memory(f"merge {program}", merge, 1024)
+            self.merge_against_released(program, traces)
         query = self.on_lake("sql", "SELECT next_call, sum(sw_loads) FROM merged GROUP BY next_call")
         self.show("GROUP BY over merged, seconds", query.seconds, 0.3, "")
         self.report("2.5 million bursts")
@@ -222,19 +243,29 @@ class Bench:
             "merge kripke, one thread / two", self.afresh("merge", *traces, threads=1), merge, 1.7, at_least=True
         )
 
+    def merge_against_released(self, program: str, traces: list[Path]) -> None:
+        if not self.released:
+            print("skipped: the released merge, because --released names no binary")
+            return
+        ours, theirs = [], []
+        for _ in range(self.repeats):
+            theirs.append(self.afresh("merge", *traces, binary=self.released, once=True).seconds)
+            ours.append(self.afresh("merge", *traces, once=True).seconds)
+        self.ratio(f"merge {program} / the released binary", Cost(min(ours), 0), Cost(min(theirs), 0), 0.8)
+
     def checks(self) -> None:
-        """What it costs to check all that a query reads."""
-        if not self.unchecked:
-            print("skipped: the cost of checking, because --unchecked names no binary")
+        """What it costs to check all that a query reads. The released binary does not."""
+        if not self.released:
+            print("skipped: the cost of checking, because --released names no binary")
             return
         trace = self.inputs.tiled("kripke", 1)
         self.afresh("ingest", trace)
         for what, query in GROUPINGS.items():
-            self.ratio(f"GROUP BY of {what}, checked / unchecked", *self.in_turns(query, self.unchecked), 1.2)
+            self.ratio(f"GROUP BY of {what}, checked / unchecked", *self.in_turns(query, self.released), 1.2)
         shutil.rmtree(self.lake)
-        self.time(self.unchecked, "ingest", trace, "--lake", self.lake, once=True)
+        self.time(self.released, "ingest", trace, "--lake", self.lake, once=True)
         for what, query in GROUPINGS.items():
-            ours, theirs = (cost.seconds for cost in self.in_turns(query, self.unchecked))
+            ours, theirs = (cost.seconds for cost in self.in_turns(query, self.released))
             label = f"{what} of files that are checked whole"
             print(f"{label:48} {ours / theirs:8.2f}  no target  {ours:.2f} s / {theirs:.2f} s", flush=True)
 
@@ -360,7 +391,7 @@ class Bench:
 
 
 CASES = ["ingest", "peer", "merge", "checks", "limit", "export", "analyses", "length", "width", "counters"]
-CASES += ["one_signature", "otf2", "probe", "threads", "samples", "campaign", "campaign_views"]
+CASES += ["one_signature", "otf2", "probe", "record", "threads", "samples", "campaign", "campaign_views"]
 
 
 @exit_on_error()
@@ -368,13 +399,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; default: all")
     parser.add_argument("--bin", default=str(ROOT / "target" / "release" / "burstlake"))
-    parser.add_argument("--unchecked", help="a release build of 771f13b, which does not check what it only prints")
+    parser.add_argument("--released", help="a release build of 771f13b, to compare with")
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "burstlake-bench")
     parser.add_argument("--repeats", type=int, default=3)
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    bench = Bench(os.path.abspath(args.bin), Inputs(args.work.resolve()), args.repeats, args.unchecked)
+    bench = Bench(os.path.abspath(args.bin), Inputs(args.work.resolve()), args.repeats, args.released)
     for case in args.cases or CASES:
         getattr(bench, case)()
     print(f"{bench.missed} targets missed")

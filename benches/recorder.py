@@ -52,6 +52,11 @@ class Recorder:
         runs = [self.afresh(*launcher, "./calls", str(count)).split() for _ in range(self.repeats)]
         return CallCost(min(float(ns) for ns, _ in runs), min(float(kib) for _, kib in runs))
 
+    def log_bytes(self, calls: int, *flags: str) -> int:
+        """The size of all that the probe writes for so many calls of `calls.c`."""
+        script = f'./calls {calls} >/dev/null && cat "${{BURSTLAKE_PROBE#*:}}"/0.* | wc -c'
+        return int(self.afresh(self.binary, "record", *flags, "--mpicc", self.mpicc, "--", "sh", "-c", script))
+
     def programs(self) -> dict[str, list[str]]:
         """The last words of `record` for a program that does nothing but call, and for one that polls a lot."""
         programs = {"calls.c": ["--mpicc", self.mpicc, "--", "./calls", "400000"]}
