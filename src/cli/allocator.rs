@@ -9,7 +9,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const TIGHT_BYTES: u64 = 4 << 30;
 /// The number of `mi_option_purge_delay` in `mimalloc.h`, which the crate does not export.
 const PURGE_DELAY: c_int = 15;
-const PURGE_DELAY_MS: c_long = 20;
+const TIGHT_PURGE_DELAY_MS: c_long = 20;
+/// A merge frees and needs the same memory in turns of seconds, and the kernel must clear each page that it gives again.
+const PURGE_DELAY_MS: c_long = 10_000;
 
 unsafe extern "C" {
     fn mi_option_set(option: c_int, value: c_long);
@@ -19,11 +21,13 @@ unsafe extern "C" {
 /// Under a tight limit, gives freed memory back soon and takes no huge pages. Otherwise the process holds up to three
 /// times what it uses. Child processes inherit the ban on huge pages.
 pub fn fit(memory_limit: Option<u64>) {
-    if memory_limit.is_none_or(|bytes| bytes > TIGHT_BYTES) {
+    let is_tight = memory_limit.is_some_and(|bytes| bytes <= TIGHT_BYTES);
+    let delay_ms = if is_tight { TIGHT_PURGE_DELAY_MS } else { PURGE_DELAY_MS };
+    // SAFETY: it only stores a number, and no other thread runs yet.
+    unsafe { mi_option_set(PURGE_DELAY, delay_ms) };
+    if !is_tight {
         return;
     }
-    // SAFETY: it only stores a number, and no other thread runs yet.
-    unsafe { mi_option_set(PURGE_DELAY, PURGE_DELAY_MS) };
     // SAFETY: it touches only free memory. Without it, the wait that has begun would still be the long one.
     unsafe { mi_collect(true) };
     // SAFETY: it only sets a flag of this process. A kernel that refuses leaves things as they are.

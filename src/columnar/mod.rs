@@ -18,7 +18,7 @@ use datafusion::arrow::datatypes::{DataType, Field, Schema};
 
 pub(crate) use self::build::{constant, flags, floats, ints, labels, longs, names, texts};
 pub(crate) use self::cells::{Cell, percent, table_of};
-pub(crate) use self::numbers::{as_floats, as_integers};
+pub(crate) use self::numbers::{as_floats, as_integers, with_nulls_as};
 pub(crate) use self::scratch::{Scratch, ScratchWriter};
 use crate::model::is_between_calls;
 use crate::{Error, Result};

@@ -83,7 +83,11 @@ fn write_page(writer: &mut impl PageWriter, page: Page) -> Result<i64> {
 fn present<'a, T: Copy>(values: &'a [T], nulls: Option<&NullBuffer>) -> Cow<'a, [T]> {
     match nulls {
         None => values.into(),
-        Some(nulls) => nulls.valid_indices().map(|row| values[row]).collect(),
+        Some(nulls) => {
+            let mut present = Vec::with_capacity(values.len() - nulls.null_count());
+            present.extend(nulls.valid_indices().map(|row| values[row]));
+            present.into()
+        }
     }
 }
 

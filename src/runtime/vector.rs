@@ -24,3 +24,18 @@ pub(crate) fn widest<T>(work: impl FnOnce() -> T) -> T {
     }
     work()
 }
+
+/// Like [`widest`], and with AVX-512 where that exists. Only it multiplies and converts integers of 64 bits in vectors.
+#[inline(always)]
+pub(crate) fn widest_for_longs<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512dq") && is_x86_feature_detected!("avx512vl") {
+        #[target_feature(enable = "avx512dq,avx512vl")]
+        fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the processor has the features, as was just checked.
+        return unsafe { with_avx512(work) };
+    }
+    widest(work)
+}

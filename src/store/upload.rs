@@ -90,7 +90,19 @@ impl Upload {
             self.location.call(multipart.complete())?;
         }
         self.multipart = None;
+        #[cfg(target_os = "linux")]
+        self.location.disk_path().inspect(|path| start_writing_back(path));
         Ok(())
+    }
+}
+
+/// The disk can then work beside the processor, and the sync that follows later finds little to do. That one reports any failure.
+#[cfg(target_os = "linux")]
+fn start_writing_back(path: &std::path::Path) {
+    use std::os::fd::AsRawFd;
+    if let Ok(file) = std::fs::File::open(path) {
+        // SAFETY: the descriptor is open, and a length of 0 means the whole file.
+        unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
     }
 }
 

@@ -9,6 +9,7 @@ use datafusion::common::Result;
 use rustc_hash::FxHashMap;
 
 use super::{Values, Window, floats, integers};
+use crate::columnar::with_nulls_as;
 use crate::model::hash;
 
 /// How many rivals on either side of a burst are compared with it.
@@ -38,8 +39,13 @@ struct Groups {
 
 impl Groups {
     fn by(keys: &ArrayRef) -> Result<Self> {
+        Self::expecting(0, keys)
+    }
+
+    /// With room for so many groups from the start.
+    fn expecting(groups: usize, keys: &ArrayRef) -> Result<Self> {
         let keys = integers(keys)?;
-        let mut numbers = FxHashMap::<i64, u32>::default();
+        let mut numbers = FxHashMap::<i64, u32>::with_capacity_and_hasher(groups, Default::default());
         let mut of_rows = vec![0; keys.len()];
         // Equal keys often follow each other, which spares the look-up.
         let mut last_key = None;
@@ -86,7 +92,8 @@ fn occurrence(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 
 /// `slot(k)`: a hash of `k`, its occurrence and the number of its occurrences.
 fn slot(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let groups = Groups::by(&arguments[0])?;
+    // Most keys occur once in their epoch.
+    let groups = Groups::expecting(arguments[0].len(), &arguments[0])?;
     let keys = integers(&arguments[0])?;
     let (mut slots, sizes) = groups.count_up();
     for ((slot, group), &key) in slots.iter_mut().zip(groups.iter()).zip(keys.values()) {
@@ -100,8 +107,8 @@ fn slot(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 fn total(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let groups = Groups::by(&arguments[0])?;
     let mut totals = vec![0.0; groups.count];
-    for (group, x) in groups.iter().zip(&floats(&arguments[1])?) {
-        totals[group] += x.unwrap_or(0.0);
+    for (group, x) in groups.iter().zip(with_nulls_as(&floats(&arguments[1])?, 0.0).iter()) {
+        totals[group] += x;
     }
     Ok(Arc::new(Float64Array::from_iter_values(groups.iter().map(|group| totals[group]))))
 }
@@ -133,11 +140,12 @@ fn rivals_fields() -> Fields {
 fn rivals(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     let groups = Groups::by(&arguments[0])?;
     let values = Values::new(&arguments[1..])?;
-    let first_value = &arguments[1];
+    let nulls = arguments[1].nulls();
+    let has_values = |row: usize| nulls.is_none_or(|nulls| nulls.is_valid(row));
     // The last rows of each group, the latest first.
     let mut recent = vec![[NO_ROW; RIVALS]; groups.count];
     let mut tallies = vec![Rivals::default(); groups.of_rows.len()];
-    for (row, group) in groups.iter().enumerate().filter(|&(row, _)| first_value.is_valid(row)) {
+    for (row, group) in groups.iter().enumerate().filter(|&(row, _)| has_values(row)) {
         let recent = &mut recent[group];
         for &rival in recent.iter().take_while(|&&rival| rival != NO_ROW) {
             let rival = rival as usize;

@@ -3,12 +3,15 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, Int64Array};
+use datafusion::arrow::buffer::Buffer;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::Result;
 
 use super::Scalar;
+use crate::columnar::with_nulls_as;
 use crate::model::hash;
+use crate::runtime::vector;
 
 const NULL: u64 = 0x6E75_6C6C_6E75_6C6C;
 
@@ -17,7 +20,8 @@ pub(super) fn scalar() -> Scalar {
 }
 
 fn evaluate(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    Ok(Arc::new(hash_rows(arguments)?.into_iter().map(|hash| hash as i64).collect::<Int64Array>()))
+    let hashes = Buffer::from_vec(hash_rows(arguments)?);
+    Ok(Arc::new(Int64Array::new(hashes.into(), None)))
 }
 
 /// The hash of each row of these columns.
@@ -25,13 +29,15 @@ pub(crate) fn hash_rows(arguments: &[ArrayRef]) -> Result<Vec<u64>> {
     let mut hashes = vec![0u64; arguments[0].len()];
     for argument in arguments {
         let words = words(argument)?;
-        let all = hashes.iter_mut().zip(words.values());
-        match words.nulls() {
-            None => all.for_each(|(hash, &word)| *hash = hash::add(*hash, word as u64)),
-            Some(nulls) => all.zip(nulls).for_each(|((hash, &word), is_valid)| {
-                *hash = hash::add(*hash, if is_valid { word as u64 } else { NULL });
-            }),
-        }
+        let words = with_nulls_as(&words, NULL as i64);
+        vector::widest_for_longs(
+            #[inline(always)]
+            || {
+                for (hash, &word) in hashes.iter_mut().zip(words.iter()) {
+                    *hash = hash::add(*hash, word as u64);
+                }
+            },
+        );
     }
     Ok(hashes)
 }

@@ -74,7 +74,8 @@ impl Messages {
                 self.steps.push(step(end.logical_ns, Action::Send));
             }
         }
-        self.steps.sort_unstable_by_key(Step::sort_key);
+        // They are nearly in order, of which the stable sort makes use.
+        self.steps.sort_by_key(Step::sort_key);
         Ok(())
     }
 

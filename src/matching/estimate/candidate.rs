@@ -1,12 +1,16 @@
 //! What one run can say about a group of its counters, for each base burst of a unit.
 
-use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch, new_null_array};
-use datafusion::arrow::compute::kernels::zip::zip;
-use datafusion::arrow::compute::{cast, is_not_null, take};
-use datafusion::arrow::datatypes::DataType;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, BooleanBufferBuilder, Float64Array, Int64Array, PrimitiveArray, RecordBatch,
+    new_null_array,
+};
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{ArrowPrimitiveType, DataType, Float64Type, Int64Type};
 
 use crate::Result;
-use crate::columnar::{BatchExt, as_floats, longs};
+use crate::columnar::{BatchExt, as_floats};
 use crate::lake::RunCounter;
 use crate::matching::bursts::rows::Rows;
 use crate::matching::pair::evidence::Support;
@@ -119,19 +123,16 @@ impl Candidate {
 
     fn take_scaled(&mut self, donors: &Rows, loans: &[Loan]) -> Result<()> {
         let sources = Int64Array::from_iter_values(loans.iter().map(|loan| loan.donor));
-        let mut places = vec![None; self.origins.len()];
-        for (place, loan) in loans.iter().enumerate() {
-            places[loan.id] = Some(place as i64);
-        }
-        let places = longs(&places, |place| *place);
-        let is_estimated = is_not_null(&places)?;
         for (column, values) in &mut self.values {
             let is_whole = values.data_type() == &DataType::Int64;
             let unscaled = as_floats(&donors.stored.pick(column, &sources)?)?;
             let scaled = unscaled.values().iter().zip(loans).map(|(value, loan)| value * loan.scale);
             let scaled = scaled.map(|value| if is_whole { value.round().min(MAX_COUNT) } else { value });
             let scaled = cast(&Float64Array::new(scaled.collect(), unscaled.nulls().cloned()), values.data_type())?;
-            *values = zip(&is_estimated, &take(&scaled, &places, None)?, &*values)?;
+            *values = match is_whole {
+                true => with_loans::<Int64Type>(values, &scaled, loans),
+                false => with_loans::<Float64Type>(values, &scaled, loans),
+            };
         }
         Ok(())
     }
@@ -142,4 +143,19 @@ struct Loan {
     id: usize,
     donor: i64,
     scale: f64,
+}
+
+/// The values, with those of `lent` in the bursts of the loans.
+fn with_loans<T: ArrowPrimitiveType>(values: &ArrayRef, lent: &ArrayRef, loans: &[Loan]) -> ArrayRef {
+    let mut all = values.as_primitive::<T>().values().to_vec();
+    let mut is_valid = BooleanBufferBuilder::new(all.len());
+    match values.nulls() {
+        Some(nulls) => is_valid.append_buffer(nulls.inner()),
+        None => is_valid.append_n(all.len(), true),
+    }
+    for (loan, value) in loans.iter().zip(lent.as_primitive::<T>()) {
+        all[loan.id] = value.unwrap_or_default();
+        is_valid.set_bit(loan.id, value.is_some());
+    }
+    Arc::new(PrimitiveArray::<T>::new(all.into(), Some(is_valid.finish().into())))
 }

@@ -6,7 +6,7 @@ use datafusion::arrow::array::{ArrayRef, Float64Array};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::columnar::{BatchExt, as_floats};
+use crate::columnar::{BatchExt, as_floats, with_nulls_as};
 use crate::lake::{Run, Table};
 use crate::matching::estimate::candidate::Origin;
 use crate::matching::pair::evidence::Support;
@@ -82,8 +82,8 @@ pub(crate) struct Reading {
 fn sum(values: &ArrayRef, is_counted: &[bool]) -> Result<(f64, u64)> {
     let mut sum = 0.0;
     let mut count = 0;
-    for (value, &is_counted) in as_floats(values)?.iter().zip(is_counted) {
-        if let Some(value) = value.filter(|value| is_counted && value.is_finite()) {
+    for (&value, &is_counted) in with_nulls_as(&as_floats(values)?, f64::NAN).iter().zip(is_counted) {
+        if is_counted && value.is_finite() {
             sum += value;
             count += 1;
         }

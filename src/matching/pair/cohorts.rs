@@ -1,5 +1,6 @@
 //! Sorts a unit's pairs into cohorts, and draws the samples that `sql/match/06` to `08` judge each cohort by.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, Float64Array, Int64Array, RecordBatch};
@@ -179,7 +180,11 @@ impl Pairs<'_> {
             let pair = Pair { id, twin };
             let site_key = site_keys.value(id);
             let state = self.state(pair);
-            let before = latest.get(&keys.value(id)).copied();
+            let entry = latest.entry(keys.value(id));
+            let before = match &entry {
+                Entry::Occupied(known) => Some(*known.get()),
+                Entry::Vacant(_) => None,
+            };
             let place = match before {
                 Some((_, place)) if cohorts.all[place].state == state => place,
                 _ => *places.entry((site_key, state)).or_insert(cohorts.all.len()),
@@ -187,7 +192,7 @@ impl Pairs<'_> {
             if place == cohorts.all.len() {
                 cohorts.all.push(Cohort::new(site_key, state));
             }
-            latest.insert(keys.value(id), (pair, place));
+            entry.insert_entry((pair, place));
             cohorts.places[id] = Some(place as u32);
             cohorts.all[place].members.push(pair);
             if let Some((stranger, _)) = before {

@@ -1,6 +1,7 @@
 //! Runs the stages that pair bursts, each on what the earlier ones left.
 
 use datafusion::arrow::array::{Int64Array, RecordBatch};
+use datafusion::arrow::buffer::BooleanBuffer;
 
 use super::evidence::Evidence;
 use crate::Result;
@@ -49,8 +50,8 @@ pub(crate) struct Twins {
 
 impl Twins {
     pub fn ids(&self) -> Int64Array {
-        let is_valid = self.methods.iter().map(|&method| method <= Method::Nearest);
-        Int64Array::new(self.ids.clone().into(), Some(is_valid.collect()))
+        let is_valid = BooleanBuffer::collect_bool(self.ids.len(), |id| self.methods[id] <= Method::Nearest);
+        Int64Array::new(self.ids.clone().into(), Some(is_valid.into()))
     }
 }
 
