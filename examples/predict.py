@@ -19,7 +19,7 @@ print(f"measured: {prediction.measured_ns / 1e6:.0f} ms")
 if prediction.total_ns is None:
     sys.exit("There is no prediction. The warning above says why.")
 print(f"predicted: {prediction.total_ns / 1e6:.0f} ms")
-if prediction.why_no_interval:
+if prediction.total_low_ns is None or prediction.total_high_ns is None:
     print(f"no interval: {prediction.why_no_interval}")
 else:
     print(f"80% interval: {prediction.total_low_ns / 1e6:.0f} to {prediction.total_high_ns / 1e6:.0f} ms")

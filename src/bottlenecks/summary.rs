@@ -119,11 +119,12 @@ impl Study<'_> {
             for (reason, ns) in tally.opaque_ns {
                 *totals.opaque_ns.entry(reason).or_default() += ns;
             }
+            let slowdown = samples.slowdown();
             for (id, heat) in tally.loops {
                 let total = totals.loops.entry(id).or_default();
                 let (site, ns) = heat.main_site();
                 total.ns += heat.ns;
-                total.longest_ns = total.longest_ns.max(samples.elapsed_ns(heat.ns));
+                total.longest_ns = total.longest_ns.max((heat.ns as f64 * slowdown) as u64);
                 if ns > total.most_ns {
                     total.most_ns = ns;
                     total.bursts = samples.sites.get(&site).copied().unwrap_or_default();

@@ -11,7 +11,7 @@ const OPENING: &str = "\
 <!-- Generated from the help. To update it: BURSTLAKE_WRITE_DOCS=1 cargo test --bin burstlake -->
 
 `burstlake COMMAND --help` prints the same. The exit status is 0 on success, 1 on a failure and 2 on wrong usage; `record` and
-`bottlenecks` give that of the program. A build for [Ballista](cluster.md) also has `scheduler` and `executor`.
+`bottlenecks` give that of the program. `--cluster` needs a build for [Ballista](cluster.md), which also has `scheduler` and `executor`.
 ";
 
 /// Markdown would take `<` for a tag, `*` for emphasis and `|` for the end of a cell.
@@ -32,7 +32,7 @@ fn meaning(flag: &Arg) -> String {
         });
         let choices: Vec<String> = choices.collect();
         sentences.extend((!choices.is_empty()).then(|| format!("One of {}", choices.join(", "))));
-        let default = flag.get_default_values().first();
+        let default = flag.get_default_values().first().filter(|_| !flag.is_hide_default_value_set());
         sentences.extend(default.map(|value| format!("Default: `{}`", value.display())));
     }
     sentences.extend(flag.get_env().map(|name| format!("Variable: `{}`", name.display())));

@@ -106,7 +106,7 @@ impl Job<'_> {
     fn source(&mut self, format: &str) -> Result<Option<Location>> {
         let (run, settings) = (self.subject.run, &self.snapshot.lake.settings);
         let (found, reason) = match &self.options.source {
-            _ if run.format != format => (None, format!("{} is not a trace of this format", run.name)),
+            _ if run.format != format => (None, format!("{} did not come from a trace in this format", run.name)),
             _ if run.pack_tolerance.is_some() && self.options.source.is_none() => {
                 (None, format!("{} came from a pack", run.name))
             }

@@ -2,7 +2,7 @@
 //!
 //! The `parquet` crate's own encoder hashes each text of each row, even of a dictionary array. This one keeps Arrow's
 //! dictionaries, and chooses between deltas and a dictionary for numbers by trying both on the first page. The crate
-//! still writes the page headers and the footer. `docs/performance.md` compares the two.
+//! still writes the page headers and the footer.
 
 use std::borrow::Cow;
 

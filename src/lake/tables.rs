@@ -438,7 +438,7 @@ static BOTTLENECKS: Declaration = Declaration {
         required(
             "run_share",
             Float64,
-            "The longest time that any rank spends in the loop / the runtime, without the pauses for timing variants.",
+            "The longest time that any rank spends in the loop, with its waits for a core / the runtime, without the pauses for timing variants.",
         ),
         required("verdict", Utf8, "What bounds the loop: `memory`, `compute`, `both`, `neither` or `unknown`."),
         required("reason", Utf8, "What the verdict rests on, or why there is none."),

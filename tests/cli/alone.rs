@@ -90,18 +90,26 @@ fn the_measured_examples_in_the_docs_print_what_is_shown() {
 }
 
 #[test]
+#[ignore = "needs MPI"]
+fn both_runs_of_the_example_of_replay_print_the_same() {
+    let (_sandbox, printed) = Page::at("docs/replay.md").follow_with_tools();
+    let histories: Vec<&str> = printed.lines().filter(|line| line.starts_with("history")).collect();
+    assert!(matches!(histories[..], [first, second] if first == second), "{printed}");
+}
+
+#[test]
 #[ignore = "needs MPI and two idle cores"]
 fn the_first_walk_finds_a_function_and_mends_it() {
     let (sandbox, _) = Page::at("docs/walk.md").follow_with_tools();
-    let of_function = |lake: &str, function: &str, column: &str| {
-        let printed = sandbox.ok(&["hotspots", "--lake", lake, "--by", "function", "--steady", "--format", "json"]);
-        let rows: Vec<Value> = serde_json::from_str(&printed.out).unwrap();
+    let of_function = |run: &str, function: &str, column: &str| {
+        let flags = ["--lake", "rod", "--run", run, "--by", "function", "--steady", "--format", "json"];
+        let rows: Vec<Value> = serde_json::from_str(&sandbox.ok(&[&["hotspots"], &flags[..]].concat()).out).unwrap();
         rows.iter().find(|row| row["function"] == function).unwrap()[column].as_f64().unwrap()
     };
-    assert!(of_function("before", "sweep", "time_share") > 0.8);
-    assert!(of_function("after", "sweep", "exclusive_ns") < 0.8 * of_function("before", "sweep", "exclusive_ns"));
+    assert!(of_function("relax-1", "sweep", "time_share") > 0.8);
+    assert!(of_function("relax-2", "sweep", "exclusive_ns") < 0.8 * of_function("relax-1", "sweep", "exclusive_ns"));
     // Two ranks touch a mebibyte in each step.
-    let faults = of_function("before", "checkpoint", "perf_page_faults");
+    let faults = of_function("relax-1", "checkpoint", "perf_page_faults_total");
     assert!((faults / (2.0 * 98.0 * 256.0) - 1.0).abs() < 0.1, "{faults}");
 }
 
@@ -118,10 +126,17 @@ fn the_third_walk_predicts_the_time_of_another_program() {
 
 #[test]
 #[ignore = "needs MPI and two idle cores"]
-fn a_loop_has_the_same_share_of_the_run_if_two_ranks_share_a_core() {
+fn a_loop_is_charged_its_own_waits_for_a_core_and_not_those_in_calls() {
     let rig = Mpi::Open.rig();
-    rig.compile("mpicc", "../../examples/relax.c", &["-O2"]);
-    rig.shell("taskset -c 0 $0 bottlenecks --top 1 -- MPIEXEC --bind-to none -n 2 ./relax").says(0, &["sweep"]);
-    let share: f64 = rig.rows("SELECT run_share FROM bottlenecks").parse().unwrap();
-    assert!(share > 0.6, "{share}");
+    rig.compile("mpicc", "shares.c", &["-O2"]);
+    let share = |function: &str, arguments: &str| -> f64 {
+        let launch = format!("MPIEXEC --bind-to none -n 2 ./shares {arguments}");
+        rig.shell(&format!("taskset -c 0 $0 bottlenecks --replace --function {function} -- {launch}")).says(0, &[]);
+        rig.rows("SELECT max(run_share) FROM bottlenecks").parse().unwrap()
+    };
+    // Each rank has the core for half of the time, and yet nearly all the run is in that loop.
+    let of_both = share("much", "alike");
+    assert!(of_both > 0.7, "{of_both}");
+    let of_one = share("little", "");
+    assert!((0.03..0.25).contains(&of_one), "{of_one}");
 }

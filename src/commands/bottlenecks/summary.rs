@@ -12,24 +12,30 @@ const LEGEND: &str = "\
     verdict: what bounds the loop: memory, compute, both, or neither alone.\n\
     blocking_%, divisions_%, reduction_%: the most that cache blocking, removing divisions or splitting the reduction \
     could save, as a share of the whole run.\n\
-    A variant is the loop with some instructions removed or changed. A child is a forked copy of a rank that times it.\n\
     The tables `bottlenecks` and `loop_variants` have the figures.";
+const TERMS: [(&str, &str); 2] = [
+    ("variant", "the loop with some instructions removed or changed"),
+    ("child", "a forked copy of a rank, which times a variant"),
+];
 
 impl Bottlenecks {
     /// What the command prints.
     pub fn to_report(&self) -> Result<Report> {
+        let name = shell_word(&self.run.name);
+        if self.loops.num_rows() == 0 {
+            return Ok(Report::saying(format!("No hot loop was found, so the run {name} has none."), &self.warnings));
+        }
         let judged_share: f64 = self.loops.floats("judged_share")?.iter().flatten().fold(0.0, |sum, share| sum + share);
         let heading = format!(
-            "Stored the hottest loops as {}. Those whose bound is known take {}% of the CPU time between calls.",
-            shell_word(&self.run.name),
+            "Stored the hottest loops as the run {name}. Those whose bound is known take {}% of the CPU time between calls.",
             percent(judged_share),
         );
         let mut report = Report::saying(heading, &self.warnings);
-        if self.loops.num_rows() > 0 {
-            report.rows(&COLUMNS, self.rows()?)?;
-            report.lines(&self.findings()?);
-            report.text(LEGEND);
-        }
+        let findings = self.findings()?;
+        report.rows(&COLUMNS, self.rows()?)?;
+        report.lines(&findings);
+        report.text(LEGEND);
+        report.legend(&TERMS, |term| findings.iter().any(|line| line.contains(term)));
         Ok(report)
     }
 

@@ -188,10 +188,13 @@ fn run_trials(arguments: &Arguments, class: &mut Class, by_grade: &[Vec<usize>; 
     let mut trials = [Trials::default(); GRADES];
     for rows in by_grade {
         let count = MAX_TRIALS.min(VOTERS * rows.len());
-        for turn in 0..count {
-            let seeker = arguments.burst(rows[turn * rows.len() / count]);
+        let row_of = |turn: usize| rows[turn * rows.len() / count];
+        // Where seekers are few, each has several turns in a row, which need only one search for its voters.
+        for turns in Vec::from_iter(0..count).chunk_by(|&a, &b| row_of(a) == row_of(b)) {
+            let seeker = arguments.burst(row_of(turns[0]));
             let voters = class.nearest(&seeker, seeker.position, arguments.tolerance(&seeker), |_| false);
-            if let Some((grade, is_right)) = trial(arguments, class, &seeker, &voters, turn % VOTERS) {
+            let outcomes = turns.iter().filter_map(|turn| trial(arguments, class, &seeker, &voters, turn % VOTERS));
+            for (grade, is_right) in outcomes {
                 trials[grade].count += 1;
                 trials[grade].right += u32::from(is_right);
             }

@@ -79,7 +79,8 @@ fn refusals(job: &Job, counted: &Counted) -> Vec<String> {
     }
     let describe = |((only_rank, cause), names): ((Option<i32>, String), Vec<&str>)| {
         let place = only_rank.map(|rank| format!("on rank {rank}, ")).unwrap_or_default();
-        let others = if names.len() > 1 { format!(". So it is with {}", names[1..].join(", ")) } else { String::new() };
+        let others =
+            if names.len() > 1 { format!(". The same holds for {}", names[1..].join(", ")) } else { String::new() };
         format!("{place}{}{cause}{others}", names[0])
     };
     by_cause.into_iter().map(describe).collect()

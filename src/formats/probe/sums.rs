@@ -22,6 +22,8 @@ pub(crate) struct Samples {
     /// How long the sampled thread has run, and how long it has waited for a core.
     running_ns: u64,
     queued_ns: u64,
+    /// How long its bursts have taken by the clock.
+    in_bursts_ns: u64,
 }
 
 pub(crate) struct Mapping {
@@ -56,9 +58,10 @@ impl Samples {
             } else if let Some([start, end, other_threads_ns]) = numbers(line, "run") {
                 samples.span_ns = start..end;
                 samples.other_threads_ns = other_threads_ns;
-            } else if let Some([running_ns, queued_ns]) = numbers(line, "schedule") {
+            } else if let Some([running_ns, queued_ns, in_bursts_ns]) = numbers(line, "schedule") {
                 samples.running_ns = running_ns;
                 samples.queued_ns = queued_ns;
+                samples.in_bursts_ns = in_bursts_ns;
             } else if let Some([start, end]) = numbers(line, "pause") {
                 samples.pauses_ns.push(start..end);
             } else {
@@ -73,10 +76,12 @@ impl Samples {
         self.sites.values().map(|bursts| bursts.ns).sum()
     }
 
-    /// The time on the clock that some processor time has taken, with its share of the waits for a core.
-    pub fn elapsed_ns(&self, cpu_ns: u64) -> u64 {
-        let slowdown = 1.0 + self.queued_ns as f64 / self.running_ns.max(1) as f64;
-        (cpu_ns as f64 * slowdown) as u64
+    /// How much longer its computation has taken because it waited for a core. It is 1 on an idle machine.
+    pub fn slowdown(&self) -> f64 {
+        // The first has the waits in calls too, and the second has sleep too.
+        let by_scheduler = 1.0 + self.queued_ns as f64 / self.running_ns.max(1) as f64;
+        let by_bursts = self.in_bursts_ns as f64 / self.compute_ns().max(1) as f64;
+        by_scheduler.min(by_bursts).max(1.0)
     }
 
     pub fn mapping_at(&self, address: u64) -> Option<&Mapping> {

@@ -28,6 +28,8 @@ static struct {
     /* When the sampling began, and what the other threads had used by then. */
     int64_t start_ns, others_start_ns;
     schedule at_start;
+    /* By the clock on the wall: when the running burst began, and how long all earlier ones took. */
+    int64_t burst_start_ns, in_bursts_ns;
     /* A line for each time that the rank stood still. */
     struct { FILE *file; char *text; size_t bytes; } pauses;
     /* What `write_entry` writes to. */
@@ -83,10 +85,12 @@ int64_t period_for(const site_history *site) {
 }
 
 void switch_site(site_history *next) {
+    if (samples.running_site) samples.in_bursts_ns += now_ns() - samples.burst_start_ns;
     collect_samples(samples.sampler);
     take_samples(samples.sampler, sum_samples);
     samples.running_site = next;
     if (next) keep_period(samples.sampler, period_for(next), MAX_SAMPLES_OF_PERIOD);
+    if (next) samples.burst_start_ns = now_ns();
 }
 
 int start_summing(void) {
@@ -115,7 +119,8 @@ int write_samples(void) {
     int64_t others_ns = MAX(other_threads_ns() - samples.others_start_ns, 0);
     fprintf(samples.file, "run %ld %ld %ld\n", samples.start_ns, end_ns, others_ns);
     const schedule now = schedule_so_far(), start = samples.at_start;
-    fprintf(samples.file, "schedule %ld %ld\n", now.running_ns - start.running_ns, now.queued_ns - start.queued_ns);
+    const int64_t running_ns = now.running_ns - start.running_ns, queued_ns = now.queued_ns - start.queued_ns;
+    fprintf(samples.file, "schedule %ld %ld %ld\n", running_ns, queued_ns, samples.in_bursts_ns);
     fflush(samples.pauses.file);
     fwrite(samples.pauses.text, 1, samples.pauses.bytes, samples.file);
     int has_mappings = list_mappings(samples.file);
