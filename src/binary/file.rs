@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindSection};
+use memmap2::Mmap;
 use object::{
     Architecture, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind,
 };
@@ -16,7 +17,7 @@ use crate::{Error, Result};
 const DEBUG_FILES: &str = "/usr/lib/debug/.build-id";
 
 pub(crate) struct Binary {
-    bytes: Vec<u8>,
+    bytes: Mmap,
     segments: Vec<Segment>,
     /// By their first address.
     functions: BTreeMap<u64, Function>,
@@ -41,15 +42,15 @@ pub(crate) struct Function {
 
 impl Binary {
     pub fn open(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(|cause| Error::file(path.display(), cause))?;
-        let file = object::File::parse(bytes.as_slice()).map_err(|cause| Error::file(path.display(), cause))?;
+        let bytes = map(path).map_err(|cause| Error::file(path.display(), cause))?;
+        let file = object::File::parse(&*bytes).map_err(|cause| Error::file(path.display(), cause))?;
         let segment = |segment: object::Segment| {
             let (offset, size) = segment.file_range();
             Segment { address: segment.address(), in_file: offset..offset.saturating_add(size) }
         };
         let stripped_part = stripped_part(&file, path);
-        let stripped_bytes = stripped_part.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-        let stripped = object::File::parse(stripped_bytes.as_slice()).ok();
+        let stripped_bytes = stripped_part.as_ref().and_then(|path| map(path).ok());
+        let stripped = stripped_bytes.as_deref().and_then(|bytes| object::File::parse(bytes).ok());
         let named = stripped.iter().chain([&file]).flat_map(named_functions);
         let all = unwound_functions(&file).into_iter().chain(named);
         let symbols = file.symbols().chain(file.dynamic_symbols()).filter_map(|symbol| symbol.name().ok());
@@ -94,6 +95,12 @@ impl Binary {
         };
         self.segments.iter().find_map(within).unwrap_or_default()
     }
+}
+
+/// Little is needed of a library that can have hundreds of megabytes.
+fn map(path: &Path) -> std::io::Result<Mmap> {
+    // SAFETY: linkers and installers replace a program, and do not change it in place. Its own loader counts on that too.
+    unsafe { Mmap::map(&std::fs::File::open(path)?) }
 }
 
 /// False for what is no binary at all, such as a script.

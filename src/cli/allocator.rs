@@ -36,3 +36,20 @@ pub fn fit(memory_limit: Option<u64>) {
         libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0)
     };
 }
+
+/// For a command that runs a program. Most of its own work is brief, and clearing huge pages would be much of that.
+/// The program is forked, and gets them back.
+#[cfg(target_os = "linux")]
+pub fn spare_huge_pages() {
+    extern "C" fn allow_them() {
+        // SAFETY: it only sets a flag of this process, and so may be called after a fork.
+        unsafe { libc::prctl(libc::PR_SET_THP_DISABLE, 0, 0, 0, 0) };
+    }
+    // SAFETY: these only read and set that flag, and note the function above.
+    unsafe {
+        let are_allowed = libc::prctl(libc::PR_GET_THP_DISABLE, 0, 0, 0, 0) == 0;
+        if are_allowed && libc::pthread_atfork(None, None, Some(allow_them)) == 0 {
+            libc::prctl(libc::PR_SET_THP_DISABLE, 1, 0, 0, 0);
+        }
+    }
+}

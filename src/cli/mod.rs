@@ -27,7 +27,10 @@ pub fn main() -> ExitCode {
     };
     // A program that is measured must run as it would alone.
     let runs_a_program = matches!(cli.command, Command::Record(_) | Command::Bottlenecks(_));
-    if !runs_a_program {
+    if runs_a_program {
+        #[cfg(target_os = "linux")]
+        allocator::spare_huge_pages();
+    } else {
         allocator::fit(cli.settings.memory_limit);
         allow_many_files();
     }

@@ -127,7 +127,7 @@ fn read_run(
     assign_columns(&mut counters, manifest);
     let mut findings = Findings { set_aside: definitions.set_aside.clone(), is_cut: definitions.is_cut, off_ns: 0 };
     let workers = lake.settings.workers(WORKER_BYTES + COUNTER_BYTES * counters.len() as u64);
-    let places = Places::of(&definitions.modules, trace.sampled_addresses()?);
+    let places = Places::of(&definitions.modules, trace.sampled_addresses()?, workers)?;
     let files =
         tables::write(&transaction.staging, &source.name, (&trace, &places), &mut counters, workers, &mut findings)?;
     let (checksum, duration_ns) = trace.checksum_and_duration_ns();

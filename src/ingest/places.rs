@@ -4,8 +4,13 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use crate::Result;
 use crate::binary::{self, DescribedLoop, Place, by_offset};
 use crate::model::samples::{Address, Module};
+use crate::runtime::parallel_map;
+
+/// The debug information of one can take much memory.
+const MAX_OPEN_FILES: usize = 4;
 
 pub(super) struct NamedAddress {
     pub place: Place,
@@ -24,15 +29,24 @@ pub(super) struct Places {
 
 impl Places {
     /// Each address comes with whether it has samples outside calls. Only those get a line and a loop.
-    pub fn of(modules: &[Module], addresses: BTreeMap<Address, bool>) -> Self {
-        let mut places = Self::default();
+    pub fn of(modules: &[Module], addresses: BTreeMap<Address, bool>, workers: usize) -> Result<Self> {
         let addresses = Vec::from_iter(addresses);
-        for own in addresses.chunk_by(|(one, _), (other, _)| one.module == other.module) {
-            let module = &modules[own[0].0.module as usize];
-            match module.is_unchanged().then(|| binary::Module::open(&module.path).ok()).flatten() {
-                Some(file) => places.add_from_file(file, own),
-                None => places.add_by_offset(module, own),
-            }
+        let by_module = Vec::from_iter(addresses.chunk_by(|(one, _), (other, _)| one.module == other.module));
+        let of_module = |own: &&[(Address, bool)]| Ok(Self::in_module(&modules[own[0].0.module as usize], own));
+        let mut places = Self::default();
+        for own in parallel_map(workers.min(MAX_OPEN_FILES), &by_module, of_module)? {
+            places.by_address.extend(own.by_address);
+            places.loops.extend(own.loops);
+            places.unreadable.extend(own.unreadable);
+        }
+        Ok(places)
+    }
+
+    fn in_module(module: &Module, addresses: &[(Address, bool)]) -> Self {
+        let mut places = Self::default();
+        match module.is_unchanged().then(|| binary::Module::open(&module.path).ok()).flatten() {
+            Some(file) => places.add_from_file(file, addresses),
+            None => places.add_by_offset(module, addresses),
         }
         places
     }

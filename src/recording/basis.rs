@@ -3,24 +3,28 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::File;
-use std::io::Read;
+use std::io::BufReader;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::Xxh3;
 
 use super::{Input, Job, program, secrets};
 use crate::columnar::{BatchExt, constant};
 use crate::formats::probe::{Findings, Loaded};
 use crate::lake::{BASIS, DataFile, Lake, Run, Staging, TableFiles};
 use crate::model::hash;
+use crate::runtime::parallel_map;
 use crate::{Error, Result};
 
 /// A larger file is known by its size and date.
 const MAX_HASHED_BYTES: u64 = 16 << 20;
+const BLOCK_BYTES: usize = 128 << 10;
+/// A program can load hundreds of libraries, and the allocation is idle meanwhile.
+const HASHERS: usize = 4;
 const NS_PER_SECOND: i64 = 1_000_000_000;
 const STANDARD_INPUT: &str = "standard input";
 
@@ -79,9 +83,9 @@ pub(super) fn state_of(file: &mut File) -> std::io::Result<String> {
     if status.len() > MAX_HASHED_BYTES {
         return Ok(format!("{} {}.{}", status.len(), status.mtime(), status.mtime_nsec()));
     }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(hash::checksum(xxh3_128(&bytes)))
+    let mut hasher = Xxh3::new();
+    std::io::copy(&mut BufReader::with_capacity(BLOCK_BYTES, file), &mut hasher)?;
+    Ok(hash::checksum(hasher.digest128()))
 }
 
 /// It is empty for a file that is gone, or that only the ranks' hosts have.
@@ -131,17 +135,18 @@ impl Basis {
     /// Of a run that has just ended.
     pub fn of(job: &mut Job, findings: &Findings, began_ns: i64) -> Result<Self> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
-        let loaded = findings.loaded.iter().filter(|file| !file.is_probe).map(|file| {
+        let files = Vec::from_iter(findings.loaded.iter().filter(|file| !file.is_probe));
+        let loaded = parallel_map(HASHERS, &files, |file| {
             let path = text(&file.path);
             let state = state_as_found(&path, file.changed_ns);
-            Program { path, is_loaded: true, is_executable: file.is_executable, is_late: file.is_late, state }
-        });
+            Ok(Program { path, is_loaded: true, is_executable: file.is_executable, is_late: file.is_late, state })
+        })?;
         let named = program::named(job.words).into_iter().map(|path| {
             let path = text(&path);
             Program { state: state_at(&path), path, is_loaded: false, is_executable: false, is_late: false }
         });
         let mut seen = BTreeSet::new();
-        let programs = loaded.chain(named).filter(|own| seen.insert(own.path.clone()));
+        let programs = loaded.into_iter().chain(named).filter(|own| seen.insert(own.path.clone()));
         let inputs = findings.inputs.iter().map(|file| {
             let path = text(&file.path);
             // One that the command itself has put there is put there anew for the next run.

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::cache;
 use super::sources::{Build, Source};
 use crate::model::hash;
-use crate::runtime::{parallel_map, progress};
+use crate::runtime::{parallel_map, progress, side_by_side};
 use crate::{Error, Result};
 
 /// A compiler's first errors name the cause, and the rest follow from them.
@@ -22,7 +22,7 @@ pub(super) struct Probe {
     pub open_mpi: Option<u32>,
 }
 
-struct Compiler {
+pub(crate) struct Compiler {
     program: PathBuf,
     has_mpi: bool,
     /// What it adds to its commands.
@@ -32,11 +32,20 @@ struct Compiler {
 }
 
 impl Compiler {
+    /// A program that shows no sign of MPI may still load it, so `mpicc` is taken wherever it works.
+    pub(super) fn find(mpicc: &Path, needs_mpi: bool) -> Result<Self> {
+        match Self::of_mpi(mpicc) {
+            Err(_) if !needs_mpi => Self::plain(),
+            found => found,
+        }
+    }
+
     fn of_mpi(mpicc: &Path) -> Result<Self> {
         let mut own = Self { program: mpicc.to_owned(), has_mpi: true, flags: String::new(), header: String::new() };
-        // Not every wrapper knows this flag.
-        own.flags = own.run(own.command().arg("-show")).unwrap_or_default();
-        own.header = own.preprocess("mpi.h")?;
+        let (flags, header) = side_by_side(|| own.run(own.command().arg("-show")), || own.preprocess("mpi.h"))?;
+        // Not every wrapper knows that flag.
+        own.flags = flags.unwrap_or_default();
+        own.header = header?;
         Ok(own)
     }
 
@@ -98,13 +107,8 @@ impl Compiler {
     }
 }
 
-/// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`. A program that shows no
-/// sign of MPI may still load it, so `mpicc` is taken wherever it works.
-pub(super) fn probe(mpicc: &Path, needs_mpi: bool, fallback: &Path, build: Build) -> Result<Probe> {
-    let compiler = match Compiler::of_mpi(mpicc) {
-        Err(_) if !needs_mpi => Compiler::plain()?,
-        found => found?,
-    };
+/// The probe for this compiler: from the user's cache if that can be used, or else made in `fallback`.
+pub(super) fn probe(compiler: &Compiler, fallback: &Path, build: Build) -> Result<Probe> {
     let version = compiler.header.lines().find_map(|line| line.strip_prefix("#define OMPI_MAJOR_VERSION "));
     let open_mpi = version.and_then(|version| version.trim().parse().ok());
     let name = format!("libburstlake-probe{}-{:016x}.so", build.suffix(), compiler.identity(build));

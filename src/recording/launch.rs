@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
 use std::process::{Child, Command};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::compile::Probe;
@@ -97,6 +98,7 @@ fn preload(command: &mut Command, library: &Path) -> Result<()> {
 pub(super) fn wait(child: &mut Child, mut must_end: impl FnMut() -> bool) -> std::io::Result<u8> {
     let mut interrupted_at = None;
     let mut has_passed_on = false;
+    let ending = notice_of_end(child);
     let status = loop {
         if let Some(status) = child.try_wait()? {
             break status;
@@ -111,8 +113,26 @@ pub(super) fn wait(child: &mut Child, mut must_end: impl FnMut() -> bool) -> std
             ending::end_all(child.id() as libc::pid_t);
             break child.wait()?;
         }
-        std::thread::sleep(POLL_INTERVAL);
+        if ending.recv_timeout(POLL_INTERVAL) == Err(RecvTimeoutError::Disconnected) {
+            std::thread::sleep(POLL_INTERVAL);
+        }
     };
     let signal_status = status.signal().map(|signal| SIGNAL_STATUS_BASE + signal);
     Ok(status.code().or(signal_status).unwrap_or(1) as u8)
+}
+
+/// Gets a message as soon as the child has ended. It is still to be waited for then.
+fn notice_of_end(child: &Child) -> Receiver<()> {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let id = child.id();
+    // Without this thread, the end is only noticed a little later.
+    let _ = std::thread::Builder::new().spawn(move || {
+        // SAFETY: it only fills in `ended`, for which zeros are valid.
+        unsafe {
+            let mut ended = std::mem::zeroed();
+            libc::waitid(libc::P_PID, id, &mut ended, libc::WEXITED | libc::WNOWAIT);
+        }
+        sender.send(())
+    });
+    receiver
 }

@@ -25,6 +25,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 pub(crate) use self::capture::Capture;
+use self::compile::Compiler;
 pub(crate) use self::input::Input;
 pub(crate) use self::sources::Build;
 pub(crate) use self::subject::subject_of;
@@ -42,12 +43,18 @@ pub(crate) struct Job<'a> {
     pub traces: bool,
     pub build: Build,
     pub input: Input,
+    /// Found at the first run.
+    pub compiler: Option<Compiler>,
 }
 
 impl Job<'_> {
     /// Runs the command with the probe writing to `folder`, and gives the exit status. It is ended once `must_end` says so.
     fn run(&mut self, folder: &Path, must_end: impl FnMut() -> bool) -> Result<u8> {
-        let probe = compile::probe(&with_home(self.mpicc), self.subject == Subject::Ranks, folder, self.build)?;
+        let compiler = match &mut self.compiler {
+            Some(compiler) => compiler,
+            none => none.insert(Compiler::find(&with_home(self.mpicc), self.subject == Subject::Ranks)?),
+        };
+        let probe = compile::probe(compiler, folder, self.build)?;
         let mut command = launch::command(self.words, &probe, if self.traces { "trace" } else { "profile" }, folder)?;
         let of_input = |cause| Error::file("standard input", cause);
         self.input.connect(&mut command).map_err(of_input)?;

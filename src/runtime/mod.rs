@@ -21,7 +21,7 @@ pub(crate) use self::error::unknown_name;
 pub use self::error::{Error, Result};
 pub use self::settings::Settings;
 pub(crate) use self::text::{counted, exact_time, printable, readable_time, shell_word, short_name};
-pub(crate) use self::threads::{lock, on_own_thread, on_threads, parallel_map};
+pub(crate) use self::threads::{lock, on_own_thread, on_threads, parallel_map, side_by_side};
 pub use self::warning::{Warning, WarningKind};
 
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {

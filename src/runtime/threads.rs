@@ -21,9 +21,15 @@ fn cannot_start(cause: impl std::fmt::Display) -> Error {
 
 /// Waits for `work` on a new thread, so that neither the caller's stack nor its async runtime matters.
 pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    side_by_side(work, || ())?.0
+}
+
+/// Runs the first on a new thread, and the second on this one.
+pub(crate) fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> Result<(A, B)> {
     std::thread::scope(|scope| {
-        let thread = Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).map_err(cannot_start)?;
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        let thread = Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, first).map_err(cannot_start)?;
+        let of_second = second();
+        Ok((thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), of_second))
     })
 }
 

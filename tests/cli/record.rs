@@ -204,3 +204,11 @@ fn without_a_compiler_the_command_is_not_started() {
     let sandbox = Sandbox::new();
     sandbox.refuses(&["record", "--mpicc", "absent-mpicc", "--", "touch", "ran"], "cannot run absent-mpicc");
 }
+
+#[test]
+#[ignore = "needs MPI"]
+fn the_program_may_have_huge_pages_as_it_would_alone() {
+    let rig = Mpi::Mpich.rig();
+    let alone = rig.shell("grep THP_enabled /proc/self/status").out;
+    assert_eq!(rig.record("-- grep THP_enabled /proc/self/status").says(0, &[]).out, alone);
+}

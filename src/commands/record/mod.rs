@@ -93,10 +93,16 @@ pub struct RecordedRun {
     /// What the user should know.
     pub warnings: Vec<Warning>,
     partition_events: u64,
-    /// Those of the run, with their times.
-    functions: Option<(RecordBatch, Basis)>,
+    functions: Option<TopFunctions>,
     /// As the user named it.
     lake: String,
+}
+
+/// A run's functions with their times, and what those rest on.
+type TopFunctions = (RecordBatch, Basis);
+
+fn top_functions(lake: &Lake, run: &Run) -> Result<Option<TopFunctions>> {
+    (run.rows(Table::Samples) > 0).then(|| times_by_function(lake, run, &Window::whole(run))).transpose()
 }
 
 pub(super) fn run(lake: &Lake, options: &RecordOptions) -> Result<Recording> {
@@ -124,18 +130,16 @@ impl RecordOptions {
             traces,
             build,
             input,
+            compiler: None,
         }
     }
 }
 
 impl RecordedRun {
-    /// The run is stored by now, so a failure here is only a warning.
-    fn find_functions(&mut self, lake: &Lake, run: &Run) {
-        if run.rows(Table::Samples) == 0 {
-            return;
-        }
-        match times_by_function(lake, run, &Window::whole(run)) {
-            Ok(functions) => self.functions = Some(functions),
+    /// The run is stored by now, so a failure to find them is only a warning.
+    fn set_functions(&mut self, found: Result<Option<TopFunctions>>) {
+        match found {
+            Ok(functions) => self.functions = functions,
             Err(failure) => {
                 self.warnings.push(WarningKind::Analysis.says(format!("the top functions are unknown: {failure}")))
             }

@@ -1,7 +1,7 @@
 //! Records one run, without counters.
 
 use super::store::{self, NewRun};
-use super::{RecordOptions, RecordedRun, Recording};
+use super::{RecordOptions, RecordedRun, Recording, top_functions};
 use crate::columnar::Columns;
 use crate::commands::RunInfo;
 use crate::formats::probe::settings::Settings;
@@ -64,7 +64,7 @@ fn add(
     let (run, info) = store_one(lake, options, capture, |_| Vec::new(), &mut recorded.warnings)?;
     recorded.run = Some(info);
     recorded.partition_events = run.rows(Table::PartitionEvents);
-    recorded.find_functions(lake, &run);
+    recorded.set_functions(top_functions(lake, &run));
     Ok(recorded)
 }
 

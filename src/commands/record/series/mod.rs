@@ -10,7 +10,7 @@ mod resume;
 pub(in crate::commands) use self::others::of_other_experiments;
 use self::resume::{check_identity, key};
 use super::schedule::{Planned, Progress, Wish};
-use super::{RecordOptions, RecordedRun, Recording};
+use super::{RecordOptions, RecordedRun, Recording, top_functions};
 use crate::commands::{MergeOptions, RunInfo, merge};
 use crate::formats::probe::settings::{Part, Settings};
 use crate::ingest::source;
@@ -204,7 +204,12 @@ impl<'a> Series<'a> {
         // They are of one program, however little they share.
         let options =
             MergeOptions { base: base.as_ref().map(|run| run.name.clone()), force: true, ..MergeOptions::default() };
-        let merged = merge::run_without(self.lake, &options, |run| !self.is_own(run))?;
+        let lake = self.lake;
+        let (functions, merged) = runtime::side_by_side(
+            || base.as_ref().map_or(Ok(None), |base| top_functions(lake, base)),
+            || merge::run_without(lake, &options, |run| !self.is_own(run)),
+        )?;
+        let merged = merged?;
         let manifest = self.lake.snapshot()?.manifest;
         let mut recorded = RecordedRun {
             run: base.as_ref().map(|run| RunInfo::of(run, &manifest)),
@@ -214,7 +219,7 @@ impl<'a> Series<'a> {
             functions: None,
             lake: self.lake.root.to_string(),
         };
-        base.inspect(|base| recorded.find_functions(self.lake, base));
+        recorded.set_functions(functions);
         Ok(recorded)
     }
 
