@@ -207,6 +207,7 @@ fn own_spans(runs: &[Measured]) -> Result<RecordBatch> {
 
 /// The view.
 pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<RecordBatch> {
+    let snapshot = &snapshot.on_client();
     let measure = |run| Measured::new(&snapshot.lake, run, Window::whole(run), warnings);
     let measured = runs.iter().map(measure).collect::<Result<Vec<_>>>()?;
     factors(snapshot, &measured, Scaling::Strong, warnings)

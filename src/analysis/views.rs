@@ -149,6 +149,11 @@ fn frame(snapshot: &Snapshot, view: View, need: Need, runs: &[Run], warnings: &m
         View::Verdict => Ok(inner.context.read_batch(snapshot.manifest.merged()?.verdict().row()?)?),
         View::Validation => validation::view(&inner, snapshot, need == Need::Rows),
         View::WaitStates => causality::wait_states(lake, runs, warnings),
+        // Ballista 55 never finishes this query.
+        View::WaitProfile if lake.cluster.is_some() => {
+            let client = Engine::over(&snapshot.on_client())?.with_functions();
+            Ok(inner.context.read_batch(client.collect(&module!("analysis/wait_profile"))?)?)
+        }
         View::WaitProfile => inner.plan(&module!("analysis/wait_profile")),
         View::PartitionOverlap => inner.plan(&module!("analysis/partition_overlap")),
         View::ClockOffsets => causality::clock_offsets(lake, runs),

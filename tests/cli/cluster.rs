@@ -105,7 +105,10 @@ fn a_cluster_queries_a_campaign() {
     let (_scheduler, address) = start(&sandbox, &["scheduler"]);
     let _executor = start(&sandbox, &["executor", "--cluster", &address]);
     let of_view = "SELECT lake, count(*) FROM provenance WHERE lake <> 'p/2' GROUP BY 1 ORDER BY 1";
-    for command in [&["sql", BY_PROGRAM][..], &["sql", of_view], &["efficiency"]] {
+    let of_analysis = "SELECT lake, run, transfer_efficiency FROM efficiency ORDER BY 1, 2";
+    let queries =
+        [BY_PROGRAM, of_view, of_analysis, "SELECT count(*) FROM wait_profile"].map(|query| vec!["sql", query]);
+    for command in queries.iter().map(Vec::as_slice).chain([&["efficiency"][..]]) {
         assert_eq!(sandbox.ok(&[command, &["--cluster", &address]].concat()).out, sandbox.ok(command).out);
     }
 }

@@ -108,7 +108,8 @@ fn analyses_of_a_replay_warn() {
     let analyses =
         ["waits", "efficiency", "diff races-1 races-2", "report --run races-2 -o x.html", "merge --base races-2"];
     for analysis in analyses {
-        rig.run(&analysis.split(' ').collect::<Vec<_>>()).says(0, &["races-2 replays races-1. The waiting"]);
+        rig.run(&analysis.split(' ').collect::<Vec<_>>())
+            .says(0, &["races-2 replays races-1. A replay distorts the waiting"]);
     }
     assert!(!rig.ok(&["waits", "--run", "races-1"]).err.contains("replays"));
 }

@@ -58,7 +58,7 @@ fn the_log_leaves_the_program_room_on_a_small_disk() {
     rig.write("job.sh", format!("{} -n 1 ../busy; head -c 3000000 /dev/zero >result", rig.launcher));
     let inside =
         r#"mount -t tmpfs -o size=8m none small && cd small && "$0" record --trace --lake ../lake -- sh ../job.sh"#;
-    rig.write("busy.c", "#include <mpi.h>\nint main(){MPI_Init(0,0);for(int i=0;i<99999;i++)MPI_Barrier(MPI_COMM_SELF);MPI_Finalize();}");
+    rig.write("busy.c", "#include <mpi.h>\nint main(){MPI_Init(0,0);for(int i=0;i<999999;i++)MPI_Barrier(MPI_COMM_SELF);MPI_Finalize();}");
     let line = format!(r#"$MPICC busy.c -o busy && mkdir small && unshare -rm sh -c '{inside}' "$0""#);
     rig.shell(&line).says(0, &["rank 0 could not go on recording"]);
 }

@@ -142,7 +142,7 @@ static void cancel_for_other_thread(void) {
 
 /* In later runs rank 0 has no room for its log, while it receives from any source with a persistent request. */
 static void outgrow_the_log(void) {
-    enum { MESSAGES = 300, LOG_BYTES = 65536 };
+    enum { MESSAGES = 3000, LOG_BYTES = 65536 };
     MPI_Request request;
     int wrong = 0;
     if (is_later_run() && me == 0) setrlimit(RLIMIT_FSIZE, &(struct rlimit){LOG_BYTES, LOG_BYTES});

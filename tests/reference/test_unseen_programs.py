@@ -3,10 +3,14 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 sys.path += [str(ROOT / "benches"), str(ROOT / "python")]
 
 
+# A worker of pytest could not hand them to its parent, which has not imported the package.
+@pytest.mark.filterwarnings("ignore")
 def test_each_program_is_predicted_from_the_other_five(tmp_path):
     from learning import unseen_programs
 
