@@ -238,7 +238,7 @@ fn impossible_rates_are_dropped_and_dead_features_and_costly_filters_are_named()
     let said = dataset(&sandbox, &["--target", "ipc"]).err;
     assert!(said.contains("no processor reaches in 2 of its bursts"), "{said}");
     assert!(
-        said.contains("there: papi_l2_dcm_per_ins (0 in 199 of 200 rows), size (2000 in every row)\n")
+        said.contains("hardly vary in it: papi_l2_dcm_per_ins (0 in 199 of 200 rows), size (2000 in every row)\n")
             && !said.contains("the filter"),
         "{said}"
     );
