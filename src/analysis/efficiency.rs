@@ -141,7 +141,7 @@ pub(super) fn unscaled(
 ) -> Result<Unscaled> {
     let mut only = snapshot.clone();
     only.manifest.runs = runs.iter().map(|each| each.run.clone()).collect();
-    let engine = Engine::over(&only)?.with_small_sides_left(&snapshot.lake);
+    let engine = Engine::over(&only)?.with_small_sides_left();
     window::apply(&engine, "bursts", &runs.iter().map(|each| (each.run, &each.window)).collect::<Vec<_>>())?;
     let replays = [
         ("run", texts(runs, |each| Some(&each.run.name))),
@@ -207,7 +207,6 @@ fn own_spans(runs: &[Measured]) -> Result<RecordBatch> {
 
 /// The view.
 pub(super) fn view(snapshot: &Snapshot, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<RecordBatch> {
-    let snapshot = &snapshot.on_client();
     let measure = |run| Measured::new(&snapshot.lake, run, Window::whole(run), warnings);
     let measured = runs.iter().map(measure).collect::<Result<Vec<_>>>()?;
     factors(snapshot, &measured, Scaling::Strong, warnings)

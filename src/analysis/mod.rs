@@ -44,8 +44,7 @@ use crate::lake::{DataFile, Lake, Run, Snapshot, Table, TableFiles};
 
 /// A session whose tables hold one run without its counters, or with `None` no rows.
 fn over_run(lake: &Lake, run: Option<&Run>) -> Result<Engine> {
-    let lake = &lake.on_client();
-    let engine = Engine::new(lake)?.with_functions().with_small_sides_left(lake);
+    let engine = Engine::new(lake)?.with_functions().with_small_sides_left();
     let tables = [
         Table::Bursts,
         Table::MpiEvents,

@@ -91,7 +91,7 @@ pub(crate) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Result<Self> {
-        let engine = Engine::over(snapshot)?;
+        let engine = Engine::scaled_out_over(snapshot)?;
         if let Some(counters) = views::with_disputes(&engine, snapshot)? {
             engine.define(Table::Counters.name(), counters)?;
         }

@@ -70,7 +70,7 @@ impl<'a> Subject<'a> {
 
     /// A session with the lake's tables, and these bursts as `subject`, with `origin` and `confidence`.
     pub fn session(&self, snapshot: &Snapshot) -> Result<Engine> {
-        let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left(self.lake);
+        let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left();
         engine.attach("subject", self.lake, &self.table)?;
         if !self.is_merged {
             let as_merged = Query::new("SELECT *, 'measured' AS origin, 1.0 AS confidence FROM subject");

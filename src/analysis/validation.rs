@@ -42,9 +42,9 @@ fn drifts(engine: &Engine, snapshot: &Snapshot, with_rows: bool) -> Result<Recor
     engine.collect(&module!("validate/drift"))
 }
 
-/// A session in which `validation` has been computed, once, beside the `readings` that it rests on.
-pub(crate) fn with_validation(snapshot: &Snapshot) -> Result<Engine> {
-    let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left(&snapshot.lake);
+/// Adds `validation` to a session over the lake, computed once, beside the `readings` that it rests on.
+pub(crate) fn with_validation(engine: Engine, snapshot: &Snapshot) -> Result<Engine> {
+    let engine = engine.with_functions().with_small_sides_left();
     let validation = Batches::of(view(&engine, snapshot, true)?)?.concatenated()?;
     engine.register_batch("validation", &validation)?;
     Ok(engine)

@@ -6,7 +6,7 @@ use datafusion::prelude::{DataFrame, col, lit};
 use super::patterns::Loops;
 use super::{causality, clusters, critical_path, differences, efficiency, lakes, rates, repeats, validation};
 use crate::columnar::{Cell, table_of};
-use crate::engine::{Engine, module};
+use crate::engine::{Batches, Engine, module};
 use crate::lake::{Manifest, Run, Snapshot, Table};
 use crate::{Result, Warning, runtime};
 
@@ -87,6 +87,12 @@ impl View {
         matches!(self, Self::WaitStates | Self::ClockOffsets | Self::CriticalPath | Self::Patterns | Self::Iterations)
     }
 
+    /// Whether a cluster gets its rows instead of its query. These read the client's temporary files, except for
+    /// `wait_profile`, which Ballista 55 never finishes.
+    fn stays_on_client(self) -> bool {
+        matches!(self, Self::WaitStates | Self::ClockOffsets | Self::Differences | Self::Validation | Self::WaitProfile)
+    }
+
     pub(super) fn is_in(self, manifest: &Manifest) -> bool {
         match self {
             Self::Metrics | Self::Clusters => manifest.base().is_some_and(|base| !base.is_profile()),
@@ -104,7 +110,12 @@ enum Need {
 
 /// The view, with only these of the lake's runs if it is of single ones. Warnings say what it leaves out.
 pub(super) fn rows(snapshot: &Snapshot, view: View, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<DataFrame> {
-    frame(snapshot, view, Need::Rows, runs, warnings)
+    let rows = frame(snapshot, view, Need::Rows, runs, warnings)?;
+    if snapshot.lake.cluster.is_some() && view.stays_on_client() {
+        let computed = Batches::of(rows)?.concatenated()?;
+        return Ok(Engine::new(&snapshot.lake)?.context.read_batch(computed)?);
+    }
+    Ok(rows)
 }
 
 /// The view for its columns alone. This reads no file.
@@ -149,11 +160,6 @@ fn frame(snapshot: &Snapshot, view: View, need: Need, runs: &[Run], warnings: &m
         View::Verdict => Ok(inner.context.read_batch(snapshot.manifest.merged()?.verdict().row()?)?),
         View::Validation => validation::view(&inner, snapshot, need == Need::Rows),
         View::WaitStates => causality::wait_states(lake, runs, warnings),
-        // Ballista 55 never finishes this query.
-        View::WaitProfile if lake.cluster.is_some() => {
-            let client = Engine::over(&snapshot.on_client())?.with_functions();
-            Ok(inner.context.read_batch(client.collect(&module!("analysis/wait_profile"))?)?)
-        }
         View::WaitProfile => inner.plan(&module!("analysis/wait_profile")),
         View::PartitionOverlap => inner.plan(&module!("analysis/partition_overlap")),
         View::ClockOffsets => causality::clock_offsets(lake, runs),

@@ -62,7 +62,7 @@ pub(crate) fn joined<'a>(batches: impl Iterator<Item = &'a RecordBatch> + Clone)
 
 /// A session with the views on waiting, each within its run's window, and `analysed`: the runs whose waiting is seen.
 pub(crate) fn session(snapshot: &Snapshot, waiting: &[Waiting]) -> Result<Engine> {
-    let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left(&snapshot.lake);
+    let engine = Engine::over(snapshot)?.with_functions().with_small_sides_left();
     let windows: Vec<_> = waiting.iter().map(|each| (each.run, &each.window)).collect();
     window::register(&engine, &windows)?;
     define_recorded_threads(&engine, waiting.iter().map(|each| each.run))?;

@@ -74,7 +74,7 @@ fn execute_order(settings: &Settings) -> ScalarUDF {
 }
 
 fn execute_orders(lake: &Lake, orders: &[String]) -> Result<Vec<String>> {
-    let engine = Engine::new(lake)?;
+    let engine = Engine::scaled_out(lake)?;
     engine.context.register_udf(execute_order(&lake.settings));
     let partition = |order: &String| Ok(vec![RecordBatch::try_from_iter([("file", names(&[order]))])?]);
     let partitions = orders.iter().map(partition).collect::<Result<Vec<_>>>()?;

@@ -121,12 +121,12 @@ impl Lake {
 
     /// Writes one page of pictures, which opens offline.
     pub fn report(&self, options: &ReportOptions) -> Result<Pictured> {
-        on_own_thread(|| report::run(&self.on_client(), options))
+        on_own_thread(|| report::run(self, options))
     }
 
     /// Writes the merged run, or one run, as a trace or a table.
     pub fn export(&self, options: &ExportOptions) -> Result<Exported> {
-        on_own_thread(|| export::run(&self.on_client(), options))
+        on_own_thread(|| export::run(self, options))
     }
 
     /// Finds the fewest runs that cover some counters. Those that the lake has, if it exists, are not planned again.
@@ -136,32 +136,32 @@ impl Lake {
 
     /// Sums the waiting by kind, by rank and by site.
     pub fn waits(&self, options: &WaitsOptions) -> Result<Waits> {
-        on_own_thread(|| waits::run(&self.on_client(), options))
+        on_own_thread(|| waits::run(self, options))
     }
 
     /// Gives POP's efficiency factors, and their scaling across runs.
     pub fn efficiency(&self, options: &EfficiencyOptions) -> Result<Efficiency> {
-        on_own_thread(|| efficiency::run(&self.on_client(), options))
+        on_own_thread(|| efficiency::run(self, options))
     }
 
     /// Says where the time goes, beside the merged counters.
     pub fn hotspots(&self, options: &HotspotsOptions) -> Result<Hotspots> {
-        on_own_thread(|| hotspots::run(&self.on_client(), options))
+        on_own_thread(|| hotspots::run(self, options))
     }
 
     /// Compares the variants with the reference. It leaves `merged` alone.
     pub fn diff(&self, options: &DiffOptions) -> Result<Differences> {
-        on_own_thread(|| diff::run(&self.on_client(), options))
+        on_own_thread(|| diff::run(self, options))
     }
 
     /// Finds the nested loops of each thread.
     pub fn patterns(&self, options: &RunOptions) -> Result<Patterns> {
-        on_own_thread(|| patterns::run(&self.on_client(), options, None))
+        on_own_thread(|| patterns::run(self, options, None))
     }
 
     /// The same, with the main loop whose steps are marked by the function, call or place that `step` names.
     pub fn patterns_by_step(&self, options: &RunOptions, step: &str) -> Result<Patterns> {
-        on_own_thread(|| patterns::run(&self.on_client(), options, Some(step)))
+        on_own_thread(|| patterns::run(self, options, Some(step)))
     }
 
     /// Writes a run as one file, which [`Self::ingest`] reads.

@@ -4,7 +4,7 @@ use datafusion::arrow::array::RecordBatch;
 
 use crate::analysis::validation;
 use crate::columnar::BatchExt;
-use crate::engine::{Query, module};
+use crate::engine::{Engine, Query, module};
 use crate::lake::{Lake, Verdict};
 use crate::output::Report;
 use crate::runtime::progress;
@@ -48,7 +48,7 @@ pub(super) fn run(lake: &Lake) -> Result<Validation> {
     lake.read(|snapshot| {
         let _bar = progress::bar("validating", None);
         let merge = snapshot.manifest.merged()?;
-        let engine = validation::with_validation(snapshot)?;
+        let engine = validation::with_validation(Engine::scaled_out_over(snapshot)?, snapshot)?;
         let mut warnings: Vec<Warning> = WarningKind::Matching.each(&merge.warnings).collect();
         warnings.extend(merge.unreliability());
         warnings.extend(snapshot.manifest.unseen_in_merge());

@@ -42,7 +42,7 @@ impl Candidates {
     pub fn new(snapshot: Snapshot, target: Option<&Expression>, recipe: &Recipe) -> Result<Self> {
         let condition = Expression::parse(recipe.options.condition.as_deref().unwrap_or("TRUE"))?;
         let mut candidates = Self {
-            engine: Engine::over(&snapshot)?.with_functions().with_small_sides_left(&snapshot.lake),
+            engine: Engine::scaled_out_over(&snapshot)?.with_functions().with_small_sides_left(),
             counters: snapshot.manifest.merged()?.all_counters(),
             target_inputs: None,
             condition_inputs: Vec::new(),

@@ -4,6 +4,7 @@ mod batches;
 mod errors;
 mod functions;
 mod header;
+mod held;
 mod joins;
 mod kept;
 mod module;
@@ -15,7 +16,6 @@ mod redefinitions;
 mod rewrite;
 mod spill_files;
 mod texts;
-mod windows;
 mod workspace;
 
 use std::sync::Arc;
@@ -44,6 +44,7 @@ pub(crate) struct Engine {
     pub context: SessionContext,
     /// A table that is kept goes to a temporary file beyond this size.
     table_bytes: usize,
+    is_on_cluster: bool,
 }
 
 /// What each partition of a query needs.
@@ -77,27 +78,35 @@ fn local_session(settings: &Settings) -> Result<Engine> {
     let state = SessionStateBuilder::new_with_default_features()
         .with_config(config)
         .with_runtime_env(runtime.build_arc()?)
-        .with_physical_optimizer_rule(Arc::new(windows::CountedWindows));
+        .with_physical_optimizer_rule(Arc::new(held::HeldInputs));
     Ok(Engine { table_bytes, ..Engine::of(state.build().into()) })
 }
 
 impl Engine {
     /// A session that spreads each query over all threads, and spills or fails before it passes the memory limit.
-    /// If the lake was handed a cluster, its queries run there. An integer that overflows is an error.
+    /// It never uses a cluster: an analysis takes many steps, each of whose results would travel there and back.
     pub fn new(lake: &Lake) -> Result<Self> {
-        let engine = match lake.cluster {
-            Some(cluster) => Self::of((cluster.connect)(&lake.settings)?),
-            None => local_session(&lake.settings)?,
-        };
-        overflow::forbid(&engine.context);
-        texts::limit(&engine.context, lake.settings.memory_bytes());
-        redefinitions::keep_apart(&engine.context);
-        Ok(engine)
+        Ok(local_session(&lake.settings)?.guarded(&lake.settings))
+    }
+
+    /// A session on the lake's cluster. Without one, it is like [`Self::new`].
+    pub fn scaled_out(lake: &Lake) -> Result<Self> {
+        let Some(cluster) = lake.cluster else { return Self::new(lake) };
+        let engine = Self { is_on_cluster: true, ..Self::of((cluster.connect)(&lake.settings)?) };
+        Ok(engine.guarded(&lake.settings))
+    }
+
+    /// Makes an error of an integer that overflows, and of a text that outgrows the memory.
+    fn guarded(self, settings: &Settings) -> Self {
+        overflow::forbid(&self.context);
+        texts::limit(&self.context, settings.memory_bytes());
+        redefinitions::keep_apart(&self.context);
+        self
     }
 
     /// A session that was set up elsewhere.
     pub fn of(context: SessionContext) -> Self {
-        Self { context, table_bytes: usize::MAX }
+        Self { context, table_bytes: usize::MAX, is_on_cluster: false }
     }
 
     /// Adds the functions that only the files in `sql/` use. Users do not get them, so they are free to change.
@@ -118,8 +127,8 @@ impl Engine {
 
     /// Makes each join hold its left side and stream its right. After a first join, DataFusion's guess of which side is
     /// smaller is often wrong, and it then holds all bursts in memory. A cluster plans its own joins.
-    pub fn with_small_sides_left(self, lake: &Lake) -> Self {
-        if lake.cluster.is_some() {
+    pub fn with_small_sides_left(self) -> Self {
+        if self.is_on_cluster {
             return self;
         }
         let state = self.context.state_ref();
@@ -144,12 +153,20 @@ impl Engine {
 
     /// A session with the stored tables of a lake.
     pub fn over(snapshot: &Snapshot) -> Result<Self> {
-        let engine = Self::new(&snapshot.lake)?;
+        Self::new(&snapshot.lake)?.with_tables(snapshot)
+    }
+
+    /// The same, on the lake's cluster if it has one.
+    pub fn scaled_out_over(snapshot: &Snapshot) -> Result<Self> {
+        Self::scaled_out(&snapshot.lake)?.with_tables(snapshot)
+    }
+
+    fn with_tables(self, snapshot: &Snapshot) -> Result<Self> {
         let manifest = &snapshot.manifest;
         for table in manifest.tables() {
-            engine.attach(table.name(), &snapshot.lake, &manifest.table(table))?;
+            self.attach(table.name(), &snapshot.lake, &manifest.table(table))?;
         }
-        Ok(engine)
+        Ok(self)
     }
 
     /// Makes files of a lake the table `name`, in place of any other of that name.

@@ -73,13 +73,6 @@ pub(crate) struct Snapshot {
     pub manifest: Manifest,
 }
 
-impl Snapshot {
-    /// See [`Lake::on_client`].
-    pub fn on_client(&self) -> Self {
-        Self { lake: self.lake.on_client(), ..self.clone() }
-    }
-}
-
 impl Lake {
     pub(crate) fn at(location: &str, settings: &Settings, cluster: Option<Cluster>) -> Result<Self> {
         let root = Location::parse(location, settings)?;
@@ -88,11 +81,6 @@ impl Lake {
             return Err(Error::file(root, "this is a file, and a lake is a folder"));
         }
         Ok(Self { root, settings: settings.clone(), cluster })
-    }
-
-    /// For analyses. They take many steps, each of whose results would have to travel to a cluster and back.
-    pub(crate) fn on_client(&self) -> Self {
-        Self { cluster: None, ..self.clone() }
     }
 
     fn staging(&self) -> Location {

@@ -19,7 +19,7 @@ pub(super) fn section(page: &Page) -> Shown<Value> {
         return Err(nothing("the page shows one run as it was measured"));
     }
     let merge = page.snapshot.manifest.merged()?;
-    let engine = validation::with_validation(page.snapshot)?;
+    let engine = validation::with_validation(Engine::over(page.snapshot)?, page.snapshot)?;
     let agreement = agreement(&engine, merge, &page.disputes)?;
     let coverage = engine.collect(&module!("report/coverage"))?;
     Ok(json!({

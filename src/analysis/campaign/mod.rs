@@ -40,7 +40,7 @@ pub(crate) struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(campaign: &'a Campaign) -> Result<Self> {
-        Ok(Self { campaign, engine: Engine::new(&campaign.root)?, warnings: Vec::new() })
+        Ok(Self { campaign, engine: Engine::scaled_out(&campaign.root)?, warnings: Vec::new() })
     }
 
     /// `None` for a statement that gives no rows.

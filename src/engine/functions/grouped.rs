@@ -39,13 +39,8 @@ struct Groups {
 
 impl Groups {
     fn by(keys: &ArrayRef) -> Result<Self> {
-        Self::expecting(0, keys)
-    }
-
-    /// With room for so many groups from the start.
-    fn expecting(groups: usize, keys: &ArrayRef) -> Result<Self> {
         let keys = integers(keys)?;
-        let mut numbers = FxHashMap::<i64, u32>::with_capacity_and_hasher(groups, Default::default());
+        let mut numbers = FxHashMap::<i64, u32>::default();
         let mut of_rows = vec![0; keys.len()];
         // Equal keys often follow each other, which spares the look-up.
         let mut last_key = None;
@@ -93,7 +88,7 @@ fn occurrence(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 /// `slot(k)`: a hash of `k`, its occurrence and the number of its occurrences.
 fn slot(arguments: &[ArrayRef]) -> Result<ArrayRef> {
     // Most keys occur once in their epoch.
-    let groups = Groups::expecting(arguments[0].len(), &arguments[0])?;
+    let groups = Groups::by(&arguments[0])?;
     let keys = integers(&arguments[0])?;
     let (mut slots, sizes) = groups.count_up();
     for ((slot, group), &key) in slots.iter_mut().zip(groups.iter()).zip(keys.values()) {

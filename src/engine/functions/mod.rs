@@ -13,7 +13,7 @@ use datafusion::prelude::SessionContext;
 
 pub(crate) use self::hash::hash_rows;
 use self::wrappers::{Scalar, Window};
-use crate::columnar::{as_floats, as_integers};
+use crate::columnar::{as_floats, as_integers, with_nulls_as};
 
 pub(super) fn register(context: &SessionContext) {
     for scalar in calls::all().into_iter().chain([hash::scalar()]) {
@@ -54,7 +54,8 @@ impl Values {
         let mut values = vec![0.0; rows * count];
         for (index, column) in columns.iter().enumerate() {
             let slots = values.iter_mut().skip(index).step_by(count);
-            slots.zip(&floats(column)?).for_each(|(slot, value)| *slot = value.unwrap_or(f64::NAN));
+            let column = floats(column)?;
+            slots.zip(with_nulls_as(&column, f64::NAN).iter()).for_each(|(slot, value)| *slot = *value);
         }
         Ok(Self { values, count })
     }

@@ -108,7 +108,7 @@ fn places_and_times(rows: &[(&Key, &Row)], all: Sum) -> Columns {
 
 /// A session whose `windowed` has the run's own bursts.
 fn with_windowed(lake: &Lake, run: &Run, window: &Window) -> Result<Engine> {
-    let engine = Engine::new(lake)?.with_small_sides_left(lake);
+    let engine = Engine::new(lake)?.with_small_sides_left();
     engine.attach("bursts", lake, &run.table(Table::Bursts))?;
     window::apply(&engine, "bursts", &[(run, window)])?;
     Ok(engine)
