@@ -11,8 +11,9 @@ use crate::formats::probe::limit::MAX_WARM_RUNS;
 
 /// With so many, the least and the greatest of them enclose the median with a probability of 94%.
 const ENOUGH_ROUNDS: usize = 5;
-/// While the verdict is open, rounds are added up to this number, or this time.
+/// While the verdict is open, rounds are added up to one of these numbers, or this time.
 const MAX_ROUNDS: usize = 30;
+const MAX_ROUNDS_AGAINST_NOISE: usize = 120;
 const MAX_TIME: Duration = Duration::from_secs(30);
 /// A node gives up after so many bursts in which the unchanged child was of no use.
 const MAX_VAIN_BURSTS: usize = 6;
@@ -50,6 +51,15 @@ impl Setup {
             Control::Kept => Self::Cold,
         }
     }
+}
+
+/// What more rounds could add.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Outlook {
+    Decided,
+    /// The medians are clear, and only their intervals are still too wide.
+    Noisy,
+    Open,
 }
 
 /// One child of each variant, all from the same state of the program.
@@ -127,13 +137,17 @@ impl Evidence {
         [Variant::Unchanged, Variant::NoArithmetic, Variant::NoMemory].iter().find_map(|own| self.failures.get(own))
     }
 
-    pub fn wants_round(&self, node: u64, is_decided: bool) -> bool {
+    pub fn wants_round(&self, node: u64, outlook: Outlook) -> bool {
         if self.fatal_failure().is_some() || self.vain_bursts.get(&node) >= Some(&MAX_VAIN_BURSTS) {
             return false;
         }
         let on_node = self.rounds.iter().filter(|round| round.node == node).count();
-        let is_enough = is_decided && self.rounds.len() >= ENOUGH_ROUNDS;
-        on_node < MIN_ROUNDS || (!is_enough && self.rounds.len() < MAX_ROUNDS && self.spent < MAX_TIME)
+        let wanted = match outlook {
+            Outlook::Decided => ENOUGH_ROUNDS,
+            Outlook::Noisy => MAX_ROUNDS_AGAINST_NOISE,
+            Outlook::Open => MAX_ROUNDS,
+        };
+        on_node < MIN_ROUNDS || (self.rounds.len() < wanted && self.spent < MAX_TIME)
     }
 
     /// The unchanged child's burst over the program's own, in each round.

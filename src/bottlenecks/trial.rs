@@ -186,7 +186,8 @@ fn is_decided(known: &KnownLoop, evidence: &Evidence) -> bool {
 }
 
 pub(super) fn wants_round(known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
-    known.changes(evidence.setup.control()).is_ok() && evidence.wants_round(node, is_decided(known, evidence))
+    known.changes(evidence.setup.control()).is_ok()
+        && evidence.wants_round(node, Judgement::of(evidence, known).outlook())
 }
 
 fn longest_burst_ns(question: &Question) -> u64 {

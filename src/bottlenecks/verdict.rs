@@ -1,13 +1,15 @@
 //! Says what bounds a loop, if its saturations allow that.
 
 use super::catalog::KnownLoop;
-use super::evidence::{Evidence, Setup};
+use super::evidence::{Evidence, Outlook, Setup};
 use super::reference::TOLERANCE;
 use super::saturation::{Estimate, MIN_ROUNDS};
 use crate::binary::{Change, Changes, Variant};
 
 /// The rule of `sql/analysis/verdicts.sql`: if removing a group saves under a fifth, the other group sets the pace.
 const SATURATED: f64 = 0.8;
+/// A median so far from that is unlikely to cross it with more rounds.
+const CLEAR_MARGIN: f64 = 0.1;
 /// Taking instructions out cannot make a loop this much slower, unless something else has changed.
 const MAX_SATURATION: f64 = 1.25;
 /// A child takes about a fifth of this to fill its core's caches, which in a shorter burst looks like a need for memory.
@@ -96,6 +98,16 @@ impl Judgement {
             if other.distance_from_program() < best.distance_from_program() { other } else { best }
         };
         earlier.into_iter().fold(self, nearer)
+    }
+
+    pub(super) fn outlook(&self) -> Outlook {
+        if self.bound.is_some() {
+            return Outlook::Decided;
+        }
+        let deciding = [Variant::NoArithmetic, Variant::NoMemory].map(|variant| self.saturations[variant as usize]);
+        let open: Vec<Estimate> = deciding.into_iter().flatten().filter(|&own| includes_limit(own)).collect();
+        let are_clear = open.iter().all(|own| (own.value - SATURATED).abs() >= CLEAR_MARGIN);
+        if are_clear && !open.is_empty() { Outlook::Noisy } else { Outlook::Open }
     }
 
     fn unchanged(&self) -> Option<f64> {
@@ -248,6 +260,10 @@ fn slower(slowdown: f64) -> String {
     )
 }
 
+fn includes_limit(saturation: Estimate) -> bool {
+    saturation.low < SATURATED && SATURATED <= saturation.high
+}
+
 /// Or why that cannot be said.
 fn is_saturated(variant: Variant, saturation: Estimate) -> Result<bool, String> {
     let Estimate { value, low, high } = saturation;
@@ -257,7 +273,7 @@ fn is_saturated(variant: Variant, saturation: Estimate) -> Result<bool, String> 
             "{name} takes {value:.2} times as long as the loop itself, so it changes more than it should"
         ));
     }
-    if low < SATURATED && SATURATED <= high {
+    if includes_limit(saturation) {
         return Err(format!("{name} is between {low:.3} and {high:.3}, and the verdict turns at {SATURATED}"));
     }
     Ok(low >= SATURATED)
@@ -364,6 +380,18 @@ mod tests {
             let judgement = judge(200, loops, 0, SOME);
             assert!(judgement.bound == Some(bound) && judgement.reason.contains("2.00 times"), "{judgement:?}");
         }
+    }
+
+    #[test]
+    fn only_clear_medians_with_wide_intervals_are_worth_many_more_rounds() {
+        let outlook = |[low, value, high]: [f64; 3]| {
+            let mut judgement = Judgement::default();
+            judgement.saturations[Variant::NoArithmetic as usize] = Some(Estimate { value, low, high });
+            judgement.outlook()
+        };
+        assert_eq!(outlook([0.79, 0.99, 1.09]), Outlook::Noisy);
+        assert_eq!(outlook([0.7, 0.82, 0.9]), Outlook::Open);
+        assert_eq!(outlook([0.9, 0.99, 1.09]), Outlook::Open, "something else than noise withholds the verdict");
     }
 
     #[test]
