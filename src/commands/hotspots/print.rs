@@ -67,16 +67,22 @@ impl Hotspots {
         let shown = self.shown();
         let mut counters = vec![first.clone()];
         counters.extend(known(&shown, IPC)?.map(|values| (self.disputes.heading(IPC, IPC), significant(&values))));
+        let mut unknown = Vec::new();
         for (rate, counter) in &self.rates {
+            let Some(values) = known(&shown, rate)? else {
+                unknown.push(counter.as_str());
+                continue;
+            };
             // Under the counter's name, a rate of nanoseconds would be printed as a time.
             let heading = if counter.ends_with("_ns") { rate } else { counter };
-            counters.push((self.disputes.heading(rate, heading), significant(&shown.floats(rate)?)));
+            counters.push((self.disputes.heading(rate, heading), significant(&values)));
         }
         if counters.len() > 1 {
             let divisor = if self.divisor == USEFUL_NS { "ns of useful time" } else { &self.divisor };
             report.text(format!("The counters, for every 1,000 {divisor}:"));
             report.table(RecordBatch::try_from_iter(counters)?);
         }
+        report.lines(not_known(&unknown).as_slice());
         Ok(())
     }
 
@@ -205,6 +211,11 @@ pub(super) fn percentages(shares: Float64Array) -> ArrayRef {
 pub(super) fn known(rows: &RecordBatch, name: &str) -> Result<Option<Float64Array>> {
     let values = rows.column_by_name(name).map(|_| rows.floats(name)).transpose()?;
     Ok(values.filter(|values| values.null_count() < values.len()))
+}
+
+/// What is printed in place of the columns of counters that are NULL throughout.
+pub(super) fn not_known(counters: &[&str]) -> Option<String> {
+    (!counters.is_empty()).then(|| format!("Unknown in all of these rows: {}.", counters.join(", ")))
 }
 
 pub(super) fn significant(values: &Float64Array) -> ArrayRef {

@@ -2,7 +2,7 @@
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch};
 
-use super::print::{NOTABLE_REST, Shown, add_times, known, numbers, percentages, significant};
+use super::print::{NOTABLE_REST, Shown, add_times, known, not_known, numbers, percentages, significant};
 use super::{Grouping, Hotspots};
 use crate::Result;
 use crate::analysis::hotspots::{Basis, MIN_SAMPLES, TOO_FEW, places, total_of};
@@ -81,8 +81,13 @@ impl Hotspots {
 
     fn add_totals(&self, first: &(String, ArrayRef), report: &mut Report) -> Result<()> {
         let mut totals = vec![first.clone()];
+        let mut unknown = Vec::new();
         for counter in &self.counters {
-            let values = Vec::from_iter(&self.shown().floats(&total_of(counter))?);
+            let Some(values) = known(&self.shown(), &total_of(counter))? else {
+                unknown.push(counter.as_str());
+                continue;
+            };
+            let values = Vec::from_iter(&values);
             let heading = self.disputes.heading(&total_of(counter), counter);
             totals.push((heading, longs(&values, |value| value.map(|value| value.round() as i64))));
         }
@@ -90,6 +95,7 @@ impl Hotspots {
             report.text("The counters:");
             report.table(RecordBatch::try_from_iter(totals)?);
         }
+        report.lines(not_known(&unknown).as_slice());
         Ok(())
     }
 
