@@ -17,14 +17,12 @@ use crate::columnar::{BatchExt, constant};
 use crate::formats::probe::{Findings, Loaded};
 use crate::lake::{BASIS, DataFile, Lake, Run, Staging, TableFiles};
 use crate::model::hash;
-use crate::runtime::parallel_map;
+use crate::runtime::{Settings, parallel_map};
 use crate::{Error, Result};
 
 /// A larger file is known by its size and date.
 const MAX_HASHED_BYTES: u64 = 16 << 20;
 const BLOCK_BYTES: usize = 128 << 10;
-/// A program can load hundreds of libraries, and the allocation is idle meanwhile.
-const HASHERS: usize = 4;
 const NS_PER_SECOND: i64 = 1_000_000_000;
 const STANDARD_INPUT: &str = "standard input";
 
@@ -133,10 +131,11 @@ fn schema() -> SchemaRef {
 
 impl Basis {
     /// Of a run that has just ended.
-    pub fn of(job: &mut Job, findings: &Findings, began_ns: i64) -> Result<Self> {
+    pub fn of(job: &mut Job, findings: &Findings, began_ns: i64, settings: &Settings) -> Result<Self> {
         let text = |path: &PathBuf| path.to_string_lossy().into_owned();
         let files = Vec::from_iter(findings.loaded.iter().filter(|file| !file.is_probe));
-        let loaded = parallel_map(HASHERS, &files, |file| {
+        // A program can load hundreds of libraries, and the allocation is idle meanwhile.
+        let loaded = parallel_map(settings.thread_count(), &files, |file| {
             let path = text(&file.path);
             let state = state_as_found(&path, file.changed_ns);
             Ok(Program { path, is_loaded: true, is_executable: file.is_executable, is_late: file.is_late, state })

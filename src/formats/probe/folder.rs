@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::records::{self, Entry, LogLength, content};
-use super::{ALONE, packing};
+use super::records::{Entry, LogLength, content};
+use super::{ALONE, files};
 use crate::Result;
 use crate::store::Location;
 
@@ -63,7 +63,7 @@ impl Folder {
     pub fn read(&mut self, name: &str) -> Result<Vec<Entry>> {
         let mut entries = Vec::new();
         if self.sizes.contains_key(name) {
-            let checksum = records::read(&self.file(name), |entry| entries.push(entry))?;
+            let checksum = files::read_whole(&self.file(name), |entry| entries.push(entry))?;
             self.checksum = self.checksum.rotate_left(1) ^ checksum;
         }
         Ok(entries)
@@ -72,7 +72,7 @@ impl Folder {
     /// Whether a thread's log reaches as far as this version of the probe said that it does.
     pub fn has_log(&self, rank: i32, length: &LogLength, version: i32) -> Result<bool> {
         let name = name_of_log(rank, length.thread, length.content);
-        let last = packing::last_bytes(length, version);
+        let last = files::last_bytes(length, version);
         if self.sizes.get(&name).is_none_or(|&size| size < last.end) {
             return Ok(false);
         }

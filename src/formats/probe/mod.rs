@@ -10,6 +10,7 @@ mod counted;
 pub(crate) mod dialogue;
 mod events;
 mod faults;
+mod files;
 mod findings;
 mod folder;
 mod job;
@@ -144,7 +145,7 @@ impl Trace {
         let mut interpreter = Interpreter::new(self, rank, id, samples, emit);
         let mut length = 0;
         let mut first_damaged = None;
-        let checksum = packing::read_log(&log.file, rank.header.version, |entry| {
+        let checksum = files::read_log(&log.file, rank.header.version, |entry| {
             length += 1;
             if records::is_event(entry.kind()) {
                 interpreter.entry(&entry, emit);

@@ -12,12 +12,8 @@
 //! The record then takes its slot.
 
 use super::layout::{Entry, RECORD_BYTES};
-use super::records::{self, limit};
-use crate::store::Location;
-use crate::{Error, Result};
+use super::records::limit;
 
-/// Logs are packed from this version of the probe on.
-const PACKED_VERSION: i32 = 6;
 const FORGET: u8 = limit::FORGET as u8;
 const WORD_BYTES: usize = size_of::<u64>();
 const WORDS: usize = RECORD_BYTES / WORD_BYTES;
@@ -30,7 +26,7 @@ const SPREAD: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// Why no record could be taken from some bytes.
 #[derive(Debug, PartialEq)]
-enum Halt {
+pub(super) enum Halt {
     /// The rest was never written, or has not arrived.
     End,
     /// It goes on in the next block.
@@ -38,47 +34,18 @@ enum Halt {
     Damaged,
 }
 
-struct Unpacker {
+pub(super) struct Unpacker {
     slots: Vec<[u64; WORDS]>,
     time_ns: u64,
 }
 
-/// Visits the records of a log that this version of the probe wrote, and returns its checksum.
-pub(super) fn read_log(file: &Location, version: i32, mut visit: impl FnMut(Entry)) -> Result<u128> {
-    if version < PACKED_VERSION {
-        return records::read(file, visit);
-    }
-    let mut unpacker = Unpacker::new();
-    let mut pending = Vec::new();
-    records::read_blocks(file, |block| {
-        pending.extend_from_slice(block);
-        let (used, halt) = unpacker.visit_all(&pending, &mut visit);
-        pending.drain(..used);
-        match halt {
-            Halt::Incomplete => Ok(true),
-            Halt::End => Ok(false),
-            Halt::Damaged => Err(Error::file(file, "it is damaged: one of its records fails its check")),
-        }
-    })
-}
-
-/// The bytes at a log's end that are all zeros until its last record has arrived.
-pub(super) fn last_bytes(length: &records::LogLength, version: i32) -> std::ops::Range<u64> {
-    let (count, size) = match version < PACKED_VERSION {
-        true => (length.records, RECORD_BYTES as u64),
-        false => (length.bytes, 1),
-    };
-    let end = (count.max(1) as u64).saturating_mul(size);
-    end - size..end
-}
-
 impl Unpacker {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { slots: vec![[0; WORDS]; FORGET.into()], time_ns: 0 }
     }
 
     /// Gives how many bytes its records took, and what came after them.
-    fn visit_all(&mut self, bytes: &[u8], visit: &mut impl FnMut(Entry)) -> (usize, Halt) {
+    pub fn visit_all(&mut self, bytes: &[u8], visit: &mut impl FnMut(Entry)) -> (usize, Halt) {
         let mut rest = bytes;
         loop {
             let used = bytes.len() - rest.len();

@@ -1,18 +1,13 @@
 //! The probe's records. This is their one definition: a test writes the probe's `core/records.h` from it.
 
-use std::io::Read;
-
 pub(super) use super::layout::Entry;
 use super::layout::{Field, Text, constants, records};
-use crate::store::Location;
-use crate::{Error, Result, runtime};
 
 /// The first has no counters, sites or names of nodes, the second no end mark, the third only threads that call MPI,
 /// the fourth no samples, and the fifth whole records in its threads' logs.
 pub(super) const VERSIONS: std::ops::RangeInclusive<i32> = 1..=limit::VERSION as i32;
 /// Among the values of a record.
 pub(super) const UNKNOWN: i64 = i64::MIN;
-const BLOCK_BYTES: usize = 64 << 10;
 
 pub(crate) mod limit {
     super::constants! { usize:
@@ -440,35 +435,6 @@ impl Header {
 /// Whether a record of this kind belongs in a thread's log.
 pub(super) fn is_event(own_kind: i32) -> bool {
     matches!(own_kind, kind::ENTER_CALL..=kind::POLL_TIME | kind::RETURN_AS..=kind::THREAD_STOPS)
-}
-
-/// Visits a file's whole records, and returns their checksum. The rest of the file was claimed and never written.
-pub(super) fn read(file: &Location, mut visit: impl FnMut(Entry)) -> Result<u128> {
-    read_blocks(file, |block| {
-        for entry in block.as_chunks().0.iter().copied().map(Entry) {
-            if entry.kind() == kind::END {
-                return Ok(false);
-            }
-            visit(entry);
-        }
-        Ok(true)
-    })
-}
-
-/// Gives `visit` a file block by block, for as long as it says that more may follow. Returns the blocks' checksum.
-pub(super) fn read_blocks(file: &Location, mut visit: impl FnMut(&[u8]) -> Result<bool>) -> Result<u128> {
-    let (mut input, _size) = file.open()?;
-    let mut block = Vec::new();
-    let mut checksum = xxhash_rust::xxh3::Xxh3::new();
-    loop {
-        runtime::check_interrupt()?;
-        block.clear();
-        input.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut block).map_err(|cause| Error::reading(file, cause))?;
-        checksum.update(&block);
-        if !visit(&block)? || block.len() < BLOCK_BYTES {
-            return Ok(checksum.digest128());
-        }
-    }
 }
 
 #[cfg(test)]

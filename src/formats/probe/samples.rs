@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::files;
 use super::job::Rank;
-use super::packing;
 use super::records::{self, kind};
 use crate::model::samples::{Address, Code, Sample};
 use crate::model::{MAX_NS, Record};
@@ -22,7 +22,7 @@ impl Waiting {
     pub fn read(file: &Location, rank: &Rank) -> Result<Self> {
         let mut samples = Vec::new();
         let mut is_damaged = false;
-        let checksum = packing::read_log(file, rank.header.version, |entry| {
+        let checksum = files::read_log(file, rank.header.version, |entry| {
             is_damaged |= entry.kind() != kind::SAMPLE;
             samples.push(records::Sample::from(&entry));
         })?;

@@ -56,7 +56,7 @@ impl Series<'_> {
         if let Some(defect) = self.defect(&findings, planned, ended) {
             return Err(Error::Recording(format!("{name} {defect}")));
         }
-        let mut basis = Basis::of(&mut self.job, &findings, capture.began_ns)?;
+        let mut basis = Basis::of(&mut self.job, &findings, capture.began_ns, &self.lake.settings)?;
         basis.uncountable =
             [self.uncountable.clone(), schedule::uncountable(&planned.counters, &findings.sets)].concat();
         basis.is_hot |= self.progress.is_hot;

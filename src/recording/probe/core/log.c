@@ -127,15 +127,24 @@ static void set_packing(logfile *log, int is_packing) {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* No record straddles two windows. And a handler of a signal that ends the program may have cut one short, which is overwritten. */
+/* The bytes to fill before the next record. None may straddle two windows. And a handler of a signal that ends the program may
+ * have cut the last one short. */
+static size_t bytes_to_skip(const logfile *log, int was_cut_short) {
+    const size_t left = log->capacity - log->used;
+    if (left <= 2 * MAX_PACKED_BYTES) return left;
+    return was_cut_short ? MAX_PACKED_BYTES : 0;
+}
+
 static int has_room_to_pack(logfile *log) {
     if (!process.is_on) return 0;
-    if (!log->past && !(log->past = calloc(1, sizeof *log->past))) return give_up() != NULL;
-    const size_t left = log->capacity - log->used;
-    const int was_cut_short = log->is_packing;
+    if (!log->past) log->past = calloc(1, sizeof *log->past);
+    if (!log->past) {
+        give_up();
+        return 0;
+    }
+    const size_t skipped = bytes_to_skip(log, log->is_packing);
     set_packing(log, 1);
-    if (left && left <= 2 * MAX_PACKED_BYTES) forget(log, left);
-    else if (left && was_cut_short) forget(log, MAX_PACKED_BYTES);
+    if (skipped) forget(log, skipped);
     return has_room(log);
 }
 
