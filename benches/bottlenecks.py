@@ -23,7 +23,8 @@ ROOT = Path(__file__).resolve().parents[1]
 OWN = ROOT / "benches" / "loops"
 KERNEL_SOURCES = ROOT / "benches" / "kernels"
 UNKNOWN = "unknown"
-# The right verdicts. The last two stop by their own results, so no variant does the same work.
+# The right verdicts. No variant removes what `levels` waits for. The last two stop by their own results,
+# so no variant does the same work.
 KERNELS = {
     "triad": "memory",
     "divsqrt": "compute",
@@ -31,6 +32,7 @@ KERNELS = {
     "decay": "compute",
     "converge_mpi": "compute",
     "short_burst": "compute",
+    "levels": UNKNOWN,
     "escape": UNKNOWN,
     "inner_converge": UNKNOWN,
 }

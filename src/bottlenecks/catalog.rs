@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::lengths::Lengths;
 use crate::binary::{self, Changes, Control, DescribedLoop, Module};
 use crate::formats::probe::sums::Samples;
 
@@ -52,7 +53,7 @@ pub(super) struct Tally {
 #[derive(Default)]
 pub(super) struct Heat {
     pub ns: u64,
-    pub ns_by_site: HashMap<u64, u64>,
+    pub by_site: HashMap<u64, Lengths>,
     /// How far above the file's own addresses the rank has the loop.
     pub bias: u64,
 }
@@ -60,7 +61,11 @@ pub(super) struct Heat {
 impl Heat {
     /// The site whose bursts hold most of the time, and that time.
     pub fn main_site(&self) -> (u64, u64) {
-        self.ns_by_site.iter().map(|(&site, &ns)| (site, ns)).max_by_key(|&(site, ns)| (ns, site)).unwrap_or_default()
+        self.by_site
+            .iter()
+            .map(|(&site, lengths)| (site, lengths.loop_ns()))
+            .max_by_key(|&(site, ns)| (ns, site))
+            .unwrap_or_default()
     }
 }
 
@@ -75,7 +80,7 @@ impl Catalog {
                 Ok(Some((id, address))) => {
                     let heat = tally.loops.entry(id).or_default();
                     heat.ns += sum.ns;
-                    *heat.ns_by_site.entry(sum.site).or_default() += sum.ns;
+                    heat.by_site.entry(sum.site).or_default().add(sum.burst_ns, sum.ns);
                     heat.bias = sum.address.wrapping_sub(address);
                 }
                 Ok(None) => {}

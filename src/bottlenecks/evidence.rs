@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use super::lengths::Usual;
 use super::reference::{Reference, TOLERANCE, ratio};
 use super::saturation::{Estimate, Hits, MIN_ROUNDS, saturation};
 use crate::binary::{Control, Variant};
@@ -17,6 +18,8 @@ const MAX_ROUNDS_AGAINST_NOISE: usize = 120;
 const MAX_TIME: Duration = Duration::from_secs(30);
 /// A node gives up after so many bursts in which the unchanged child was of no use.
 const MAX_VAIN_BURSTS: usize = 6;
+/// So many bursts of an unusual length are passed over in search of a usual one.
+const MAX_UNUSUAL_BURSTS: usize = 48;
 /// Bursts that have grown so much may no longer fit the cache that the tried ones did.
 const OUTGROWN: u64 = 2;
 
@@ -79,6 +82,9 @@ pub(super) struct Evidence {
     /// Why the latest burst was of no use, and how many such each node has had.
     pub obstacle: Option<String>,
     pub vain_bursts: HashMap<u64, usize>,
+    pub unusual_bursts: usize,
+    /// By site: the bursts that held the loop's time when it had its first round there.
+    pub tried: HashMap<u64, Usual>,
     pub spent: Duration,
     /// How long the bursts were when the first was tried.
     pub burst_ns: u64,
@@ -88,11 +94,21 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    /// Starts again if the program's bursts have become much longer, since those now hold most of the time.
+    /// Starts again if the program's bursts have become much longer, since those now hold most of the time. Also if
+    /// it has waited in vain for bursts as long as the first.
     pub fn keep_up_with(&mut self, burst_ns: u64, control: Control) {
-        if burst_ns > OUTGROWN * self.burst_ns {
+        let has_grown = burst_ns > OUTGROWN * self.burst_ns;
+        let was_misled = self.tried.is_empty() && self.unusual_bursts > 0 && OUTGROWN * burst_ns < self.burst_ns;
+        if has_grown || was_misled {
             *self = Self { burst_ns, setup: Setup::first(control, burst_ns), ..Self::default() };
         }
+    }
+
+    pub fn pass_over_burst(&mut self) {
+        self.unusual_bursts += 1;
+        self.obstacle = Some(
+            "its bursts differ in length, and too few of those tried were like the ones that hold its time".to_owned(),
+        );
     }
 
     pub fn warm_runs(&self) -> u64 {
@@ -105,7 +121,7 @@ impl Evidence {
     }
 
     fn start_again(&mut self, setup: Setup) {
-        let fresh = Self { burst_ns: self.burst_ns, setup, ..Self::default() };
+        let fresh = Self { burst_ns: self.burst_ns, setup, tried: self.tried.clone(), ..Self::default() };
         let earlier = std::mem::replace(self, fresh);
         self.earlier = if earlier.rounds.len() >= MIN_ROUNDS { Some(Box::new(earlier)) } else { earlier.earlier };
     }
@@ -138,7 +154,12 @@ impl Evidence {
     }
 
     pub fn wants_round(&self, node: u64, outlook: Outlook) -> bool {
-        if self.fatal_failure().is_some() || self.vain_bursts.get(&node) >= Some(&MAX_VAIN_BURSTS) {
+        let has_searched_enough =
+            self.unusual_bursts >= MAX_UNUSUAL_BURSTS || (self.unusual_bursts > 0 && self.spent >= MAX_TIME);
+        if self.fatal_failure().is_some()
+            || has_searched_enough
+            || self.vain_bursts.get(&node) >= Some(&MAX_VAIN_BURSTS)
+        {
             return false;
         }
         let on_node = self.rounds.iter().filter(|round| round.node == node).count();

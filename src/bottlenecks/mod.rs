@@ -3,6 +3,7 @@
 
 mod catalog;
 mod evidence;
+mod lengths;
 mod pinning;
 mod reference;
 mod saturation;
@@ -125,15 +126,17 @@ impl<'a> Study<'a> {
         let mut visit = Visit::default();
         for (id, ns) in ranked.into_iter().rev() {
             let heat = &tally.loops[&id];
-            let here_ns = heat.ns_by_site.get(&question.site).copied().unwrap_or(0);
-            let recurring = heat.ns_by_site.iter().filter(|(site, _)| recurs(site));
-            let most_ns = recurring.map(|(_, &ns)| ns).max().unwrap_or(0);
+            let Some(here) = heat.by_site.get(&question.site) else { continue };
+            let recurring = heat.by_site.iter().filter(|(site, _)| recurs(site));
+            let most_ns = recurring.map(|(_, lengths)| lengths.loop_ns()).max().unwrap_or(0);
             let needed_ns = (NEAR_THE_MAIN_SITE * most_ns as f64).max(MIN_PART_OF_LOOP * ns as f64);
             let is_hot = ns as f64 >= NEAR_THE_TOP * last_top_ns as f64;
-            if is_hot && here_ns as f64 >= needed_ns {
+            if is_hot && here.loop_ns() as f64 >= needed_ns {
                 let known = &self.catalog.loops[id];
-                self.evidence.entry(id).or_default().keep_up_with(question.typical_burst_ns(), known.best_control());
-                let trial = Trial::new(known, heat.bias, samples, visit.own_time.clone());
+                let usual = here.usual();
+                let burst_ns = usual.ns(&question.earlier_ns());
+                self.evidence.entry(id).or_default().keep_up_with(burst_ns, known.best_control());
+                let trial = Trial::new(known, heat.bias, usual, samples, visit.own_time.clone());
                 visit.trials.push((id, trial));
             }
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 /// How far the unchanged child may be from the program.
 pub(super) const TOLERANCE: f64 = 0.15;
 /// The program runs a burst with cold caches after the children have, which matters little in one so long.
-const LONG_BURST_NS: u64 = 10_000_000;
+pub(super) const LONG_BURST_NS: u64 = 10_000_000;
 
 /// Filled once the rank has run the burst that its children ran.
 pub(super) type OwnTime = Rc<OnceCell<u64>>;

@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::catalog::{KnownLoop, LoopId};
+use super::evidence::Evidence;
+use super::lengths::Usual;
 use super::reference::ratio;
 use super::verdict::Judgement;
 use super::{BURSTS_BEFORE_VISIT, MIN_BURST_NS, Study, files_in, read};
@@ -20,6 +22,8 @@ const MUCH_OF_OTHER_THREADS: f64 = 0.25;
 
 const UNDER_RDMA: &str = "no variant was run, because a fork could corrupt the memory that an RDMA card uses; run on one \
                           node without that card, or with verbs set RDMAV_FORK_SAFE=1";
+
+const OUTGROWN: &str = "most of its time is in bursts far longer than those that were tried";
 
 pub(crate) struct HotLoop<'a> {
     pub known: &'a KnownLoop,
@@ -62,6 +66,15 @@ struct LoopTotal {
     /// The most time that it has after one site of one rank, and the bursts from there.
     most_ns: u64,
     bursts: Bursts,
+    /// That site, and those of its bursts that hold the time.
+    site: u64,
+    usual: Usual,
+}
+
+impl LoopTotal {
+    fn has_outgrown(&self, evidence: &Evidence) -> bool {
+        evidence.tried.get(&self.site).is_some_and(|&tried| self.usual.has_outgrown(tried))
+    }
 }
 
 impl Study<'_> {
@@ -94,7 +107,7 @@ impl Study<'_> {
             known: &self.catalog.loops[id],
             time_share: share(ns),
             run_share: ratio(totals.loops[&id].longest_ns, run_ns).min(1.0),
-            judgement: self.judge(id, totals.loops[&id].bursts, has_rdma),
+            judgement: self.judge(id, &totals.loops[&id], has_rdma),
         };
         Ok(ranked.into_iter().map(hot_loop).collect())
     }
@@ -127,6 +140,8 @@ impl Study<'_> {
                 total.longest_ns = total.longest_ns.max((heat.ns as f64 * slowdown) as u64);
                 if ns > total.most_ns {
                     total.most_ns = ns;
+                    total.site = site;
+                    total.usual = heat.by_site[&site].usual();
                     total.bursts = samples.sites.get(&site).copied().unwrap_or_default();
                 }
             }
@@ -143,7 +158,7 @@ impl Study<'_> {
         Some(unknown_name("function with a sampled loop that is called", function, sampled).to_string())
     }
 
-    fn judge(&self, id: LoopId, bursts: Bursts, has_rdma: bool) -> Judgement {
+    fn judge(&self, id: LoopId, total: &LoopTotal, has_rdma: bool) -> Judgement {
         let tried = self
             .evidence
             .get(&id)
@@ -151,9 +166,12 @@ impl Study<'_> {
         let known = &self.catalog.loops[id];
         match (known.changes(known.best_control()), tried) {
             (Err(reason), _) => Judgement::unknown(reason),
+            (Ok(changes), Some(evidence)) if total.has_outgrown(evidence) => {
+                Judgement::untried(OUTGROWN.to_owned(), *changes)
+            }
             (Ok(_), Some(evidence)) => Judgement::of(evidence, known),
             (Ok(changes), None) if has_rdma => Judgement::untried(UNDER_RDMA.to_owned(), *changes),
-            (Ok(changes), None) => Judgement::untried(why_not_tried(bursts), *changes),
+            (Ok(changes), None) => Judgement::untried(why_not_tried(total.bursts), *changes),
         }
     }
 }

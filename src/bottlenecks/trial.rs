@@ -7,6 +7,7 @@ use indicatif::HumanBytes;
 
 use super::catalog::KnownLoop;
 use super::evidence::{Evidence, Round};
+use super::lengths::Usual;
 use super::reference::{OwnTime, Reference};
 use super::saturation::MIN_ROUNDS;
 use super::verdict::Judgement;
@@ -36,6 +37,7 @@ const REACH_BYTES: u64 = 1 << 30;
 
 pub(super) struct Trial {
     bias: u64,
+    usual: Usual,
     /// `None` if there is no room within reach.
     image_address: Option<u64>,
     own_time: OwnTime,
@@ -52,11 +54,12 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn new(known: &KnownLoop, bias: u64, samples: &Samples, own_time: OwnTime) -> Self {
+    pub fn new(known: &KnownLoop, bias: u64, usual: Usual, samples: &Samples, own_time: OwnTime) -> Self {
         let head = known.described.code.address().wrapping_add(bias);
         let image_address = samples.room_near(head, IMAGE_BYTES).filter(|room| room.abs_diff(head) < REACH_BYTES);
         Self {
             bias,
+            usual,
             image_address,
             own_time,
             spent: Duration::ZERO,
@@ -91,6 +94,10 @@ impl Trial {
         let children: Vec<(Variant, Child)> = self.asked.drain(..).zip(question.children.iter().copied()).collect();
         if let [(Variant::Unchanged, unchanged)] = children[..] {
             let fails_when_rewound = matches!(unchanged, Err(Failure::NotRepeatable | Failure::Signal(libc::SIGSEGV)));
+            if unchanged.is_ok_and(|child| !self.usual.was_run_in(child.ns, &question.earlier_ns())) {
+                evidence.pass_over_burst();
+                return Ok(Vec::new());
+            }
             if !(fails_when_rewound && evidence.stop_rewinding()) {
                 return self.open_round(known, evidence, question, unchanged);
             }
@@ -115,7 +122,7 @@ impl Trial {
         self.warm_runs = evidence.warm_runs();
         self.control = evidence.setup.control();
         self.check_memory(question)?;
-        let longest_ns = longest_burst_ns(question);
+        let longest_ns = question.earlier_ns().into_iter().fold(self.usual.most_ns(), u64::max);
         Ok(vec![self.errand(known, Variant::Unchanged, longest_ns, question.period_ns.max(1), false)?])
     }
 
@@ -136,7 +143,7 @@ impl Trial {
     fn open_round(
         &mut self,
         known: &KnownLoop,
-        evidence: &Evidence,
+        evidence: &mut Evidence,
         question: &Question,
         child: Child,
     ) -> Result<Vec<Errand>, String> {
@@ -150,7 +157,8 @@ impl Trial {
             return Err("the bursts that were tried did not come to it".to_owned());
         }
         let alike = question.earlier.iter().filter(|burst| burst.end_site == unchanged.work.end_site);
-        let reference = Reference::new(alike.map(|burst| burst.ns).collect(), self.own_time.clone());
+        let alike_ns = self.usual.among(alike.map(|burst| burst.ns).collect());
+        let reference = Reference::new(alike_ns, self.own_time.clone());
         let reference = reference.ok_or("no earlier burst ended where the child's did")?;
 
         let period_ns = question.period_ns.max(1);
@@ -161,6 +169,7 @@ impl Trial {
             }
         }
         let children = BTreeMap::from([(Variant::Unchanged, unchanged)]);
+        evidence.tried.entry(question.site).or_insert(self.usual);
         self.open = Some(Round { node: question.node, reference, period_ns, warm_runs: self.warm_runs, children });
         Ok(errands)
     }
@@ -188,10 +197,6 @@ fn is_decided(known: &KnownLoop, evidence: &Evidence) -> bool {
 pub(super) fn wants_round(known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
     known.changes(evidence.setup.control()).is_ok()
         && evidence.wants_round(node, Judgement::of(evidence, known).outlook())
-}
-
-fn longest_burst_ns(question: &Question) -> u64 {
-    question.earlier.iter().map(|burst| burst.ns).max().unwrap_or(0)
 }
 
 fn close_round(mut round: Round, children: Vec<(Variant, Child)>, evidence: &mut Evidence) {

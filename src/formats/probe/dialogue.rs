@@ -88,19 +88,9 @@ impl Question {
         question
     }
 
-    /// Of the earlier ones.
-    pub fn typical_burst_ns(&self) -> u64 {
-        typical_ns(self.earlier.iter().map(|burst| burst.ns).collect())
+    pub fn earlier_ns(&self) -> Vec<u64> {
+        self.earlier.iter().map(|burst| burst.ns).collect()
     }
-}
-
-/// The mean without the longest. A site's first burst can take ten times as long as the others, for its page faults.
-fn typical_ns(mut times_ns: Vec<u64>) -> u64 {
-    times_ns.sort_unstable();
-    if times_ns.len() > 1 {
-        times_ns.pop();
-    }
-    times_ns.iter().sum::<u64>() / times_ns.len().max(1) as u64
 }
 
 fn child(line: &str) -> Option<Child> {
@@ -176,15 +166,4 @@ impl Answer {
 
 fn words(values: &[u64]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_ne_bytes()).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_slow_first_burst_does_not_make_the_bursts_long() {
-        assert_eq!(typical_ns(vec![12_000, 700, 900]), 800);
-        assert_eq!([typical_ns(vec![5]), typical_ns(Vec::new())], [5, 0]);
-    }
 }

@@ -44,6 +44,8 @@ pub(crate) struct Bursts {
 pub(crate) struct Sum {
     pub site: u64,
     pub address: u64,
+    /// The length of their bursts, rounded down to a power of two.
+    pub burst_ns: u64,
     pub ns: u64,
 }
 
@@ -51,8 +53,8 @@ impl Samples {
     pub fn parse(text: &str) -> Self {
         let mut samples = Self::default();
         for line in text.lines() {
-            if let Some([site, address, ns]) = numbers(line, "sample") {
-                samples.sums.push(Sum { site, address, ns });
+            if let Some([site, address, burst_ns, ns]) = numbers(line, "sample") {
+                samples.sums.push(Sum { site, address, burst_ns, ns });
             } else if let Some([site, count, ns]) = numbers(line, "site") {
                 samples.sites.insert(site, Bursts { count, ns });
             } else if let Some([start, end, other_threads_ns]) = numbers(line, "run") {

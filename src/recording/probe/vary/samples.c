@@ -24,6 +24,8 @@ static struct {
     void *by_address;
     /* Where the running burst began. NULL during a call. */
     site_history *running_site;
+    /* Once it has ended: its length, as in a key. */
+    uint64_t ended_ns;
     void *by_site;
     /* When the sampling began, and what the other threads had used by then. */
     int64_t start_ns, others_start_ns;
@@ -55,8 +57,7 @@ void note_pause(int64_t start_ns) { fprintf(samples.pauses.file, "pause %ld %ld\
 static int compare_keys(const void *a, const void *b) { return memcmp(a, b, offsetof(spent_time, ns)); }
 
 /* Adds an entry of zeros if there is none. NULL without memory. */
-static void *entry_in(void **tree, uint64_t site, uint64_t address, size_t bytes) {
-    spent_time key = {site, address, 0};
+static void *entry_in(void **tree, spent_time key, size_t bytes) {
     void **node = tfind(&key, tree, compare_keys);
     if (node) return *node;
     spent_time *added = calloc(1, bytes);
@@ -69,12 +70,13 @@ static void sum_samples(const sampler *unused, const sample taken[], size_t coun
     const site_history *site = samples.running_site;
     (void)unused;
     for (size_t i = 0; site && i < count; i++) {
-        spent_time *sum = entry_in(&samples.by_address, site->total.site, taken[i].address, sizeof *sum);
+        const spent_time key = {.site = site->total.site, .address = taken[i].address, .burst_ns = samples.ended_ns};
+        spent_time *sum = entry_in(&samples.by_address, key, sizeof *sum);
         if (sum) sum->ns += taken[i].weight;
     }
 }
 
-site_history *history_of(uint64_t site) { return entry_in(&samples.by_site, site, 0, sizeof(site_history)); }
+site_history *history_of(uint64_t site) { return entry_in(&samples.by_site, (spent_time){.site = site}, sizeof(site_history)); }
 
 int is_in_burst(void) { return samples.running_site != NULL; }
 
@@ -84,13 +86,27 @@ int64_t period_for(const site_history *site) {
     return period_ns;
 }
 
-void switch_site(site_history *next) {
-    if (samples.running_site) samples.in_bursts_ns += now_ns() - samples.burst_start_ns;
+static void sum_new_samples(void) {
     collect_samples(samples.sampler);
     take_samples(samples.sampler, sum_samples);
-    samples.running_site = next;
-    if (next) keep_period(samples.sampler, period_for(next), MAX_SAMPLES_OF_PERIOD);
-    if (next) samples.burst_start_ns = now_ns();
+}
+
+void end_summed_burst(int64_t ns) {
+    samples.in_bursts_ns += now_ns() - samples.burst_start_ns;
+    samples.ended_ns = 1;
+    while ((int64_t)samples.ended_ns <= ns / 2) samples.ended_ns *= 2;
+    sum_new_samples();
+    samples.running_site = NULL;
+}
+
+void begin_summed_burst(site_history *site) {
+    /* A burst that is still running has had no call to end it. */
+    if (samples.running_site) end_summed_burst(now_ns() - samples.burst_start_ns);
+    else sum_new_samples();
+    if (!site) return;
+    samples.running_site = site;
+    keep_period(samples.sampler, period_for(site), MAX_SAMPLES_OF_PERIOD);
+    samples.burst_start_ns = now_ns();
 }
 
 int start_summing(void) {
@@ -108,7 +124,7 @@ static void write_entry(const void *node, VISIT visit, int depth) {
     const spent_time *sum = *(spent_time *const *)node;
     (void)depth;
     if (visit != postorder && visit != leaf) return;
-    if (sum->address) fprintf(samples.file, "sample %lu %lu %ld\n", sum->site, sum->address, sum->ns);
+    if (sum->address) fprintf(samples.file, "sample %lu %lu %lu %ld\n", sum->site, sum->address, sum->burst_ns, sum->ns);
     else fprintf(samples.file, "site %lu %ld %ld\n", sum->site, ((const site_history *)sum)->bursts, sum->ns);
 }
 

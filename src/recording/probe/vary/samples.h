@@ -7,8 +7,10 @@
 enum { REMEMBERED_BURSTS = 16 };
 
 typedef struct {
-    /* The key in both trees. A site's history has the address 0. */
+    /* The key in both trees. A site's history has the address 0, and no length. */
     uint64_t site, address;
+    /* The length of the bursts that the samples are from, rounded down to a power of two. */
+    uint64_t burst_ns;
     int64_t ns;
 } spent_time;
 
@@ -25,8 +27,10 @@ void stop_summing(void);
 site_history *history_of(uint64_t site);
 /* With which its bursts are sampled. Its children have the same, since each sample takes some of their time. */
 int64_t period_for(const site_history *site);
-/* Gives the samples so far to the running burst. The next begins at this site, which is NULL for a call. */
-void switch_site(site_history *next);
+/* Gives the samples so far to the running burst, which has taken so long. */
+void end_summed_burst(int64_t ns);
+/* The samples since then were in a call, and are dropped. With NULL, so are the next. */
+void begin_summed_burst(site_history *site);
 int is_in_burst(void);
 /* By a clock that the nodes share. */
 int64_t date_ns(void);

@@ -63,7 +63,7 @@ static void end_burst(void) {
     if (!is_sampled || !is_in_burst()) return;
     burst.ns = clock_ns(burst.clock) - burst.start_ns;
     const int program_errno = errno;
-    switch_site(NULL);
+    end_summed_burst(burst.ns);
     if (burst.is_mended) write_own_time();
     remember_burst();
     burst.history->bursts++;
@@ -176,7 +176,7 @@ static void begin_burst(uint64_t site) {
     burst.is_disturbed = burst.is_mended = 0;
     if (burst.history && is_visit_due(burst.history)) visit(burst.history);
     if (!is_child()) {
-        switch_site(burst.history);
+        begin_summed_burst(burst.history);
         burst.clock = clock_for(burst.history);
         burst.start_ns = clock_ns(burst.clock);
     }
