@@ -112,7 +112,7 @@ impl ExecutionPlan for Held {
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let reservation = MemoryConsumer::new("a window").register(context.memory_pool());
+        let reservation = MemoryConsumer::new("a held input").register(context.memory_pool());
         let prepare = self.prepare;
         let batches = self.input.execute(partition, context)?.map(move |batch| prepare(batch?, &reservation));
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))

@@ -16,7 +16,7 @@ pub struct Settings {
     /// Memory to stay within, such as 512M or 4G [default: most of what this job was given]
     #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size)]
     pub memory_limit: Option<u64>,
-    /// Run queries and merges on the Ballista scheduler at this address, such as df://host:50050
+    /// Run `sql`, `dataset`, `validate` and `merge` on the Ballista scheduler at this address, such as df://host:50050
     #[arg(long, global = true, value_name = "URL")]
     pub cluster: Option<String>,
     /// Use S3 without credentials, as public buckets need

@@ -87,7 +87,6 @@ fn occurrence(arguments: &[ArrayRef]) -> Result<ArrayRef> {
 
 /// `slot(k)`: a hash of `k`, its occurrence and the number of its occurrences.
 fn slot(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    // Most keys occur once in their epoch.
     let groups = Groups::by(&arguments[0])?;
     let keys = integers(&arguments[0])?;
     let (mut slots, sizes) = groups.count_up();
