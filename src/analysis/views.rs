@@ -8,7 +8,7 @@ use super::{causality, clusters, critical_path, differences, efficiency, lakes, 
 use crate::columnar::{Cell, table_of};
 use crate::engine::{Batches, Engine, module};
 use crate::lake::{Manifest, Run, Snapshot, Table};
-use crate::{Result, Warning, runtime};
+use crate::{Error, Result, Warning, runtime};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum View {
@@ -87,10 +87,19 @@ impl View {
         matches!(self, Self::WaitStates | Self::ClockOffsets | Self::CriticalPath | Self::Patterns | Self::Iterations)
     }
 
-    /// Whether a cluster gets its rows instead of its query. These read the client's temporary files, except for
-    /// `wait_profile`, which Ballista 55 never finishes.
-    fn stays_on_client(self) -> bool {
-        matches!(self, Self::WaitStates | Self::ClockOffsets | Self::Differences | Self::Validation | Self::WaitProfile)
+    /// Whether a cluster gets its query. The client computes the others and sends their rows: they rest on its memory or
+    /// its temporary files, and Ballista 55 never finishes `wait_profile`.
+    fn runs_on_cluster(self) -> bool {
+        matches!(
+            self,
+            Self::Provenance
+                | Self::Readings
+                | Self::Consensus
+                | Self::PartitionOverlap
+                | Self::Iterations
+                | Self::Metrics
+                | Self::Clusters
+        )
     }
 
     pub(super) fn is_in(self, manifest: &Manifest) -> bool {
@@ -111,11 +120,16 @@ enum Need {
 /// The view, with only these of the lake's runs if it is of single ones. Warnings say what it leaves out.
 pub(super) fn rows(snapshot: &Snapshot, view: View, runs: &[Run], warnings: &mut Vec<Warning>) -> Result<DataFrame> {
     let rows = frame(snapshot, view, Need::Rows, runs, warnings)?;
-    if snapshot.lake.cluster.is_some() && view.stays_on_client() {
-        let computed = Batches::of(rows)?.concatenated()?;
-        return Ok(Engine::new(&snapshot.lake)?.context.read_batch(computed)?);
+    let Some(cluster) = snapshot.lake.cluster.filter(|_| !view.runs_on_cluster()) else { return Ok(rows) };
+    let computed = Batches::of(rows)?.concatenated()?;
+    if computed.get_array_memory_size() > cluster.most_view_mib << 20 {
+        return Err(Error::Cluster(format!(
+            "{} is computed on the client, and takes over {} MiB, which is too much to send; leave out --cluster",
+            view.name(),
+            cluster.most_view_mib
+        )));
     }
-    Ok(rows)
+    Ok(Engine::new(&snapshot.lake)?.context.read_batch(computed)?)
 }
 
 /// The view for its columns alone. This reads no file.

@@ -27,7 +27,10 @@ use crate::runtime::{self, Settings};
 use crate::{Error, Result};
 
 /// What a lake is handed, to work on the scheduler that its settings name.
-pub(crate) const BALLISTA: Cluster = Cluster { connect, execute: execute_orders };
+pub(crate) const BALLISTA: Cluster = Cluster { connect, execute: execute_orders, most_view_mib: 32 };
+
+/// What one plan or task may take, with the rows of all the views that the client has computed for it.
+const MESSAGE_BYTES: u32 = 256 << 20;
 
 /// How many partitions a query is spread over, unless the client has more threads.
 const PARTITIONS: usize = 8;
@@ -51,6 +54,7 @@ fn connect(settings: &Settings) -> Result<SessionContext> {
     // Ballista 55's adaptive planner never finishes an outer join with an empty side.
     let config = SessionConfig::new_with_ballista()
         .with_ballista_adaptive_query_planner(false)
+        .with_ballista_grpc_client_max_message_size(MESSAGE_BYTES as usize)
         .with_information_schema(true)
         .with_target_partitions(settings.thread_count().max(PARTITIONS))
         .with_ballista_logical_extension_codec(Arc::new(codec::Codec::default()));

@@ -11,7 +11,7 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use super::{codec, execute_order, scheduler_address, stores};
+use super::{MESSAGE_BYTES, codec, execute_order, scheduler_address, stores};
 use crate::engine::Engine;
 use crate::runtime::{self, Settings};
 use crate::{Error, Result};
@@ -93,6 +93,9 @@ pub fn scheduler(settings: &Settings, options: &SchedulerOptions) -> Result<()> 
         executor_timeout_seconds: 6 * HEARTBEAT_SECONDS,
         expire_dead_executor_interval_seconds: HEARTBEAT_SECONDS,
         no_executors_grace_period_seconds: 6 * HEARTBEAT_SECONDS,
+        grpc_server_max_decoding_message_size: MESSAGE_BYTES,
+        grpc_server_max_encoding_message_size: MESSAGE_BYTES,
+        grpc_client_max_message_size: MESSAGE_BYTES,
         override_logical_codec: Some(Arc::new(codec::Codec::default())),
         override_session_builder: Some(Arc::new(move |config| server_state(config, &settings))),
         ..SchedulerConfig::default()
@@ -118,6 +121,8 @@ pub fn executor(settings: &Settings, options: &ExecutorOptions) -> Result<()> {
         vcores: settings.workers(crate::matching::WORKER_BYTES),
         memory_pool_size: Some(settings.memory_bytes() / 2),
         executor_heartbeat_interval_seconds: HEARTBEAT_SECONDS,
+        grpc_max_decoding_message_size: MESSAGE_BYTES,
+        grpc_max_encoding_message_size: MESSAGE_BYTES,
         override_function_registry: Some(Arc::new(BallistaFunctionRegistry::from(&server_state(
             SessionConfig::new(),
             &settings,

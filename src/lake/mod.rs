@@ -62,6 +62,8 @@ pub(crate) struct Cluster {
     pub connect: fn(&Settings) -> Result<SessionContext>,
     /// Has each of these orders of a merge executed there, and gives the receipts in the same order.
     pub execute: fn(&Lake, &[String]) -> Result<Vec<String>>,
+    /// The largest view that the client can compute and send there.
+    pub most_view_mib: usize,
 }
 
 /// One state of a lake.

@@ -114,6 +114,15 @@ fn a_cluster_queries_a_campaign() {
 }
 
 #[test]
+fn a_view_that_the_client_keeps_in_a_file_reaches_the_cluster() {
+    let sandbox = crate::memory::merged_runs();
+    let (_scheduler, address) = start(&sandbox, &["scheduler"]);
+    let _executor = start(&sandbox, &["executor", "--cluster", &address]);
+    let query = ["sql", "SELECT count(*), sum(wait_ns) FROM wait_states", "--memory-limit", "16M"];
+    assert_eq!(sandbox.ok(&[&query[..], &["--cluster", &address]].concat()).out, sandbox.ok(&query).out);
+}
+
+#[test]
 fn an_absent_scheduler_is_named() {
     let (sandbox, closed) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     sandbox.refuses(&["merge", &sample(1), "--cluster", &closed.to_string()], "no scheduler answers");

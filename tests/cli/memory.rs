@@ -8,7 +8,7 @@ const LIMIT: [&str; 2] = ["--memory-limit", "16M"];
 const STEPS: u64 = 10_000;
 
 /// Two runs in which rank 0 waits for a message from rank 1 in every step.
-fn merged_runs() -> Sandbox {
+pub fn merged_runs() -> Sandbox {
     let sandbox = Sandbox::new();
     for (name, counters, work_ns) in [("x", ["A", "B"], 500), ("y", ["A", "C"], 400)] {
         let mut prv = Prv::new(2, &counters);
