@@ -1,9 +1,10 @@
 //! Finds the loop that each sample lies in. Each file is read once, and each function decoded once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::lengths::Lengths;
+use super::phase::Progress;
 use crate::binary::{self, Changes, Control, DescribedLoop, Module};
 use crate::formats::probe::sums::Samples;
 
@@ -59,6 +60,17 @@ pub(super) struct Heat {
 }
 
 impl Heat {
+    pub fn progress(&self, site: u64, samples: &Samples) -> Progress {
+        Progress {
+            loop_ns: self.by_site.get(&site).map_or(0, Lengths::loop_ns),
+            bursts: samples.sites.get(&site).map_or(0, |bursts| bursts.count),
+        }
+    }
+
+    pub fn ns_after(&self, sites: &HashSet<u64>) -> u64 {
+        sites.iter().filter_map(|site| self.by_site.get(site)).map(Lengths::loop_ns).sum()
+    }
+
     /// The site whose bursts hold most of the time, and that time.
     pub fn main_site(&self) -> (u64, u64) {
         self.by_site

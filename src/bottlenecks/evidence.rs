@@ -1,9 +1,10 @@
 //! What the children have shown of one loop, and the saturations that follow.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::lengths::Usual;
+use super::phase::{Phase, Progress, WORTH_MEASURING};
 use super::reference::{Reference, TOLERANCE, ratio};
 use super::saturation::{Estimate, Hits, MIN_ROUNDS, saturation};
 use crate::binary::{Control, Variant};
@@ -83,8 +84,10 @@ pub(super) struct Evidence {
     pub obstacle: Option<String>,
     pub vain_bursts: HashMap<u64, usize>,
     pub unusual_bursts: usize,
-    /// By site: the bursts that held the loop's time when it had its first round there.
-    pub tried: HashMap<u64, Usual>,
+    /// The sites before which children have run.
+    pub tried: HashSet<u64>,
+    /// By the file of a rank's samples, and a site.
+    pub phases: HashMap<(PathBuf, u64), Phase>,
     pub spent: Duration,
     /// How long the bursts were when the first was tried.
     pub burst_ns: u64,
@@ -94,13 +97,22 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
+    /// Forgets all, if most of the loop's time at this place has gone at another pace than when it was first there.
+    pub fn follow_phase(&mut self, place: (PathBuf, u64), now: Progress) {
+        let phase = *self.phases.entry(place.clone()).or_insert(Phase::first(now));
+        if let Some(next) = phase.next(now, &WORTH_MEASURING) {
+            *self = Self { phases: HashMap::from([(place, next)]), ..Self::default() };
+        }
+    }
+
     /// Starts again if the program's bursts have become much longer, since those now hold most of the time. Also if
     /// it has waited in vain for bursts as long as the first.
     pub fn keep_up_with(&mut self, burst_ns: u64, control: Control) {
         let has_grown = burst_ns > OUTGROWN * self.burst_ns;
         let was_misled = self.tried.is_empty() && self.unusual_bursts > 0 && OUTGROWN * burst_ns < self.burst_ns;
         if has_grown || was_misled {
-            *self = Self { burst_ns, setup: Setup::first(control, burst_ns), ..Self::default() };
+            let phases = std::mem::take(&mut self.phases);
+            *self = Self { burst_ns, setup: Setup::first(control, burst_ns), phases, ..Self::default() };
         }
     }
 
@@ -121,7 +133,8 @@ impl Evidence {
     }
 
     fn start_again(&mut self, setup: Setup) {
-        let fresh = Self { burst_ns: self.burst_ns, setup, tried: self.tried.clone(), ..Self::default() };
+        let (tried, phases) = (self.tried.clone(), self.phases.clone());
+        let fresh = Self { burst_ns: self.burst_ns, setup, tried, phases, ..Self::default() };
         let earlier = std::mem::replace(self, fresh);
         self.earlier = if earlier.rounds.len() >= MIN_ROUNDS { Some(Box::new(earlier)) } else { earlier.earlier };
     }

@@ -8,8 +8,6 @@ use super::reference::LONG_BURST_NS;
 /// A burst is like the usual ones from this part of their least length, up to this many times it.
 const SHORTER_BY: u64 = 2;
 const LONGER_BY: u64 = 8;
-/// Bursts that have become so many times as long are others than those that were tried.
-const GROWN_BY: u64 = 4;
 
 /// A loop's time after one site, by the length of the bursts, which is rounded down to a power of two.
 #[derive(Default)]
@@ -82,10 +80,6 @@ impl Usual {
         let is_long = self.is_too_long(child_ns) && child_ns >= LONG_BURST_NS;
         !is_short && !is_long
     }
-
-    pub fn has_outgrown(self, tried: Self) -> bool {
-        self.least_ns / GROWN_BY >= tried.least_ns
-    }
 }
 
 #[cfg(test)]
@@ -106,9 +100,6 @@ mod tests {
         assert_eq!(usual.among(earlier_ns.to_vec()), [LONG_NS + 5]);
         assert!(usual.was_run_in(LONG_NS, &earlier_ns) && !usual.was_run_in(2 * SHORT_NS, &earlier_ns));
         assert!(usual.was_run_in(LONG_NS / 4, &[LONG_NS]), "a warm child");
-        assert!(
-            usual.has_outgrown(Usual { least_ns: SHORT_NS }) && !usual.has_outgrown(Usual { least_ns: LONG_NS / 2 })
-        );
     }
 
     #[test]

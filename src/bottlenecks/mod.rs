@@ -4,6 +4,7 @@
 mod catalog;
 mod evidence;
 mod lengths;
+mod phase;
 mod pinning;
 mod reference;
 mod saturation;
@@ -97,7 +98,7 @@ impl<'a> Study<'a> {
             let question = Question::parse(&take(&path)?);
             let _pinned = question.processor.and_then(Pinned::to);
             if question.children.is_empty() {
-                let visit = self.plan_visit(&question, &Samples::parse(&read(&path.with_extension("samples"))?));
+                let visit = self.plan_visit(&question, &path.with_extension("samples"))?;
                 self.visits.insert(path.clone(), visit);
             }
             let answer = self.answer(&path, &question).to_bytes();
@@ -118,7 +119,8 @@ impl<'a> Study<'a> {
         Ok(())
     }
 
-    fn plan_visit(&mut self, question: &Question, samples: &Samples) -> Visit {
+    fn plan_visit(&mut self, question: &Question, samples_file: &Path) -> Result<Visit> {
+        let samples = &Samples::parse(&read(samples_file)?);
         let tally = self.catalog.tally(samples);
         let ranked = self.ranked(tally.loops.iter().map(|(&id, heat)| (id, heat.ns)), samples.compute_ns());
         let last_top_ns = ranked.get(self.top - 1).map_or(0, |&(_, ns)| ns);
@@ -134,13 +136,19 @@ impl<'a> Study<'a> {
             if is_hot && here.loop_ns() as f64 >= needed_ns {
                 let known = &self.catalog.loops[id];
                 let usual = here.usual();
-                let burst_ns = usual.ns(&question.earlier_ns());
-                self.evidence.entry(id).or_default().keep_up_with(burst_ns, known.best_control());
+                let evidence = self.evidence.entry(id).or_default();
+                // With no time at all, the sites are another rank's.
+                let tried_ns = heat.ns_after(&evidence.tried);
+                if tried_ns > 0 && (tried_ns as f64) < NEAR_THE_MAIN_SITE * here.loop_ns() as f64 {
+                    *evidence = Evidence::default();
+                }
+                evidence.follow_phase((samples_file.to_owned(), question.site), heat.progress(question.site, samples));
+                evidence.keep_up_with(usual.ns(&question.earlier_ns()), known.best_control());
                 let trial = Trial::new(known, heat.bias, usual, samples, visit.own_time.clone());
                 visit.trials.push((id, trial));
             }
         }
-        visit
+        Ok(visit)
     }
 
     fn answer(&mut self, path: &Path, question: &Question) -> Answer {

@@ -169,7 +169,7 @@ impl Trial {
             }
         }
         let children = BTreeMap::from([(Variant::Unchanged, unchanged)]);
-        evidence.tried.entry(question.site).or_insert(self.usual);
+        evidence.tried.insert(question.site);
         self.open = Some(Round { node: question.node, reference, period_ns, warm_runs: self.warm_runs, children });
         Ok(errands)
     }
