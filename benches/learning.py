@@ -1,4 +1,4 @@
-"""Prints the tables of docs/method/prediction.md: whether merged counters help, and how well an unseen program is predicted.
+"""Prints the tables of docs/method/prediction.md: whether merged counters help, and how well they predict.
 
 usage: python3 benches/learning.py [--place FOLDER|URL]
 
