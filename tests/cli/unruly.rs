@@ -21,6 +21,17 @@ fn a_thread_or_the_program_may_end_while_samples_are_logged() {
 
 #[test]
 #[ignore = "needs perf_event_open"]
+fn a_handler_may_end_the_program_within_malloc() {
+    let rig = Rig::without_mpi();
+    rig.build("cc -O2", "interrupted.c");
+    rig.build("cc -O2 -fopenmp -shared -fPIC -o first.so", "unruly.c");
+    assert_eq!(rig.record("--trace -- ./app").says(0, &["| second "]).out, "interrupted\n");
+    let series = "--replace --counters perf:page-faults,perf:minor-faults,perf:task-clock --slots 2 -- ./app";
+    assert_eq!(rig.record(series).says(0, &["| second "]).out.matches("interrupted\n").count(), 2);
+}
+
+#[test]
+#[ignore = "needs perf_event_open"]
 fn no_sample_is_lost_after_all_files_are_closed_or_the_process_had_to_be_alone() {
     let rig = rig();
     for (mode, printed) in [("close", ""), ("alone", "one thread\n")] {

@@ -1,44 +1,55 @@
 #include "children.h"
 
-#include <glob.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "clock.h"
 #include "files.h"
+#include "heapless.h"
 
-enum { STATUS_BYTES = 1024 };
+typedef struct {
+    int parent;
+    int64_t total_ns;
+} family;
 
 static int64_t ns_of_timeval(struct timeval time) { return time.tv_sec * NS_PER_SECOND + time.tv_usec * NS_PER_MICROSECOND; }
 
-/* Its own time, and that of the children that it has waited for. */
-static int64_t cpu_time_of_process(int id) {
-    char name[NAME_BYTES], status[STATUS_BYTES] = "";
+/* A process's own time, and that of the children that it has waited for. */
+static void add_status(const char *status, void *data) {
+    family *sum = data;
     long ticks[4] = {0};
-    snprintf(name, sizeof name, "/proc/%d/stat", id);
-    FILE *file = fopen(name, "re");
-    if (!file) return 0;
-    const char *after_name = fgets(status, sizeof status, file) ? strrchr(status, ')') : NULL;
-    fclose(file);
+    const char *after_name = strrchr(status, ')');
     if (after_name) sscanf(after_name, ") %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %*s %ld %ld %ld %ld", ticks, ticks + 1, ticks + 2, ticks + 3);
-    return (ticks[0] + ticks[1] + ticks[2] + ticks[3]) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+    sum->total_ns += (ticks[0] + ticks[1] + ticks[2] + ticks[3]) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+}
+
+static int64_t cpu_time_below(int parent);
+
+static void add_child(const char *id, void *data) {
+    family *sum = data;
+    char name[NAME_BYTES];
+    const int child = atoi(id);
+    snprintf(name, sizeof name, "/proc/%d/stat", child);
+    visit_pieces(name, '\n', add_status, sum);
+    sum->total_ns += cpu_time_below(child);
+}
+
+static void add_children_of_thread(const char *id, void *data) {
+    family *sum = data;
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "/proc/%d/task/%d/children", sum->parent, atoi(id));
+    visit_pieces(name, ' ', add_child, sum);
 }
 
 static int64_t cpu_time_below(int parent) {
-    char pattern[NAME_BYTES];
-    glob_t lists;
-    int64_t total_ns = 0;
-    snprintf(pattern, sizeof pattern, "/proc/%d/task/*/children", parent);
-    if (glob(pattern, 0, NULL, &lists)) return 0;
-    for (size_t i = 0; i < lists.gl_pathc; i++) {
-        FILE *list = fopen(lists.gl_pathv[i], "re");
-        for (int child; list && fscanf(list, "%d", &child) == 1;) total_ns += cpu_time_of_process(child) + cpu_time_below(child);
-        if (list) fclose(list);
-    }
-    globfree(&lists);
-    return total_ns;
+    family sum = {.parent = parent};
+    char name[NAME_BYTES];
+    snprintf(name, sizeof name, "/proc/%d/task", parent);
+    visit_names(name, add_children_of_thread, &sum);
+    return sum.total_ns;
 }
 
 int64_t cpu_time_of_children(void) {

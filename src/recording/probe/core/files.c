@@ -47,7 +47,7 @@ int create_file(const char *name, int flags) {
 void leave_note(const char *name, const char *text) {
     int file = create_file(name, O_TRUNC);
     if (file < 0) return;
-    dprintf(file, "%s", text);
+    for (ssize_t bytes; *text && (bytes = write(file, text, strlen(text))) > 0;) text += bytes;
     close(file);
 }
 

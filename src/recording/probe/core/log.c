@@ -3,13 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "heapless.h"
 #include "packing.h"
 
 /* 64 KiB is a whole number of pages on every machine. */
@@ -36,7 +36,7 @@ static struct {
 } shared = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP, .profile.is_pinned = 1};
 
 static int open_ledger(logfile *log) {
-    ledger *own = log->ledger = malloc(sizeof *own);
+    ledger *own = log->ledger = take_pages(sizeof *own);
     if (!own) return 0;
     lock_definitions();
     *own = (ledger){.next = shared.ledgers, .name = log->name, .thread = log->is_of_thread ? log->thread : NONE, .content = log->content};
@@ -137,7 +137,7 @@ static size_t bytes_to_skip(const logfile *log, int was_cut_short) {
 
 static int has_room_to_pack(logfile *log) {
     if (!process.is_on) return 0;
-    if (!log->past) log->past = calloc(1, sizeof *log->past);
+    if (!log->past) log->past = take_pages(sizeof *log->past);
     if (!log->past) {
         give_up();
         return 0;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "heapless.h"
 #include "log.h"
 
 /* An entry never changes its place, so only adding one takes the lock. */
@@ -16,7 +17,7 @@ static struct {
     module all[MAX_MODULES];
     const char *const *bindings;
 } known;
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
 int is_named(const char *file, const char *beginning) {
     const char *slash = strrchr(file, '/');
@@ -60,7 +61,8 @@ static int try_module(struct dl_phdr_info *loaded, size_t size, void *data) {
         return 0;
     }
     m->bias = loaded->dlpi_addr;
-    m->file = strdup(file_of(loaded));
+    char *file = take_pages(strlen(file_of(loaded)) + 1);
+    m->file = file ? strcpy(file, file_of(loaded)) : NULL;
     m->is_binding = is_binding(loaded->dlpi_name);
     m->is_probe = holds(m, (uintptr_t)&process);
     return m->file != NULL;
@@ -82,7 +84,7 @@ static module *add_module_at(uintptr_t address) {
     module *added = known_as(&search.found);
     if (added) added->is_unloaded = 0;
     if (added || known.count == MAX_MODULES) {
-        free((char *)search.found.file);
+        give_pages_back((char *)search.found.file, strlen(search.found.file) + 1);
     } else {
         added = &known.all[known.count];
         *added = search.found;
@@ -137,20 +139,24 @@ void touch_own_code(void) {
     if (probe) dl_iterate_phdr(touch_if_own, probe);
 }
 
+typedef struct {
+    uintptr_t address;
+    char *file;
+} mapping_search;
+
+static void try_mapping(const char *line, void *data) {
+    const mapping_search *search = data;
+    const char *path = strchr(line, '/');
+    uintptr_t start, end;
+    if (!path || sscanf(line, "%" SCNxPTR "-%" SCNxPTR, &start, &end) != 2) return;
+    if (start <= search->address && search->address < end) snprintf(search->file, PATH_MAX, "%s", path);
+}
+
 /* The file of a library that was opened by a relative path, since the program may have changed its directory. */
 static int find_mapped_file(const module *m, char file[PATH_MAX]) {
-    char line[2 * PATH_MAX];
-    uintptr_t start, end;
-    int is_found = 0;
-    FILE *list = fopen("/proc/self/maps", "re");
-    if (!list) return 0;
-    while (!is_found && fgets(line, sizeof line, list)) {
-        const char *path = strchr(line, '/');
-        is_found = path && sscanf(line, "%" SCNxPTR "-%" SCNxPTR, &start, &end) == 2 && start <= m->start && m->start < end;
-        if (is_found) snprintf(file, PATH_MAX, "%.*s", (int)strcspn(path, "\n"), path);
-    }
-    fclose(list);
-    return is_found;
+    file[0] = '\0';
+    visit_pieces("/proc/self/maps", '\n', try_mapping, &(mapping_search){m->start, file});
+    return file[0] != '\0';
 }
 
 void define_module(module *m) {

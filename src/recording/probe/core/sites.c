@@ -1,9 +1,9 @@
 #include "sites.h"
 
 #include <execinfo.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "heapless.h"
 #include "lanes.h"
 #include "modules.h"
 
@@ -30,11 +30,11 @@ static uint64_t *slot_of(uint64_t *keys, size_t capacity, uint64_t key) {
 static int make_room_for_site(site_set *known) {
     if (2 * known->count < known->capacity) return 1;
     size_t capacity = known->capacity ? 2 * known->capacity : FIRST_SITE_CAPACITY;
-    uint64_t *keys = calloc(capacity, sizeof *keys);
+    uint64_t *keys = take_pages(capacity * sizeof *keys);
     if (!keys) return 0;
     for (size_t i = 0; i < known->capacity; i++)
         if (known->keys[i]) *slot_of(keys, capacity, known->keys[i]) = known->keys[i];
-    free(known->keys);
+    give_pages_back(known->keys, known->capacity * sizeof *keys);
     known->keys = keys;
     known->capacity = capacity;
     return 1;
