@@ -12,7 +12,7 @@ pub(super) struct Source {
 
 #[rustfmt::skip]
 const CORE: &[Source] = sources!(
-    "core/base.h", "core/breakpoints.c", "core/breakpoints.h", "core/calls.c", "core/calls.h",
+    "core/base.h", "core/breakpoints.c", "core/breakpoints.h", "core/calls.c", "core/calls.h", "core/cancelling.h",
     "core/children.c", "core/children.h", "core/clock.c",
     "core/clock.h", "core/counting.c", "core/counting.h", "core/files.c", "core/files.h", "core/formulas.c",
     "core/formulas.h", "core/heapless.c", "core/heapless.h",

@@ -13,7 +13,10 @@ fn rig() -> Rig {
 #[ignore = "needs perf_event_open"]
 fn a_thread_or_the_program_may_end_while_samples_are_logged() {
     let rig = rig();
-    assert_eq!(rig.record("--trace -- ./app cancel").says(0, &[]).out, "cancelled\n");
+    for way in ["--trace", "--counters perf:page-faults"] {
+        assert_eq!(rig.record(&format!("{way} --replace -- ./app cancel")).says(0, &[]).out, "cancelled\n");
+        assert_eq!(rig.rows("SELECT DISTINCT count(*) FROM bursts WHERE thread = 1 GROUP BY run"), "3");
+    }
     for microseconds in [20, 60, 150, 400] {
         rig.record(&format!("--trace -- ./app exit {microseconds}")).says(0, &["| first "]);
     }

@@ -1,6 +1,6 @@
 /* What a program may do while it is sampled. The first argument says which.
  *
- *   cancel    A thread has a cancellation pending when its samples are logged.
+ *   cancel    A thread has a cancellation pending at a new site, when its samples in the kernel's library are logged.
  *   exit      A handler ends the program while a long burst's samples are logged, so many microseconds after its end.
  *   close     Closes all files, and then runs `first` and `second` for longer than a ring lasts.
  *   deafen    Keeps the probe's thread from being woken, so that samples are lost.
@@ -50,20 +50,22 @@ static void end_burst(void) {
     sink += 1;
 }
 
-static void *be_cancelled(void *unused) {
+static void *be_cancelled(void *has_reached_its_point) {
     pthread_cancel(pthread_self());
-    first(0.1);
+    for (int i = 0; i < SPINS; i++) clock_gettime(CLOCK_MONOTONIC, &(struct timespec){0});
     end_burst();
+    *(volatile int *)has_reached_its_point = 1;
     pthread_testcancel();
-    return unused;
+    return NULL;
 }
 
 static void cancel(void) {
     pthread_t thread;
     void *result;
-    pthread_create(&thread, NULL, be_cancelled, NULL);
+    int has_reached_its_point = 0;
+    pthread_create(&thread, NULL, be_cancelled, &has_reached_its_point);
     pthread_join(thread, &result);
-    puts(result == PTHREAD_CANCELED ? "cancelled" : "not cancelled");
+    if (result == PTHREAD_CANCELED) puts(has_reached_its_point ? "cancelled" : "cancelled too soon");
 }
 
 static void leave(int signal_number) { exit(0); }

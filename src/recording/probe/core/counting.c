@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "calls.h"
+#include "cancelling.h"
 #include "ownership.h"
 #include "sets.h"
 
@@ -61,6 +62,7 @@ void define_gauges(void) {
 }
 
 static void stop_counters(void) {
+    PUT_OFF_CANCELLING;
     meter *m = this_thread.meter;
     if (!m) return;
     define_gauges();
@@ -93,6 +95,7 @@ static meter *new_meter(pid_t thread) {
 }
 
 void start_counters(void) {
+    PUT_OFF_CANCELLING;
     meter *m = this_thread.meter = new_meter(0);
     NOTIFY(counters_start, &this_thread, 0, m);
     if (!m) return;
@@ -102,6 +105,7 @@ void start_counters(void) {
 }
 
 void start_counters_of(thread_state *other, pid_t id) {
+    PUT_OFF_CANCELLING;
     const meter *own = this_thread.meter;
     meter *m = new_meter(id);
     NOTIFY(counters_start, other, id, m);

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "cancelling.h"
 #include "process.h"
 
 enum { MAX_ENDING_BYTES = 48 };
@@ -45,6 +46,7 @@ int create_file(const char *name, int flags) {
 }
 
 void leave_note(const char *name, const char *text) {
+    PUT_OFF_CANCELLING;
     int file = create_file(name, O_TRUNC);
     if (file < 0) return;
     for (ssize_t bytes; *text && (bytes = write(file, text, strlen(text))) > 0;) text += bytes;
@@ -63,6 +65,7 @@ static int is_there(const char *name) {
 }
 
 int await_file(const char *name, int state, int seconds) {
+    PUT_OFF_CANCELLING;
     for (int naps = 0; is_there(name) != state; naps++) {
         if (naps == seconds * NAPS_PER_SECOND) return 0;
         usleep(MICROSECONDS_PER_SECOND / NAPS_PER_SECOND);
@@ -71,12 +74,14 @@ int await_file(const char *name, int state, int seconds) {
 }
 
 void sync_file(const char *name) {
+    PUT_OFF_CANCELLING;
     int file = create_file(name, 0);
     if (file < 0 || (fsync(file) && errno != EINVAL)) give_up();
     if (file >= 0) close(file);
 }
 
 const void *map_file(const char *full_path, size_t *bytes) {
+    PUT_OFF_CANCELLING;
     struct stat status;
     void *content = MAP_FAILED;
     int file = open(full_path, O_RDONLY | O_CLOEXEC);

@@ -7,6 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "cancelling.h"
+
 /* They are not on the stack, of which a handler may have little. */
 typedef struct {
     _Alignas(struct dirent64) char block[4096];
@@ -36,6 +38,7 @@ static void read_pieces(int file, buffers *own, char ending, text_visitor *visit
 }
 
 void visit_pieces(const char *file_path, char ending, text_visitor *visit, void *data) {
+    PUT_OFF_CANCELLING;
     const int file = open(file_path, O_RDONLY | O_CLOEXEC);
     if (file < 0) return;
     buffers *own = take_pages(sizeof *own);
@@ -55,6 +58,7 @@ static void read_names(int folder, buffers *own, text_visitor *visit, void *data
 }
 
 void visit_names(const char *folder_path, text_visitor *visit, void *data) {
+    PUT_OFF_CANCELLING;
     const int folder = open(folder_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0) return;
     buffers *own = take_pages(sizeof *own);

@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "cancelling.h"
 #include "heapless.h"
 #include "packing.h"
 
@@ -59,6 +60,7 @@ static int leaves_room(int file, size_t more_bytes) {
 
 /* Maps the next part of a log. Its space is claimed first, because a full disk or a size limit would raise a signal. */
 static void *advance(logfile *log) {
+    PUT_OFF_CANCELLING;
     size_t capacity = log->capacity ? 2 * log->capacity : FIRST_WINDOW_BYTES;
     if (capacity > MAX_WINDOW_BYTES) capacity = MAX_WINDOW_BYTES;
     off_t offset = log->offset + (off_t)log->capacity;
@@ -80,15 +82,9 @@ static void *advance(logfile *log) {
     return window;
 }
 
-/* Opening and closing a file are points at which a thread can be cancelled, and it may hold a lock now. */
 static int has_room(logfile *log) {
-    int cancel_state;
     if (!process.is_on) return 0;
-    if (log->used < log->capacity) return 1;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    const int has_advanced = advance(log) != NULL;
-    pthread_setcancelstate(cancel_state, NULL);
-    return has_advanced;
+    return log->used < log->capacity || advance(log);
 }
 
 void *claim(logfile *log, size_t bytes) {

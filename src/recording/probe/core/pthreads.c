@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "calls.h"
+#include "cancelling.h"
 #include "loading.h"
 
 /* The probe needs some of a thread's stack. A thread with less runs unwatched, and `record` says so if it does much. */
@@ -56,13 +57,11 @@ static void abandon(birth *planned) {
 }
 
 static birth be_born(birth *planned) {
+    PUT_OFF_CANCELLING;
     const birth own = *planned;
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     free(planned);
     if (own.own) hold_lane(own.own, pthread_self());
     enrol_thread(own.own, (uintptr_t)own.work);
-    pthread_setcancelstate(cancel_state, NULL);
     errno = 0;
     return own;
 }

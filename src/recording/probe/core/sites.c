@@ -3,6 +3,7 @@
 #include <execinfo.h>
 #include <string.h>
 
+#include "cancelling.h"
 #include "heapless.h"
 #include "lanes.h"
 #include "modules.h"
@@ -67,6 +68,8 @@ typedef struct {
 
 /* It is inlined, so that it adds no frame. */
 __attribute__((always_inline)) static inline traced_site trace_site(void) {
+    /* libunwind tries an address by writing it to a pipe. */
+    PUT_OFF_CANCELLING;
     traced_site site = {0};
     int end = unwind(site.frames, LENGTH(site.frames));
     while (site.first < end && is_inner_frame(site.frames[site.first])) site.first++;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "calls.h"
+#include "cancelling.h"
 #include "children.h"
 #include "modules.h"
 
@@ -70,9 +71,8 @@ static void leave_list(void) {
 
 /* Another destructor may make a call after this one. The thread is then started again. */
 static void end_thread(void *unused) {
-    int cancel_state;
+    PUT_OFF_CANCELLING;
     (void)unused;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     lock_threads();
     leave_lane();
     this_thread.is_in_call = 1;
@@ -82,7 +82,6 @@ static void end_thread(void *unused) {
     leave_list();
     unlock_threads();
     this_thread = (thread_state){0};
-    pthread_setcancelstate(cancel_state, NULL);
 }
 
 static void join_list(void) {

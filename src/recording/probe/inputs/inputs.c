@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "../core/calls.h"
+#include "../core/cancelling.h"
 #include "../core/log.h"
 
 /* Files beyond these limits are not noted. Nothing is allocated, because a signal handler or an allocator may open a file. */
@@ -156,6 +157,7 @@ static void note_file(int file, const char *given_name, int flags, FILE *stream)
 /* Runs a statement outside the counters, and leaves errno as it was. A child of vfork shares our memory, and may have closed our files. */
 #define UNNOTICED(statement) do { \
     if (process.id && process.id != getpid()) break; \
+    PUT_OFF_CANCELLING; \
     const int error = errno, was_in_call = this_thread.is_in_call; \
     if (!was_in_call) pause_counters(); \
     this_thread.is_in_call = 1; \
