@@ -24,12 +24,27 @@ fn a_thread_or_the_program_may_end_while_samples_are_logged() {
 
 #[test]
 #[ignore = "needs perf_event_open"]
+fn what_puts_off_a_cancellation_is_not_counted() {
+    let rig = rig();
+    rig.record("--counters calls:pthread_setcancelstate -- ./app read").says(0, &[]);
+    assert_eq!(rig.rows("SELECT sum(calls_pthread_setcancelstate) FROM merged"), "0");
+}
+
+#[test]
+#[ignore = "needs perf_event_open"]
 fn a_handler_may_end_the_program_within_malloc() {
     let rig = Rig::without_mpi();
     rig.build("cc -O2", "interrupted.c");
     rig.build("cc -O2 -fopenmp -shared -fPIC -o first.so", "unruly.c");
-    assert_eq!(rig.record("--trace -- ./app").says(0, &["| second "]).out, "interrupted\n");
-    let series = "--replace --counters perf:page-faults,perf:minor-faults,perf:task-clock --slots 2 -- ./app";
+    let deep = rig.path(&format!("{}first.so", "a-long-path/".repeat(100)));
+    std::fs::create_dir_all(deep.parent().unwrap()).unwrap();
+    std::fs::copy(rig.path("first.so"), &deep).unwrap();
+    assert_eq!(
+        rig.record(&format!("--trace -- ./app {}", deep.display())).says(0, &["| second "]).out,
+        "interrupted\n"
+    );
+    let series =
+        "--replace --counters perf:page-faults,perf:minor-faults,perf:task-clock --slots 2 -- ./app ./first.so";
     assert_eq!(rig.record(series).says(0, &["| second "]).out.matches("interrupted\n").count(), 2);
 }
 

@@ -1,8 +1,10 @@
 /* A handler of a signal calls `exit` within `malloc`, which aborts if it is called again.
  *
- * All that the probe must look up at the end is new to it: a library with a relative path, a running thread and a living child. */
+ * All that the probe must look up at the end is new to it: the library that the argument names, a running thread and a living child.
+ * Another thread ends meanwhile. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,14 +28,24 @@ void free(void *memory) { if (memory) check(), __libc_free(memory); }
 
 static void *wait_for_ever(void *unused) { for (;;) pause(); }
 
-static void leave(int signal_number) { exit(0); }
+static sem_t may_end;
 
-int main(void) {
+static void *end_when_told(void *unused) { return sem_wait(&may_end), unused; }
+
+static void leave(int signal_number) {
+    sem_post(&may_end);
+    usleep(100000);
+    exit(0);
+}
+
+int main(int count, char **words) {
     pthread_t thread;
     alarm(120);
     if (!fork()) prctl(PR_SET_PDEATHSIG, SIGKILL), wait_for_ever(NULL);
     pthread_create(&thread, NULL, wait_for_ever, NULL);
-    void (*work)(double) = dlsym(dlopen("./first.so", RTLD_NOW), "second");
+    sem_init(&may_end, 0, 0);
+    pthread_create(&thread, NULL, end_when_told, NULL);
+    void (*work)(double) = dlsym(dlopen(words[1], RTLD_NOW), "second");
     work(0.2);
     puts("interrupted");
     signal(SIGUSR1, leave);

@@ -7,6 +7,7 @@
  *   alone     Prints whether the process has a single thread for `unshare`, and then runs as with `close`.
  *   phases    One burst, in which `toucher` makes every page fault before `first` runs.
  *   kernel    Bursts in which `first` has nearly all samples, and little of the time.
+ *   read      Opens a file, which the probe notes.
  *   chdir     Opens ./first.so, leaves the directory, and runs its `second`.
  */
 #define _GNU_SOURCE
@@ -108,6 +109,7 @@ int main(int count, char **words) {
     if (!strcmp(mode, "exit")) exit_after(atoi(words[2]));
     if (!strcmp(mode, "deafen")) deafen();
     if (!strcmp(mode, "kernel")) work_in_kernel();
+    if (!strcmp(mode, "read")) fclose(fopen(words[0], "r"));
     if (!strcmp(mode, "close")) closefrom(3);
     if (!strcmp(mode, "alone")) puts(unshare(CLONE_THREAD) ? "several threads" : "one thread");
     if (!strcmp(mode, "close") || !strcmp(mode, "alone")) first(1.5), second(1.5);

@@ -7,6 +7,7 @@
 
 #include "calls.h"
 #include "cancelling.h"
+#include "heapless.h"
 #include "ownership.h"
 #include "sets.h"
 
@@ -72,7 +73,7 @@ static void stop_counters(void) {
     this_thread.meter = NULL;
     unlock_threads();
     close_meter(m);
-    free(m);
+    give_pages_back(m, sizeof *m);
 }
 
 void forget_counters(void) {
@@ -84,13 +85,13 @@ void forget_counters(void) {
 /* NULL if it cannot count. */
 static meter *new_meter(pid_t thread) {
     if (!counted_set.count) return NULL;
-    meter *m = malloc(sizeof *m);
+    meter *m = take_pages(sizeof *m);
     if (!m) return give_up();
     outcome_of_opening outcome = open_meter(m, &counted_set, thread);
     if (!outcome.fault) return m;
     define_fault(counted_set.members[m->count], outcome);
     close_meter(m);
-    free(m);
+    give_pages_back(m, sizeof *m);
     return NULL;
 }
 

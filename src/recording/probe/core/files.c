@@ -27,6 +27,12 @@ path absolute(const char *name) {
     return full;
 }
 
+file_name link_to(int file) {
+    file_name link;
+    snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", file);
+    return link;
+}
+
 file_name name_for_rank(const char *ending) {
     file_name name;
     if (process.is_alone) snprintf(name.text, sizeof name.text, "alone.%.*s", MAX_ENDING_BYTES, ending);

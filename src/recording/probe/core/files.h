@@ -16,6 +16,8 @@ path path_of(const char *name);
 /* A path from the working directory, as one from the root. Its links stay links, because they may be pointed elsewhere. */
 path absolute(const char *name);
 static inline int is_same_file(const struct stat *a, const struct stat *b) { return a->st_dev == b->st_dev && a->st_ino == b->st_ino; }
+/* The link in /proc that leads to an open file. */
+file_name link_to(int file);
 /* RANK.ending, and RANK.THREAD.ending. A process that is alone has a word in place of the rank, so that it is not in the way
  * of a job that the command starts later. */
 file_name name_for_rank(const char *ending);

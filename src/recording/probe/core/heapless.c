@@ -2,12 +2,12 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cancelling.h"
+#include "files.h"
 
 /* They are not on the stack, of which a handler may have little. */
 typedef struct {
@@ -16,11 +16,21 @@ typedef struct {
 } buffers;
 
 void *take_pages(size_t bytes) {
-    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, NONE, 0);
+    void *pages = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, NONE, 0);
     return pages == MAP_FAILED ? NULL : pages;
 }
 
 void give_pages_back(void *pages, size_t bytes) { if (pages) munmap(pages, bytes); }
+
+int follow_links(const char *file_path, char plain[PATH_MAX]) {
+    PUT_OFF_CANCELLING;
+    const int file = open(file_path, O_PATH | O_CLOEXEC);
+    if (file < 0) return 0;
+    const ssize_t length = readlink(link_to(file).text, plain, PATH_MAX - 1);
+    close(file);
+    if (length > 0) plain[length] = '\0';
+    return length > 0;
+}
 
 static void read_pieces(int file, buffers *own, char ending, text_visitor *visit, void *data) {
     size_t length = 0;

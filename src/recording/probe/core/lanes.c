@@ -1,7 +1,8 @@
 #include "lanes.h"
 
 #include <stdio.h>
-#include <stdlib.h>
+
+#include "heapless.h"
 
 /* Threads that are never joined would otherwise get a log each, without end. */
 enum { MAX_CREATED_LANES = 4096 };
@@ -23,7 +24,7 @@ lane *main_lane(void) { return &lanes.main; }
 
 /* Children stay in the order in which they were added. */
 static lane *add_child(lane *parent, lane_kind kind, int level, int index) {
-    lane *added = calloc(1, sizeof *added);
+    lane *added = take_pages(sizeof *added);
     if (!added) return NULL;
     added->parent = parent;
     added->kind = kind;

@@ -165,7 +165,7 @@ void define_module(module *m) {
     lock_definitions();
     if (!m->is_defined) {
         m->is_defined = 1;
-        const int has_path = m->file[0] == '/' ? realpath(m->file, full) != NULL : find_mapped_file(m, full);
+        const int has_path = m->file[0] == '/' ? follow_links(m->file, full) : find_mapped_file(m, full);
         stat(m->file[0] == '/' || !has_path ? m->file : full, &status);
         module_record entry = {.kind = MODULE, .number = m->number, .file_bytes = status.st_size, .modified_s = status.st_mtime};
         define_text(&entry, has_path ? full : m->file);

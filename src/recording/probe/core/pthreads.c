@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "calls.h"
-#include "cancelling.h"
 #include "loading.h"
 
 /* The probe needs some of a thread's stack. A thread with less runs unwatched, and `record` says so if it does much. */
@@ -57,7 +56,6 @@ static void abandon(birth *planned) {
 }
 
 static birth be_born(birth *planned) {
-    PUT_OFF_CANCELLING;
     const birth own = *planned;
     free(planned);
     if (own.own) hold_lane(own.own, pthread_self());

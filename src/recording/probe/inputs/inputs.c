@@ -88,12 +88,6 @@ static int is_of_system(const char *name) {
     return begins_with(name, "/proc/") || begins_with(name, "/sys/") || begins_with(name, "/dev/") || begins_with(name, process.folder);
 }
 
-static file_name link_to(int file) {
-    file_name link;
-    snprintf(link.text, sizeof link.text, "/proc/self/fd/%d", file);
-    return link;
-}
-
 /* Python reads FOLDER/__pycache__/MODULE.*.pyc in place of FOLDER/MODULE.py, for as long as that is unchanged. */
 static int turn_into_source(path *name) {
     static const char CACHE[] = "/__pycache__/", ENDING[] = ".py";
@@ -157,11 +151,10 @@ static void note_file(int file, const char *given_name, int flags, FILE *stream)
 /* Runs a statement outside the counters, and leaves errno as it was. A child of vfork shares our memory, and may have closed our files. */
 #define UNNOTICED(statement) do { \
     if (process.id && process.id != getpid()) break; \
-    PUT_OFF_CANCELLING; \
     const int error = errno, was_in_call = this_thread.is_in_call; \
     if (!was_in_call) pause_counters(); \
     this_thread.is_in_call = 1; \
-    statement; \
+    { PUT_OFF_CANCELLING; statement; } \
     this_thread.is_in_call = was_in_call; \
     if (!was_in_call) resume_counters(); \
     errno = error; \

@@ -1,11 +1,11 @@
 #include "sampler.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #include "../core/clock.h"
+#include "../core/heapless.h"
 
 enum { FIRST_CAPACITY = 2048 };
 
@@ -170,7 +170,7 @@ static void free_sampler(sampler *s) {
     close_clock(&s->time.sources[0]);
     empty_out(&s->time);
     if (s->collected != MAP_FAILED) munmap(s->collected, s->capacity * sizeof *s->collected);
-    free(s);
+    give_pages_back(s, sizeof *s);
     errno = error;
 }
 
@@ -191,7 +191,7 @@ static int start_clock(sampler *s, pid_t thread, int64_t period_ns) {
 }
 
 sampler *start_sampler(pid_t thread, int64_t first_period_ns, void *owner) {
-    sampler *s = malloc(sizeof *s);
+    sampler *s = take_pages(sizeof *s);
     if (!s) return NULL;
     *s = (sampler){.owner = owner, .time.ring = &no_ring, .counts.ring = &no_ring, .capacity = FIRST_CAPACITY};
     s->collected = mmap(NULL, s->capacity * sizeof *s->collected, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, NONE, 0);
