@@ -1,6 +1,6 @@
 //! Finds the loop that each sample lies in. Each file is read once, and each function decoded once.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::lengths::Lengths;
@@ -65,10 +65,6 @@ impl Heat {
             loop_ns: self.by_site.get(&site).map_or(0, Lengths::loop_ns),
             bursts: samples.sites.get(&site).map_or(0, |bursts| bursts.count),
         }
-    }
-
-    pub fn ns_after(&self, sites: &HashSet<u64>) -> u64 {
-        sites.iter().filter_map(|site| self.by_site.get(site)).map(Lengths::loop_ns).sum()
     }
 
     /// The site whose bursts hold most of the time, and that time.

@@ -1,10 +1,10 @@
 //! What the children have shown of one loop, and the saturations that follow.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::phase::{Phase, Progress, WORTH_MEASURING};
+use super::phase::{Phase, Progress};
 use super::reference::{Reference, TOLERANCE, ratio};
 use super::saturation::{Estimate, Hits, MIN_ROUNDS, saturation};
 use crate::binary::{Control, Variant};
@@ -28,6 +28,9 @@ const OUTGROWN: u64 = 2;
 const SHORT_BURST_NS: u64 = 4_000_000;
 /// With a tape, the variant's own code is still cold in the first run that is timed.
 const MIN_RUNS_WITH_TAPE: u64 = 3;
+
+/// The file of a rank's samples, and a site of that rank.
+pub(super) type Place = (PathBuf, u64);
 
 /// How the children run. Where one way proves unlike the program, the next is tried.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -84,10 +87,11 @@ pub(super) struct Evidence {
     pub obstacle: Option<String>,
     pub vain_bursts: HashMap<u64, usize>,
     pub unusual_bursts: usize,
-    /// The sites before which children have run.
-    pub tried: HashSet<u64>,
-    /// By the file of a rank's samples, and a site.
-    pub phases: HashMap<(PathBuf, u64), Phase>,
+    /// It has once started again for shorter bursts. Two places could otherwise take turns for the whole run.
+    pub was_misled: bool,
+    /// Where children have run.
+    pub tried: HashSet<Place>,
+    pub phases: HashMap<Place, Phase>,
     pub spent: Duration,
     /// How long the bursts were when the first was tried.
     pub burst_ns: u64,
@@ -97,11 +101,15 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
+    pub fn sites_tried_by(&self, samples_file: &Path) -> impl Iterator<Item = u64> {
+        self.tried.iter().filter(move |(file, _)| file == samples_file).map(|&(_, site)| site)
+    }
+
     /// Forgets all, if most of the loop's time at this place has gone at another pace than when it was first there.
-    pub fn follow_phase(&mut self, place: (PathBuf, u64), now: Progress) {
-        let phase = *self.phases.entry(place.clone()).or_insert(Phase::first(now));
-        if let Some(next) = phase.next(now, &WORTH_MEASURING) {
-            *self = Self { phases: HashMap::from([(place, next)]), ..Self::default() };
+    pub fn follow_phase(&mut self, place: &Place, now: Progress) {
+        let phase = self.phases.entry(place.clone()).or_insert(Phase::first(now));
+        if let Some(next) = phase.follow(now) {
+            *self = Self { phases: HashMap::from([(place.clone(), next)]), ..Self::default() };
         }
     }
 
@@ -109,10 +117,11 @@ impl Evidence {
     /// it has waited in vain for bursts as long as the first.
     pub fn keep_up_with(&mut self, burst_ns: u64, control: Control) {
         let has_grown = burst_ns > OUTGROWN * self.burst_ns;
-        let was_misled = self.tried.is_empty() && self.unusual_bursts > 0 && OUTGROWN * burst_ns < self.burst_ns;
-        if has_grown || was_misled {
+        let waits_in_vain = self.tried.is_empty() && self.unusual_bursts > 0 && OUTGROWN * burst_ns < self.burst_ns;
+        if has_grown || (waits_in_vain && !self.was_misled) {
             let phases = std::mem::take(&mut self.phases);
-            *self = Self { burst_ns, setup: Setup::first(control, burst_ns), phases, ..Self::default() };
+            let was_misled = self.was_misled || waits_in_vain;
+            *self = Self { burst_ns, setup: Setup::first(control, burst_ns), phases, was_misled, ..Self::default() };
         }
     }
 
@@ -134,7 +143,8 @@ impl Evidence {
 
     fn start_again(&mut self, setup: Setup) {
         let (tried, phases) = (self.tried.clone(), self.phases.clone());
-        let fresh = Self { burst_ns: self.burst_ns, setup, tried, phases, ..Self::default() };
+        let fresh =
+            Self { burst_ns: self.burst_ns, was_misled: self.was_misled, setup, tried, phases, ..Self::default() };
         let earlier = std::mem::replace(self, fresh);
         self.earlier = if earlier.rounds.len() >= MIN_ROUNDS { Some(Box::new(earlier)) } else { earlier.earlier };
     }
@@ -228,5 +238,22 @@ impl Evidence {
             hits.all += child.samples.max(child.ns * round.warm_runs.max(1) / round.period_ns);
         }
         hits
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_places_whose_long_bursts_do_not_recur_end_the_search() {
+        let mut evidence = Evidence::default();
+        for _ in 0..MAX_UNUSUAL_BURSTS {
+            for burst_ns in [4_000_000_000, 1_000_000_000] {
+                evidence.keep_up_with(burst_ns, Control::Kept);
+                evidence.pass_over_burst();
+            }
+        }
+        assert!(!evidence.wants_round(0, Outlook::Open));
     }
 }

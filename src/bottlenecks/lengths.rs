@@ -8,6 +8,8 @@ use super::reference::LONG_BURST_NS;
 /// A burst is like the usual ones from this part of their least length, up to this many times it.
 const SHORTER_BY: u64 = 2;
 const LONGER_BY: u64 = 8;
+/// So many bursts of the program must be known before the lack of a short one among them counts.
+const MIN_KNOWN_BURSTS: usize = 6;
 
 /// A loop's time after one site, by the length of the bursts, which is rounded down to a power of two.
 #[derive(Default)]
@@ -17,6 +19,17 @@ pub(super) struct Lengths(BTreeMap<u64, u64>);
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Usual {
     pub least_ns: u64,
+}
+
+/// What a child's time says of the burst that it ran.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Likeness {
+    Usual,
+    Unusual,
+    /// Far quicker, and the program has no such bursts. The child may be warm, or have the memory bandwidth to itself.
+    Quick,
+    /// Far quicker, and too few of the program's bursts are known.
+    TooEarlyToSay,
 }
 
 impl Lengths {
@@ -71,14 +84,21 @@ impl Usual {
         alike.get(alike.len() / 2).copied().unwrap_or(self.least_ns)
     }
 
-    /// Whether a child that took so long has run such a burst. A warm child can be much quicker than the program, and
-    /// a cold one much slower in a short burst. So a quick one counts, unless the program has bursts like it.
-    pub fn was_run_in(self, child_ns: u64, earlier_ns: &[u64]) -> bool {
+    pub fn likeness(self, child_ns: u64, earlier_ns: &[u64]) -> Likeness {
+        if !self.is_too_short(child_ns) {
+            // A cold child can be much slower in a short burst.
+            let is_long = self.is_too_long(child_ns) && child_ns >= LONG_BURST_NS;
+            return if is_long { Likeness::Unusual } else { Likeness::Usual };
+        }
         let distance = |ns: u64| (ns as f64 / child_ns as f64).ln().abs();
         let nearest_ns = earlier_ns.iter().copied().min_by(|&a, &b| distance(a).total_cmp(&distance(b)));
-        let is_short = self.is_too_short(child_ns) && nearest_ns.is_some_and(|ns| self.is_too_short(ns));
-        let is_long = self.is_too_long(child_ns) && child_ns >= LONG_BURST_NS;
-        !is_short && !is_long
+        if nearest_ns.is_some_and(|ns| self.is_too_short(ns)) {
+            Likeness::Unusual
+        } else if earlier_ns.len() < MIN_KNOWN_BURSTS {
+            Likeness::TooEarlyToSay
+        } else {
+            Likeness::Quick
+        }
     }
 }
 
@@ -98,8 +118,15 @@ mod tests {
         let earlier_ns = [SHORT_NS, LONG_NS + 5, SHORT_NS, SHORT_NS];
         assert_eq!((usual.least_ns, usual.ns(&earlier_ns)), (LONG_NS, LONG_NS + 5));
         assert_eq!(usual.among(earlier_ns.to_vec()), [LONG_NS + 5]);
-        assert!(usual.was_run_in(LONG_NS, &earlier_ns) && !usual.was_run_in(2 * SHORT_NS, &earlier_ns));
-        assert!(usual.was_run_in(LONG_NS / 4, &[LONG_NS]), "a warm child");
+        assert_eq!(usual.likeness(LONG_NS, &earlier_ns), Likeness::Usual);
+        assert_eq!(usual.likeness(2 * SHORT_NS, &earlier_ns), Likeness::Unusual);
+    }
+
+    #[test]
+    fn a_quick_child_counts_only_once_the_program_has_shown_that_it_has_no_short_bursts() {
+        let usual = Usual { least_ns: LONG_NS };
+        assert_eq!(usual.likeness(LONG_NS / 4, &[LONG_NS; 3]), Likeness::TooEarlyToSay);
+        assert_eq!(usual.likeness(LONG_NS / 4, &[LONG_NS; MIN_KNOWN_BURSTS]), Likeness::Quick);
     }
 
     #[test]
@@ -110,6 +137,6 @@ mod tests {
         let usual = lengths.usual();
         let earlier_ns = [LONG_NS, SHORT_NS, SHORT_NS];
         assert_eq!(usual.ns(&earlier_ns), SHORT_NS);
-        assert!(!usual.was_run_in(LONG_NS, &earlier_ns));
+        assert_eq!(usual.likeness(LONG_NS, &earlier_ns), Likeness::Unusual);
     }
 }

@@ -2,6 +2,7 @@
 //! `docs/bottlenecks.md`.
 
 mod catalog;
+mod coverage;
 mod evidence;
 mod lengths;
 mod phase;
@@ -137,14 +138,15 @@ impl<'a> Study<'a> {
                 let known = &self.catalog.loops[id];
                 let usual = here.usual();
                 let evidence = self.evidence.entry(id).or_default();
-                // With no time at all, the sites are another rank's.
-                let tried_ns = heat.ns_after(&evidence.tried);
+                let tried = evidence.sites_tried_by(samples_file);
+                let tried_ns: u64 = tried.map(|site| heat.progress(site, samples).loop_ns).sum();
                 if tried_ns > 0 && (tried_ns as f64) < NEAR_THE_MAIN_SITE * here.loop_ns() as f64 {
                     *evidence = Evidence::default();
                 }
-                evidence.follow_phase((samples_file.to_owned(), question.site), heat.progress(question.site, samples));
+                let place = (samples_file.to_owned(), question.site);
+                evidence.follow_phase(&place, heat.progress(question.site, samples));
                 evidence.keep_up_with(usual.ns(&question.earlier_ns()), known.best_control());
-                let trial = Trial::new(known, heat.bias, usual, samples, visit.own_time.clone());
+                let trial = Trial::new(known, place, heat.bias, usual, samples, visit.own_time.clone());
                 visit.trials.push((id, trial));
             }
         }
@@ -160,7 +162,7 @@ impl<'a> Study<'a> {
             if !errands.is_empty() {
                 return Answer::Run(errands);
             }
-            visit.comes_again |= trial::wants_round(known, evidence, question.node);
+            visit.comes_again |= trial.wants_next_burst(known, evidence, question.node);
             visit.trials.pop();
         }
         Answer::GoOn { comes_again: visit.comes_again }

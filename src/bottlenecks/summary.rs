@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
 
-use super::catalog::{Heat, KnownLoop, LoopId};
-use super::evidence::Evidence;
-use super::phase::VOIDS_VERDICT;
+use super::catalog::{KnownLoop, LoopId};
+use super::coverage::Coverage;
 use super::reference::ratio;
 use super::verdict::Judgement;
-use super::{BURSTS_BEFORE_VISIT, MIN_BURST_NS, NEAR_THE_MAIN_SITE, Study, files_in, read};
+use super::{BURSTS_BEFORE_VISIT, MIN_BURST_NS, Study, files_in, read};
 use crate::columnar::percent;
 use crate::formats::probe::sums::{Bursts, Samples};
 use crate::runtime::{readable_time, unknown_name};
@@ -19,9 +18,6 @@ use crate::{Error, Result, Warning, WarningKind};
 const MUCH_OPAQUE: f64 = 0.02;
 /// So do the threads that are not sampled, if they work this much beside those that are.
 const MUCH_OF_OTHER_THREADS: f64 = 0.25;
-
-/// The sites that were tried must end with this part of the time of the loop's main site. Each had twice that when it was chosen.
-const MIN_TRIED_PART: f64 = NEAR_THE_MAIN_SITE / 2.0;
 
 const UNDER_RDMA: &str = "no variant was run, because a fork could corrupt the memory that an RDMA card uses; run on one \
                           node without that card, or with verbs set RDMAV_FORK_SAFE=1";
@@ -70,33 +66,7 @@ struct LoopTotal {
     /// The most time that it has after one site of one rank, and the bursts from there.
     most_ns: u64,
     bursts: Bursts,
-    /// The most time that it has on one rank after the sites that were tried.
-    tried_ns: u64,
-    /// Its time wherever its pace was followed, and where that has changed since it was tried.
-    followed_ns: u64,
-    changed_ns: u64,
-}
-
-impl LoopTotal {
-    /// Adds how much of one rank's time the children stand for.
-    fn add_coverage(&mut self, evidence: &Evidence, heat: &Heat, samples: &Samples, samples_file: &Path) {
-        self.tried_ns = self.tried_ns.max(heat.ns_after(&evidence.tried));
-        for &site in heat.by_site.keys() {
-            let Some(phase) = evidence.phases.get(&(samples_file.to_owned(), site)) else { continue };
-            let now = heat.progress(site, samples);
-            self.followed_ns += now.loop_ns;
-            if phase.next(now, &VOIDS_VERDICT).is_some() {
-                self.changed_ns += now.loop_ns;
-            }
-        }
-    }
-
-    /// Whether children have run, but do not stand for most of its time.
-    fn is_misjudged_by(&self, evidence: &Evidence) -> bool {
-        let is_elsewhere = (self.tried_ns as f64) < MIN_TRIED_PART * self.most_ns as f64;
-        let has_changed = 2 * self.changed_ns > self.followed_ns;
-        !evidence.tried.is_empty() && (is_elsewhere || has_changed)
-    }
+    coverage: Coverage,
 }
 
 impl Study<'_> {
@@ -161,7 +131,7 @@ impl Study<'_> {
                 total.ns += heat.ns;
                 total.longest_ns = total.longest_ns.max((heat.ns as f64 * slowdown) as u64);
                 if let Some(evidence) = self.evidence.get(&id) {
-                    total.add_coverage(evidence, &heat, &samples, &path);
+                    total.coverage.add_rank(evidence, &heat, &samples, &path);
                 }
                 if ns > total.most_ns {
                     total.most_ns = ns;
@@ -189,7 +159,7 @@ impl Study<'_> {
         let known = &self.catalog.loops[id];
         match (known.changes(known.best_control()), tried) {
             (Err(reason), _) => Judgement::unknown(reason),
-            (Ok(changes), Some(evidence)) if total.is_misjudged_by(evidence) => {
+            (Ok(changes), Some(evidence)) if !evidence.tried.is_empty() && total.coverage.is_too_small() => {
                 Judgement::untried(OTHER_BURSTS.to_owned(), *changes)
             }
             (Ok(_), Some(evidence)) => Judgement::of(evidence, known),

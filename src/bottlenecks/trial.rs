@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use indicatif::HumanBytes;
 
 use super::catalog::KnownLoop;
-use super::evidence::{Evidence, Round};
-use super::lengths::Usual;
+use super::evidence::{Evidence, Place, Round};
+use super::lengths::{Likeness, Usual};
 use super::reference::{OwnTime, Reference};
 use super::saturation::MIN_ROUNDS;
 use super::verdict::Judgement;
@@ -36,8 +36,11 @@ const MEMORY_MARGIN: f64 = 1.2;
 const REACH_BYTES: u64 = 1 << 30;
 
 pub(super) struct Trial {
+    place: Place,
     bias: u64,
     usual: Usual,
+    /// Of the latest unchanged child.
+    likeness: Likeness,
     /// `None` if there is no room within reach.
     image_address: Option<u64>,
     own_time: OwnTime,
@@ -54,12 +57,14 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn new(known: &KnownLoop, bias: u64, usual: Usual, samples: &Samples, own_time: OwnTime) -> Self {
+    pub fn new(known: &KnownLoop, place: Place, bias: u64, usual: Usual, samples: &Samples, own_time: OwnTime) -> Self {
         let head = known.described.code.address().wrapping_add(bias);
         let image_address = samples.room_near(head, IMAGE_BYTES).filter(|room| room.abs_diff(head) < REACH_BYTES);
         Self {
+            place,
             bias,
             usual,
+            likeness: Likeness::Usual,
             image_address,
             own_time,
             spent: Duration::ZERO,
@@ -84,6 +89,11 @@ impl Trial {
         })
     }
 
+    /// The program's own bursts become known only while no children run before them.
+    pub fn wants_next_burst(&self, known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
+        self.likeness != Likeness::TooEarlyToSay && wants_round(known, evidence, node)
+    }
+
     /// Or why this burst is of no use.
     fn next_errands(
         &mut self,
@@ -94,7 +104,10 @@ impl Trial {
         let children: Vec<(Variant, Child)> = self.asked.drain(..).zip(question.children.iter().copied()).collect();
         if let [(Variant::Unchanged, unchanged)] = children[..] {
             let fails_when_rewound = matches!(unchanged, Err(Failure::NotRepeatable | Failure::Signal(libc::SIGSEGV)));
-            if unchanged.is_ok_and(|child| !self.usual.was_run_in(child.ns, &question.earlier_ns())) {
+            if let Ok(child) = unchanged {
+                self.likeness = self.usual.likeness(child.ns, &question.earlier_ns());
+            }
+            if matches!(self.likeness, Likeness::Unusual | Likeness::TooEarlyToSay) {
                 evidence.pass_over_burst();
                 return Ok(Vec::new());
             }
@@ -114,6 +127,10 @@ impl Trial {
             if !is_decided(known, evidence) && evidence.try_other_setup() {
                 self.rounds = 0;
             }
+        }
+        // It may yet be a rare short burst, which must not outvote the others.
+        if self.likeness == Likeness::Quick {
+            return Ok(Vec::new());
         }
         let is_cheap = self.rounds < MAX_ROUNDS_AT_ONCE && self.spent < CHEAP;
         if !(self.rounds < MIN_ROUNDS || is_cheap) || !wants_round(known, evidence, question.node) {
@@ -169,7 +186,7 @@ impl Trial {
             }
         }
         let children = BTreeMap::from([(Variant::Unchanged, unchanged)]);
-        evidence.tried.insert(question.site);
+        evidence.tried.insert(self.place.clone());
         self.open = Some(Round { node: question.node, reference, period_ns, warm_runs: self.warm_runs, children });
         Ok(errands)
     }
@@ -194,7 +211,7 @@ fn is_decided(known: &KnownLoop, evidence: &Evidence) -> bool {
     Judgement::of(evidence, known).bound.is_some()
 }
 
-pub(super) fn wants_round(known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
+fn wants_round(known: &KnownLoop, evidence: &Evidence, node: u64) -> bool {
     known.changes(evidence.setup.control()).is_ok()
         && evidence.wants_round(node, Judgement::of(evidence, known).outlook())
 }
